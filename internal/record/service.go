@@ -1,0 +1,38 @@
+package record
+
+import "time"
+
+// Launch is how a service manager will start the gateway next time, with any
+// environment wrapper looked past. Env holds secrets: never store or print it.
+type Launch struct {
+	Argv []string
+	Env  []string // KEY=value, complete, with each key once
+	Dir  string
+}
+
+// ServicePhase is what a service manager is doing with the gateway.
+type ServicePhase string
+
+// The phases of a managed service.
+const (
+	ServiceUnknown  ServicePhase = "unknown"  // the manager cannot say, as with plain commands
+	ServiceRunning  ServicePhase = "running"  // a process exists, ready or not
+	ServiceStopping ServicePhase = "stopping" // a stop or restart is queued or under way
+	ServiceWaiting  ServicePhase = "waiting"  // no process, and the manager will start one by itself
+	ServiceFailed   ServicePhase = "failed"   // no process, and the manager will not start one
+	ServiceStopped  ServicePhase = "stopped"  // stopped or unloaded on request
+)
+
+// Service is a service manager's view of the gateway.
+type Service struct {
+	Phase ServicePhase
+	PID   int // the main process; 0 when there is none or it is unknown
+	// Run names the latest start. It differs after each start, even one that
+	// has already died, and is empty when the manager cannot tell.
+	Run string
+	// Exit says in words how the last process ended, such as "exit 78" or
+	// "start limit hit". It is empty when none has, or the manager cannot tell.
+	Exit string
+	// StopTimeout is how long the manager waits before it kills; 0 is unknown or no limit.
+	StopTimeout time.Duration
+}

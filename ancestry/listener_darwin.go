@@ -1,0 +1,62 @@
+package ancestry
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	psnet "github.com/shirou/gopsutil/v3/net"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const lsofTimeout = 10 * time.Second
+
+// Listener returns the process that listens on a local TCP port, over IPv4 or IPv6.
+func Listener(port int) (record.Process, error) {
+	const everyProcess = 0
+	owners, err := listeners(everyProcess, port)
+	if err != nil {
+		return record.Process{}, err
+	}
+	if owner, ok := oldest(owners); ok {
+		return owner.Process, nil
+	}
+	// lsof leaves out other users' sockets, so only a connection tells hidden from absent.
+	conn, err := net.DialTimeout("tcp", net.JoinHostPort("localhost", strconv.Itoa(port)), time.Second)
+	if err != nil {
+		return record.Process{}, ErrNoListener
+	}
+	conn.Close()
+	return record.Process{}, ErrHidden
+}
+
+// Listens reports whether p is alive and listens on the port.
+func Listens(p record.Process, port int) (bool, error) {
+	if alive, err := Alive(p); !alive {
+		return false, err
+	}
+	owners, err := listeners(p.PID, port)
+	return len(owners) > 0, err
+}
+
+// ListenerSocket is always empty on macOS, which does not name another user's sockets.
+func ListenerSocket(int) string { return "" }
+
+func listeners(pid, port int) ([]int, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), lsofTimeout)
+	defer cancel()
+	conns, err := psnet.ConnectionsPidWithContext(ctx, "tcp", int32(pid))
+	if err != nil {
+		return nil, fmt.Errorf("cannot list sockets: %w", err)
+	}
+	var pids []int
+	for _, c := range conns {
+		if c.Status == "LISTEN" && int(c.Laddr.Port) == port {
+			pids = append(pids, int(c.Pid))
+		}
+	}
+	return pids, nil
+}

@@ -1,0 +1,69 @@
+package ancestry
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// tick is the unit of /proc's times, which the kernel's ABI fixes at 100 a second.
+const tick = 10 * time.Millisecond
+
+var bootID = sync.OnceValues(func() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return string(bytes.TrimSpace(id)), err
+})
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+func readEntry(pid int) (entry, error) {
+	boot, err := bootID()
+	if err != nil {
+		return entry{}, err
+	}
+	stat, err := os.ReadFile(procPath(pid, "stat"))
+	if err != nil {
+		return entry{}, err
+	}
+	// The name may hold spaces and brackets, so fields are counted from the last bracket.
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	const state, parent, threads, start, exitSignal = 0, 1, 17, 19, 35
+	if len(fields) <= exitSignal {
+		return entry{}, fmt.Errorf("its stat file has only %d fields", len(fields))
+	}
+	e := entry{Process: record.Process{PID: pid, BootID: boot}}
+	if fields[exitSignal] == "-1" || fields[state] == "X" {
+		return entry{}, ErrGone // the number belongs to a thread, or is being freed
+	}
+	// The first thread shows as a zombie while the others still hold the process's files and ports.
+	e.zombie = fields[state] == "Z" && (fields[threads] == "1" || fields[threads] == "0")
+	if e.parent, err = strconv.Atoi(fields[parent]); err != nil {
+		return entry{}, err
+	}
+	e.StartTicks, err = strconv.ParseUint(fields[start], 10, 64)
+	return e, err
+}
+
+func wallTime(startTicks uint64) (time.Time, error) {
+	var up unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &up); err != nil {
+		return time.Time{}, fmt.Errorf("cannot read the time since boot: %w", err)
+	}
+	return time.Now().Round(0).Add(time.Duration(startTicks)*tick - time.Duration(up.Nano())), nil
+}
+
+func peerOf(fd int) (pid, uid int, err error) {
+	cred, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return 0, 0, err
+	}
+	return int(cred.Pid), int(cred.Uid), nil
+}

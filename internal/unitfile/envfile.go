@@ -1,0 +1,148 @@
+package unitfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// parseEnvironmentFile reads a systemd EnvironmentFile. It is not shell:
+// nothing is expanded, and a line that starts with "export" is dropped.
+func parseEnvironmentFile(s string) []string {
+	var entries []string
+	for {
+		if s = strings.TrimLeft(s, whitespace); s == "" {
+			return entries
+		}
+		stops := "=\n\r"
+		if s[0] == '#' || s[0] == ';' {
+			stops = "\n\r"
+		}
+		end := strings.IndexAny(s, stops)
+		if end < 0 {
+			return entries
+		}
+		name, isAssignment := strings.TrimRight(s[:end], whitespace), s[end] == '='
+		if s = s[end+1:]; !isAssignment {
+			continue
+		}
+		var value string
+		if value, s = environmentValue(s); validName(name) {
+			entries = append(entries, name+"="+value)
+		}
+	}
+}
+
+// environmentValue reads any number of quoted pieces, which may span lines,
+// and then plain text to the end of the line.
+func environmentValue(s string) (value, rest string) {
+	var b []byte
+	for s = strings.TrimLeft(s, " \t"); s != "" && (s[0] == '"' || s[0] == '\''); s = strings.TrimLeft(s, " \t") {
+		quote := s[0]
+		for s = s[1:]; s != "" && s[0] != quote; s = s[1:] {
+			if quote == '"' && len(s) > 1 && s[0] == '\\' && strings.IndexByte("\"\\`$\n", s[1]) >= 0 {
+				if s = s[1:]; s[0] == '\n' {
+					continue
+				}
+			}
+			b = append(b, s[0])
+		}
+		s = s[min(1, len(s)):]
+	}
+	keep := len(b) // what follows is trailing whitespace
+	for ; s != "" && s[0] != '\n' && s[0] != '\r'; s = s[1:] {
+		escaped := s[0] == '\\'
+		if escaped {
+			keep = len(b)
+			if s = s[1:]; s == "" {
+				break
+			}
+			if s[0] == '\n' || s[0] == '\r' {
+				continue
+			}
+		}
+		if b = append(b, s[0]); escaped || s[0] != ' ' && s[0] != '\t' {
+			keep = len(b)
+		}
+	}
+	return string(b[:keep]), s
+}
+
+// source applies the assignments of a shell file to env without running it.
+// It fails on a line whose effect only a shell could tell.
+func (e environment) source(path string, data []byte) error {
+	file, err := syntax.NewParser().Parse(bytes.NewReader(data), "")
+	if err != nil {
+		perr, _ := errors.AsType[syntax.ParseError](err) // its text may quote a secret
+		return fmt.Errorf("%s:%d: this is not valid shell", path, perr.Pos.Line())
+	}
+	local := environment{}
+	local.add(e.list()...)
+	cfg := &expand.Config{Env: expand.FuncEnviron(func(name string) string { return local[name] })}
+	for _, stmt := range file.Stmts {
+		notPlain := fmt.Errorf("%s:%d: this is not a plain assignment, and only running it would show what it does", path, stmt.Pos().Line())
+		assigns, export := assignments(stmt)
+		if assigns == nil {
+			return notPlain
+		}
+		for _, a := range assigns {
+			if a.Name == nil || !IsPlain(a.Value) {
+				return notPlain
+			}
+			name := a.Name.Value
+			if !a.Naked {
+				if local[name], err = expand.Literal(cfg, a.Value); err != nil || len(local[name]) > MaxSize {
+					return notPlain
+				}
+			}
+			if _, exported := e[name]; export || exported {
+				e[name] = local[name]
+			}
+		}
+	}
+	return nil
+}
+
+func assignments(stmt *syntax.Stmt) (assigns []*syntax.Assign, export bool) {
+	switch cmd := stmt.Cmd.(type) {
+	case *syntax.DeclClause:
+		if cmd.Variant.Value == "export" {
+			return cmd.Args, true
+		}
+	case *syntax.CallExpr:
+		if len(cmd.Args) == 0 {
+			return cmd.Assigns, false
+		}
+	}
+	return nil, false
+}
+
+// IsPlain reports whether a shell word is made only of text, quotes and
+// variables, so that its value can be known without running anything.
+func IsPlain(word *syntax.Word) bool {
+	return word == nil || plainParts(word.Parts)
+}
+
+func plainParts(parts []syntax.WordPart) bool {
+	for _, part := range parts {
+		switch p := part.(type) {
+		case *syntax.Lit, *syntax.SglQuoted:
+		case *syntax.DblQuoted:
+			if !plainParts(p.Parts) {
+				return false
+			}
+		case *syntax.ParamExp:
+			hasDefault := p.Exp != nil && (p.Exp.Op == syntax.DefaultUnset || p.Exp.Op == syntax.DefaultUnsetOrNull) && IsPlain(p.Exp.Word)
+			if p.Param == nil || p.Excl || p.Length || p.Index != nil || p.Slice != nil || p.Repl != nil || p.Exp != nil && !hasDefault {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+	return true
+}

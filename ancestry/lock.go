@@ -1,0 +1,198 @@
+package ancestry
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/filename"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// A lock is a kernel lock on a file, so it ends with its holder, however that
+// ends. The file's text only says who the holder is, and counts for nothing
+// while the kernel lock is free. Lock files are never deleted: a new file would admit a second holder.
+const (
+	lockSuffix = ".lock"
+	// signingTime is how long a locked file may go without naming a live holder.
+	signingTime   = 3 * time.Second
+	maxHolderSize = 16 << 10
+)
+
+// Holder says who holds a lock.
+type Holder struct {
+	Lock    string         `json:"lock"`
+	Process record.Process `json:"process"`
+	// Purpose is the job or the program that the lock was taken for.
+	Purpose string    `json:"purpose"`
+	Since   time.Time `json:"since"`
+	// Limit is how long the holder means to keep the lock at most; 0 is unknown.
+	Limit time.Duration `json:"limit_nanoseconds,omitempty"`
+	// Group is the process group made for the holder's command; 0 is none.
+	Group int `json:"group,omitempty"`
+}
+
+// HeldError is the refusal of a lock that someone else holds.
+type HeldError struct {
+	Holder Holder
+	// Doubt is why it is unknown whether the holder is an ancestor. It is nil when it surely is not.
+	Doubt error
+}
+
+func (e *HeldError) Error() string {
+	text := fmt.Sprintf("lock %q is held", e.Holder.Lock)
+	if h := e.Holder; h.Process.PID != 0 {
+		text += fmt.Sprintf(" by %s (pid %d) for %s", h.Purpose, h.Process.PID, time.Since(h.Since).Round(time.Second))
+	}
+	if e.Doubt != nil {
+		text += fmt.Sprintf(", and its ancestry cannot be read: %v", e.Doubt)
+	}
+	return text
+}
+
+// Lock is a lock that this process holds, or shares with the ancestor that does.
+type Lock struct {
+	file   *os.File // nil when an ancestor holds it
+	holder Holder
+}
+
+// Acquire takes the named lock in dir without waiting for it, and returns a
+// *HeldError if a stranger has it. A descendant of the holder shares the holder's lock.
+func Acquire(dir, name, purpose string, limit time.Duration) (*Lock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot take lock %q: %w", name, err)
+	}
+	file, err := os.OpenFile(lockPath(dir, name), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("cannot take lock %q: %w", name, err)
+	}
+	holder, held, err := contend(file, name, syscall.LOCK_EX)
+	if err != nil || held {
+		file.Close()
+		if err == nil {
+			err = admit(os.Getpid(), holder)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &Lock{}, nil
+	}
+	l := &Lock{file: file, holder: Holder{Lock: name, Purpose: purpose, Since: time.Now(), Limit: limit}}
+	// On a full disk the lock goes unsigned. It still keeps others out, and they are told that the holder is unknown.
+	if l.holder.Process, err = Identify(os.Getpid()); err == nil {
+		_ = file.Truncate(0)
+		l.sign()
+	}
+	return l, nil
+}
+
+func (l *Lock) sign() {
+	text, _ := json.Marshal(l.holder)
+	_, _ = l.file.WriteAt(append(text, '\n'), 0)
+}
+
+// Release frees the lock, unless it is an ancestor's. A nil or released lock is left alone.
+func (l *Lock) Release() {
+	if l != nil && l.file != nil {
+		_ = l.file.Truncate(0)
+		l.file.Close()
+		l.file = nil
+	}
+}
+
+// Guard returns nil if the named lock is free or held by an ancestor of this
+// process, and a *HeldError if not.
+func Guard(dir, name string) error {
+	holder, held, err := inspect(lockPath(dir, name), name)
+	if err != nil || !held {
+		return err
+	}
+	return admit(os.Getpid(), holder)
+}
+
+// Holders lists the locks in dir that are held now, newest first. A holder
+// that cannot be identified has only its Lock set.
+func Holders(dir string) ([]Holder, error) {
+	files, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot list locks: %w", err)
+	}
+	holders := []Holder{}
+	for _, f := range files {
+		name, isLock := strings.CutSuffix(f.Name(), lockSuffix)
+		if info, err := f.Info(); !isLock || err != nil || info.Size() == 0 {
+			continue
+		}
+		holder, held, err := inspect(filepath.Join(dir, f.Name()), name)
+		if err != nil && !held {
+			return nil, err
+		}
+		if held {
+			holders = append(holders, holder)
+		}
+	}
+	slices.SortFunc(holders, func(a, b Holder) int { return b.Since.Compare(a.Since) })
+	return holders, nil
+}
+
+func lockPath(dir, name string) string { return filepath.Join(dir, filename.For(name)+lockSuffix) }
+
+func inspect(path, name string) (holder Holder, held bool, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Holder{}, false, nil
+	}
+	if err != nil {
+		return Holder{}, false, fmt.Errorf("cannot read lock %q: %w", name, err)
+	}
+	defer file.Close()
+	return contend(file, name, syscall.LOCK_SH)
+}
+
+// contend locks file, or says who has. A locked file that names no live holder
+// is being signed, released or merely looked at, so it is tried again.
+func contend(file *os.File, name string, mode int) (holder Holder, held bool, err error) {
+	for deadline := time.Now().Add(signingTime); ; time.Sleep(2 * time.Millisecond) {
+		late := time.Now().After(deadline)
+		err := syscall.Flock(int(file.Fd()), mode|syscall.LOCK_NB)
+		if err == nil {
+			return Holder{}, false, nil
+		}
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return Holder{}, false, fmt.Errorf("cannot lock %s: %w", file.Name(), err)
+		}
+		var signed Holder
+		if json.NewDecoder(io.NewSectionReader(file, 0, maxHolderSize)).Decode(&signed) == nil {
+			if alive, err := Alive(signed.Process); alive {
+				return signed, true, nil
+			} else if err != nil {
+				return signed, true, &HeldError{Holder: signed, Doubt: err}
+			}
+		}
+		if late {
+			unknown := Holder{Lock: name}
+			return unknown, true, &HeldError{Holder: unknown, Doubt: fmt.Errorf("%s names no process that is visible from here", file.Name())}
+		}
+	}
+}
+
+// admit returns nil if pid descends from the holder, and a *HeldError if not, or if that is unknown.
+func admit(pid int, holder Holder) error {
+	descends, err := Descends(pid, holder.Process)
+	if descends {
+		return nil
+	}
+	// An orphan has lost its line of parents, but not its process group.
+	if group, err := syscall.Getpgid(pid); err == nil && holder.Group != 0 && group == holder.Group {
+		return nil
+	}
+	return &HeldError{Holder: holder, Doubt: err}
+}

@@ -1,0 +1,216 @@
+package ancestry
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// TestMain lets the test binary play a wrapper: "hold DIR CMD…", "end CMD…", "guard DIR", "pidfile FILE" or "race DIR".
+func TestMain(m *testing.M) {
+	if len(os.Args) < 3 || strings.HasPrefix(os.Args[1], "-") {
+		os.Exit(m.Run())
+	}
+	if err := play(os.Args[1], os.Args[2], os.Args[3:]); err != nil {
+		fmt.Println(err)
+		os.Exit(75)
+	}
+}
+
+func play(role, path string, argv []string) error {
+	switch role {
+	case "guard":
+		return Guard(path, "agent")
+	case "pidfile":
+		return GuardPIDFile(path, 0)
+	case "race":
+		return race(path)
+	}
+	lock, err := Acquire(path, "agent", "the holder", 0)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
+	family := must(StartFamily(cmd, lock, true))
+	if role == "end" {
+		for _, err := os.Stat(path + "/end"); err != nil; _, err = os.Stat(path + "/end") {
+			time.Sleep(5 * time.Millisecond)
+		}
+		err = family.End(200 * time.Millisecond)
+	}
+	<-family.Exited()
+	if code := must(family.Close()); code != 0 && role != "end" {
+		return fmt.Errorf("exit %d", code)
+	}
+	return err
+}
+
+// race enters the lock three times, and fails if anyone else is inside.
+func race(dir string) error {
+	for entered := 0; entered < 3; {
+		lock, err := Acquire(dir, "agent", "a racer", 0)
+		if _, held := errors.AsType[*HeldError](err); held {
+			time.Sleep(5 * time.Millisecond)
+			continue
+		}
+		if err := errors.Join(err, os.Mkdir(dir+"/inside", 0o700)); err != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond)
+		if err := os.Remove(dir + "/inside"); err != nil {
+			return err
+		}
+		lock.Release()
+		entered++
+	}
+	return nil
+}
+
+func self() string { return must(os.Executable()) }
+
+func TestFiftyRacersNeverShareALock(t *testing.T) {
+	dir := t.TempDir()
+	var racers sync.WaitGroup
+	for range 50 {
+		racers.Go(func() {
+			if out, err := exec.Command(self(), "race", dir).CombinedOutput(); err != nil {
+				t.Errorf("%v: %s", err, out)
+			}
+		})
+	}
+	racers.Wait()
+}
+
+func TestStrangerIsRefusedUntilTheHolderIsKilled(t *testing.T) {
+	dir := t.TempDir()
+	if err := Guard(dir, "agent"); err != nil {
+		t.Fatalf("a lock that was never taken: %v", err)
+	}
+	wrapper, out := start(t, self(), "hold", dir, "sh", "-c", "sleep 600 & echo $!; wait")
+	grandchild := must(Identify(readPID(out)))
+	waitFor(t, "the command to be in the undertaker's care", func() bool { return must(Holders(dir))[0].Group != 0 })
+	_, acquireErr := Acquire(dir, "agent", "a stranger", 0)
+	for _, err := range []error{Guard(dir, "agent"), acquireErr} {
+		if want := fmt.Sprintf(`lock "agent" is held by the holder (pid %d) for `, wrapper.PID); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %s…", err, want)
+		}
+	}
+	if err := Guard(dir, "another"); err != nil {
+		t.Errorf("another lock: %v", err)
+	}
+	if err := Signal(wrapper, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	waitFor(t, "the work to end with its wrapper", func() bool { return !must(Alive(grandchild)) })
+	waitFor(t, "the lock to be free", func() bool { return len(must(Holders(dir))) == 0 })
+	must(Acquire(dir, "agent", "the next one", 0)).Release()
+}
+
+func TestDescendantsAreAdmitted(t *testing.T) {
+	for name, script := range map[string]string{
+		"grandchild with no environment": `env -i /bin/sh -c '/bin/sh -c "$0 guard $1; exit \$?"; exit $?' "$0" "$1"`,
+		"taking the same lock":           `"$0" hold "$1" "$0" guard "$1"`,
+		"orphan":                         `mkfifo "$1/go"; ( (read _ <"$1/go"; "$0" guard "$1"; echo $? >"$1/go") & ); echo >"$1/go"; read code <"$1/go"; exit $code`,
+	} {
+		dir := t.TempDir()
+		if out, err := exec.Command(self(), "hold", dir, "sh", "-c", script, self(), dir).CombinedOutput(); err != nil {
+			t.Errorf("%s: %v: %s", name, err, out)
+		}
+	}
+}
+
+func TestLeftoverTextHoldsNothing(t *testing.T) {
+	stranger, _ := start(t, "sleep", "600")
+	for _, text := range []string{"\x00\x00{", fmt.Sprintf(`{"lock":"agent","process":{"pid":%d,"boot_id":%q,"start_ticks":%d}}`, stranger.PID, stranger.BootID, stranger.StartTicks)} {
+		dir := t.TempDir()
+		write(t, lockPath(dir, "agent"), text)
+		if err := Guard(dir, "agent"); err != nil || len(must(Holders(dir))) != 0 {
+			t.Errorf("%q holds the lock: %v", text, err)
+		}
+		must(Acquire(dir, "agent", "the next one", 0)).Release()
+	}
+}
+
+func TestUnknownHolderIsRefusedWithTheReason(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	lock := must(Acquire(dir, "agent", "a process in another container", 0))
+	defer lock.Release()
+	write(t, lockPath(dir, "agent"), `{"process":{"pid":1,"boot_id":"elsewhere"}}`)
+	if err := Guard(dir, "agent"); err == nil || !strings.Contains(err.Error(), "ancestry cannot be read") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEndKillsAMemberThatIgnoresSignals(t *testing.T) {
+	dir := t.TempDir()
+	bystander, _ := start(t, "sleep", "600")
+	wrapper, out := start(t, self(), "end", dir, "sh", "-c", `(sh -c 'trap "" TERM; echo $$; exec sleep 600' &); sleep 600`)
+	orphan := must(Identify(readPID(out)))
+	write(t, dir+"/end", "")
+	waitFor(t, "the wrapper to end", func() bool { return !must(Alive(wrapper)) })
+	if must(Alive(orphan)) || !must(Alive(bystander)) {
+		t.Errorf("orphan alive: %v, bystander alive: %v", must(Alive(orphan)), must(Alive(bystander)))
+	}
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestPIDFile(t *testing.T) {
+	stranger, _ := start(t, "sleep", "600")
+	ended, _ := start(t, "sleep", "600")
+	if err := Signal(ended, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	waitFor(t, "the process to end", func() bool { return !must(Alive(ended)) })
+	pid := func(p record.Process) string { return strconv.Itoa(p.PID) }
+	for _, tt := range []struct {
+		name, text  string
+		age, maxAge time.Duration
+		want        string
+	}{
+		{name: "stranger", text: pid(stranger) + "\n", want: "held by sleep (pid " + pid(stranger)},
+		{name: "saved on Windows", text: "\ufeff " + pid(stranger) + "\r\nmore\r\n", want: "held by sleep"},
+		{name: "within its age", text: pid(stranger), maxAge: time.Hour, want: "held by sleep"},
+		{name: "past its age", text: pid(stranger), age: time.Millisecond, maxAge: time.Nanosecond},
+		{name: "pid reused since", text: pid(stranger), age: time.Hour},
+		{name: "ancestor", text: strconv.Itoa(os.Getpid())},
+		{name: "ended", text: pid(ended)},
+		{name: "empty", text: "\n"},
+		{name: "not a pid", text: "running", want: "must start with a process id"},
+		{name: "a process group", text: "-1", want: "must start with a process id"},
+	} {
+		path := filepath.Join(t.TempDir(), "job.pid")
+		write(t, path, tt.text)
+		if err := os.Chtimes(path, time.Time{}, time.Now().Add(-tt.age)); err != nil {
+			t.Fatal(err)
+		}
+		if err := GuardPIDFile(path, tt.maxAge); (err == nil) != (tt.want == "") || err != nil && !strings.Contains(err.Error(), tt.want) {
+			t.Errorf("%s: got %v, want %q", tt.name, err, tt.want)
+		}
+	}
+	path := filepath.Join(t.TempDir(), "job.pid")
+	if err := GuardPIDFile(path, 0); err != nil {
+		t.Errorf("no file: %v", err)
+	}
+	if out, err := exec.Command("sh", "-c", `echo $$ >"$1"; sh -c '"$0" pidfile "$1"; exit $?' "$0" "$1"; exit $?`, self(), path).CombinedOutput(); err != nil {
+		t.Errorf("grandchild: %v: %s", err, out)
+	}
+}

@@ -1,0 +1,62 @@
+// Package e2e tests the built clawsup as its users run it. docs/testing.md says
+// how to run the tests; this is how to write one.
+//
+// # An account
+//
+// newHome gives a test its own $HOME and environment. Processes are ended with
+// the test, and their logs are printed if it fails.
+//
+//	h, hook := newHome(t), newWebhook(t)
+//	h.configure("[gateway]\nkind = \"none\"", hook.toml("ops"))
+//	daemon := h.startDaemon()                // pid, stop, kill, wait
+//	h.run("notify", "test").exits(0).says("ops")
+//	runs := decode[[]record.Run](h.run("runs", "--json").exits(0))
+//	waitFor(t, "the metric", func() bool { return strings.Contains(h.get("/metrics"), "…") })
+//
+// h.exec, h.start and h.command run other programs in the account, and h.env is
+// their environment. needProgram and missing skip a test that lacks something,
+// and fail it under CI=true.
+//
+// # What was received
+//
+// A webhook, the stub chat and the stub model each keep an inbox: await(t, part)
+// waits for an item, and containing(part) lists them. failWith.Store(500) makes
+// a webhook or the chat refuse, and refused lists what it turned away.
+//
+// # Real systemd
+//
+// A test or benchmark that begins
+//
+//	if !inSystemd(t) {
+//		return
+//	}
+//
+// runs alone as an ordinary user under a private systemd, with its own ports and
+// no network but loopback. systemctl and unitProperty drive it. The checkout
+// may be unreadable in there, so embed what the test needs. Of the environment,
+// only CI, CLAWSUP_RIG and CLAWSUP_TEST_* are passed in.
+//
+// # The real gateway
+//
+// It runs only inside inSystemd. Each boot is slow, so ask many questions of one.
+//
+//	g := installRealGateway(h)               // or newRealGateway, then install or runByHand, then greet
+//	g.chat.write(ownerChat, "@@exec:date@@") // a person writes to the agent
+//	g.chat.await(t, "tool finished")
+//	g.edit("hooks.enabled", true)            // validates, but cannot start
+//
+// Both gateways have ready, waitReady, mainPID, edit, candidate and openclaw.
+// Directives in a prompt steer the stub model:
+//
+//	@@say:TEXT@@        reply TEXT
+//	@@noreply@@         reply NO_REPLY
+//	@@empty@@           reply with nothing
+//	@@sleep:N@@         wait N seconds first
+//	@@fail:CODE@@       answer with that HTTP error
+//	@@failprimary@@     answer 404 unless the model is "backup"
+//	@@exec:CMD@@        call the exec tool, then reply "tool finished"
+//	@@tool:NAME JSON@@  call any tool, then reply "tool finished"
+//	@@tag:X@@           nothing; it makes a turn easy to count
+//
+// The stub chat also refuses every message to the chats 403 and 500, with that status.
+package e2e

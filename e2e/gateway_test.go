@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/renameio/v2"
+)
+
+const (
+	gatewayUnit  = "openclaw-gateway.service"
+	gatewayToken = "e2e-gateway-token"
+	mainSession  = "agent:main:main"
+)
+
+// gateway is what the real gateway and the stand-in have in common.
+type gateway struct {
+	t       testing.TB
+	home    *home
+	program string // its `openclaw` command
+	config  string // the path of openclaw.json
+	port    int
+}
+
+// openclaw runs the gateway's own command line.
+func (g *gateway) openclaw(args ...string) result {
+	g.t.Helper()
+	return g.home.exec(g.program, args...)
+}
+
+// runByHand starts the gateway as a plain process, and waits until it is ready.
+func (g *gateway) runByHand() *process {
+	g.t.Helper()
+	log := g.home.path("gateway.out")
+	showOnFailure(g.t, log)
+	p := g.home.start(log, g.program, "gateway", "run")
+	waitUpTo(g.t, bootPatience, "the gateway to be ready", func() bool {
+		if p.exited() {
+			g.t.Fatalf("the gateway exited %d", p.wait())
+		}
+		return g.ready()
+	})
+	return p
+}
+
+func (g *gateway) ready() bool {
+	_, body := httpGet(fmt.Sprintf("http://127.0.0.1:%d/readyz", g.port))
+	var answer struct{ Ready bool }
+	return json.Unmarshal([]byte(body), &answer) == nil && answer.Ready
+}
+
+func (g *gateway) waitReady() {
+	g.t.Helper()
+	waitUpTo(g.t, bootPatience, "the gateway to be ready", g.ready)
+}
+
+// mainPID returns the pid that systemd has for the gateway, or 0.
+func (g *gateway) mainPID() int {
+	g.t.Helper()
+	pid, err := strconv.Atoi(unitProperty(g.t, gatewayUnit, "MainPID"))
+	must(g.t, err)
+	return pid
+}
+
+// edit sets one dotted key of the gateway's config, in place. nil removes the key.
+func (g *gateway) edit(key string, value any) {
+	g.t.Helper()
+	must(g.t, renameio.WriteFile(g.config, g.configWith(key, value), 0o600))
+}
+
+// candidate writes an edited copy of the config for --apply-config, and returns its path.
+func (g *gateway) candidate(key string, value any) string {
+	g.t.Helper()
+	path := g.home.path("candidate-" + key + ".json")
+	must(g.t, os.WriteFile(path, g.configWith(key, value), 0o600))
+	return path
+}
+
+func (g *gateway) configWith(key string, value any) []byte {
+	g.t.Helper()
+	var root object
+	must(g.t, json.Unmarshal([]byte(readFile(g.t, g.config)), &root))
+	names := strings.Split(key, ".")
+	parent, last := root, names[len(names)-1]
+	for _, name := range names[:len(names)-1] {
+		if _, ok := parent[name].(object); !ok {
+			parent[name] = object{}
+		}
+		parent = parent[name].(object)
+	}
+	parent[last] = value
+	if value == nil {
+		delete(parent, last)
+	}
+	data, err := json.MarshalIndent(root, "", "  ")
+	must(g.t, err)
+	return append(data, '\n')
+}

@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// binEnv names the folder that holds the built clawsup and this test program.
+const binEnv = "CLAWSUP_E2E_BIN"
+
+func TestMain(m *testing.M) {
+	if sandboxed() {
+		m.Run() // the programs were copied in
+		return
+	}
+	dir, err := os.MkdirTemp("", "clawsup-e2e")
+	if err == nil {
+		err = build(dir)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.RemoveAll(dir)
+		os.Exit(1)
+	}
+	defer os.RemoveAll(dir)
+	m.Run()
+}
+
+func build(dir string) error {
+	cmd := exec.Command("go", "build", "-o", dir, "../cmd/clawsup")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("cannot build clawsup: %w\n%s", err, out)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := os.Symlink(self, filepath.Join(dir, "e2e.test")); err != nil {
+		return err
+	}
+	return os.Setenv(binEnv, dir)
+}
+
+// binary returns the path of the built clawsup.
+func binary(t testing.TB) string {
+	if sandboxed() {
+		return filepath.Join(sandboxBin, "clawsup")
+	}
+	// go test reuses a result until something that the test read has changed,
+	// and it cannot see what the compiler read. So list the sources.
+	must(t, filepath.WalkDir("..", func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() && path != ".." && strings.HasPrefix(d.Name(), ".") {
+			return filepath.SkipDir
+		}
+		return err
+	}))
+	return filepath.Join(os.Getenv(binEnv), "clawsup")
+}
+
+// missing ends a test that cannot run on this machine: a skip, or under CI a failure.
+func missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// needProgram returns the path of a program that the test cannot do without.
+func needProgram(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		missing(t, "%s is not installed: run e2e/install-rig.sh", name)
+	}
+	return path
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Deadlines are generous, because they only decide how long a failure takes.
+const (
+	patience     = time.Minute
+	bootPatience = 5 * time.Minute // for anything that starts the real gateway
+)
+
+// waitFor polls until done is true. what completes "waiting for".
+func waitFor(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	waitUpTo(t, patience, what, done)
+}
+
+func waitUpTo(t testing.TB, limit time.Duration, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); {
+		waited := time.Since(start)
+		if waited > limit {
+			t.Fatalf("gave up after %v waiting for %s", limit, what)
+		}
+		// Quick at first, then slow enough to leave the CPU to what we wait for.
+		time.Sleep(min(5*time.Millisecond+waited/20, 250*time.Millisecond))
+	}
+}
+
+func freePort(t testing.TB) int {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer l.Close()
+	return l.Addr().(*net.TCPAddr).Port
+}
+
+func writeFile(t testing.TB, path, text string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+}
+
+func readFile(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	must(t, err)
+	return string(data)
+}
+
+// showOnFailure prints the end of a log file if the test fails.
+func showOnFailure(t testing.TB, path string) {
+	const most = 200
+	t.Cleanup(func() {
+		if !t.Failed() {
+			return
+		}
+		if data, _ := os.ReadFile(path); len(data) > 0 {
+			lines := strings.Split(strings.TrimSpace(string(data)), "\n")
+			t.Logf("%s ends:\n%s", filepath.Base(path), strings.Join(lines[max(0, len(lines)-most):], "\n"))
+		}
+	})
+}

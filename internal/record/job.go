@@ -1,0 +1,121 @@
+package record
+
+import (
+	"slices"
+	"time"
+)
+
+// durationsKept is how many recent runs a job's usual and worst durations come from.
+const durationsKept = 50
+
+// JobSummary is what a job's finished runs add up to. It outlives their
+// pruning. The runs in it keep the Delivery that they finished with.
+type JobSummary struct {
+	Job      string    `json:"job"`
+	Source   Source    `json:"source"`
+	FirstRun time.Time `json:"first_run"`
+	// Runs counts every record so far, pruned or not.
+	Runs int `json:"runs"`
+	// Last is the latest record, which may be of a slot that was skipped or missed.
+	Last Run `json:"last"`
+	// LastStarted and LastEnded belong to the latest run that really started.
+	LastStarted time.Time `json:"last_started,omitzero"`
+	LastEnded   time.Time `json:"last_ended,omitzero"`
+	// LastSuccess is when the latest ok ended, and LastGood the latest ok or hold.
+	LastSuccess time.Time `json:"last_success,omitzero"`
+	LastGood    time.Time `json:"last_good,omitzero"`
+	// Evidence is that of the latest ok.
+	Evidence []Evidence `json:"evidence,omitempty"`
+	// Troubles holds the latest run of each verdict and cause since the last good run, oldest first.
+	Troubles []Run `json:"troubles,omitempty"`
+	// Successes and Attempts are the recent durations, in seconds, of the runs that were ok and of the others.
+	Successes []float64 `json:"successes,omitempty"`
+	Attempts  []float64 `json:"attempts,omitempty"`
+}
+
+// Add takes in a finished run. Runs may arrive in any order.
+func (s *JobSummary) Add(r Run, now time.Time) {
+	ended := r.EndedAt()
+	// A time still to come was written before the clock stepped back, and must not outrank later runs.
+	follows := func(t time.Time) bool { return !ended.Before(t) || t.After(now) && !ended.After(now) }
+	s.Job, s.Source = r.Job, r.Source
+	if s.Runs++; s.Runs == 1 || r.StartedAt.Before(s.FirstRun) {
+		s.FirstRun = r.StartedAt
+	}
+	if follows(s.Last.EndedAt()) || s.Last.ID == r.ID {
+		s.Last = r
+	}
+	if r.Verdict.Started() && follows(s.LastEnded) {
+		s.LastStarted, s.LastEnded = r.StartedAt, ended
+	}
+	if r.Verdict == VerdictOK {
+		s.Successes = keepRecent(s.Successes, r.DurationSeconds)
+		if follows(s.LastSuccess) {
+			s.LastSuccess, s.Evidence = ended, r.Evidence
+		}
+	} else if r.Verdict.Started() {
+		s.Attempts = keepRecent(s.Attempts, r.DurationSeconds)
+	}
+	if !follows(s.LastGood) {
+		return
+	}
+	if r.Verdict.Good() {
+		s.LastGood = ended
+		s.Troubles = slices.DeleteFunc(s.Troubles, func(t Run) bool { return follows(t.EndedAt()) })
+		return
+	}
+	alike := func(t Run) bool { return t.Verdict == r.Verdict && t.Cause == r.Cause }
+	if i := slices.IndexFunc(s.Troubles, alike); i < 0 || follows(s.Troubles[i].EndedAt()) {
+		s.Troubles = append(slices.DeleteFunc(s.Troubles, alike), r)
+		slices.SortStableFunc(s.Troubles, func(a, b Run) int { return a.EndedAt().Compare(b.EndedAt()) })
+	}
+}
+
+func keepRecent(durations []float64, latest float64) []float64 {
+	return append(durations[max(0, len(durations)+1-durationsKept):], latest)
+}
+
+// Usual is the median duration of the recent runs that were ok, or 0 if there is none.
+func (s JobSummary) Usual() time.Duration {
+	if len(s.Successes) == 0 {
+		return 0
+	}
+	return seconds(slices.Sorted(slices.Values(s.Successes))[len(s.Successes)/2])
+}
+
+// Worst is the longest recent run. It is 0 until one was ok, since quick
+// failures say nothing about how long the work takes.
+func (s JobSummary) Worst() time.Duration {
+	if len(s.Successes) == 0 {
+		return 0
+	}
+	return seconds(slices.Max(slices.Concat(s.Successes, s.Attempts)))
+}
+
+// Watch is how far the scheduler has followed a configured job.
+type Watch struct {
+	Job string
+	// Terms is the schedule that Cursor belongs to. When they change, the watch starts afresh.
+	Terms string
+	Since time.Time
+	// Cursor is the moment up to which every slot has been dealt with.
+	Cursor time.Time
+}
+
+// JobStatus is one job's line in the status.
+type JobStatus struct {
+	Name     string `json:"name"`
+	Source   Source `json:"source"`
+	Schedule string `json:"schedule,omitempty"`
+	External bool   `json:"external,omitempty"`
+	Running  bool   `json:"running"`
+	// Verdict is that of the last finished run, and empty before the first.
+	Verdict      Verdict   `json:"verdict"`
+	Cause        Cause     `json:"cause,omitempty"`
+	Unverified   bool      `json:"unverified,omitempty"`
+	Warning      string    `json:"warning,omitempty"`
+	LastRunAt    time.Time `json:"last_run_at,omitzero"`
+	LastSuccess  time.Time `json:"last_success_at,omitzero"`
+	UsualSeconds float64   `json:"usual_seconds,omitempty"`
+	NextAt       time.Time `json:"next_at,omitzero"`
+}

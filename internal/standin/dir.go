@@ -1,0 +1,194 @@
+package standin
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+// Dir is the stand-in's state directory, usually ~/.openclaw. Everything that
+// steers or watches it is a file in there, so it works across restarts and
+// while the gateway is down.
+type Dir string
+
+const (
+	faultsFile  = "faults.json"
+	cronFile    = "cron.json"
+	recordsFile = "records.json"
+	bootsFile   = "boots.jsonl"
+	chatFile    = "chat.jsonl"
+	modelFile   = "model.jsonl"
+	toolsFile   = "tools.jsonl"
+	inboundFile = "inbound.jsonl"
+)
+
+// Faults make the stand-in misbehave. The zero value is a healthy gateway.
+// Version, SlowBoot, SlowStart and DieAfter are read at each boot, the rest at each use.
+type Faults struct {
+	// OnlyWith limits the faults to a gateway that runs a config holding this text.
+	OnlyWith string `json:",omitempty"`
+
+	Version   string        `json:",omitempty"` // changes the reported version, and nothing else
+	SlowBoot  time.Duration `json:",omitempty"` // the port stays closed this long
+	SlowStart time.Duration `json:",omitempty"` // then the probes say "starting" this long
+	LongDrain time.Duration `json:",omitempty"` // a stop or restart drains at least this long
+	DieAfter  time.Duration `json:",omitempty"` // exits 1 this long after it is ready
+
+	ChannelDown       bool `json:",omitempty"` // disconnected and sending fails, though /readyz says 200
+	ChannelFailing    bool `json:",omitempty"` // the same, once /readyz has noticed and says 503
+	ChannelSuppressed bool `json:",omitempty"` // held back by the crash breaker: it sends, but does not receive
+	RefuseSend        bool `json:",omitempty"` // the chat refuses every message
+
+	SilentWake bool     `json:",omitempty"` // the model answers NO_REPLY to all but a chat message
+	FailTurn   bool     `json:",omitempty"` // the model answers with an error
+	Busy       []string `json:",omitempty"` // conversations that are in the middle of an exec call; new turns queue
+}
+
+func (f Faults) version() string { return cmp.Or(f.Version, defaultVersion) }
+
+func (f Faults) disconnected() bool { return f.ChannelDown || f.ChannelFailing }
+
+// Boot is one attempt to start, in a new process or inside the old one.
+type Boot struct {
+	PID    int
+	ID     string
+	At     time.Time
+	Config string // the file as it was read
+}
+
+// Message is what a chat, the model or the agent was sent.
+type Message struct {
+	To   string // the chat's id, or the conversation's key
+	Text string
+	At   time.Time
+}
+
+// Cron is what cron.list and cron.runs answer with, in the gateway's own shapes.
+type Cron struct {
+	Jobs []json.RawMessage
+	Runs []json.RawMessage // newest first
+}
+
+// ConfigFile returns the usual path of the gateway's config.
+func (d Dir) ConfigFile() string { return filepath.Join(string(d), "openclaw.json") }
+
+// SetFaults replaces the faults.
+func (d Dir) SetFaults(f Faults) error { return d.save(faultsFile, f) }
+
+// SetCron replaces the scheduled jobs and their history. A running gateway pushes a cron event.
+func (d Dir) SetCron(c Cron) error { return d.save(cronFile, c) }
+
+// Write sends text to the agent as the person in chat. It waits in line while
+// the gateway is down. `@@exec:CMD@@` in it makes the agent run CMD, and
+// `@@say:TEXT@@` sets its reply.
+func (d Dir) Write(chat, text string) error {
+	return d.append(inboundFile, Message{chat, text, time.Now()})
+}
+
+// Boots lists every attempt to start, oldest first, the failed ones too.
+func (d Dir) Boots() ([]Boot, error) { return readLines[Boot](d.path(bootsFile)) }
+
+// Chat lists the messages that reached a chat, oldest first.
+func (d Dir) Chat() ([]Message, error) { return readLines[Message](d.path(chatFile)) }
+
+// Prompts lists what the model was asked, oldest first.
+func (d Dir) Prompts() ([]Message, error) { return readLines[Message](d.path(modelFile)) }
+
+// ToolResults lists the output of the agent's commands, oldest first.
+func (d Dir) ToolResults() ([]Message, error) { return readLines[Message](d.path(toolsFile)) }
+
+// WriteProgram writes an `openclaw` script at path that runs the stand-in inside the given clawsup.
+func WriteProgram(path, clawsup string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	quoted := "'" + strings.ReplaceAll(clawsup, "'", `'\''`) + "'"
+	return os.WriteFile(path, []byte("#!/bin/sh\nexec "+quoted+" standin \"$@\"\n"), 0o700)
+}
+
+func (d Dir) path(name string) string { return filepath.Join(string(d), "standin", name) }
+
+// faults returns those that apply to a gateway running config.
+func (d Dir) faults(config []byte) Faults {
+	var f Faults
+	check(d.load(faultsFile, &f))
+	if !bytes.Contains(config, []byte(f.OnlyWith)) {
+		return Faults{}
+	}
+	return f
+}
+
+// load leaves v alone when the file does not exist.
+func (d Dir) load(name string, v any) error {
+	data, err := os.ReadFile(d.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, v); err != nil {
+		return fmt.Errorf("cannot read %s: %w", d.path(name), err)
+	}
+	return nil
+}
+
+func (d Dir) save(name string, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(d.path(""), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(d.path(name), data, 0o600)
+}
+
+func (d Dir) append(name string, v any) error {
+	if err := os.MkdirAll(d.path(""), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(d.path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(f).Encode(v), f.Close())
+}
+
+// readLines leaves out a last line that is still being written.
+func readLines[T any](path string) ([]T, error) {
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var items []T
+	for line := range bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1]) {
+		var item T
+		if err := json.Unmarshal(line, &item); err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", path, err)
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// check ends the gateway when it cannot use its state directory. Carrying on
+// would hide from a test something that happened.
+func check(err error) {
+	if err != nil {
+		logf("cannot use the state directory: %v", err)
+		os.Exit(1)
+	}
+}
+
+func logf(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "%s [gateway] %s\n", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,175 @@
+package standin
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	scopeRead  = "operator.read"
+	scopeWrite = "operator.write"
+	scopeAdmin = "operator.admin"
+
+	// channel is the one chat channel that the stand-in has.
+	channel = "telegram"
+)
+
+// method is one RPC. Its handler runs under the generation's mutex, and
+// returns the zero reply when it will answer later by itself.
+type method struct {
+	scope  string
+	params string // the names it accepts
+	handle func(*generation, call) reply
+}
+
+var methods = map[string]method{
+	"system.info":               {scopeRead, "", (*generation).systemInfo},
+	"health":                    {scopeRead, "probe", (*generation).health},
+	"channels.status":           {scopeRead, "probe timeoutMs channel", (*generation).channelsStatus},
+	"config.get":                {scopeRead, "", (*generation).configGet},
+	"models.authStatus":         {scopeRead, "refresh agentId", (*generation).authStatus},
+	"sessions.describe":         {scopeRead, "key agentId", (*generation).describeSession},
+	"sessions.list":             {scopeRead, "activeMinutes limit offset agentId", (*generation).listSessions},
+	"chat.history":              {scopeRead, "sessionKey limit offset maxChars", (*generation).history},
+	"audit.list":                {scopeRead, "runId sessionKey kind status limit after cursor", (*generation).listAudit},
+	"cron.list":                 {scopeRead, "includeDisabled limit offset", (*generation).listCronJobs},
+	"cron.runs":                 {scopeRead, "scope id limit offset", (*generation).listCronRuns},
+	"gateway.restart.preflight": {scopeRead, "", (*generation).preflight},
+	"send":                      {scopeWrite, "channel to accountId threadId sessionKey message idempotencyKey", (*generation).send},
+	"agent":                     {scopeWrite, "sessionKey agentId message deliver bestEffortDeliver inputProvenance timeout idempotencyKey", (*generation).agent},
+	"agent.wait":                {scopeWrite, "runId timeoutMs", (*generation).waitForTurn},
+	"channels.start":            {scopeAdmin, "channel accountId", (*generation).startChannel},
+	"gateway.restart.request":   {scopeAdmin, "reason skipDeferral", (*generation).requestRestart},
+}
+
+// call is one request, with the parameters of every method.
+type call struct {
+	client *client
+	id     string
+
+	Key, SessionKey, RunID, IdempotencyKey, Kind, Status string
+	Channel, To, Message                                 string
+	Job                                                  string `json:"id"`
+	Limit, Offset, TimeoutMs, After                      int64
+	Deliver, BestEffortDeliver, SkipDeferral             bool
+	InputProvenance                                      object
+}
+
+// dispatch answers one request. The caller holds mu.
+func (g *generation) dispatch(c *client, req request) {
+	if r := g.handle(c, req); r.payload != nil || r.failure != nil {
+		c.respond(req.ID, r)
+	}
+}
+
+func (g *generation) handle(c *client, req request) reply {
+	m, known := methods[req.Method]
+	if !known {
+		m.scope = scopeAdmin
+	}
+	if !slices.Contains(c.scopes, m.scope) && !slices.Contains(c.scopes, scopeAdmin) {
+		return reply{failure: object{"code": "FORBIDDEN", "message": "missing scope: " + m.scope,
+			"details": object{"code": "MISSING_SCOPE", "missingScope": m.scope}}}
+	}
+	if !known {
+		return invalid("unknown method: " + req.Method)
+	}
+	var names object
+	call := call{client: c, id: req.ID}
+	if len(req.Params) > 0 && (json.Unmarshal(req.Params, &names) != nil || json.Unmarshal(req.Params, &call) != nil) {
+		return invalid("invalid " + req.Method + " params")
+	}
+	for name := range names {
+		if !slices.Contains(strings.Fields(m.params), name) {
+			return invalid(fmt.Sprintf("invalid %s params: unexpected property '%s'", req.Method, name))
+		}
+	}
+	if g.phase == draining && m.scope != scopeRead && req.Method != "agent.wait" {
+		return reply{failure: object{"code": "UNAVAILABLE", "message": "gateway is draining", "retryable": true}}
+	}
+	return m.handle(g, call)
+}
+
+func (g *generation) systemInfo(call) reply {
+	return ok(object{"pid": os.Getpid(), "port": g.port, "processInstanceId": g.id, "uptimeMs": time.Since(g.began).Milliseconds()})
+}
+
+// account is the state of the channel's one account, or nil when it is not configured.
+func (g *generation) account() object {
+	if g.config.get("channels."+channel) == nil || g.config.get("channels."+channel+".enabled") == false {
+		return nil
+	}
+	faults := g.faults()
+	account := object{"accountId": "default", "enabled": true, "configured": true, "lastError": nil,
+		"running": !faults.ChannelSuppressed, "connected": !faults.ChannelSuppressed && !faults.disconnected()}
+	if faults.disconnected() {
+		account["lastError"] = "Network request for 'getUpdates' failed!"
+	}
+	return account
+}
+
+func (g *generation) health(call) reply {
+	channels := object{}
+	if account := g.account(); account != nil {
+		account["accounts"] = object{"default": g.account()}
+		channels[channel] = account
+	}
+	return ok(object{"ok": true, "ts": time.Now().UnixMilli(), "channels": channels})
+}
+
+func (g *generation) channelsStatus(call) reply {
+	channels, accounts := object{}, object{}
+	if account := g.account(); account != nil {
+		channels[channel] = object{"configured": true, "running": account["running"], "lastError": account["lastError"]}
+		accounts[channel] = []object{account}
+	}
+	return ok(object{"ts": time.Now().UnixMilli(), "channels": channels, "channelAccounts": accounts})
+}
+
+func (g *generation) startChannel(call) reply {
+	faults := g.faults()
+	if faults.ChannelSuppressed {
+		faults.ChannelSuppressed = false
+		check(g.dir.SetFaults(faults))
+	}
+	return ok(object{"channel": channel, "accountId": "default", "started": true})
+}
+
+func (g *generation) configGet(call) reply {
+	file := readConfig(g.configPath)
+	return ok(object{"path": g.configPath, "exists": !file.missing, "valid": len(file.issues) == 0, "issues": append([]issue{}, file.issues...),
+		"configRevisionHash": configHash(file.raw), "appliedConfigHash": configHash(g.config.raw)})
+}
+
+// configHash is salted, as the real one is keyed: a client can only compare two of them.
+func configHash(raw []byte) string {
+	return fmt.Sprintf("hmac-sha256:v1:%x", sha256.Sum256(append([]byte("stand-in"), raw...)))
+}
+
+func (g *generation) authStatus(call) reply {
+	provider := object{"provider": "mock", "status": "static", "profiles": []object{}, "apiKey": object{"source": "config"}}
+	return ok(object{"providers": []object{provider}})
+}
+
+func (g *generation) preflight(call) reply {
+	if g.idle() {
+		return ok(object{"safe": true, "counts": object{"totalActive": 0}, "blockers": []object{}, "summary": "safe to restart now"})
+	}
+	blocker := object{"kind": "embedded-run", "count": 1, "message": "1 active embedded run(s)"}
+	return ok(object{"safe": false, "counts": object{"totalActive": 1}, "blockers": []object{blocker}, "summary": "restart deferred"})
+}
+
+// requestRestart does not look at the config first, and neither does the real one.
+func (g *generation) requestRestart(c call) reply {
+	g.restartWhenIdle, g.restartNow = true, c.SkipDeferral
+	status := "scheduled"
+	if !g.idle() && !c.SkipDeferral {
+		status = "deferred"
+	}
+	return ok(object{"ok": true, "status": status, "preflight": g.preflight(c).payload, "restart": object{"pid": os.Getpid(), "signal": "SIGUSR2"}})
+}

@@ -1,0 +1,220 @@
+package standin
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// tick is how often the gateway looks at its files.
+const tick = 20 * time.Millisecond
+
+// phase is what the probes say of a generation whose port is open.
+type phase string
+
+const (
+	starting phase = "starting"
+	started  phase = "started"
+	draining phase = "draining"
+)
+
+// process is what outlasts an in-process restart.
+type process struct {
+	dir        Dir
+	configPath string
+	portFlag   int
+	id         string
+	began      time.Time
+	signals    chan os.Signal
+}
+
+// generation is one boot of the gateway.
+type generation struct {
+	*process
+	bootID  string
+	version string
+	port    int
+	booted  time.Time
+
+	mu      sync.Mutex // guards the rest
+	phase   phase
+	config  config // what is running, which the file may no longer hold
+	records records
+	clients map[*client]bool
+	// Idempotency keys are kept in memory only, so a restart forgets them.
+	turns map[string]*turn
+	sends map[string]reply
+	// restartWhenIdle and restartNow are restarts that have been asked for.
+	restartWhenIdle, restartNow bool
+}
+
+// run is `openclaw gateway run`.
+func run(dir Dir, configPath string, port int) int {
+	p := &process{dir, configPath, port, rand.Text(), time.Now(), make(chan os.Signal, 1)}
+	signal.Notify(p.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR2)
+	for first := true; ; first = false {
+		code, restart := p.boot()
+		if code == exitConfig && !first {
+			// Like the real one, it stays alive with no listener until it is signalled.
+			code, restart = 0, <-p.signals == syscall.SIGUSR2
+		}
+		if !restart || supervised() {
+			return code
+		}
+	}
+}
+
+// supervised reports whether someone else starts the next process.
+func supervised() bool {
+	hints := []string{"OPENCLAW_SUPERVISOR_MODE", "OPENCLAW_SYSTEMD_UNIT", "OPENCLAW_LAUNCHD_LABEL", "INVOCATION_ID"}
+	return slices.ContainsFunc(hints, func(name string) bool { return os.Getenv(name) != "" })
+}
+
+// boot runs one generation to its end.
+func (p *process) boot() (code int, restart bool) {
+	c := readConfig(p.configPath)
+	faults := p.dir.faults(c.raw)
+	envPort, _ := strconv.Atoi(os.Getenv("OPENCLAW_GATEWAY_PORT"))
+	g := &generation{
+		process: p, bootID: rand.Text(), version: faults.version(), booted: time.Now(),
+		port:  cmp.Or(p.portFlag, envPort, c.port(), defaultPort),
+		phase: starting, config: c, records: loadRecords(p.dir),
+		clients: map[*client]bool{}, turns: map[string]*turn{}, sends: map[string]reply{},
+	}
+	check(p.dir.append(bootsFile, Boot{os.Getpid(), g.bootID, g.booted, string(c.raw)}))
+	logf("loading configuration")
+	if p.stoppedWithin(faults.SlowBoot) {
+		return 0, false
+	}
+	if code, reason := c.fatal(); code != 0 {
+		logf("%s", reason)
+		return code, false
+	}
+	// Loopback only, whatever gateway.bind says.
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", g.port))
+	if err != nil {
+		logf("Gateway failed to start: EADDRINUSE: %v", err)
+		return 1, false
+	}
+	server := &http.Server{Handler: g, ReadHeaderTimeout: 10 * time.Second}
+	go server.Serve(listener) //nolint:errcheck // it ends with Close
+	defer server.Close()
+	if p.stoppedWithin(faults.SlowStart) {
+		return 0, false
+	}
+	g.enter(started)
+	logf("ready on port %d", g.port)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	if faults.DieAfter > 0 {
+		defer time.AfterFunc(faults.DieAfter, func() {
+			logf("uncaught exception: the stand-in was told to die")
+			os.Exit(1)
+		}).Stop()
+	}
+	restart = g.serve(ctx)
+	g.drain(ctx, restart)
+	return 0, restart
+}
+
+// stoppedWithin waits for d, unless it is told to stop first.
+func (p *process) stoppedWithin(d time.Duration) bool {
+	for done := time.After(d); ; {
+		select {
+		case <-done:
+			return false
+		case sig := <-p.signals:
+			if sig != syscall.SIGUSR2 {
+				return true
+			}
+		}
+	}
+}
+
+// serve works until it is time to stop or restart.
+func (g *generation) serve(ctx context.Context) (restart bool) {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	seenConfig, seenCron := g.config.raw, g.cron()
+	for {
+		select {
+		case sig := <-g.signals:
+			logf("received signal: %v", sig)
+			return sig == syscall.SIGUSR2
+		case <-ticker.C:
+		}
+		g.mu.Lock()
+		if raw, _ := os.ReadFile(g.configPath); !bytes.Equal(raw, seenConfig) {
+			seenConfig = raw
+			g.reload(readConfig(g.configPath))
+		}
+		seenCron = g.pushCronEvents(seenCron)
+		g.receive()
+		g.startTurns(ctx)
+		restart = g.restartNow || g.restartWhenIdle && g.idle()
+		g.mu.Unlock()
+		if restart {
+			return true
+		}
+	}
+}
+
+// reload acts on an edit of the config file. The caller holds mu.
+func (g *generation) reload(next config) {
+	code, reason := next.fatal()
+	switch {
+	case g.config.text("gateway.reload.mode") == "off":
+	case len(next.issues) > 0:
+		logf("config reload skipped (invalid config): %s", next.issues[0].Path)
+	case g.config.needsRestartFor(next):
+		logf("config change requires gateway restart")
+		g.restartWhenIdle = true
+	case code != 0:
+		logf("config reload failed: %s", reason)
+	default:
+		logf("config hot reload applied")
+		g.config = next
+	}
+}
+
+// drain refuses new work, finishes what it has and says goodbye. Signals that arrive meanwhile are lost.
+func (g *generation) drain(ctx context.Context, restart bool) {
+	g.enter(draining)
+	logf("draining")
+	for since, done := time.Now(), false; !done; time.Sleep(tick) {
+		g.mu.Lock()
+		g.startTurns(ctx)
+		done = g.idle() && time.Since(since) >= g.faults().LongDrain
+		g.mu.Unlock()
+	}
+	farewell := object{"reason": "gateway stopping"}
+	if restart {
+		farewell = object{"reason": "gateway restarting", "restartExpectedMs": 1500}
+	}
+	g.disconnect(farewell)
+	select {
+	case <-g.signals:
+	default:
+	}
+}
+
+func (g *generation) enter(p phase) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.phase = p
+}
+
+// faults returns those in force now. The caller holds mu.
+func (g *generation) faults() Faults { return g.dir.faults(g.config.raw) }

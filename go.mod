@@ -3,6 +3,7 @@ module github.com/clawsup/clawsup
 go 1.26.8
 
 require (
+	github.com/Masterminds/semver/v3 v3.5.0
 	github.com/VictoriaMetrics/metrics v1.45.0
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/coder/websocket v1.8.16

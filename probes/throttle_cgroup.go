@@ -1,0 +1,102 @@
+package probes
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// A quota bites when it has cut short at least this many of the periods in
+// which the cgroup ran, and this share of them.
+const (
+	bitingPeriods = 3
+	bitingPercent = 10
+)
+
+// membership is where one process stands among the cgroups.
+type membership struct {
+	mount   string // of the hierarchy that has the CPU controller
+	group   string // within it
+	service string // the systemd service, if any
+}
+
+// parseMembership reads /proc/PID/cgroup. A version 1 line wins over the unified one.
+func parseMembership(text string) membership {
+	var m membership
+	var tracked string
+	for line := range strings.Lines(text) {
+		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
+		controllers, group, _ := strings.Cut(rest, ":")
+		if slices.Contains(strings.Split(controllers, ","), "cpu") || controllers == "" && m.group == "" {
+			m.mount, m.group = path.Join("sys/fs/cgroup", controllers), group
+		}
+		if controllers == "name=systemd" || controllers == "" && tracked == "" {
+			tracked = group
+		}
+	}
+	if unit := path.Base(tracked); strings.HasSuffix(unit, ".service") {
+		m.service = unit
+	}
+	return m
+}
+
+// quotaUse is a cgroup's count of periods in which it ran, and in which it was stopped early.
+type quotaUse struct{ periods, throttled int }
+
+// cgroups reads each cgroup once for one sample.
+type cgroups struct {
+	root        fs.FS
+	before, now map[string]quotaUse
+	found       map[string][]record.Throttle
+}
+
+// throttles looks at every level, because a parent's quota does not show in its child's files.
+func (c cgroups) throttles(m membership) []record.Throttle {
+	var all []record.Throttle
+	for group := m.group; path.IsAbs(group); group = path.Dir(group) {
+		dir := path.Join(m.mount, group)
+		if _, ok := c.found[dir]; !ok {
+			c.found[dir] = c.limits(dir, "cgroup "+group)
+		}
+		if all = append(all, c.found[dir]...); group == "/" {
+			break
+		}
+	}
+	return all
+}
+
+func (c cgroups) limits(dir, source string) []record.Throttle {
+	var found []record.Throttle
+	if text(c.root, dir, "cpu.idle") == "1" {
+		found = append(found, record.Throttle{Reason: record.ThrottleIdleCPU, Evidence: "an idle CPU weight", Source: source})
+	}
+	limit := text(c.root, dir, "cpu.max")
+	if limit == "" {
+		limit = text(c.root, dir, "cpu.cfs_quota_us") + " " + text(c.root, dir, "cpu.cfs_period_us")
+	}
+	var quota, period int
+	if _, err := fmt.Sscan(limit, &quota, &period); err != nil || quota <= 0 || period <= 0 {
+		return found
+	}
+	stat := text(c.root, dir, "cpu.stat")
+	var use quotaUse
+	use.periods, _ = strconv.Atoi(field(stat, "nr_periods "))
+	use.throttled, _ = strconv.Atoi(field(stat, "nr_throttled "))
+	c.now[dir] = use
+	if before := c.before[dir]; before.periods <= use.periods { // else the cgroup was made anew
+		use = quotaUse{use.periods - before.periods, use.throttled - before.throttled}
+	}
+	if use.throttled < bitingPeriods || use.throttled*100 < use.periods*bitingPercent {
+		return found
+	}
+	percent := fmt.Sprintf("%d%%", max(1, quota*100/period))
+	return append(found, record.Throttle{
+		Reason: record.ThrottleQuota, Value: percent, Source: source,
+		Evidence: fmt.Sprintf("a CPU quota of %s that cut short %d of %d periods", percent, use.throttled, use.periods),
+	})
+}

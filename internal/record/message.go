@@ -45,6 +45,9 @@ type Message struct {
 	// Chat is where the gateway posts it. Zero means the owner, who is looked up at each attempt.
 	Chat     Chat     `json:"chat,omitzero"`
 	Delivery Delivery `json:"delivery"`
+	Attempt  Attempt  `json:"attempt,omitzero"`
+	// Dropped counts the older messages that a full outbox gave up to keep this one.
+	Dropped int `json:"dropped,omitempty"`
 }
 
 // Outbox sums up the messages that have not been delivered.

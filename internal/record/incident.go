@@ -1,0 +1,69 @@
+package record
+
+import "time"
+
+// Severity is how much a problem or a finding matters.
+type Severity string
+
+// The severities.
+const (
+	SeverityError   Severity = "error"
+	SeverityWarning Severity = "warning"
+	SeverityInfo    Severity = "info"
+)
+
+// IncidentState is whether an incident still lasts.
+type IncidentState string
+
+// The states of an incident.
+const (
+	// IncidentSuspected is within its delay, or hidden by another. It is never listed.
+	IncidentSuspected IncidentState = "suspected"
+	IncidentOpen      IncidentState = "open"
+	IncidentResolved  IncidentState = "resolved"
+)
+
+// Incident is one problem with one subject, from its start to its end.
+type Incident struct {
+	ID       string        `json:"id"`
+	Code     string        `json:"code"`
+	Subject  string        `json:"subject"`
+	State    IncidentState `json:"state"`
+	Severity Severity      `json:"severity"`
+	Title    string        `json:"title"` // the problem in a few words
+	Detail   string        `json:"detail,omitempty"`
+	Action   string        `json:"action,omitempty"` // what clawsup did
+	Fix      string        `json:"fix"`
+	Evidence string        `json:"evidence,omitempty"`
+	// OpenedAt is when the problem began, which may be before it was reported.
+	OpenedAt   time.Time `json:"opened_at"`
+	ResolvedAt time.Time `json:"resolved_at,omitzero"`
+	// Recurrences counts how often it came back soon after it had ended.
+	Recurrences int `json:"recurrences,omitempty"`
+
+	Track IncidentTrack `json:"-"`
+}
+
+// IncidentTrack is what keeps an incident to one alert, across daemon restarts.
+type IncidentTrack struct {
+	Since time.Time `json:"since"` // the start of the latest occurrence
+	// DueAt is when the occurrence opens the incident. It is zero once it has, or when it is over.
+	DueAt    time.Time     `json:"due_at,omitzero"`
+	Delay    time.Duration `json:"delay,omitempty"`
+	HiddenBy []string      `json:"hidden_by,omitempty"`
+	Hidden   bool          `json:"hidden,omitempty"`
+	// Condition is the reporter's word for the problem's present state; Told lists those that have had their alert.
+	Condition string   `json:"condition,omitempty"`
+	Told      []string `json:"told,omitempty"`
+	Notes     int      `json:"notes,omitempty"` // how many were sent; it numbers their ids
+	// Owed means that the owner's last word of it was an alert.
+	Owed bool `json:"owed,omitempty"`
+	// Avoid is a destination that is itself the problem.
+	Avoid string `json:"avoid,omitempty"`
+}
+
+// Present reports whether the problem is there now, shown or not.
+func (i Incident) Present() bool { return i.State == IncidentOpen || !i.Track.DueAt.IsZero() }
+
+// Settled reports whether nothing more can come of i unless the problem returns.
+func (i Incident) Settled() bool { return !i.Present() && !i.Track.Owed }

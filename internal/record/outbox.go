@@ -1,0 +1,65 @@
+package record
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// GatewayChannel is the Channel of a message that goes through the gateway.
+const GatewayChannel = "gateway"
+
+// QuickRetries is how often a message is retried before its destination counts as failing.
+const QuickRetries = 4
+
+// Attempt is what is known of the tries to send one message.
+type Attempt struct {
+	At       time.Time `json:"at,omitzero"` // the latest
+	Failures int       `json:"failures,omitempty"`
+	Answer   string    `json:"answer,omitempty"`
+	RetryAt  time.Time `json:"retry_at,omitzero"`
+	// Chat is where the gateway was last asked to post it, so it names the owner's too.
+	Chat Chat `json:"chat,omitzero"`
+	// Keys counts the idempotency keys under which the gateway may have posted it.
+	Keys int `json:"keys,omitempty"`
+	// Spent means that the gateway has answered for the latest key, and would only repeat that answer.
+	Spent bool `json:"spent,omitempty"`
+}
+
+// Destination names the queue that m waits in: a channel, one chat through
+// the gateway, or "gateway" for the owner.
+func (m Message) Destination() string {
+	if m.Chat.To == "" {
+		return m.Channel
+	}
+	return m.Channel + " " + m.Chat.Place()
+}
+
+// Place is where m is or was going, with the owner's chat spelled out once it is known.
+func (m Message) Place() string {
+	m.Chat = cmp.Or(m.Attempt.Chat, m.Chat)
+	return m.Destination()
+}
+
+// Place spells c the same way however the gateway spelled it: "telegram:4242".
+func (c Chat) Place() string {
+	place := c.Channel + ":" + strings.TrimPrefix(c.To, c.Channel+":")
+	if c.Thread != "" {
+		place += " thread " + c.Thread
+	}
+	if c.Account != "" && c.Account != "default" {
+		place += " as " + c.Account
+	}
+	return place
+}
+
+// Routes says where alerts go.
+type Routes struct {
+	Channels []string `json:"channels"` // those that need no gateway
+	// Chats are reached through the gateway. The owner's is first, when known.
+	Chats []string `json:"chats"`
+	// OwnerBot means that alerts go straight through the gateway's Telegram bot while the gateway is down.
+	OwnerBot bool `json:"owner_bot"`
+	// Warning is set when nothing could reach the owner while the gateway is down.
+	Warning string `json:"warning,omitempty"`
+}

@@ -1,0 +1,164 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const defaultStopTimeout = 330 * time.Second
+
+// ChildOptions says how to run a gateway as a child of this process.
+type ChildOptions struct {
+	Argv     []string
+	Env      []string // nil is our own. OPENCLAW_SUPERVISOR_MODE is added.
+	Dir      string
+	StateDir string // where the gateway's identity is kept for the next daemon
+	LogFile  string
+	// StopTimeout is how long a drain may take before SIGKILL; 0 is 330 s.
+	StopTimeout time.Duration
+	// TermOnce is for a server that takes a second SIGTERM as an order to quit
+	// at once. OpenClaw ignores the second, and can lose the first.
+	TermOnce bool
+}
+
+// Child is a Driver that is its own service manager. Nothing starts or stops unless Run is running.
+type Child struct {
+	opts    ChildOptions
+	log     childLog
+	changed chan struct{}
+	wake    chan struct{} // tells Run that a request has come
+
+	mu        sync.Mutex // guards the rest, and the state file
+	saved     childState
+	running   bool      // saved.Process has not been seen to end
+	exit      string    // how the last process ended
+	deaths    int       // in a row
+	notBefore time.Time // the end of the back-off
+}
+
+// NewChild returns a driver for the gateway. One that an earlier daemon left running becomes its own.
+func NewChild(opts ChildOptions) *Child {
+	opts.StopTimeout = cmp.Or(opts.StopTimeout, defaultStopTimeout)
+	if opts.Env == nil {
+		opts.Env = os.Environ()
+	}
+	opts.Env = slices.DeleteFunc(withoutManagerVariables(opts.Env), func(pair string) bool { return strings.HasPrefix(pair, "OPENCLAW_SUPERVISOR_MODE=") })
+	opts.Env = append(opts.Env, "OPENCLAW_SUPERVISOR_MODE=external")
+	c := &Child{opts: opts, log: childLog{opts.LogFile, maxLogSize}, changed: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
+	c.saved = loadChildState(c.statePath())
+	alive, err := ancestry.Alive(c.saved.Process)
+	c.running = alive || err != nil // in doubt, never start a second one
+	return c
+}
+
+func (c *Child) statePath() string { return filepath.Join(c.opts.StateDir, "child.json") }
+
+// Name implements Driver.
+func (c *Child) Name() string { return "child" }
+
+func (c *Child) String() string { return "child process of clawsup" }
+
+// Changed ticks after each start and each death. Ticks that nobody took are merged.
+func (c *Child) Changed() <-chan struct{} { return c.changed }
+
+func tick(ch chan struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// State implements Driver. A child is never ServiceFailed, because it is always tried again.
+func (c *Child) State(context.Context) (record.Service, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := record.Service{Run: c.saved.run(), Exit: c.exit, StopTimeout: c.opts.StopTimeout}
+	switch {
+	case c.running && c.saved.Stopping:
+		s.Phase, s.PID = record.ServiceStopping, c.saved.Process.PID
+	case c.running:
+		s.Phase, s.PID = record.ServiceRunning, c.saved.Process.PID
+	case c.saved.Held:
+		s.Phase = record.ServiceStopped
+	default:
+		s.Phase = record.ServiceWaiting
+	}
+	return s, nil
+}
+
+// Launch implements Driver.
+func (c *Child) Launch(context.Context) (record.Launch, error) {
+	return record.Launch{Argv: slices.Clone(c.opts.Argv), Env: slices.Clone(c.opts.Env), Dir: c.opts.Dir}, nil
+}
+
+// request records what change makes of the state, and then has Run act on it.
+func (c *Child) request(change func(*childState)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := c.saved
+	change(&next)
+	if err := next.save(c.statePath()); err != nil {
+		return err
+	}
+	c.saved = next
+	tick(c.wake)
+	return nil
+}
+
+// Restart implements Driver. Repeating the latest attempt does nothing.
+func (c *Child) Restart(_ context.Context, attempt string) error {
+	return c.request(func(s *childState) {
+		if attempt == "" || attempt != s.Attempt {
+			s.Attempt, s.Stopping, s.Held = attempt, c.running, false
+			c.deaths, c.notBefore = 0, time.Time{}
+		}
+	})
+}
+
+// Stop implements Driver. The gateway stays stopped until Start or Restart, or until Run ends.
+func (c *Child) Stop(context.Context) error {
+	return c.request(func(s *childState) { s.Stopping, s.Held = c.running, true })
+}
+
+// Start implements Driver. It cuts a back-off short.
+func (c *Child) Start(context.Context) error {
+	return c.request(func(s *childState) { s.Held, c.notBefore = false, time.Time{} })
+}
+
+// Kill implements Driver. The rest of the gateway's process group follows it.
+func (c *Child) Kill(context.Context) error { return c.Signal(syscall.SIGKILL) }
+
+// Signal passes sig on to the gateway, if one is running.
+func (c *Child) Signal(sig os.Signal) error {
+	number, ok := sig.(syscall.Signal)
+	if !ok {
+		return fmt.Errorf("cannot send %v to a process", sig)
+	}
+	c.mu.Lock()
+	process := c.saved.Process
+	c.mu.Unlock()
+	if process.PID == 0 {
+		return nil
+	}
+	if err := ancestry.Signal(process, number); !errors.Is(err, ancestry.ErrGone) {
+		return err
+	}
+	return nil
+}
+
+// LastLines implements Driver.
+func (c *Child) LastLines(_ context.Context, since time.Time, n int) []string {
+	return c.log.lastLines(since, n)
+}

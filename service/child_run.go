@@ -1,0 +1,137 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// stableAfter is how long a gateway must live for its death to be the first in a row.
+	stableAfter = time.Minute
+	maxBackoff  = time.Minute
+	// termEvery is how often SIGTERM is repeated, and the log's size is checked.
+	termEvery = 2 * time.Second
+)
+
+// backoff is the wait after so many deaths in a row.
+func backoff(deaths int) time.Duration {
+	if deaths < 3 {
+		return 0
+	}
+	return min(time.Second<<min(deaths-3, 10), maxBackoff)
+}
+
+// Run keeps the gateway running until ctx ends. Then it stops the gateway, and
+// returns once that has drained.
+func (c *Child) Run(ctx context.Context) error {
+	if len(c.opts.Argv) == 0 {
+		return errors.New("there is no command to run the gateway with: set gateway.run")
+	}
+	c.mu.Lock()
+	last, running := c.saved.Process, c.running
+	c.mu.Unlock()
+	if running {
+		c.watch(ctx, adopt(last))
+	} else if ownsGroup(last) {
+		endGroup(last.PID, time.Now())
+	}
+	for c.awaitTurn(ctx) {
+		if g, err := c.spawn(); err != nil {
+			c.log.note(err.Error())
+			c.ended(err.Error(), 0)
+		} else {
+			c.watch(ctx, g)
+		}
+	}
+	return c.request(func(s *childState) { s.Held = false })
+}
+
+// awaitTurn waits until a gateway is due, and returns false if ctx ends first.
+func (c *Child) awaitTurn(ctx context.Context) bool {
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		held, wait := c.saved.Held, time.Until(c.notBefore)
+		c.mu.Unlock()
+		var due <-chan time.Time
+		if !held {
+			if wait <= 0 {
+				return true
+			}
+			due = time.After(wait)
+		}
+		select {
+		case <-due:
+		case <-c.wake:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+func (c *Child) spawn() (*gateway, error) {
+	output := c.log.open()
+	defer output.Close()
+	return startGateway(c.opts, output, func(p record.Process) error {
+		return c.request(func(s *childState) { s.Process, s.Stopping, c.running = p, s.Held, true })
+	})
+}
+
+// watch returns when the gateway and its process group have ended.
+func (c *Child) watch(ctx context.Context, g *gateway) {
+	tick(c.changed)
+	ticker := time.NewTicker(termEvery)
+	defer ticker.Stop()
+	shutdown := ctx.Done()
+	var deadline time.Time // zero until the stop begins
+	var overdue <-chan time.Time
+	for {
+		c.mu.Lock()
+		stopping := c.saved.Stopping
+		c.mu.Unlock()
+		if deadline.IsZero() && (stopping || ctx.Err() != nil) {
+			deadline, overdue = time.Now().Add(c.opts.StopTimeout), time.After(c.opts.StopTimeout)
+			ticker.Reset(termEvery)
+			g.term()
+		}
+		select {
+		case end := <-g.ended:
+			if !end.maybeWrapper {
+				deadline = time.Time{}
+			}
+			endGroup(g.process.PID, deadline)
+			c.ended(end.words, time.Since(g.began))
+			return
+		case <-shutdown:
+			shutdown = nil
+			_ = c.request(func(s *childState) { s.Stopping = true }) // the stop goes ahead even unrecorded
+		case <-c.wake:
+		case <-overdue:
+			_ = ancestry.Signal(g.process, syscall.SIGKILL)
+		case <-ticker.C:
+			c.log.rotate()
+			if !deadline.IsZero() && !c.opts.TermOnce {
+				g.term()
+			}
+		}
+	}
+}
+
+// ended notes a death or a failed start, and when to try again.
+func (c *Child) ended(how string, lived time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if lived >= stableAfter {
+		c.deaths = 0
+	}
+	if !c.running || !c.saved.Stopping {
+		c.deaths++
+		c.notBefore = time.Now().Add(backoff(c.deaths))
+	}
+	c.running, c.exit = false, how
+	tick(c.changed)
+}

@@ -1,0 +1,64 @@
+package service
+
+import (
+	"io"
+	"os"
+	"strings"
+	"time"
+)
+
+const (
+	maxTailBytes = 64 << 10
+	maxLineRunes = 1000
+)
+
+// readTail returns the end of a log file, or "" if it was not written since then.
+func readTail(path string, since time.Time) string {
+	const stampSlack = 20 * time.Millisecond // files are stamped by a coarser clock than ours
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.ModTime().Add(stampSlack).Before(since) {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	start := max(0, info.Size()-maxTailBytes)
+	data, _ := io.ReadAll(io.NewSectionReader(file, start, maxTailBytes)) // a part is better than nothing
+	text := string(data)
+	if start > 0 {
+		// Half a line could hold half a secret, which nobody could then mask.
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	return text
+}
+
+// lastLines returns the last n lines of text that are not blank.
+func lastLines(text string, n int) []string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimRight(line, " \t\r\n"); line == "" {
+			continue
+		}
+		runes := []rune(line) // which also mends invalid UTF-8
+		if len(runes) > maxLineRunes {
+			runes = append(runes[:maxLineRunes], '…')
+		}
+		lines = append(lines, string(runes))
+	}
+	if n <= 0 {
+		return nil
+	}
+	return lines[max(0, len(lines)-n):]
+}
+
+// lastLinesOf returns the last lines of the first file that has new ones.
+func lastLinesOf(paths []string, since time.Time, n int) []string {
+	for _, path := range paths {
+		if lines := lastLines(readTail(path, since), n); len(lines) > 0 {
+			return lines
+		}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/unitfile"
+)
+
+const toolTimeout = 30 * time.Second
+
+// tool is the path of one of a service manager's programs.
+type tool string
+
+// systemTool finds a program even when PATH is empty.
+func systemTool(name string) tool {
+	return tool(cmp.Or(unitfile.Manager{}.LookPath(name, os.Getenv("PATH")+":"+unitfile.SystemdPath), name))
+}
+
+// run returns what the program printed. After a failure that is its complaint,
+// which the error quotes as well.
+func (t tool) run(ctx context.Context, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, toolTimeout)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, string(t), args...)
+	cmd.Env = append(sessionEnv(), "SYSTEMD_COLORS=0")
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	if err := cmd.Run(); err != nil {
+		line := filepath.Base(string(t)) + " " + strings.Join(args, " ")
+		if ctx.Err() != nil {
+			return "", fmt.Errorf("`%s` did not finish: %w", line, ctx.Err())
+		}
+		return stderr.String(), fmt.Errorf("`%s` failed: %s", line, cmp.Or(oneLine(stderr.String()), err.Error()))
+	}
+	return stdout.String(), nil
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// sessionEnv is our environment, with the way to the user's systemd that cron,
+// su and system services leave out.
+func sessionEnv() []string {
+	env := withoutManagerVariables(os.Environ())
+	if dir := missingRuntimeDir(); dir != "" {
+		env = append(env, "XDG_RUNTIME_DIR="+dir, "DBUS_SESSION_BUS_ADDRESS=unix:path="+dir+"/bus")
+	}
+	return env
+}
+
+// missingRuntimeDir returns where the user's systemd listens, if it runs and XDG_RUNTIME_DIR does not say so.
+func missingRuntimeDir() string {
+	usual := "/run/user/" + strconv.Itoa(os.Getuid())
+	if exists(os.Getenv("XDG_RUNTIME_DIR")+"/systemd/private") || !exists(usual+"/systemd/private") {
+		return ""
+	}
+	return usual
+}
+
+// withoutManagerVariables drops what a service manager told clawsup alone. With
+// it, another program would feed our watchdog, or take our service for its own.
+func withoutManagerVariables(env []string) []string {
+	ours := []string{"NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "XPC_SERVICE_NAME"}
+	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+		key, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(ours, key)
+	})
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// pause waits for d, and returns the context's error if that ends first.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

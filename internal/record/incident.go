@@ -2,16 +2,6 @@ package record
 
 import "time"
 
-// Severity is how much a problem or a finding matters.
-type Severity string
-
-// The severities.
-const (
-	SeverityError   Severity = "error"
-	SeverityWarning Severity = "warning"
-	SeverityInfo    Severity = "info"
-)
-
 // IncidentState is whether an incident still lasts.
 type IncidentState string
 

@@ -36,6 +36,25 @@
 // may be unreadable in there, so embed what the test needs. Of the environment,
 // only CI, CLAWSUP_RIG and CLAWSUP_TEST_* are passed in.
 //
+// # The stand-in gateway
+//
+// It boots in milliseconds, needs no sandbox, and misbehaves to order. Start it in one of three ways:
+//
+//	g := newStandin(h)
+//	daemon := g.runAsChild(hook.toml("ops"))  // or h.configure(g.toml("child", "failures = 2")), h.startDaemon
+//	g.runByHand()                             // with h.configure(g.toml("rpc"))
+//	g.install("RestartSec=0.2")               // inside inSystemd; a unit like the stock one
+//
+//	g.greet()                                 // now the main conversation has the owner's chat
+//	g.misbehave(standin.Faults{LongDrain: time.Minute})
+//	g.chat.write(ownerChat, "@@exec:date@@")  // a chat whose id begins with "-" is a conversation of its own
+//	g.model.toolResults.await(t, "UTC")
+//	len(g.boots())                            // every attempt to start; g.pid() is the latest
+//
+// g.dir.SetCron sets what cron.list and cron.runs answer. An unknown key at the top of
+// its config or under "gateway" is invalid. gateway.auth.mode, gateway.bind and
+// gateway.port restart it when edited. Its model obeys say, noreply, sleep, fail and exec.
+//
 // # The real gateway
 //
 // It runs only inside inSystemd. Each boot is slow, so ask many questions of one.
@@ -45,7 +64,8 @@
 //	g.chat.await(t, "tool finished")
 //	g.edit("hooks.enabled", true)            // validates, but cannot start
 //
-// Both gateways have ready, waitReady, mainPID, edit, candidate and openclaw.
+// Both gateways have chat, model, greet, install, runByHand, ready,
+// waitReady, mainPID, edit, candidate and openclaw.
 // Directives in a prompt steer the stub model:
 //
 //	@@say:TEXT@@        reply TEXT

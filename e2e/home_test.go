@@ -52,6 +52,16 @@ func (h *home) path(parts ...string) string {
 	return filepath.Join(append([]string{h.user}, parts...)...)
 }
 
+// getenv returns a variable of the account's environment.
+func (h *home) getenv(name string) (value string) {
+	for _, pair := range h.env {
+		if rest, ok := strings.CutPrefix(pair, name+"="); ok {
+			value = rest
+		}
+	}
+	return value
+}
+
 // configure writes config.toml from the given pieces, and adds the [http] table.
 func (h *home) configure(toml ...string) {
 	h.t.Helper()

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -115,12 +116,23 @@ func waitUpTo(t testing.TB, limit time.Duration, what string, done func() bool) 
 	}
 }
 
+// portsTaken spreads the tests of one run, and runs at the same time, over different ports.
+var portsTaken atomic.Int64
+
+// freePort returns a port below the range that the system hands out, so that
+// no outgoing connection takes it while its server restarts.
 func freePort(t testing.TB) int {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
+	const first, count = 20000, 12000
+	for range count {
+		port := first + (os.Getpid()*397+int(portsTaken.Add(1)))%count
+		if l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
+			must(t, l.Close())
+			return port
+		}
+	}
+	t.Fatal("no port is free")
+	return 0
 }
 
 func writeFile(t testing.TB, path, text string) {

@@ -24,7 +24,9 @@ type received struct {
 
 // inbox keeps what a stub has accepted, in order.
 type inbox struct {
-	mu    sync.Mutex
+	source func() []received // if set, the items are kept elsewhere
+
+	mu    sync.Mutex // guards items
 	items []received
 }
 
@@ -38,8 +40,12 @@ func (in *inbox) add(r received) {
 // containing returns the items whose text holds part. "" gives them all.
 func (in *inbox) containing(part string) []received {
 	in.mu.Lock()
-	defer in.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(in.items), func(r received) bool { return !strings.Contains(r.Text, part) })
+	items := slices.Clone(in.items)
+	in.mu.Unlock()
+	if in.source != nil {
+		items = in.source()
+	}
+	return slices.DeleteFunc(items, func(r received) bool { return !strings.Contains(r.Text, part) })
 }
 
 // await waits for an item whose text holds part, and returns the first.

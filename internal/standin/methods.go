@@ -15,6 +15,8 @@ const (
 	scopeWrite = "operator.write"
 	scopeAdmin = "operator.admin"
 
+	agentParams = "sessionKey agentId message deliver bestEffortDeliver channel to accountId threadId inputProvenance timeout idempotencyKey"
+
 	// channel is the one chat channel that the stand-in has.
 	channel = "telegram"
 )
@@ -34,14 +36,14 @@ var methods = map[string]method{
 	"config.get":                {scopeRead, "", (*generation).configGet},
 	"models.authStatus":         {scopeRead, "refresh agentId", (*generation).authStatus},
 	"sessions.describe":         {scopeRead, "key agentId", (*generation).describeSession},
-	"sessions.list":             {scopeRead, "activeMinutes limit offset agentId", (*generation).listSessions},
+	"sessions.list":             {scopeRead, "activeMinutes includeGlobal limit offset agentId", (*generation).listSessions},
 	"chat.history":              {scopeRead, "sessionKey limit offset maxChars", (*generation).history},
 	"audit.list":                {scopeRead, "runId sessionKey kind status limit after cursor", (*generation).listAudit},
-	"cron.list":                 {scopeRead, "includeDisabled limit offset", (*generation).listCronJobs},
+	"cron.list":                 {scopeRead, "includeDisabled limit offset sortBy sortDir", (*generation).listCronJobs},
 	"cron.runs":                 {scopeRead, "scope id limit offset", (*generation).listCronRuns},
 	"gateway.restart.preflight": {scopeRead, "", (*generation).preflight},
 	"send":                      {scopeWrite, "channel to accountId threadId sessionKey message idempotencyKey", (*generation).send},
-	"agent":                     {scopeWrite, "sessionKey agentId message deliver bestEffortDeliver inputProvenance timeout idempotencyKey", (*generation).agent},
+	"agent":                     {scopeWrite, agentParams, (*generation).agent},
 	"agent.wait":                {scopeWrite, "runId timeoutMs", (*generation).waitForTurn},
 	"channels.start":            {scopeAdmin, "channel accountId", (*generation).startChannel},
 	"gateway.restart.request":   {scopeAdmin, "reason skipDeferral", (*generation).requestRestart},

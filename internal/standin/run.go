@@ -12,9 +12,11 @@ import (
 	"os/signal"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 // tick is how often the gateway looks at its files.
@@ -62,6 +64,7 @@ type generation struct {
 // run is `openclaw gateway run`.
 func run(dir Dir, configPath string, port int) int {
 	p := &process{dir, configPath, port, rand.Text(), time.Now(), make(chan os.Signal, 1)}
+	setTitle("openclaw-gateway")
 	signal.Notify(p.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR2)
 	for first := true; ; first = false {
 		code, restart := p.boot()
@@ -73,6 +76,14 @@ func run(dir Dir, configPath string, port int) int {
 			return code
 		}
 	}
+}
+
+// setTitle overwrites the command line, as Node does, because the title is how a gateway is
+// told from a stranger. os.Args point into the one block of memory that ps reads.
+func setTitle(title string) {
+	block := unsafe.Slice(unsafe.StringData(os.Args[0]), len(strings.Join(os.Args, " ")))
+	clear(block)
+	copy(block, title)
 }
 
 // supervised reports whether someone else starts the next process.

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -21,6 +22,7 @@ var directive = regexp.MustCompile(`(?s)@@(\w+)(?::(.*?))?@@`)
 type turn struct {
 	id, session, prompt string
 	provenance          object
+	chat                string // where the reply goes, if not to the session's chat
 	deliver, fromChat   bool
 	caller              *call // the request that is owed a final frame, if any
 
@@ -33,13 +35,14 @@ func (g *generation) agent(c call) reply {
 	key := fullKey(c.SessionKey)
 	accepted := object{"runId": c.IdempotencyKey, "sessionKey": key, "agentId": "main", "status": "accepted", "acceptedAt": time.Now().UnixMilli()}
 	known := cmp.Or(g.records.Sessions[key], &session{})
-	t := &turn{id: c.IdempotencyKey, session: key, prompt: c.Message, provenance: c.InputProvenance, deliver: c.Deliver, caller: &c}
+	t := &turn{id: c.IdempotencyKey, session: key, prompt: c.Message, provenance: c.InputProvenance, deliver: c.Deliver,
+		chat: strings.TrimPrefix(c.To, channel+":"), caller: &c}
 	switch {
 	case c.Message == "" || c.IdempotencyKey == "":
 		return invalid("invalid agent params: message and idempotencyKey are required")
 	case g.turns[t.id] != nil:
 		accepted["status"] = "in_flight"
-	case c.Deliver && !c.BestEffortDeliver && known.Chat == "":
+	case c.Deliver && !c.BestEffortDeliver && cmp.Or(t.chat, known.Chat) == "":
 		return invalid("delivery channel is required: pass --channel/--reply-channel or use a main session with a previous channel")
 	case known.knows(t.id):
 		// A key from before a restart is neither remembered nor usable.
@@ -163,7 +166,7 @@ func (g *generation) finish(t *turn, text string, tools []string, failure string
 	result := object{"runId": t.id, "status": "ok", "endedAt": time.Now().UnixMilli(), "stopReason": "stop",
 		"terminalReceipt": object{"requested": model, "effective": model, "successfulToolNames": tools, "rerouted": false},
 		"terminalReply":   object{"disposition": "visible", "text": text}}
-	payloads, row := []object{}, object{"provider": "mock", "model": "primary", "__openclaw": object{"runId": t.id}}
+	payloads, row := []object{}, object{"provider": "mock", "model": "primary", "stopReason": "stop", "__openclaw": object{"runId": t.id}}
 	if text == "" && failure == "" && t.provenance["kind"] != "internal_system" {
 		failure, result["livenessState"] = "the agent produced no visible reply", "abandoned"
 	}
@@ -171,6 +174,7 @@ func (g *generation) finish(t *turn, text string, tools []string, failure string
 	switch {
 	case failure != "":
 		outcome, text, result["status"], result["error"] = "failed", "⚠️ Agent run failed: "+failure, "error", failure
+		row["stopReason"] = "error"
 		row["idempotencyKey"], result["terminalReply"] = t.id+":terminal-error", object{"disposition": "empty"}
 	case text == "":
 		result["terminalReply"] = object{"disposition": "silent"}
@@ -178,8 +182,10 @@ func (g *generation) finish(t *turn, text string, tools []string, failure string
 	if text != "" {
 		payloads = append(payloads, object{"text": text})
 		s.write("assistant", text, row)
-		if t.deliver && s.Chat != "" {
-			delivery = map[bool]string{true: "sent", false: "failed"}[g.post(s.Chat, text)]
+		if chat := cmp.Or(t.chat, s.Chat); t.deliver && chat != "" {
+			if delivery = "failed"; g.post(chat, text) {
+				delivery = "sent"
+			}
 		}
 	}
 	result["terminalDelivery"] = object{"status": delivery}

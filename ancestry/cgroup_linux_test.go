@@ -10,10 +10,10 @@ func TestOnlyAServiceCountsAsAService(t *testing.T) {
 	for cgroups, want := range map[string]string{
 		"0::" + user + "/app.slice/gateway.service\n":                   user + "/app.slice/gateway.service",
 		"4:cpu:/\n1:name=systemd:/system.slice/gateway.service\n0::/\n": "/system.slice/gateway.service",
-		"0::" + user + "\n":                                             "",
-		"0::" + user + "/app.slice/run-r1.scope\n":                      "",
-		"0::/user.slice/user-1000.slice/session-3.scope\n":              "",
-		"4:cpu:/system.slice/docker.service\n0::/\n":                    "",
+		"0::" + user + "\n":                                "",
+		"0::" + user + "/app.slice/run-r1.scope\n":         "",
+		"0::/user.slice/user-1000.slice/session-3.scope\n": "",
+		"4:cpu:/system.slice/docker.service\n0::/\n":       "",
 	} {
 		if got := parseService(cgroups); got != want {
 			t.Errorf("%q: got %q, want %q", cgroups, got, want)

@@ -16,7 +16,8 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// TestMain lets the test binary play a wrapper: "hold DIR CMD…", "end CMD…", "guard DIR", "pidfile FILE" or "race DIR".
+// TestMain lets the test binary play a wrapper: "hold DIR CMD…", "end DIR CMD…", "signal DIR CMD…",
+// "guard DIR", "pidfile FILE" or "race DIR".
 func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || strings.HasPrefix(os.Args[1], "-") {
 		os.Exit(m.Run())
@@ -44,11 +45,14 @@ func play(role, path string, argv []string) error {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
 	family := must(StartFamily(cmd, lock, true))
-	if role == "end" {
-		for _, err := os.Stat(path + "/end"); err != nil; _, err = os.Stat(path + "/end") {
-			time.Sleep(5 * time.Millisecond)
-		}
+	for _, err := os.Stat(path + "/end"); role != "hold" && err != nil; _, err = os.Stat(path + "/end") {
+		time.Sleep(5 * time.Millisecond)
+	}
+	switch role {
+	case "end":
 		err = family.End(200 * time.Millisecond)
+	case "signal":
+		family.Signal(syscall.SIGTERM)
 	}
 	<-family.Exited()
 	if code := must(family.Close()); code != 0 && role != "end" {

@@ -1,0 +1,82 @@
+package ancestry
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestExitCodeIsAsAShellGivesIt(t *testing.T) {
+	for script, want := range map[string]string{"exit 0": "", "exit 3": "exit 3", "kill -s KILL $$": "exit 137"} {
+		out, _ := exec.Command(self(), "hold", t.TempDir(), "sh", "-c", script).Output()
+		if got := strings.TrimSpace(string(out)); got != want {
+			t.Errorf("%s: got %q, want %q", script, got, want)
+		}
+	}
+}
+
+func TestSignalReachesTheWholeGroup(t *testing.T) {
+	dir := t.TempDir()
+	_, out := start(t, self(), "signal", dir, "sh", "-c", "sleep 600 & echo $!; wait")
+	grandchild := must(Identify(readPID(out)))
+	write(t, dir+"/end", "")
+	if got := must(out.ReadString('\n')); got != "exit 143\n" {
+		t.Errorf("got %q", got)
+	}
+	waitFor(t, "the grandchild to end", func() bool { return !must(Alive(grandchild)) })
+}
+
+func TestWhatAFinishedCommandLeftRunningLivesOnWithoutTheLock(t *testing.T) {
+	dir := t.TempDir()
+	wrapper, out := start(t, self(), "hold", dir, "sh", "-c", "sleep 600 & echo $!")
+	left := must(Identify(readPID(out)))
+	defer func() { _ = Signal(left, syscall.SIGKILL) }()
+	waitFor(t, "the wrapper to end", func() bool { return !must(Alive(wrapper)) })
+	if err := Guard(dir, "agent"); err != nil || !must(Alive(left)) {
+		t.Errorf("guard: %v, still running: %v", err, must(Alive(left)))
+	}
+}
+
+func TestDaemonisedDescendantIsAdmittedAndReaped(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux lets a wrapper adopt orphans")
+	}
+	dir := t.TempDir()
+	if err := syscall.Mkfifo(dir+"/go", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, out := start(t, self(), "hold", dir, "sh", "-c",
+		`(env -i setsid /bin/sh -c 'read _ <"$1/go"; "$0" guard "$1"; echo $?' "$0" "$1" & echo $!); echo >"$1/go"; exec sleep 600`, self(), dir)
+	orphan := readPID(out)
+	if got := must(out.ReadString('\n')); got != "0\n" {
+		t.Errorf("guard said %q", got)
+	}
+	waitFor(t, "its zombie to be collected", func() bool {
+		_, err := lookup(orphan)
+		return errors.Is(err, ErrGone)
+	})
+}
+
+func TestAnyNameIsALockOfItsOwnInsideTheFolder(t *testing.T) {
+	dir := t.TempDir()
+	names := []string{"agent", "Agent", "../agent", "早报", strings.Repeat("长", 200)}
+	for _, name := range names {
+		defer must(Acquire(dir, name, "a test", 0)).Release()
+	}
+	held := map[string]bool{}
+	for _, h := range must(Holders(dir)) {
+		held[h.Lock] = true
+	}
+	for _, name := range names {
+		if !held[name] {
+			t.Errorf("%q is not listed", name)
+		}
+	}
+	if files := must(os.ReadDir(dir)); len(files) != len(names) {
+		t.Errorf("%d files for %d locks", len(files), len(names))
+	}
+}

@@ -6,15 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
-
-	"mvdan.cc/sh/v3/shell"
 
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
 // systemd drives one unit of the user's manager or the system's.
@@ -110,46 +104,6 @@ func (s *systemd) State(ctx context.Context) (record.Service, error) {
 	return p.service(), nil
 }
 
-func (s *systemd) Launch(ctx context.Context) (record.Launch, error) {
-	unit, err := s.read(ctx)
-	if err != nil {
-		return record.Launch{}, err
-	}
-	return unit.Launch()
-}
-
-// read reads the unit's files as they are now, which is what queue has systemd load.
-func (s *systemd) read(ctx context.Context) (*unitfile.Unit, error) {
-	p, err := s.show(ctx, "Id", "LoadState", "FragmentPath")
-	if err != nil {
-		return nil, err
-	}
-	if p["FragmentPath"] == "" || p["LoadState"] == "masked" {
-		return nil, fmt.Errorf("cannot read the %s: it is %s", s, p["LoadState"])
-	}
-	// Asked without a unit, systemctl shows the manager.
-	out, err := s.ctl(ctx, "show", "--property=UnitPath", "--value")
-	if err != nil {
-		return nil, err
-	}
-	dirs, err := shell.Fields(out, func(string) string { return "" })
-	if err != nil {
-		return nil, fmt.Errorf("cannot read systemd's unit path: %w", err)
-	}
-	if out, err = s.ctl(ctx, "show-environment"); err != nil {
-		return nil, err
-	}
-	env, err := shell.Fields(out, func(string) string { return "" })
-	if err != nil {
-		return nil, errors.New("cannot read the output of `systemctl show-environment`")
-	}
-	manager := unitfile.UserManager(env)
-	if s.system {
-		manager = unitfile.SystemManager(env)
-	}
-	return manager.ReadUnit(p["Id"], p["FragmentPath"], manager.DropIns(p["Id"], dirs))
-}
-
 func (s *systemd) Restart(ctx context.Context, _ string) error { return s.queue(ctx, "restart") }
 
 func (s *systemd) Stop(ctx context.Context) error { return s.change(ctx, "stop", "--no-block") }
@@ -163,11 +117,11 @@ func (s *systemd) Start(ctx context.Context) error {
 
 // queue hands systemd a job that starts the unit, with nothing in its way.
 func (s *systemd) queue(ctx context.Context, verb string) error {
-	p, err := s.show(ctx, "NeedDaemonReload")
+	edited, err := s.edited(ctx)
 	if err != nil {
 		return err
 	}
-	if p["NeedDaemonReload"] == "yes" {
+	if edited {
 		if _, err := s.ctl(ctx, "daemon-reload"); err != nil {
 			return fmt.Errorf("cannot load the edited %s: %w", s, err)
 		}
@@ -179,44 +133,3 @@ func (s *systemd) queue(ctx context.Context, verb string) error {
 }
 
 func (s *systemd) Kill(ctx context.Context) error { return s.change(ctx, "kill", "--signal=SIGKILL") }
-
-func (s *systemd) LastLines(ctx context.Context, since time.Time, n int) []string {
-	if lines := lastLinesOf(s.logFiles(ctx), since, n); len(lines) > 0 {
-		return lines
-	}
-	args := []string{"--user-unit=" + s.unit, "--quiet", "--all", "--output=cat", "--lines=" + strconv.Itoa(n)}
-	if s.system {
-		args[0] = "--unit=" + s.unit
-	}
-	if !since.IsZero() {
-		args = append(args, fmt.Sprintf("--since=@%d.%06d", since.Unix(), since.Nanosecond()/1000))
-	}
-	// Newest first, because some versions count --lines from --since otherwise.
-	args = append(args, "--reverse")
-	// A program that never ran has printed nothing, and then systemd's own lines say why.
-	for _, match := range [][]string{{"_TRANSPORT=stdout"}, {"--priority=warning"}} {
-		if out, err := systemTool("journalctl").run(ctx, append(args, match...)...); err == nil && strings.TrimSpace(out) != "" {
-			lines := lastLines(out, n)
-			slices.Reverse(lines)
-			return lines
-		}
-	}
-	return nil
-}
-
-// logFiles returns the files that take the unit's output in place of the journal.
-func (s *systemd) logFiles(ctx context.Context) []string {
-	unit, err := s.read(ctx)
-	if err != nil {
-		return nil
-	}
-	var paths []string
-	for _, key := range []string{"StandardError", "StandardOutput"} {
-		if kind, path, _ := strings.Cut(unit.Last("Service", key).Value, ":"); kind == "append" || kind == "file" || kind == "truncate" {
-			if path, err := unit.Expand(path); err == nil {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths
-}

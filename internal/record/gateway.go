@@ -94,3 +94,15 @@ const (
 	TurnFinished TurnState = "finished"
 	TurnFailed   TurnState = "failed"
 )
+
+// Sighting is one look at the gateway from every side.
+type Sighting struct {
+	Service Service
+	Health  Health
+	// Listener owns the port. It is zero when nothing does, or when we may not see what.
+	Listener Process
+	// Socket changes whenever the port is opened again. It is empty when unknown.
+	Socket string
+	// Stranger gives the name and pid of a listener that is not the gateway.
+	Stranger string
+}

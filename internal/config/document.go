@@ -1,0 +1,179 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+// document is one config file as it was written: where each key stands, and what is wrong.
+type document struct {
+	path, dir string
+	// lines is by lower-case key, with the index of each entry: "job[0].expect.file".
+	lines      map[string]int
+	problems   Problems
+	unresolved Problems
+	secrets    []secret.Value
+}
+
+var entryIndex = regexp.MustCompile(`\[\d+\]`)
+
+// problem places a message at key, or at the nearest table around it that is in the file.
+func (d *document) problem(key, message string) Problem {
+	at := key
+	for d.lines[at] == 0 && strings.Contains(at, ".") {
+		at = at[:strings.LastIndex(at, ".")]
+	}
+	return Problem{File: d.path, Line: d.lines[at], Key: entryIndex.ReplaceAllString(key, ""), Message: message}
+}
+
+func (d *document) syntaxError(err error) {
+	p := Problem{File: d.path, Message: "is not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: ")}
+	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
+		p.Line, _ = decode.Position()
+	}
+	d.problems = append(d.problems, p)
+}
+
+// place is a key of the file, and the type that Config has for it.
+type place struct {
+	key string
+	typ reflect.Type // nil under an unknown key, which has been reported
+}
+
+// scanner holds a file's keys and values to Config's type. The decoder alone
+// would stop at the first fault, and gives no line for some.
+type scanner struct {
+	*document
+	parser  unstable.Parser
+	entries map[string]int // how many of each [[table]] so far
+	// line is the line number at offset.
+	line, offset int
+}
+
+func (d *document) scan(data []byte) {
+	s := &scanner{document: d, entries: map[string]int{}, line: 1}
+	root := place{typ: reflect.TypeFor[Config]()}
+	table := root
+	s.parser.Reset(data)
+	for s.parser.NextExpression() {
+		switch node := s.parser.Expression(); node.Kind {
+		case unstable.KeyValue:
+			s.value(s.follow(table, node), node.Value())
+		case unstable.Table, unstable.ArrayTable:
+			table = s.header(s.follow(root, node), node.Kind == unstable.ArrayTable)
+		}
+	}
+	if s.parser.Error() != nil {
+		// Only the decoder's error has the line.
+		d.syntaxError(toml.Unmarshal(data, &struct{}{}))
+	}
+}
+
+func (s *scanner) fail(at place, format string, args ...any) place {
+	s.problems = append(s.problems, Problem{File: s.path, Line: s.line, Key: entryIndex.ReplaceAllString(at.key, ""), Message: fmt.Sprintf(format, args...)})
+	return place{}
+}
+
+// follow walks the parts of a dotted key.
+func (s *scanner) follow(at place, node *unstable.Node) place {
+	for parts := node.Key(); parts.Next() && at.typ != nil; {
+		part := parts.Node()
+		s.line += bytes.Count(s.parser.Data()[s.offset:part.Raw.Offset], []byte("\n"))
+		s.offset = int(part.Raw.Offset)
+		if isEntries(at.typ) {
+			at = place{fmt.Sprintf("%s[%d]", at.key, s.entries[at.key]-1), at.typ.Elem()}
+		}
+		at = s.child(at, string(part.Data))
+		if s.lines[at.key] == 0 {
+			s.lines[at.key] = s.line
+		} else if parts.IsLast() && node.Kind == unstable.KeyValue && at.typ != nil {
+			return s.fail(at, "is already set on line %d; keep one of the two", s.lines[at.key])
+		}
+	}
+	return at
+}
+
+func (s *scanner) child(at place, name string) place {
+	child := place{key: strings.TrimPrefix(at.key+"."+strings.ToLower(name), ".")}
+	switch {
+	case at.typ.Kind() == reflect.Map:
+		return place{at.key + "." + name, at.typ.Elem()}
+	case !isTable(at.typ):
+		return s.fail(at, "is not a table; write %s", describe(at.typ))
+	}
+	nearest, distance := "", 0
+	for _, field := range reflect.VisibleFields(at.typ) {
+		key := field.Tag.Get("toml")
+		if key == "" || key == "-" {
+			continue
+		}
+		if strings.EqualFold(key, name) {
+			child.typ = field.Type
+			if child.typ.Kind() == reflect.Pointer {
+				child.typ = child.typ.Elem()
+			}
+			return child
+		}
+		if d := levenshtein.ComputeDistance(key, strings.ToLower(name)); nearest == "" || d < distance {
+			nearest, distance = key, d
+		}
+	}
+	return s.fail(child, "unknown key; the nearest known one is %q", nearest)
+}
+
+func (s *scanner) header(at place, double bool) place {
+	switch {
+	case at.typ == nil:
+		return at
+	case isEntries(at.typ) && double:
+		return s.entry(at)
+	case isEntries(at.typ):
+		return s.fail(at, "is a list; write it with double brackets")
+	case !isTable(at.typ):
+		return s.fail(at, "is not a table; write %s", describe(at.typ))
+	case double:
+		return s.fail(at, "can be given only once; write it with single brackets")
+	}
+	return at
+}
+
+func (s *scanner) entry(list place) place {
+	at := place{fmt.Sprintf("%s[%d]", list.key, s.entries[list.key]), list.typ.Elem()}
+	s.entries[list.key]++
+	s.lines[at.key] = s.line
+	return at
+}
+
+func (s *scanner) value(at place, node *unstable.Node) {
+	switch {
+	case at.typ == nil:
+	case node.Kind == unstable.InlineTable && isTable(at.typ):
+		for pairs := node.Children(); pairs.Next(); {
+			s.value(s.follow(at, pairs.Node()), pairs.Node().Value())
+		}
+	case node.Kind == unstable.Array && at.typ.Kind() == reflect.Slice:
+		for items := node.Children(); items.Next(); {
+			item := place{at.key, at.typ.Elem()}
+			if isEntries(at.typ) {
+				item = s.entry(at)
+			}
+			s.value(item, items.Node())
+		}
+	case node.Kind == unstable.String && isText(at.typ):
+		if err := readText(at.typ, node.Data); err != nil {
+			s.fail(at, "%v", err)
+		}
+	case !fits(at.typ, node.Kind):
+		s.fail(at, "must be %s", describe(at.typ))
+	}
+}

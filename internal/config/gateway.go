@@ -1,0 +1,166 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+// Kind is the sort of server that clawsup looks after.
+type Kind string
+
+// The kinds of gateway.
+const (
+	KindOpenClaw Kind = "openclaw"
+	KindGeneric  Kind = "generic" // any server with a health URL
+	KindNone     Kind = "none"    // jobs only
+)
+
+// Manager is what starts and stops the gateway.
+type Manager string
+
+// The managers of a gateway.
+const (
+	ManagerAuto     Manager = "auto"
+	ManagerSystemd  Manager = "systemd"
+	ManagerLaunchd  Manager = "launchd"
+	ManagerChild    Manager = "child"
+	ManagerCommands Manager = "commands"
+	ManagerRPC      Manager = "rpc"
+)
+
+// Gateway is the [gateway] table. What is left empty is found by itself.
+type Gateway struct {
+	Kind       Kind    `toml:"kind"`
+	Manager    Manager `toml:"manager"`
+	Unit       string  `toml:"unit"`
+	Run        Command `toml:"run"`
+	Restart    Command `toml:"restart"`
+	HealthURL  string  `toml:"health_url"`
+	ConfigFile string  `toml:"config_file"`
+	Validate   Command `toml:"validate"`
+	Owner      string  `toml:"owner"`
+
+	Token     secret.Value `toml:"token"`
+	TokenFile string       `toml:"token_file"`
+	TokenEnv  string       `toml:"token_env"`
+
+	ProbeInterval Duration `toml:"probe_interval"`
+	ProbeTimeout  Duration `toml:"probe_timeout"`
+	Failures      int      `toml:"failures"`
+	StartTimeout  Duration `toml:"start_timeout"`
+	StopTimeout   Duration `toml:"stop_timeout"`
+	Settle        Duration `toml:"settle"`
+	PollInterval  Duration `toml:"poll_interval"`
+}
+
+func defaultGateway() Gateway {
+	return Gateway{
+		Kind:          KindOpenClaw,
+		Manager:       ManagerAuto,
+		ProbeInterval: Duration{5 * time.Second},
+		ProbeTimeout:  Duration{4 * time.Second},
+		Failures:      6,
+		StartTimeout:  Duration{5 * time.Minute},
+		StopTimeout:   Duration{330 * time.Second},
+		Settle:        Duration{3 * time.Second},
+		PollInterval:  Duration{time.Minute},
+	}
+}
+
+// shortest is the least interval or timeout, so that a slip cannot make a busy loop.
+const shortest = 10 * time.Millisecond
+
+func (g *Gateway) check(c checker) {
+	oneOf(c, "kind", &g.Kind, KindOpenClaw, KindGeneric, KindNone)
+	oneOf(c, "manager", &g.Manager, ManagerAuto, ManagerSystemd, ManagerLaunchd, ManagerChild, ManagerCommands, ManagerRPC)
+	c.command("run", g.Run)
+	c.command("restart", g.Restart)
+	c.command("validate", g.Validate)
+	c.url("health_url", g.HealthURL)
+	c.path("config_file", &g.ConfigFile)
+	c.secret("token", &g.Token, g.TokenFile, g.TokenEnv)
+	c.atLeast("probe_interval", g.ProbeInterval, shortest)
+	c.atLeast("probe_timeout", g.ProbeTimeout, shortest)
+	c.atLeast("start_timeout", g.StartTimeout, shortest)
+	c.atLeast("stop_timeout", g.StopTimeout, shortest)
+	c.atLeast("poll_interval", g.PollInterval, shortest)
+	c.positive("failures", g.Failures)
+	if channel, to, _ := strings.Cut(g.Owner, ":"); g.Owner != "" && (channel == "" || to == "") {
+		c.fail("owner", `must be a channel and an id, such as "telegram:4242"`)
+	}
+	if g.Kind != KindNone {
+		g.checkManager(c)
+	}
+}
+
+func (g *Gateway) checkManager(c checker) {
+	// Under "auto", a lone run or restart command says which manager is meant.
+	if g.Manager == ManagerAuto && g.Unit == "" {
+		switch {
+		case g.Run != nil && g.Restart == nil:
+			g.Manager = ManagerChild
+		case g.Restart != nil && g.Run == nil:
+			g.Manager = ManagerCommands
+		}
+	}
+	if g.Manager == ManagerChild && g.Run == nil && g.Kind == KindOpenClaw {
+		g.Run = Command{"openclaw", "gateway", "run"}
+	}
+	generic := g.Kind == KindGeneric
+	switch {
+	case g.Manager == ManagerCommands && g.Restart == nil:
+		c.fail("manager", `"commands" needs the command: add restart = ["docker", "restart", "NAME"]`)
+	case g.Manager == ManagerChild && g.Run == nil:
+		c.fail("manager", `"child" needs the command that runs the server: add run = ["program", "argument"]`)
+	case generic && g.Manager == ManagerRPC:
+		c.fail("manager", `"rpc" works only with OpenClaw; use "child" or "commands"`)
+	case generic && g.Unit == "" && g.Manager != ManagerChild && g.Manager != ManagerCommands:
+		c.fail("kind", "a generic server needs a way to restart it: add unit, run or restart")
+	}
+	if generic && g.HealthURL == "" {
+		c.fail("kind", `a generic server needs health_url, such as "http://127.0.0.1:8080/healthz"`)
+	}
+}
+
+// Restart is the [restart] table.
+type Restart struct {
+	RequireApproval bool     `toml:"require_approval"`
+	ExpiresAfter    Duration `toml:"expires_after"`
+	Budget          int      `toml:"budget"`
+	BudgetWindow    Duration `toml:"budget_window"`
+}
+
+func defaultRestart() Restart {
+	return Restart{ExpiresAfter: Duration{30 * time.Minute}, Budget: 5, BudgetWindow: Duration{10 * time.Minute}}
+}
+
+func (r *Restart) check(c checker) {
+	c.atLeast("expires_after", r.ExpiresAfter, shortest)
+	c.atLeast("budget_window", r.BudgetWindow, shortest)
+	c.positive("budget", r.Budget)
+}
+
+// Watch is the [watch] table: the limits of recovery, and who watches clawsup.
+type Watch struct {
+	Budget       int      `toml:"budget"`
+	BudgetWindow Duration `toml:"budget_window"`
+
+	DeadmanURL      secret.Value `toml:"deadman_url"`
+	DeadmanURLFile  string       `toml:"deadman_url_file"`
+	DeadmanURLEnv   string       `toml:"deadman_url_env"`
+	DeadmanInterval Duration     `toml:"deadman_interval"`
+}
+
+func defaultWatch() Watch {
+	return Watch{Budget: 5, BudgetWindow: Duration{10 * time.Minute}, DeadmanInterval: Duration{time.Minute}}
+}
+
+func (w *Watch) check(c checker) {
+	c.positive("budget", w.Budget)
+	c.atLeast("budget_window", w.BudgetWindow, shortest)
+	c.secret("deadman_url", &w.DeadmanURL, w.DeadmanURLFile, w.DeadmanURLEnv)
+	c.url("deadman_url", w.DeadmanURL.Reveal())
+	c.atLeast("deadman_interval", w.DeadmanInterval, shortest)
+}

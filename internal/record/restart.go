@@ -1,0 +1,217 @@
+package record
+
+import "time"
+
+// RestartState is how far a restart has got.
+type RestartState string
+
+// The states of a restart, in order, and then the states that it can end in.
+const (
+	RestartAwaitingApproval RestartState = "awaiting_approval"
+	RestartPending          RestartState = "pending"
+	RestartRestarting       RestartState = "restarting"
+	RestartVerifying        RestartState = "verifying"
+	RestartResuming         RestartState = "resuming"
+
+	RestartCompleted  RestartState = "completed"
+	RestartRolledBack RestartState = "rolled_back"
+	RestartRefused    RestartState = "refused"
+	RestartFailed     RestartState = "failed"
+	RestartExpired    RestartState = "expired"
+	RestartCancelled  RestartState = "cancelled"
+)
+
+// RestartEnds lists the states that a restart can end in.
+func RestartEnds() []RestartState {
+	return []RestartState{RestartCompleted, RestartRolledBack, RestartRefused, RestartFailed, RestartExpired, RestartCancelled}
+}
+
+// Waiting reports whether the restart has neither touched the gateway nor ended.
+func (s RestartState) Waiting() bool { return s == RestartAwaitingApproval || s == RestartPending }
+
+// UnderWay reports whether the gateway is in the restart's hands.
+func (s RestartState) UnderWay() bool {
+	return s == RestartRestarting || s == RestartVerifying || s == RestartResuming
+}
+
+// Ended reports whether s is final.
+func (s RestartState) Ended() bool { return !s.Waiting() && !s.UnderWay() }
+
+// StepName names a step of a restart.
+type StepName string
+
+// The steps of a restart.
+const (
+	StepValidate   StepName = "validate"
+	StepCheckpoint StepName = "checkpoint"
+	StepAnnounce   StepName = "announce"
+	StepRestart    StepName = "restart"
+	StepVerify     StepName = "verify"
+	StepRollback   StepName = "rollback"
+	StepResume     StepName = "resume"
+)
+
+// StepNames lists the steps in order.
+func StepNames() []StepName {
+	return []StepName{StepValidate, StepCheckpoint, StepAnnounce, StepRestart, StepVerify, StepRollback, StepResume}
+}
+
+// Step is one step of a restart. With no EndedAt it has started, and its outcome is unknown.
+type Step struct {
+	Name      StepName  `json:"name"`
+	StartedAt time.Time `json:"started_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+	Failed    bool      `json:"failed,omitempty"`
+	Detail    string    `json:"detail,omitempty"`
+}
+
+// Request is what the caller of a restart asks for.
+type Request struct {
+	// ID is chosen by the caller, so that asking again after a lost answer restarts once.
+	ID            string `json:"id"`
+	Task          string `json:"task"`
+	Context       string `json:"context,omitempty"`
+	ResumeMessage string `json:"resume_message,omitempty"`
+	// Session is the conversation to resume. The checkpoint fills it in when it is left empty.
+	Session       string `json:"session,omitempty"`
+	ExpectVersion string `json:"expect_version,omitempty"`
+}
+
+// Restart is the whole record of one guarded restart, or of one recovery.
+type Restart struct {
+	Request
+	State RestartState `json:"state"`
+	// Reason says why it did not simply complete, and what to do.
+	Reason     string      `json:"reason,omitempty"`
+	Objections []Objection `json:"objections,omitempty"`
+	Steps      []Step      `json:"steps"`
+	CreatedAt  time.Time   `json:"created_at"`
+	ApprovedAt time.Time   `json:"approved_at,omitzero"`
+	EndedAt    time.Time   `json:"ended_at,omitzero"`
+
+	// FromAgent means that the caller ran inside the gateway's process tree.
+	FromAgent bool `json:"from_agent,omitempty"`
+	// Recovery is set when the watch, and no caller, asked for it.
+	Recovery *Recovery `json:"recovery,omitempty"`
+	// SharedWith is the restart that did the work for this one too.
+	SharedWith string `json:"shared_with,omitempty"`
+	Chat       Chat   `json:"chat,omitzero"`
+	// ConfigHash is the SHA-256 of the config that was validated.
+	ConfigHash string `json:"config_hash,omitempty"`
+	// ApplyConfig means that this config is a candidate, to be put in place by the restart.
+	ApplyConfig bool       `json:"apply_config,omitempty"`
+	Old         Generation `json:"old,omitzero"`
+
+	// Starts has the start that was asked for, and then one for each config rolled back to.
+	Starts   []Start   `json:"starts,omitempty"`
+	Evidence Evidence  `json:"evidence,omitzero"`
+	Rollback *Rollback `json:"rollback,omitempty"`
+	// Outcome is the state it will end in, which is known before the resume step.
+	Outcome RestartState `json:"outcome,omitempty"`
+
+	Wake Wake `json:"wake,omitzero"`
+	// Woken means that the gateway has taken the agent's turn.
+	Woken bool `json:"woken"`
+	// Delivery is what became of the closing message: of the chat's copy, if there is one.
+	Delivery  Delivery `json:"delivery,omitempty"`
+	Delivered bool     `json:"delivered"`
+}
+
+// Step returns the latest step. It is zero before the first.
+func (r Restart) Step() Step {
+	if len(r.Steps) == 0 {
+		return Step{}
+	}
+	return r.Steps[len(r.Steps)-1]
+}
+
+// Admitted reports whether the request has validated and its checkpoint is on disk.
+func (r Restart) Admitted() bool { return r.Step().Name != StepValidate || len(r.Steps) > 1 }
+
+// Open reports whether anything is still owed for r, even after its end.
+func (r Restart) Open() bool {
+	return !r.State.Ended() || r.Wake.State.Open() || r.Delivery == DeliveryPending
+}
+
+// Recovery is what the watch asks of a restart.
+type Recovery struct {
+	// Kill is the hung or orphaned process to end first. It is zero when there is none.
+	Kill Process `json:"kill,omitzero"`
+	// RollBack means that starts have already failed on this config, so the first thing to do is replace it.
+	RollBack bool `json:"roll_back,omitempty"`
+	// Diagnosis explains the fault: the process tree and the last log lines, taken before anything was killed.
+	Diagnosis string `json:"diagnosis,omitempty"`
+}
+
+// Start is one attempt to bring up a new gateway, and what was there before it.
+type Start struct {
+	At         time.Time `json:"at"`
+	ConfigHash string    `json:"config_hash,omitempty"`
+	// Run, Listener, Socket and Serving are from the sighting just before the attempt.
+	Run      string  `json:"run,omitempty"`
+	Listener Process `json:"listener,omitzero"`
+	Socket   string  `json:"socket,omitempty"`
+	Serving  bool    `json:"serving,omitempty"`
+	// StoppedAt is when the old gateway was last seen.
+	StoppedAt time.Time `json:"stopped_at,omitzero"`
+	// Complaint is the service manager's error, which does not by itself fail the attempt.
+	Complaint string `json:"complaint,omitempty"`
+	// Failure is why the gateway did not come up, and LastLines its own last words.
+	Failure   string   `json:"failure,omitempty"`
+	LastLines []string `json:"last_lines,omitempty"`
+}
+
+// Evidence is what was seen of the gateway that came up.
+type Evidence struct {
+	Generation Generation     `json:"generation,omitzero"`
+	Health     string         `json:"health,omitempty"`
+	Config     string         `json:"config,omitempty"`
+	Channels   []ChannelState `json:"channels,omitempty"`
+}
+
+// Rollback says what was undone.
+type Rollback struct {
+	// ChangedKeys are the keys in which the rejected config differs from the restored one.
+	ChangedKeys  []string `json:"changed_keys,omitempty"`
+	RejectedFile string   `json:"rejected_file"`
+	// KeptFiles are edits that someone made after the restart began.
+	KeptFiles []string `json:"kept_files,omitempty"`
+}
+
+// WakeState is how far the agent's turn after a restart has got.
+type WakeState string
+
+// The states of a wake.
+const (
+	WakePending WakeState = "pending" // owed, and not known to have reached the gateway
+	WakeSent    WakeState = "sent"    // the gateway has it
+	WakeDone    WakeState = "done"
+	WakeSilent  WakeState = "silent" // it ended with no reply and no tool call
+	WakeFailed  WakeState = "failed"
+	WakeRetired WakeState = "retired" // it grew too old to send
+)
+
+// Open reports whether the wake still needs attention.
+func (s WakeState) Open() bool { return s == WakePending || s == WakeSent }
+
+// Wake is the agent's turn after a restart. The zero value means that none is owed.
+type Wake struct {
+	State WakeState `json:"state"`
+	// Since is when it became owed.
+	Since time.Time `json:"since"`
+	// Attempts counts the keys used so far; the gateway will not take one twice.
+	Attempts int      `json:"attempts,omitempty"`
+	Tools    []string `json:"tools,omitempty"`
+	Detail   string   `json:"detail,omitempty"`
+}
+
+// GoodConfig is a gateway config that was seen running on a healthy gateway.
+type GoodConfig struct {
+	Hash string `json:"hash"`
+	// Mode is the file's permission bits.
+	Mode uint32 `json:"mode"`
+	// BootedAt is when a gateway last came up on it. It is zero if it was only ever applied live.
+	BootedAt time.Time `json:"booted_at,omitzero"`
+	// Proven means that a gateway that booted on it went on to live long.
+	Proven bool `json:"proven,omitempty"`
+}

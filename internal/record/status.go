@@ -1,0 +1,96 @@
+package record
+
+import "time"
+
+// Status is one screen of truth.
+type Status struct {
+	Time    time.Time `json:"time"`
+	Host    string    `json:"host"`
+	Profile string    `json:"profile,omitempty"`
+
+	Daemon  Daemon        `json:"daemon"`
+	Gateway GatewayStatus `json:"gateway"`
+	// Pause is set while clawsup keeps its hands off the gateway.
+	Pause *Pause `json:"pause,omitempty"`
+
+	LastRestart     *Restart `json:"last_restart,omitempty"`
+	RestartsPending int      `json:"restarts_pending"`
+
+	Incidents []Incident `json:"incidents"`
+	Outbox    Outbox     `json:"outbox"`
+
+	// Warnings are things that could not be read for this status.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Daemon describes clawsup's own daemon.
+type Daemon struct {
+	Running   bool      `json:"running"`
+	PID       int       `json:"pid,omitempty"`
+	Version   string    `json:"version,omitempty"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	// Listen is the address of the HTTP port. It is empty when that is not open.
+	Listen string `json:"listen,omitempty"`
+}
+
+// GatewayState is the watch's verdict on the gateway.
+type GatewayState string
+
+// The states of the gateway.
+const (
+	GatewayStarting GatewayState = "starting"
+	GatewayHealthy  GatewayState = "healthy"
+	GatewayDegraded GatewayState = "degraded"
+	GatewayDraining GatewayState = "draining"
+	GatewayHung     GatewayState = "hung"
+	GatewayDown     GatewayState = "down"
+	GatewayStopped  GatewayState = "stopped"
+	GatewayPaused   GatewayState = "paused"
+)
+
+// GatewayStates lists every state.
+func GatewayStates() []GatewayState {
+	return []GatewayState{GatewayStarting, GatewayHealthy, GatewayDegraded, GatewayDraining, GatewayHung, GatewayDown, GatewayStopped, GatewayPaused}
+}
+
+// GatewayStatus describes the gateway. With kind "none" it has only its Kind.
+type GatewayStatus struct {
+	Kind   string       `json:"kind"`
+	State  GatewayState `json:"state,omitempty"`
+	Since  time.Time    `json:"since,omitzero"`
+	Detail string       `json:"detail,omitempty"`
+	PID    int          `json:"pid"`
+	// Up means that it answers at all, and Ready that it takes work.
+	Up    bool `json:"up"`
+	Ready bool `json:"ready"`
+	// Found is false when there is no gateway to watch; Detail then says where we looked.
+	Found bool `json:"found"`
+
+	Version          string         `json:"version,omitempty"`
+	InstalledVersion string         `json:"installed_version,omitempty"`
+	Manager          string         `json:"manager,omitempty"`
+	Service          string         `json:"service,omitempty"`
+	Port             int            `json:"port,omitempty"`
+	ConfigFile       string         `json:"config_file,omitempty"`
+	Channels         []ChannelState `json:"channels,omitempty"`
+}
+
+// Pause is a time in which the watch leaves the gateway alone.
+type Pause struct {
+	Since time.Time `json:"since"`
+	// Until is zero for a pause that lasts until it is ended.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Covers reports whether the pause is in force at t. A nil pause never is.
+func (p *Pause) Covers(t time.Time) bool {
+	return p != nil && (p.Until.IsZero() || t.Before(p.Until))
+}
+
+// Span is a stretch of time that the gateway spent in one state.
+type Span struct {
+	// State is empty for a time when clawsup was not watching.
+	State GatewayState `json:"state"`
+	From  time.Time    `json:"from"`
+	To    time.Time    `json:"to"`
+}

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// The timeline is kept for this long, and to this many changes of state.
+const (
+	timelineAge    = 31 * 24 * time.Hour
+	timelineLength = 20_000
+)
+
+// MarkState records that the gateway has been in a state since at. An empty state means unwatched.
+func (t *Tx) MarkState(state record.GatewayState, at time.Time) error {
+	if err := t.exec(`INSERT INTO gateway_states (at, state) SELECT ?1, ?2
+		WHERE ?2 IS NOT (SELECT state FROM gateway_states ORDER BY seq DESC LIMIT 1)`, millis(at), state); err != nil {
+		return err
+	}
+	// The last mark before the cut still says how the kept time begins.
+	return t.exec(`DELETE FROM gateway_states WHERE seq < (SELECT max(seq) FROM gateway_states WHERE at < ?)
+		OR seq < (SELECT max(seq) - ? FROM gateway_states)`, millis(at.Add(-timelineAge)), timelineLength)
+}
+
+// Timeline returns the gateway's states from one time to another, oldest first and without gaps.
+func (r reader) Timeline(ctx context.Context, from, to time.Time) ([]record.Span, error) {
+	marks, err := collect(ctx, r, func(rows *sql.Rows) (s record.Span, err error) {
+		var at int64
+		err = rows.Scan(&at, &s.State)
+		s.From = fromMillis(at)
+		return s, err
+	}, `SELECT at, state FROM gateway_states
+		WHERE at < ?2 AND seq >= coalesce((SELECT max(seq) FROM gateway_states WHERE at <= ?1), 0) ORDER BY seq`, millis(from), millis(to))
+	spans := []record.Span{{From: from, To: to}}
+	for _, mark := range marks {
+		if last := &spans[len(spans)-1]; mark.From.After(last.From) {
+			last.To = mark.From
+			spans = append(spans, record.Span{State: mark.State, From: mark.From, To: to})
+		} else {
+			last.State = mark.State // it began earlier, or the clock was set back
+		}
+	}
+	return spans, err
+}
+
+// Pause returns the pause that was last asked for, which may have run out. It is nil if there is none.
+func (r reader) Pause(ctx context.Context) (*record.Pause, error) {
+	return singleton[*record.Pause](ctx, r, "pause")
+}
+
+// SetPause saves a pause, or ends it with nil.
+func (t *Tx) SetPause(p *record.Pause) error { return t.saveSingleton("pause", p) }

@@ -1,0 +1,66 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// keptRestarts bounds the history of restarts.
+const keptRestarts = 1000
+
+// SaveRestart adds a restart, or replaces the one with its id.
+func (t *Tx) SaveRestart(r record.Restart) error {
+	body, err := encode(r)
+	if err != nil {
+		return err
+	}
+	var started time.Time
+	if len(r.Starts) > 0 && r.SharedWith == "" {
+		started = r.Starts[0].At
+	}
+	if err := t.exec(`INSERT INTO restarts (id, created_at, started_at, recovery, open, body) VALUES (?, ?, ?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET started_at = excluded.started_at, open = excluded.open, body = excluded.body`,
+		r.ID, millis(r.CreatedAt), millis(started), r.Recovery != nil, r.Open(), body); err != nil {
+		return err
+	}
+	// A flood of refusals must not push out what the budget counts.
+	return t.exec(`DELETE FROM restarts WHERE NOT open AND started_at < ? AND seq <= (SELECT max(seq) - ? FROM restarts)`,
+		millis(r.CreatedAt.Add(-24*time.Hour)), keptRestarts)
+}
+
+// Restart returns one restart, or ErrNotFound.
+func (r reader) Restart(ctx context.Context, id string) (record.Restart, error) {
+	return first(collect(ctx, r, scanJSON[record.Restart], "SELECT body FROM restarts WHERE id = ?", id))
+}
+
+// Restarts returns up to limit restarts asked for since a time, newest first.
+func (r reader) Restarts(ctx context.Context, since time.Time, limit int) ([]record.Restart, error) {
+	return collect(ctx, r, scanJSON[record.Restart], "SELECT body FROM restarts WHERE created_at >= ? ORDER BY seq DESC LIMIT ?", millis(since), limit)
+}
+
+// OpenRestarts returns the restarts for which anything is still owed, oldest first.
+func (r reader) OpenRestarts(ctx context.Context) ([]record.Restart, error) {
+	return collect(ctx, r, scanJSON[record.Restart], "SELECT body FROM restarts WHERE open ORDER BY seq")
+}
+
+// RestartTimes returns when the gateway was restarted between two times, on
+// request or for recovery, oldest first. Requests that shared a restart count once.
+func (r reader) RestartTimes(ctx context.Context, recovery bool, from, to time.Time) ([]time.Time, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (time.Time, error) {
+		ms, err := scanValue[int64](rows)
+		return fromMillis(ms), err
+	}, "SELECT started_at FROM restarts WHERE recovery = ? AND started_at > ? AND started_at <= ? ORDER BY started_at", recovery, millis(from), millis(to))
+}
+
+// GoodConfigs returns the gateway configs known to be good, newest first.
+func (r reader) GoodConfigs(ctx context.Context) ([]record.GoodConfig, error) {
+	return singleton[[]record.GoodConfig](ctx, r, "good_configs")
+}
+
+// SetGoodConfigs replaces the list of good configs.
+func (t *Tx) SetGoodConfigs(configs []record.GoodConfig) error {
+	return t.saveSingleton("good_configs", configs)
+}

@@ -1,0 +1,146 @@
+package openclaw
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+// The ways in which a call fails that callers tell apart.
+var (
+	// ErrAuth means that the gateway does not accept our token or password.
+	ErrAuth = errors.New("the gateway refuses clawsup's credentials")
+	// ErrUnavailable means that the gateway cannot be asked now.
+	ErrUnavailable = errors.New("the gateway is unavailable")
+	// ErrRefused means that asking the same again will not help.
+	ErrRefused = errors.New("the gateway refused")
+)
+
+const (
+	dialTimeout = 15 * time.Second
+	maxFrame    = 25 << 20
+	scopeAdmin  = "operator.admin"
+	clientName  = "clawsup"
+)
+
+type connectParams struct {
+	MinProtocol int         `json:"minProtocol"`
+	MaxProtocol int         `json:"maxProtocol"`
+	Role        string      `json:"role"`
+	Client      clientInfo  `json:"client"`
+	Scopes      []string    `json:"scopes"`
+	Auth        credentials `json:"auth,omitzero"`
+}
+
+type clientInfo struct {
+	ID          string `json:"id"`
+	Mode        string `json:"mode"`
+	DisplayName string `json:"displayName"`
+	Version     string `json:"version"`
+	Platform    string `json:"platform"`
+}
+
+type credentials struct {
+	Token    string `json:"token,omitempty"`
+	Password string `json:"password,omitempty"`
+}
+
+// hello is the gateway's answer to connect.
+type hello struct {
+	Protocol int
+	Server   struct{ Version, BootID string }
+	Features struct{ Methods []string }
+	Snapshot struct {
+		SessionDefaults struct{ MainSessionKey, DefaultAgentID string }
+	}
+	Auth struct{ Scopes []string }
+}
+
+// Dial connects to the gateway. ctx bounds only the connecting. An error wraps
+// ErrAuth or ErrUnavailable.
+func (i Install) Dial(ctx context.Context) (*Client, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	u, err := url.Parse(i.ReadyURL)
+	if err != nil || i.local == nil {
+		return nil, fmt.Errorf("%w: its address is unknown", ErrUnavailable)
+	}
+	u.Path = strings.TrimSuffix(u.Path, "readyz")
+	// Our own transport, so that no proxy in the environment sees the token.
+	direct := &http.Client{Transport: &http.Transport{TLSClientConfig: i.TLS, DisableKeepAlives: true}}
+	conn, _, err := websocket.Dial(ctx, u.String(), &websocket.DialOptions{HTTPClient: direct}) //nolint:bodyclose // Dial closes it
+	if err != nil {
+		if request, ok := errors.AsType[*url.Error](err); ok {
+			err = request.Err
+		}
+		return nil, fmt.Errorf("%w: cannot connect to %s: %w", ErrUnavailable, u.Host, err)
+	}
+	conn.SetReadLimit(maxFrame)
+	c := newClient(conn, i.Secrets())
+	if err := c.connect(ctx, i.local.credentials()); err != nil {
+		c.Close()
+		return nil, i.explain(err)
+	}
+	return c, nil
+}
+
+func (l *local) credentials() credentials {
+	switch override := l.hints.Secret; {
+	case override != secret.Value(""):
+		return credentials{Token: override.Reveal(), Password: override.Reveal()}
+	case l.authMode() == "none":
+		return credentials{}
+	case l.authMode() == "token":
+		return credentials{Token: l.credential("token")}
+	}
+	return credentials{Password: l.credential("password")}
+}
+
+var errNoScope = errors.New("it grants no admin scope")
+
+func (c *Client) connect(ctx context.Context, auth credentials) error {
+	err := c.call(ctx, "connect", connectParams{
+		MinProtocol: 3,
+		MaxProtocol: 4,
+		Role:        "operator",
+		// The id must be one that the gateway knows.
+		Client: clientInfo{ID: "gateway-client", Mode: "backend", DisplayName: clientName, Version: "1", Platform: runtime.GOOS},
+		Scopes: []string{"operator.read", "operator.write", scopeAdmin},
+		Auth:   auth,
+	}, &c.hello)
+	if err == nil && !slices.Contains(c.hello.Auth.Scopes, scopeAdmin) {
+		return errNoScope
+	}
+	return err
+}
+
+// explain turns a failed handshake into ErrAuth, with the fix, or into ErrUnavailable.
+func (i Install) explain(err error) error {
+	refusal, refused := errors.AsType[*callError](err)
+	switch {
+	case errors.Is(err, errNoScope):
+		return fmt.Errorf("%w: %w. Connect over loopback, with gateway.auth.mode set to token or password", ErrAuth, err)
+	case refused && (refusal.Code == "NOT_PAIRED" || strings.HasPrefix(refusal.Details.Code, "AUTH_")):
+		fix := "Check that gateway.auth in " + i.ConfigFile + " is what the running gateway uses, or set gateway.token in clawsup's config"
+		if i.local.hints.Secret != "" {
+			fix = "Correct gateway.token in clawsup's config, or remove it to use the one in " + i.ConfigFile
+		} else if i.Unread != nil {
+			fix = fmt.Sprintf("Repair the config (%v), or set gateway.token in clawsup's config", i.Unread)
+		}
+		return fmt.Errorf("%w: wrong or missing token or password (%s). %s", ErrAuth, cmp.Or(refusal.Details.Code, refusal.Code), fix)
+	case errors.Is(err, ErrUnavailable):
+		return err
+	}
+	return fmt.Errorf("%w: %s", ErrUnavailable, err.Error())
+}

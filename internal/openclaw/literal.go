@@ -1,0 +1,43 @@
+package openclaw
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// markup matches whatever the gateway would not pass on as written: Markdown,
+// HTML, a mention, and its own directives, of which MEDIA: attaches a local
+// file. An underscore inside a word is not markup.
+var markup = regexp.MustCompile("(?im)[\\\\`*~|<\\[]|&#?\\w+;|\\b_+|_+\\b|" +
+	`^[ \t]|^[#>+=-]|^\d+[.)](?:\s|$)|[ \t]$|MEDIA:|NO_REPLY|HEARTBEAT_OK|@everyone|@here`)
+
+// literal returns the message that shows text as it is.
+func literal(channel, text string) string {
+	if !markup.MatchString(text) {
+		return text
+	}
+	if channel == telegram {
+		return markup.ReplaceAllStringFunc(text, escape)
+	}
+	// Channels differ in which escapes they undo, but all leave a code block alone.
+	fence := "```"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence + "\n" + text + "\n" + fence
+}
+
+// escape writes the punctuation and spaces of a match as character references.
+// A backslash would not do: the gateway strips tags before it reads Markdown.
+func escape(match string) string {
+	var b strings.Builder
+	for _, r := range match {
+		if r == '\n' || '0' <= r && r <= '9' || 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' {
+			b.WriteRune(r)
+		} else {
+			fmt.Fprintf(&b, "&#%d;", r)
+		}
+	}
+	return b.String()
+}

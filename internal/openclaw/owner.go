@@ -1,0 +1,121 @@
+package openclaw
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+const (
+	telegram        = "telegram"
+	telegramAPIRoot = "https://api.telegram.org"
+)
+
+var channelName = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
+
+// ParseOwner reads a chat written as "telegram:4242".
+func ParseOwner(text string) (record.Chat, error) {
+	channel, to, _ := strings.Cut(text, ":")
+	channel, to = strings.ToLower(strings.TrimSpace(channel)), strings.TrimSpace(to)
+	if !channelName.MatchString(channel) || to == "" || to == "*" {
+		return record.Chat{}, fmt.Errorf(`cannot read the owner %q: write a channel and an id, such as "telegram:4242"`, text)
+	}
+	if channel == "tg" {
+		channel = telegram
+	}
+	return person(channel, to), nil
+}
+
+// person addresses someone by their sender id.
+func person(channel, id string) record.Chat {
+	// On these channels a bare id means a room.
+	if (channel == "discord" || channel == "slack") && !strings.Contains(id, ":") {
+		id = "user:" + id
+	}
+	return record.Chat{Channel: channel, To: id}
+}
+
+// owner returns the first of commands.ownerAllowFrom, or else the only allowed sender.
+func (l *local) owner() record.Chat {
+	channels := l.channels()
+	for _, entry := range l.config.at("commands", "ownerAllowFrom").list() {
+		text := l.expand(entry.text())
+		if !strings.Contains(text, ":") && len(channels) == 1 {
+			text = channels[0] + ":" + text
+		}
+		if chat, err := ParseOwner(text); err == nil {
+			return chat
+		}
+	}
+	var allowed []record.Chat
+	for _, channel := range channels {
+		for _, chat := range l.allowedSenders(channel) {
+			if !slices.ContainsFunc(allowed, func(c record.Chat) bool { return c.Channel == chat.Channel && c.To == chat.To }) {
+				allowed = append(allowed, chat)
+			}
+		}
+	}
+	if len(allowed) != 1 || strings.HasSuffix(allowed[0].To, "*") || strings.Contains(allowed[0].To, "accessGroup:") {
+		return record.Chat{}
+	}
+	return allowed[0]
+}
+
+// channels returns the names of the channels that are turned on.
+func (l *local) channels() []string {
+	return slices.DeleteFunc(l.config.at("channels").keys(), func(name string) bool {
+		return name == "defaults" || name == "modelByChannel" || l.config.at("channels", name, "enabled").is(false)
+	})
+}
+
+func (l *local) allowedSenders(channel string) []record.Chat {
+	var chats []record.Chat
+	add := func(account string, settings tree) {
+		for _, entry := range slices.Concat(settings.at("allowFrom").list(), settings.at("dm", "allowFrom").list()) {
+			id := strings.TrimPrefix(strings.TrimPrefix(l.expand(entry.text()), channel+":"), "tg:")
+			chat := person(channel, id)
+			chat.Account = account
+			chats = append(chats, chat)
+		}
+	}
+	settings := l.config.at("channels", channel)
+	add("", settings)
+	for _, account := range settings.at("accounts").keys() {
+		if !settings.at("accounts", account, "enabled").is(false) {
+			add(account, settings.at("accounts", account))
+		}
+	}
+	return chats
+}
+
+// telegramBot returns the bot of the default account, or else of the first that has one.
+func (l *local) telegramBot() TelegramBot {
+	channel := l.config.at("channels", telegram)
+	if channel.at("enabled").is(false) {
+		return TelegramBot{}
+	}
+	accounts := channel.at("accounts")
+	candidates := []tree{accounts.at(cmp.Or(channel.at("defaultAccount").text(), "default")), channel}
+	for _, name := range accounts.keys() {
+		candidates = append(candidates, accounts.at(name))
+	}
+	bot := func(token string, account tree) TelegramBot {
+		root := l.expand(cmp.Or(account.at("apiRoot").text(), channel.at("apiRoot").text(), telegramAPIRoot))
+		return TelegramBot{Token: secret.Value(token), APIRoot: strings.TrimRight(root, "/")}
+	}
+	for _, account := range candidates {
+		token := cmp.Or(l.readSecret(l.expand(account.at("tokenFile").text())), l.resolve(account.at("botToken")))
+		if token != "" && !account.at("enabled").is(false) {
+			return bot(token, account)
+		}
+	}
+	if token := l.env.get("TELEGRAM_BOT_TOKEN"); token != "" && channel.object() != nil {
+		return bot(token, channel)
+	}
+	return TelegramBot{}
+}

@@ -1,0 +1,117 @@
+package openclaw
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// ServiceNames returns the systemd unit and the launchd label of a profile's gateway.
+func ServiceNames(profile string) (unit, label string) {
+	if profile = profileName(profile); profile == "" {
+		return "openclaw-gateway.service", "ai.openclaw.gateway"
+	}
+	return "openclaw-gateway-" + profile + ".service", "ai.openclaw." + profile
+}
+
+// profileName returns "" for the default profile, however it is spelled.
+func profileName(profile string) string {
+	if profile = strings.TrimSpace(profile); strings.EqualFold(profile, "default") {
+		return ""
+	}
+	return profile
+}
+
+// CalledByAgent reports whether env is that of a command run by an agent's exec tool.
+func CalledByAgent(env []string) bool {
+	return environ(env).get("OPENCLAW_SHELL") == "exec"
+}
+
+// SupervisedEnv returns the variables that keep a child gateway from starting
+// its own successor. With them a restart is an exit, or in 2026.5.7, which
+// knows only the second variable, happens inside the process.
+func SupervisedEnv() []string {
+	return []string{"OPENCLAW_SUPERVISOR_MODE=external", "OPENCLAW_NO_RESPAWN=1"}
+}
+
+// IsGateway reports whether argv is the command line or the title of an
+// OpenClaw gateway. Release 2026.5.7 titles every command "openclaw", so it
+// takes a listening port as well to identify one of its gateways.
+func IsGateway(argv []string) bool {
+	argv = slices.DeleteFunc(slices.Clone(argv), func(arg string) bool { return arg == "" })
+	if len(argv) == 1 {
+		title := strings.TrimSpace(argv[0])
+		return title == "openclaw-gateway" || title == "openclaw"
+	}
+	line := parseCommandLine(argv)
+	return line.direct() && (isOpenClaw(line.program[0]) || isOpenClaw(line.entry()))
+}
+
+// commandLine is a gateway's command line, taken apart.
+type commandLine struct {
+	// program is what comes before "gateway". It is nil when the line does not
+	// plainly run a gateway, as with a shell script or a process title.
+	program []string
+	flags   map[string]string
+}
+
+var valueFlags = []string{
+	"--profile", "--log-level", "--port", "--bind", "--auth", "--token", "--token-file",
+	"--password", "--password-file", "--tailscale", "--ws-log", "--raw-stream-path",
+}
+
+func parseCommandLine(argv []string) commandLine {
+	line := commandLine{flags: map[string]string{}}
+	var program, subcommand []string
+	found := false
+	for n := 0; n < len(argv); n++ {
+		name, value, joined := strings.Cut(argv[n], "=")
+		switch {
+		case slices.Contains(valueFlags, name):
+			if !joined && n+1 < len(argv) {
+				n++
+				value = argv[n]
+			}
+			line.flags[name] = value
+		case name == "--dev" && !found:
+			line.flags["--profile"] = "dev"
+		case name == "gateway" && n > 0 && !found:
+			found = true
+		case !found:
+			program = append(program, argv[n])
+		case strings.HasPrefix(name, "-"):
+			line.flags[name] = value
+		default:
+			subcommand = append(subcommand, argv[n])
+		}
+	}
+	if found && (subcommand == nil || slices.Equal(subcommand, []string{"run"})) {
+		line.program = program
+	}
+	return line
+}
+
+// direct reports whether OpenClaw is started with no wrapper that could add to its environment.
+func (l commandLine) direct() bool {
+	return l.entry() != "" || len(l.program) == 1 && filepath.Base(l.program[0]) == "openclaw"
+}
+
+// entry returns the script that node runs, or "" when the program is not node.
+func (l commandLine) entry() string {
+	if len(l.program) < 2 || !slices.Contains([]string{"node", "nodejs", "bun"}, strings.TrimRight(filepath.Base(l.program[0]), "-0123456789")) {
+		return ""
+	}
+	for _, arg := range slices.Backward(l.program[1:]) {
+		if !strings.HasPrefix(arg, "-") {
+			return arg
+		}
+	}
+	return ""
+}
+
+// isOpenClaw reports whether path is OpenClaw's launcher or an entry point of its package.
+func isOpenClaw(path string) bool {
+	name := filepath.Base(path)
+	return name == "openclaw" || name == "openclaw.mjs" ||
+		strings.HasSuffix(filepath.Dir(path), "/openclaw/dist") && (name == "index.js" || name == "entry.js")
+}

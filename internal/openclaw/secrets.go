@@ -1,0 +1,128 @@
+package openclaw
+
+import (
+	"cmp"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+var (
+	variable       = regexp.MustCompile(`\$?\$\{[A-Z_][A-Z0-9_]*\}`)
+	wholeReference = regexp.MustCompile(`^\$(?:\{([A-Z][A-Z0-9_]*)\}|([A-Z][A-Z0-9_]*))$`)
+)
+
+// setting returns a config value with its variables filled in.
+func (l *local) setting(keys ...string) string { return l.expand(l.config.at(keys...).text()) }
+
+// expand fills in each ${VAR}. Like OpenClaw it leaves an unset one as it is.
+func (l *local) expand(text string) string {
+	return variable.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasPrefix(match, "$$") {
+			return match[1:]
+		}
+		return cmp.Or(l.env.get(match[2:len(match)-1]), match)
+	})
+}
+
+// referencedVariable returns the variable that a secret stands for, or "".
+func referencedVariable(t tree) string {
+	if t.at("source").text() == "env" {
+		return t.at("id").text()
+	}
+	if match := wholeReference.FindStringSubmatch(t.text()); match != nil {
+		return match[1] + match[2]
+	}
+	return ""
+}
+
+// resolve returns the value of a secret in the config. It is empty for one
+// that only OpenClaw can fetch, from a program or from its own store.
+func (l *local) resolve(t tree) string {
+	if name := referencedVariable(t); name != "" {
+		return l.env.get(name)
+	}
+	if t.at("source").text() != "file" {
+		return l.expand(t.text())
+	}
+	provider := l.config.at("secrets", "providers", cmp.Or(t.at("provider").text(), l.setting("secrets", "defaults", "file"), "default"))
+	content := l.readSecret(l.expand(provider.at("path").text()))
+	if provider.at("mode").text() == "singleValue" {
+		return content
+	}
+	value, _ := parseTree([]byte(content))
+	for _, key := range strings.Split(t.at("id").text(), "/")[1:] {
+		value = value.at(strings.NewReplacer("~1", "/", "~0", "~").Replace(key))
+	}
+	return value.text()
+}
+
+// readSecret returns the text of a file, or "" when there is none to read.
+func (l *local) readSecret(path string) string {
+	if path == "" {
+		return ""
+	}
+	data, _ := os.ReadFile(l.path(path))
+	return strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+}
+
+// credential returns the gateway's "token" or "password". The command line
+// wins over the config, and the config over the environment.
+func (l *local) credential(kind string) string {
+	return cmp.Or(l.flagCredential(kind), l.resolve(l.config.at("gateway", "auth", kind)), l.env.get(credentialVariable(kind)))
+}
+
+func (l *local) flagCredential(kind string) string {
+	return cmp.Or(l.line.flags["--"+kind], l.readSecret(l.line.flags["--"+kind+"-file"]))
+}
+
+func credentialVariable(kind string) string { return "OPENCLAW_GATEWAY_" + strings.ToUpper(kind) }
+
+func (l *local) authMode() string {
+	implied := "token"
+	if l.credential("password") != "" {
+		implied = "password"
+	}
+	return cmp.Or(l.line.flags["--auth"], l.setting("gateway", "auth", "mode"), implied)
+}
+
+// Secrets returns every secret in the gateway's config, environment and
+// command line, for masking its log.
+func (i Install) Secrets() []secret.Value {
+	l := i.local
+	if l == nil {
+		return nil
+	}
+	found := []string{l.hints.Secret.Reveal(), l.credential("token"), l.credential("password"), i.Telegram.Token.Reveal()}
+	for _, entry := range l.env {
+		if name, value, _ := strings.Cut(entry, "="); secret.Named(name) {
+			found = append(found, value)
+		}
+	}
+	found = l.appendSecrets(found, "", l.config)
+	slices.Sort(found)
+	var values []secret.Value
+	for _, value := range slices.Compact(found) {
+		if value != "" {
+			values = append(values, secret.Value(value))
+		}
+	}
+	return values
+}
+
+func (l *local) appendSecrets(found []string, key string, t tree) []string {
+	_, isText := t.value.(string)
+	if isReference := t.at("source").text() != "" && t.at("id").text() != ""; isReference || isText && secret.Named(key) {
+		return append(found, l.resolve(t))
+	}
+	for _, item := range t.list() {
+		found = l.appendSecrets(found, key, item)
+	}
+	for _, key := range t.keys() {
+		found = l.appendSecrets(found, key, t.at(key))
+	}
+	return found
+}

@@ -1,0 +1,134 @@
+package openclaw
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Generation returns the gateway's own account of this start. Of the process
+// it knows only the pid, and 2026.5.7 gives neither that nor a boot id.
+func (c *Client) Generation(ctx context.Context) (record.Generation, error) {
+	var info struct{ PID int }
+	var err error
+	if c.offers("system.info") {
+		err = c.call(ctx, "system.info", params{}, &info)
+	}
+	return record.Generation{Process: record.Process{PID: info.PID}, Boot: c.hello.Server.BootID, Version: c.hello.Server.Version}, err
+}
+
+// ConfigApplied reports whether the config file is valid and is what is
+// running. It returns errors.ErrUnsupported when the gateway cannot say.
+func (c *Client) ConfigApplied(ctx context.Context) (applied bool, err error) {
+	var config struct {
+		Valid                                 *bool
+		ConfigRevisionHash, AppliedConfigHash string
+	}
+	if err := c.call(ctx, "config.get", params{}, &config); err != nil {
+		return false, err
+	}
+	switch {
+	case config.Valid != nil && !*config.Valid:
+		return false, nil
+	case config.Valid == nil || config.AppliedConfigHash == "":
+		return false, fmt.Errorf("the gateway does not say which config it runs: %w", errors.ErrUnsupported)
+	}
+	return config.ConfigRevisionHash == config.AppliedConfigHash, nil
+}
+
+// channelAccount is one login of a channel. A channel leaves out what it does not track.
+type channelAccount struct {
+	AccountID, LastError                    string
+	Enabled, Configured, Running, Connected *bool
+}
+
+func isFalse(b *bool) bool { return b != nil && !*b }
+
+func (a channelAccount) wanted() bool { return !isFalse(a.Enabled) && !isFalse(a.Configured) }
+
+// fault says why an account is down, and is empty when nothing says that it is.
+func (a channelAccount) fault() string {
+	switch {
+	case isFalse(a.Running):
+		return cmp.Or(a.LastError, "not running")
+	case isFalse(a.Connected):
+		return cmp.Or(a.LastError, "not connected")
+	}
+	return ""
+}
+
+func (c *Client) channelAccounts(ctx context.Context) (map[string][]channelAccount, error) {
+	var status struct{ ChannelAccounts map[string][]channelAccount }
+	if err := c.call(ctx, "channels.status", params{}, &status); err != nil {
+		return nil, err
+	}
+	for name, accounts := range status.ChannelAccounts {
+		status.ChannelAccounts[name] = slices.DeleteFunc(accounts, func(a channelAccount) bool { return !a.wanted() })
+	}
+	return status.ChannelAccounts, nil
+}
+
+// Channels returns the channels that are enabled and configured, by name. One
+// is connected unless the gateway says that an account of it is not.
+func (c *Client) Channels(ctx context.Context) ([]record.ChannelState, error) {
+	channels, err := c.channelAccounts(ctx)
+	var states []record.ChannelState
+	for _, name := range slices.Sorted(maps.Keys(channels)) {
+		var faults []string
+		for _, account := range channels[name] {
+			if fault := account.fault(); fault != "" && len(channels[name]) > 1 {
+				faults = append(faults, account.AccountID+": "+fault)
+			} else if fault != "" {
+				faults = append(faults, fault)
+			}
+		}
+		if len(channels[name]) > 0 {
+			states = append(states, record.ChannelState{Name: name, Connected: faults == nil, Detail: c.mask(strings.Join(faults, "; "))})
+		}
+	}
+	return states, err
+}
+
+// StartChannel starts those accounts of a channel that are not running, such
+// as the ones that the gateway suppressed after unclean boots.
+func (c *Client) StartChannel(ctx context.Context, name string) error {
+	channels, err := c.channelAccounts(ctx)
+	for _, account := range channels[name] {
+		if isFalse(account.Running) {
+			err = errors.Join(err, c.call(ctx, "channels.start", params{"channel": name}.with("accountId", account.AccountID), nil))
+		}
+	}
+	return err
+}
+
+// Busy reports whether a restart now would have to wait for running work.
+func (c *Client) Busy(ctx context.Context) (bool, error) {
+	var preflight struct{ Safe *bool }
+	err := c.call(ctx, "gateway.restart.preflight", params{}, &preflight)
+	return isFalse(preflight.Safe), err
+}
+
+// RequestRestart asks the gateway to restart itself once it is idle. The
+// gateway does not validate its config first.
+func (c *Client) RequestRestart(ctx context.Context, reason string) error {
+	return c.call(ctx, "gateway.restart.request", params{}.with("reason", reason), nil)
+}
+
+// Drains reports whether SIGTERM lets running turns finish. The release that
+// names its boots is the earliest known to do so.
+func (c *Client) Drains() bool { return c.hello.Server.BootID != "" }
+
+// RestartSignal returns the signal that restarts the gateway inside its process.
+func (c *Client) RestartSignal() syscall.Signal {
+	if c.Drains() {
+		return syscall.SIGUSR2
+	}
+	return syscall.SIGUSR1
+}

@@ -1,0 +1,133 @@
+package openclaw
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// markerChars is enough of a row to hold the marker, and the time that the gateway puts before it.
+const markerChars = 1000
+
+// marker opens a wake's text. It finds the turn in a transcript whose rows
+// have no keys, and keeps text such as "/new" from being run as a command.
+func marker(key string) string { return "[" + clientName + " " + key + "]" }
+
+// Wake starts a turn in a conversation, and returns once the gateway has
+// accepted it. The reply goes to the conversation's chat, if it has one. A key
+// can be used once: after an error or a restart, ask Turn and then take a new one.
+func (c *Client) Wake(ctx context.Context, conv record.Conversation, key, text string) error {
+	args := params{
+		"sessionKey":     conv.Key,
+		"message":        marker(key) + "\n" + text,
+		"idempotencyKey": key,
+		// Without this the gateway nudges a silent agent, then warns the chat.
+		"inputProvenance": params{"kind": "internal_system", "sourceTool": clientName},
+	}
+	if conv.Chat.To != "" {
+		args["deliver"], args["bestEffortDeliver"] = true, true
+		args = addressed(args, conv.Chat)
+	}
+	return c.call(ctx, "agent", args, nil)
+}
+
+// turnEnd is the answer to agent.wait.
+type turnEnd struct {
+	Status, Error   string
+	EndedAt         float64
+	TerminalReceipt struct{ SuccessfulToolNames []string }
+	TerminalReply   struct{ Disposition string }
+}
+
+// Turn returns what became of the wake with that key, without waiting for it.
+func (c *Client) Turn(ctx context.Context, session, key string) (record.Turn, error) {
+	// Ask how it ended first, so that the records read next are no older.
+	var end turnEnd
+	if err := c.call(ctx, "agent.wait", params{"runId": key, "timeoutMs": 0}, &end); err != nil {
+		return record.Turn{}, err
+	}
+	events, err := c.audit(ctx, params{"runId": key})
+	if err != nil {
+		return record.Turn{}, err
+	}
+	h, err := c.history(ctx, session, markerChars)
+	if err != nil {
+		return record.Turn{}, err
+	}
+	turn := readTurn(key, end, events, h)
+	turn.Error = c.mask(turn.Error)
+	return turn, nil
+}
+
+// readTurn weighs three partial records. The first is lost at a restart, the
+// ledger may be off or lag, and the transcript hides a silent reply.
+func readTurn(key string, end turnEnd, events []auditEvent, h history) record.Turn {
+	turn, spoke := turnInTranscript(key, h)
+	inTranscript := turn.State == record.TurnStarted
+	if len(events) > 0 && turn.State != record.TurnFinished && turn.State != record.TurnFailed {
+		turn.State = record.TurnStarted
+	}
+	turn.Tools = append(turn.Tools, end.TerminalReceipt.SuccessfulToolNames...)
+	for _, e := range slices.Backward(events) {
+		switch {
+		case e.Action == toolStarted:
+			turn.Tools = append(turn.Tools, e.ToolName)
+		case e.Action == runStarted && turn.State == record.TurnFailed: // the next model in the list took over
+			turn.State, turn.Error = record.TurnStarted, ""
+		case e.Action == runFinished && e.Status == "succeeded":
+			turn.State, turn.Error = record.TurnFinished, ""
+		case e.Action == runFinished:
+			turn.State, turn.Error = record.TurnFailed, cmp.Or(turn.Error, e.ErrorCode, e.Status)
+		}
+	}
+	switch {
+	case end.Status == "ok":
+		turn.State, turn.Error = record.TurnFinished, ""
+	case end.Status == "error", end.Status == "timeout" && end.EndedAt > 0:
+		turn.State, turn.Error = record.TurnFailed, cmp.Or(end.Error, turn.Error, end.Status)
+	}
+	if turn.State == record.TurnFinished {
+		turn.Silent = end.TerminalReply.Disposition == "silent" || end.TerminalReply.Disposition != "visible" && inTranscript && !spoke
+	}
+	slices.Sort(turn.Tools)
+	turn.Tools = slices.Compact(turn.Tools)
+	return turn
+}
+
+// turnInTranscript reads the rows from a wake's text up to the next user's.
+func turnInTranscript(key string, h history) (turn record.Turn, spoke bool) {
+	first := slices.IndexFunc(h.Messages, func(r row) bool {
+		return r.Role == "user" && (r.IdempotencyKey == key+":user" || strings.Contains(r.Content.text(), marker(key)))
+	})
+	if first < 0 {
+		for _, input := range h.PendingInputs.Items {
+			if input.RunID == key && input.State == "queued" {
+				return record.Turn{State: record.TurnQueued}, false
+			} else if input.RunID == key {
+				return record.Turn{State: record.TurnLost}, false
+			}
+		}
+		return record.Turn{State: record.TurnUnknown}, false
+	}
+	turn.State = record.TurnStarted
+	for _, r := range h.Messages[first+1:] {
+		if r.Role == "user" {
+			break
+		}
+		if r.Role != "assistant" || r.mirrored() {
+			continue
+		}
+		turn.Tools = append(turn.Tools, r.Content.tools()...)
+		spoke = spoke || r.Content.text() != ""
+		switch {
+		case r.IdempotencyKey == key+":terminal-error", r.StopReason == "error":
+			turn.State, turn.Error = record.TurnFailed, cmp.Or(r.ErrorMessage, r.Content.text())
+		case r.StopReason == "stop" && r.Content.text() != "":
+			turn.State, turn.Error = record.TurnFinished, ""
+		}
+	}
+	return turn, spoke
+}

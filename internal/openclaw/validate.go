@@ -1,0 +1,200 @@
+package openclaw
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+const (
+	validateTimeout  = 2 * time.Minute
+	candidatePattern = ".clawsup-candidate-*.json"
+)
+
+// Missing objects when the service's node or entry point has gone.
+func (i Install) Missing() []record.Objection {
+	if i.local == nil || i.local.line.program == nil {
+		return nil
+	}
+	var objections []record.Objection
+	for _, program := range []struct{ what, path string }{{"node", i.Node}, {"entry point", i.Entry}} {
+		// A bare name is searched for by the service manager, in places of its own.
+		if _, err := os.Stat(program.path); filepath.IsAbs(program.path) && errors.Is(err, fs.ErrNotExist) {
+			objections = append(objections, record.Objection{
+				Key:     program.path,
+				Message: "the service's " + program.what + " is gone: put it back, or run `openclaw gateway install --force`",
+			})
+		}
+	}
+	return objections
+}
+
+// Command prepares OpenClaw's command line, with the program, environment and
+// directory that the gateway starts with. When ctx ends, so does its process group.
+func (i Install) Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
+	l := i.local
+	program := l.line.program
+	if program == nil {
+		if i.Entry == "" {
+			return nil, errors.New("cannot find `openclaw`: add its folder to PATH, or run `openclaw gateway install`")
+		}
+		program = []string{i.Entry}
+	}
+	cmd := exec.CommandContext(ctx, l.program(program[0]), slices.Concat(program[1:], args)...)
+	cmd.Dir = l.hints.Launch.Dir
+	cmd.Env = append(slices.Clone(l.launch), "OPENCLAW_CONFIG_PATH="+i.ConfigFile)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	return cmd, cmd.Err
+}
+
+// Validate returns the reasons why the gateway would not start if file were
+// its config. An error means that it could not find out.
+func (i Install) Validate(ctx context.Context, file string) ([]record.Objection, error) {
+	if missing := i.Missing(); len(missing) > 0 {
+		return missing, nil
+	}
+	data, err := os.ReadFile(file)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && file == i.ConfigFile && i.local.allowsUnconfigured():
+		return nil, nil
+	case errors.Is(err, fs.ErrNotExist):
+		return []record.Objection{{Key: file, Message: "there is no such file"}}, nil
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the config; check its owner and mode: %w", err)
+	}
+	candidate := i.WithConfig(data)
+	if file != i.ConfigFile {
+		// Includes and .env are found beside the file, so the copy must stand there too.
+		if candidate.ConfigFile, err = placeCandidate(filepath.Dir(i.ConfigFile), data); err != nil {
+			return nil, fmt.Errorf("cannot put a copy of %s beside %s: %w", file, i.ConfigFile, err)
+		}
+		defer os.Remove(candidate.ConfigFile)
+	}
+	objections, err := candidate.runValidator(ctx)
+	for n, o := range objections {
+		objections[n].Message = strings.ReplaceAll(o.Message, candidate.ConfigFile, file)
+	}
+	if err != nil || len(objections) > 0 || candidate.Unread != nil {
+		return objections, err
+	}
+	return candidate.local.cannotStart(), nil
+}
+
+// placeCandidate writes data to a private file in dir, and removes those that a killed clawsup left.
+func placeCandidate(dir string, data []byte) (string, error) {
+	leftovers, _ := fs.Glob(os.DirFS(dir), candidatePattern)
+	for _, name := range leftovers {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && time.Since(info.ModTime()) > 2*validateTimeout {
+			os.Remove(filepath.Join(dir, name))
+		}
+	}
+	f, err := os.CreateTemp(dir, candidatePattern)
+	if err != nil {
+		return "", err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Close()); err != nil {
+		os.Remove(f.Name())
+	}
+	return f.Name(), err
+}
+
+func (i Install) runValidator(ctx context.Context) ([]record.Objection, error) {
+	ctx, cancel := context.WithTimeout(ctx, validateTimeout)
+	defer cancel()
+	cmd, err := i.Command(ctx, "config", "validate", "--json")
+	if err != nil {
+		return nil, err
+	}
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err = cmd.Run()
+
+	var report struct {
+		Valid  *bool
+		Issues []struct{ Path, Message string }
+	}
+	// Plugins and wrappers may print lines of their own around the report.
+	_, text, _ := strings.Cut("\n"+stdout.String(), "\n{")
+	if json.NewDecoder(strings.NewReader("{"+text)).Decode(&report) != nil || report.Valid == nil || !*report.Valid && len(report.Issues) == 0 {
+		said := secret.Mask(lastLines(cmp.Or(stderr.String(), stdout.String(), "it printed nothing")), i.Secrets()...)
+		return nil, fmt.Errorf("cannot get a verdict from `openclaw config validate` (%w): %s", cmp.Or(ctx.Err(), err, errors.New("exit status 0")), said)
+	}
+	if *report.Valid {
+		return nil, nil
+	}
+	var objections []record.Objection
+	for _, issue := range report.Issues {
+		objections = append(objections, record.Objection{Key: cmp.Or(issue.Path, "<root>"), Message: i.withoutValues(issue.Path, issue.Message)})
+	}
+	return objections, nil
+}
+
+var quotedValue = regexp.MustCompile(`,? \(?(?:got|received):? (?:"(?:[^"\\]|\\.)*"|[-\d.]+)\)?`)
+
+// withoutValues removes from a validator's message the value that it objects to, and any secret.
+func (i Install) withoutValues(key, message string) string {
+	message = quotedValue.ReplaceAllString(message, "")
+	if value := i.local.setting(strings.Split(key, ".")...); value != "" {
+		message = strings.ReplaceAll(message, `"`+value+`"`, "its value")
+	}
+	return secret.Mask(message, i.Secrets()...)
+}
+
+func lastLines(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-5):], " ")
+}
+
+// allowsUnconfigured searches the whole command line, which may be one string for a shell.
+func (l *local) allowsUnconfigured() bool {
+	return strings.Contains(strings.Join(l.hints.Launch.Argv, " "), "--allow-unconfigured")
+}
+
+// cannotStart objects to what passes OpenClaw's validator and is certain to
+// fail at start. When in doubt it allows: a rollback covers the rest.
+func (l *local) cannotStart() []record.Objection {
+	var objections []record.Objection
+	object := func(key, message string) {
+		objections = append(objections, record.Objection{Key: key, Message: message})
+	}
+	if l.setting("gateway", "mode") != "local" && !l.allowsUnconfigured() {
+		object("gateway.mode", `the gateway starts only when this is "local"`)
+	}
+	mode := l.authMode()
+	if l.bind() == "lan" && mode == "none" {
+		object("gateway.auth.mode", "the gateway refuses to listen beyond loopback without auth: set a token or a password, or change gateway.bind")
+	}
+	if !l.envKnown || mode != "token" && mode != "password" || l.flagCredential(mode) != "" {
+		return objections
+	}
+	key, configured := "gateway.auth."+mode, l.config.at("gateway", "auth", mode)
+	switch name := referencedVariable(configured); {
+	case l.credential(mode) != "":
+	case name != "":
+		object(key, fmt.Sprintf("it refers to %s, which is not set where the gateway starts: set it in %s", name, filepath.Join(l.stateDir, ".env")))
+	case configured.object() != nil: // only OpenClaw can fetch it
+	case mode == "password":
+		object(key, "password mode needs a password: set this key, or "+credentialVariable(mode)+" where the gateway starts")
+	case l.bind() == "lan":
+		object(key, "the gateway refuses to listen beyond loopback without auth: set this key, or change gateway.bind")
+	}
+	return objections
+}

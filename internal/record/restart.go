@@ -103,9 +103,9 @@ type Restart struct {
 	Old         Generation `json:"old,omitzero"`
 
 	// Starts has the start that was asked for, and then one for each config rolled back to.
-	Starts   []Start   `json:"starts,omitempty"`
-	Evidence Evidence  `json:"evidence,omitzero"`
-	Rollback *Rollback `json:"rollback,omitempty"`
+	Starts   []Start      `json:"starts,omitempty"`
+	Evidence Verification `json:"evidence,omitzero"`
+	Rollback *Rollback    `json:"rollback,omitempty"`
 	// Outcome is the state it will end in, which is known before the resume step.
 	Outcome RestartState `json:"outcome,omitempty"`
 
@@ -161,8 +161,8 @@ type Start struct {
 	LastLines []string `json:"last_lines,omitempty"`
 }
 
-// Evidence is what was seen of the gateway that came up.
-type Evidence struct {
+// Verification is what was seen of the gateway that came up.
+type Verification struct {
 	Generation Generation     `json:"generation,omitzero"`
 	Health     string         `json:"health,omitempty"`
 	Config     string         `json:"config,omitempty"`

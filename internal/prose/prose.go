@@ -1,0 +1,62 @@
+// Package prose spells durations, times and foreign text the same way in every
+// message, table and report.
+package prose
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Duration spells d in at most two units, such as "0.4s", "42s", "5m 3s" or "2d 4h".
+func Duration(d time.Duration) string {
+	const day = 24 * time.Hour
+	two := func(large time.Duration, name string, small time.Duration, smallName string) string {
+		if rest := d % large / small; rest > 0 {
+			return fmt.Sprintf("%d%s %d%s", d/large, name, rest, smallName)
+		}
+		return fmt.Sprintf("%d%s", d/large, name)
+	}
+	switch d = max(d, 0); {
+	case d < 10*time.Second:
+		return strings.TrimSuffix(fmt.Sprintf("%.1f", d.Seconds()), ".0") + "s"
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < time.Hour:
+		return two(time.Minute, "m", time.Second, "s")
+	case d < day:
+		return two(time.Hour, "h", time.Minute, "m")
+	}
+	return two(day, "d", time.Hour, "h")
+}
+
+// When spells t in the local zone, with the date unless that is today's.
+func When(t, now time.Time) string {
+	t = t.Local()
+	if t.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
+		return t.Format(time.TimeOnly)
+	}
+	return t.Format("Jan 2 15:04")
+}
+
+// Line puts text on one line.
+func Line(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// Cut returns at most limit characters of text, ending in "…" if some are left out.
+func Cut(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return text
+}
+
+// Printable replaces the characters that a terminal would obey instead of showing. Newlines and tabs stay.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}

@@ -33,6 +33,8 @@ type Config struct {
 
 	HTTP HTTP `toml:"http"`
 
+	Notify []Notify `toml:"notify"`
+
 	// Unresolved lists the secrets that this process could not read from their
 	// file or variable. They are left empty, so that everything else still works.
 	Unresolved Problems `toml:"-"`
@@ -60,6 +62,8 @@ func (cfg *Config) check(c checker) {
 	cfg.Watch.check(c.table("watch"))
 
 	cfg.HTTP.check(c.table("http"))
+
+	checkNotify(c, cfg.Notify, cfg.Gateway.Kind)
 }
 
 // Load reads the config at path. A missing file gives the defaults. Any error is Problems.

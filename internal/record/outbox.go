@@ -9,21 +9,27 @@ import (
 // GatewayChannel is the Channel of a message that goes through the gateway.
 const GatewayChannel = "gateway"
 
-// QuickRetries is how often a message is retried before its destination counts as failing.
-const QuickRetries = 4
-
 // Attempt is what is known of the tries to send one message.
 type Attempt struct {
 	At       time.Time `json:"at,omitzero"` // the latest
 	Failures int       `json:"failures,omitempty"`
 	Answer   string    `json:"answer,omitempty"`
 	RetryAt  time.Time `json:"retry_at,omitzero"`
-	// Chat is where the gateway was last asked to post it, so it names the owner's too.
+	// Chat is where the gateway has been asked to post it. Once it is set, the message may have arrived.
 	Chat Chat `json:"chat,omitzero"`
-	// Keys counts the idempotency keys under which the gateway may have posted it.
-	Keys int `json:"keys,omitempty"`
-	// Spent means that the gateway has answered for the latest key, and would only repeat that answer.
-	Spent bool `json:"spent,omitempty"`
+	// QueuedAt is when the gateway took the message into its own retry queue.
+	QueuedAt time.Time `json:"queued_at,omitzero"`
+}
+
+// Failure is a place that has refused a message, or failed it past the quick
+// retries, and has taken none since.
+type Failure struct {
+	Place   string    `json:"place"`
+	Channel string    `json:"channel"`
+	Since   time.Time `json:"since"`
+	At      time.Time `json:"at"` // the latest attempt
+	Answer  string    `json:"answer"`
+	Refused bool      `json:"refused,omitempty"`
 }
 
 // Destination names the queue that m waits in: a channel, one chat through

@@ -18,6 +18,7 @@ type Status struct {
 
 	Incidents []Incident `json:"incidents"`
 	Outbox    Outbox     `json:"outbox"`
+	Routes    Routes     `json:"routes"`
 
 	// Warnings are things that could not be read for this status.
 	Warnings []string `json:"warnings,omitempty"`

@@ -65,10 +65,14 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newStore(path, db), nil
+}
+
+func newStore(path string, db *sql.DB) *Store {
 	s := &Store{path: path, pool: &pool{}, writing: make(chan struct{}, 1), changed: make(chan struct{})}
 	s.pool.Store(db)
 	s.q = s.pool
-	return s, nil
+	return s
 }
 
 func connect(ctx context.Context, path string) (*sql.DB, error) {

@@ -1,0 +1,154 @@
+package config
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+// NotifyKind is the service behind a channel.
+type NotifyKind string
+
+// The kinds of channel.
+const (
+	NotifyGateway  NotifyKind = "gateway"
+	NotifyWebhook  NotifyKind = "webhook"
+	NotifyFeishu   NotifyKind = "feishu"
+	NotifyDiscord  NotifyKind = "discord"
+	NotifySlack    NotifyKind = "slack"
+	NotifyTelegram NotifyKind = "telegram"
+	NotifyNtfy     NotifyKind = "ntfy"
+	NotifyCommand  NotifyKind = "command"
+)
+
+// Notify is one [[notify]] entry: a channel that gets every alert.
+type Notify struct {
+	Name string     `toml:"name"` // defaults to the kind
+	Kind NotifyKind `toml:"kind"`
+
+	URL        secret.Value `toml:"url"`
+	URLFile    string       `toml:"url_file"`
+	URLEnv     string       `toml:"url_env"`
+	Token      secret.Value `toml:"token"`
+	TokenFile  string       `toml:"token_file"`
+	TokenEnv   string       `toml:"token_env"`
+	Secret     secret.Value `toml:"secret"`
+	SecretFile string       `toml:"secret_file"`
+	SecretEnv  string       `toml:"secret_env"`
+
+	// WrittenChatID is a number or text, since people write both. ChatID is its text.
+	WrittenChatID any     `toml:"chat_id"`
+	ChatID        string  `toml:"-"`
+	To            string  `toml:"to"`
+	Command       Command `toml:"command"`
+
+	// Unusable means that this process could not read one of its secrets.
+	Unusable bool `toml:"-"`
+}
+
+// Chat is where a channel of kind "gateway" posts. Zero means the owner.
+func (n Notify) Chat() record.Chat {
+	channel, to, _ := strings.Cut(n.To, ":")
+	return record.Chat{Channel: strings.ToLower(strings.TrimSpace(channel)), To: strings.TrimSpace(to)}
+}
+
+// keys returns the keys that a kind needs, and the further ones that it takes.
+func (k NotifyKind) keys() (needed, optional []string) {
+	switch k {
+	case NotifyGateway:
+		return nil, []string{"to"}
+	case NotifyWebhook, NotifyNtfy:
+		return []string{"url"}, []string{"token"}
+	case NotifyFeishu:
+		return []string{"url"}, []string{"secret"}
+	case NotifyTelegram:
+		return []string{"token", "chat_id"}, []string{"url"}
+	case NotifyCommand:
+		return []string{"command"}, nil
+	default:
+		return []string{"url"}, nil
+	}
+}
+
+var (
+	channelName  = regexp.MustCompile(`^\PC{1,64}$`)
+	telegramChat = regexp.MustCompile(`^(-?\d+|@\w+)$`)
+)
+
+func checkNotify(root checker, channels []Notify, gateway Kind) {
+	for i := range channels {
+		n := &channels[i]
+		n.Name = cmp.Or(strings.TrimSpace(n.Name), strings.ToLower(string(n.Kind)))
+		c := root.entry("notify", i, n.Name)
+		before := len(c.doc.problems)
+		oneOf(c, "kind", &n.Kind, NotifyGateway, NotifyWebhook, NotifyFeishu, NotifyDiscord, NotifySlack, NotifyTelegram, NotifyNtfy, NotifyCommand)
+		if len(c.doc.problems) > before {
+			continue
+		}
+		switch firstWord, _, _ := strings.Cut(n.Name, " "); {
+		case !channelName.MatchString(n.Name):
+			c.fail("name", "must be one line of at most 64 characters")
+		case slices.ContainsFunc(channels[:i], func(other Notify) bool { return strings.EqualFold(other.Name, n.Name) }):
+			c.fail("name", "is used twice; give each channel its own name")
+		case firstWord == record.GatewayChannel && n.Kind != NotifyGateway:
+			c.fail("name", "is kept for messages that go through the gateway; choose another")
+		case n.Kind == NotifyGateway && gateway != KindOpenClaw:
+			c.fail("kind", "only an OpenClaw gateway can post to a chat; choose another kind")
+		}
+		n.checkKeys(c)
+		n.checkValues(c)
+	}
+}
+
+func (n *Notify) checkKeys(c checker) {
+	unresolved := len(c.doc.unresolved)
+	given := map[string]bool{
+		"url":     c.secret("url", &n.URL, n.URLFile, n.URLEnv),
+		"token":   c.secret("token", &n.Token, n.TokenFile, n.TokenEnv),
+		"secret":  c.secret("secret", &n.Secret, n.SecretFile, n.SecretEnv),
+		"chat_id": c.has("chat_id"),
+		"to":      c.has("to"),
+		"command": c.has("command"),
+	}
+	n.Unusable = len(c.doc.unresolved) > unresolved
+	needed, optional := n.Kind.keys()
+	for _, key := range []string{"url", "token", "secret", "chat_id", "to", "command"} {
+		switch isNeeded := slices.Contains(needed, key); {
+		case isNeeded && !given[key]:
+			c.fail(key, "is missing; a %s channel needs %s", n.Kind, strings.Join(needed, " and "))
+		case !isNeeded && given[key] && !slices.Contains(optional, key):
+			c.fail(key, "means nothing to a %s channel, which takes %s", n.Kind, strings.Join(append(needed, optional...), ", "))
+		}
+	}
+}
+
+func (n *Notify) checkValues(c checker) {
+	n.URL, n.Token = secret.Value(strings.TrimSpace(n.URL.Reveal())), secret.Value(strings.TrimSpace(n.Token.Reveal()))
+	c.url("url", n.URL.Reveal())
+	c.command("command", n.Command)
+	if u, err := url.Parse(n.URL.Reveal()); err == nil && u.Host != "" && n.Kind == NotifyNtfy && strings.Trim(u.Path, "/") == "" {
+		c.fail("url", "has no topic; write it as https://ntfy.sh/TOPIC")
+	}
+	if strings.ContainsFunc(n.Token.Reveal(), unicode.IsControl) || n.Kind == NotifyTelegram && strings.ContainsAny(n.Token.Reveal(), "/?#% ") {
+		c.fail("token", "has a character that no token has; give the token alone")
+	}
+	if chat := n.Chat(); n.To != "" && (chat.Channel == "" || chat.To == "") {
+		c.fail("to", `must be a channel and an id, such as "telegram:4242"`)
+	}
+	switch id := n.WrittenChatID.(type) {
+	case int64:
+		n.ChatID = strconv.FormatInt(id, 10)
+	case string:
+		n.ChatID = strings.TrimPrefix(strings.TrimSpace(id), "telegram:")
+	}
+	if c.has("chat_id") && !telegramChat.MatchString(n.ChatID) {
+		c.fail("chat_id", `must be a number such as 4242, or a name such as "@mychannel"`)
+	}
+}

@@ -1,0 +1,169 @@
+package incident
+
+import (
+	"context"
+	"crypto/rand"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/notify"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+// textLimit bounds each text of a report, in bytes.
+const textLimit = 8 << 10
+
+// Book keeps incidents in a store, and queues the messages that they owe.
+// Its methods may be called on every observation.
+type Book struct {
+	routes notify.Routes
+	where  string
+}
+
+// NewBook returns a book whose alerts say that they come from where.
+func NewBook(routes notify.Routes, where string) Book { return Book{routes: routes, where: where} }
+
+// reader is a store or a transaction.
+type reader interface {
+	LatestIncident(ctx context.Context, code, subject string) (record.Incident, error)
+	UnsettledIncidents(ctx context.Context) ([]record.Incident, error)
+}
+
+// change is an incident to save, and what to say of it.
+type change struct {
+	incident record.Incident
+	word     word
+	opened   bool
+}
+
+// plan works out the changes that are due. It only reads.
+type plan func(ctx context.Context, from reader) ([]change, error)
+
+// Raise records that a problem is present.
+func (b Book) Raise(tx *store.Tx, p Problem, r Report, now time.Time) error {
+	return b.apply(tx, observation(p, true, r, now), now)
+}
+
+// Resolve records that a problem is gone. action says what ended it, and may be empty.
+func (b Book) Resolve(tx *store.Tx, p Problem, subject, action string, now time.Time) error {
+	return b.apply(tx, observation(p, false, Report{Subject: subject, Action: action}, now), now)
+}
+
+// Set is Raise or Resolve in a transaction of its own. When nothing has changed it only reads.
+func (b Book) Set(ctx context.Context, st *store.Store, p Problem, present bool, r Report, now time.Time) error {
+	return b.commit(ctx, st, observation(p, present, r, now), now)
+}
+
+// Tick does what has come due by time alone, and returns when that will next
+// be so, or zero. Call it again whenever the store has changed.
+func (b Book) Tick(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
+	if err := b.reviewOutbox(ctx, st, now); err != nil {
+		return next, err
+	}
+	if err := b.commit(ctx, st, passage(now), now); err != nil {
+		return next, err
+	}
+	unsettled, err := st.UnsettledIncidents(ctx)
+	for _, i := range unsettled {
+		if due := nextDue(i, now); !due.IsZero() && (next.IsZero() || due.Before(next)) {
+			next = due
+		}
+	}
+	return next, err
+}
+
+func observation(p Problem, present bool, r Report, now time.Time) plan {
+	r = r.cleaned()
+	return func(ctx context.Context, from reader) ([]change, error) {
+		before, err := from.LatestIncident(ctx, p.Code, r.Subject)
+		if err != nil || !present && !before.Present() {
+			return nil, err
+		}
+		if !present {
+			return changeOf(before, cleared(before, r.Action, now), false, now), nil
+		}
+		i := observed(before, p, r, now)
+		var others []record.Incident
+		if i.State != record.IncidentOpen {
+			others, err = from.UnsettledIncidents(ctx)
+		}
+		return changeOf(before, i, isHidden(i, others), now), err
+	}
+}
+
+func passage(now time.Time) plan {
+	return func(ctx context.Context, from reader) (changes []change, err error) {
+		unsettled, err := from.UnsettledIncidents(ctx)
+		for _, i := range unsettled {
+			changes = append(changes, changeOf(i, unwatched(i, now), isHidden(i, unsettled), now)...)
+		}
+		return changes, err
+	}
+}
+
+// changeOf advances i, and returns nothing if it is then as it was before.
+func changeOf(before, i record.Incident, hidden bool, now time.Time) []change {
+	next, w := advanced(i, hidden, now)
+	if reflect.DeepEqual(before, next) {
+		return nil
+	}
+	return []change{{next, w, i.State == record.IncidentSuspected && next.State == record.IncidentOpen}}
+}
+
+func (b Book) commit(ctx context.Context, st *store.Store, due plan, now time.Time) error {
+	if changes, err := due(ctx, st); err != nil || len(changes) == 0 {
+		return err
+	}
+	return st.Update(ctx, func(tx *store.Tx) error { return b.apply(tx, due, now) })
+}
+
+func (b Book) apply(tx *store.Tx, due plan, now time.Time) error {
+	changes, err := due(tx.Context(), tx)
+	for _, c := range changes {
+		if err == nil {
+			err = b.save(tx, c, now)
+		}
+	}
+	return err
+}
+
+func (b Book) save(tx *store.Tx, c change, now time.Time) error {
+	i := c.incident
+	if i.State == record.IncidentSuspected && !i.Present() {
+		return tx.DeleteIncident(i.ID)
+	}
+	if i.ID == "" {
+		i.ID = strings.ToLower(rand.Text()[:10])
+	}
+	if c.opened {
+		if err := tx.Count(record.NewSeries("incidents_total", i.Code), 1); err != nil {
+			return err
+		}
+	}
+	if c.word != nothing {
+		i.Track.Notes++
+		for _, m := range b.routes.Owner(noteOf(i, c.word, b.where, now)) {
+			if m.Destination() == i.Track.Avoid {
+				continue
+			}
+			if err := tx.Enqueue(m); err != nil {
+				return err
+			}
+		}
+	}
+	return tx.SaveIncident(i)
+}
+
+// cleaned is r as it can be stored and shown. Evidence keeps its end, where the error is.
+func (r Report) cleaned() Report {
+	evidence := secret.Mask(r.Evidence)
+	r.Evidence = evidence[max(len(evidence)-textLimit, 0):]
+	r.Detail, r.Action = secret.Mask(r.Detail), secret.Mask(r.Action)
+	for _, text := range []*string{&r.Subject, &r.Detail, &r.Action, &r.Fix, &r.State, &r.Evidence} {
+		*text = strings.ToValidUTF8((*text)[:min(len(*text), textLimit)], "\ufffd")
+	}
+	return r
+}

@@ -1,0 +1,51 @@
+// Package incident turns observations into alerts: one for each incident
+// unless its state changes, one notice when it is over, and nothing while all
+// is well. What has been said is stored with the incident, in the transaction
+// that queues the message, so this holds across restarts.
+package incident
+
+import (
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Problem declares one kind of thing that can be wrong.
+type Problem struct {
+	Code string
+	// Severity is Info for something that is said once and gets no recovery notice.
+	Severity record.Severity
+	// Title is the problem in a few words, in lower case: "the gateway is down".
+	Title string
+	// After is how long it must last before it is an incident.
+	After time.Duration
+	// HiddenBy lists the codes that explain this one. While any is present,
+	// whatever its subject, this one does not open.
+	HiddenBy []string
+	Fix      string // the command to run next
+}
+
+// Report is one observation of a problem. An empty text keeps the earlier one.
+// A changed text is written to disk, so leave out anything that changes by
+// itself, such as a running duration.
+type Report struct {
+	Subject string // what has the problem: "gateway", or a job's name
+	Detail  string
+	Action  string // what clawsup did
+	Fix     string // overrides the problem's
+	// State is the reporter's word for how things stand. Each different one earns one alert.
+	State    string
+	Since    time.Time // when it began; zero is now
+	Evidence string    // such as the last log lines
+
+	avoid string // a destination that is itself the problem
+}
+
+// Catalogue lists every problem, for the manual and the metrics.
+func Catalogue() []Problem {
+	return slices.Concat(
+		gatewayProblems(),
+		ownProblems(),
+	)
+}

@@ -1,0 +1,35 @@
+package incident
+
+import "github.com/clawsup/clawsup/internal/record"
+
+// The problems of clawsup itself.
+var (
+	ClawsupConfigInvalid = Problem{
+		Code:     "clawsup_config_invalid",
+		Severity: record.SeverityWarning,
+		Title:    "clawsup's own config is invalid",
+		Fix:      "Mend config.toml, then run `clawsup config check`.",
+	}
+	StoreFailed = Problem{
+		Code:     "store_failed",
+		Severity: record.SeverityError,
+		Title:    "clawsup cannot keep its records",
+		Fix:      "Run `df -h` and free some space, then run `clawsup doctor`.",
+	}
+	HTTPUnavailable = Problem{
+		Code:     "http_unavailable",
+		Severity: record.SeverityWarning,
+		Title:    "the metrics and the status page are not being served",
+		Fix:      "Free the port or set listen under [http] in config.toml, then run `clawsup status`.",
+	}
+	NotificationMissing = Problem{
+		Code:     "notification_missing",
+		Severity: record.SeverityError,
+		Title:    "a message was not delivered",
+		Fix:      "Run `clawsup notify test`, mend the channel, then run `clawsup notify retry`.",
+	}
+)
+
+func ownProblems() []Problem {
+	return []Problem{ClawsupConfigInvalid, StoreFailed, HTTPUnavailable, NotificationMissing}
+}

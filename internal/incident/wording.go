@@ -1,0 +1,52 @@
+package incident
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// noteOf puts w into words. Evidence comes last, where a channel's size limit cuts.
+func noteOf(i record.Incident, w word, where string, now time.Time) record.Note {
+	note := record.Note{ID: fmt.Sprintf("incident-%s-%d", i.ID, i.Track.Notes), Kind: record.KindAlert, CreatedAt: now}
+	var lines []string
+	add := func(label, text string) {
+		if text != "" {
+			lines = append(lines, label+text)
+		}
+	}
+	what := fmt.Sprintf("%s (%s)", i.Title, strings.TrimSuffix(i.Code+", "+i.Subject, ", "))
+
+	if w == recovery {
+		note.Kind = record.KindRecovery
+		add("Resolved after "+Lasted(i, now).String()+": ", what)
+		if i.Recurrences > 0 {
+			add("", fmt.Sprintf("It happened %d times, and last ended at %s.", i.Recurrences+1, clock(i.ResolvedAt)))
+		}
+		add("Where: ", where)
+		add("clawsup: ", i.Action)
+	} else {
+		add(strings.ToUpper(string(i.Severity))+": ", what)
+		add("", i.Detail)
+		if w == flapping {
+			add("", fmt.Sprintf("It is back soon after it ended. There will be no more word of it until it has stayed away for %.0f minutes.", steady.Minutes()))
+		}
+		add("Where: ", where)
+		add("Since: ", clock(i.Track.Since))
+		add("clawsup: ", cmp.Or(i.Action, "changed nothing"))
+		add("Next: ", i.Fix)
+		add("\n", i.Evidence)
+	}
+	note.Text = strings.Join(lines, "\n")
+	return note
+}
+
+// Lasted is how long i has lasted at now, or did, to the second.
+func Lasted(i record.Incident, now time.Time) time.Duration {
+	return max(cmp.Or(i.ResolvedAt, now).Sub(i.OpenedAt).Round(time.Second), time.Second)
+}
+
+func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }

@@ -1,0 +1,74 @@
+package notify
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// feishuKeyword starts every message, for bots that require a keyword.
+	feishuKeyword = "[clawsup] "
+	// feishuLimit leaves room for the rest of a 20 KB request.
+	feishuLimit = 19_500
+
+	feishuThrottled = 11232
+	feishuBadSign   = 19021
+)
+
+func postFeishu(ctx context.Context, c config.Notify, m record.Message) result {
+	var body struct {
+		Timestamp string `json:"timestamp,omitempty"`
+		Sign      string `json:"sign,omitempty"`
+		Type      string `json:"msg_type"`
+		Content   struct {
+			Text string `json:"text"`
+		} `json:"content"`
+	}
+	// Even a text message reads <at user_id="all">, <b> and [text](link).
+	text := strings.NewReplacer("<", "<"+invisible, "](", "]"+invisible+"(").Replace(plain(m.Text))
+	body.Type, body.Content.Text = "text", cut(feishuKeyword+text, feishuLimit, jsonBytes)
+	if c.Secret != "" {
+		body.Timestamp = strconv.FormatInt(time.Now().Unix(), 10)
+		body.Sign = feishuSign(body.Timestamp, c.Secret.Reveal())
+	}
+	return postJSON(ctx, c.URL.Reveal(), http.Header{}, body, func(r reply) result {
+		var said struct{ Code *int }
+		switch {
+		case !r.decode(&said) || said.Code == nil:
+			return r.undelivered()
+		case *said.Code == 0 && r.ok():
+			return r.as(delivered)
+		case *said.Code == feishuThrottled, *said.Code == feishuBadSign && m.Attempt.Failures == 0:
+			return r.as(failed)
+		case r.ok():
+			return r.as(refused)
+		}
+		return r.undelivered()
+	})
+}
+
+// feishuSign puts the timestamp and the secret in the key, and signs nothing.
+func feishuSign(timestamp, secret string) string {
+	return base64.StdEncoding.EncodeToString(hmac.New(sha256.New, []byte(timestamp+"\n"+secret)).Sum(nil))
+}
+
+// jsonBytes is the size of a character of plain text inside a JSON string.
+func jsonBytes(r rune) int {
+	switch r {
+	case '"', '\\', '\n', '\t':
+		return len(`\n`)
+	case '\u2028', '\u2029':
+		return len(`\u2028`)
+	}
+	return utf8.RuneLen(r)
+}

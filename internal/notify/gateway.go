@@ -1,0 +1,136 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Gateway is the gateway as a way to reach chats.
+type Gateway interface {
+	// Owner returns the owner's chat, which is zero when unknown.
+	Owner() record.Chat
+	// OwnerBot returns a channel that reaches the owner without the gateway, through its bot.
+	OwnerBot() (config.Notify, bool)
+	// Dial fails while the gateway is not serving.
+	Dial(ctx context.Context) (Conn, error)
+}
+
+// Conn is a connection to the gateway. Its errors may wrap ErrAway, ErrQueued or ErrRefused.
+type Conn interface {
+	Send(ctx context.Context, chat record.Chat, id, text string) error
+	// Sent reports whether an earlier Send has arrived.
+	Sent(ctx context.Context, chat record.Chat, id string) (bool, error)
+	Close()
+}
+
+// What a Conn can say of a failure.
+var (
+	ErrAway    = errors.New("the gateway is not serving")
+	ErrQueued  = errors.New("waiting in the gateway's own queue")
+	ErrRefused = errors.New("refused")
+)
+
+const (
+	dialTimeout    = 5 * time.Second
+	gatewayTimeout = 45 * time.Second
+	// gatewayQueueLife outlasts the gateway's own retries, the last of which comes after 12.5 minutes.
+	gatewayQueueLife = 15 * time.Minute
+	// gatewayFirstRetry outlasts the first of them.
+	gatewayFirstRetry = 6 * time.Second
+)
+
+// sendToChat makes one attempt for a message that is addressed to the gateway.
+func (s *Sender) sendToChat(ctx context.Context, ways ways, m *record.Message) result {
+	chat := m.Chat
+	if chat.To == "" {
+		if chat = ways.gateway.Owner(); chat.To == "" {
+			return result{outcome: needless, answer: "the owner is not known"}
+		}
+		if s.hasOwnCopy(ctx, m.ID, chat) {
+			return result{outcome: needless, answer: "the owner's chat has a copy of its own"}
+		}
+	}
+	res := s.sendThroughGateway(ctx, ways.gateway, chat, m).scrubbed()
+
+	mayYetArrive := res.outcome == failed && (m.Attempt.Failures == 0 || !m.Attempt.QueuedAt.IsZero())
+	if res.outcome == delivered || mayYetArrive || m.Chat.To != "" || len(ways.channels) > 0 {
+		return res
+	}
+	bot, ok := ways.gateway.OwnerBot()
+	if !ok {
+		return res
+	}
+	direct := newChannel(bot).send(ctx, *m)
+	direct.answer = "straight through the gateway's bot: " + direct.answer
+	if direct.outcome == refused && res.outcome != refused {
+		direct.outcome = failed // the gateway may still carry it
+	}
+	return direct
+}
+
+func (s *Sender) hasOwnCopy(ctx context.Context, id string, chat record.Chat) bool {
+	copies, _ := s.store.Copies(ctx, id) // unreadable: twice is better than never
+	return slices.ContainsFunc(copies, func(m record.Message) bool { return m.Chat.To != "" && m.Chat.Place() == chat.Place() })
+}
+
+// sendThroughGateway never repeats a message without asking whether it has
+// arrived, because the gateway's idempotency keys do not survive its restart.
+func (s *Sender) sendThroughGateway(ctx context.Context, gateway Gateway, chat record.Chat, m *record.Message) result {
+	conn, err := dial(ctx, gateway)
+	if err != nil {
+		return result{outcome: postponed, answer: err.Error()}
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, gatewayTimeout)
+	defer cancel()
+
+	if m.Attempt.Chat.To != "" {
+		switch arrived, err := conn.Sent(ctx, m.Attempt.Chat, m.ID); {
+		case arrived:
+			return result{outcome: delivered, answer: "an earlier attempt had arrived"}
+		case errors.Is(err, ErrAway):
+			return resultOf(err)
+		case err != nil && m.Attempt.Failures < quickRetries-1: // after that, twice is better than never
+			return result{outcome: failed, answer: "cannot tell whether it has arrived: " + err.Error()}
+		case time.Since(m.Attempt.QueuedAt).Abs() < gatewayQueueLife:
+			return result{outcome: failed, answer: cmp.Or(m.Attempt.Answer, ErrQueued.Error())}
+		}
+	}
+	if m.Attempt.Chat != chat {
+		m.Attempt.Chat = chat
+		if err := s.save(ctx, *m, nil); err != nil {
+			s.log.Warn("sending a message unrecorded", "id", m.ID, "error", err)
+		}
+	}
+	err = conn.Send(ctx, chat, m.ID, wording(*m, time.Now()))
+	if m.Attempt.QueuedAt = (time.Time{}); errors.Is(err, ErrQueued) {
+		m.Attempt.QueuedAt = time.Now()
+	}
+	return resultOf(err)
+}
+
+func dial(ctx context.Context, gateway Gateway) (Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return gateway.Dial(ctx)
+}
+
+func resultOf(err error) result {
+	switch {
+	case err == nil:
+		return result{outcome: delivered, answer: "sent by the gateway"}
+	case errors.Is(err, ErrQueued):
+		return result{outcome: failed, answer: err.Error(), wait: gatewayFirstRetry}
+	case errors.Is(err, ErrAway):
+		return result{outcome: postponed, answer: err.Error()}
+	case errors.Is(err, ErrRefused):
+		return result{outcome: refused, answer: err.Error()}
+	}
+	return result{outcome: failed, answer: err.Error()}
+}

@@ -1,0 +1,62 @@
+package notify
+
+import (
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// quickRetries is how many retries may fail before the place counts as failing.
+	quickRetries = 4
+	slowRetry    = 5 * time.Minute
+	// orphanLife is how long a message waits for its channel to return to the config.
+	orphanLife = 24 * time.Hour
+)
+
+// backoff is the wait after that many failures: 1, 3, 9, 27, 81 and 243 seconds, then slowRetry.
+func backoff(failures int) time.Duration {
+	wait := time.Second
+	for ; failures > 1 && wait < slowRetry; failures-- {
+		wait *= 3
+	}
+	return min(wait, slowRetry)
+}
+
+// postponement is how long a closed way is left alone, unless word comes that it is open.
+func postponement(m record.Message, now time.Time) time.Duration {
+	return min(max(now.Sub(m.CreatedAt)/20, time.Second), time.Minute)
+}
+
+// after is m following an attempt, and the failure of its place if that shows one.
+func after(m record.Message, res result, now time.Time) (record.Message, *record.Failure) {
+	m.Attempt.At, m.Attempt.Answer, m.Attempt.RetryAt = now, res.answer, time.Time{}
+	failure := &record.Failure{Place: m.Place(), Channel: m.Channel, Since: m.CreatedAt, At: now, Answer: res.answer}
+	switch res.outcome {
+	case delivered:
+		m.Delivery = record.DeliveryDelivered
+	case needless:
+		m.Delivery = record.DeliveryNone
+	case refused:
+		m.Attempt.Failures++
+		m.Delivery, failure.Refused = record.DeliveryFailed, true
+		return m, failure
+	case failed:
+		m.Attempt.Failures++
+		m.Attempt.RetryAt = now.Add(max(backoff(m.Attempt.Failures), res.wait))
+		// A service that asks for a long silence would otherwise keep it unreported.
+		if m.Attempt.Failures > quickRetries || res.wait > slowRetry {
+			return m, failure
+		}
+	case postponed:
+	}
+	return m, nil
+}
+
+// dueAt is when m may be tried again, by the outbox's record.
+func dueAt(m record.Message, now time.Time) time.Time {
+	if now.Before(m.Attempt.At) { // the clock was set back
+		return now
+	}
+	return m.Attempt.RetryAt
+}

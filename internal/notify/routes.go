@@ -1,0 +1,101 @@
+package notify
+
+import (
+	"slices"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Routes addresses notes. The zero value has nobody to tell.
+type Routes struct {
+	configured []record.Message // one without a note for each configured channel
+	gateway    bool             // the gateway can post to chats
+}
+
+// NewRoutes gives the routes of a config.
+func NewRoutes(cfg *config.Config) Routes {
+	routes := Routes{gateway: cfg.Gateway.Kind == config.KindOpenClaw}
+	for _, c := range cfg.Notify {
+		if c.Kind == config.NotifyGateway {
+			routes.configured = append(routes.configured, record.Message{Channel: record.GatewayChannel, Chat: c.Chat()})
+		} else {
+			routes.configured = append(routes.configured, record.Message{Channel: c.Name})
+		}
+	}
+	return routes
+}
+
+// Owner addresses note to every configured channel, and through the gateway
+// to the owner, who is looked up when it is sent.
+func (r Routes) Owner(note record.Note) []record.Message {
+	return r.address(note, r.gateway, record.Chat{})
+}
+
+// Conversation addresses note to chat, unless that is zero, and to every configured channel.
+func (r Routes) Conversation(note record.Note, chat record.Chat) []record.Message {
+	return r.address(note, r.gateway && chat.To != "", chat)
+}
+
+// Chat addresses note to chat and nowhere else.
+func (Routes) Chat(note record.Note, chat record.Chat) []record.Message {
+	return Routes{}.address(note, chat.To != "", chat)
+}
+
+// Has reports whether messages are still addressed to the channel of that name.
+func (r Routes) Has(channel string) bool {
+	return channel == record.GatewayChannel && r.gateway ||
+		slices.ContainsFunc(r.configured, func(m record.Message) bool { return m.Channel == channel })
+}
+
+func (r Routes) address(note record.Note, toChat bool, chat record.Chat) []record.Message {
+	addresses := r.configured
+	if toChat {
+		addresses = append([]record.Message{{Channel: record.GatewayChannel, Chat: chat}}, addresses...)
+	}
+	var messages []record.Message
+	for _, m := range addresses {
+		if !slices.ContainsFunc(messages, func(other record.Message) bool { return other.Destination() == m.Destination() }) {
+			m.Note, m.Delivery = note, record.DeliveryPending
+			messages = append(messages, m)
+		}
+	}
+	return messages
+}
+
+// chats lists where the gateway posts an alert, the owner's chat first.
+func (r Routes) chats(owner record.Chat) []record.Chat {
+	var chats []record.Chat
+	for _, m := range r.Conversation(record.Note{}, owner) {
+		if m.Chat.To != "" {
+			chats = append(chats, m.Chat)
+		}
+	}
+	return chats
+}
+
+// Describe says where alerts go. gateway may be nil.
+func (r Routes) Describe(gateway Gateway) record.Routes {
+	described := record.Routes{Channels: []string{}, Chats: []string{}}
+	for _, m := range r.configured {
+		if m.Channel != record.GatewayChannel {
+			described.Channels = append(described.Channels, m.Channel)
+		}
+	}
+	if gateway != nil {
+		for _, chat := range r.chats(gateway.Owner()) {
+			described.Chats = append(described.Chats, chat.Place())
+		}
+		_, hasBot := gateway.OwnerBot()
+		described.OwnerBot = hasBot && len(described.Channels) == 0
+	}
+	const fix = " Add a [[notify]] channel to config.toml, then run `clawsup notify test`."
+	switch {
+	case len(described.Channels) > 0, described.OwnerBot:
+	case r.gateway:
+		described.Warning = "Nothing could reach the owner when the gateway is down." + fix
+	default:
+		described.Warning = "Nothing could reach the owner, whether the gateway is down or a job fails." + fix
+	}
+	return described
+}

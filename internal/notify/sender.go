@@ -1,0 +1,107 @@
+package notify
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+const lockPoll = 20 * time.Millisecond
+
+// Sender carries the outbox of one store to its destinations.
+type Sender struct {
+	store    *store.Store
+	lockFile string
+	log      *slog.Logger
+	wake     chan struct{}
+	settle   chan chan struct{} // each is closed when nothing is being sent or is due
+
+	mu   sync.Mutex // guards ways
+	ways ways
+}
+
+// ways are the means of sending at one moment.
+type ways struct {
+	channels map[string]channel
+	gateway  Gateway // nil when there is none that posts to chats
+	// reopened counts the calls of RetryGateway.
+	reopened int
+}
+
+// NewSender returns a sender that sends only while it holds lockFile. A store
+// that no other process can see needs none: pass "".
+func NewSender(st *store.Store, lockFile string, log *slog.Logger) *Sender {
+	return &Sender{store: st, lockFile: lockFile, log: log, wake: make(chan struct{}, 1), settle: make(chan chan struct{})}
+}
+
+// Configure sets the channels, and the gateway, which may be nil. It may be called at any time.
+func (s *Sender) Configure(channels []config.Notify, gateway Gateway) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ways.channels, s.ways.gateway = newChannels(channels), gateway
+	s.Wake()
+}
+
+func (s *Sender) currentWays() ways {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ways
+}
+
+// Wake says that another process has written to the outbox.
+func (s *Sender) Wake() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// RetryGateway says that the gateway is back, so that what waited for it goes at once.
+func (s *Sender) RetryGateway() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ways.reopened++
+	s.Wake()
+}
+
+// Run sends until ctx ends. It first waits for any other sender to finish.
+func (s *Sender) Run(ctx context.Context) error { return s.runLocked(ctx, false) }
+
+// Flush is Run for a command with no daemon: it returns as soon as all that
+// is left waits for a later retry. What ctx cuts short stays in the outbox.
+func (s *Sender) Flush(ctx context.Context) error { return s.runLocked(ctx, true) }
+
+// Settle waits until a running sender has tried everything that is due.
+func (s *Sender) Settle(ctx context.Context) {
+	settled := make(chan struct{})
+	select {
+	case s.settle <- settled:
+	case <-ctx.Done():
+	}
+	select {
+	case <-settled:
+	case <-ctx.Done():
+	}
+}
+
+func (s *Sender) runLocked(ctx context.Context, untilSettled bool) error {
+	if s.lockFile != "" {
+		lock := flock.New(s.lockFile)
+		defer lock.Close()
+		switch _, err := lock.TryLockContext(ctx, lockPoll); {
+		case ctx.Err() != nil:
+			return nil //nolint:nilerr // being told to stop is no failure
+		case err != nil:
+			return fmt.Errorf("cannot lock the outbox: %w", err)
+		}
+	}
+	s.dispatch(ctx, untilSettled)
+	return nil
+}

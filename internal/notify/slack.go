@@ -1,0 +1,40 @@
+package notify
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const slackLimit = 4000
+
+func postSlack(ctx context.Context, c config.Notify, m record.Message) result {
+	// Escaped, log text cannot form <!channel> or a link.
+	entities := map[rune]string{'&': "&amp;", '<': "&lt;", '>': "&gt;"}
+	text := cut(plain(m.Text), slackLimit, func(r rune) int { return max(len(entities[r]), utf16Units(r)) })
+	for _, r := range "&<>" {
+		text = strings.ReplaceAll(text, string(r), entities[r])
+	}
+	body := struct {
+		Text   string `json:"text"`
+		Markup bool   `json:"mrkdwn"`
+	}{Text: text}
+	return postJSON(ctx, c.URL.Reveal(), http.Header{}, body, judgeSlack)
+}
+
+func judgeSlack(r reply) result {
+	if !r.ok() {
+		return r.undelivered()
+	}
+	switch strings.TrimSpace(string(r.body)) {
+	case "ok":
+		return r.as(delivered)
+	case "invalid_payload", "invalid_token", "no_service", "no_text", "user_not_found",
+		"action_prohibited", "channel_not_found", "channel_is_archived":
+		return r.as(refused)
+	}
+	return r.undelivered()
+}

@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// KeptIncidents bounds the history. An incident that is not settled is always kept.
+const KeptIncidents = 5000
+
+// storedIncident includes the track, which reports leave out.
+type storedIncident struct {
+	record.Incident
+	Track record.IncidentTrack `json:"track"`
+}
+
+// SaveIncident adds an incident, or replaces the one with its id.
+func (t *Tx) SaveIncident(i record.Incident) error {
+	body, err := encode(storedIncident{i, i.Track})
+	if err != nil {
+		return err
+	}
+	if err := t.exec(`INSERT INTO incidents (id, code, subject, state, settled, opened_at, resolved_at, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET state = excluded.state, settled = excluded.settled, resolved_at = excluded.resolved_at, body = excluded.body`,
+		i.ID, i.Code, i.Subject, i.State, i.Settled(), millis(i.OpenedAt), millis(i.ResolvedAt), body); err != nil {
+		return err
+	}
+	return t.exec("DELETE FROM incidents WHERE seq <= (SELECT max(seq) - ? FROM incidents) AND settled", KeptIncidents)
+}
+
+// DeleteIncident removes an incident from the history.
+func (t *Tx) DeleteIncident(id string) error { return t.exec("DELETE FROM incidents WHERE id = ?", id) }
+
+// TakeIncidents removes every incident, and returns them oldest first.
+func (t *Tx) TakeIncidents() ([]record.Incident, error) {
+	all, err := collect(t.ctx, t.reader, scanIncident, "SELECT body FROM incidents ORDER BY seq")
+	return all, errors.Join(err, t.exec("DELETE FROM incidents"))
+}
+
+// LatestIncident returns the newest incident of a problem and subject. It is zero if there is none.
+func (r reader) LatestIncident(ctx context.Context, code, subject string) (record.Incident, error) {
+	i, err := first(collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE code = ? AND subject = ? ORDER BY seq DESC LIMIT 1", code, subject))
+	if errors.Is(err, ErrNotFound) {
+		return i, nil
+	}
+	return i, err
+}
+
+// UnsettledIncidents returns those that are suspected, open or owed a notice, oldest first.
+func (r reader) UnsettledIncidents(ctx context.Context) ([]record.Incident, error) {
+	return collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE NOT settled ORDER BY seq")
+}
+
+// OpenIncidents returns the open incidents, newest first.
+func (r reader) OpenIncidents(ctx context.Context) ([]record.Incident, error) {
+	return collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE NOT settled AND state = 'open' ORDER BY opened_at DESC, seq DESC")
+}
+
+// Incidents returns those that are open, or have been at any time since, newest first.
+func (r reader) Incidents(ctx context.Context, since time.Time) ([]record.Incident, error) {
+	return collect(ctx, r, scanIncident, `SELECT body FROM incidents
+		WHERE state = 'open' OR state = 'resolved' AND resolved_at >= ? ORDER BY opened_at DESC, seq DESC`, millis(since))
+}
+
+func scanIncident(rows *sql.Rows) (record.Incident, error) {
+	stored, err := scanJSON[storedIncident](rows)
+	stored.Incident.Track = stored.Track
+	return stored.Incident, err
+}

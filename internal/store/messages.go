@@ -1,0 +1,146 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// MaxBacklog is how many messages wait for one destination.
+	MaxBacklog = 1000
+	// keptMessages is for how many messages the outcome is remembered.
+	keptMessages = 50_000
+	// failedAge is how long a failed message is counted and can be retried.
+	failedAge = 7 * 24 * time.Hour
+
+	selectMessages = "SELECT id, kind, created_at, channel, chat, delivery, attempt, dropped, coalesce(text, '') FROM messages "
+)
+
+// Enqueue adds messages to the outbox. One whose note and destination are there already is ignored.
+func (t *Tx) Enqueue(messages ...record.Message) error {
+	for _, m := range messages {
+		chat, err := encode(m.Chat)
+		if err != nil {
+			return err
+		}
+		if err := t.exec(`INSERT INTO messages (id, destination, kind, created_at, channel, chat, delivery, text)
+			VALUES (?, ?, ?, ?, ?, ?, 'pending', ?) ON CONFLICT DO NOTHING`,
+			m.ID, m.Destination(), m.Kind, millis(m.CreatedAt), m.Channel, chat, m.Text); err != nil {
+			return err
+		}
+		if err := t.boundBacklog(m.Destination()); err != nil {
+			return err
+		}
+	}
+	return t.exec("DELETE FROM messages WHERE seq <= (SELECT max(seq) - ? FROM messages) AND delivery != 'pending'", keptMessages)
+}
+
+// boundBacklog gives up the second oldest message of a full queue, since the
+// oldest may be on its way. The one after it carries the count to the reader.
+func (t *Tx) boundBacklog(destination string) error {
+	const waiting = " FROM messages WHERE delivery = 'pending' AND destination = ?1"
+	const second = "(SELECT seq" + waiting + " ORDER BY seq LIMIT 1 OFFSET 1)"
+	count, err := first(collect(t.ctx, t.reader, scanValue[int], "SELECT count(*)"+waiting, destination))
+	if err != nil || count <= MaxBacklog {
+		return err
+	}
+	dropped, err := first(collect(t.ctx, t.reader, scanValue[int], `UPDATE messages SET delivery = 'failed', text = NULL,
+		attempt = '{"answer":"dropped from a full outbox"}' WHERE seq = `+second+" RETURNING dropped + 1", destination))
+	if err != nil {
+		return err
+	}
+	return t.exec("UPDATE messages SET dropped = dropped + ?2 WHERE seq = "+second, destination, dropped)
+}
+
+// SaveAttempt records what became of m, and the failure of its place if that
+// is not nil. A delivery ends such a failure.
+func (t *Tx) SaveAttempt(m record.Message, failure *record.Failure) error {
+	attempt, err := encode(m.Attempt)
+	if err != nil {
+		return err
+	}
+	if err := t.exec(`UPDATE messages SET delivery = ?1, attempt = ?2, text = iif(?1 IN ('pending', 'failed'), text, NULL)
+		WHERE id = ?3 AND destination = ?4 AND (delivery = 'pending' OR ?1 = 'delivered')`, m.Delivery, attempt, m.ID, m.Destination()); err != nil {
+		return err
+	}
+	if m.Delivery == record.DeliveryDelivered {
+		return t.exec("DELETE FROM failures WHERE place IN (?, ?)", m.Place(), m.Destination())
+	}
+	if failure == nil {
+		return nil
+	}
+	body, err := encode(failure)
+	if err != nil {
+		return err
+	}
+	return t.exec("INSERT OR REPLACE INTO failures VALUES (?, ?)", failure.Place, body)
+}
+
+// RetryMessages makes every waiting message due, and queues the refused ones again in their old order.
+func (t *Tx) RetryMessages(now time.Time) error {
+	const due = "UPDATE messages SET delivery = 'pending', attempt = json_remove(attempt, '$.at', '$.retry_at') WHERE "
+	return errors.Join(
+		t.exec(due+"delivery = 'pending' AND attempt != '{}'"),
+		t.exec(due+"delivery = 'failed' AND created_at > ? AND text IS NOT NULL", millis(now.Add(-failedAge))))
+}
+
+// NextMessages returns the oldest waiting message of each destination.
+func (r reader) NextMessages(ctx context.Context) ([]record.Message, error) {
+	return collect(ctx, r, scanMessage, selectMessages+
+		"WHERE seq IN (SELECT min(seq) FROM messages WHERE delivery = 'pending' GROUP BY destination) ORDER BY seq")
+}
+
+// Copies returns a note's message for each destination. Those that are done with have no text.
+func (r reader) Copies(ctx context.Context, noteID string) ([]record.Message, error) {
+	return collect(ctx, r, scanMessage, selectMessages+"WHERE id = ? ORDER BY seq", noteID)
+}
+
+// Delivery sums up a note's copies: failed if any has failed, else pending if
+// any waits, else delivered if any has arrived.
+func (r reader) Delivery(ctx context.Context, noteID string) (record.Delivery, error) {
+	return first(collect(ctx, r, scanValue[record.Delivery], "SELECT "+deliveryOf("?"), noteID))
+}
+
+// deliveryOf is Delivery as an expression, for a query in which noteID is one.
+func deliveryOf(noteID string) string {
+	return `coalesce((SELECT delivery FROM messages WHERE messages.id = ` + noteID + `
+		ORDER BY instr('failed pending delivered none', delivery) LIMIT 1), 'none')`
+}
+
+// Outbox counts the messages that wait, and those that failed in the week before now.
+func (r reader) Outbox(ctx context.Context, now time.Time) (record.Outbox, error) {
+	return first(collect(ctx, r, func(rows *sql.Rows) (o record.Outbox, err error) {
+		err = rows.Scan(&o.Pending, &o.Failed)
+		return o, err
+	}, `SELECT (SELECT count(*) FROM messages WHERE delivery = 'pending'),
+		(SELECT count(*) FROM messages WHERE delivery = 'failed' AND created_at > ?)`, millis(now.Add(-failedAge))))
+}
+
+// Failures returns the places that are failing.
+func (r reader) Failures(ctx context.Context) ([]record.Failure, error) {
+	return collect(ctx, r, scanJSON[record.Failure], "SELECT body FROM failures ORDER BY place")
+}
+
+// ForgetFailure ends the failure of a place that is no longer written to.
+func (t *Tx) ForgetFailure(place string) error {
+	return t.exec("DELETE FROM failures WHERE place = ?", place)
+}
+
+func scanMessage(rows *sql.Rows) (m record.Message, err error) {
+	var created int64
+	var chat, attempt []byte
+	if err := rows.Scan(&m.ID, &m.Kind, &created, &m.Channel, &chat, &m.Delivery, &attempt, &m.Dropped, &m.Text); err != nil {
+		return m, err
+	}
+	m.CreatedAt = fromMillis(created)
+	if err := errors.Join(json.Unmarshal(chat, &m.Chat), json.Unmarshal(attempt, &m.Attempt)); err != nil {
+		return m, fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
+	return m, nil
+}

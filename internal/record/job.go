@@ -5,6 +5,16 @@ import (
 	"time"
 )
 
+// The stored metrics of jobs. job_zero_work_total is SeriesJobRuns with that verdict.
+const (
+	SeriesJobRuns     = "job_runs_total"       // labels: the job's name, the verdict
+	SeriesJobDuration = "job_duration_seconds" // label: the job's name
+
+	// MaxJobNames is how many jobs that are not configured are counted under their own names. Later ones share OtherJobs.
+	MaxJobNames = 500
+	OtherJobs   = "(other)"
+)
+
 // durationsKept is how many recent runs a job's usual and worst durations come from.
 const durationsKept = 50
 
@@ -18,7 +28,8 @@ type JobSummary struct {
 	Runs int `json:"runs"`
 	// Last is the latest record, which may be of a slot that was skipped or missed.
 	Last Run `json:"last"`
-	// LastStarted and LastEnded belong to the latest run that really started.
+	// LastID, LastStarted and LastEnded belong to the latest run that really started.
+	LastID      string    `json:"last_id,omitempty"`
 	LastStarted time.Time `json:"last_started,omitzero"`
 	LastEnded   time.Time `json:"last_ended,omitzero"`
 	// LastSuccess is when the latest ok ended, and LastGood the latest ok or hold.
@@ -46,7 +57,7 @@ func (s *JobSummary) Add(r Run, now time.Time) {
 		s.Last = r
 	}
 	if r.Verdict.Started() && follows(s.LastEnded) {
-		s.LastStarted, s.LastEnded = r.StartedAt, ended
+		s.LastID, s.LastStarted, s.LastEnded = r.ID, r.StartedAt, ended
 	}
 	if r.Verdict == VerdictOK {
 		s.Successes = keepRecent(s.Successes, r.DurationSeconds)
@@ -92,8 +103,8 @@ func (s JobSummary) Worst() time.Duration {
 	return seconds(slices.Max(slices.Concat(s.Successes, s.Attempts)))
 }
 
-// Watch is how far the scheduler has followed a configured job.
-type Watch struct {
+// JobWatch is how far the scheduler has followed a configured job.
+type JobWatch struct {
 	Job string
 	// Terms is the schedule that Cursor belongs to. When they change, the watch starts afresh.
 	Terms string

@@ -16,6 +16,8 @@ type Status struct {
 	LastRestart     *Restart `json:"last_restart,omitempty"`
 	RestartsPending int      `json:"restarts_pending"`
 
+	Jobs []JobStatus `json:"jobs"`
+
 	Incidents []Incident `json:"incidents"`
 	Outbox    Outbox     `json:"outbox"`
 	Routes    Routes     `json:"routes"`

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // a small container has no zone files
+	"unicode"
 
 	"github.com/robfig/cron/v3"
 	"golang.org/x/text/width"
@@ -88,6 +89,9 @@ func parse(fields []string) (Schedule, error) {
 
 // abbreviate turns "monday" and "sept" into the three letters that cron knows.
 func abbreviate(field string) string {
+	if !strings.ContainsFunc(field, unicode.IsLetter) {
+		return field // every command reads every schedule, so the common case must be cheap
+	}
 	return regexp.MustCompile(`[a-z]{4,}`).ReplaceAllStringFunc(field, func(word string) string {
 		for i := range 12 {
 			for _, name := range []string{time.Month(i + 1).String(), time.Weekday(i % 7).String()} {
@@ -103,6 +107,9 @@ func abbreviate(field string) string {
 // sundayAsZero rewrites weekdays that end the week with Sunday, such as "7" and
 // "fri-sun", for a parser whose week ends on Saturday. It leaves mistakes for the parser to name.
 func sundayAsZero(field string) string {
+	if field == "*" {
+		return field
+	}
 	items := strings.Split(strings.NewReplacer("sun", "0", "mon", "1", "tue", "2", "wed", "3", "thu", "4", "fri", "5", "sat", "6").Replace(field), ",")
 	for i, item := range items {
 		span, stepText, stepped := strings.Cut(item, "/")

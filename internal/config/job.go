@@ -1,0 +1,245 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/clawsup/clawsup/internal/schedule"
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+// The defaults and limits of a job.
+const (
+	DefaultTimeout = 30 * time.Minute
+	DefaultGrace   = 5 * time.Minute
+	MaxNameLength  = 200 // characters
+	// MaxHoldCode is the last exit code that a shell does not use to report a crash.
+	MaxHoldCode = 125
+)
+
+// Job is one [[job]] entry, or what the flags of `clawsup run` make of one.
+type Job struct {
+	Name    string            `toml:"name"`
+	Command Command           `toml:"command"`
+	Dir     string            `toml:"dir"`
+	Env     map[string]string `toml:"env"`
+
+	Schedule string   `toml:"schedule"`
+	Timezone string   `toml:"timezone"`
+	External bool     `toml:"external"`
+	Grace    Duration `toml:"grace"`
+	CatchUp  bool     `toml:"catch_up"`
+
+	Timeout       Duration  `toml:"timeout"`
+	MinDuration   Duration  `toml:"min_duration"`
+	HoldExitCodes []int     `toml:"hold_exit_codes"`
+	OKWithin      Duration  `toml:"ok_within"`
+	Expect        Expect    `toml:"expect"`
+	Patterns      []Pattern `toml:"patterns"`
+
+	Lock     string `toml:"lock"`
+	Optional bool   `toml:"optional"`
+	Announce bool   `toml:"announce"`
+
+	slots schedule.Schedule
+	zone  *time.Location
+}
+
+// Expect is the evidence that a run must leave. A relative path is taken from the job's folder.
+type Expect struct {
+	File  string  `toml:"file"`
+	Grows string  `toml:"grows"`
+	JSON  bool    `toml:"json"`
+	Check Command `toml:"check"`
+}
+
+// Pattern is an owner's own error text.
+type Pattern struct {
+	Match string `toml:"match"` // a regular expression, for one line, in any letter case
+	Cause string `toml:"cause"`
+	Fix   string `toml:"fix"`
+}
+
+// Slots returns the job's schedule, which is zero if it has none.
+func (j Job) Slots() schedule.Schedule { return j.slots }
+
+// Zone is the zone of the job's schedule and of its {date}.
+func (j Job) Zone() *time.Location { return cmp.Or(j.zone, time.Local) }
+
+// TimeLimit is the timeout, or its default.
+func (j Job) TimeLimit() time.Duration { return cmp.Or(j.Timeout.Duration, DefaultTimeout) }
+
+// Lateness is the grace, or its default.
+func (j Job) Lateness() time.Duration { return cmp.Or(j.Grace.Duration, DefaultGrace) }
+
+// LockName is the job's lock, which is its own name unless it sets another.
+func (j Job) LockName() string { return cmp.Or(j.Lock, j.Name) }
+
+// Job returns the entry of this name.
+func (cfg *Config) Job(name string) (Job, bool) {
+	for _, j := range cfg.Jobs {
+		if j.Name == name {
+			return j, true
+		}
+	}
+	return Job{}, false
+}
+
+// CleanName returns the name of a job or a lock in the one spelling that is recorded.
+func CleanName(name string) (string, error) {
+	switch name = strings.TrimSpace(norm.NFC.String(name)); {
+	case name == "":
+		return "", errors.New("is empty; give a name")
+	case utf8.RuneCountInString(name) > MaxNameLength:
+		return "", fmt.Errorf("is longer than %d characters; choose a shorter name", MaxNameLength)
+	case !utf8.ValidString(name) || strings.ContainsRune(name, 0):
+		return "", errors.New("is not UTF-8 text; choose another name")
+	}
+	return name, nil
+}
+
+// EvidencePath expands ~ in the path of an expected file, and refuses a misspelt {date}.
+func EvidencePath(path string) (string, error) {
+	if rest := strings.ReplaceAll(path, "{date}", ""); strings.Contains(rest, "{") && strings.Contains(rest, "}") {
+		return "", fmt.Errorf("%q has an unknown placeholder; the only one is {date}", path)
+	}
+	return ExpandHome(path)
+}
+
+func checkJobs(c checker, jobs []Job) {
+	lines := map[string]int{}
+	zones := map[string]*time.Location{} // each is read from disk once
+	for i := range jobs {
+		j := &jobs[i]
+		name, err := CleanName(j.Name)
+		c := c.entry("job", i, name)
+		if j.Name = name; err != nil {
+			c.fail("name", "%v", err)
+		} else if line, taken := lines[name]; taken {
+			c.fail("name", "is a duplicate of the name on line %d; rename one of the two", line)
+		} else {
+			lines[name] = c.doc.lines[c.prefix+"name"]
+		}
+		if zones[j.Timezone] == nil {
+			if zones[j.Timezone], err = schedule.Zone(j.Timezone); err != nil {
+				c.fail("timezone", "%v", err)
+			}
+		}
+		j.zone = zones[j.Timezone]
+		j.checkSchedule(c)
+		j.checkRun(c)
+		j.Expect.check(c.table("expect"))
+		for i := range j.Patterns {
+			j.Patterns[i].check(c.entry("patterns", i, ""))
+		}
+	}
+}
+
+func (j *Job) checkSchedule(c checker) {
+	if c.has("grace") {
+		c.atLeast("grace", j.Grace, time.Second)
+	}
+	if !c.has("schedule") {
+		if j.External {
+			c.fail("external", "needs the schedule to watch; add schedule, as launchd or cron has it")
+		}
+		return
+	}
+	var err error
+	if j.slots, err = schedule.Parse(j.Schedule, j.Zone()); err != nil {
+		c.fail("schedule", "%v", err)
+	}
+	if !j.External && !c.has("command") {
+		c.fail("schedule", "has nothing to run; add command, or external = true if launchd or cron starts it")
+	}
+	if j.External && j.CatchUp {
+		c.fail("catch_up", "cannot be used with external = true, which only watches; remove one of the two")
+	}
+}
+
+func (j *Job) checkRun(c checker) {
+	c.command("command", j.Command)
+	c.path("dir", &j.Dir)
+	if c.has("timeout") {
+		c.atLeast("timeout", j.Timeout, shortest)
+	}
+	if c.has("ok_within") {
+		c.atLeast("ok_within", j.OKWithin, time.Second)
+	}
+	if j.MinDuration.Duration >= j.TimeLimit() {
+		c.fail("min_duration", "is not below the timeout of %v, so no run could be ok; lower it, or raise timeout", j.TimeLimit())
+	}
+	for _, code := range j.HoldExitCodes {
+		if code < 1 || code > MaxHoldCode {
+			c.fail("hold_exit_codes", "has %d; use codes from 1 to %d, since the others mean success or a crash", code, MaxHoldCode)
+		}
+	}
+	for name, value := range j.Env {
+		if name == "" || strings.Contains(name, "=") {
+			c.fail("env", "%q is not the name of a variable; write env.NAME = \"value\"", name)
+		}
+		if secret.Named(name) {
+			c.doc.secrets = append(c.doc.secrets, secret.Value(value))
+		}
+	}
+	if c.has("lock") {
+		var err error
+		if j.Lock, err = CleanName(j.Lock); err != nil {
+			c.fail("lock", "%v", err)
+		}
+	}
+}
+
+func (e *Expect) check(c checker) {
+	c.command("check", e.Check)
+	checkEvidencePath(c, "file", &e.File)
+	checkEvidencePath(c, "grows", &e.Grows)
+}
+
+func checkEvidencePath(c checker, key string, path *string) {
+	var err error
+	if *path, err = EvidencePath(*path); err != nil {
+		c.fail(key, "%v", err)
+	} else if c.has(key) && *path == "" {
+		c.fail(key, "is empty; write a path, or remove the key")
+	}
+}
+
+func (p *Pattern) check(c checker) {
+	if re, err := regexp.Compile(p.Match); err != nil {
+		c.fail("match", "is not a regular expression: %v", err)
+	} else if re.MatchString("") {
+		c.fail("match", "matches every line; write the text of the error")
+	}
+	p.Cause = strings.ToLower(p.Cause)
+	if p.Cause == "" || strings.Trim(p.Cause, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
+		c.fail("cause", `must be one word, such as "auth" or "vpn_down"`)
+	}
+}
+
+// UnmarshalJSON reads a job that was checked before it was written. The daemon
+// hands one to `clawsup run` that way, so that a bad edit of the file cannot affect it.
+func (j *Job) UnmarshalJSON(data []byte) (err error) {
+	type fields Job
+	if err = json.Unmarshal(data, (*fields)(j)); err == nil {
+		j.zone, err = schedule.Zone(j.Timezone)
+	}
+	if err == nil && j.Schedule != "" {
+		j.slots, err = schedule.Parse(j.Schedule, j.zone)
+	}
+	return err
+}
+
+// UnmarshalJSON reads the array that a command is written as.
+func (c *Command) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*[]string)(c)) }
+
+// MarshalText writes what UnmarshalText reads.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }

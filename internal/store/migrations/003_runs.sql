@@ -1,0 +1,29 @@
+CREATE TABLE runs (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    source TEXT NOT NULL,
+    job TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    verdict TEXT NOT NULL,
+    delivery TEXT NOT NULL, -- overrides the one in the body
+    body TEXT NOT NULL
+);
+CREATE INDEX runs_started ON runs (started_at);
+CREATE INDEX runs_of_job ON runs (job, started_at);
+CREATE INDEX runs_running ON runs (started_at) WHERE verdict = 'running';
+CREATE INDEX runs_unearned ON runs (started_at) WHERE delivery = 'delivered' AND verdict IN ('running', 'skipped', 'missed');
+
+CREATE TABLE job_summaries (
+    revision INTEGER PRIMARY KEY AUTOINCREMENT, -- rises with each change
+    job TEXT NOT NULL,
+    source TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (job, source)
+);
+
+CREATE TABLE job_watches (
+    job TEXT PRIMARY KEY,
+    terms TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    cursor INTEGER NOT NULL -- in nanoseconds, since it can be a run's exact start
+) WITHOUT ROWID;

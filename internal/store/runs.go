@@ -1,0 +1,156 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// The bounds of the history of runs.
+const (
+	keptRunsPerJob = 5000
+	keptRunsFor    = 90 * 24 * time.Hour
+	// A job's history is pruned at one run in this many, so that it is bounded with no daemon too.
+	pruneEvery = 50
+)
+
+// RunFilter selects runs. A zero field selects all.
+type RunFilter struct {
+	Job    string
+	Source record.Source
+	// From and To bound the start: From is inside, and To is not.
+	From, To time.Time
+	Limit    int
+}
+
+// AddRun records a run, finished or running, unless one with its id is there.
+// A run that did start takes the place of a slot wrongly recorded as missed.
+// A finished run is counted in the metrics and in its job's summary.
+func (t *Tx) AddRun(run record.Run) (added bool, err error) {
+	n, err := t.AddRuns([]record.Run{run})
+	return n == 1, err
+}
+
+// AddRuns is AddRun for many at once, which is quicker. It returns how many were added.
+func (t *Tx) AddRuns(runs []record.Run) (added int, err error) {
+	var finished []record.Run
+	for _, run := range runs {
+		saved, err := t.saveRun(run, "verdict = 'missed' AND excluded.verdict NOT IN ('missed', 'skipped')")
+		if err != nil {
+			return 0, err
+		}
+		if saved {
+			added++
+		}
+		if saved && run.Verdict != record.VerdictRunning {
+			finished = append(finished, run)
+		}
+	}
+	return added, t.sumUp(finished)
+}
+
+// FinishRun records the end of a run, unless that has been done. It adds the run if its start was never recorded.
+func (t *Tx) FinishRun(run record.Run) (finished bool, err error) {
+	// A wrapper's own word outranks the guess that it had died.
+	replaces := "verdict = 'running' OR excluded.verdict != 'interrupted' AND verdict = 'interrupted' AND body ->> 'cause' = 'crash'"
+	if finished, err = t.saveRun(run, replaces); !finished {
+		return false, err
+	}
+	return true, t.sumUp([]record.Run{run})
+}
+
+// saveRun inserts run, or replaces the one with its id if that meets the condition.
+func (t *Tx) saveRun(run record.Run, replaces string) (saved bool, err error) {
+	if run.Delivery == "" {
+		run.Delivery = record.DeliveryNone
+	}
+	body, err := encode(run)
+	if err != nil {
+		return false, err
+	}
+	rows, err := collect(t.ctx, t.reader, scanValue[int64], `INSERT INTO runs (id, source, job, started_at, verdict, delivery, body) VALUES (?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET started_at = excluded.started_at, verdict = excluded.verdict, body = excluded.body,
+			delivery = iif(delivery = 'none', excluded.delivery, delivery)
+		WHERE `+replaces+` RETURNING seq`,
+		run.ID, run.Source, run.Job, millis(run.StartedAt), run.Verdict, run.Delivery, body)
+	return len(rows) > 0, err
+}
+
+// SetRunDelivery records what became of a run's message, when that was not the outbox's doing.
+func (t *Tx) SetRunDelivery(id string, delivery record.Delivery) error {
+	return t.exec("UPDATE runs SET delivery = ? WHERE id = ?", delivery, id)
+}
+
+// Run returns one run, or ErrNotFound.
+func (r reader) Run(ctx context.Context, id string) (record.Run, error) {
+	return first(collect(ctx, r, scanRun, "SELECT delivery, body FROM runs WHERE id = ?", id))
+}
+
+// Runs returns the runs that f selects, newest first.
+func (r reader) Runs(ctx context.Context, f RunFilter) ([]record.Run, error) {
+	to, limit := int64(math.MaxInt64), -1
+	if !f.To.IsZero() {
+		to = millis(f.To)
+	}
+	if f.Limit > 0 {
+		limit = f.Limit
+	}
+	where, args := "started_at >= ? AND started_at < ?", []any{millis(f.From), to}
+	if f.Job != "" {
+		where, args = where+" AND job = ?", append(args, f.Job)
+	}
+	if f.Source != "" {
+		where, args = where+" AND source = ?", append(args, f.Source)
+	}
+	return collect(ctx, r, scanRun, "SELECT delivery, body FROM runs WHERE "+where+" ORDER BY started_at DESC, seq DESC LIMIT ?", append(args, limit)...)
+}
+
+// RunningRuns returns the runs that are marked running, oldest first.
+func (r reader) RunningRuns(ctx context.Context) ([]record.Run, error) {
+	return collect(ctx, r, scanRun, "SELECT delivery, body FROM runs WHERE verdict = 'running' ORDER BY started_at")
+}
+
+// UnearnedDeliveries returns the runs that are marked delivered, though they have no finished work.
+func (r reader) UnearnedDeliveries(ctx context.Context) ([]record.Run, error) {
+	return collect(ctx, r, scanRun, `SELECT delivery, body FROM runs
+		WHERE delivery = 'delivered' AND verdict IN ('running', 'skipped', 'missed') ORDER BY started_at`)
+}
+
+// LastStartedRun returns the latest run of one of clawsup's jobs that was not skipped or missed, or ErrNotFound.
+func (r reader) LastStartedRun(ctx context.Context, job string) (record.Run, error) {
+	return first(collect(ctx, r, scanRun, `SELECT delivery, body FROM runs WHERE job = ? AND source = ? AND verdict NOT IN ('skipped', 'missed')
+		ORDER BY started_at DESC, seq DESC LIMIT 1`, job, record.SourceClawsup))
+}
+
+func scanRun(rows *sql.Rows) (run record.Run, err error) {
+	var delivery record.Delivery
+	var body sql.RawBytes
+	if err := rows.Scan(&delivery, &body); err != nil {
+		return run, err
+	}
+	if err := json.Unmarshal(body, &run); err != nil {
+		return run, fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
+	run.Delivery = delivery
+	return run, nil
+}
+
+// PruneRuns applies the age limit to every job, and forgets those with no run left.
+func (t *Tx) PruneRuns(now time.Time) error {
+	return errors.Join(
+		t.exec("DELETE FROM runs WHERE started_at < ? AND verdict != 'running' AND delivery != 'pending'", millis(now.Add(-keptRunsFor))),
+		t.exec(`DELETE FROM job_summaries WHERE job NOT IN (SELECT job FROM job_watches)
+			AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.job = job_summaries.job)`))
+}
+
+func (t *Tx) pruneJob(job string, now time.Time) error {
+	return t.exec(`DELETE FROM runs WHERE job = ?1 AND verdict != 'running' AND delivery != 'pending' AND started_at < max(?2,
+		coalesce((SELECT started_at FROM runs WHERE job = ?1 ORDER BY started_at DESC LIMIT 1 OFFSET ?3), 0))`,
+		job, millis(now.Add(-keptRunsFor)), keptRunsPerJob-1)
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/internal/config"
+)
+
+func (a *app) configCommand() *cobra.Command {
+	return parent("config", "Check clawsup's own config", "  clawsup config check", a.configCheckCommand())
+}
+
+type configCheck struct {
+	File     string          `json:"file"`
+	Exists   bool            `json:"exists"`
+	Valid    bool            `json:"valid"`
+	Problems config.Problems `json:"problems"`
+}
+
+func (a *app) configCheckCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:     "check [FILE]",
+		Short:   "Check config.toml, and name the line of each fault",
+		Example: "  clawsup config check\n  clawsup config check new.toml --json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			check := configCheck{File: a.home.ConfigFile(), Problems: config.Problems{}}
+			if len(args) > 0 {
+				check.File = args[0]
+			}
+			_, err := os.Stat(check.File)
+			if check.Exists = err == nil; !check.Exists && len(args) > 0 {
+				return usageError("cannot check the config: %w", err)
+			}
+			cfg, err := config.Load(check.File)
+			problems, invalid := errors.AsType[config.Problems](err)
+			if !invalid {
+				problems = cfg.Unresolved
+			}
+			check.Problems, check.Valid = append(check.Problems, problems...), len(problems) == 0
+			err = a.emit(check, func() {
+				if !check.Exists && check.Valid {
+					a.printf("There is no %s, so the defaults apply.\n", plain(check.File))
+				} else if check.Valid {
+					a.printf("%s is valid.\n", plain(check.File))
+				}
+			})
+			if !check.Valid {
+				return problems
+			}
+			return err
+		},
+	})
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"io"
+	"log/slog"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"github.com/clawsup/clawsup/supervisor"
+)
+
+func (a *app) daemonCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "daemon",
+		Short: "Run the supervisor in the foreground",
+		Long: `Run the supervisor in the foreground. The service that "clawsup install" sets up runs this.
+It logs to stderr and to logs/clawsup.log, and takes up changes to config.toml by itself.`,
+		Example: "  clawsup daemon",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// The handler stays for the whole run, so that a second signal cannot cut a drain short.
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+			defer stop()
+			file := &lumberjack.Logger{Filename: filepath.Join(a.home.Logs(), "clawsup.log"), MaxSize: 5, MaxBackups: 3}
+			defer file.Close()
+			options := a.options()
+			options.Log = slog.New(slog.NewMultiHandler(textLog(a.stderr), textLog(file)))
+			return supervisor.Run(ctx, options)
+		},
+	}
+}
+
+func textLog(w io.Writer) slog.Handler { return slog.NewTextHandler(w, nil) }

@@ -1,0 +1,54 @@
+// Command clawsup supervises an OpenClaw agent gateway: it restarts it safely, and makes silent failure loud.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// The groups of commands in the help.
+const (
+	groupGateway = "gateway"
+	groupJobs    = "jobs"
+	groupLook    = "look"
+	groupSetup   = "setup"
+)
+
+func main() {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	os.Exit(a.execute(context.Background(), os.Args[1:]))
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "clawsup",
+		Short: "Restart an OpenClaw gateway safely, and make silent failure loud",
+		Example: `  clawsup install
+  clawsup restart --task "apply the browser profile"
+  clawsup status`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.profile, "profile", "", "use OpenClaw's profile `NAME`, and the home ~/.clawsup-NAME")
+	root.AddGroup(
+		&cobra.Group{ID: groupGateway, Title: "The gateway:"},
+		&cobra.Group{ID: groupJobs, Title: "Jobs and locks:"},
+		&cobra.Group{ID: groupLook, Title: "What is going on:"},
+		&cobra.Group{ID: groupSetup, Title: "Setting up:"},
+	)
+	add := func(group string, commands ...*cobra.Command) {
+		for _, command := range commands {
+			command.GroupID = group
+			root.AddCommand(command)
+		}
+	}
+
+	add(groupLook, a.statusCommand())
+
+	add(groupSetup, a.daemonCommand(), a.configCommand(), a.versionCommand())
+
+	return root
+}

@@ -1,0 +1,126 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
+	"github.com/clawsup/clawsup/probes"
+	"github.com/clawsup/clawsup/service"
+)
+
+// Gateway is the gateway as it was found at one moment. It does not change.
+type Gateway struct {
+	service.Driver
+	Config config.Gateway
+	// Install is zero for a generic server.
+	Install openclaw.Install
+
+	home         config.Home
+	launch       record.Launch
+	unreadLaunch error
+	health       probes.Health
+	secrets      []secret.Value
+}
+
+// ConfigFile is the gateway's own config. It is empty for a generic server that names none.
+func (g *Gateway) ConfigFile() string { return cmp.Or(g.Install.ConfigFile, g.Config.ConfigFile) }
+
+// Mask hides the gateway's secrets and clawsup's in text.
+func (g *Gateway) Mask(text string) string { return secret.Mask(text, g.secrets...) }
+
+// Probe asks the gateway once how it is.
+func (g *Gateway) Probe(ctx context.Context) record.Health { return g.health.Probe(ctx) }
+
+// Observe looks at the gateway's answer, at its port and at its service, in that order.
+func (g *Gateway) Observe(ctx context.Context) record.Sighting {
+	return g.around(ctx, g.Probe(ctx))
+}
+
+// around completes a sighting whose probe is done.
+func (g *Gateway) around(ctx context.Context, health record.Health) record.Sighting {
+	s := record.Sighting{Health: health}
+	port := g.health.LocalPort()
+	if port != 0 && health.Answer != record.AnswerClosed {
+		s.Listener, _ = ancestry.Listener(port) // zero when hidden or gone
+		s.Socket = ancestry.ListenerSocket(port)
+	}
+	var err error
+	if s.Service, err = g.State(ctx); err != nil {
+		s.Service = record.Service{Phase: record.ServiceUnknown}
+	}
+	if s.Listener.PID != 0 && !g.owns(s) {
+		if info, err := ancestry.Describe(s.Listener.PID); err == nil && info.Process.Is(s.Listener) {
+			s.Stranger = fmt.Sprintf("%s (pid %d)", info.Name, s.Listener.PID)
+		}
+	}
+	return s
+}
+
+// owns reports whether the listener is the gateway, or may be.
+func (g *Gateway) owns(s record.Sighting) bool {
+	if s.Service.Phase == record.ServiceUnknown || g.Name() == string(config.ManagerRPC) {
+		return s.Health.Answer != record.AnswerForeign
+	}
+	main, err := ancestry.Identify(s.Service.PID)
+	if err != nil {
+		// With no main process to compare, a service that runs or stops may still own it.
+		return s.Service.Phase == record.ServiceRunning || s.Service.Phase == record.ServiceStopping
+	}
+	below, err := ancestry.Descends(s.Listener.PID, main)
+	if below || err != nil || ancestry.SameService(s.Listener.PID, main) {
+		return true
+	}
+	// Under socket activation the manager opened the port and the service shares it.
+	shares, _ := ancestry.Listens(main, g.health.LocalPort())
+	return shares
+}
+
+// Dial connects to an OpenClaw gateway, and returns errors.ErrUnsupported for any other.
+// The token in the file may be newer than the running one, so those of the good configs are tried too.
+func (g *Gateway) Dial(ctx context.Context) (*openclaw.Client, error) {
+	if g.Config.Kind != config.KindOpenClaw {
+		return nil, errors.ErrUnsupported
+	}
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	client, err := g.Install.Dial(ctx)
+	if !errors.Is(err, openclaw.ErrAuth) || g.Config.Token != "" {
+		return client, err
+	}
+	good, _ := filepath.Glob(filepath.Join(g.home.Configs(), "good-*")) // the pattern is sound
+	for _, file := range append([]string{g.ConfigFile()}, good...) {
+		data, unread := os.ReadFile(file)
+		if other := g.Install.WithConfig(data); unread == nil && !slices.Equal(other.Secrets(), g.Install.Secrets()) {
+			if client, refused := other.Dial(ctx); refused == nil {
+				return client, nil
+			}
+		}
+	}
+	return nil, err
+}
+
+// dial connects to the gateway as it was last found.
+func (d *daemon) dial(ctx context.Context) (*openclaw.Client, error) {
+	found := d.gateway.get()
+	if found.Gateway == nil {
+		return nil, fmt.Errorf("%w: %w", openclaw.ErrUnavailable, found.err)
+	}
+	return found.Dial(ctx)
+}
+
+// describe fills in what is known of the gateway without asking it.
+func (g *Gateway) describe(status *record.GatewayStatus) {
+	status.Found, status.Manager, status.Service = true, g.Name(), g.String()
+	status.Port, status.ConfigFile, status.InstalledVersion = g.health.LocalPort(), g.ConfigFile(), g.Install.Version
+}

@@ -1,0 +1,178 @@
+// Package supervisor is the daemon: it wires clawsup's parts into one group,
+// and watches the gateway with one state machine.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/oklog/run"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+// ErrRunning means that another daemon has the home.
+var ErrRunning = errors.New("a clawsup daemon is already running")
+
+// Options says which clawsup to run.
+type Options struct {
+	Home    config.Home
+	Version string
+	Log     *slog.Logger
+	// Foreground runs only what a restart needs, for a command that found no daemon.
+	Foreground bool
+}
+
+// daemon is what the parts share.
+type daemon struct {
+	Options
+	host    string
+	started time.Time
+	store   *store.Store
+	parts   []part
+
+	// config is the newest good config.
+	config *latest[*config.Config]
+	// gateway is the gateway as it was last found.
+	gateway *latest[located]
+	// locating keeps an older search for the gateway from overwriting a newer one.
+	locating sync.Mutex
+	// seen is the watch's latest verdict. It is set again only when it changes.
+	seen  *latest[record.GatewayStatus]
+	pulse *pulse
+	// lastFaults has the last error that fault logged for each activity.
+	lastFaults sync.Map
+}
+
+// part is one concern of the daemon. Making one must start and write nothing,
+// since a status with no daemon makes them all. Every field is optional.
+type part struct {
+	// loops run until their context ends. One that returns an error before then ends the daemon.
+	loops []func(context.Context) error
+	// report fills in the part's share of a status, quickly. It is also called when no loop runs.
+	report func(context.Context, *record.Status) error
+	// routes adds the part's calls to the control socket.
+	routes func(*control.Server)
+	// foreground parts also run under Options.Foreground.
+	foreground bool
+}
+
+func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
+	d := &daemon{
+		Options: options,
+		started: time.Now(),
+		store:   st,
+		config:  newLatest(cfg),
+		gateway: newLatest(located{}),
+		seen:    newLatest(record.GatewayStatus{}),
+		pulse:   &pulse{due: map[string]time.Time{}},
+	}
+	d.host, _ = os.Hostname() // only a label
+	d.parts = []part{
+		d.statusPart(),
+		d.watchPart(),
+
+		d.reloadPart(),
+
+		d.pulsePart(),
+	}
+	return d
+}
+
+// Run is the daemon. It returns nil when ctx ends, after a child gateway has drained.
+func Run(ctx context.Context, options Options) error {
+	cfg, err := config.Load(options.Home.ConfigFile())
+	if err != nil {
+		return err
+	}
+	lock, err := lockHome(options.Home)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	st, err := store.Open(ctx, options.Home.Database())
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+	server, err := control.Listen(options.Home.Socket())
+	if err != nil {
+		return err
+	}
+	d := newDaemon(options, cfg, st)
+	d.relocate(ctx)
+	d.Log.Info("started", "version", d.Version, "home", d.Home.Dir)
+	defer d.Log.Info("stopped")
+	return d.run(ctx, server)
+}
+
+func (d *daemon) run(ctx context.Context, server *control.Server) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var group run.Group
+	add := func(loop func(context.Context) error) {
+		group.Add(func() error {
+			if err := loop(ctx); err != nil && ctx.Err() == nil {
+				return err
+			}
+			<-ctx.Done() // a loop with nothing to do must not end the others
+			return nil
+		}, func(error) { stop() })
+	}
+	for _, p := range d.parts {
+		if d.Foreground && !p.foreground {
+			continue
+		}
+		if p.routes != nil {
+			p.routes(server)
+		}
+		for _, loop := range p.loops {
+			add(loop)
+		}
+	}
+	add(server.Serve)
+	return group.Run()
+}
+
+// lockHome makes this process the home's only daemon, until the lock is closed or the process dies.
+func lockHome(home config.Home) (*flock.Flock, error) {
+	if err := home.Create(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(home.Runtime(), 0o700); err != nil {
+		return nil, fmt.Errorf("cannot prepare clawsup's home: %w", err)
+	}
+	lock := flock.New(filepath.Join(home.Runtime(), "daemon.lock"))
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return nil, fmt.Errorf("cannot lock clawsup's home: %w", err)
+	case !locked:
+		return nil, fmt.Errorf("%w for %s; see `clawsup status`", ErrRunning, home.Dir)
+	}
+	return lock, nil
+}
+
+// fault logs what went wrong in one of a loop's activities, once for as long as
+// it stays the same. Call it with nil after a success.
+func (d *daemon) fault(activity string, err error) {
+	if err == nil {
+		d.lastFaults.Delete(activity)
+		return
+	}
+	if errors.Is(err, context.Canceled) {
+		return
+	}
+	if last, _ := d.lastFaults.Swap(activity, err.Error()); last != err.Error() {
+		d.Log.Error("cannot "+activity, "error", d.mask(err.Error()))
+	}
+}

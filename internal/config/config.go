@@ -33,11 +33,8 @@ type Config struct {
 
 	HTTP HTTP `toml:"http"`
 
-<<<<<<< Updated upstream
 	Notify []Notify `toml:"notify"`
-=======
-	Jobs []Job `toml:"job"`
->>>>>>> Stashed changes
+	Jobs   []Job    `toml:"job"`
 
 	// Unresolved lists the secrets that this process could not read from their
 	// file or variable. They are left empty, so that everything else still works.
@@ -67,11 +64,8 @@ func (cfg *Config) check(c checker) {
 
 	cfg.HTTP.check(c.table("http"))
 
-<<<<<<< Updated upstream
 	checkNotify(c, cfg.Notify, cfg.Gateway.Kind)
-=======
 	checkJobs(c, cfg.Jobs)
->>>>>>> Stashed changes
 }
 
 // Load reads the config at path. A missing file gives the defaults. Any error is Problems.

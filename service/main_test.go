@@ -17,13 +17,15 @@ const (
 	roleEnv  = "SERVICE_TEST_ROLE"
 )
 
-// TestMain also plays the daemon that a test kills.
+// TestMain also plays launchctl, and the daemon that a test kills.
 func TestMain(m *testing.M) {
 	switch os.Getenv(roleEnv) {
 	case "supervise":
 		_ = NewChild(childOptions(os.Args[1], os.Args[2])).Run(context.Background())
 	case "restart":
 		_ = scriptDriver(os.Args[1], os.Args[2]).Restart(context.Background(), "one")
+	case "launchctl":
+		os.Exit(simulateLaunchctl(os.Args[1], os.Args[2:]))
 	default:
 		os.Unsetenv("INVOCATION_ID") // keeps the tests out of the developer's systemd
 		m.Run()

@@ -50,5 +50,6 @@ func (a *app) rootCommand() *cobra.Command {
 
 	add(groupSetup, a.daemonCommand(), a.configCommand(), a.versionCommand())
 
+	root.AddCommand(standinCommand())
 	return root
 }

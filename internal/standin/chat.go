@@ -2,6 +2,7 @@ package standin
 
 import (
 	"crypto/rand"
+	"html"
 	"strings"
 	"time"
 )
@@ -45,7 +46,7 @@ func (g *generation) send(c call) reply {
 		return first
 	}
 	r := refuse("UNAVAILABLE", "OUTBOUND_DELIVERY_QUEUED", "OutboundDeliveryError: Call to 'sendMessage' failed! (403: Forbidden)")
-	if g.post(strings.TrimPrefix(c.To, channel+":"), c.Message) {
+	if g.post(strings.TrimPrefix(c.To, channel+":"), html.UnescapeString(c.Message)) {
 		g.records.session(fullKey(c.SessionKey)).write("assistant", c.Message, object{
 			"provider": "openclaw", "model": "delivery-mirror", "idempotencyKey": c.IdempotencyKey,
 			"__openclaw": object{"idempotencyKey": c.IdempotencyKey},

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -22,7 +23,7 @@ func noteOf(i record.Incident, w word, where string, now time.Time) record.Note 
 
 	if w == recovery {
 		note.Kind = record.KindRecovery
-		add("Resolved after "+Lasted(i, now).String()+": ", what)
+		add("Resolved after "+prose.Duration(i.ResolvedAt.Sub(i.OpenedAt))+": ", what)
 		if i.Recurrences > 0 {
 			add("", fmt.Sprintf("It happened %d times, and last ended at %s.", i.Recurrences+1, clock(i.ResolvedAt)))
 		}
@@ -42,11 +43,6 @@ func noteOf(i record.Incident, w word, where string, now time.Time) record.Note 
 	}
 	note.Text = strings.Join(lines, "\n")
 	return note
-}
-
-// Lasted is how long i has lasted at now, or did, to the second.
-func Lasted(i record.Incident, now time.Time) time.Duration {
-	return max(cmp.Or(i.ResolvedAt, now).Sub(i.OpenedAt).Round(time.Second), time.Second)
 }
 
 func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -28,7 +29,7 @@ func postDiscord(ctx context.Context, c config.Notify, m record.Message) result 
 			Parse []string `json:"parse"`
 		} `json:"allowed_mentions"`
 	}
-	body.Content, body.Mentions.Parse = codeBlock(plain(m.Text)), []string{}
+	body.Content, body.Mentions.Parse = codeBlock(prose.Printable(m.Text)), []string{}
 	return postJSON(ctx, target.String(), http.Header{}, body, judgeDiscord)
 }
 

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -35,7 +36,7 @@ func postFeishu(ctx context.Context, c config.Notify, m record.Message) result {
 		} `json:"content"`
 	}
 	// Even a text message reads <at user_id="all">, <b> and [text](link).
-	text := strings.NewReplacer("<", "<"+invisible, "](", "]"+invisible+"(").Replace(plain(m.Text))
+	text := strings.NewReplacer("<", "<"+invisible, "](", "]"+invisible+"(").Replace(prose.Printable(m.Text))
 	body.Type, body.Content.Text = "text", cut(feishuKeyword+text, feishuLimit, jsonBytes)
 	if c.Secret != "" {
 		body.Timestamp = strconv.FormatInt(time.Now().Unix(), 10)

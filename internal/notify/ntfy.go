@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -22,7 +23,7 @@ func postNtfy(ctx context.Context, c config.Notify, m record.Message) result {
 	if m.Kind == record.KindAlert || m.Kind == record.KindApproval {
 		header.Set("Priority", "4")
 	}
-	return post(ctx, c.URL.Reveal(), header, []byte(cut(plain(m.Text), ntfyLimit, utf8.RuneLen)), judgeNtfy)
+	return post(ctx, c.URL.Reveal(), header, []byte(cut(prose.Printable(m.Text), ntfyLimit, utf8.RuneLen)), judgeNtfy)
 }
 
 func judgeNtfy(r reply) result {

@@ -1,9 +1,9 @@
 package notify
 
 import (
-	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -30,7 +30,6 @@ const answerLimit = 300
 // scrubbed makes the answer one short line without secrets. Services echo
 // the request in their errors, and the request is the secret.
 func (r result) scrubbed(known ...secret.Value) result {
-	line := strings.Join(strings.Fields(secret.Mask(r.answer, known...)), " ")
-	r.answer = cut(plain(line), answerLimit, utf16Units)
+	r.answer = prose.Cut(prose.Printable(prose.Line(secret.Mask(r.answer, known...))), answerLimit)
 	return r
 }

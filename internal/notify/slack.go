@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -14,7 +15,7 @@ const slackLimit = 4000
 func postSlack(ctx context.Context, c config.Notify, m record.Message) result {
 	// Escaped, log text cannot form <!channel> or a link.
 	entities := map[rune]string{'&': "&amp;", '<': "&lt;", '>': "&gt;"}
-	text := cut(plain(m.Text), slackLimit, func(r rune) int { return max(len(entities[r]), utf16Units(r)) })
+	text := cut(prose.Printable(m.Text), slackLimit, func(r rune) int { return max(len(entities[r]), utf16Units(r)) })
 	for _, r := range "&<>" {
 		text = strings.ReplaceAll(text, string(r), entities[r])
 	}

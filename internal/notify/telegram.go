@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -25,7 +26,7 @@ func postTelegram(ctx context.Context, c config.Notify, m record.Message) result
 			Disabled bool `json:"is_disabled"`
 		} `json:"link_preview_options"`
 	}
-	body.Chat, body.Text, body.Preview.Disabled = c.ChatID, cut(plain(m.Text), telegramLimit, utf16Units), true
+	body.Chat, body.Text, body.Preview.Disabled = c.ChatID, cut(prose.Printable(m.Text), telegramLimit, utf16Units), true
 	root := strings.TrimSuffix(cmp.Or(c.URL.Reveal(), telegramAPI), "/")
 	return postJSON(ctx, root+"/bot"+c.Token.Reveal()+"/sendMessage", http.Header{}, body, judgeTelegram)
 }

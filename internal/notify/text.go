@@ -3,7 +3,6 @@ package notify
 import (
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf16"
 
 	"github.com/dustin/go-humanize/english"
@@ -30,16 +29,6 @@ func wording(m record.Message, now time.Time) string {
 		text.WriteString("(Delayed; written " + m.CreatedAt.Local().Format("2006-01-02 15:04:05 MST") + ".)\n")
 	}
 	return text.String() + m.Text
-}
-
-// plain drops the control characters that log text brings along.
-func plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
 }
 
 // cut shortens text to limit, on a character boundary. size gives the cost of

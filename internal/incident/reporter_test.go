@@ -1,0 +1,52 @@
+package incident
+
+import (
+	"database/sql"
+	"log/slog"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+func TestAlertsOutliveTheStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, path := t.Context(), filepath.Join(t.TempDir(), "db")
+		st, spare, db := must(store.Open(ctx, path)), must(store.OpenMemory(ctx)), must(sql.Open("sqlite", path))
+		defer st.Close()
+		defer spare.Close()
+		defer db.Close()
+		r := NewReporter(st, spare, func() Book { return bookFor("ops") }, slog.New(slog.DiscardHandler))
+		observe := func(down, invalid bool) {
+			for range 3 {
+				r.Set(ctx, ConfigInvalid, invalid, Report{})
+				r.Set(ctx, GatewayDown, down, Report{})
+				time.Sleep(storeRetry)
+				r.Tick(ctx)
+			}
+		}
+		observe(false, true)
+		said(t, st, "alert config_invalid")
+
+		must(db.Exec("CREATE TRIGGER full BEFORE INSERT ON incidents BEGIN SELECT raise(FAIL, 'disk full'); END"))
+		observe(true, true)
+		said(t, spare, "alert store_failed, alert gateway_down")
+		observe(true, false)
+		said(t, spare, "recovery config_invalid")
+		if open := r.Open(ctx); len(open) != 2 {
+			t.Errorf("open are %+v", open)
+		}
+
+		must(db.Exec("DROP TRIGGER full"))
+		observe(true, false)
+		said(t, st, "recovery store_failed")
+		observe(false, false)
+		said(t, st, "recovery gateway_down")
+		said(t, spare, "")
+		if all, open := must(st.Incidents(ctx, time.Time{})), r.Open(ctx); len(all) != 3 || len(open) != 0 {
+			t.Errorf("the history is %+v", all)
+		}
+	})
+}

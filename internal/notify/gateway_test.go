@@ -1,0 +1,242 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+var (
+	ownerChat = record.Chat{Channel: "telegram", To: "4242"}
+	groupChat = record.Chat{Channel: "telegram", To: "telegram:-7", Session: "agent:main:group"}
+	toOwner   = record.Message{Channel: record.GatewayChannel}
+	toGroup   = record.Message{Channel: record.GatewayChannel, Chat: groupChat}
+)
+
+// fakeGateway is its own connection. Change it only while the sender is at rest.
+type fakeGateway struct {
+	owner   record.Chat
+	bot     *config.Notify
+	down    bool
+	send    func(ctx context.Context, chat record.Chat, id, text string) error
+	arrived sync.Map
+}
+
+func (g *fakeGateway) Owner() record.Chat { return g.owner }
+func (g *fakeGateway) Close()             {}
+
+func (g *fakeGateway) OwnerBot() (config.Notify, bool) {
+	if g.bot == nil {
+		return config.Notify{}, false
+	}
+	return *g.bot, true
+}
+
+func (g *fakeGateway) Dial(context.Context) (Conn, error) {
+	if g.down {
+		return nil, ErrAway
+	}
+	return g, nil
+}
+
+func (g *fakeGateway) Send(ctx context.Context, chat record.Chat, id, text string) error {
+	return g.send(ctx, chat, id, text)
+}
+
+func (g *fakeGateway) Sent(_ context.Context, _ record.Chat, id string) (bool, error) {
+	_, arrived := g.arrived.Load(id)
+	return arrived, nil
+}
+
+// gateway gives the sender a gateway that answers each send as answer says.
+func (o *outbox) gateway(answer func(ctx context.Context, chat record.Chat) error) *fakeGateway {
+	g := &fakeGateway{owner: ownerChat, send: func(ctx context.Context, chat record.Chat, id, text string) error {
+		o.note(chat.Place(), id, text)
+		return answer(ctx, chat)
+	}}
+	o.sender.Configure(nil, g)
+	return g
+}
+
+func always(err error) func(context.Context, record.Chat) error {
+	return func(context.Context, record.Chat) error { return err }
+}
+
+func TestDownGatewayIsNoFailureAndWritesNothing(t *testing.T) {
+	inOutbox(t, func(o *outbox) {
+		g := o.gateway(always(nil))
+		g.down = true
+		o.queue(toGroup, "a", "b")
+		changed := o.store.Changed()
+		o.pass(time.Hour)
+		select {
+		case <-changed:
+			t.Error("waiting for the gateway wrote to the store")
+		default:
+		}
+		o.is("a", record.DeliveryPending)
+
+		g.down = false
+		o.sender.RetryGateway()
+		o.pass(0)
+		o.tried("telegram:-7 a@1h0m0s, telegram:-7 b@1h0m0s")
+	})
+}
+
+func TestAnnouncementThatMissedTheRestartShowsItsTime(t *testing.T) {
+	inOutbox(t, func(o *outbox) {
+		g := o.gateway(always(nil))
+		announce := toGroup
+		announce.Kind = record.KindAnnounce
+		o.queue(announce, "prompt")
+		g.down = true
+		o.queue(announce, "stale")
+		g.down = false
+		o.pass(time.Second)
+		if len(o.texts) != 2 || o.texts[0] != "text prompt" || !strings.HasPrefix(o.texts[1], "(Delayed") {
+			t.Errorf("the chat read %q", o.texts)
+		}
+	})
+}
+
+func TestMessageInFlightAtADeathIsNotSentTwice(t *testing.T) {
+	for arrived, want := range map[bool]string{true: "telegram:-7 a@0s", false: "telegram:-7 a@0s, telegram:-7 a@3s"} {
+		inOutbox(t, func(o *outbox) {
+			o.gateway(func(ctx context.Context, _ record.Chat) error { <-ctx.Done(); return ctx.Err() })
+			o.queue(toGroup, "a")
+			o.stop()
+			if g := o.gateway(always(nil)); arrived {
+				g.arrived.Store("a", true)
+			}
+			o.start()
+			o.tried(want)
+			o.is("a", record.DeliveryDelivered)
+		})
+	}
+}
+
+func TestGatewaysOwnQueueIsNotRaced(t *testing.T) {
+	inOutbox(t, func(o *outbox) {
+		g := o.gateway(always(ErrQueued))
+		o.queue(toGroup, "a")
+		o.pass(13 * time.Minute)
+		o.is("a", record.DeliveryPending, "gateway telegram:-7")
+		g.arrived.Store("a", true)
+		o.pass(slowRetry)
+		o.tried("telegram:-7 a@0s")
+		o.is("a", record.DeliveryDelivered)
+
+		o.queue(toGroup, "lost")
+		o.pass(gatewayQueueLife + slowRetry)
+		if len(o.trace) != 2 {
+			t.Errorf("one that the gateway gave up was tried as %q", o.trace)
+		}
+	})
+}
+
+func TestStuckChatBlocksNoOther(t *testing.T) {
+	inOutbox(t, func(o *outbox) {
+		o.gateway(func(_ context.Context, chat record.Chat) error {
+			if chat == groupChat {
+				return errors.New("HTTP 500")
+			}
+			return nil
+		})
+		o.queue(toGroup, "a")
+		o.queue(toOwner, "b")
+		o.tried("telegram:-7 a@0s, telegram:4242 b@0s")
+		o.pass(time.Minute)
+		o.is("b", record.DeliveryDelivered, "gateway telegram:-7")
+	})
+}
+
+func TestOwnerIsLookedUpAndToldOnce(t *testing.T) {
+	inOutbox(t, func(o *outbox) {
+		g := o.gateway(always(nil))
+		o.queue(record.Message{Channel: record.GatewayChannel, Chat: record.Chat{Channel: "telegram", To: "telegram:4242", Account: "default"}}, "a")
+		o.queue(toOwner, "a")
+		o.tried("telegram:4242 a@0s")
+		o.is("a", record.DeliveryDelivered)
+
+		g.owner = record.Chat{}
+		o.queue(toOwner, "b")
+		o.tried("")
+		o.is("b", record.DeliveryNone)
+	})
+}
+
+func TestBotCarriesOnlyTheOwnersMessagesAndOnlyAsTheLastWay(t *testing.T) {
+	for _, tt := range []struct {
+		name     string
+		to       record.Message
+		down     bool
+		channels []config.Notify
+		want     int
+	}{
+		{name: "gateway down", to: toOwner, down: true, want: 1},
+		{name: "gateway up", to: toOwner},
+		{name: "another chat", to: toGroup, down: true},
+		{name: "a channel is configured", to: toOwner, down: true, channels: []config.Notify{{Name: "ops"}}},
+	} {
+		st, err := store.OpenMemory(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer st.Close()
+		bot := newService(t, "telegram", answering(200, `{"ok":true}`))
+		sender := NewSender(st, "", slog.New(slog.DiscardHandler))
+		sender.Configure(tt.channels, &fakeGateway{owner: ownerChat, bot: &bot.channel.Notify, down: tt.down,
+			send: func(context.Context, record.Chat, string, string) error { return nil }})
+		err = errors.Join(st.Update(t.Context(), func(tx *store.Tx) error { return tx.Enqueue(tt.to) }), sender.Flush(t.Context()))
+		if got := len(bot.requests()); err != nil || got != tt.want {
+			t.Errorf("%s: the bot sent %d, want %d (%v)", tt.name, got, tt.want, err)
+		}
+	}
+}
+
+func TestRoutes(t *testing.T) {
+	cfg := &config.Config{Gateway: config.Gateway{Kind: config.KindOpenClaw}, Notify: []config.Notify{
+		{Name: "ops", Kind: "webhook"}, {Name: "group", Kind: "gateway", To: "telegram:-7"},
+	}}
+	routes := NewRoutes(cfg)
+	jobsOnly := NewRoutes(&config.Config{Notify: cfg.Notify[:1]})
+	for want, messages := range map[string][]record.Message{
+		"gateway, ops, gateway telegram:-7":               routes.Owner(record.Note{}),
+		"gateway telegram:4242, ops, gateway telegram:-7": routes.Conversation(record.Note{}, ownerChat),
+		"gateway telegram:-7, ops":                        routes.Conversation(record.Note{}, groupChat),
+		"ops, gateway telegram:-7":                        routes.Conversation(record.Note{}, record.Chat{}),
+		"gateway telegram:-7":                             routes.Chat(record.Note{}, groupChat),
+		"ops":                                             jobsOnly.Owner(record.Note{}),
+	} {
+		var got []string
+		for _, m := range messages {
+			got = append(got, m.Destination())
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+
+	withBot := &fakeGateway{owner: ownerChat, bot: &config.Notify{}}
+	want := record.Routes{Channels: []string{"ops"}, Chats: []string{"telegram:4242", "telegram:-7"}}
+	if diff := cmp.Diff(want, routes.Describe(withBot)); diff != "" {
+		t.Error(diff)
+	}
+	stock := NewRoutes(&config.Config{Gateway: cfg.Gateway})
+	if got := stock.Describe(withBot); !got.OwnerBot || got.Warning != "" {
+		t.Errorf("with a bot: %+v", got)
+	}
+	if got := stock.Describe(&fakeGateway{owner: ownerChat}); !strings.Contains(got.Warning, "Nothing could reach the owner") {
+		t.Errorf("with no bot: %+v", got)
+	}
+}

@@ -14,7 +14,7 @@ import (
 func Init() (exitCode int, err error) {
 	self, err := os.Executable()
 	if err != nil {
-		return 0, fmt.Errorf("cannot find this program: %w", err)
+		return 1, fmt.Errorf("cannot find this program: %w", err)
 	}
 	signals, childEnded := make(chan os.Signal, 16), make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
@@ -24,7 +24,7 @@ func Init() (exitCode int, err error) {
 	// In a session of its own, it gets a terminal's Ctrl-C once, from us.
 	daemon, err := syscall.ForkExec(self, os.Args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}})
 	if err != nil {
-		return 0, fmt.Errorf("cannot run %s: %w", self, err)
+		return 1, fmt.Errorf("cannot run %s: %w", self, err)
 	}
 	for {
 		var status syscall.WaitStatus

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"log/slog"
+	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"gopkg.in/natefinch/lumberjack.v2"
 
+	"github.com/clawsup/clawsup/service"
 	"github.com/clawsup/clawsup/supervisor"
 )
 
@@ -22,6 +24,10 @@ It logs to stderr and to logs/clawsup.log, and takes up changes to config.toml b
 		Example: "  clawsup daemon",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if os.Getpid() == 1 {
+				code, err := service.Init()
+				return exit(code, err)
+			}
 			// The handler stays for the whole run, so that a second signal cannot cut a drain short.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()

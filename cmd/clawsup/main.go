@@ -48,6 +48,8 @@ func (a *app) rootCommand() *cobra.Command {
 
 	add(groupLook, a.statusCommand())
 
+	add(groupSetup, a.installCommand(), a.uninstallCommand(), a.launchdCheckCommand())
+
 	add(groupSetup, a.daemonCommand(), a.configCommand(), a.versionCommand())
 
 	root.AddCommand(standinCommand())

@@ -124,6 +124,7 @@ func (c checker) secret(key string, value *secret.Value, file, env string) (give
 			c.unresolved(key+"_file", "%s is empty; put the secret in it", file)
 		}
 	case env != "":
+		c.doc.variables = append(c.doc.variables, env)
 		if *value = secret.Value(strings.TrimSpace(os.Getenv(env))); *value == "" {
 			c.unresolved(key+"_env", "the variable %s is not set; set it, or use %s_file", env, key)
 		}

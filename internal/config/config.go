@@ -41,6 +41,8 @@ type Config struct {
 	Unresolved Problems `toml:"-"`
 	// Secrets has every secret in the config, for masking.
 	Secrets []secret.Value `toml:"-"`
+	// Variables names the environment variables that secrets are taken from.
+	Variables []string `toml:"-"`
 }
 
 func defaults() *Config {
@@ -103,6 +105,6 @@ func Parse(path string, data []byte) (*Config, error) {
 	if len(doc.problems) > 0 {
 		return nil, doc.problems.sorted()
 	}
-	cfg.Unresolved, cfg.Secrets = doc.unresolved, doc.secrets
+	cfg.Unresolved, cfg.Secrets, cfg.Variables = doc.unresolved, doc.secrets, doc.variables
 	return cfg, nil
 }

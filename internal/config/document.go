@@ -23,6 +23,7 @@ type document struct {
 	problems   Problems
 	unresolved Problems
 	secrets    []secret.Value
+	variables  []string
 }
 
 var entryIndex = regexp.MustCompile(`\[\d+\]`)

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/service"
+)
+
+type launchdStep struct {
+	Step  string `json:"step"`
+	OK    bool   `json:"ok"`
+	Error string `json:"error,omitempty"`
+}
+
+type launchdReport struct {
+	Version  string        `json:"version"`
+	Platform string        `json:"platform"`
+	OK       bool          `json:"ok"`
+	Steps    []launchdStep `json:"steps"`
+}
+
+func (a *app) launchdCheckCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:   "launchd-check",
+		Short: "On a Mac, try everything that clawsup asks of launchd on a throwaway job",
+		Long: `Install a throwaway job, then restart, kill, edit, stop and remove it as clawsup would a gateway,
+and report each step. The gateway and clawsup's own service are not touched.`,
+		Example: "  clawsup launchd-check",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if runtime.GOOS != "darwin" {
+				return usageError("launchd-check needs a Mac; this is %s", runtime.GOOS)
+			}
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			report := launchdReport{Version: buildVersion(), Platform: runtime.GOOS + "/" + runtime.GOARCH, OK: true}
+			if release, err := exec.CommandContext(ctx, "/usr/bin/sw_vers", "-productVersion").Output(); err == nil {
+				report.Platform += ", macOS " + strings.TrimSpace(string(release))
+			}
+			if !a.json {
+				a.printf("clawsup %s on %s\n", report.Version, report.Platform)
+			}
+			service.CheckLaunchd(ctx, func(name string, err error) {
+				step, line := launchdStep{Step: name, OK: err == nil}, a.paint(green, "ok      ")+name
+				if err != nil {
+					report.OK, step.Error, line = false, err.Error(), a.paint(red, "FAILED  ")+name+": "+plain(err.Error())
+				}
+				if report.Steps = append(report.Steps, step); !a.json {
+					a.printf("%s\n", line)
+				}
+			})
+			if err := a.emit(report, func() {}); err != nil || report.OK {
+				return err
+			}
+			return exit(exitFailed, nil)
+		},
+	})
+}

@@ -32,6 +32,8 @@ var errUnanswered = fmt.Errorf("%w: it did not answer", ErrUnavailable)
 type Client struct {
 	conn    *websocket.Conn
 	hello   hello
+	started time.Time // when the gateway's process did
+	local   *local
 	secrets []secret.Value
 	events  chan Event
 	done    chan struct{}
@@ -69,6 +71,7 @@ type frame struct {
 // callError is the gateway's own refusal of a request.
 type callError struct {
 	Code, Message string
+	Retryable     bool
 	Details       struct{ Code string }
 }
 
@@ -84,8 +87,8 @@ func (e *callError) Unwrap() error {
 	return ErrUnavailable
 }
 
-func newClient(conn *websocket.Conn, secrets []secret.Value) *Client {
-	c := &Client{conn: conn, secrets: secrets, events: make(chan Event, eventBacklog), done: make(chan struct{}), waiting: map[string]chan frame{}}
+func newClient(conn *websocket.Conn, i Install) *Client {
+	c := &Client{conn: conn, local: i.local, secrets: i.Secrets(), events: make(chan Event, eventBacklog), done: make(chan struct{}), waiting: map[string]chan frame{}}
 	go c.read()
 	return c
 }
@@ -147,6 +150,17 @@ func (c *Client) offers(method string) bool { return slices.Contains(c.hello.Fea
 
 // mask removes secrets from the gateway's own words.
 func (c *Client) mask(text string) string { return secret.Mask(text, c.secrets...) }
+
+// millis reads a length of time as the gateway writes it.
+func millis(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
+
+// instant reads a moment as the gateway writes it. 0 is the zero time.
+func instant(ms float64) time.Time {
+	if ms <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(ms))
+}
 
 // params are the named arguments of a request.
 type params map[string]any

@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-
-	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // The ways in which a call fails that callers tell apart.
@@ -62,7 +60,8 @@ type hello struct {
 	Server   struct{ Version, BootID string }
 	Features struct{ Methods []string }
 	Snapshot struct {
-		SessionDefaults struct{ MainSessionKey, DefaultAgentID string }
+		UptimeMs        float64
+		SessionDefaults struct{ MainSessionKey string }
 	}
 	Auth struct{ Scopes []string }
 }
@@ -87,7 +86,7 @@ func (i Install) Dial(ctx context.Context) (*Client, error) {
 		return nil, fmt.Errorf("%w: cannot connect to %s: %w", ErrUnavailable, u.Host, err)
 	}
 	conn.SetReadLimit(maxFrame)
-	c := newClient(conn, i.Secrets())
+	c := newClient(conn, i)
 	if err := c.connect(ctx, i.local.credentials()); err != nil {
 		c.Close()
 		return nil, i.explain(err)
@@ -97,7 +96,7 @@ func (i Install) Dial(ctx context.Context) (*Client, error) {
 
 func (l *local) credentials() credentials {
 	switch override := l.hints.Secret; {
-	case override != secret.Value(""):
+	case override != "":
 		return credentials{Token: override.Reveal(), Password: override.Reveal()}
 	case l.authMode() == "none":
 		return credentials{}
@@ -119,6 +118,7 @@ func (c *Client) connect(ctx context.Context, auth credentials) error {
 		Scopes: []string{"operator.read", "operator.write", scopeAdmin},
 		Auth:   auth,
 	}, &c.hello)
+	c.started = time.Now().Add(-millis(c.hello.Snapshot.UptimeMs))
 	if err == nil && !slices.Contains(c.hello.Auth.Scopes, scopeAdmin) {
 		return errNoScope
 	}

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -29,7 +28,7 @@ func ReadHealth(status int, body []byte) record.Health {
 	if len(answer.Suppressed) > 0 {
 		detail += ", suppressed: " + strings.Join(answer.Suppressed, ", ")
 	}
-	health := record.Health{Uptime: time.Duration(answer.UptimeMs * float64(time.Millisecond)), Detail: detail}
+	health := record.Health{Uptime: millis(answer.UptimeMs), Detail: detail}
 	failing := slices.Concat(answer.Failing, answer.Suppressed)
 	switch {
 	case slices.Contains(failing, "gateway-draining"):

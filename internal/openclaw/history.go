@@ -7,29 +7,51 @@ import (
 )
 
 const (
+	toolCall = "toolCall"
+	execTool = "exec"
+	// bridgeTool calls any tool that the model was not handed directly.
+	bridgeTool = "tool_call"
+	// cutMark ends a row that the gateway has shortened.
+	cutMark = "...(truncated)..."
+
+	displayChars = 8000
 	historyRows  = 200
 	historyChars = 500_000 // the most that the gateway gives of one row
 )
 
 // history is the end of a session's transcript, oldest first.
 type history struct {
-	Messages      []row
-	PendingInputs struct {
-		Items []struct{ RunID, State string }
-	}
+	SessionID string
+	Messages  []row
+	// PendingInputs has the turns that wait their turn. 2026.5.7 leaves it out.
+	PendingInputs *struct{ Items []pendingInput }
 }
+
+type pendingInput struct{ RunID, State string }
 
 type row struct {
 	Role, Model, IdempotencyKey string
 	StopReason, ErrorMessage    string
 	Content                     content
-	Meta                        struct{ RunID, IdempotencyKey string } `json:"__openclaw"`
+	Timestamp                   float64
+	// Provenance marks a prompt that the gateway wrote, which it may show as the assistant's.
+	Provenance           struct{ Kind string }
+	ToolCallID, ToolName string
+	IsError              bool
+	Meta                 struct{ ID string } `json:"__openclaw"`
 }
 
-// mirrored reports whether the row is a copy of a sent message, and not the model's.
-func (r row) mirrored() bool { return r.Model == "delivery-mirror" }
+// fromModel is false for a prompt, a tool's result and the copy of a sent message.
+func (r row) fromModel() bool {
+	return r.Role == "assistant" && r.Model != "delivery-mirror" && r.Provenance.Kind == ""
+}
 
-type block struct{ Type, Text, Name string }
+func (r row) cut() bool { return strings.HasSuffix(r.Content.text(), cutMark) }
+
+type block struct {
+	Type, Text, ID, Name string
+	Arguments            any
+}
 
 // content is a list of blocks, which the gateway shortens to a string when it can.
 type content []block
@@ -56,7 +78,7 @@ func (c content) text() string {
 func (c content) tools() []string {
 	var names []string
 	for _, b := range c {
-		if b.Type == "toolCall" {
+		if b.Type == toolCall {
 			names = append(names, b.Name)
 		}
 	}

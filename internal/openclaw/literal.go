@@ -12,13 +12,24 @@ import (
 var markup = regexp.MustCompile("(?im)[\\\\`*~|<\\[]|&#?\\w+;|\\b_+|_+\\b|" +
 	`^[ \t]|^[#>+=-]|^\d+[.)](?:\s|$)|[ \t]$|MEDIA:|NO_REPLY|HEARTBEAT_OK|@everyone|@here`)
 
+// survivesEscaping matches Telegram's own tags and spoilers, which the gateway
+// looks for after it has undone escapes. Only a code span keeps them as text.
+var survivesEscaping = regexp.MustCompile(
+	"(?i)(?:</?(?:a|b|i|s|u|em|del|ins|pre|code|span|strike|strong|blockquote|tg-[a-z]+)(?: [^<>\n`]*)?>|\\|{2,})+")
+
 // literal returns the message that shows text as it is.
 func literal(channel, text string) string {
 	if !markup.MatchString(text) {
 		return text
 	}
 	if channel == telegram {
-		return markup.ReplaceAllStringFunc(text, escape)
+		var b strings.Builder
+		end := 0
+		for _, span := range survivesEscaping.FindAllStringIndex(text, -1) {
+			b.WriteString(markup.ReplaceAllStringFunc(text[end:span[0]], escape) + "`" + text[span[0]:span[1]] + "`")
+			end = span[1]
+		}
+		return b.String() + markup.ReplaceAllStringFunc(text[end:], escape)
 	}
 	// Channels differ in which escapes they undo, but all leave a code block alone.
 	fence := "```"

@@ -5,18 +5,33 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// ErrQueued means that a message may have arrived, or may yet. Give the
-// gateway a while, and ask Sent before sending it again.
-var ErrQueued = errors.New("the gateway has not confirmed the message")
+// ErrQueued means that the chat service was out of reach, and that the gateway
+// will try again by itself for up to QueueLife.
+var ErrQueued = errors.New("the gateway has queued the message")
+
+// QueueLife outlasts the gateway's own retries, the last of which comes after 12.5 minutes.
+const QueueLife = 15 * time.Minute
+
+// The gateway passes on a failed delivery only as text.
+var (
+	refusedForGood = regexp.MustCompile(`(?i)(?:chat|user|channel)[ _]not[ _]found|not (?:a member|in room|in channel)|bot was (?:blocked|kicked)|\(403: `)
+	answeredByChat = regexp.MustCompile(`(?i)(?:\(|HTTP |status )[45]\d\d\b`)
+	outOfReach     = regexp.MustCompile(`(?i)network request|fetch failed|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETDOWN|E(?:NET|HOST)UNREACH`)
+	notServing     = regexp.MustCompile(`(?i)gateway.*(?:restart|drain|start|shut|suspen)|draining`)
+)
 
 // Send posts text to a chat as plain text, with no model call. id names the
-// message across attempts. An error wraps ErrQueued, ErrRefused or ErrUnavailable.
+// message across attempts. An error wraps ErrQueued, ErrRefused or
+// ErrUnavailable, or else is a failure that another attempt may overcome.
+// Whichever it is, ask Sent before that attempt.
 func (c *Client) Send(ctx context.Context, chat record.Chat, id, text string) error {
 	return c.SendMarkdown(ctx, chat, id, literal(chat.Channel, text))
 }
@@ -26,17 +41,23 @@ func (c *Client) SendMarkdown(ctx context.Context, chat record.Chat, id, text st
 	// The gateway remembers a key's failure too, so each attempt needs its own.
 	args := addressed(params{"message": text, "idempotencyKey": id + "." + rand.Text()[:10]}, chat).with("sessionKey", chat.Session)
 	err := c.call(ctx, "send", args, nil)
-	refusal, refused := errors.AsType[*callError](err)
-	switch {
-	case errors.Is(err, errUnanswered):
-		return fmt.Errorf("%w: it did not answer", ErrQueued)
-	case !refused || !errors.Is(err, ErrUnavailable):
-		return err
-	// 2026.5.7 queues every failed message without saying so.
-	case refusal.Details.Code == "OUTBOUND_DELIVERY_QUEUED", !c.Drains():
-		return fmt.Errorf("%w: %s", ErrQueued, refusal.Message)
+	if errors.Is(err, errUnanswered) {
+		return errors.New("the gateway did not confirm the message")
 	}
-	return err
+	failure, answered := errors.AsType[*callError](err)
+	if !answered || !errors.Is(err, ErrUnavailable) {
+		return err
+	}
+	switch held, why := failure.Details.Code == "OUTBOUND_DELIVERY_QUEUED", failure.Message; {
+	case refusedForGood.MatchString(why):
+		return fmt.Errorf("%w: %s", ErrRefused, why)
+	case answeredByChat.MatchString(why): // held, perhaps, but never replayed
+	case held, outOfReach.MatchString(why): // 2026.5.7 queues without saying so
+		return fmt.Errorf("%w: %s", ErrQueued, why)
+	case failure.Retryable, notServing.MatchString(why):
+		return err
+	}
+	return errors.New("the gateway could not deliver the message: " + failure.Message)
 }
 
 func addressed(p params, chat record.Chat) params {
@@ -46,24 +67,19 @@ func addressed(p params, chat record.Chat) params {
 // Sent reports whether any attempt to send id has arrived, by the copy that
 // the gateway then adds to a transcript. The copy survives a restart.
 func (c *Client) Sent(ctx context.Context, chat record.Chat, id string) (bool, error) {
-	return c.copied(ctx, chat, 1, func(r row) bool {
-		attempt, ok := strings.CutPrefix(r.IdempotencyKey, id+".")
-		return ok && !strings.Contains(attempt, ".")
-	})
-}
-
-// copied reports whether a transcript that gets a chat's messages has a row that matches.
-func (c *Client) copied(ctx context.Context, chat record.Chat, maxChars int, matches func(row) bool) (bool, error) {
 	keys, err := c.transcriptsOf(ctx, chat)
 	if err != nil {
 		return false, err
 	}
 	for _, key := range keys {
-		h, err := c.history(ctx, key, maxChars)
+		h, err := c.history(ctx, key, 1)
 		if err != nil {
 			return false, err
 		}
-		if slices.ContainsFunc(h.Messages, matches) {
+		if slices.ContainsFunc(h.Messages, func(r row) bool {
+			attempt, ok := strings.CutPrefix(r.IdempotencyKey, id+".")
+			return ok && !strings.Contains(attempt, ".")
+		}) {
 			return true, nil
 		}
 	}

@@ -21,10 +21,13 @@ const (
 
 type session struct {
 	Key, Status     string
+	SessionID       string
 	HasActiveRun    *bool
 	AbortedLastRun  bool
 	DeliveryContext route
 	AgentRuntime    struct{ ID string }
+
+	ModelProvider, Model, ModelOverrideSource string
 }
 
 // route is where a message goes. Some channels number their threads.
@@ -64,8 +67,8 @@ func (c *Client) Conversation(ctx context.Context, key string) (record.Conversat
 	if err != nil {
 		return record.Conversation{}, err
 	}
-	if s.HasActiveRun == nil && s.active() {
-		// Only the list says whether a turn is really running.
+	if s.HasActiveRun == nil {
+		// Only the list says whether a turn is running or queued.
 		sessions, err := c.sessions(ctx)
 		if err != nil {
 			return record.Conversation{}, err
@@ -142,7 +145,8 @@ const (
 )
 
 type auditEvent struct {
-	Action, Status, RunID, ToolName, ToolCallID, ErrorCode string
+	Action, Status, ToolName, ErrorCode string
+	OccurredAt                          float64
 }
 
 // audit returns ledger events, newest first. The ledger is best effort, can be
@@ -165,7 +169,7 @@ func runsCommand(events []auditEvent) bool {
 		if e.Action == runStarted {
 			break
 		}
-		if e.ToolName != "exec" && !strings.Contains(e.ToolName, clientName) {
+		if e.ToolName != execTool && !strings.Contains(e.ToolName, clientName) {
 			continue
 		}
 		switch e.Action {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -23,6 +24,9 @@ func (c *Client) Generation(ctx context.Context) (record.Generation, error) {
 	}
 	return record.Generation{Process: record.Process{PID: info.PID}, Boot: c.hello.Server.BootID, Version: c.hello.Server.Version}, err
 }
+
+// ProcessStarted returns when the gateway's process started, to within a few seconds.
+func (c *Client) ProcessStarted() time.Time { return c.started }
 
 // ConfigApplied reports whether the config file is valid and is what is
 // running. It returns errors.ErrUnsupported when the gateway cannot say.

@@ -43,8 +43,13 @@ type turnEnd struct {
 }
 
 // Turn returns what became of the wake with that key, without waiting for it.
-func (c *Client) Turn(ctx context.Context, session, key string) (record.Turn, error) {
-	// Ask how it ended first, so that the records read next are no older.
+func (c *Client) Turn(ctx context.Context, sessionKey, key string) (record.Turn, error) {
+	// The sources are read from the most fleeting to the most durable, so that
+	// a turn which moves on in between is found in a later one.
+	sessions, err := c.sessions(ctx)
+	if err != nil {
+		return record.Turn{}, err
+	}
 	var end turnEnd
 	if err := c.call(ctx, "agent.wait", params{"runId": key, "timeoutMs": 0}, &end); err != nil {
 		return record.Turn{}, err
@@ -53,11 +58,16 @@ func (c *Client) Turn(ctx context.Context, session, key string) (record.Turn, er
 	if err != nil {
 		return record.Turn{}, err
 	}
-	h, err := c.history(ctx, session, markerChars)
+	h, err := c.history(ctx, sessionKey, markerChars)
 	if err != nil {
 		return record.Turn{}, err
 	}
 	turn := readTurn(key, end, events, h)
+	// 2026.5.7 has no record of a turn until the model has it. While the session is busy, ours may be waiting.
+	busy := slices.ContainsFunc(sessions, func(s session) bool { return s.Key == sessionKey && s.active() })
+	if turn.State == record.TurnUnknown && h.PendingInputs == nil && busy {
+		turn.State = record.TurnQueued
+	}
 	turn.Error = c.mask(turn.Error)
 	return turn, nil
 }
@@ -103,21 +113,14 @@ func turnInTranscript(key string, h history) (turn record.Turn, spoke bool) {
 		return r.Role == "user" && (r.IdempotencyKey == key+":user" || strings.Contains(r.Content.text(), marker(key)))
 	})
 	if first < 0 {
-		for _, input := range h.PendingInputs.Items {
-			if input.RunID == key && input.State == "queued" {
-				return record.Turn{State: record.TurnQueued}, false
-			} else if input.RunID == key {
-				return record.Turn{State: record.TurnLost}, false
-			}
-		}
-		return record.Turn{State: record.TurnUnknown}, false
+		return record.Turn{State: h.pendingState(key)}, false
 	}
 	turn.State = record.TurnStarted
 	for _, r := range h.Messages[first+1:] {
 		if r.Role == "user" {
 			break
 		}
-		if r.Role != "assistant" || r.mirrored() {
+		if !r.fromModel() {
 			continue
 		}
 		turn.Tools = append(turn.Tools, r.Content.tools()...)
@@ -130,4 +133,17 @@ func turnInTranscript(key string, h history) (turn record.Turn, spoke bool) {
 		}
 	}
 	return turn, spoke
+}
+
+func (h history) pendingState(key string) record.TurnState {
+	if h.PendingInputs == nil {
+		return record.TurnUnknown
+	}
+	switch n := slices.IndexFunc(h.PendingInputs.Items, func(input pendingInput) bool { return input.RunID == key }); {
+	case n < 0:
+		return record.TurnUnknown
+	case h.PendingInputs.Items[n].State == "queued":
+		return record.TurnQueued
+	}
+	return record.TurnLost
 }

@@ -32,7 +32,7 @@ const (
 
 // Verdicts lists every verdict that a finished run can have.
 func Verdicts() []Verdict {
-	return []Verdict{VerdictOK, VerdictHold, VerdictZeroWork, VerdictFailed, VerdictTimeout, VerdictSkipped, VerdictMissed, VerdictInterrupted}
+	return []Verdict{VerdictOK, VerdictHold, VerdictZeroWork, VerdictFailed, VerdictTimeout, VerdictSkipped, VerdictMissed, VerdictInterrupted, VerdictUnknown}
 }
 
 // Good reports whether the job did what it should.

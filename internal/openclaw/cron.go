@@ -1,0 +1,160 @@
+package openclaw
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/prose"
+)
+
+const (
+	jobsPerPage = 200
+	// cronWatchdog is how long the gateway lets a job run that sets no timeout.
+	cronWatchdog = time.Hour
+	// agentTimeout is all that bounds a job whose timeout is 0.
+	agentTimeout = 48 * time.Hour
+	// maxScheduleErrors is how many make 2026.5.7 disable a job, which it does not otherwise record.
+	maxScheduleErrors = 3
+)
+
+// CronJob is one of the gateway's own scheduled jobs.
+type CronJob struct {
+	ID, Name string
+	Agent    string // empty for the default one
+	Enabled  bool
+	// BuiltIn jobs come and go with the gateway's config and release.
+	BuiltIn bool
+
+	Schedule string // in words
+	Timezone string
+	Once     bool
+	// Regular means that each slot of the schedule gives exactly one run.
+	Regular bool
+	// Interval is set for a job that runs every so often.
+	Interval time.Duration
+
+	// Turn means that the job is an agent's turn, and Model is the one that it asks for, if any.
+	Turn    bool
+	Model   string
+	Timeout time.Duration
+
+	NextAt, RunningSince, LastRunAt time.Time
+	// DisabledFor says why the gateway itself disabled the job, and DisabledAt when.
+	DisabledFor string
+	DisabledAt  time.Time
+
+	// Odd says what could not be understood of the job. The rest may then be incomplete.
+	Odd string
+}
+
+type cronJobRow struct {
+	ID, Name, AgentID, DeclarationKey string
+	Enabled                           *bool
+	UpdatedAtMs                       float64
+	Schedule                          struct {
+		Kind, Expr, TZ, At string
+		EveryMs            float64
+	}
+	Pacing, Trigger *struct{}
+	Payload         struct {
+		Kind, Model    string
+		TimeoutSeconds *float64
+	}
+	State *struct {
+		NextRunAtMs, RunningAtMs, LastRunAtMs float64
+		LastError                             string
+		ScheduleErrorCount                    int
+		AutoDisabled                          *struct {
+			Reason            string
+			AtMs              float64
+			ConsecutiveErrors int
+		}
+	}
+}
+
+// CronJobs returns every job, the disabled ones too.
+func (c *Client) CronJobs(ctx context.Context) ([]CronJob, error) {
+	var jobs []CronJob
+	for more := true; more; {
+		var page struct {
+			Jobs    *[]json.RawMessage
+			HasMore bool
+		}
+		// By name, because a run changes the default order between two pages.
+		if err := c.call(ctx, "cron.list", params{"includeDisabled": true, "sortBy": "name", "limit": jobsPerPage, "offset": len(jobs)}, &page); err != nil {
+			return nil, err
+		}
+		if page.Jobs == nil {
+			return nil, fmt.Errorf("%w: cron.list has no jobs field", ErrShape)
+		}
+		for _, data := range *page.Jobs {
+			job := readCronJob(data)
+			job.DisabledFor = c.mask(job.DisabledFor)
+			jobs = append(jobs, job)
+		}
+		more = page.HasMore && len(*page.Jobs) > 0
+	}
+	return jobs, nil
+}
+
+func readCronJob(data []byte) CronJob {
+	var r cronJobRow
+	err := json.Unmarshal(data, &r)
+	job := CronJob{
+		ID: r.ID, Name: r.Name, Agent: r.AgentID, Enabled: !isFalse(r.Enabled), BuiltIn: r.DeclarationKey != "",
+		Schedule: r.Schedule.Kind, Timezone: r.Schedule.TZ,
+		Turn: r.Payload.Kind == "agentTurn", Model: r.Payload.Model, Timeout: cronWatchdog,
+	}
+	switch r.Schedule.Kind {
+	case "cron":
+		job.Schedule, job.Regular = r.Schedule.Expr, true
+	case "every":
+		job.Interval, job.Regular = millis(r.Schedule.EveryMs), true
+		job.Schedule = "every " + prose.Duration(job.Interval)
+	case "at":
+		job.Schedule, job.Once = "at "+r.Schedule.At, true
+	}
+	job.Regular = job.Regular && r.Pacing == nil && r.Trigger == nil
+	if seconds := r.Payload.TimeoutSeconds; seconds != nil {
+		job.Timeout = cmp.Or(millis(*seconds*1000), agentTimeout)
+	}
+	switch {
+	case err != nil:
+		job.Odd = oddity("a job", err)
+	case r.ID == "" || r.Enabled == nil || r.State == nil:
+		job.Odd = "a job lacks its id, enabled or state"
+	}
+	if r.State == nil {
+		return job
+	}
+	job.NextAt, job.RunningSince, job.LastRunAt = instant(r.State.NextRunAtMs), instant(r.State.RunningAtMs), instant(r.State.LastRunAtMs)
+	switch auto := r.State.AutoDisabled; {
+	case job.Enabled:
+	case auto != nil:
+		job.DisabledFor, job.DisabledAt = fmt.Sprintf("%d errors in a row (%s): %s", auto.ConsecutiveErrors, auto.Reason, r.State.LastError), instant(auto.AtMs)
+	case r.State.ScheduleErrorCount >= maxScheduleErrors:
+		job.DisabledFor, job.DisabledAt = "errors in its schedule: "+r.State.LastError, instant(r.UpdatedAtMs)
+	}
+	return job
+}
+
+// oddity words a decoding error so that every row with the same fault gives the same text.
+func oddity(what string, err error) string {
+	if mismatch, ok := err.(*json.UnmarshalTypeError); ok && mismatch.Field != "" { //nolint:errorlint // Unmarshal does not wrap it
+		return fmt.Sprintf("%s has a JSON %s as its %s", what, mismatch.Value, mismatch.Field)
+	}
+	return what + " is not an object"
+}
+
+// SchedulerOff reports whether the gateway's scheduler is turned off.
+func (c *Client) SchedulerOff(ctx context.Context) (bool, error) {
+	if !c.offers("cron.status") {
+		return false, nil
+	}
+	var status struct{ Enabled *bool }
+	err := c.call(ctx, "cron.status", params{}, &status)
+	return isFalse(status.Enabled), err
+}

@@ -1,0 +1,288 @@
+package openclaw
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	runsPerPage = 50
+	// summaryLength is where the gateway cuts a run's text, in UTF-16 units. It then adds "…".
+	summaryLength = 2000
+)
+
+// Outcome is the gateway's own word on a run's work, apart from its delivery.
+type Outcome string
+
+// The outcomes of a run.
+const (
+	OutcomeUnknown     Outcome = "unknown"
+	OutcomeOK          Outcome = "ok"
+	OutcomeError       Outcome = "error"
+	OutcomeTimeout     Outcome = "timeout"
+	OutcomeInterrupted Outcome = "interrupted" // by a restart of the gateway
+	OutcomeSkipped     Outcome = "skipped"
+)
+
+// Handoff is what became of a run's text.
+type Handoff string
+
+// The fates of a run's text.
+const (
+	HandoffUnknown   Handoff = "unknown"
+	HandoffNone      Handoff = "none" // there was nothing to deliver, or nowhere
+	HandoffDelivered Handoff = "delivered"
+	HandoffRefused   Handoff = "refused"
+	HandoffQueued    Handoff = "queued" // it failed, and the gateway may try again: ask Redelivery
+)
+
+// CronRun is one row of the gateway's history.
+type CronRun struct {
+	JobID, JobName     string // the name is empty once the job is gone
+	StartedAt, EndedAt time.Time
+	Manual             bool
+	// NextAt is when the gateway then meant to run the job next.
+	NextAt time.Time
+
+	Outcome Outcome
+	Error   string
+	// Boundary and Cause place an error, as far as the row does.
+	Boundary record.Boundary
+	Cause    record.Cause
+
+	// Text is the reply. When Cut, it is only the beginning.
+	Text string
+	Cut  bool
+	// Silent means that the reply was NO_REPLY or HEARTBEAT_OK, or was passed off as one.
+	Silent bool
+
+	Provider, Model string
+	Tokens          *int
+	Session         string
+	sessionID       string
+
+	Handoff      Handoff
+	HandoffError string
+	// Chat is where the text was to go. It is zero for a webhook, and when it was never resolved.
+	Chat record.Chat
+	// ByTool means that the agent sent a message itself.
+	ByTool bool
+
+	// Odd says what could not be understood of the row.
+	Odd string
+}
+
+// ID is the same for a run whenever it is read. It is empty for a row that cannot be told from others.
+func (r CronRun) ID() string {
+	if r.JobID == "" || r.StartedAt.IsZero() {
+		return ""
+	}
+	return CronRunID(r.JobID, r.StartedAt)
+}
+
+// CronRunID is the ID of a job's run that started at that moment.
+func CronRunID(job string, started time.Time) string {
+	return fmt.Sprintf("cron-%s-%d", job, started.UnixMilli())
+}
+
+type cronRunRow struct {
+	JobID, JobName, RunID                                    string
+	TS, RunAtMs, DurationMs, NextRunAtMs                     float64
+	Status, CompletionStatus, Error, ErrorReason, Summary    string
+	Provider, Model, SessionKey, SessionID                   string
+	DeliveryStatus, DeliveryError, DeliverySuppressionReason string
+	Delivered                                                bool
+
+	Diagnostics struct {
+		Entries []struct{ Source, Severity string }
+	}
+	Usage *struct {
+		Input  int `json:"input_tokens"`
+		Output int `json:"output_tokens"`
+		Total  int `json:"total_tokens"`
+	}
+	Delivery struct {
+		Resolved struct {
+			route
+			OK bool
+		}
+		MessageToolSentTo []route
+	}
+}
+
+// CronRuns returns one page of the history, newest first, of one job or of all when job is empty.
+func (c *Client) CronRuns(ctx context.Context, job string, offset int) (runs []CronRun, more bool, err error) {
+	args := params{"scope": "all", "limit": runsPerPage, "offset": offset}
+	if job != "" {
+		args["scope"], args["id"] = "job", job
+	}
+	var page struct {
+		Entries *[]json.RawMessage
+		HasMore bool
+	}
+	if err := c.call(ctx, "cron.runs", args, &page); err != nil {
+		return nil, false, err
+	}
+	if page.Entries == nil {
+		return nil, false, fmt.Errorf("%w: cron.runs has no entries field", ErrShape)
+	}
+	for _, data := range *page.Entries {
+		run := readCronRun(data)
+		run.Error, run.HandoffError = c.mask(run.Error), c.mask(run.HandoffError)
+		runs = append(runs, run)
+	}
+	return runs, page.HasMore && len(runs) > 0, nil
+}
+
+var (
+	silentReply = regexp.MustCompile(`^\W*(?:NO_REPLY|HEARTBEAT_OK)\W*$`)
+	interrupted = regexp.MustCompile(`(?i)interrupted|gateway (?:is )?restart`)
+	timedOut    = regexp.MustCompile(`(?i)timed out`)
+	noResponse  = regexp.MustCompile(`(?i)couldn't generate a response|empty (?:response|result|reply)|without a (?:final )?(?:reply|result)`)
+)
+
+func readCronRun(data []byte) CronRun {
+	var r cronRunRow
+	err := json.Unmarshal(data, &r)
+	run := CronRun{
+		JobID: r.JobID, JobName: r.JobName, Manual: r.RunID != "", NextAt: instant(r.NextRunAtMs),
+		StartedAt: instant(cmp.Or(r.RunAtMs, r.TS-r.DurationMs)),
+		Error:     r.Error, Text: r.Summary,
+		Cut:      strings.HasSuffix(r.Summary, "…") && len(utf16.Encode([]rune(r.Summary))) >= summaryLength-1,
+		Silent:   silentReply.MatchString(r.Summary) || slices.Contains([]string{"silent", "heartbeat"}, r.DeliverySuppressionReason),
+		Provider: r.Provider, Model: r.Model, Session: r.SessionKey, sessionID: r.SessionID,
+		ByTool: len(r.Delivery.MessageToolSentTo) > 0,
+	}
+	run.EndedAt = run.StartedAt.Add(millis(max(r.DurationMs, 0)))
+	if r.Usage != nil {
+		// The total of 2026.5.7 is the size of the context, which is less than was spent.
+		run.Tokens = new(max(r.Usage.Total, r.Usage.Input+r.Usage.Output))
+	}
+	if r.Delivery.Resolved.OK {
+		run.Chat = r.Delivery.Resolved.chat()
+	}
+	if r.Status == "error" && r.blames("delivery") && !r.blames("agent-run") {
+		// 2026.5.7 fails the whole run when only its delivery failed.
+		r.Status, r.DeliveryStatus, r.DeliveryError, run.Error = "ok", "not-delivered", r.Error, ""
+	}
+	run.Outcome = r.outcome()
+	run.Handoff, run.HandoffError = r.handoff()
+	if run.Error != "" || run.Outcome == OutcomeError {
+		run.Boundary, run.Cause = r.blame()
+	}
+	switch {
+	case err != nil:
+		run.Outcome, run.Odd = OutcomeUnknown, oddity("a run", err)
+	case run.ID() == "":
+		run.Odd = "a run lacks its jobId or its time"
+	case run.Outcome == OutcomeUnknown:
+		run.Odd = "a run's status is missing or new"
+	case run.Outcome == OutcomeOK && run.Handoff == HandoffUnknown && r.DeliveryStatus != "unknown":
+		run.Outcome, run.Odd = OutcomeUnknown, "a run's deliveryStatus is missing or new"
+	}
+	return run
+}
+
+func (r cronRunRow) outcome() Outcome {
+	switch {
+	case r.Status == "ok":
+		return OutcomeOK
+	case r.Status == "skipped":
+		return OutcomeSkipped
+	case r.Status != "error":
+		return OutcomeUnknown
+	case interrupted.MatchString(r.Error) && r.Model == "":
+		return OutcomeInterrupted
+	case timedOut.MatchString(r.Error):
+		return OutcomeTimeout
+	}
+	return OutcomeError
+}
+
+func (r cronRunRow) handoff() (Handoff, string) {
+	switch {
+	case r.Status != "ok": // what it delivered was the error
+		return HandoffNone, ""
+	case r.DeliveryStatus == "delivered", r.DeliveryStatus == "" && r.Delivered:
+		return HandoffDelivered, ""
+	case r.DeliveryStatus == "not-requested":
+		return HandoffNone, ""
+	case r.DeliveryStatus != "not-delivered":
+		return HandoffUnknown, r.DeliveryError
+	case outOfReach.MatchString(r.DeliveryError):
+		return HandoffQueued, r.DeliveryError
+	case r.DeliveryError != "":
+		return HandoffRefused, r.DeliveryError
+	case r.DeliverySuppressionReason != "", r.Summary == "", strings.Contains(r.Summary, "NO_REPLY"), strings.Contains(r.Summary, "HEARTBEAT_OK"):
+		return HandoffNone, ""
+	}
+	return HandoffRefused, "the gateway gave no reason"
+}
+
+// blames reports whether the row's diagnostics have an error or a warning from one of the sources.
+func (r cronRunRow) blames(sources ...string) bool {
+	for _, entry := range r.Diagnostics.Entries {
+		if entry.Severity != "info" && slices.Contains(sources, entry.Source) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r cronRunRow) blame() (record.Boundary, record.Cause) {
+	if boundary, cause := blameReason(r.ErrorReason, r.Error); boundary != "" {
+		return boundary, cause
+	}
+	switch {
+	case r.blames("model-preflight"):
+		return record.BoundaryModel, record.CauseTransient
+	case r.blames("tool", "exec"):
+		return record.BoundaryTool, record.CauseToolFailed
+	case strings.HasPrefix(r.Error, "cron: isolated agent"): // it stalled before the model was asked
+		return record.BoundaryRuntime, record.CauseSetup
+	}
+	return "", ""
+}
+
+// symptoms place an error by the gateway's word for it, or by its text where it has none, as in 2026.5.7.
+var symptoms = []struct {
+	reasons  []string
+	text     *regexp.Regexp
+	boundary record.Boundary
+	cause    record.Cause
+}{
+	{[]string{"empty_response"}, noResponse, record.BoundaryRuntime, record.CauseEmptyResult},
+	{[]string{"auth", "auth_permanent"}, regexp.MustCompile(`(?i)FailoverError: 40[13]\b|\(auth(?:_permanent)?\)|authentication failed|no api key|token refresh failed`), record.BoundaryAuth, record.CauseAuth},
+	{[]string{"billing"}, regexp.MustCompile(`(?i)FailoverError: 402\b|billing`), record.BoundaryModel, record.CauseBilling},
+	{[]string{"rate_limit"}, regexp.MustCompile(`(?i)FailoverError: 429\b|rate.limit|usage limit`), record.BoundaryModel, record.CauseUsageLimit},
+	{[]string{"overloaded", "server_error", "tls_certificate"}, regexp.MustCompile(`(?i)FailoverError: 5\d\d\b|overloaded|LLM request (?:timed out|failed)`), record.BoundaryModel, record.CauseTransient},
+	{[]string{"model_not_found", "format", "context_overflow"}, regexp.MustCompile(`(?i)FailoverError|unknown model|model not (?:found|allowed)|payload\.model|all models failed`), record.BoundaryModel, record.CauseModelError},
+	{[]string{"session_expired"}, regexp.MustCompile(`(?i)\bharness\b|app-server`), record.BoundaryRuntime, record.CauseSetup},
+}
+
+func blameReason(reason, text string) (record.Boundary, record.Cause) {
+	for _, s := range symptoms {
+		if slices.Contains(s.reasons, reason) {
+			return s.boundary, s.cause
+		}
+	}
+	for _, s := range symptoms {
+		if s.text.MatchString(text) {
+			return s.boundary, s.cause
+		}
+	}
+	// "timeout" is also its word for a job's own time limit, which blames nobody.
+	if reason == "timeout" && !strings.HasPrefix(text, "cron:") {
+		return record.BoundaryModel, record.CauseTransient
+	}
+	return "", ""
+}

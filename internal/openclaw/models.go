@@ -1,0 +1,211 @@
+package openclaw
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// autoRuntime means that the gateway picks a runtime at each turn.
+const autoRuntime = "auto"
+
+// Agent is how one of the gateway's agents is set to answer.
+type Agent struct {
+	ID        string
+	Model     string
+	Fallbacks []string
+	// JobModels are those that its scheduled jobs may use when they name none.
+	JobModels []string
+	// Runtime is empty when the gateway picks one at each turn.
+	Runtime string
+}
+
+// Agents returns the gateway's agents, the default one first.
+func (c *Client) Agents(ctx context.Context) ([]Agent, error) {
+	var list struct {
+		DefaultID string
+		Agents    []struct {
+			ID    string
+			Model struct {
+				Primary   string
+				Fallbacks []string
+			}
+			AgentRuntime struct{ ID string }
+		}
+	}
+	if !c.offers("agents.list") {
+		return nil, nil
+	}
+	if err := c.call(ctx, "agents.list", params{}, &list); err != nil {
+		return nil, err
+	}
+	var agents []Agent
+	for _, a := range list.Agents {
+		agent := Agent{ID: a.ID, Model: a.Model.Primary, Fallbacks: a.Model.Fallbacks}
+		if a.Model.Primary != "" {
+			agent.JobModels = append(c.local.subagentModels(a.ID), a.Model.Primary)
+		}
+		if a.AgentRuntime.ID != autoRuntime {
+			agent.Runtime = a.AgentRuntime.ID
+		}
+		if a.ID == list.DefaultID {
+			agents = slices.Insert(agents, 0, agent)
+		} else {
+			agents = append(agents, agent)
+		}
+	}
+	return agents, nil
+}
+
+// subagentModels returns the models set for an agent's background work, which its jobs inherit.
+func (l *local) subagentModels(agent string) []string {
+	agents := l.config.at("agents")
+	sections := []tree{agents.at("defaults"), agents.at("entries", agent)}
+	for _, entry := range agents.at("list").list() {
+		if entry.at("id").text() == agent {
+			sections = append(sections, entry)
+		}
+	}
+	var models []string
+	for _, section := range sections {
+		if model := section.at("subagents", "model"); model.value != nil {
+			models = append(models, l.expand(cmp.Or(model.at("primary").text(), model.text())))
+		}
+	}
+	return models
+}
+
+// Model is one model that the gateway knows.
+type Model struct {
+	Provider, ID, Alias string
+	// Unavailable says why it cannot be used now, and is empty when nothing says so.
+	Unavailable string
+}
+
+func (m Model) String() string { return m.Provider + "/" + m.ID }
+
+// Catalog lists the models that the gateway knows.
+type Catalog []Model
+
+// Models asks for the catalog, which calls no model.
+func (c *Client) Models(ctx context.Context) (Catalog, error) {
+	var list struct {
+		Models []struct {
+			Provider, ID, Alias, UnavailableReason string
+			Available                              *bool
+		}
+	}
+	if !c.offers("models.list") {
+		return nil, nil
+	}
+	if err := c.call(ctx, "models.list", params{}, &list); err != nil {
+		return nil, err
+	}
+	var catalog Catalog
+	for _, m := range list.Models {
+		model := Model{Provider: m.Provider, ID: m.ID, Alias: m.Alias}
+		if isFalse(m.Available) {
+			model.Unavailable = cmp.Or(m.UnavailableReason, "no reason given")
+		}
+		catalog = append(catalog, model)
+	}
+	return catalog, nil
+}
+
+// Find looks a model up by "provider/model", by its alias or by its bare id.
+func (c Catalog) Find(name string) (Model, bool) {
+	for _, spelling := range []func(Model) string{Model.String, func(m Model) string { return m.Alias }, func(m Model) string { return m.ID }} {
+		if n := slices.IndexFunc(c, func(m Model) bool { return name != "" && spelled(name, spelling(m)) }); n >= 0 {
+			return c[n], true
+		}
+	}
+	return Model{}, false
+}
+
+// spelled reports whether name is model, perhaps with "@profile" after it.
+func spelled(name, model string) bool {
+	rest, ok := strings.CutPrefix(strings.ToLower(name), strings.ToLower(model))
+	return ok && (rest == "" || rest[0] == '@')
+}
+
+// Answered reports whether the model that name stands for is the one that
+// answered. known is false when name cannot be resolved, or who answered is not said.
+func (c Catalog) Answered(name string, by Model) (same, known bool) {
+	if by.ID == "" {
+		return false, false
+	}
+	if spelled(name, by.String()) || spelled(name, by.ID) {
+		return true, true
+	}
+	if model, found := c.Find(name); found {
+		name = model.String()
+	}
+	provider, id, qualified := strings.Cut(name, "/")
+	// A command-line runtime reports itself as the provider.
+	sameProvider := strings.EqualFold(provider, by.Provider) || by.Provider == "" || by.Provider == "codex" || strings.HasSuffix(by.Provider, "-cli")
+	return sameProvider && spelled(id, by.ID), qualified
+}
+
+// SameRuntime ignores case, and that 2026.5.7 calls OpenClaw's own runtime "pi".
+func SameRuntime(a, b string) bool {
+	return strings.EqualFold(a, b) || ownRuntime(a) && ownRuntime(b)
+}
+
+func ownRuntime(id string) bool {
+	return strings.EqualFold(id, "pi") || strings.EqualFold(id, "openclaw")
+}
+
+// OtherRuntime returns the setting that moves an agent's model off a runtime, as this release spells it.
+func (c *Client) OtherRuntime(agent string, model Model, runtime string) string {
+	key, other := fmt.Sprintf("agents.entries.%s.models[%q].agentRuntime.id", agent, model), `"openclaw"`
+	if !c.Drains() {
+		key, other = "agents.list[].agentRuntime.id of the agent "+agent, `"pi"`
+	}
+	if ownRuntime(runtime) {
+		other = `another runtime that serves the model, such as "codex" or "claude-cli",`
+	}
+	return key + " to " + other
+}
+
+// Login is what the gateway can see of its credentials for a provider, without using them.
+type Login struct {
+	// Status is the gateway's own word, such as "ok", "static" or "expired". It is empty when it says nothing.
+	Status string
+	Usable bool
+	// Mode is the kind of credential: "api_key", "oauth" or "token". It is empty when that is not plain.
+	Mode string
+}
+
+// Login reports on one provider.
+func (c *Client) Login(ctx context.Context, provider string) (Login, error) {
+	var answer struct {
+		Providers []struct {
+			Provider, Status string
+			APIKey           *struct{}
+			Profiles         []struct{ Type string }
+		}
+	}
+	if err := c.call(ctx, "models.authStatus", params{}, &answer); err != nil {
+		return Login{}, err
+	}
+	for _, p := range answer.Providers {
+		if !strings.EqualFold(p.Provider, provider) {
+			continue
+		}
+		var modes []string
+		for _, profile := range p.Profiles {
+			modes = append(modes, profile.Type)
+		}
+		if p.APIKey != nil {
+			modes = append(modes, "api_key")
+		}
+		login := Login{Status: p.Status, Usable: p.Status != "missing" && p.Status != "expired"}
+		if slices.Sort(modes); len(slices.Compact(modes)) == 1 {
+			login.Mode = modes[0]
+		}
+		return login, nil
+	}
+	return Login{Usable: true}, nil
+}

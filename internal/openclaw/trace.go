@@ -1,0 +1,219 @@
+package openclaw
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// The most of its log that the gateway hands out.
+	logLines = 5000
+	logBytes = 1_000_000
+)
+
+// Trace is what a run's transcript, the audit ledger and its session add to its row.
+type Trace struct {
+	// Tools are the calls in their order. Counted is false when no record has them.
+	Tools   []ToolCall
+	Counted bool
+	// Read means that the transcript was found. Empty and Text come from it.
+	Read bool
+	// Empty means that the model's last answer had nothing in it, not even NO_REPLY.
+	Empty bool
+	// Text is the whole reply. It is empty when that could not be had.
+	Text string
+
+	Runtime string
+	// Chosen is a model that someone picked for the job's session.
+	Chosen string
+}
+
+// ToolCall is one use of a tool.
+type ToolCall struct {
+	Name   string
+	Failed bool
+	// Command and ExitCode belong to a call of exec.
+	Command  string
+	ExitCode int
+}
+
+// Trace looks behind a run's row. A record that is gone or has an unknown
+// shape is left out; only an unavailable gateway is an error.
+func (c *Client) Trace(ctx context.Context, run CronRun) (Trace, error) {
+	var trace Trace
+	if run.Session == "" {
+		return trace, nil
+	}
+	// Each run has a key of its own, but the job's key is the one that has a session.
+	key, _, _ := strings.Cut(run.Session, ":run:")
+	rows, err := c.runTranscript(ctx, run, key)
+	if lost(err) {
+		return trace, err
+	}
+	trace, last := readTranscript(rows)
+	if last.cut() && run.Handoff != HandoffDelivered {
+		if trace.Text, err = c.wholeText(ctx, key, run.sessionID, last.Meta.ID); lost(err) {
+			return trace, err
+		}
+	}
+	events, err := c.audit(ctx, params{"sessionKey": run.Session, "after": run.StartedAt.UnixMilli()})
+	if lost(err) {
+		return trace, err
+	}
+	// The ledger misses a command's exit code, but has the calls that a long transcript leaves out.
+	if tools, whole := toolsInLedger(events, run); len(tools) > len(trace.Tools) || whole && !trace.Counted {
+		trace.Tools, trace.Counted = tools, true
+	}
+	s, err := c.describe(ctx, key)
+	if lost(err) {
+		return trace, err
+	}
+	// The session shows its latest run, on the provider that it is set to use.
+	if s.SessionID == run.sessionID && s.ModelProvider == cmp.Or(run.Provider, s.ModelProvider) && s.AgentRuntime.ID != autoRuntime {
+		trace.Runtime = s.AgentRuntime.ID
+	}
+	if s.ModelOverrideSource == "user" {
+		trace.Chosen = s.ModelProvider + "/" + s.Model
+	}
+	return trace, nil
+}
+
+// lost reports whether err means that the gateway has gone away, and not that it has no answer.
+func lost(err error) bool {
+	failure, answered := errors.AsType[*callError](err)
+	return errors.Is(err, ErrUnavailable) && (!answered || notServing.MatchString(failure.Message))
+}
+
+// runTranscript returns the rows written during a run. Its session has only
+// the job's latest run; 2026.9.6 keeps the earlier ones with their tasks.
+func (c *Client) runTranscript(ctx context.Context, run CronRun, key string) ([]row, error) {
+	h, err := c.history(ctx, key, displayChars)
+	if !lost(err) && h.SessionID != run.sessionID {
+		h, err = c.taskHistory(ctx, run.Session)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A job that runs in a conversation shares its transcript with other turns.
+	return slices.DeleteFunc(h.Messages, func(r row) bool { return !run.covers(r.Timestamp) }), nil
+}
+
+func (c *Client) taskHistory(ctx context.Context, session string) (h history, err error) {
+	var list struct{ Tasks []struct{ ID string } }
+	if c.offers("tasks.history") {
+		err = c.call(ctx, "tasks.list", params{"sessionKey": session}, &list)
+	}
+	if err == nil && len(list.Tasks) > 0 {
+		err = c.call(ctx, "tasks.history", params{"taskId": list.Tasks[0].ID, "limit": historyRows}, &h)
+	}
+	return h, err
+}
+
+// covers reports whether a record with that time may belong to the run.
+func (r CronRun) covers(ms float64) bool {
+	t := instant(ms)
+	return t.IsZero() || !t.Before(r.StartedAt) && !t.After(r.EndedAt.Add(time.Second))
+}
+
+var exitCode = regexp.MustCompile(`\(Command exited with code (\d+)\)\s*$`)
+
+// readTranscript also returns the model's last row.
+func readTranscript(rows []row) (trace Trace, last row) {
+	trace.Read, trace.Counted = len(rows) > 0, len(rows) > 0
+	calls := map[string]int{}
+	for _, r := range rows {
+		if n, called := calls[r.ToolCallID]; called && r.Role == "toolResult" {
+			if match := exitCode.FindStringSubmatch(r.Content.text()); match != nil && r.ToolName == execTool {
+				trace.Tools[n].ExitCode, _ = strconv.Atoi(match[1])
+			}
+			trace.Tools[n].Failed = r.IsError || trace.Tools[n].ExitCode != 0
+		}
+		if !r.fromModel() {
+			trace.Empty = false // a prompt after an empty answer is the gateway's second try
+			continue
+		}
+		last, trace.Empty = r, r.Content.text() == "" && len(r.Content.tools()) == 0
+		for _, b := range r.Content {
+			if b.Type != toolCall {
+				continue
+			}
+			call := ToolCall{Name: b.Name, Command: tree{b.Arguments}.at("command").text()}
+			if b.Name == bridgeTool {
+				call.Name = cmp.Or(tree{b.Arguments}.at("id").text(), b.Name)
+			}
+			calls[b.ID], trace.Tools = len(trace.Tools), append(trace.Tools, call)
+		}
+	}
+	if len(last.Content.tools()) == 0 && !last.cut() {
+		trace.Text = last.Content.text()
+	}
+	return trace, last
+}
+
+// wholeText reads one row again, without the cut that a transcript gets for display.
+func (c *Client) wholeText(ctx context.Context, key, sessionID, messageID string) (string, error) {
+	args := params{"sessionKey": key, "limit": 3, "maxChars": historyChars}
+	if c.offers("tasks.history") { // 2026.5.7 reads only the end of the latest run
+		args = args.with("sessionId", sessionID).with("messageId", messageID)
+	}
+	var h history
+	err := c.call(ctx, "chat.history", args, &h)
+	for _, r := range h.Messages {
+		if r.Meta.ID == messageID && !r.cut() {
+			return r.Content.text(), err
+		}
+	}
+	return "", err
+}
+
+// toolsInLedger returns a run's finished calls, and whether the ledger has caught up with its end.
+func toolsInLedger(events []auditEvent, run CronRun) (tools []ToolCall, whole bool) {
+	for _, e := range slices.Backward(events) {
+		switch {
+		case !run.covers(e.OccurredAt):
+		case e.Action == runFinished:
+			whole = true
+		case e.Action == toolFinished && e.ToolName != bridgeTool: // the tool behind it has an event of its own
+			tools = append(tools, ToolCall{Name: e.ToolName, Failed: e.Status != "succeeded"})
+		}
+	}
+	return tools, whole
+}
+
+var (
+	queueEntry   = regexp.MustCompile(`cron-direct-delivery:v1:cron:([^:\s]+):(\d+):`)
+	queueSent    = regexp.MustCompile(`drained delivery|Recovered delivery|as already sent`)
+	queueDropped = regexp.MustCompile(`mov(?:ing|ed) to failed|refusing blind replay|permanently rejected`)
+)
+
+// Redelivery says what the gateway's own queue has made of a run's text:
+// delivered, failed, or pending when nothing says. Only its log has that.
+func (c *Client) Redelivery(ctx context.Context, job string, started, ended time.Time) (record.Delivery, error) {
+	var log struct{ Lines []string }
+	if err := c.call(ctx, "logs.tail", params{"limit": logLines, "maxBytes": logBytes}, &log); lost(err) {
+		return record.DeliveryPending, err
+	}
+	for _, line := range slices.Backward(log.Lines) {
+		entry := queueEntry.FindStringSubmatch(line)
+		if entry == nil || entry[1] != job {
+			continue
+		}
+		// The entry is named for the start of the turn, which comes a little after that of the run.
+		switch at, _ := strconv.ParseInt(entry[2], 10, 64); {
+		case at < started.UnixMilli() || at > ended.UnixMilli():
+		case queueSent.MatchString(line):
+			return record.DeliveryDelivered, nil
+		case queueDropped.MatchString(line):
+			return record.DeliveryFailed, nil
+		}
+	}
+	return record.DeliveryPending, nil
+}

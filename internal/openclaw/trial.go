@@ -1,0 +1,113 @@
+package openclaw
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const trialPrompt = "This is a connection test. Use no tools, and reply with the one word OK."
+
+// Trial is the result of one harmless turn.
+type Trial struct {
+	Reply string
+	// Error is why the turn failed. Boundary places it, when its text allows.
+	Error       string
+	Boundary    record.Boundary
+	Attribution record.Attribution
+}
+
+// turnResult is the second answer to an agent request.
+type turnResult struct {
+	Status, Summary string
+	Result          struct {
+		Payloads []struct {
+			Text    string
+			IsError bool
+		}
+		Meta struct {
+			AgentMeta struct {
+				Provider, Model, AgentHarnessID string
+				Usage                           struct{ Total *int }
+				TerminalReceipt                 struct{ SuccessfulToolNames *[]string }
+			}
+			ExecutionTrace struct {
+				Runner       string
+				FallbackUsed *bool
+			}
+			RequestShaping struct{ AuthMode string }
+			Error          struct{ Message string }
+		}
+	}
+}
+
+// Try has an agent answer once in a new conversation, and then deletes that.
+// It is the only call here that costs a model request nobody else asked for.
+func (c *Client) Try(ctx context.Context, agent string, limit time.Duration) (Trial, error) {
+	key := clientName + "-smoke-" + strings.ToLower(rand.Text()[:10])
+	session := "agent:" + agent + ":" + key
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+		defer cancel()
+		// This also ends a turn that still runs. One that is left behind does no harm.
+		_ = c.call(ctx, "sessions.delete", params{"key": session, "emitLifecycleHooks": false}, nil)
+	}()
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	answers, forget, err := c.start(ctx, "agent", params{"sessionKey": session, "message": trialPrompt, "idempotencyKey": key})
+	if err != nil {
+		return Trial{}, err
+	}
+	defer forget()
+	var end turnResult
+	if err = c.await(ctx, "agent", answers, nil); err == nil {
+		err = c.await(ctx, "agent", answers, &end)
+	}
+	if failure, failed := errors.AsType[*callError](err); failed {
+		end.Status, end.Summary = "error", failure.Message
+	} else if err != nil {
+		return Trial{}, err
+	}
+	trial := readTrial(end)
+	trial.Error, trial.Attribution.Conversation = c.mask(trial.Error), record.Fact(session)
+	return trial, nil
+}
+
+func readTrial(end turnResult) Trial {
+	meta := end.Result.Meta
+	trial := Trial{Error: meta.Error.Message, Attribution: record.Attribution{
+		Provider: record.Fact(meta.AgentMeta.Provider), Model: record.Fact(meta.AgentMeta.Model),
+		Runtime: record.Fact(meta.AgentMeta.AgentHarnessID), Runner: record.Fact(meta.ExecutionTrace.Runner),
+		AuthMode: record.Fact(meta.RequestShaping.AuthMode), Tokens: meta.AgentMeta.Usage.Total,
+	}}.withTools(meta.AgentMeta.TerminalReceipt.SuccessfulToolNames)
+	for _, payload := range end.Result.Payloads {
+		if payload.IsError {
+			trial.Error = payload.Text
+		} else {
+			trial.Reply += payload.Text
+		}
+	}
+	if end.Status != "ok" {
+		trial.Error = cmp.Or(trial.Error, trial.Reply, end.Summary, "it ended as "+cmp.Or(end.Status, "unknown"))
+	}
+	if trial.Error != "" {
+		trial.Boundary, _ = blameReason("", trial.Error)
+	} else {
+		// A failed turn claims a fallback even when there is none.
+		trial.Attribution.FallbackUsed = meta.ExecutionTrace.FallbackUsed
+	}
+	return trial
+}
+
+// withTools counts no calls when the gateway lists none. A list of names does not say how many there were.
+func (t Trial) withTools(names *[]string) Trial {
+	if names != nil && len(*names) == 0 {
+		t.Attribution.ToolCalls = new(0)
+	}
+	return t
+}

@@ -17,6 +17,8 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
@@ -50,6 +52,10 @@ type daemon struct {
 	// seen is the watch's latest verdict. It is set again only when it changes.
 	seen  *latest[record.GatewayStatus]
 	pulse *pulse
+	// sender, reporter and storeFaults are set by the outbox's and the alerts' parts.
+	sender      *notify.Sender
+	reporter    *incident.Reporter
+	storeFaults chan error
 	// lastFaults has the last error that fault logged for each activity.
 	lastFaults sync.Map
 }
@@ -82,6 +88,9 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 		d.statusPart(),
 		d.watchPart(),
 
+		d.alertsPart(),
+		d.outboxPart(),
+
 		d.reloadPart(),
 
 		d.pulsePart(),
@@ -100,7 +109,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer lock.Close()
-	st, err := store.Open(ctx, options.Home.Database())
+	st, storeFault, err := openStore(ctx, options.Home)
 	if err != nil {
 		return err
 	}
@@ -110,6 +119,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	d := newDaemon(options, cfg, st)
+	d.noteStoreFault(storeFault)
 	d.relocate(ctx)
 	d.Log.Info("started", "version", d.Version, "home", d.Home.Dir)
 	defer d.Log.Info("stopped")
@@ -172,6 +182,7 @@ func (d *daemon) fault(activity string, err error) {
 	if errors.Is(err, context.Canceled) {
 		return
 	}
+	d.noteStoreFault(err)
 	if last, _ := d.lastFaults.Swap(activity, err.Error()); last != err.Error() {
 		d.Log.Error("cannot "+activity, "error", d.mask(err.Error()))
 	}

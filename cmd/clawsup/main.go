@@ -48,6 +48,9 @@ func (a *app) rootCommand() *cobra.Command {
 
 	add(groupLook, a.statusCommand())
 
+	add(groupLook, a.incidentsCommand())
+	add(groupSetup, a.notifyCommand())
+
 	add(groupSetup, a.installCommand(), a.uninstallCommand(), a.launchdCheckCommand())
 
 	add(groupSetup, a.daemonCommand(), a.configCommand(), a.versionCommand())

@@ -34,6 +34,9 @@ func (a *app) showStatus(status record.Status) {
 
 		a.restartRows,
 
+		a.incidentRows,
+		a.outboxRows,
+
 		a.daemonRows,
 	} {
 		rows = append(rows, section(status)...)

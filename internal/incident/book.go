@@ -63,6 +63,10 @@ func (b Book) Tick(ctx context.Context, st *store.Store, now time.Time) (next ti
 	if err := b.reviewOutbox(ctx, st, now); err != nil {
 		return next, err
 	}
+	return b.advance(ctx, st, now)
+}
+
+func (b Book) advance(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
 	if err := b.commit(ctx, st, passage(now), now); err != nil {
 		return next, err
 	}

@@ -21,28 +21,36 @@ const (
 // is full, locked or damaged, incidents and their messages go to a spare one
 // in memory, under the same rules. They are handed back when it works again.
 type Reporter struct {
-	store, spare *store.Store
-	book         func() Book
-	log          *slog.Logger
+	store  *store.Store
+	book   func() Book
+	log    *slog.Logger
+	opened chan *store.Store
 
-	mu      sync.Mutex // guards retryAt, and keeps reports out of a handover
-	retryAt time.Time  // zero while the store works
+	mu      sync.Mutex   // guards the rest, and keeps reports out of a handover
+	spare   *store.Store // nil until the first failure
+	outage  error        // nil while the store works
+	retryAt time.Time
+	kept    string // where a damaged store was put in this outage
 }
 
 // NewReporter returns a reporter. book gives the book of the current config.
-// The outboxes of both stores need a sender.
-func NewReporter(st, spare *store.Store, book func() Book, log *slog.Logger) *Reporter {
-	return &Reporter{store: st, spare: spare, book: book, log: log}
+func NewReporter(st *store.Store, book func() Book, log *slog.Logger) *Reporter {
+	return &Reporter{store: st, book: book, log: log, opened: make(chan *store.Store, 1)}
 }
+
+// Spare yields the spare store when it is first needed. The receiver sends its outbox, and closes it.
+func (r *Reporter) Spare() <-chan *store.Store { return r.opened }
 
 // Set records whether a problem is present. When nothing has changed it only reads.
 func (r *Reporter) Set(ctx context.Context, p Problem, present bool, report Report) {
-	r.use(ctx, func(st *store.Store) error { return r.book().Set(ctx, st, p, present, report, time.Now()) })
+	r.use(ctx, func(ctx context.Context, st *store.Store) error {
+		return r.book().Set(ctx, st, p, present, report, time.Now())
+	})
 }
 
-// Tell sends the owner a note that belongs to no incident and no transaction. One id is sent once.
+// Tell sends the owner a note that belongs to no incident and no transaction.
 func (r *Reporter) Tell(ctx context.Context, note record.Note) {
-	r.use(ctx, func(st *store.Store) error {
+	r.use(ctx, func(ctx context.Context, st *store.Store) error {
 		return st.Update(ctx, func(tx *store.Tx) error { return tx.Enqueue(r.book().routes.Owner(note)...) })
 	})
 }
@@ -51,15 +59,18 @@ func (r *Reporter) Tell(ctx context.Context, note record.Note) {
 func (r *Reporter) StoreFailed(ctx context.Context, cause error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.leaveStore(ctx, cause)
+	if r.outage == nil {
+		r.leaveStore(context.WithoutCancel(ctx), cause)
+	}
 }
 
 // Tick is Book.Tick, and also returns to the store when it can.
 func (r *Reporter) Tick(ctx context.Context) (next time.Time) {
-	r.returnToStore(ctx)
-	r.use(ctx, func(st *store.Store) (err error) {
-		next, err = r.book().Tick(ctx, st, time.Now())
-		if st == r.spare && (next.IsZero() || next.After(r.retryAt)) {
+	r.returnToStore(context.WithoutCancel(ctx))
+	r.use(ctx, func(ctx context.Context, st *store.Store) (err error) {
+		if st == r.store {
+			next, err = r.book().Tick(ctx, st, time.Now())
+		} else if next, err = r.book().advance(ctx, st, time.Now()); next.IsZero() || next.After(r.retryAt) {
 			next = r.retryAt
 		}
 		return err
@@ -68,37 +79,54 @@ func (r *Reporter) Tick(ctx context.Context) (next time.Time) {
 }
 
 // Open returns the open incidents, newest first.
-func (r *Reporter) Open(ctx context.Context) (open []record.Incident) {
-	r.use(ctx, func(st *store.Store) (err error) {
-		open, err = st.OpenIncidents(ctx)
-		return err
-	})
-	return open
+func (r *Reporter) Open(ctx context.Context) ([]record.Incident, error) {
+	r.mu.Lock()
+	st := r.store
+	if r.outage != nil {
+		st = r.spare
+	}
+	r.mu.Unlock()
+	return st.OpenIncidents(context.WithoutCancel(ctx))
 }
 
 // use runs do on the store, or on the spare if the store has failed or fails now.
-func (r *Reporter) use(ctx context.Context, do func(*store.Store) error) {
+// The spare's work is never cancelled, since that can close its one connection and so empty it.
+func (r *Reporter) use(ctx context.Context, do func(context.Context, *store.Store) error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.retryAt.IsZero() {
-		err := do(r.store)
-		if err == nil {
+	if r.outage == nil {
+		err := do(ctx, r.store)
+		if err == nil || ctx.Err() != nil {
 			return
 		}
-		r.leaveStore(ctx, err)
+		r.leaveStore(context.WithoutCancel(ctx), err)
 	}
-	if err := do(r.spare); err != nil && ctx.Err() == nil {
-		r.log.Error("cannot report, even in memory", "error", err)
+	if r.outage != nil && ctx.Err() == nil {
+		r.lastResort(do(context.WithoutCancel(ctx), r.spare))
+	}
+}
+
+func (r *Reporter) lastResort(err error) {
+	if err != nil {
+		r.log.Error("cannot keep incidents, even in memory", "error", err)
 	}
 }
 
 func (r *Reporter) leaveStore(ctx context.Context, cause error) {
-	if !r.retryAt.IsZero() || ctx.Err() != nil {
-		return
+	r.log.Error("the store has failed, so incidents are kept in memory", "error", cause)
+	if r.spare == nil {
+		var err error
+		if r.spare, err = store.OpenMemory(ctx); err != nil {
+			r.lastResort(err)
+			return
+		}
+		r.opened <- r.spare
 	}
-	r.log.Error("the store has failed; incidents are kept in memory", "error", cause)
 	now := time.Now()
-	r.retryAt = now.Add(storeRetry)
+	if r.outage, r.retryAt = cause, now.Add(storeRetry); errors.Is(cause, store.ErrCorrupt) {
+		r.retryAt = now // waiting mends nothing
+	}
+	defer r.store.Touch() // so that Tick is called
 
 	// What can still be read is not announced a second time.
 	known, _ := r.store.UnsettledIncidents(ctx)
@@ -106,32 +134,52 @@ func (r *Reporter) leaveStore(ctx context.Context, cause error) {
 		known = append(known, earlier)
 	}
 	report := Report{Subject: storeSubject, Detail: cause.Error(), Action: "goes on watching and alerting from memory"}
-	if err := r.spare.Update(ctx, func(tx *store.Tx) error {
+	r.lastResort(r.spare.Update(ctx, func(tx *store.Tx) error {
 		return errors.Join(adopt(tx, known), r.book().Raise(tx, StoreFailed, report, now))
-	}); err != nil {
-		r.log.Error("cannot report, even in memory", "error", err)
+	}))
+}
+
+// returnToStore holds no lock while it finds out whether the store works, which takes seconds if that is locked.
+func (r *Reporter) returnToStore(ctx context.Context) {
+	r.mu.Lock()
+	cause, due := r.outage, !time.Now().Before(r.retryAt)
+	r.mu.Unlock()
+	if cause == nil || !due {
+		return
+	}
+	kept, err := r.store.Mend(ctx, cause, time.Now())
+	if err == nil {
+		err = r.store.Update(ctx, func(*store.Tx) error { return nil })
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if kept != "" {
+		r.kept = kept
+	}
+	if err == nil {
+		err = r.handOver(ctx)
+	}
+	if r.outage, r.retryAt = err, time.Now().Add(storeRetry); err == nil {
+		r.kept = ""
 	}
 }
 
-func (r *Reporter) returnToStore(ctx context.Context) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.retryAt.IsZero() || time.Now().Before(r.retryAt) {
-		return
+// handOver is one transaction of the spare, so that its incidents are gone exactly when the store has them.
+func (r *Reporter) handOver(ctx context.Context) error {
+	action := "keeps its records again"
+	if r.kept != "" {
+		action = "started a new store, and kept the damaged one as " + r.kept
 	}
-	// One transaction of the spare, so that its incidents are gone exactly when the store has them.
-	err := r.spare.Update(ctx, func(spare *store.Tx) error {
+	return r.spare.Update(ctx, func(spare *store.Tx) error {
 		held, err := spare.TakeIncidents()
 		if err != nil {
 			return err
 		}
 		return r.store.Update(ctx, func(tx *store.Tx) error {
-			return errors.Join(adopt(tx, held), r.book().Resolve(tx, StoreFailed, storeSubject, "keeps its records again", time.Now()))
+			return errors.Join(adopt(tx, held), r.book().Resolve(tx, StoreFailed, storeSubject, action, time.Now()))
 		})
 	})
-	if r.retryAt = (time.Time{}); err != nil {
-		r.retryAt = time.Now().Add(storeRetry)
-	}
 }
 
 // adopt saves incidents from another store, oldest first. Each replaces an unsettled twin.

@@ -14,11 +14,10 @@ import (
 func TestAlertsOutliveTheStore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, path := t.Context(), filepath.Join(t.TempDir(), "db")
-		st, spare, db := must(store.Open(ctx, path)), must(store.OpenMemory(ctx)), must(sql.Open("sqlite", path))
+		st, db := must(store.Open(ctx, path)), must(sql.Open("sqlite", path))
 		defer st.Close()
-		defer spare.Close()
 		defer db.Close()
-		r := NewReporter(st, spare, func() Book { return bookFor("ops") }, slog.New(slog.DiscardHandler))
+		r := NewReporter(st, func() Book { return bookFor("ops") }, slog.New(slog.DiscardHandler))
 		observe := func(down, invalid bool) {
 			for range 3 {
 				r.Set(ctx, ConfigInvalid, invalid, Report{})
@@ -32,10 +31,12 @@ func TestAlertsOutliveTheStore(t *testing.T) {
 
 		must(db.Exec("CREATE TRIGGER full BEFORE INSERT ON incidents BEGIN SELECT raise(FAIL, 'disk full'); END"))
 		observe(true, true)
+		spare := <-r.Spare()
+		defer spare.Close()
 		said(t, spare, "alert store_failed, alert gateway_down")
 		observe(true, false)
 		said(t, spare, "recovery config_invalid")
-		if open := r.Open(ctx); len(open) != 2 {
+		if open := must(r.Open(ctx)); len(open) != 2 {
 			t.Errorf("open are %+v", open)
 		}
 
@@ -45,7 +46,7 @@ func TestAlertsOutliveTheStore(t *testing.T) {
 		observe(false, false)
 		said(t, st, "recovery gateway_down")
 		said(t, spare, "")
-		if all, open := must(st.Incidents(ctx, time.Time{})), r.Open(ctx); len(all) != 3 || len(open) != 0 {
+		if all, open := must(st.Incidents(ctx, time.Time{})), must(r.Open(ctx)); len(all) != 3 || len(open) != 0 {
 			t.Errorf("the history is %+v", all)
 		}
 	})

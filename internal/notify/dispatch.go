@@ -2,6 +2,7 @@ package notify
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -79,9 +80,7 @@ func (s *Sender) dispatch(ctx context.Context, untilSettled bool) {
 // startDue returns how long it is until the next message is due.
 func (d *dispatcher) startDue(ctx context.Context) time.Duration {
 	heads, err := d.store.NextMessages(ctx)
-	if err != nil && ctx.Err() == nil {
-		d.log.Error("cannot read the outbox", "error", err)
-	}
+	d.fault("read the outbox", err)
 	ways, now, sleep := d.currentWays(), time.Now(), longestSleep
 	for _, m := range heads {
 		l := d.laneOf(m, ways)
@@ -144,19 +143,17 @@ func (s *Sender) attempt(ctx context.Context, limiter *rate.Limiter, ways ways, 
 		return finish{message: m}
 	}
 	now, hold := time.Now(), time.Duration(0)
-	switch res.outcome {
+	switch activity := "deliver to " + m.Destination(); res.outcome {
 	case postponed:
 		hold = postponement(m, now)
-		if !before.At.IsZero() && before.RetryAt.IsZero() && before.QueuedAt.Equal(m.Attempt.QueuedAt) {
-			return finish{m, hold} // already on record as waiting
+		if onRecord := !before.At.IsZero() && before.RetryAt.IsZero(); onRecord && before == m.Attempt {
+			return finish{m, hold}
 		}
-	case delivered:
+	case delivered, needless:
 		hold = res.wait
+		s.fault(activity, nil)
 	case failed, refused:
-		if res.answer != before.Answer {
-			s.log.Warn("cannot deliver a message", "to", m.Destination(), "id", m.ID, "answer", res.answer)
-		}
-	case needless:
+		s.fault(activity, errors.New(res.answer))
 	}
 
 	m, failure := after(m, res, now)
@@ -184,5 +181,7 @@ func (s *Sender) send(ctx context.Context, ways ways, m *record.Message) result 
 }
 
 func (s *Sender) save(ctx context.Context, m record.Message, failure *record.Failure) error {
-	return s.store.Update(ctx, func(tx *store.Tx) error { return tx.SaveAttempt(m, failure) })
+	err := s.store.Update(ctx, func(tx *store.Tx) error { return tx.SaveAttempt(m, failure) })
+	s.fault("record a delivery", err)
+	return err
 }

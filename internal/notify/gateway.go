@@ -39,6 +39,8 @@ var (
 const (
 	dialTimeout    = 5 * time.Second
 	gatewayTimeout = 45 * time.Second
+	// gatewayFlight outlasts a send that was under way when we died.
+	gatewayFlight = 10 * time.Second
 	// gatewayQueueLife outlasts the gateway's own retries, the last of which comes after 12.5 minutes.
 	gatewayQueueLife = 15 * time.Minute
 	// gatewayFirstRetry outlasts the first of them.
@@ -58,7 +60,7 @@ func (s *Sender) sendToChat(ctx context.Context, ways ways, m *record.Message) r
 	}
 	res := s.sendThroughGateway(ctx, ways.gateway, chat, m).scrubbed()
 
-	mayYetArrive := res.outcome == failed && (m.Attempt.Failures == 0 || !m.Attempt.QueuedAt.IsZero())
+	mayYetArrive := res.outcome == failed && (m.Attempt.Failures == 0 || isHeld(*m))
 	if res.outcome == delivered || mayYetArrive || m.Chat.To != "" || len(ways.channels) > 0 {
 		return res
 	}
@@ -98,21 +100,23 @@ func (s *Sender) sendThroughGateway(ctx context.Context, gateway Gateway, chat r
 			return resultOf(err)
 		case err != nil && m.Attempt.Failures < quickRetries-1: // after that, twice is better than never
 			return result{outcome: failed, answer: "cannot tell whether it has arrived: " + err.Error()}
-		case time.Since(m.Attempt.QueuedAt).Abs() < gatewayQueueLife:
+		case isHeld(*m):
 			return result{outcome: failed, answer: cmp.Or(m.Attempt.Answer, ErrQueued.Error())}
 		}
 	}
-	if m.Attempt.Chat != chat {
-		m.Attempt.Chat = chat
-		if err := s.save(ctx, *m, nil); err != nil {
-			s.log.Warn("sending a message unrecorded", "id", m.ID, "error", err)
-		}
-	}
+	m.Attempt.Chat, m.Attempt.HeldUntil = chat, time.Now().Add(gatewayFlight)
+	_ = s.save(ctx, *m, nil) // it has been reported, and must not stop the message
 	err = conn.Send(ctx, chat, m.ID, wording(*m, time.Now()))
-	if m.Attempt.QueuedAt = (time.Time{}); errors.Is(err, ErrQueued) {
-		m.Attempt.QueuedAt = time.Now()
+	if m.Attempt.HeldUntil = (time.Time{}); errors.Is(err, ErrQueued) {
+		m.Attempt.HeldUntil = time.Now().Add(gatewayQueueLife)
 	}
 	return resultOf(err)
+}
+
+// isHeld reports whether the gateway may yet deliver m by itself.
+func isHeld(m record.Message) bool {
+	left := time.Until(m.Attempt.HeldUntil)
+	return left > 0 && left <= gatewayQueueLife // more: the clock was set back
 }
 
 func dial(ctx context.Context, gateway Gateway) (Conn, error) {

@@ -3,7 +3,6 @@ package notify
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -110,15 +109,17 @@ func TestAnnouncementThatMissedTheRestartShowsItsTime(t *testing.T) {
 }
 
 func TestMessageInFlightAtADeathIsNotSentTwice(t *testing.T) {
-	for arrived, want := range map[bool]string{true: "telegram:-7 a@0s", false: "telegram:-7 a@0s, telegram:-7 a@3s"} {
+	for arrived, want := range map[bool]string{true: "telegram:-7 a@0s", false: "telegram:-7 a@0s, telegram:-7 a@16s"} {
 		inOutbox(t, func(o *outbox) {
 			o.gateway(func(ctx context.Context, _ record.Chat) error { <-ctx.Done(); return ctx.Err() })
 			o.queue(toGroup, "a")
 			o.stop()
-			if g := o.gateway(always(nil)); arrived {
+			g := o.gateway(always(nil))
+			o.start()
+			if o.pass(2 * time.Second); arrived {
 				g.arrived.Store("a", true)
 			}
-			o.start()
+			o.pass(time.Minute)
 			o.tried(want)
 			o.is("a", record.DeliveryDelivered)
 		})
@@ -194,7 +195,7 @@ func TestBotCarriesOnlyTheOwnersMessagesAndOnlyAsTheLastWay(t *testing.T) {
 		}
 		defer st.Close()
 		bot := newService(t, "telegram", answering(200, `{"ok":true}`))
-		sender := NewSender(st, "", slog.New(slog.DiscardHandler))
+		sender := NewSender(st, "", ignoreFault)
 		sender.Configure(tt.channels, &fakeGateway{owner: ownerChat, bot: &bot.channel.Notify, down: tt.down,
 			send: func(context.Context, record.Chat, string, string) error { return nil }})
 		err = errors.Join(st.Update(t.Context(), func(tx *store.Tx) error { return tx.Enqueue(tt.to) }), sender.Flush(t.Context()))

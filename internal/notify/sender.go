@@ -3,7 +3,6 @@ package notify
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -19,7 +18,7 @@ const lockPoll = 20 * time.Millisecond
 type Sender struct {
 	store    *store.Store
 	lockFile string
-	log      *slog.Logger
+	fault    func(activity string, err error)
 	wake     chan struct{}
 	settle   chan chan struct{} // each is closed when nothing is being sent or is due
 
@@ -36,9 +35,10 @@ type ways struct {
 }
 
 // NewSender returns a sender that sends only while it holds lockFile. A store
-// that no other process can see needs none: pass "".
-func NewSender(st *store.Store, lockFile string, log *slog.Logger) *Sender {
-	return &Sender{store: st, lockFile: lockFile, log: log, wake: make(chan struct{}, 1), settle: make(chan chan struct{})}
+// that no other process can see needs none: pass "". fault is given each
+// activity's error, or nil after a success.
+func NewSender(st *store.Store, lockFile string, fault func(activity string, err error)) *Sender {
+	return &Sender{store: st, lockFile: lockFile, fault: fault, wake: make(chan struct{}, 1), settle: make(chan chan struct{})}
 }
 
 // Configure sets the channels, and the gateway, which may be nil. It may be called at any time.

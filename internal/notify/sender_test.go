@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +30,8 @@ type outbox struct {
 	texts []string
 }
 
+func ignoreFault(string, error) {}
+
 func inOutbox(t *testing.T, test func(o *outbox)) {
 	synctest.Test(t, func(t *testing.T) {
 		st, err := store.OpenMemory(t.Context())
@@ -38,7 +39,7 @@ func inOutbox(t *testing.T, test func(o *outbox)) {
 			t.Fatal(err)
 		}
 		defer st.Close()
-		o := &outbox{t: t, store: st, began: time.Now(), sender: NewSender(st, "", slog.New(slog.DiscardHandler))}
+		o := &outbox{t: t, store: st, began: time.Now(), sender: NewSender(st, "", ignoreFault)}
 		o.sender.Configure(nil, nil)
 		o.start()
 		defer func() { o.stop() }()
@@ -239,7 +240,7 @@ func TestRacingFlushesSendEachMessageOnce(t *testing.T) {
 			}
 			defer st.Close()
 			m := record.Message{Channel: "ops", Note: record.Note{ID: fmt.Sprint(i)}}
-			sender := NewSender(st, filepath.Join(dir, "lock"), slog.New(slog.DiscardHandler))
+			sender := NewSender(st, filepath.Join(dir, "lock"), ignoreFault)
 			sender.Configure([]config.Notify{s.channel.Notify}, nil)
 			err = errors.Join(st.Update(t.Context(), func(tx *store.Tx) error { return tx.Enqueue(m) }), sender.Flush(t.Context()))
 			if got, _ := st.Delivery(t.Context(), m.ID); err != nil || got != record.DeliveryDelivered {

@@ -11,28 +11,20 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// Trial is what one destination answered to a test message.
-type Trial struct {
-	Channel   string `json:"channel"`
-	Kind      string `json:"kind"`
-	Delivered bool   `json:"delivered"`
-	Answer    string `json:"answer"`
-}
-
 // Try sends a test message by each way that an alert could take, side by
 // side and outside the outbox. gateway may be nil.
-func Try(ctx context.Context, cfg *config.Config, gateway Gateway, where string) []Trial {
+func Try(ctx context.Context, routes Routes, channels []config.Notify, gateway Gateway, where string) []record.Trial {
 	note := record.Note{ID: "test-" + rand.Text()[:10], Kind: record.KindTest, CreatedAt: time.Now()}
-	var trials []Trial
+	trials := []record.Trial{}
 	var sends []func(record.Message) result
 	add := func(name string, kind config.NotifyKind, send func(record.Message) result) {
-		trials, sends = append(trials, Trial{Channel: name, Kind: string(kind)}), append(sends, send)
+		trials, sends = append(trials, record.Trial{Channel: name, Kind: string(kind)}), append(sends, send)
 	}
 	direct := func(c config.Notify) {
 		add(c.Name, c.Kind, func(m record.Message) result { return newChannel(c).send(ctx, m) })
 	}
 
-	for _, c := range cfg.Notify {
+	for _, c := range channels {
 		if c.Kind != config.NotifyGateway {
 			direct(c)
 		}
@@ -41,7 +33,7 @@ func Try(ctx context.Context, cfg *config.Config, gateway Gateway, where string)
 		if bot, ok := gateway.OwnerBot(); ok && len(trials) == 0 {
 			direct(bot)
 		}
-		for _, chat := range NewRoutes(cfg).chats(gateway.Owner()) {
+		for _, chat := range routes.chats(gateway.Owner()) {
 			add(record.GatewayChannel+" "+chat.Place(), config.NotifyGateway, func(m record.Message) result {
 				return tryChat(ctx, gateway, chat, m).scrubbed()
 			})

@@ -17,8 +17,8 @@ type Attempt struct {
 	RetryAt  time.Time `json:"retry_at,omitzero"`
 	// Chat is where the gateway has been asked to post it. Once it is set, the message may have arrived.
 	Chat Chat `json:"chat,omitzero"`
-	// QueuedAt is when the gateway took the message into its own retry queue.
-	QueuedAt time.Time `json:"queued_at,omitzero"`
+	// HeldUntil is how long the gateway may still deliver it by itself, so that a resend could make two.
+	HeldUntil time.Time `json:"held_until,omitzero"`
 }
 
 // Failure is a place that has refused a message, or failed it past the quick
@@ -68,4 +68,12 @@ type Routes struct {
 	OwnerBot bool `json:"owner_bot"`
 	// Warning is set when nothing could reach the owner while the gateway is down.
 	Warning string `json:"warning,omitempty"`
+}
+
+// Trial is what one destination answered to a test message.
+type Trial struct {
+	Channel   string `json:"channel"`
+	Kind      string `json:"kind"`
+	Delivered bool   `json:"delivered"`
+	Answer    string `json:"answer"`
 }

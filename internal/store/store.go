@@ -81,10 +81,8 @@ func connect(ctx context.Context, path string) (*sql.DB, error) {
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
 		_ = file.Close()
 	}
-	name := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(5000)&_pragma=journal_size_limit(4194304)&_txlock=immediate"}
-	db, err := sql.Open("sqlite", name.String())
+	db, err := openLazily(path)
 	if err == nil {
-		db.SetMaxOpenConns(4)
 		if err = migrate(ctx, db); err != nil {
 			_ = db.Close()
 		}
@@ -93,6 +91,16 @@ func connect(ctx context.Context, path string) (*sql.DB, error) {
 		return nil, fmt.Errorf("cannot open %s: %w", path, explain(err))
 	}
 	return db, nil
+}
+
+// openLazily touches nothing before the first query.
+func openLazily(path string) (*sql.DB, error) {
+	name := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(5000)&_pragma=journal_size_limit(4194304)&_txlock=immediate"}
+	db, err := sql.Open("sqlite", name.String())
+	if err == nil {
+		db.SetMaxOpenConns(4)
+	}
+	return db, err
 }
 
 // Close closes the store.

@@ -48,6 +48,8 @@ func (a *app) rootCommand() *cobra.Command {
 
 	add(groupLook, a.statusCommand())
 
+	add(groupLook, a.doctorCommand(), a.treeCommand())
+
 	add(groupLook, a.incidentsCommand())
 	add(groupSetup, a.notifyCommand())
 

@@ -33,6 +33,8 @@ type Config struct {
 
 	HTTP HTTP `toml:"http"`
 
+	Doctor Doctor `toml:"doctor"`
+
 	Notify []Notify `toml:"notify"`
 	Jobs   []Job    `toml:"job"`
 
@@ -65,6 +67,8 @@ func (cfg *Config) check(c checker) {
 	cfg.Watch.check(c.table("watch"))
 
 	cfg.HTTP.check(c.table("http"))
+
+	cfg.Doctor.check(c.table("doctor"))
 
 	checkNotify(c, cfg.Notify, cfg.Gateway.Kind)
 	checkJobs(c, cfg.Jobs)

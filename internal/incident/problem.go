@@ -47,5 +47,6 @@ func Catalogue() []Problem {
 	return slices.Concat(
 		gatewayProblems(),
 		ownProblems(),
+		machineProblems(),
 	)
 }

@@ -22,6 +22,9 @@ type Status struct {
 	Outbox    Outbox     `json:"outbox"`
 	Routes    Routes     `json:"routes"`
 
+	// Machine is zero when no daemon runs.
+	Machine Machine `json:"machine,omitzero"`
+
 	// Warnings are things that could not be read for this status.
 	Warnings []string `json:"warnings,omitempty"`
 }

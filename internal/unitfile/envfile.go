@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -82,7 +81,7 @@ func (e environment) source(path string, data []byte) error {
 	}
 	local := environment{}
 	local.add(e.list()...)
-	cfg := &expand.Config{Env: expand.FuncEnviron(func(name string) string { return local[name] })}
+	lookup := func(name string, _ bool) string { return local[name] }
 	for _, stmt := range file.Stmts {
 		notPlain := fmt.Errorf("%s:%d: this is not a plain assignment, and only running it would show what it does", path, stmt.Pos().Line())
 		assigns, export := assignments(stmt)
@@ -90,14 +89,16 @@ func (e environment) source(path string, data []byte) error {
 			return notPlain
 		}
 		for _, a := range assigns {
-			if a.Name == nil || !IsPlain(a.Value) {
+			if a.Name == nil || a.Append || a.Array != nil {
 				return notPlain
 			}
 			name := a.Name.Value
 			if !a.Naked {
-				if local[name], err = expand.Literal(cfg, a.Value); err != nil || len(local[name]) > MaxSize {
+				value, ok := ExpandWord(a.Value, lookup)
+				if !ok {
 					return notPlain
 				}
+				local[name] = value
 			}
 			if _, exported := e[name]; export || exported {
 				e[name] = local[name]
@@ -119,30 +120,4 @@ func assignments(stmt *syntax.Stmt) (assigns []*syntax.Assign, export bool) {
 		}
 	}
 	return nil, false
-}
-
-// IsPlain reports whether a shell word is made only of text, quotes and
-// variables, so that its value can be known without running anything.
-func IsPlain(word *syntax.Word) bool {
-	return word == nil || plainParts(word.Parts)
-}
-
-func plainParts(parts []syntax.WordPart) bool {
-	for _, part := range parts {
-		switch p := part.(type) {
-		case *syntax.Lit, *syntax.SglQuoted:
-		case *syntax.DblQuoted:
-			if !plainParts(p.Parts) {
-				return false
-			}
-		case *syntax.ParamExp:
-			hasDefault := p.Exp != nil && (p.Exp.Op == syntax.DefaultUnset || p.Exp.Op == syntax.DefaultUnsetOrNull) && IsPlain(p.Exp.Word)
-			if p.Param == nil || p.Excl || p.Length || p.Index != nil || p.Slice != nil || p.Repl != nil || p.Exp != nil && !hasDefault {
-				return false
-			}
-		default:
-			return false
-		}
-	}
-	return true
 }

@@ -153,6 +153,28 @@ func (u *Unit) Environment() ([]string, error) {
 	return env.list(), failure
 }
 
+// Origin returns the setting that gives a variable its value, without the
+// value. For an EnvironmentFile, File is that file. A variable that the unit
+// does not set has the place where it would be set.
+func (u *Unit) Origin(name string) Setting {
+	origin := Setting{Section: "Service", Key: "Environment", File: u.Path}
+	for _, s := range u.Settings {
+		if s.Key != "Environment" || s.Section != "Service" {
+			continue
+		}
+		if entries, _ := u.Assignments(s); s.Value == "" || Getenv(entries, name) != "" {
+			origin.File, origin.Line = s.File, s.Line
+		}
+	}
+	for _, s := range u.List("Service", "EnvironmentFile") {
+		if entries, _ := u.environmentFile(s); Getenv(entries, name) != "" {
+			file, _ := u.Expand(s.Value)
+			origin = Setting{Section: "Service", Key: s.Key, File: strings.TrimPrefix(file, "-")}
+		}
+	}
+	return origin
+}
+
 func (u *Unit) environmentFile(s Setting) ([]string, error) {
 	value, _ := u.Expand(s.Value)
 	pattern, optional := strings.CutPrefix(value, "-")

@@ -112,7 +112,10 @@ func (p *Plist) decode(data []byte) error {
 		}
 		return fmt.Errorf("it is not a whole, well-formed property list%s", strings.Replace(where, " on", ": reading stopped on", 1))
 	}
-	switch {
+	var keys map[string]Text
+	switch _, _ = plist.Unmarshal(data, &keys); {
+	case len(keys) == 0 && bytes.Contains(data, []byte("<plist")):
+		return ErrEmpty
 	case p.Label == "":
 		return errors.New("launchd refuses a job that has no Label")
 	case p.Program == "" && len(p.ProgramArguments) == 0:

@@ -29,6 +29,7 @@ type Unit struct {
 	// Settings holds every assignment, in the order that systemd applies them.
 	Settings []Setting
 	manager  Manager
+	empty    bool // which is how a unit is masked
 }
 
 // ReadUnit reads the unit called name from its FragmentPath and DropInPaths.
@@ -45,6 +46,7 @@ func (m Manager) ReadUnit(name, path string, dropIns []string) (*Unit, error) {
 			return nil, err
 		}
 		u.Settings = append(u.Settings, settings...)
+		u.empty = u.empty || file == path && len(data) == 0
 	}
 	return u, nil
 }

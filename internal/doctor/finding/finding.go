@@ -113,3 +113,11 @@ func (c Code) Severity() record.Severity {
 	}
 	return ""
 }
+
+// ForThrottle returns the code under which a throttled process is reported.
+func ForThrottle(reason record.ThrottleReason) Code {
+	if reason == record.ThrottleBackground {
+		return BackgroundPolicy
+	}
+	return Throttled
+}

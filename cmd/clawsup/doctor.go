@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/internal/doctor"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/supervisor"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var measure, spin bool
+	cmd := a.withJSON(&cobra.Command{
+		Use:   "doctor [FILE...]",
+		Short: "Find what will break in services, jobs and the machine, and say how to mend it",
+		Long: `Reads this machine as launchd or systemd will. With files, checks only those
+units and property lists. It changes nothing, and exits 1 if it finds an error.`,
+		Example: "  clawsup doctor\n  clawsup doctor ~/Library/LaunchAgents/*.plist\n  clawsup doctor --measure",
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if spin {
+				a.printf("%f\n", doctor.Spin())
+				return nil
+			}
+			cfg, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			checks := supervisor.Checks{Config: true}
+			if measure {
+				self, err := os.Executable()
+				if err != nil {
+					return fmt.Errorf("cannot find this program, to time it: %w", err)
+				}
+				checks.Spin = []string{self, "doctor", "--spin"}
+			}
+			var findings []record.Finding
+			if len(files) > 0 {
+				findings = doctor.Files(cmd.Context(), doctor.Scope{Home: a.home, Config: cfg, Spin: checks.Spin}, files)
+			} else {
+				findings = supervisor.Diagnose(cmd.Context(), a.home, cfg, checks)
+			}
+			if err := a.emit(findings, func() { a.showDiagnosis(findings) }); err != nil || countFindings(findings, record.SeverityError) == 0 {
+				return err
+			}
+			return exit(exitFailed, nil)
+		},
+	})
+	cmd.Flags().BoolVar(&measure, "measure", false, "time a short CPU loop here and under the gateway's policy, or each file's")
+	cmd.Flags().BoolVar(&spin, "spin", false, "run the loop that --measure times")
+	_ = cmd.Flags().MarkHidden("spin") // it was declared just above
+	return cmd
+}
+
+func countFindings(findings []record.Finding, severity record.Severity) int {
+	return len(slices.DeleteFunc(slices.Clone(findings), func(f record.Finding) bool { return f.Severity != severity }))
+}
+
+func (a *app) showDiagnosis(findings []record.Finding) {
+	a.showFindings(findings)
+	errs, warnings := countFindings(findings, record.SeverityError), countFindings(findings, record.SeverityWarning)
+	if errs+warnings == 0 {
+		a.printf("%s\n", a.paint(green, "No errors and no warnings."))
+	} else {
+		a.printf("%s, %s.\n", english.Plural(errs, "error", ""), english.Plural(warnings, "warning", ""))
+	}
+}
+
+// showFindings prints each finding with its place and its fix.
+func (a *app) showFindings(findings []record.Finding) {
+	tints := map[record.Severity]colour{record.SeverityError: red, record.SeverityWarning: yellow, record.SeverityInfo: dim}
+	for _, f := range findings {
+		a.printf("%s %s: %s\n  %s\n", a.paint(tints[f.Severity], string(f.Severity)), f.Code, a.paint(bold, plain(f.Subject)), plain(f.Message))
+		where := f.File
+		if f.Line > 0 {
+			where = strings.TrimPrefix(fmt.Sprintf("%s, line %d", where, f.Line), ", ")
+		}
+		if where != "" {
+			a.printf("  %s\n", a.paint(dim, plain(strings.TrimSuffix("At: "+where+", "+f.Key, ", "))))
+		}
+		a.printf("  Fix: %s\n\n", strings.ReplaceAll(plain(f.Fix), "\n", "\n    "))
+	}
+}

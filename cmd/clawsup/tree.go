@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/supervisor"
+)
+
+func (a *app) treeCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:     "tree",
+		Short:   "Draw the processes of the gateway and of running jobs, with their throttling and locks",
+		Example: "  clawsup tree\n  clawsup tree --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			trees, err := supervisor.Tree(cmd.Context(), a.home, cfg)
+			if err != nil {
+				return err
+			}
+			return a.emit(trees, func() { a.showTrees(trees) })
+		},
+	})
+}
+
+func (a *app) showTrees(trees []record.Branch) {
+	if len(trees) == 0 {
+		a.printf("No gateway and no job is running.\n")
+		return
+	}
+	rows := [][]string{{"PID", "AGE", "CPU", "MEMORY", "THROTTLED", "LOCKS", "COMMAND"}}
+	for _, tree := range trees {
+		rows = a.branchRows(rows, tree, a.paint(bold, cell(tree.Root, 30))+": ", "")
+	}
+	a.table(rows)
+}
+
+// branchRows adds b and its descendants. lead goes before b's command, and indent before its children's twigs.
+func (a *app) branchRows(rows [][]string, b record.Branch, lead, indent string) [][]string {
+	var throttles, locks []string
+	for _, t := range b.Throttles {
+		throttles = append(throttles, strings.TrimSpace(string(t.Reason)+" "+t.Value))
+	}
+	for _, lock := range b.Holds {
+		locks = append(locks, "holds "+lock)
+	}
+	for _, lock := range b.Inherits {
+		locks = append(locks, "inherits "+lock)
+	}
+	age := "?"
+	if !b.StartedAt.IsZero() {
+		age = prose.Duration(time.Since(b.StartedAt))
+	}
+	rows = append(rows, []string{
+		fmt.Sprint(b.PID), age, prose.Duration(time.Duration(b.CPU * float64(time.Second))), humanize.IBytes(b.Memory),
+		a.paint(yellow, strings.Join(throttles, ", ")), cell(strings.Join(locks, ", "), 50), lead + cell(b.Command, 120),
+	})
+	for i, child := range b.Children {
+		twig, below := "├─ ", "│  "
+		if i == len(b.Children)-1 {
+			twig, below = "└─ ", "   "
+		}
+		rows = a.branchRows(rows, child, indent+twig, indent+below)
+	}
+	return rows
+}

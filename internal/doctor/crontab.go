@@ -1,0 +1,58 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/unitfile"
+)
+
+const cronPath = "/usr/bin:/bin"
+
+var (
+	cronVariable = regexp.MustCompile(`^(\w+)\s*=\s*(?:"(.*)"|'(.*)'|(.*))$`)
+	// The command ends at the first percent sign that is not escaped.
+	cronLine = regexp.MustCompile(`^(?:@\w+\s+|[\d*]\S*\s+(?:\S+\s+){4})((?:\\.|[^%])*)(%?)`)
+	// Some systems hand cron the PATH of /etc/environment.
+	systemWidePath = regexp.MustCompile(`(?m)^PATH="?([^"\n]+)`)
+)
+
+// checkCrontab checks each line of the owner's crontab, if there is one.
+func (e *exam) checkCrontab(ctx context.Context) {
+	table, err := e.Ask(ctx, "crontab", "-l")
+	if err != nil {
+		return
+	}
+	env := []string{"PATH=" + cronPath, "HOME=" + e.Account.HomeDir, "LOGNAME=" + e.Account.Username}
+	if data, _ := e.files.ReadFile("/etc/environment"); systemWidePath.Match(data) {
+		env[0] = "PATH=" + string(systemWidePath.FindSubmatch(data)[1])
+	}
+	for i, line := range strings.Split(table, "\n") {
+		s := &service{subject: "crontab", starter: byCron, home: e.Account.HomeDir, env: slices.Clone(env), dir: unitfile.Getenv(env, "HOME")}
+		at := place{line: i + 1}
+		if m := cronVariable.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
+			env = append(env, m[1]+"="+m[2]+m[3]+m[4])
+			e.checkVariables(s, at, env[len(env)-1:])
+		} else if m := cronLine.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
+			e.checkCronLine(s, at, strings.ReplaceAll(m[1], `\%`, "%"), m[2] != "")
+			if !strings.HasPrefix(strings.TrimSpace(line), "@reboot") {
+				e.checkRival(s, at, m[1])
+			}
+		}
+	}
+}
+
+func (e *exam) checkCronLine(s *service, at place, command string, cut bool) {
+	if _, err := syntax.NewParser().Parse(strings.NewReader(command), ""); err != nil && cut {
+		e.add(finding.Unreadable, s.subject, at, "cron ends the command at its first %, and what is left is not a whole command.", "Run `crontab -e`, and write each % as:\n\\%")
+	}
+	e.checkPlaceholders(s, at, strings.Fields(command)...)
+	e.checkArguments(s, at, []string{command})
+	s.absorb(e.follow(s, at, []string{cmp.Or(unitfile.Getenv(s.env, "SHELL"), "/bin/sh"), "-c", command}, ""))
+}

@@ -1,0 +1,65 @@
+package doctor
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Memory keeps growing when its hourly floor has risen for this many hours in
+// a row, by this much and by half in all. The floor leaves out the peaks of
+// work and of garbage not yet collected.
+const (
+	growingHours = 6
+	growingBytes = 256 << 20
+	// floorNoise is the share by which a floor may dip and still count as not falling.
+	floorNoise = 50
+)
+
+// MemoryTrend follows the memory of one process. Its zero value is ready.
+type MemoryTrend struct {
+	process record.Process
+	hourEnd time.Time
+	floor   uint64 // of the hour under way
+	// rise spans the finished hours since the floor last fell. rising counts those in which it rose.
+	rise   record.Growth
+	rising int
+}
+
+// Add takes a sample, and returns the growth if there is one. Another process starts afresh.
+func (m *MemoryTrend) Add(p record.Process, now time.Time, bytes uint64) *record.Growth {
+	if !m.process.Is(p) {
+		*m = MemoryTrend{process: p, hourEnd: now.Add(time.Hour), floor: bytes}
+	}
+	if now.Before(m.hourEnd) {
+		m.floor = min(m.floor, bytes)
+	} else {
+		m.endHour()
+		m.hourEnd, m.floor = now.Add(time.Hour), bytes
+	}
+	if rise := m.rise; m.rising >= growingHours && rise.To >= rise.From+max(growingBytes, rise.From/2) {
+		return &rise
+	}
+	return nil
+}
+
+func (m *MemoryTrend) endHour() {
+	last := m.rise.To
+	if last == 0 || m.floor < last-last/floorNoise {
+		m.rise, m.rising = record.Growth{From: m.floor, To: m.floor}, 0
+		return
+	}
+	m.rise.Hours++
+	if m.floor > last+last/floorNoise {
+		m.rise.To = m.floor
+		m.rising++
+	}
+}
+
+// ExplainGrowth puts g in words.
+func ExplainGrowth(g record.Growth) string {
+	return fmt.Sprintf("The gateway's memory has risen from %s to %s in %d hours, and has not fallen back.", humanize.IBytes(g.From), humanize.IBytes(g.To), g.Hours)
+}

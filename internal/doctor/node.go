@@ -1,0 +1,66 @@
+package doctor
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/clawsup/clawsup/internal/doctor/finding"
+)
+
+// lastWithoutDrain is the newest OpenClaw known to exit at once on SIGTERM.
+const lastWithoutDrain = "2026.5.7"
+
+// drains reports whether a release, which may be unknown, finishes its work before it stops.
+func drains(release string) bool {
+	version, err := semver.NewVersion(release)
+	return err != nil || version.GreaterThan(semver.MustParse(lastWithoutDrain))
+}
+
+type npmPackage struct {
+	Name, Version string
+	Engines       struct{ Node string }
+}
+
+// packageOf returns the package that a script belongs to.
+func (e *exam) packageOf(script string) npmPackage {
+	p, seen := e.packages[script]
+	if seen {
+		return p
+	}
+	dir, err := filepath.EvalSymlinks(e.Root + script)
+	for up := 0; up < 2 && err == nil && p.Name == ""; up++ {
+		dir = filepath.Dir(dir)
+		data, _ := e.files.ReadFile(filepath.Join(strings.TrimPrefix(dir, e.Root), "package.json"))
+		_ = json.Unmarshal(data, &p) // without it, the package is unknown
+	}
+	e.packages[script] = p
+	return p
+}
+
+// checkNode compares the Node at file with what OpenClaw asks for, if script is OpenClaw's.
+func (t *trail) checkNode(file, script string) {
+	p := t.packageOf(script)
+	if p.Name != "openclaw" {
+		return
+	}
+	t.does.release, t.does.usesAgent = p.Version, true
+	if version := t.NodeVersion(file); !supports(p.Engines.Node, version) {
+		t.add(finding.NodeTooOld, t.s.subject, t.at,
+			fmt.Sprintf("%s is Node %s, and the installed OpenClaw %s needs %s.", file, version, p.Version, p.Engines.Node),
+			"Install a Node in that range, and use it here. For the gateway, with that Node first on your PATH:\nopenclaw gateway install --force")
+	}
+}
+
+// supports reports whether an npm range may include version. Whatever is unknown passes.
+func supports(engines, version string) bool {
+	if !strings.Contains(version, ".") {
+		version += ".9999.0" // the latest of that major version
+	}
+	wanted, rangeErr := semver.NewConstraint(engines)
+	have, err := semver.NewVersion(version)
+	return rangeErr != nil || err != nil || wanted.Check(have)
+}

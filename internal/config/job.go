@@ -21,8 +21,6 @@ const (
 	DefaultTimeout = 30 * time.Minute
 	DefaultGrace   = 5 * time.Minute
 	MaxNameLength  = 200 // characters
-	// MaxHoldCode is the last exit code that a shell does not use to report a crash.
-	MaxHoldCode = 125
 )
 
 // Job is one [[job]] entry, or what the flags of `clawsup run` make of one.
@@ -114,6 +112,17 @@ func EvidencePath(path string) (string, error) {
 	return ExpandHome(path)
 }
 
+// CheckHoldCodes refuses the exit codes that cannot mean "nothing to do".
+func CheckHoldCodes(codes []int) error {
+	const last = 125 // a shell reports crashes with those above
+	for _, code := range codes {
+		if code < 1 || code > last {
+			return fmt.Errorf("has %d; use codes from 1 to %d, since the others mean success or a crash", code, last)
+		}
+	}
+	return nil
+}
+
 func checkJobs(c checker, jobs []Job) {
 	lines := map[string]int{}
 	zones := map[string]*time.Location{} // each is read from disk once
@@ -177,10 +186,8 @@ func (j *Job) checkRun(c checker) {
 	if j.MinDuration.Duration >= j.TimeLimit() {
 		c.fail("min_duration", "is not below the timeout of %v, so no run could be ok; lower it, or raise timeout", j.TimeLimit())
 	}
-	for _, code := range j.HoldExitCodes {
-		if code < 1 || code > MaxHoldCode {
-			c.fail("hold_exit_codes", "has %d; use codes from 1 to %d, since the others mean success or a crash", code, MaxHoldCode)
-		}
+	if err := CheckHoldCodes(j.HoldExitCodes); err != nil {
+		c.fail("hold_exit_codes", "%v", err)
 	}
 	for name, value := range j.Env {
 		if name == "" || strings.Contains(name, "=") {

@@ -46,6 +46,7 @@ type Report struct {
 func Catalogue() []Problem {
 	return slices.Concat(
 		gatewayProblems(),
+		jobProblems(),
 		ownProblems(),
 		machineProblems(),
 	)

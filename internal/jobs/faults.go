@@ -1,0 +1,136 @@
+package jobs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// forgetAfter is how long a job with no config entry is watched after its last run. It spans a monthly job.
+	forgetAfter = 35 * 24 * time.Hour
+	// slowDelivery is how long a message may wait with nothing to explain it.
+	slowDelivery = 15 * time.Minute
+	// lockSlack is the most that a holder gets beyond its limit. It covers ending a job.
+	lockSlack = 2 * stopGrace
+)
+
+// fault is one thing that is wrong now.
+type fault struct {
+	problem incident.Problem
+	report  incident.Report
+}
+
+// jobFacts is all that the watchdog knows of one job.
+type jobFacts struct {
+	name    string
+	job     *config.Job // nil when it has no entry
+	since   time.Time   // when it was first configured as it is now
+	history record.JobSummary
+	// vanished is the evidence of its last run that is no longer there.
+	vanished []record.Evidence
+	// stray is an output that no run accounts for.
+	stray string
+	// unearned is a run that is marked delivered, with no finished work.
+	unearned *record.Run
+	// undelivered is its last run, if that still owes its message and no failing channel explains why.
+	undelivered *record.Run
+}
+
+// faults returns what is wrong with a job, with each problem at most once.
+func (j jobFacts) faults(now time.Time) []fault {
+	if j.job == nil && now.Sub(j.history.Last.EndedAt()) > forgetAfter && j.unearned == nil {
+		return nil
+	}
+	var found []fault
+	add := func(p incident.Problem, since time.Time, detail, fix string) {
+		if !slices.ContainsFunc(found, func(f fault) bool { return f.problem.Code == p.Code }) {
+			found = append(found, fault{p, incident.Report{Subject: j.name, Since: since, Detail: detail, Fix: fix}})
+		}
+	}
+	readLog := fmt.Sprintf("Run `clawsup logs %s` to see what it printed.", shellWord(j.name))
+	for _, r := range slices.Backward(j.history.Troubles) {
+		if p, bad := j.problemOf(r); bad {
+			add(p, r.EndedAt(), fmt.Sprintf("%s at %s: %s", Outcome(r), moment(r.StartedAt), r.Detail), cmp.Or(r.Fix, readLog))
+		}
+	}
+	if len(j.vanished) > 0 {
+		add(incident.OutputMissing, time.Time{}, fmt.Sprintf("The run of %s was ok, but %s", moment(j.history.LastSuccess), j.vanished[0].Detail),
+			"Restore the file. If it is meant to be moved away, use expect.check in place of expect.file.")
+	}
+	if j.stray != "" {
+		add(incident.BoundaryFail, time.Time{}, j.stray+" was written, but no run of the job accounts for it",
+			"Something does this job without `clawsup run`. Put that in front of its command, in the plist or the crontab.")
+	}
+	if r := j.unearned; r != nil && r.StartedAt.After(j.history.LastGood) {
+		add(incident.BoundaryFail, time.Time{}, fmt.Sprintf("Run %s is marked delivered, but it has no finished work: it is %s", r.ID, r.Verdict), "")
+	}
+	if r := j.undelivered; r != nil {
+		p := incident.NotificationMissing
+		p.HiddenBy = append([]string{incident.ChannelDown.Code}, incident.GatewayAway...)
+		switch {
+		case r.Delivery == record.DeliveryFailed:
+			add(p, r.EndedAt(), "The job finished, but there is nobody to tell", "Add a [[notify]] channel to config.toml, then run `clawsup notify test`.")
+		case now.Sub(r.EndedAt()) > slowDelivery:
+			add(p, r.EndedAt(), fmt.Sprintf("The job finished at %s, and its message has still not been sent", moment(r.EndedAt())), "")
+		}
+	}
+	if j.job != nil && j.job.OKWithin.Duration > 0 {
+		last, limit := cmp.Or(j.history.LastSuccess, j.history.FirstRun, j.since), j.job.OKWithin.Duration
+		if !last.IsZero() && now.Sub(last) > limit {
+			add(incident.JobStalled, last.Add(limit), fmt.Sprintf("No run has been ok since %s, and its ok_within is %s", moment(last), prose.Duration(limit)), "")
+		}
+	}
+	return found
+}
+
+// problemOf says which problem a run is, if any.
+func (j jobFacts) problemOf(r record.Run) (incident.Problem, bool) {
+	if j.job == nil && !r.Slot.IsZero() {
+		return incident.Problem{}, false // the owner has removed the job
+	}
+	switch r.Verdict {
+	case record.VerdictMissed:
+		return incident.TaskMissed, j.job != nil && !j.job.Slots().IsZero()
+	case record.VerdictSkipped:
+		// A required job whose slot was taken by something else has not run either.
+		return incident.TaskMissed, r.Cause == record.CauseLockHeld && j.job != nil && !j.job.Optional && (!r.Slot.IsZero() || j.job.External)
+	case record.VerdictZeroWork:
+		if r.Cause == record.CauseNoOutput {
+			return incident.OutputMissing, true
+		}
+		return incident.ZeroWork, true
+	case record.VerdictInterrupted:
+		if r.Cause == record.CauseCrash {
+			return incident.BoundaryFail, true
+		}
+		return incident.RunFailed, r.Cause != record.CauseCancelled
+	}
+	return incident.RunFailed, !r.Verdict.Good()
+}
+
+// lockFault reports a holder that is past its limit. Time before awake was spent asleep, and does not count.
+func lockFault(h ancestry.Holder, awake, now time.Time) (fault, bool) {
+	held := min(now.Sub(h.Since), now.Sub(awake))
+	return fault{incident.LockStuck, incident.Report{Subject: h.Lock, Since: h.Since.Add(h.Limit),
+		Detail: fmt.Sprintf("%s (pid %d) has held it since %s, and should need at most %s", h.Purpose, h.Process.PID, moment(h.Since), prose.Duration(h.Limit)),
+	}}, h.Limit > 0 && held > h.Limit+lockSlack
+}
+
+// shellWord quotes a name so that a command with it can be pasted.
+func shellWord(name string) string {
+	if quoted, err := syntax.Quote(name, syntax.LangBash); err == nil {
+		return quoted
+	}
+	return name
+}

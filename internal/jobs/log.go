@@ -1,0 +1,121 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/clawsup/clawsup/internal/filename"
+)
+
+// Bounds on one run's log, and on all the logs of one job.
+const (
+	logHead = 4 << 20
+	logTail = 1 << 20
+
+	logsKept   = 200
+	logsSize   = 64 << 20
+	logsMaxAge = 30 * 24 * time.Hour
+)
+
+// tail keeps the end of what is written to it, in at most twice its limit.
+type tail struct {
+	limit int
+	buf   []byte
+	total int64
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.total += int64(len(p))
+	keep := p[max(0, len(p)-t.limit):]
+	if len(t.buf)+len(keep) > 2*t.limit {
+		t.buf = t.buf[:copy(t.buf, t.bytes())]
+	}
+	t.buf = append(t.buf, keep...)
+	return len(p), nil
+}
+
+func (t *tail) bytes() []byte { return t.buf[max(0, len(t.buf)-t.limit):] }
+
+// runLog keeps the start and the end of a run's output. Writing to it never
+// fails, because a full disk must not stop the job: close reports what went wrong.
+type runLog struct {
+	mu      sync.Mutex // guards everything below; both streams write here
+	file    *os.File
+	err     error
+	written int
+	rest    tail
+}
+
+func jobLogs(logs, job string) string { return filepath.Join(logs, "jobs", filename.For(job)) }
+
+func openLog(path string) *runLog {
+	l := &runLog{rest: tail{limit: logTail}}
+	if l.err = os.MkdirAll(filepath.Dir(path), 0o700); l.err == nil {
+		l.file, l.err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	}
+	return l
+}
+
+func (l *runLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	head := min(len(p), logHead-l.written)
+	l.put(p[:head])
+	l.written += head
+	if head < len(p) {
+		_, _ = l.rest.Write(p[head:])
+	}
+	return len(p), nil
+}
+
+func (l *runLog) put(p []byte) {
+	if l.err == nil && len(p) > 0 {
+		_, l.err = l.file.Write(p)
+	}
+}
+
+func (l *runLog) close() error {
+	if dropped := l.rest.total - logTail; dropped > 0 {
+		l.put(fmt.Appendf(nil, "\n[clawsup left out %s of output here]\n", humanize.IBytes(uint64(dropped))))
+	}
+	l.put(l.rest.bytes())
+	if l.file != nil {
+		l.err = errors.Join(l.err, l.file.Close())
+	}
+	return l.err
+}
+
+// PruneLogs applies the bounds to the logs of every job, even one that no longer runs.
+func PruneLogs(logs string, now time.Time) {
+	root := filepath.Join(logs, "jobs")
+	dirs, _ := os.ReadDir(root)
+	for _, dir := range dirs {
+		pruneJobLogs(filepath.Join(root, dir.Name()), now)
+	}
+}
+
+// pruneJobLogs removes the oldest logs in dir. One that cannot be removed is tried again next time.
+func pruneJobLogs(dir string, now time.Time) {
+	entries, _ := os.ReadDir(dir)
+	var logs []fs.FileInfo
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil && filepath.Ext(e.Name()) == ".log" {
+			logs = append(logs, info)
+		}
+	}
+	slices.SortFunc(logs, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var size int64
+	for i, log := range logs {
+		if size += log.Size(); i >= logsKept || size > logsSize || now.Sub(log.ModTime()) > logsMaxAge {
+			_ = os.Remove(filepath.Join(dir, log.Name()))
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/filename"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// maxBacklog is how many slots of one absence get a record each.
+	maxBacklog = 1000
+	// earlyStart is how long before its slot another scheduler may start a job.
+	earlyStart = 5 * time.Second
+)
+
+// slotPlan is what to do about the slots that have come since a job's cursor.
+type slotPlan struct {
+	Start   time.Time    // the slot to run now, or zero
+	Records []record.Run // the slots that do not run, oldest first
+	Cursor  time.Time
+}
+
+// slotID is the id of a slot's one record.
+func slotID(job string, slot time.Time) string {
+	return filename.For(job) + "-" + slot.UTC().Format("20060102T150405Z")
+}
+
+// planDue returns when a job next needs a plan, or zero for never.
+func planDue(job config.Job, cursor time.Time) time.Time {
+	slot := nextSlot(job, cursor)
+	if job.External && !slot.IsZero() {
+		return slot.Add(job.Lateness())
+	}
+	return slot
+}
+
+// nextSlot counts an external job's interval from its last start, because the other scheduler chooses the phase.
+func nextSlot(job config.Job, after time.Time) time.Time {
+	if every := job.Slots().Interval(); job.External && every > 0 {
+		return after.Add(every)
+	}
+	return job.Slots().Next(after)
+}
+
+// planSlots decides about a job that clawsup starts. However many slots have come, at most the latest runs.
+func planSlots(job config.Job, cursor, now time.Time) slotPlan {
+	slots, dropped := slotsIn(job, cursor, now)
+	p := slotPlan{Cursor: cursor}
+	for i, slot := range slots {
+		late := now.Sub(slot)
+		p.Cursor = slot
+		switch {
+		case i == len(slots)-1 && (late <= job.Lateness() || job.CatchUp):
+			p.Start = slot
+		case late <= job.Lateness():
+			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictSkipped, Diagnosis{Cause: record.CauseDowntime,
+				Detail: "a later slot had come too, and ran in its place"}))
+		default:
+			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, Diagnosis{Cause: record.CauseDowntime,
+				Detail: fmt.Sprintf("the machine was asleep or clawsup was not running until %s after the slot", prose.Duration(late)),
+				Fix:    "Start it now with `clawsup run`, or set catch_up = true to have that done for you."}))
+		}
+	}
+	return p.noting(dropped, cursor)
+}
+
+// watchSlots decides about an external job, given its runs from a timeout before the cursor on.
+func watchSlots(job config.Job, cursor, now time.Time, runs []record.Run) slotPlan {
+	runs = slices.SortedFunc(slices.Values(runs), func(a, b record.Run) int { return a.StartedAt.Compare(b.StartedAt) })
+	// The scheduler's own records prove no start. One that the wrapper skipped does.
+	runs = slices.DeleteFunc(runs, func(r record.Run) bool { return !r.Verdict.Started() && r.ID == slotID(job.Name, r.Slot) })
+	closed := now.Add(-job.Lateness())
+	slots, dropped := slotsIn(job, cursor, closed)
+	p := slotPlan{Cursor: cursor}
+	if dropped {
+		p.Cursor = slots[0]
+	}
+	for slot := nextSlot(job, p.Cursor); !slot.IsZero() && !slot.After(closed); slot = nextSlot(job, p.Cursor) {
+		opens, interval := slot.Add(-earlyStart), job.Slots().Interval() > 0
+		if interval {
+			opens = p.Cursor.Add(time.Nanosecond)
+		}
+		p.Cursor = slot
+		i, _ := slices.BinarySearchFunc(runs, opens, func(r record.Run, t time.Time) int { return r.StartedAt.Compare(t) })
+		switch {
+		case i < len(runs) && !runs[i].StartedAt.After(slot.Add(job.Lateness())):
+			if interval {
+				p.Cursor = runs[i].StartedAt
+			}
+		case i > 0 && (runs[i-1].Verdict == record.VerdictRunning || runs[i-1].EndedAt().After(slot)):
+			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictSkipped, Diagnosis{Cause: record.CauseOverlap,
+				Detail: "its previous run was still going"}))
+		default:
+			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, Diagnosis{Cause: record.CauseNotStarted,
+				Detail: fmt.Sprintf("nothing started it within %s of its slot", prose.Duration(job.Lateness())),
+				Fix:    "Check that its LaunchAgent, timer or crontab line is installed and calls `clawsup run` with this name. `clawsup doctor` looks for that."}))
+		}
+	}
+	return p.noting(dropped, cursor)
+}
+
+// noting makes the oldest record stand for the slots that are too many to record.
+func (p slotPlan) noting(dropped bool, since time.Time) slotPlan {
+	if dropped && len(p.Records) > 0 {
+		p.Records[0].Detail += fmt.Sprintf("; the earlier slots since %s have no record of their own", since.Format(time.RFC3339))
+	}
+	return p
+}
+
+// slotsIn returns the latest slots in (after, until], at most maxBacklog of
+// them. It widens its search backwards, so that a clock which jumps by years costs little.
+func slotsIn(job config.Job, after, until time.Time) (slots []time.Time, dropped bool) {
+	for span := time.Hour; ; span *= 2 {
+		from := until.Add(-span)
+		whole := !from.After(after) || span > 100*365*24*time.Hour
+		if !from.After(after) {
+			from = after
+		}
+		slots = slots[:0]
+		for slot := nextSlot(job, from); !slot.IsZero() && !slot.After(until); slot = nextSlot(job, slot) {
+			slots = append(slots, slot)
+		}
+		if len(slots) > maxBacklog {
+			return slots[len(slots)-maxBacklog:], true
+		}
+		if whole {
+			return slots, false
+		}
+	}
+}
+
+func slotRecord(job config.Job, slot time.Time, verdict record.Verdict, why Diagnosis) record.Run {
+	return record.Run{ID: slotID(job.Name, slot), Job: job.Name, Source: record.SourceClawsup, Slot: slot, StartedAt: slot,
+		Verdict: verdict, Cause: why.Cause, Detail: why.Detail, Fix: why.Fix, Delivery: record.DeliveryNone}
+}
+
+// externalSlot is the slot that a run starting now answers, or zero if none.
+func externalSlot(job config.Job, now time.Time) time.Time {
+	if !job.External || job.Slots().Interval() > 0 {
+		return time.Time{}
+	}
+	slots, _ := slotsIn(job, now.Add(-job.Lateness()), now.Add(earlyStart))
+	if len(slots) == 0 {
+		return time.Time{}
+	}
+	return slots[len(slots)-1]
+}
+
+// blackoutOf is how long before a required job an optional one may not start:
+// its worst recent duration plus 40%, or its timeout until there is history.
+func blackoutOf(job config.Job, history record.JobSummary) time.Duration {
+	if history.Worst() == 0 {
+		return job.TimeLimit()
+	}
+	blackout := history.Worst() * 7 / 5
+	if blackout > 10*time.Minute {
+		return blackout.Round(time.Minute)
+	}
+	return blackout
+}
+
+// awaited returns the slot of a required job that must be kept clear. One that
+// has come still counts for its grace, until it has started or been dealt with.
+func awaited(job config.Job, watch record.JobWatch, history record.JobSummary, now time.Time) time.Time {
+	if watch.Cursor.IsZero() && history.LastStarted.IsZero() && !job.External {
+		return nextSlot(job, now)
+	}
+	from := watch.Cursor
+	if job.External && job.Slots().Interval() == 0 && !history.LastStarted.IsZero() {
+		history.LastStarted = history.LastStarted.Add(earlyStart)
+	}
+	if history.LastStarted.After(from) {
+		from = history.LastStarted
+	}
+	if slot := nextSlot(job, from); !from.IsZero() && !slot.Before(now.Add(-job.Lateness())) {
+		return slot
+	}
+	return nextSlot(job, now.Add(-job.Lateness()))
+}

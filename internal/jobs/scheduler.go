@@ -1,0 +1,155 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+const (
+	// clockStep is how far the clock must go back for a cursor to follow it. A slot's id still keeps it from running twice.
+	clockStep = time.Minute
+	// maxUnsaved bounds the changes that wait in memory for a store that cannot be written.
+	maxUnsaved = 10_000
+)
+
+// Scheduler follows the schedules of the configured jobs. It works from memory,
+// so jobs still start while the store cannot be written. It is not safe for concurrent use.
+type Scheduler struct {
+	store   *store.Store
+	cfg     *config.Config
+	watches map[string]record.JobWatch
+	due     []time.Time // for each of cfg.Jobs
+	unsaved []func(*store.Tx) error
+}
+
+// NewScheduler returns a scheduler that goes on from what s has recorded.
+func NewScheduler(s *store.Store) *Scheduler { return &Scheduler{store: s} }
+
+// Round is what one step of the scheduler has decided.
+type Round struct {
+	Orders []Order   // the runs to start
+	Passed bool      // some slots have gone by without a run
+	Next   time.Time // when the next step is due; zero is never
+}
+
+// Step deals with the slots that have come. Its round is good even with an error. With nothing due it touches nothing.
+func (s *Scheduler) Step(ctx context.Context, cfg *config.Config, now time.Time) (round Round, err error) {
+	now = now.Round(0) // the monotonic clock stands still in sleep
+	if s.watches == nil {
+		s.watches, err = s.store.JobWatches(ctx)
+	}
+	if cfg != s.cfg {
+		s.adopt(cfg, now)
+	}
+	for i, job := range cfg.Jobs {
+		if watch := s.watches[job.Name]; watch.Cursor.Sub(now) > clockStep {
+			watch.Cursor, watch.Since = now, now
+			s.restart(watch)
+			s.due[i] = planDue(job, now)
+		}
+		if !s.due[i].IsZero() && !now.Before(s.due[i]) {
+			p, planErr := s.plan(ctx, job, now)
+			if !p.Start.IsZero() {
+				o := NewOrder(cfg, job)
+				o.Slot = p.Start
+				round.Orders = append(round.Orders, o)
+			}
+			round.Passed = round.Passed || len(p.Records) > 0
+			err = errors.Join(err, planErr)
+			s.due[i] = planDue(job, s.watches[job.Name].Cursor)
+		}
+		if due := s.due[i]; due.After(now) && (round.Next.IsZero() || due.Before(round.Next)) {
+			round.Next = due
+		}
+	}
+	return round, err
+}
+
+// adopt begins to watch the jobs that are new or rescheduled, from now on.
+func (s *Scheduler) adopt(cfg *config.Config, now time.Time) {
+	old := s.watches
+	s.cfg, s.watches, s.due = cfg, make(map[string]record.JobWatch, len(cfg.Jobs)), make([]time.Time, len(cfg.Jobs))
+	for i, job := range cfg.Jobs {
+		if s.watches[job.Name] = old[job.Name]; old[job.Name].Terms != terms(job) {
+			s.restart(record.JobWatch{Job: job.Name, Terms: terms(job), Since: now, Cursor: now})
+		}
+		s.due[i] = planDue(job, s.watches[job.Name].Cursor)
+	}
+	for name := range old {
+		if _, kept := s.watches[name]; !kept {
+			s.later(func(tx *store.Tx) error { return tx.DeleteJobWatch(name) })
+		}
+	}
+}
+
+func terms(job config.Job) string {
+	return fmt.Sprintf("%q %q external=%t", job.Schedule, job.Timezone, job.External)
+}
+
+func (s *Scheduler) restart(watch record.JobWatch) {
+	s.watches[watch.Job] = watch
+	s.later(func(tx *store.Tx) error { return tx.SaveJobWatch(watch) })
+}
+
+// plan moves a job's cursor up to now.
+func (s *Scheduler) plan(ctx context.Context, job config.Job, now time.Time) (slotPlan, error) {
+	watch := s.watches[job.Name]
+	var p slotPlan
+	if job.External {
+		runs, err := s.store.Runs(ctx, store.RunFilter{Job: job.Name, Source: record.SourceClawsup, From: watch.Cursor.Add(-job.TimeLimit() - earlyStart)})
+		if err != nil {
+			return p, fmt.Errorf("cannot watch job %q: %w", job.Name, err)
+		}
+		p = watchSlots(job, watch.Cursor, now, runs)
+	} else {
+		p = planSlots(job, watch.Cursor, now)
+	}
+	watch.Cursor = p.Cursor
+	s.watches[job.Name] = watch
+	// On disk the cursor stops short of a slot to run, until its wrapper claims it.
+	// If the daemon dies before that, the next one finds the slot.
+	dealtWith := p.Cursor
+	if !p.Start.IsZero() {
+		if len(p.Records) == 0 {
+			return p, nil
+		}
+		dealtWith = p.Records[len(p.Records)-1].Slot
+	}
+	s.later(func(tx *store.Tx) error {
+		if _, err := tx.AddRuns(p.Records); err != nil {
+			return err
+		}
+		return tx.AdvanceJobWatch(job.Name, dealtWith)
+	})
+	return p, nil
+}
+
+func (s *Scheduler) later(change func(*store.Tx) error) {
+	s.unsaved = append(s.unsaved[max(0, len(s.unsaved)+1-maxUnsaved):], change)
+}
+
+// Save writes what Step has decided, if anything. After an error it keeps that for the next call.
+func (s *Scheduler) Save(ctx context.Context) error {
+	if len(s.unsaved) == 0 {
+		return nil
+	}
+	err := s.store.Update(ctx, func(tx *store.Tx) error {
+		for _, change := range s.unsaved {
+			if err := change(tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("cannot record the schedule: %w", err)
+	}
+	s.unsaved = nil
+	return nil
+}

@@ -1,0 +1,68 @@
+package jobs
+
+import (
+	"os"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// outputs knows which writes to the jobs' files are accounted for by a run. Jobs may share a file.
+type outputs struct {
+	now    time.Time
+	busy   map[string]bool      // a job that writes this path is running
+	ended  map[string]time.Time // when the last such run ended
+	proven map[string]bool      // an ok run wrote it
+}
+
+func newOutputs(all []*jobFacts, running map[string]bool, now time.Time) outputs {
+	o := outputs{now: now, busy: map[string]bool{}, ended: map[string]time.Time{}, proven: map[string]bool{}}
+	for _, j := range all {
+		paths := o.paths(j)
+		for _, e := range j.history.Evidence {
+			paths, o.proven[e.Path] = append(paths, e.Path), true
+		}
+		for _, path := range paths {
+			o.busy[path] = o.busy[path] || running[j.name]
+			if j.history.LastEnded.After(o.ended[path]) {
+				o.ended[path] = j.history.LastEnded
+			}
+		}
+	}
+	return o
+}
+
+// paths returns the file that a configured job should write today, and yesterday's if that is another.
+func (o outputs) paths(j *jobFacts) []string {
+	if j.job == nil || j.job.Expect.File == "" {
+		return nil
+	}
+	job := atHome(*j.job)
+	return slices.Compact([]string{locate(job, job.Expect.File, o.now), locate(job, job.Expect.File, o.now.AddDate(0, 0, -1))})
+}
+
+// stray returns a file of the job's that was written while no run was going.
+// One that a run did write may have been edited by its reader since, so it
+// counts only if the job has also missed a slot.
+func (o outputs) stray(j *jobFacts, raised bool) string {
+	for i, path := range o.paths(j) {
+		info, err := os.Stat(path)
+		if err != nil || j.since.IsZero() || o.busy[path] && !raised {
+			continue
+		}
+		written := info.ModTime()
+		missed := slices.ContainsFunc(j.history.Troubles, func(r record.Run) bool {
+			return r.Cause == record.CauseNotStarted && r.Verdict == record.VerdictMissed && written.After(r.Slot.Add(-earlyStart))
+		})
+		switch {
+		case !written.After(j.since), !written.After(o.ended[path].Add(stampSlack)):
+		case written.After(o.now.Add(-stampSlack)) && !raised: // its run may be too new to have been seen
+		case o.proven[path] && !missed && (!raised || len(j.history.Troubles) == 0):
+		case i > 0 && locate(atHome(*j.job), j.job.Expect.File, written) != path: // an old day's file, edited later
+		default:
+			return path
+		}
+	}
+	return ""
+}

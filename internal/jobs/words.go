@@ -1,0 +1,76 @@
+package jobs
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// How much of a job's own words a record keeps.
+const (
+	lineLength    = 300
+	excerptLength = 600
+)
+
+var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// Outcome is a run's verdict in a few words, such as "ok (unverified)" or "failed (auth)".
+func Outcome(r record.Run) string {
+	switch {
+	case r.Unverified:
+		return fmt.Sprintf("%s (unverified)", r.Verdict)
+	case r.Cause != "":
+		return fmt.Sprintf("%s (%s)", r.Verdict, r.Cause)
+	}
+	return string(r.Verdict)
+}
+
+// announcement is the message that a finished run owes.
+func announcement(r record.Run) record.Note {
+	lines := []string{fmt.Sprintf("%s: %s after %s (started %s).", r.Job, Outcome(r), prose.Duration(r.Duration()), moment(r.StartedAt))}
+	for _, text := range []string{r.Detail, r.Warning, r.Result} {
+		if text != "" {
+			lines = append(lines, text)
+		}
+	}
+	for _, e := range r.Evidence {
+		if e.Met && e.Path != "" {
+			lines = append(lines, "Output: "+e.Path)
+		}
+	}
+	if r.Log != "" {
+		lines = append(lines, "Log: "+r.Log)
+	}
+	return record.Note{ID: r.NoteID(), Kind: record.KindRun, Text: strings.Join(lines, "\n"), CreatedAt: r.EndedAt()}
+}
+
+// moment always has the date, since a record is read on later days too.
+func moment(t time.Time) string { return prose.When(t, time.Time{}) }
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndexAny(text, "\r\n")+1:]
+}
+
+// lastLines returns as many of the last lines as fit in an excerpt, and at least one.
+func lastLines(text string) string {
+	text = strings.TrimSpace(text)
+	if len(text) <= excerptLength {
+		return text
+	}
+	if _, whole, found := strings.Cut(text[len(text)-excerptLength:], "\n"); found {
+		return whole
+	}
+	return lastLine(text)
+}
+
+// excerpt makes a job's words safe to show, and cuts them to length.
+func excerpt(text string, length int) string {
+	return prose.Cut(prose.Printable(strings.TrimSpace(colours.ReplaceAllString(text, ""))), length)
+}
+
+func oneLine(text string) string { return excerpt(prose.Line(text), lineLength) }

@@ -93,6 +93,8 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 
 		d.reloadPart(),
 
+		d.jobsPart(),
+
 		d.pulsePart(),
 	}
 	return d

@@ -46,6 +46,8 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 
+	add(groupJobs, a.runCommand(), a.runsCommand(), a.logsCommand(), a.lockCommand(), a.guardCommand())
+
 	add(groupLook, a.statusCommand())
 
 	add(groupLook, a.doctorCommand(), a.treeCommand())

@@ -37,6 +37,8 @@ func (a *app) showStatus(status record.Status) {
 		a.incidentRows,
 		a.outboxRows,
 
+		a.jobRows,
+
 		a.daemonRows,
 	} {
 		rows = append(rows, section(status)...)

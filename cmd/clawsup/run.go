@@ -1,0 +1,163 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/supervisor"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var given config.Job
+	var check string
+	var ordered bool
+	cmd := a.withJSON(&cobra.Command{
+		Use:   "run JOB [flags] [-- COMMAND...]",
+		Short: "Run a job, and judge it on its evidence",
+		Long: "Run a job, and judge it on its evidence. Flags and a command override the job's entry in config.toml, if it has one.\n" +
+			"It exits 0 for ok and hold, 75 for skipped, and otherwise 1.",
+		Example: `  clawsup run morning-brief
+  clawsup run brief --min-duration 15s --expect-file '~/briefs/{date}.md' -- claude -p "Write today's brief"`,
+		Args: nameThenCommand("job", false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if ordered {
+				return a.runOrder(cmd.Context())
+			}
+			if given.Command = args[1:]; check != "" {
+				given.Expect.Check = config.Command{"/bin/sh", "-c", check}
+			}
+			return a.runAsked(cmd.Context(), args[0], given, cmd.Flags())
+		},
+	})
+	flags := cmd.Flags()
+	flags.Var(&given.Timeout, "timeout", "end the whole process tree after this long (default 30m)")
+	flags.Var(&given.MinDuration, "min-duration", "a quicker run is zero_work")
+	flags.IntSliceVar(&given.HoldExitCodes, "hold-exit-code", nil, "an exit `CODE` that means there was nothing to do")
+	flags.StringVar(&given.Lock, "lock", "", "the `NAME` of the lock to hold (default the job's name)")
+	flags.StringVar(&given.Expect.File, "expect-file", "", "a `FILE` that the run must write; {date} is the day")
+	flags.StringVar(&given.Expect.Grows, "expect-grows", "", "a `FILE` that must gain lines")
+	flags.BoolVar(&given.Expect.JSON, "expect-json", false, "the run must print a usable final JSON result")
+	flags.StringVar(&check, "expect-check", "", "a shell `COMMAND` that must exit 0 afterwards")
+	flags.BoolVar(&given.Announce, "announce", false, "tell the channels when it is done")
+	flags.BoolVar(&ordered, "order", false, "read the daemon's order from stdin")
+	_ = flags.MarkHidden("order")
+	return cmd
+}
+
+// runAsked runs a job for a person, a crontab or a plist.
+func (a *app) runAsked(ctx context.Context, name string, given config.Job, flags *pflag.FlagSet) error {
+	cfg, configErr := a.loadConfig()
+	if configErr != nil {
+		if len(given.Command) == 0 {
+			return configErr
+		}
+		// A slip in the config must not stop every job in the crontab.
+		a.warnf("the job runs on its flags alone, because the config is invalid: %v", configErr)
+		cfg = &config.Config{}
+	}
+	job, _ := cfg.Job(name)
+	job.Name = name
+	if err := override(&job, given, flags); err != nil {
+		return exit(exitUsage, err)
+	}
+	wrapper, release := a.wrapper(ctx)
+	defer release()
+	wrapper.Stdout, wrapper.Stderr = a.stdout, a.stderr
+	if a.json {
+		wrapper.Stdout = a.stderr
+	}
+	run, err := wrapper.Run(ctx, jobs.NewOrder(cfg, job))
+	if err != nil {
+		return err
+	}
+	if wrapper.Store != nil && configErr == nil {
+		if err := supervisor.AfterRun(ctx, a.options(), cfg, wrapper.Store, run); err != nil {
+			a.warnf("cannot send the run's messages: %v", err)
+		}
+		if stored, err := wrapper.Store.Run(ctx, run.ID); err == nil && stored.Verdict == run.Verdict {
+			run.Delivery = stored.Delivery
+		}
+	}
+	return a.endRun(run)
+}
+
+// runOrder runs a job for the daemon, which reads the result if it is still there.
+func (a *app) runOrder(ctx context.Context) error {
+	var order jobs.Order
+	if err := json.NewDecoder(a.stdin).Decode(&order); err != nil || len(order.Job.Command) == 0 {
+		return usageError("cannot read the daemon's order: %w", cmp.Or(err, errors.New("it has no command")))
+	}
+	wrapper, release := a.wrapper(ctx)
+	defer release()
+	wrapper.Stdout, wrapper.Stderr = io.Discard, io.Discard
+	run, err := wrapper.Run(ctx, order)
+	if err != nil {
+		return err
+	}
+	a.json = true
+	return a.endRun(run)
+}
+
+func (a *app) wrapper(ctx context.Context) (w *jobs.Wrapper, release func()) {
+	// A reader of our output that goes away must not take the job with it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	w = &jobs.Wrapper{Home: a.home, Stop: stopSignals(), Warn: func(err error) { a.warnf("%v", err) }}
+	var err error
+	if w.Store, err = a.openStore(ctx); err != nil {
+		a.warnf("the job runs, but the store cannot be written, so it is not recorded: %v", err)
+		return w, func() {}
+	}
+	return w, func() { w.Store.Close() }
+}
+
+// stopSignals delivers the signals that ask a program to stop, except those that nohup or a shell set to be ignored.
+func stopSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 4)
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	return signals
+}
+
+// endRun prints the verdict and exits by it. A good run says nothing away from a terminal, since cron mails all output.
+func (a *app) endRun(run record.Run) error {
+	err := a.emit(run, func() {
+		if !run.Verdict.Good() || isTerminal(a.stderr) {
+			a.warnf("%s: %s after %s", run.Job, jobs.Outcome(run), prose.Duration(run.Duration()))
+			for _, line := range []string{run.Detail, run.Fix} {
+				if line != "" {
+					fmt.Fprintln(a.stderr, " ", plain(line))
+				}
+			}
+		}
+	})
+	if run.Warning != "" {
+		a.warnf("%s: warning: %s", run.Job, run.Warning)
+	}
+	if run.Delivery == record.DeliveryFailed {
+		a.warnf("%s: its announcement was not delivered; run `clawsup notify test`", run.Job)
+	}
+	switch {
+	case run.Verdict == record.VerdictSkipped:
+		return exit(exitLocked, nil)
+	case !run.Verdict.Good():
+		return exit(exitFailed, nil)
+	}
+	return err
+}

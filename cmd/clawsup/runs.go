@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	var filter store.RunFilter
+	var since config.Duration
+	cmd := a.withJSON(&cobra.Command{
+		Use:     "runs [JOB]",
+		Short:   "List runs with their verdicts, newest first",
+		Example: "  clawsup runs\n  clawsup runs morning-brief --since 7d --json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) == 1 {
+				if filter.Job, err = cleanName("job", args[0]); err != nil {
+					return err
+				}
+			}
+			if filter.Limit < 0 {
+				return usageError("--limit must be 0 or more")
+			}
+			if since.Duration > 0 {
+				filter.From = time.Now().Add(-since.Duration)
+			}
+			st, err := a.openStore(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer st.Close()
+			if _, err := jobs.Settle(cmd.Context(), st); err != nil {
+				a.warnf("a run that is shown as running may have died: %v", err)
+			}
+			runs, err := st.Runs(cmd.Context(), filter)
+			if err != nil {
+				return err
+			}
+			return a.emit(runs, func() { a.showRuns(runs, filter) })
+		},
+	})
+	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 50, "list at most `N` runs; 0 is all")
+	cmd.Flags().Var(&since, "since", "list only runs that started within this long")
+	return cmd
+}
+
+func (a *app) showRuns(runs []record.Run, filter store.RunFilter) {
+	if len(runs) == 0 {
+		a.printf("No runs. Try `clawsup run NAME -- COMMAND`, or see the jobs' names in `clawsup status`.\n")
+		return
+	}
+	rows, now := [][]string{{"STARTED", "JOB", "VERDICT", "DURATION", "CAUSE", "DELIVERY", "DETAIL"}}, time.Now()
+	for _, r := range runs {
+		took := prose.Duration(r.Duration())
+		if r.Verdict == record.VerdictRunning {
+			took = prose.Duration(now.Sub(r.StartedAt))
+		} else if !r.Verdict.Started() {
+			took = "-"
+		}
+		rows = append(rows, []string{prose.When(r.StartedAt, now), jobCell(r.Job, r.Source), a.verdict(r.Verdict, r.Unverified), took,
+			cmp.Or(cell(string(r.Cause), 20), "-"), string(r.Delivery), cell(cmp.Or(r.Detail, r.Warning), 100)})
+	}
+	a.table(rows)
+	if latest := runs[0]; filter.Job != "" && latest.Fix != "" {
+		a.printf("\nNext: %s\n", plain(latest.Fix))
+	}
+}
+
+func jobCell(name string, source record.Source) string {
+	if source == record.SourceGateway {
+		return cell(name, 32) + " (gateway)"
+	}
+	return cell(name, 40)
+}
+
+func (a *app) verdict(v record.Verdict, unverified bool) string {
+	switch {
+	case unverified:
+		return a.paint(yellow, string(v)+" (unverified)")
+	case v.Good():
+		return a.paint(green, string(v))
+	case v == record.VerdictRunning, v == record.VerdictSkipped:
+		return string(v)
+	}
+	return a.paint(red, string(v))
+}
+
+// jobRows is the status's section on jobs, with those in trouble first.
+func (a *app) jobRows(status record.Status) [][]string {
+	if len(status.Jobs) == 0 {
+		return nil
+	}
+	troubled := func(j record.JobStatus) int {
+		if j.Verdict == "" || j.Verdict.Good() || j.Verdict == record.VerdictSkipped {
+			return 0
+		}
+		return 1
+	}
+	var rows [][]string
+	for _, j := range slices.SortedStableFunc(slices.Values(status.Jobs), func(x, y record.JobStatus) int { return troubled(y) - troubled(x) }) {
+		last, at, next := "never run", "", []string{}
+		if j.Verdict != "" {
+			last, at = a.verdict(j.Verdict, j.Unverified), prose.When(j.LastRunAt, status.Time)
+		}
+		if j.Cause != "" {
+			last += fmt.Sprintf(" (%s)", cell(string(j.Cause), 20))
+		}
+		if j.Running {
+			next = append(next, "running now")
+		}
+		if !j.NextAt.IsZero() {
+			next = append(next, "next "+prose.When(j.NextAt, status.Time))
+		}
+		if j.External {
+			next = append(next, "external")
+		}
+		if j.Warning != "" {
+			next = append(next, a.paint(yellow, cell(j.Warning, 60)))
+		}
+		rows = append(rows, []string{jobCell(j.Name, j.Source), last, at, strings.Join(next, ", ")})
+	}
+	var text strings.Builder
+	(&app{stdout: &text}).table(rows)
+	return [][]string{{"Jobs", strings.TrimSuffix(text.String(), "\n")}}
+}

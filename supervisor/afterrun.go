@@ -1,0 +1,33 @@
+package supervisor
+
+import (
+	"context"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+// AfterRun has the conclusions drawn from a finished run, and the messages sent.
+// With no daemon to do that, it does so itself, for a few seconds at most.
+func AfterRun(ctx context.Context, options Options, cfg *config.Config, st *store.Store, run record.Run) error {
+	if control.Poke(ctx, options.Home.Socket()) {
+		return nil
+	}
+	unsettled, err := st.UnsettledIncidents(ctx)
+	if err == nil && (!run.Verdict.Good() || len(unsettled) > 0 || run.Delivery == record.DeliveryFailed) {
+		err = jobs.NewWatchdog(options.Home, st).Look(ctx, cfg, Book(options.Home, cfg), time.Now())
+	}
+	if err != nil {
+		return err
+	}
+	if outbox, err := st.Outbox(ctx, time.Now()); err != nil || outbox.Pending == 0 {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	return Deliver(ctx, options, cfg, st)
+}

@@ -1,0 +1,110 @@
+package supervisor
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/filename"
+	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/service"
+)
+
+const (
+	// jobTick is how often the clock and the jobs' files are looked at. A timer alone would stand still in sleep.
+	jobTick = 5 * time.Second
+	// jobLookGap keeps a busy store from keeping the watchdog busy.
+	jobLookGap  = 200 * time.Millisecond
+	jobPruneGap = 24 * time.Hour
+)
+
+// jobKeeper starts the scheduled jobs and watches over all of them.
+type jobKeeper struct {
+	*daemon
+	looking  sync.Mutex // guards watchdog
+	watchdog *jobs.Watchdog
+}
+
+func (d *daemon) jobsPart() part {
+	k := &jobKeeper{daemon: d, watchdog: jobs.NewWatchdog(d.Home, d.store)}
+	return part{
+		loops: []func(context.Context) error{k.schedule, k.watch, k.prune},
+		report: func(ctx context.Context, status *record.Status) (err error) {
+			status.Jobs, err = jobs.Status(ctx, d.store, d.config.get(), status.Time)
+			return err
+		},
+	}
+}
+
+func (k *jobKeeper) schedule(ctx context.Context) error {
+	// The path that we were started by outlasts an upgrade, where a symbolic link's target may not.
+	program := os.Args[0]
+	if !filepath.IsAbs(program) {
+		var err error
+		if program, err = os.Executable(); err != nil {
+			return err
+		}
+	}
+	var launches sync.WaitGroup
+	defer launches.Wait()
+	scheduler := jobs.NewScheduler(k.store)
+	for {
+		k.pulse.beat("schedule", time.Minute)
+		cfg, reloaded := k.config.watch()
+		round, err := scheduler.Step(ctx, cfg, time.Now())
+		k.fault("follow the schedule", err)
+		// Missed slots are told before a good run can make up for them.
+		if round.Passed && scheduler.Save(ctx) == nil {
+			k.look(ctx)
+		}
+		for _, order := range round.Orders {
+			launches.Go(func() { k.launch(ctx, program, order) })
+		}
+		k.fault("record the schedule", scheduler.Save(ctx))
+		wait := jobTick
+		if !round.Next.IsZero() {
+			wait = min(wait, time.Until(round.Next))
+		}
+		if !rest(ctx, wait, reloaded) {
+			return nil
+		}
+	}
+}
+
+// launch runs a job as `clawsup run`, outside the daemon's session and service, so that it outlives both.
+func (k *jobKeeper) launch(ctx context.Context, program string, order jobs.Order) {
+	name := filename.For(order.Job.Name)
+	argv := service.OwnScope(ctx, "job-"+name, []string{program, "run", "--order", name})
+	if ctx.Err() == nil { // else the slot is left for the next daemon
+		k.fault("run a job", jobs.Launch(ctx, k.Home, k.store, argv, order))
+	}
+}
+
+func (k *jobKeeper) watch(ctx context.Context) error {
+	for {
+		k.pulse.beat("job watchdog", time.Minute)
+		changed := k.store.Changed()
+		k.look(ctx)
+		if !rest(ctx, jobTick, changed) || !rest(ctx, jobLookGap, nil) {
+			return nil
+		}
+	}
+}
+
+func (k *jobKeeper) look(ctx context.Context) {
+	k.looking.Lock()
+	defer k.looking.Unlock()
+	k.fault("watch the jobs", k.watchdog.Look(ctx, k.config.get(), k.book(), time.Now()))
+}
+
+func (k *jobKeeper) prune(ctx context.Context) error {
+	for wait := time.Minute; rest(ctx, wait, nil); wait = jobPruneGap {
+		jobs.PruneLogs(k.Home.Logs(), time.Now())
+		k.fault("prune the runs", k.store.Update(ctx, func(tx *store.Tx) error { return tx.PruneRuns(time.Now()) }))
+	}
+	return nil
+}

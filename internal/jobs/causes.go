@@ -49,7 +49,7 @@ var symptoms = sync.OnceValue(func() []symptom {
 			`access token could not be refreshed`, `failed to refresh token`, `401 unauthorized`), fixAuth},
 		{record.CauseSetup, anyOf(`missing environment variable`), "Set that variable in the job's env."},
 		{record.CauseSetup, anyOf(`not inside a trusted directory`), "Set the job's dir to a Git repository, or pass --skip-git-repo-check."},
-		{record.CausePath, anyOf(`command not found: (\S+)`, `([^\s:]+): command not found`, `(?:sh|: \d+|exec): ([^\s:]+): not found`,
+		{record.CausePath, anyOf(`command not found: (\S+)`, `([^\s:]+): command not found(?:$|[^:])`, `(?:sh|: \d+|exec): ([^\s:]+): not found`,
 			`\benv: ['‘]?([^\s:'’]+)['’]?: no such file`, `([^\s:]+): bad interpreter`, `spawn (\S+) ENOENT`, `"([^"]+)": executable file not found`), fixPath},
 		{record.CausePermission, anyOf(`permission denied`, `operation not permitted`, `\bEACCES\b`), fixPermission},
 		{record.CauseTransient, anyOf(`529 overloaded`, `overloaded_error`, `request rejected \(429\)`, `request timed out`, `unable to connect to api`), fixTransient},

@@ -1,0 +1,237 @@
+package jobs
+
+import (
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/notify"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+// scene is the job "brief" under a watchdog, on a clock of its own.
+type scene struct {
+	*testing.T
+	*Watchdog
+	cfg *config.Config
+	now time.Time
+}
+
+func newScene(t *testing.T, keys ...string) *scene {
+	home := config.Home{Dir: t.TempDir()}
+	s := &scene{T: t, Watchdog: NewWatchdog(home, openStore(t)), now: time.Now().Add(-24 * time.Hour)}
+	s.cfg = configOf(t, "[gateway]\nkind = 'none'\n"+hourlyJob+"dir = '"+home.Dir+"'\n"+strings.Join(keys, "\n"))
+	scheduler := NewScheduler(s.store)
+	_, err := scheduler.Step(t.Context(), s.cfg, s.now)
+	check(t, err)
+	check(t, scheduler.Save(t.Context()))
+	return s
+}
+
+// ran records a run, a minute on.
+func (s *scene) ran(verdict record.Verdict, cause record.Cause, evidence ...record.Evidence) record.Run {
+	s.now = s.now.Add(time.Minute)
+	run := record.Run{ID: rand.Text(), Job: "brief", Source: record.SourceClawsup, Slot: s.now, StartedAt: s.now, Verdict: verdict, Cause: cause, Evidence: evidence}
+	order := NewOrder(s.cfg, s.cfg.Jobs[0])
+	var err error
+	if verdict == record.VerdictRunning {
+		run.Process, _ = ancestry.Identify(os.Getpid())
+		_, err = (&Wrapper{Store: s.store}).claim(s.Context(), order, run)
+	} else {
+		_, err = order.finish(s.Context(), s.store, run)
+	}
+	check(s, err)
+	return run
+}
+
+// writes writes the job's file, a minute on.
+func (s *scene) writes() record.Evidence {
+	s.now = s.now.Add(time.Minute)
+	path := filepath.Join(s.home.Dir, "out")
+	check(s, os.WriteFile(path, []byte("x"), 0o600))
+	check(s, os.Chtimes(path, s.now, s.now))
+	return record.Evidence{Kind: record.EvidenceFile, Met: true, Path: path}
+}
+
+// wants fails unless these incidents are open, and a second look changes nothing.
+func (s *scene) wants(codes string) {
+	s.Helper()
+	s.now = s.now.Add(5 * time.Second)
+	look := func() {
+		check(s, s.Look(s.Context(), s.cfg, incident.NewBook(notify.NewRoutes(s.cfg), "here"), s.now))
+	}
+	look()
+	if s.now = s.now.Add(5 * time.Second); wrote(s.store, look) {
+		s.Error("an idle look wrote to the store")
+	}
+	open, err := s.store.OpenIncidents(s.Context())
+	check(s, err)
+	var got []string
+	for _, i := range open {
+		got = append(got, i.Code)
+	}
+	if slices.Sort(got); strings.Join(got, " ") != codes {
+		s.Errorf("open: %q, want %q", got, codes)
+	}
+}
+
+func TestEachFaultIsOneIncidentUntilTheNextGoodRun(t *testing.T) {
+	for _, tt := range []struct {
+		verdict record.Verdict
+		cause   record.Cause
+		want    string
+	}{
+		{record.VerdictFailed, record.CauseAuth, "run_failed"},
+		{record.VerdictTimeout, "", "run_failed"},
+		{record.VerdictInterrupted, record.CauseSignal, "run_failed"},
+		{record.VerdictInterrupted, record.CauseCrash, "boundary_fail"},
+		{record.VerdictZeroWork, record.CauseTooFast, "zero_work"},
+		{record.VerdictZeroWork, record.CauseNoOutput, "output_missing"},
+		{record.VerdictMissed, record.CauseDowntime, "task_missed"},
+		{record.VerdictSkipped, record.CauseLockHeld, "task_missed"},
+		{record.VerdictSkipped, record.CauseOverlap, ""},
+		{record.VerdictInterrupted, record.CauseCancelled, ""},
+		{record.VerdictHold, "", ""},
+	} {
+		t.Run(string(tt.verdict)+" "+string(tt.cause), func(t *testing.T) {
+			s := newScene(t, "[[notify]]\nname = 'ops'\nkind = 'command'\ncommand = 'true'")
+			for range 3 {
+				s.ran(tt.verdict, tt.cause)
+				s.ran(record.VerdictSkipped, record.CauseOverlap)
+				s.wants(tt.want)
+			}
+			s.ran(record.VerdictHold, "")
+			s.wants("")
+			// An alert and its recovery, or nothing.
+			if outbox, err := s.store.Outbox(t.Context(), s.now); err != nil || outbox.Pending != 2*min(len(tt.want), 1) {
+				t.Errorf("got %+v, %v", outbox, err)
+			}
+		})
+	}
+}
+
+func TestADifferentFaultDoesNotResolveTheFirst(t *testing.T) {
+	s := newScene(t)
+	s.ran(record.VerdictFailed, record.CauseAuth)
+	s.ran(record.VerdictMissed, record.CauseDowntime)
+	s.wants("run_failed task_missed")
+	s.cfg = configOf(t, "")
+	s.wants("") // the owner removed the job
+}
+
+func TestAnOptionalJobMayBeSkipped(t *testing.T) {
+	s := newScene(t, "optional = true")
+	s.ran(record.VerdictSkipped, record.CauseLockHeld)
+	s.ran(record.VerdictSkipped, record.CauseBlackout)
+	s.wants("")
+}
+
+func TestDaysOfHoldsAreNoticed(t *testing.T) {
+	s := newScene(t, "ok_within = '3h'")
+	s.ran(record.VerdictOK, "")
+	for _, want := range []string{"", "job_stalled"} {
+		s.now = s.now.Add(2 * time.Hour)
+		s.ran(record.VerdictHold, "")
+		s.wants(want)
+	}
+	s.ran(record.VerdictOK, "")
+	s.wants("")
+}
+
+func TestOutputThatVanishes(t *testing.T) {
+	s := newScene(t, "expect.file = 'out'")
+	e := s.writes()
+	s.ran(record.VerdictOK, "", e)
+	s.wants("")
+	check(t, os.Remove(e.Path))
+	s.wants("output_missing")
+	s.ran(record.VerdictOK, "", s.writes())
+	s.wants("")
+	s.ran(record.VerdictRunning, "")
+	check(t, os.Remove(e.Path))
+	s.wants("") // the run is replacing it
+}
+
+func TestOutputWithNoRun(t *testing.T) {
+	s := newScene(t, "expect.file = 'out'")
+	s.now = s.now.Add(-time.Hour)
+	s.writes()
+	s.now = s.now.Add(time.Hour)
+	s.wants("") // it is older than the entry
+	s.writes()
+	s.wants("boundary_fail")
+	s.ran(record.VerdictOK, "", s.writes())
+	s.wants("")
+	s.writes()
+	s.wants("") // its reader edited it
+	s.ran(record.VerdictMissed, record.CauseNotStarted)
+	s.writes()
+	s.wants("boundary_fail task_missed")
+}
+
+func TestDeliveredMarkWithNoFinishedWork(t *testing.T) {
+	s := newScene(t, "expect.file = 'out'")
+	run := s.ran(record.VerdictRunning, "")
+	s.writes()
+	s.wants("")
+	check(t, s.store.Update(t.Context(), func(tx *store.Tx) error { return tx.SetRunDelivery(run.ID, record.DeliveryDelivered) }))
+	s.wants("boundary_fail")
+	s.ran(record.VerdictOK, "")
+	s.wants("")
+}
+
+func TestAnnouncementThatIsNotSent(t *testing.T) {
+	alone := newScene(t, "announce = true")
+	alone.ran(record.VerdictOK, "")
+	alone.wants("notification_missing")
+
+	s := newScene(t, "announce = true\n[[notify]]\nname = 'ops'\nkind = 'command'\ncommand = 'true'")
+	run := s.ran(record.VerdictOK, "")
+	s.wants("")
+	s.now = s.now.Add(slowDelivery)
+	s.wants("notification_missing")
+	copies, err := s.store.Copies(t.Context(), run.NoteID())
+	check(t, err)
+	copies[0].Delivery = record.DeliveryDelivered
+	check(t, s.store.Update(t.Context(), func(tx *store.Tx) error { return tx.SaveAttempt(copies[0], nil) }))
+	s.wants("")
+}
+
+func TestLockHeldFarTooLong(t *testing.T) {
+	s := newScene(t)
+	lock, err := ancestry.Acquire(s.home.Locks(), "agent", "a script", time.Minute)
+	check(t, err)
+	s.now = time.Now()
+	s.wants("")
+	s.now = s.now.Add(8 * time.Hour)
+	s.wants("") // the machine slept
+	s.now = s.now.Add(90 * time.Second)
+	s.wants("lock_stuck")
+	lock.Release()
+	s.wants("")
+}
+
+func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
+	s := newScene(t)
+	s.ran(record.VerdictFailed, record.CauseAuth)
+	s.ran(record.VerdictRunning, "")
+	theirs := record.Run{ID: "g", Job: "brief", Source: record.SourceGateway, Verdict: record.VerdictHold, StartedAt: s.now}
+	stale := record.Run{ID: "s", Job: "one-off", Source: record.SourceClawsup, Verdict: record.VerdictFailed, StartedAt: s.now.Add(-2 * forgetAfter)}
+	check(t, s.store.Update(t.Context(), func(tx *store.Tx) error {
+		_, err := tx.AddRuns([]record.Run{theirs, stale})
+		return err
+	}))
+	lines, err := Status(t.Context(), s.store, s.cfg, s.now)
+	if err != nil || len(lines) != 2 || lines[0].Cause != record.CauseAuth || !lines[0].Running ||
+		!lines[0].NextAt.Equal(s.now.Truncate(time.Hour).Add(time.Hour)) || lines[1].Verdict != record.VerdictHold {
+		t.Errorf("got %+v, %v", lines, err)
+	}
+}

@@ -84,6 +84,10 @@ func (c chatConn) Send(ctx context.Context, chat record.Chat, id, text string) e
 	return c.explain(ctx, c.Client.Send(ctx, chat, id, text))
 }
 
+func (c chatConn) SendMarkdown(ctx context.Context, chat record.Chat, id, text string) error {
+	return c.explain(ctx, c.Client.SendMarkdown(ctx, chat, id, text))
+}
+
 func (c chatConn) Sent(ctx context.Context, chat record.Chat, id string) (bool, error) {
 	sent, err := c.Client.Sent(ctx, chat, id)
 	return sent, c.explain(ctx, err)

@@ -94,6 +94,7 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 		d.reloadPart(),
 
 		d.jobsPart(),
+		d.automationsPart(),
 
 		d.pulsePart(),
 	}

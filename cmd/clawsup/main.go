@@ -51,6 +51,7 @@ func (a *app) rootCommand() *cobra.Command {
 	add(groupLook, a.statusCommand())
 
 	add(groupLook, a.doctorCommand(), a.treeCommand())
+	add(groupLook, a.smokeCommand())
 
 	add(groupLook, a.incidentsCommand())
 	add(groupSetup, a.notifyCommand())

@@ -38,6 +38,8 @@ type Config struct {
 	Notify []Notify `toml:"notify"`
 	Jobs   []Job    `toml:"job"`
 
+	Automations []Automation `toml:"automation"`
+
 	// Unresolved lists the secrets that this process could not read from their
 	// file or variable. They are left empty, so that everything else still works.
 	Unresolved Problems `toml:"-"`
@@ -72,6 +74,8 @@ func (cfg *Config) check(c checker) {
 
 	checkNotify(c, cfg.Notify, cfg.Gateway.Kind)
 	checkJobs(c, cfg.Jobs)
+
+	checkAutomations(c, cfg.Automations, cfg.Gateway)
 }
 
 // Load reads the config at path. A missing file gives the defaults. Any error is Problems.

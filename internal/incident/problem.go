@@ -47,6 +47,7 @@ func Catalogue() []Problem {
 	return slices.Concat(
 		gatewayProblems(),
 		jobProblems(),
+		automationProblems(),
 		ownProblems(),
 		machineProblems(),
 	)

@@ -24,6 +24,8 @@ type Gateway interface {
 // Conn is a connection to the gateway. Its errors may wrap ErrAway, ErrQueued or ErrRefused.
 type Conn interface {
 	Send(ctx context.Context, chat record.Chat, id, text string) error
+	// SendMarkdown is Send for text that is meant to be formatted.
+	SendMarkdown(ctx context.Context, chat record.Chat, id, text string) error
 	// Sent reports whether an earlier Send has arrived.
 	Sent(ctx context.Context, chat record.Chat, id string) (bool, error)
 	Close()
@@ -106,7 +108,11 @@ func (s *Sender) sendThroughGateway(ctx context.Context, gateway Gateway, chat r
 	}
 	m.Attempt.Chat, m.Attempt.HeldUntil = chat, time.Now().Add(gatewayFlight)
 	_ = s.save(ctx, *m, nil) // it has been reported, and must not stop the message
-	err = conn.Send(ctx, chat, m.ID, wording(*m, time.Now()))
+	send := conn.Send
+	if m.Kind == record.KindReply {
+		send = conn.SendMarkdown
+	}
+	err = send(ctx, chat, m.ID, wording(*m, time.Now()))
 	if m.Attempt.HeldUntil = (time.Time{}); errors.Is(err, ErrQueued) {
 		m.Attempt.HeldUntil = time.Now().Add(gatewayQueueLife)
 	}

@@ -52,6 +52,10 @@ func (g *fakeGateway) Send(ctx context.Context, chat record.Chat, id, text strin
 	return g.send(ctx, chat, id, text)
 }
 
+func (g *fakeGateway) SendMarkdown(ctx context.Context, chat record.Chat, id, text string) error {
+	return g.send(ctx, chat, id, text)
+}
+
 func (g *fakeGateway) Sent(_ context.Context, _ record.Chat, id string) (bool, error) {
 	_, arrived := g.arrived.Load(id)
 	return arrived, nil

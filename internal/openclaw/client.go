@@ -148,8 +148,8 @@ func (c *Client) announce(f frame) {
 // offers reports whether the gateway has a method.
 func (c *Client) offers(method string) bool { return slices.Contains(c.hello.Features.Methods, method) }
 
-// mask removes secrets from the gateway's own words.
-func (c *Client) mask(text string) string { return secret.Mask(text, c.secrets...) }
+// Mask removes secrets from the gateway's own words.
+func (c *Client) Mask(text string) string { return secret.Mask(text, c.secrets...) }
 
 // millis reads a length of time as the gateway writes it.
 func millis(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
@@ -234,7 +234,7 @@ func (c *Client) await(ctx context.Context, method string, answers <-chan frame,
 		f = <-answers
 	}
 	if !f.OK {
-		f.Error.Message = c.mask(f.Error.Message)
+		f.Error.Message = c.Mask(f.Error.Message)
 		return fmt.Errorf("cannot call %s: %w", method, &f.Error)
 	}
 	if result == nil {

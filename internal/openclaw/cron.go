@@ -92,7 +92,7 @@ func (c *Client) CronJobs(ctx context.Context) ([]CronJob, error) {
 		}
 		for _, data := range *page.Jobs {
 			job := readCronJob(data)
-			job.DisabledFor = c.mask(job.DisabledFor)
+			job.DisabledFor = c.Mask(job.DisabledFor)
 			jobs = append(jobs, job)
 		}
 		more = page.HasMore && len(*page.Jobs) > 0

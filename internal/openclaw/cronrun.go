@@ -111,6 +111,7 @@ type cronRunRow struct {
 		Total  int `json:"total_tokens"`
 	}
 	Delivery struct {
+		Intended route
 		Resolved struct {
 			route
 			OK bool
@@ -137,7 +138,7 @@ func (c *Client) CronRuns(ctx context.Context, job string, offset int) (runs []C
 	}
 	for _, data := range *page.Entries {
 		run := readCronRun(data)
-		run.Error, run.HandoffError = c.mask(run.Error), c.mask(run.HandoffError)
+		run.Error, run.HandoffError = c.Mask(run.Error), c.Mask(run.HandoffError)
 		runs = append(runs, run)
 	}
 	return runs, page.HasMore && len(runs) > 0, nil
@@ -168,7 +169,7 @@ func readCronRun(data []byte) CronRun {
 		run.Tokens = new(max(r.Usage.Total, r.Usage.Input+r.Usage.Output))
 	}
 	if r.Delivery.Resolved.OK {
-		run.Chat = r.Delivery.Resolved.chat()
+		run.Chat = cmp.Or(r.Delivery.Resolved.chat(), r.Delivery.Intended.chat())
 	}
 	if r.Status == "error" && r.blames("delivery") && !r.blames("agent-run") {
 		// 2026.5.7 fails the whole run when only its delivery failed.
@@ -218,6 +219,8 @@ func (r cronRunRow) handoff() (Handoff, string) {
 		return HandoffNone, ""
 	case r.DeliveryStatus != "not-delivered":
 		return HandoffUnknown, r.DeliveryError
+	case strings.Contains(r.DeliveryError, "delivery was suppressed"): // on purpose, by a plugin
+		return HandoffNone, ""
 	case outOfReach.MatchString(r.DeliveryError):
 		return HandoffQueued, r.DeliveryError
 	case r.DeliveryError != "":

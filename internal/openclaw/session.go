@@ -38,7 +38,7 @@ type route struct {
 
 // chat returns the zero Chat for a route that the gateway cannot send on.
 func (r route) chat() record.Chat {
-	if r.Channel == "" || r.Channel == "webchat" || r.To == "" {
+	if r.Channel == "" || r.Channel == "webchat" || r.Channel == "last" || r.To == "" {
 		return record.Chat{}
 	}
 	return record.Chat{Channel: r.Channel, To: r.To, Account: r.AccountID, Thread: tree{r.ThreadID}.text()}

@@ -94,7 +94,7 @@ func (c *Client) Channels(ctx context.Context) ([]record.ChannelState, error) {
 			}
 		}
 		if len(channels[name]) > 0 {
-			states = append(states, record.ChannelState{Name: name, Connected: faults == nil, Detail: c.mask(strings.Join(faults, "; "))})
+			states = append(states, record.ChannelState{Name: name, Connected: faults == nil, Detail: c.Mask(strings.Join(faults, "; "))})
 		}
 	}
 	return states, err

@@ -74,7 +74,7 @@ func (c *Client) Try(ctx context.Context, agent string, limit time.Duration) (Tr
 		return Trial{}, err
 	}
 	trial := readTrial(end)
-	trial.Error, trial.Attribution.Conversation = c.mask(trial.Error), record.Fact(session)
+	trial.Error, trial.Attribution.Conversation = c.Mask(trial.Error), record.Fact(session)
 	return trial, nil
 }
 
@@ -84,7 +84,11 @@ func readTrial(end turnResult) Trial {
 		Provider: record.Fact(meta.AgentMeta.Provider), Model: record.Fact(meta.AgentMeta.Model),
 		Runtime: record.Fact(meta.AgentMeta.AgentHarnessID), Runner: record.Fact(meta.ExecutionTrace.Runner),
 		AuthMode: record.Fact(meta.RequestShaping.AuthMode), Tokens: meta.AgentMeta.Usage.Total,
-	}}.withTools(meta.AgentMeta.TerminalReceipt.SuccessfulToolNames)
+	}}
+	// A list of names does not say how many calls there were, unless it is empty.
+	if names := meta.AgentMeta.TerminalReceipt.SuccessfulToolNames; names != nil && len(*names) == 0 {
+		trial.Attribution.ToolCalls = new(0)
+	}
 	for _, payload := range end.Result.Payloads {
 		if payload.IsError {
 			trial.Error = payload.Text
@@ -102,12 +106,4 @@ func readTrial(end turnResult) Trial {
 		trial.Attribution.FallbackUsed = meta.ExecutionTrace.FallbackUsed
 	}
 	return trial
-}
-
-// withTools counts no calls when the gateway lists none. A list of names does not say how many there were.
-func (t Trial) withTools(names *[]string) Trial {
-	if names != nil && len(*names) == 0 {
-		t.Attribution.ToolCalls = new(0)
-	}
-	return t
 }

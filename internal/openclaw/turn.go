@@ -68,7 +68,7 @@ func (c *Client) Turn(ctx context.Context, sessionKey, key string) (record.Turn,
 	if turn.State == record.TurnUnknown && h.PendingInputs == nil && busy {
 		turn.State = record.TurnQueued
 	}
-	turn.Error = c.mask(turn.Error)
+	turn.Error = c.Mask(turn.Error)
 	return turn, nil
 }
 

@@ -5,6 +5,12 @@ import (
 	"strconv"
 )
 
+// The stored metrics of the gateway's runs.
+const (
+	SeriesJobTokens    = "job_tokens_total"    // labels: the job's name, the model that answered
+	SeriesJobFallbacks = "job_fallbacks_total" // label: the job's name
+)
+
 // Fact is a word from the gateway. Empty means that it did not say, and is shown as "unknown".
 type Fact string
 
@@ -66,6 +72,17 @@ type Attribution struct {
 	// Boundary is the layer that failed. It is empty when none did, or which is unknown.
 	Boundary Boundary `json:"boundary,omitempty"`
 }
+
+// AnsweredBy names the model as "provider/model".
+func (a Attribution) AnsweredBy() string {
+	if a.Provider == "" || a.Model == "" {
+		return a.Model.String()
+	}
+	return string(a.Provider + "/" + a.Model)
+}
+
+// FellBack reports whether a fallback is known to have answered.
+func (a Attribution) FellBack() bool { return a.FallbackUsed != nil && *a.FallbackUsed }
 
 // Fields returns each fact as a label and a word.
 func (a Attribution) Fields() [][]string {

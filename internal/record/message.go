@@ -13,6 +13,7 @@ const (
 	KindAlert    MessageKind = "alert"
 	KindRecovery MessageKind = "recovery" // an incident is over
 	KindRun      MessageKind = "run"      // a job's result
+	KindReply    MessageKind = "reply"    // an agent's own text, which the gateway failed to deliver
 	KindAudit    MessageKind = "audit"
 	KindTest     MessageKind = "test"
 )

@@ -55,6 +55,9 @@ func (t *Tx) countRuns(runs []record.Run) error {
 	verdicts := map[record.Verdict]float64{}
 	for _, run := range runs {
 		verdicts[run.Verdict]++
+		if err := t.countSpending(name, run.Attribution); err != nil {
+			return err
+		}
 		if run.Verdict.Started() && run.Cause != record.CauseCrash {
 			if err := t.Observe(record.NewSeries(record.SeriesJobDuration, name), run.Duration()); err != nil {
 				return err

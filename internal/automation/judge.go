@@ -1,0 +1,206 @@
+package automation
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// excerptLength bounds the words of the gateway or the agent that a run keeps.
+const excerptLength = 500
+
+// facts is all that is known of one run.
+type facts struct {
+	name  string
+	row   openclaw.CronRun
+	trace openclaw.Trace
+	job   openclaw.CronJob // zero once the job is gone
+	want  config.Automation
+
+	evidence []record.Evidence
+	// unchecked says why some of the evidence that is demanded could not be looked at.
+	unchecked []string
+
+	// models are those that the job is set to use. It is empty when that is unknown.
+	models  []string
+	catalog openclaw.Catalog
+	remedy  string
+}
+
+// finding is a verdict with its reason.
+type finding struct {
+	verdict  record.Verdict
+	cause    record.Cause
+	boundary record.Boundary
+	detail   string
+}
+
+// judge turns the facts into a run. Work and delivery are judged apart.
+func judge(f facts) record.Run {
+	found := f.work()
+	run := record.Run{
+		ID: f.row.ID(), Job: f.name, Source: record.SourceGateway,
+		Verdict: found.verdict, Cause: found.cause, Detail: excerpt(found.detail), Fix: fixFor(found),
+		StartedAt: f.row.StartedAt, DurationSeconds: f.row.EndedAt.Sub(f.row.StartedAt).Seconds(),
+		Evidence: f.evidence, Result: excerpt(f.row.Text), Delivery: record.DeliveryNone,
+		Attribution: &record.Attribution{
+			Provider: record.Fact(f.row.Provider), Model: record.Fact(f.row.Model), Runtime: record.Fact(f.trace.Runtime),
+			Conversation: record.Fact(f.row.Session), FallbackUsed: f.fallback(), Tokens: f.row.Tokens, Boundary: found.boundary,
+		},
+	}
+	if found.boundary != "" {
+		run.Detail = fmt.Sprintf("%s boundary: %s", found.boundary, run.Detail)
+	}
+	run.Unverified = run.Verdict == record.VerdictOK && len(f.evidence) == 0 && !f.row.ByTool && !toolEvidence(f.trace.Tools, 1).Met
+	if f.trace.Counted {
+		run.Attribution.ToolCalls = new(len(f.trace.Tools))
+	}
+	if f.row.Handoff != openclaw.HandoffUnknown {
+		run.Attribution.Delivered = new(f.row.Handoff == openclaw.HandoffDelivered)
+	}
+	switch f.row.Handoff {
+	case openclaw.HandoffDelivered:
+		run.Delivery = record.DeliveryDelivered
+	case openclaw.HandoffRefused, openclaw.HandoffQueued:
+		run.Delivery, run.Warning = record.DeliveryPending, "the gateway did not deliver it: "+excerpt(f.row.HandoffError)
+		run.Attribution.Boundary = cmp.Or(found.boundary, record.BoundaryDelivery)
+		if f.row.Chat.To == "" || f.reply() == "" {
+			run.Delivery = record.DeliveryFailed
+		}
+	case openclaw.HandoffUnknown:
+		run.Warning = "the gateway does not know whether it was delivered"
+	case openclaw.HandoffNone:
+	}
+	return run
+}
+
+func excerpt(text string) string { return prose.Cut(prose.Line(text), excerptLength) }
+
+func (f facts) work() finding {
+	row := f.row
+	reported := finding{record.VerdictFailed, cmp.Or(row.Cause, record.CauseErrorResult), row.Boundary, cmp.Or(row.Error, "the gateway gives no reason")}
+	switch row.Outcome {
+	case openclaw.OutcomeOK:
+		return f.claimed()
+	case openclaw.OutcomeError:
+	case openclaw.OutcomeTimeout:
+		reported.verdict, reported.cause = record.VerdictTimeout, row.Cause
+	case openclaw.OutcomeSkipped:
+		reported.verdict, reported.cause = record.VerdictSkipped, row.Cause
+	case openclaw.OutcomeInterrupted:
+		reported.verdict, reported.cause = record.VerdictInterrupted, record.CauseDowntime
+	default:
+		return finding{verdict: record.VerdictUnknown, detail: "its record cannot be read: " + row.Odd}
+	}
+	return reported
+}
+
+// claimed weighs a run that the gateway calls ok.
+func (f facts) claimed() finding {
+	wordless := f.row.Text == "" && f.row.Model != "" && f.row.Handoff != openclaw.HandoffDelivered && f.trace.Text == ""
+	silent := f.row.Silent || wordless
+	unmet := slices.IndexFunc(f.evidence, func(e record.Evidence) bool { return !e.Met })
+	proven := len(f.evidence) > 0 && unmet < 0 && len(f.unchecked) == 0
+	last, failed := f.lastToolFailure()
+	took := f.row.EndedAt.Sub(f.row.StartedAt)
+	switch excused := proven || f.row.ByTool; {
+	case silent && !excused && f.trace.Empty:
+		return finding{record.VerdictZeroWork, record.CauseEmptyResult, record.BoundaryRuntime, "the model's last answer was empty, which is not NO_REPLY"}
+	case silent && failed && slices.Contains(f.want.HoldExitCodes, last.ExitCode):
+		return finding{verdict: record.VerdictHold, detail: fmt.Sprintf("its command exited %d, which means that there is nothing to do", last.ExitCode)}
+	case silent && !excused && failed:
+		return finding{record.VerdictFailed, record.CauseToolFailed, record.BoundaryTool, describeFailure(last) + ", and the agent then said nothing"}
+	case unmet >= 0 && f.evidence[unmet].Kind == record.EvidenceTools:
+		return finding{record.VerdictZeroWork, record.CauseNoTools, "", f.evidence[unmet].Detail}
+	case unmet >= 0 && f.evidence[unmet].Kind == record.EvidenceCheck:
+		return finding{record.VerdictZeroWork, record.CauseCheckFailed, "", f.evidence[unmet].Detail}
+	case unmet >= 0:
+		return finding{record.VerdictZeroWork, record.CauseNoOutput, "", f.evidence[unmet].Detail}
+	case took < f.want.MinDuration.Duration:
+		return finding{record.VerdictZeroWork, record.CauseTooFast, "", fmt.Sprintf("it took %s, and min_duration is %s", prose.Duration(took), prose.Duration(f.want.MinDuration.Duration))}
+	case len(f.unchecked) > 0:
+		return finding{verdict: record.VerdictUnknown, detail: "its evidence cannot be checked: " + strings.Join(f.unchecked, "; ")}
+	case proven:
+		return finding{verdict: record.VerdictOK, detail: f.evidence[0].Detail}
+	case f.row.ByTool:
+		return finding{verdict: record.VerdictOK, detail: "it sent its message itself"}
+	case wordless && !f.row.Silent && !f.trace.Read:
+		return finding{verdict: record.VerdictUnknown, detail: "it has no text, and no transcript to say why"}
+	case silent:
+		return finding{verdict: record.VerdictHold, detail: "it had nothing to say"}
+	}
+	return finding{verdict: record.VerdictOK}
+}
+
+// question matches a command line whose last command answers "no" with exit code 1.
+var question = regexp.MustCompile(`(?:^|[|;&(]\s*)(?:[efzp]?grep|rg|diff|cmp|test|\[\[?|git diff|jq -e)\s[^|;&]*$`)
+
+// lastToolFailure returns the run's last call, and whether that failed. An earlier failure was dealt with.
+func (f facts) lastToolFailure() (openclaw.ToolCall, bool) {
+	if len(f.trace.Tools) == 0 {
+		return openclaw.ToolCall{}, false
+	}
+	last := f.trace.Tools[len(f.trace.Tools)-1]
+	return last, last.Failed && (last.ExitCode != 1 || !question.MatchString(last.Command))
+}
+
+func describeFailure(call openclaw.ToolCall) string {
+	if call.ExitCode != 0 {
+		return fmt.Sprintf("its last command exited %d", call.ExitCode)
+	}
+	return "its last call, of " + call.Name + ", failed"
+}
+
+// fallback reports whether none of the job's own models answered. It is nil when that is unknown.
+func (f facts) fallback() *bool {
+	certain := len(f.models) > 0
+	for _, name := range f.models {
+		same, known := f.catalog.Answered(name, f.answeredBy())
+		if same {
+			return new(false)
+		}
+		certain = certain && known
+	}
+	if !certain {
+		return nil
+	}
+	return new(true)
+}
+
+func (f facts) answeredBy() openclaw.Model {
+	return openclaw.Model{Provider: f.row.Provider, ID: f.row.Model}
+}
+
+// reply returns the run's text, as whole as it can be had.
+func (f facts) reply() string {
+	switch {
+	case !f.row.Cut:
+		return cmp.Or(f.row.Text, f.trace.Text)
+	case f.trace.Text != "":
+		return f.trace.Text
+	}
+	return f.row.Text + "\n\n(The gateway no longer has the rest of this message.)"
+}
+
+func fixFor(found finding) string {
+	switch {
+	case found.verdict == record.VerdictTimeout:
+		return "Raise the job's limit with `openclaw cron edit ID --timeout-seconds N`, or make its task smaller."
+	case found.verdict == record.VerdictInterrupted:
+		return "The gateway does not repeat it. If it is still needed, run `openclaw cron run ID`."
+	case found.cause == record.CauseToolFailed:
+		return "Read the run's conversation to see why. If that exit code means \"nothing to do\", list it in hold_exit_codes under [[automation]]."
+	case found.boundary == record.BoundaryAuth:
+		return "Log in again with `openclaw models auth login`, or replace the key, then run `clawsup smoke`."
+	case found.boundary != "":
+		return "Run `clawsup smoke` to test the model and the runtime."
+	}
+	return ""
+}

@@ -1,0 +1,87 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// Automation is one [[automation]] entry: what is expected of one of the gateway's own cron jobs.
+type Automation struct {
+	// Name is the job's name in any letter case, or its id.
+	Name          string           `toml:"name"`
+	MinToolCalls  int              `toml:"min_tool_calls"`
+	MinDuration   Duration         `toml:"min_duration"`
+	HoldExitCodes []int            `toml:"hold_exit_codes"`
+	Grace         Duration         `toml:"grace"`
+	Expect        AutomationExpect `toml:"expect"`
+}
+
+// AutomationExpect is who must answer a run, and the evidence that it must leave.
+type AutomationExpect struct {
+	Model   string  `toml:"model"`
+	Runtime string  `toml:"runtime"`
+	File    string  `toml:"file"`
+	Grows   string  `toml:"grows"`
+	Check   Command `toml:"check"`
+}
+
+// Lateness is the grace, or its default.
+func (a Automation) Lateness() time.Duration { return cmp.Or(a.Grace.Duration, DefaultGrace) }
+
+// Matches reports whether the entry is for the job with that id and name.
+func (a Automation) Matches(id, name string) bool {
+	return a.Name == id || strings.EqualFold(a.Name, name)
+}
+
+// Automation returns the entry for a job. It is zero, and so expects nothing, when there is none.
+func (cfg *Config) Automation(id, name string) Automation {
+	var found Automation
+	for _, a := range cfg.Automations {
+		if a.Name == id || found.Name == "" && a.Matches(id, name) {
+			found = a
+		}
+	}
+	return found
+}
+
+func checkAutomations(c checker, entries []Automation, gateway Gateway) {
+	lines := map[string]int{}
+	for i := range entries {
+		a := &entries[i]
+		name, err := CleanName(a.Name)
+		c := c.entry("automation", i, name)
+		if a.Name = name; err != nil {
+			c.fail("name", "%v", err)
+		} else if line, taken := lines[strings.ToLower(name)]; taken {
+			c.fail("name", "is a duplicate of the name on line %d; merge the two entries", line)
+		} else if lines[strings.ToLower(name)] = c.doc.lines[c.prefix+"name"]; gateway.Kind != KindOpenClaw {
+			c.fail("name", "needs an OpenClaw gateway, but gateway.kind is %q; remove the entry, or make it a [[job]]", gateway.Kind)
+		}
+		if a.MinToolCalls < 0 {
+			c.fail("min_tool_calls", "cannot be negative; use 0 to ask for none")
+		}
+		if c.has("grace") {
+			c.atLeast("grace", a.Grace, time.Second)
+		}
+		if err := CheckHoldCodes(a.HoldExitCodes); err != nil {
+			c.fail("hold_exit_codes", "%v", err)
+		}
+		a.Expect.check(c.table("expect"))
+	}
+}
+
+func (e *AutomationExpect) check(c checker) {
+	e.Model, e.Runtime = strings.TrimSpace(e.Model), strings.TrimSpace(e.Runtime)
+	if provider, model, _ := strings.Cut(e.Model, "/"); c.has("model") && (provider == "" || model == "") {
+		c.fail("model", `must name a provider and a model, such as "openai/gpt-5.6-terra"`)
+	}
+	if c.has("runtime") && e.Runtime == "" {
+		c.fail("runtime", `is empty; write a runtime such as "openclaw" or "codex", or remove the key`)
+	}
+	c.command("check", e.Check)
+	checkEvidencePath(c, "file", &e.File)
+	c.path("file", &e.File)
+	checkEvidencePath(c, "grows", &e.Grows)
+	c.path("grows", &e.Grows)
+}

@@ -1,0 +1,99 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/automation"
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// cronBurst gathers the several events of one change into one look.
+	cronBurst = 200 * time.Millisecond
+	// cronEcho is when to look once more, since an event can come before its row is written.
+	cronEcho = 2 * time.Second
+	// cronRedial is the wait after a failed look, unless the watch has news sooner.
+	cronRedial = 10 * time.Second
+)
+
+// automationsPart follows the gateway's own cron jobs. It comes after the part that lists jobs in a status.
+func (d *daemon) automationsPart() part {
+	return part{
+		loops: []func(context.Context) error{d.followAutomations},
+		report: func(ctx context.Context, status *record.Status) (err error) {
+			status.Jobs, err = automation.Describe(ctx, d.store, status.Jobs)
+			return err
+		},
+	}
+}
+
+func (d *daemon) followAutomations(ctx context.Context) error {
+	follower := automation.NewFollower(d.store, d.started)
+	for {
+		seen, news := d.seen.watch()
+		cfg := d.config.get()
+		wait := cfg.Gateway.PollInterval.Duration
+		var err error
+		if cfg.Gateway.Kind == config.KindOpenClaw && seen.Ready {
+			err, wait = d.followConnection(ctx, follower), min(wait, cronRedial)
+		} else {
+			err = follower.Review(ctx, cfg, d.book(), time.Now())
+		}
+		if !errors.Is(err, openclaw.ErrUnavailable) { // that is the watch's to report
+			d.fault("follow the gateway's jobs", err)
+		}
+		if !rest(ctx, wait, news) {
+			return nil
+		}
+	}
+}
+
+// followConnection looks at each pushed event and each poll, for as long as one connection lasts.
+func (d *daemon) followConnection(ctx context.Context, follower *automation.Follower) error {
+	client, err := d.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	next := time.NewTimer(0)
+	defer next.Stop()
+	pushed := false
+	for err == nil {
+		cfg, reloaded := d.config.watch()
+		if cfg.Gateway.Kind != config.KindOpenClaw {
+			return nil
+		}
+		var stored <-chan struct{}
+		if follower.Owing() {
+			stored = d.store.Changed()
+			if err := follower.Review(ctx, cfg, d.book(), time.Now()); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-client.Done():
+			return nil
+		case <-stored:
+		case <-reloaded:
+			next.Reset(0)
+		case <-client.Events():
+			if !pushed {
+				pushed = true
+				next.Reset(cronBurst)
+			}
+		case <-next.C:
+			err = follower.Look(ctx, client, cfg, d.book(), time.Now())
+			if next.Reset(cfg.Gateway.PollInterval.Duration); pushed {
+				next.Reset(min(cronEcho, cfg.Gateway.PollInterval.Duration))
+			}
+			pushed = false
+		}
+	}
+	return err
+}

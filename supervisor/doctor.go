@@ -22,6 +22,9 @@ type Checks struct {
 func Diagnose(ctx context.Context, home config.Home, cfg *config.Config, checks Checks) []record.Finding {
 	scope, g := glance(ctx, home, cfg)
 	scope.Spin = checks.Spin
+	if d := (&daemon{Options: Options{Home: home}, gateway: newLatest(located{Gateway: g})}); cfg.Gateway.Kind == config.KindOpenClaw {
+		_, scope.OwnerBot = d.chats(cfg).OwnerBot()
+	}
 	if checks.Config && g != nil && cfg.Gateway.Kind == config.KindOpenClaw && g.Install.Entry != "" && g.unreadLaunch == nil && g.Name() != string(config.ManagerCommands) {
 		scope.Validate = func(ctx context.Context) ([]record.Objection, error) { return g.Install.Validate(ctx, g.ConfigFile()) }
 	}

@@ -90,6 +90,7 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 
 		d.alertsPart(),
 		d.outboxPart(),
+		d.machinePart(),
 
 		d.reloadPart(),
 

@@ -23,6 +23,8 @@ type installed struct {
 	// Status is the new daemon's. A queued upgrade and a dry run have none.
 	Status   *record.Status `json:"status,omitempty"`
 	Warnings []string       `json:"warnings"`
+	// Findings are doctor's errors and warnings.
+	Findings []record.Finding `json:"findings,omitempty"`
 }
 
 func (a *app) installCommand() *cobra.Command {
@@ -86,6 +88,9 @@ func (a *app) install(ctx context.Context, plan *installPlan, report *installed)
 		}
 		report.Status, gatewayService = &status, status.Gateway.Service
 	}
+	if !plan.sudo { // root would be shown its own services, and not the owner's
+		report.Findings = a.findingsAtInstall(ctx, plan.cfg)
+	}
 	env := plan.Env
 	if launch, err := plan.Driver().Launch(ctx); err == nil {
 		env = launch.Env // with the manager's variables, and any drop-in's
@@ -123,6 +128,10 @@ func (a *app) showInstalled(report *installed) {
 		rows = append(rows, []string{a.paint(yellow, "Warning"), plain(warning)})
 	}
 	a.table(rows)
+	if len(report.Findings) > 0 {
+		a.printf("\n")
+		a.showDiagnosis(report.Findings)
+	}
 }
 
 func destinations(routes record.Routes) string {

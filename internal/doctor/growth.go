@@ -19,8 +19,8 @@ const (
 	floorNoise = 50
 )
 
-// MemoryTrend follows the memory of one process. Its zero value is ready.
-type MemoryTrend struct {
+// memoryTrend follows the memory of one process. Its zero value is ready.
+type memoryTrend struct {
 	process record.Process
 	hourEnd time.Time
 	floor   uint64 // of the hour under way
@@ -29,10 +29,10 @@ type MemoryTrend struct {
 	rising int
 }
 
-// Add takes a sample, and returns the growth if there is one. Another process starts afresh.
-func (m *MemoryTrend) Add(p record.Process, now time.Time, bytes uint64) *record.Growth {
+// add takes a sample, and returns the growth if there is one. Another process starts afresh.
+func (m *memoryTrend) add(p record.Process, now time.Time, bytes uint64) *record.Growth {
 	if !m.process.Is(p) {
-		*m = MemoryTrend{process: p, hourEnd: now.Add(time.Hour), floor: bytes}
+		*m = memoryTrend{process: p, hourEnd: now.Add(time.Hour), floor: bytes}
 	}
 	if now.Before(m.hourEnd) {
 		m.floor = min(m.floor, bytes)
@@ -46,7 +46,7 @@ func (m *MemoryTrend) Add(p record.Process, now time.Time, bytes uint64) *record
 	return nil
 }
 
-func (m *MemoryTrend) endHour() {
+func (m *memoryTrend) endHour() {
 	last := m.rise.To
 	if last == 0 || m.floor < last-last/floorNoise {
 		m.rise, m.rising = record.Growth{From: m.floor, To: m.floor}, 0

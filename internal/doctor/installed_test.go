@@ -183,19 +183,19 @@ func TestMemoryMustKeepGrowing(t *testing.T) {
 		"little":          {[]uint64{400, 415, 430, 445, 460, 475, 490, 505}, false},
 		"given back once": {[]uint64{400, 500, 600, 700, 450, 600, 700, 800}, false},
 	} {
-		var trend MemoryTrend
+		var trend memoryTrend
 		var growth *record.Growth
 		now := time.Now()
 		for _, floor := range tt.hourly {
 			for _, busy := range []uint64{500, 0, 900} {
-				growth = trend.Add(record.Process{PID: 1}, now, (floor+busy)<<20)
+				growth = trend.add(record.Process{PID: 1}, now, (floor+busy)<<20)
 				now = now.Add(20 * time.Minute)
 			}
 		}
 		if (growth != nil) != tt.grows {
 			t.Errorf("%s: growth is %+v", name, growth)
 		}
-		if growth = trend.Add(record.Process{PID: 2}, now, 2<<30); growth != nil {
+		if growth = trend.add(record.Process{PID: 2}, now, 2<<30); growth != nil {
 			t.Errorf("%s: a new process has grown by %+v", name, growth)
 		}
 	}

@@ -44,7 +44,7 @@ func (e *exam) checkLive(ctx context.Context, services []*service) {
 	if table, err := ancestry.Snapshot(); err != nil {
 		e.unknown("processes", "the running processes", err)
 	} else {
-		throttled = Throttled(ctx, &probes.Throttling{}, table, cmp.Or(e.Status.Gateway.PID, gateway.loaded.pid), holders)
+		throttled = throttledIn(ctx, &probes.Throttling{}, table, cmp.Or(e.Status.Gateway.PID, gateway.loaded.pid), holders)
 		e.checkThrottled(throttled)
 		e.checkPort(gateway)
 		e.checkStrays(table, services)

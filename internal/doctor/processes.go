@@ -36,8 +36,8 @@ func watched(table *ancestry.Table, gateway int, holders []ancestry.Holder) (tre
 	return trees, pids
 }
 
-// Throttled samples the gateway, which may be 0, the running jobs, and their descendants.
-func Throttled(ctx context.Context, probe *probes.Throttling, table *ancestry.Table, gateway int, holders []ancestry.Holder) []record.Throttled {
+// throttledIn samples the gateway, which may be 0, the running jobs, and their descendants.
+func throttledIn(ctx context.Context, probe *probes.Throttling, table *ancestry.Table, gateway int, holders []ancestry.Holder) []record.Throttled {
 	trees, pids := watched(table, gateway, holders)
 	return group(trees, probe.Sample(ctx, pids))
 }

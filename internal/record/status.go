@@ -22,6 +22,8 @@ type Status struct {
 	Outbox    Outbox     `json:"outbox"`
 	Routes    Routes     `json:"routes"`
 
+	Audit AuditStatus `json:"audit"`
+
 	// Machine is zero when no daemon runs.
 	Machine Machine `json:"machine,omitzero"`
 

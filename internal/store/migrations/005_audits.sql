@@ -1,0 +1,1 @@
+CREATE INDEX incidents_opened ON incidents (opened_at);

@@ -86,12 +86,32 @@ func (k *jobKeeper) launch(ctx context.Context, program string, order jobs.Order
 
 func (k *jobKeeper) watch(ctx context.Context) error {
 	for {
-		k.pulse.beat("job watchdog", time.Minute)
 		changed := k.store.Changed()
+		_, reloaded := k.config.watch()
 		k.look(ctx)
-		if !rest(ctx, jobTick, changed) || !rest(ctx, jobLookGap, nil) {
+		k.awaitNews(ctx, changed, reloaded)
+		if !rest(ctx, jobLookGap, nil) {
 			return nil
 		}
+	}
+}
+
+// awaitNews returns when there may be something new for the watchdog. Meanwhile it leaves the store alone.
+func (k *jobKeeper) awaitNews(ctx context.Context, changed, reloaded <-chan struct{}) {
+	for stirred := false; !stirred; {
+		k.pulse.beat("job watchdog", time.Minute)
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+			return
+		case <-reloaded:
+			return
+		case <-time.After(jobTick):
+		}
+		k.looking.Lock()
+		stirred = k.watchdog.Stirred(time.Now())
+		k.looking.Unlock()
 	}
 }
 

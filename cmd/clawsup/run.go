@@ -9,12 +9,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/control"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -43,8 +45,9 @@ func (a *app) runCommand() *cobra.Command {
 			return a.runAsked(cmd.Context(), args[0], given, cmd.Flags())
 		},
 	})
+	given.Timeout.Duration = config.DefaultTimeout // only for the help: a flag counts when it is given
 	flags := cmd.Flags()
-	flags.Var(&given.Timeout, "timeout", "end the whole process tree after this long (default 30m)")
+	flags.Var(&given.Timeout, "timeout", "end the whole process tree after this long")
 	flags.Var(&given.MinDuration, "min-duration", "a quicker run is zero_work")
 	flags.IntSliceVar(&given.HoldExitCodes, "hold-exit-code", nil, "an exit `CODE` that means there was nothing to do")
 	flags.StringVar(&given.Lock, "lock", "", "the `NAME` of the lock to hold (default the job's name)")
@@ -108,6 +111,7 @@ func (a *app) runOrder(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	control.Poke(ctx, a.home.Socket()) // the daemon that gave the order may have been replaced
 	a.json = true
 	return a.endRun(run)
 }
@@ -115,13 +119,18 @@ func (a *app) runOrder(ctx context.Context) error {
 func (a *app) wrapper(ctx context.Context) (w *jobs.Wrapper, release func()) {
 	// A reader of our output that goes away must not take the job with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var telling sync.WaitGroup
 	w = &jobs.Wrapper{Home: a.home, Stop: stopSignals(), Warn: func(err error) { a.warnf("%v", err) }}
+	w.Begun = func() { telling.Go(func() { control.Poke(ctx, a.home.Socket()) }) }
 	var err error
 	if w.Store, err = a.openStore(ctx); err != nil {
 		a.warnf("the job runs, but the store cannot be written, so it is not recorded: %v", err)
-		return w, func() {}
+		return w, telling.Wait
 	}
-	return w, func() { w.Store.Close() }
+	return w, func() {
+		w.Store.Close()
+		telling.Wait()
+	}
 }
 
 // stopSignals delivers the signals that ask a program to stop, except those that nohup or a shell set to be ignored.

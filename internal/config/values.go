@@ -45,6 +45,21 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 // Set implements pflag.Value, so that flags and keys are spelled alike.
 func (d *Duration) Set(text string) error { return d.UnmarshalText([]byte(text)) }
 
+// String spells d as people do. Zero is "0", which a flag's help takes for no default.
+func (d Duration) String() string {
+	if d.Duration == 0 {
+		return "0"
+	}
+	text := d.Duration.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
 // Type implements pflag.Value.
 func (d *Duration) Type() string { return "duration" }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-
 	"time"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -30,6 +29,8 @@ type fault struct {
 	problem incident.Problem
 	report  incident.Report
 }
+
+func (f fault) key() faultKey { return faultKey{f.problem.Code, f.report.Subject} }
 
 // jobFacts is all that the watchdog knows of one job.
 type jobFacts struct {

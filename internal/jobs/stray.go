@@ -11,20 +11,22 @@ import (
 // outputs knows which writes to the jobs' files are accounted for by a run. Jobs may share a file.
 type outputs struct {
 	now    time.Time
-	busy   map[string]bool      // a job that writes this path is running
+	busy   map[string]time.Time // since when a job that writes this path has been running
 	ended  map[string]time.Time // when the last such run ended
 	proven map[string]bool      // an ok run wrote it
 }
 
-func newOutputs(all []*jobFacts, running map[string]bool, now time.Time) outputs {
-	o := outputs{now: now, busy: map[string]bool{}, ended: map[string]time.Time{}, proven: map[string]bool{}}
+func newOutputs(all []*jobFacts, running map[string]time.Time, now time.Time) outputs {
+	o := outputs{now: now, busy: map[string]time.Time{}, ended: map[string]time.Time{}, proven: map[string]bool{}}
 	for _, j := range all {
 		paths := o.paths(j)
 		for _, e := range j.history.Evidence {
 			paths, o.proven[e.Path] = append(paths, e.Path), true
 		}
 		for _, path := range paths {
-			o.busy[path] = o.busy[path] || running[j.name]
+			if since := running[j.name]; !since.IsZero() && (o.busy[path].IsZero() || since.Before(o.busy[path])) {
+				o.busy[path] = since
+			}
 			if j.history.LastEnded.After(o.ended[path]) {
 				o.ended[path] = j.history.LastEnded
 			}
@@ -48,7 +50,7 @@ func (o outputs) paths(j *jobFacts) []string {
 func (o outputs) stray(j *jobFacts, raised bool) string {
 	for i, path := range o.paths(j) {
 		info, err := os.Stat(path)
-		if err != nil || j.since.IsZero() || o.busy[path] && !raised {
+		if err != nil || j.since.IsZero() {
 			continue
 		}
 		written := info.ModTime()
@@ -57,6 +59,7 @@ func (o outputs) stray(j *jobFacts, raised bool) string {
 		})
 		switch {
 		case !written.After(j.since), !written.After(o.ended[path].Add(stampSlack)):
+		case !o.busy[path].IsZero() && written.After(o.busy[path].Add(-stampSlack)):
 		case written.After(o.now.Add(-stampSlack)) && !raised: // its run may be too new to have been seen
 		case o.proven[path] && !missed && (!raised || len(j.history.Troubles) == 0):
 		case i > 0 && locate(atHome(*j.job), j.job.Expect.File, written) != path: // an old day's file, edited later

@@ -2,9 +2,7 @@ package jobs
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
@@ -20,6 +18,8 @@ const (
 	reporter = "job"
 	// sleepGap between two looks means that the machine was asleep.
 	sleepGap = 2 * time.Minute
+	// rereadGap bounds how long a change to the store that nobody announced goes unseen.
+	rereadGap = 5 * time.Minute
 )
 
 // Watchdog compares the records of clawsup's jobs with the config and the world,
@@ -31,9 +31,18 @@ type Watchdog struct {
 	revision  int64
 	summaries map[string]record.JobSummary
 	told      map[string]string // for each job, a run that owes no message any more
-	looked    time.Time
-	awake     time.Time
+
+	// What the last Look read and concluded. read is zero if it failed.
+	read    time.Time
+	jobs    []*jobFacts
+	running []record.Run
+	raised  map[faultKey]bool
+
+	looked, awake time.Time
 }
+
+// faultKey names one incident.
+type faultKey struct{ code, subject string }
 
 // NewWatchdog returns a watchdog over the jobs in s.
 func NewWatchdog(home config.Home, s *store.Store) *Watchdog {
@@ -42,196 +51,101 @@ func NewWatchdog(home config.Home, s *store.Store) *Watchdog {
 
 // Look raises and resolves incidents. While nothing changes it writes nothing.
 func (w *Watchdog) Look(ctx context.Context, cfg *config.Config, book incident.Book, now time.Time) error {
-	if now = now.Round(0); !w.looked.IsZero() && now.Sub(w.looked) > sleepGap {
-		w.awake = now
-	}
-	w.looked = now
-	unsettled, err := w.store.UnsettledIncidents(ctx)
-	if err != nil {
+	now, w.read = w.wake(now), time.Time{}
+	if err := w.reread(ctx, cfg); err != nil {
 		return err
 	}
-	type key struct{ code, subject string }
-	raised := map[key]record.Incident{}
-	for _, i := range unsettled {
-		if i.Track.Condition == reporter && i.Present() {
-			raised[key{i.Code, i.Subject}] = i
+	faults := w.examine(now)
+	// A run that began after the reading may be at work on its files.
+	if slices.ContainsFunc(faults, func(f fault) bool { return !w.raised[f.key()] }) {
+		if err := w.reread(ctx, cfg); err != nil {
+			return err
 		}
-	}
-	faults, err := w.find(ctx, cfg, func(p incident.Problem, job string) bool { return raised[key{p.Code, job}].ID != "" }, now)
-	if err != nil {
-		return err
+		faults = w.examine(now)
 	}
 	for _, f := range faults {
-		delete(raised, key{f.problem.Code, f.report.Subject})
 		f.report.State = reporter
 		if err := book.Set(ctx, w.store, f.problem, true, f.report, now); err != nil {
 			return err
 		}
 	}
-	for _, i := range unsettled {
-		if raised[key{i.Code, i.Subject}].ID == i.ID {
-			if err := book.Set(ctx, w.store, incident.Problem{Code: i.Code}, false, incident.Report{Subject: i.Subject}, now); err != nil {
+	present := keysOf(faults)
+	for key := range w.raised {
+		if !present[key] {
+			if err := book.Set(ctx, w.store, incident.Problem{Code: key.code}, false, incident.Report{Subject: key.subject}, now); err != nil {
 				return err
 			}
 		}
 	}
+	w.raised, w.read = present, now
 	return nil
 }
 
-func (w *Watchdog) find(ctx context.Context, cfg *config.Config, raised func(incident.Problem, string) bool, now time.Time) ([]fault, error) {
+// Stirred reports whether a Look is called for, though the store and the config
+// are as they were at the last one. It looks at processes, files and the clock, and not at the store.
+func (w *Watchdog) Stirred(now time.Time) bool {
+	now = w.wake(now)
+	return now.Sub(w.read).Abs() > rereadGap || slices.ContainsFunc(w.running, abandoned) || !maps.Equal(keysOf(w.examine(now)), w.raised)
+}
+
+// wake notes whether the machine has slept, and returns now without the monotonic clock, which stands still then.
+func (w *Watchdog) wake(now time.Time) time.Time {
+	if now = now.Round(0); !w.looked.IsZero() && now.Sub(w.looked) > sleepGap {
+		w.awake = now
+	}
+	w.looked = now
+	return now
+}
+
+func (w *Watchdog) reread(ctx context.Context, cfg *config.Config) error {
+	unsettled, err := w.store.UnsettledIncidents(ctx)
+	if err != nil {
+		return err
+	}
+	w.raised = map[faultKey]bool{}
+	for _, i := range unsettled {
+		if i.Track.Condition == reporter && i.Present() {
+			w.raised[faultKey{i.Code, i.Subject}] = true
+		}
+	}
 	// The running are read before the finished, so that a run which ends in between is in one or both.
-	running, err := Settle(ctx, w.store)
-	if err != nil {
-		return nil, err
+	if w.running, err = Settle(ctx, w.store); err == nil {
+		w.jobs, err = w.gather(ctx, cfg)
 	}
-	all, err := w.gather(ctx, cfg)
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// examine holds the records against the files and the locks.
+func (w *Watchdog) examine(now time.Time) (faults []fault) {
+	running := map[string]time.Time{}
+	for _, run := range slices.Backward(w.running) {
+		running[run.Job] = run.StartedAt
 	}
-	outputs := newOutputs(all, running, now)
-	for _, j := range all {
+	outputs := newOutputs(w.jobs, running, now)
+	for _, j := range w.jobs {
 		// Files are in flux while their job runs, and after it has failed. Then no new conclusion is drawn from them.
-		settled := !running[j.name] && j.history.LastEnded.Equal(j.history.LastSuccess)
-		if j.history.LastGood.Equal(j.history.LastSuccess) && (settled || raised(incident.OutputMissing, j.name)) {
+		settled := running[j.name].IsZero() && j.history.LastEnded.Equal(j.history.LastSuccess)
+		j.vanished = nil
+		if j.history.LastGood.Equal(j.history.LastSuccess) && (settled || w.raised[faultKey{incident.OutputMissing.Code, j.name}]) {
 			j.vanished = Vanished(j.history.Evidence)
 		}
-		j.stray = outputs.stray(j, raised(incident.BoundaryFail, j.name))
-	}
-	// A job that began after the first reading may be replacing its file.
-	if slices.ContainsFunc(all, func(j *jobFacts) bool { return len(j.vanished) > 0 && !raised(incident.OutputMissing, j.name) }) {
-		if running, err = Settle(ctx, w.store); err != nil {
-			return nil, err
-		}
-	}
-	var faults []fault
-	for _, j := range all {
-		if running[j.name] && !raised(incident.OutputMissing, j.name) {
-			j.vanished = nil
-		}
+		j.stray = outputs.stray(j, w.raised[faultKey{incident.BoundaryFail.Code, j.name}])
 		faults = append(faults, j.faults(now)...)
 	}
 	// Locks that cannot be listed cannot be taken either, which each run reports.
 	holders, _ := ancestry.Holders(w.home.Locks())
 	for _, h := range holders {
-		if f, stuck := lockFault(h, w.awake, now); stuck || raised(f.problem, h.Lock) && h.Since.Before(w.awake) {
+		if f, stuck := lockFault(h, w.awake, now); stuck || w.raised[f.key()] && h.Since.Before(w.awake) {
 			faults = append(faults, f)
 		}
 	}
-	return faults, nil
+	return faults
 }
 
-// gather reads the records of every job that is configured or has run, by name.
-func (w *Watchdog) gather(ctx context.Context, cfg *config.Config) ([]*jobFacts, error) {
-	if err := w.refresh(ctx); err != nil {
-		return nil, err
+func keysOf(faults []fault) map[faultKey]bool {
+	keys := make(map[faultKey]bool, len(faults))
+	for _, f := range faults {
+		keys[f.key()] = true
 	}
-	byName := map[string]*jobFacts{}
-	facts := func(name string) *jobFacts {
-		if byName[name] == nil {
-			byName[name] = &jobFacts{name: name}
-		}
-		return byName[name]
-	}
-	var watches map[string]record.JobWatch
-	unearned, err := w.store.UnearnedDeliveries(ctx)
-	if err == nil && len(cfg.Jobs) > 0 {
-		watches, err = w.store.JobWatches(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for i, job := range cfg.Jobs {
-		facts(job.Name).job, facts(job.Name).since = &cfg.Jobs[i], watches[job.Name].Since
-	}
-	for i, run := range unearned {
-		if run.Source == record.SourceClawsup {
-			facts(run.Job).unearned = &unearned[i]
-		}
-	}
-	for name, summary := range w.summaries {
-		facts(name).history = summary
-		if facts(name).undelivered, err = w.undelivered(ctx, summary); err != nil {
-			return nil, err
-		}
-	}
-	all := make([]*jobFacts, 0, len(byName))
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		all = append(all, byName[name])
-	}
-	return all, nil
-}
-
-// refresh reads the summaries that have changed.
-func (w *Watchdog) refresh(ctx context.Context) error {
-	changed, revision, err := w.store.JobSummariesSince(ctx, w.revision)
-	if err == nil && revision < w.revision { // some were pruned, or the store was replaced
-		clear(w.summaries)
-		changed, revision, err = w.store.JobSummariesSince(ctx, 0)
-	}
-	if err != nil {
-		return err
-	}
-	w.revision = revision
-	for _, summary := range changed {
-		if summary.Source == record.SourceClawsup {
-			summary.Successes, summary.Attempts = nil, nil // not needed here, and most of its size
-			w.summaries[summary.Job] = summary
-		}
-	}
-	return nil
-}
-
-// undelivered returns the job's last run if its message is still owed. A
-// channel that fails is one incident of its own, however many jobs it holds up.
-func (w *Watchdog) undelivered(ctx context.Context, summary record.JobSummary) (*record.Run, error) {
-	if w.told[summary.Job] == summary.LastID {
-		return nil, nil
-	}
-	run, err := w.store.Run(ctx, summary.LastID)
-	if errors.Is(err, store.ErrNotFound) || run.Delivery == record.DeliveryNone || run.Delivery == record.DeliveryDelivered {
-		w.told[summary.Job] = summary.LastID
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	copies, err := w.store.Copies(ctx, run.NoteID())
-	if err != nil || slices.ContainsFunc(copies, func(m record.Message) bool { return m.Delivery == record.DeliveryFailed }) {
-		return nil, err
-	}
-	if failures, err := w.store.Failures(ctx); err != nil || len(failures) > 0 && len(copies) > 0 {
-		return nil, err
-	}
-	return &run, nil
-}
-
-// Settle marks as interrupted each run whose wrapper has died, and returns the jobs that are still running.
-func Settle(ctx context.Context, s *store.Store) (running map[string]bool, err error) {
-	runs, err := s.RunningRuns(ctx)
-	running = map[string]bool{}
-	for _, run := range runs {
-		if run.Source != record.SourceClawsup {
-			continue
-		}
-		if !abandoned(run) {
-			running[run.Job] = true
-			continue
-		}
-		run.Verdict, run.Cause, run.Fix, run.Process = record.VerdictInterrupted, record.CauseCrash, fixInterrupted, record.Process{}
-		run.Detail = "it was marked running, but its process is gone: it was killed, or the machine went down"
-		if log, err := os.Stat(run.Log); err == nil {
-			run.DurationSeconds = max(0, log.ModTime().Sub(run.StartedAt).Round(time.Millisecond).Seconds())
-		}
-		err = errors.Join(err, s.Update(ctx, func(tx *store.Tx) error {
-			_, err := tx.FinishRun(run)
-			return err
-		}))
-	}
-	return running, err
-}
-
-// abandoned reports whether a run that is marked running has surely lost its wrapper.
-func abandoned(run record.Run) bool {
-	alive, err := ancestry.Alive(run.Process)
-	return run.Source == record.SourceClawsup && !alive && err == nil
+	return keys
 }

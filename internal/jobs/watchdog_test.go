@@ -23,6 +23,9 @@ type scene struct {
 	*Watchdog
 	cfg *config.Config
 	now time.Time
+	// The store's channel and the config at the last look.
+	changed  <-chan struct{}
+	lookedAt *config.Config
 }
 
 func newScene(t *testing.T, keys ...string) *scene {
@@ -68,7 +71,15 @@ func (s *scene) wants(codes string) {
 	look := func() {
 		check(s, s.Look(s.Context(), s.cfg, incident.NewBook(notify.NewRoutes(s.cfg), "here"), s.now))
 	}
-	look()
+	// With the same records, the world alone must call for each look that changes something.
+	stirred, recorded := s.Stirred(s.now), s.changed != s.store.Changed() || s.lookedAt != s.cfg
+	if wrote(s.store, look) && !stirred && !recorded {
+		s.Error("the watchdog was not stirred")
+	}
+	defer func() { s.changed, s.lookedAt = s.store.Changed(), s.cfg }()
+	if s.Stirred(s.now.Add(time.Second)) {
+		s.Error("the watchdog is stirred by nothing new")
+	}
 	if s.now = s.now.Add(5 * time.Second); wrote(s.store, look) {
 		s.Error("an idle look wrote to the store")
 	}

@@ -37,6 +37,8 @@ type Wrapper struct {
 	Stdout, Stderr io.Writer
 	// Stop ends the job early, as interrupted.
 	Stop <-chan os.Signal
+	// Begun is called once the start is recorded. It must not wait.
+	Begun func()
 	// Warn is told what went wrong around the job.
 	Warn func(error)
 }
@@ -54,6 +56,7 @@ func (w *Wrapper) Run(ctx context.Context, o Order) (record.Run, error) {
 	if err != nil {
 		w.Warn(fmt.Errorf("the job runs, but its start is not recorded: %w", err))
 	}
+	w.Begun()
 
 	lock, why := w.admit(ctx, o, history)
 	if why.Cause != "" {

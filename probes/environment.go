@@ -9,11 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // askTimeout bounds a question to one of the system's own programs.
@@ -78,8 +79,8 @@ func (e Environment) Lingers(user string) (bool, error) {
 }
 
 var (
-	nodeHeader = regexp.MustCompile(`(?m)^#define NODE_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)`)
-	nodeFolder = regexp.MustCompile(`/node(?:js|-versions)?(?:@\d+)?[/-]v?(\d+\.\d+\.\d+)[/_-]|/node@(\d+)/`)
+	nodeHeader = pattern.New(`(?m)^#define NODE_(?:MAJOR|MINOR|PATCH)_VERSION (\d+)`)
+	nodeFolder = pattern.New(`/node(?:js|-versions)?(?:@\d+)?[/-]v?(\d+\.\d+\.\d+)[/_-]|/node@(\d+)/`)
 )
 
 // NodeVersion returns the version of the Node at path without running it,

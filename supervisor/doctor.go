@@ -22,9 +22,6 @@ type Checks struct {
 func Diagnose(ctx context.Context, home config.Home, cfg *config.Config, checks Checks) []record.Finding {
 	scope, g := glance(ctx, home, cfg)
 	scope.Spin = checks.Spin
-	if d := (&daemon{Options: Options{Home: home}, gateway: newLatest(located{Gateway: g})}); cfg.Gateway.Kind == config.KindOpenClaw {
-		_, scope.OwnerBot = d.chats(cfg).OwnerBot()
-	}
 	if checks.Config && g != nil && cfg.Gateway.Kind == config.KindOpenClaw && g.Install.Entry != "" && g.unreadLaunch == nil && g.Name() != string(config.ManagerCommands) {
 		scope.Validate = func(ctx context.Context) ([]record.Objection, error) { return g.Install.Validate(ctx, g.ConfigFile()) }
 	}
@@ -43,11 +40,12 @@ func glance(ctx context.Context, home config.Home, cfg *config.Config) (doctor.S
 	defer cancel()
 	scope := doctor.Scope{Home: home, Config: cfg}
 	scope.Status, _ = control.Call(asking, home.Socket(), control.Status, control.None{}) // with no daemon, we look ourselves
-	g, err := FindGateway(ctx, home, cfg)
+	d := newDaemon(Options{Home: home}, cfg, nil)
+	g, err := d.relocate(ctx)
 	if err != nil {
 		return scope, nil
 	}
-	scope.Secrets = g.secrets
+	scope.Secrets, scope.OwnerBot = g.secrets, d.routes().Describe(d.chats(cfg)).OwnerBot
 	if status := &scope.Status.Gateway; status.PID == 0 {
 		g.describe(status)
 		seen := g.Observe(ctx)

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 )
 
@@ -73,7 +73,7 @@ func (a *app) paint(c colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-var painted = regexp.MustCompile("\x1b\\[[0-9]+m")
+var painted = pattern.New("\x1b\\[[0-9]+m")
 
 // table prints rows in aligned columns. Cells may be painted, and may hold wide
 // characters. The last cell of a row may have several lines.

@@ -3,12 +3,12 @@ package automation
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -140,7 +140,7 @@ func (f facts) claimed() finding {
 }
 
 // question matches a command line whose last command answers "no" with exit code 1.
-var question = regexp.MustCompile(`(?:^|[|;&(]\s*)(?:[efzp]?grep|rg|diff|cmp|test|\[\[?|git diff|jq -e)\s[^|;&]*$`)
+var question = pattern.New(`(?:^|[|;&(]\s*)(?:[efzp]?grep|rg|diff|cmp|test|\[\[?|git diff|jq -e)\s[^|;&]*$`)
 
 // lastToolFailure returns the run's last call, and whether that failed. An earlier failure was dealt with.
 func (f facts) lastToolFailure() (openclaw.ToolCall, bool) {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -26,7 +26,7 @@ type document struct {
 	variables  []string
 }
 
-var entryIndex = regexp.MustCompile(`\[\d+\]`)
+var entryIndex = pattern.New(`\[\d+\]`)
 
 // problem places a message at key, or at the nearest table around it that is in the file.
 func (d *document) problem(key, message string) Problem {

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // Home is the folder that holds everything of one clawsup.
@@ -16,7 +17,7 @@ type Home struct {
 	Profile string
 }
 
-var profileName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
+var profileName = pattern.New(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
 // FindHome returns the home of a profile, and creates nothing. With no profile
 // it takes OpenClaw's own, so that an agent reaches the clawsup of its gateway.

@@ -3,12 +3,13 @@ package config
 import (
 	"cmp"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 )
@@ -77,10 +78,7 @@ func (k NotifyKind) keys() (needed, optional []string) {
 	}
 }
 
-var (
-	channelName  = regexp.MustCompile(`^\PC{1,64}$`)
-	telegramChat = regexp.MustCompile(`^(-?\d+|@\w+)$`)
-)
+var telegramChat = pattern.New(`^(-?\d+|@\w+)$`)
 
 func checkNotify(root checker, channels []Notify, gateway Kind) {
 	for i := range channels {
@@ -93,7 +91,7 @@ func checkNotify(root checker, channels []Notify, gateway Kind) {
 			continue
 		}
 		switch firstWord, _, _ := strings.Cut(n.Name, " "); {
-		case !channelName.MatchString(n.Name):
+		case utf8.RuneCountInString(n.Name) > 64 || strings.ContainsFunc(n.Name, func(r rune) bool { return unicode.Is(unicode.C, r) }):
 			c.fail("name", "must be one line of at most 64 characters")
 		case slices.ContainsFunc(channels[:i], func(other Notify) bool { return strings.EqualFold(other.Name, n.Name) }):
 			c.fail("name", "is used twice; give each channel its own name")

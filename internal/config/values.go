@@ -9,18 +9,19 @@ import (
 	"os/user"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // Duration is a length of time written with its unit, such as "90s", "1h30m" or "7d".
 type Duration struct{ time.Duration }
 
-var leadingDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
+var leadingDays = pattern.New(`^(\d{1,4})d(.*)$`)
 
 // ParseDuration reads a duration as the config and the flags spell it.
 func ParseDuration(text string) (time.Duration, error) {

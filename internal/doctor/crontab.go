@@ -3,24 +3,24 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
 const cronPath = "/usr/bin:/bin"
 
 var (
-	cronVariable = regexp.MustCompile(`^(\w+)\s*=\s*(?:"(.*)"|'(.*)'|(.*))$`)
+	cronVariable = pattern.New(`^(\w+)\s*=\s*(?:"(.*)"|'(.*)'|(.*))$`)
 	// The command ends at the first percent sign that is not escaped.
-	cronLine = regexp.MustCompile(`^(?:@\w+\s+|[\d*]\S*\s+(?:\S+\s+){4})((?:\\.|[^%])*)(%?)`)
+	cronLine = pattern.New(`^(?:@\w+\s+|[\d*]\S*\s+(?:\S+\s+){4})((?:\\.|[^%])*)(%?)`)
 	// Some systems hand cron the PATH of /etc/environment.
-	systemWidePath = regexp.MustCompile(`(?m)^PATH="?([^"\n]+)`)
+	systemWidePath = pattern.New(`(?m)^PATH="?([^"\n]+)`)
 )
 
 // checkCrontab checks each line of the owner's crontab, if there is one.

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/unitfile"
@@ -76,7 +76,7 @@ func (e *exam) identify(s *service, name string) {
 	s.namedOpenClaw = name == usualUnit || name == usualLabel
 }
 
-var templateField = regexp.MustCompile(`\{\{ *\w+ *\}\}`)
+var templateField = pattern.New(`\{\{ *\w+ *\}\}`)
 
 func (e *exam) unreadable(s *service, err error) {
 	message, fix := err.Error()+".", "Correct the file, or restore it from a backup. This shows what systemd makes of it:\nsystemd-analyze verify "+quote(s.file)
@@ -118,7 +118,7 @@ func (e *exam) checkRole(s *service, at place) {
 	}
 }
 
-var watchdogName = regexp.MustCompile(`(?i)(?:openclaw|clawdbot)[\w. -]*(?:watchdog|keep-?alive)|(?:watchdog|keep-?alive)[\w. -]*openclaw`)
+var watchdogName = pattern.New(`(?i)(?:openclaw|clawdbot)[\w. -]*(?:watchdog|keep-?alive)|(?:watchdog|keep-?alive)[\w. -]*openclaw`)
 
 // checkRival reports a service that restarts the gateway, or whose name says that it does.
 func (e *exam) checkRival(s *service, at place, name string) {
@@ -171,8 +171,8 @@ func (e *exam) lowPriority(s *service, at place, setting, fix string) {
 }
 
 var (
-	notSecretName  = regexp.MustCompile(`(?i)(?:session|public|pub|idempotency|cache|sort|partition)[_-]?key$`)
-	notSecretValue = regexp.MustCompile(`(?i)^(?:$|[/~$%-]|\.\.?/|\w+://[^@]*$|\{\{|(?:true|false|yes|no|none|on|off|\d{1,5})$)`)
+	notSecretName  = pattern.New(`(?i)(?:session|public|pub|idempotency|cache|sort|partition)[_-]?key$`)
+	notSecretValue = pattern.New(`(?i)^(?:$|[/~$%-]|\.\.?/|\w+://[^@]*$|\{\{|(?:true|false|yes|no|none|on|off|\d{1,5})$)`)
 )
 
 // isSecret reports whether a variable or flag holds a credential itself, and not its path or a switch.

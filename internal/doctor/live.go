@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/probes"
@@ -150,7 +150,7 @@ func (e *exam) isOtherGateway(table *ancestry.Table, pid int, argv []string) boo
 	return ours != 0 && strings.TrimSpace(strings.Join(argv, "")) != "openclaw" && openclaw.IsGateway(argv) && !slices.ContainsFunc(table.Tree(pid), isLauncher)
 }
 
-var endlessLoop = regexp.MustCompile(`\bwhile +(?:true|:|sleep|\[ 1 \])`)
+var endlessLoop = pattern.New(`\bwhile +(?:true|:|sleep|\[ 1 \])`)
 
 // isWatchdog reports whether a running shell script restarts the gateway in a loop, or is named for that.
 func (e *exam) isWatchdog(script string) bool {

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,20 +13,21 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
 const largeLog = 100 << 20
 
 var (
-	homePath = regexp.MustCompile(`^/(?:Users|home)/[^/]+`)
+	homePath = pattern.New(`^/(?:Users|home)/[^/]+`)
 	// installedPath is where an operating system and its package managers keep things.
-	installedPath = regexp.MustCompile(`^/(?:usr|opt|s?bin|etc|snap|home/linuxbrew|Applications|Library|System)/`)
-	protectedPath = regexp.MustCompile(`^/Volumes/[^/]+|/Users/[^/]+/(?:Desktop|Documents|Downloads|Library/Mobile Documents|Library/CloudStorage)(?:/|$)`)
-	cellarPath    = regexp.MustCompile(`/Cellar/([^/]+)/[^/]+/`)
-	versionedPath = regexp.MustCompile(`/(?:\.?nvm/versions/node|fnm/node-versions|(?:\.asdf|mise)/installs/[^/]+|\.volta/tools/image/[^/]+|\.(?:nodenv|pyenv|rbenv)/versions)/v?\d+\.\d+\.\d+/` +
+	installedPath = pattern.New(`^/(?:usr|opt|s?bin|etc|snap|home/linuxbrew|Applications|Library|System)/`)
+	protectedPath = pattern.New(`^/Volumes/[^/]+|/Users/[^/]+/(?:Desktop|Documents|Downloads|Library/Mobile Documents|Library/CloudStorage)(?:/|$)`)
+	cellarPath    = pattern.New(`/Cellar/([^/]+)/[^/]+/`)
+	versionedPath = pattern.New(`/(?:\.?nvm/versions/node|fnm/node-versions|(?:\.asdf|mise)/installs/[^/]+|\.volta/tools/image/[^/]+|\.(?:nodenv|pyenv|rbenv)/versions)/v?\d+\.\d+\.\d+/` +
 		`|/fnm_multishells/|/_npx/|/\.pnpm/[^/]+@\d`)
-	placeholder = regexp.MustCompile(`\{\{ *[A-Z][A-Z0-9_]+ *\}\}|(?:^|/)(?:\{\{ *\w+ *\}\}|__[A-Z][A-Z_]+__|YOUR_[A-Z_]+|<[a-zA-Z_-]+>)/|^/path/to/`)
+	placeholder = pattern.New(`\{\{ *[A-Z][A-Z0-9_]+ *\}\}|(?:^|/)(?:\{\{ *\w+ *\}\}|__[A-Z][A-Z_]+__|YOUR_[A-Z_]+|<[a-zA-Z_-]+>)/|^/path/to/`)
 )
 
 // homeIn returns the home folder that path lies in, if any.

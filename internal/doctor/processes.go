@@ -25,7 +25,9 @@ func watched(table *ancestry.Table, gateway int, holders []ancestry.Holder) (tre
 	}
 	for _, h := range slices.Backward(holders) { // oldest first, so that an outer lock comes before an inner one
 		if nodes := table.Tree(h.Process.PID); len(nodes) > 0 && nodes[0].Process.Is(h.Process) {
-			trees = append(trees, tree{cmp.Or(h.Purpose, h.Lock), nodes})
+			name := cmp.Or(h.Purpose, h.Lock)
+			_, _ = fmt.Sscanf(h.Purpose, "job %q", &name) // any other holder goes by its purpose
+			trees = append(trees, tree{name, nodes})
 		}
 	}
 	for _, t := range trees {

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // What is known of particular programs: which run another, and which matter to a gateway.
@@ -148,8 +148,8 @@ func (t *trail) script(name string, c setting) string {
 }
 
 var (
-	controlsGateway = regexp.MustCompile(`^(?:openclaw(?:\.mjs)?|node .*openclaw\S*)(?: --\S+(?: \S+)?)* (?:gateway|daemon) (start|restart|install)\b`)
-	restartsGateway = regexp.MustCompile(`^(?:sudo \S*)?(?:` +
+	controlsGateway = pattern.New(`^(?:openclaw(?:\.mjs)?|node .*openclaw\S*)(?: --\S+(?: \S+)?)* (?:gateway|daemon) (start|restart|install)\b`)
+	restartsGateway = pattern.New(`^(?:sudo \S*)?(?:` +
 		`systemctl(?: -\S+)* (?:re|try-re)?start(?: -\S+)* \S*openclaw(?:-gateway\S*|\.service|$)|` +
 		`launchctl (?:kickstart|bootstrap|load|start) .*openclaw\.gateway|` +
 		`(?:pkill|killall) .*openclaw|docker restart \S*openclaw)`)

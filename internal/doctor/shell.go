@@ -9,6 +9,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
@@ -212,7 +213,7 @@ func (r *reading) checkRedirects(redirects []*syntax.Redirect) {
 	}
 }
 
-var changesSetting = regexp.MustCompile(`(?m)PATH|USER|\b(?:source|eval)\b|(?:^|\s)\.\s`)
+var changesSetting = pattern.New(`(?m)PATH|USER|\b(?:source|eval)\b|(?:^|\s)\.\s`)
 
 // builtin applies a command that the shell runs itself, and reports whether argv is one.
 func (r *reading) builtin(argv []string) bool {

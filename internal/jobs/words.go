@@ -2,10 +2,10 @@ package jobs
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -16,7 +16,7 @@ const (
 	excerptLength = 600
 )
 
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+var colours = pattern.New("\x1b\\[[0-9;]*m")
 
 // Outcome is a run's verdict in a few words, such as "ok (unverified)" or "failed (auth)".
 func Outcome(r record.Run) string {

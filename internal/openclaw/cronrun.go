@@ -5,12 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf16"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -145,10 +145,10 @@ func (c *Client) CronRuns(ctx context.Context, job string, offset int) (runs []C
 }
 
 var (
-	silentReply = regexp.MustCompile(`^\W*(?:NO_REPLY|HEARTBEAT_OK)\W*$`)
-	interrupted = regexp.MustCompile(`(?i)interrupted|gateway (?:is )?restart`)
-	timedOut    = regexp.MustCompile(`(?i)timed out`)
-	noResponse  = regexp.MustCompile(`(?i)couldn't generate a response|empty (?:response|result|reply)|without a (?:final )?(?:reply|result)`)
+	silentReply = pattern.New(`^\W*(?:NO_REPLY|HEARTBEAT_OK)\W*$`)
+	interrupted = pattern.New(`(?i)interrupted|gateway (?:is )?restart`)
+	timedOut    = pattern.New(`(?i)timed out`)
+	noResponse  = pattern.New(`(?i)couldn't generate a response|empty (?:response|result|reply)|without a (?:final )?(?:reply|result)`)
 )
 
 func readCronRun(data []byte) CronRun {
@@ -259,17 +259,17 @@ func (r cronRunRow) blame() (record.Boundary, record.Cause) {
 // symptoms place an error by the gateway's word for it, or by its text where it has none, as in 2026.5.7.
 var symptoms = []struct {
 	reasons  []string
-	text     *regexp.Regexp
+	text     pattern.Lazy
 	boundary record.Boundary
 	cause    record.Cause
 }{
 	{[]string{"empty_response"}, noResponse, record.BoundaryRuntime, record.CauseEmptyResult},
-	{[]string{"auth", "auth_permanent"}, regexp.MustCompile(`(?i)FailoverError: 40[13]\b|\(auth(?:_permanent)?\)|authentication failed|no api key|token refresh failed`), record.BoundaryAuth, record.CauseAuth},
-	{[]string{"billing"}, regexp.MustCompile(`(?i)FailoverError: 402\b|billing`), record.BoundaryModel, record.CauseBilling},
-	{[]string{"rate_limit"}, regexp.MustCompile(`(?i)FailoverError: 429\b|rate.limit|usage limit`), record.BoundaryModel, record.CauseUsageLimit},
-	{[]string{"overloaded", "server_error", "tls_certificate"}, regexp.MustCompile(`(?i)FailoverError: 5\d\d\b|overloaded|LLM request (?:timed out|failed)`), record.BoundaryModel, record.CauseTransient},
-	{[]string{"model_not_found", "format", "context_overflow"}, regexp.MustCompile(`(?i)FailoverError|unknown model|model not (?:found|allowed)|payload\.model|all models failed`), record.BoundaryModel, record.CauseModelError},
-	{[]string{"session_expired"}, regexp.MustCompile(`(?i)\bharness\b|app-server`), record.BoundaryRuntime, record.CauseSetup},
+	{[]string{"auth", "auth_permanent"}, pattern.New(`(?i)FailoverError: 40[13]\b|\(auth(?:_permanent)?\)|authentication failed|no api key|token refresh failed`), record.BoundaryAuth, record.CauseAuth},
+	{[]string{"billing"}, pattern.New(`(?i)FailoverError: 402\b|billing`), record.BoundaryModel, record.CauseBilling},
+	{[]string{"rate_limit"}, pattern.New(`(?i)FailoverError: 429\b|rate.limit|usage limit`), record.BoundaryModel, record.CauseUsageLimit},
+	{[]string{"overloaded", "server_error", "tls_certificate"}, pattern.New(`(?i)FailoverError: 5\d\d\b|overloaded|LLM request (?:timed out|failed)`), record.BoundaryModel, record.CauseTransient},
+	{[]string{"model_not_found", "format", "context_overflow"}, pattern.New(`(?i)FailoverError|unknown model|model not (?:found|allowed)|payload\.model|all models failed`), record.BoundaryModel, record.CauseModelError},
+	{[]string{"session_expired"}, pattern.New(`(?i)\bharness\b|app-server`), record.BoundaryRuntime, record.CauseSetup},
 }
 
 func blameReason(reason, text string) (record.Boundary, record.Cause) {

@@ -2,19 +2,20 @@ package openclaw
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // markup matches whatever the gateway would not pass on as written: Markdown,
 // HTML, a mention, and its own directives, of which MEDIA: attaches a local
 // file. An underscore inside a word is not markup.
-var markup = regexp.MustCompile("(?im)[\\\\`*~|<\\[]|&#?\\w+;|\\b_+|_+\\b|" +
+var markup = pattern.New("(?im)[\\\\`*~|<\\[]|&#?\\w+;|\\b_+|_+\\b|" +
 	`^[ \t]|^[#>+=-]|^\d+[.)](?:\s|$)|[ \t]$|MEDIA:|NO_REPLY|HEARTBEAT_OK|@everyone|@here`)
 
 // survivesEscaping matches Telegram's own tags and spoilers, which the gateway
 // looks for after it has undone escapes. Only a code span keeps them as text.
-var survivesEscaping = regexp.MustCompile(
+var survivesEscaping = pattern.New(
 	"(?i)(?:</?(?:a|b|i|s|u|em|del|ins|pre|code|span|strike|strong|blockquote|tg-[a-z]+)(?: [^<>\n`]*)?>|\\|{2,})+")
 
 // literal returns the message that shows text as it is.

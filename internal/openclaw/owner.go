@@ -3,10 +3,10 @@ package openclaw
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 )
@@ -16,7 +16,7 @@ const (
 	telegramAPIRoot = "https://api.telegram.org"
 )
 
-var channelName = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
+var channelName = pattern.New(`^[a-z][a-z0-9_-]*$`)
 
 // ParseOwner reads a chat written as "telegram:4242".
 func ParseOwner(text string) (record.Chat, error) {

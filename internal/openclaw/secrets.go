@@ -3,16 +3,16 @@ package openclaw
 import (
 	"cmp"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
 var (
-	variable       = regexp.MustCompile(`\$?\$\{[A-Z_][A-Z0-9_]*\}`)
-	wholeReference = regexp.MustCompile(`^\$(?:\{([A-Z][A-Z0-9_]*)\}|([A-Z][A-Z0-9_]*))$`)
+	variable       = pattern.New(`\$?\$\{[A-Z_][A-Z0-9_]*\}`)
+	wholeReference = pattern.New(`^\$(?:\{([A-Z][A-Z0-9_]*)\}|([A-Z][A-Z0-9_]*))$`)
 )
 
 // setting returns a config value with its variables filled in.

@@ -5,11 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -22,10 +22,10 @@ const QueueLife = 15 * time.Minute
 
 // The gateway passes on a failed delivery only as text.
 var (
-	refusedForGood = regexp.MustCompile(`(?i)(?:chat|user|channel)[ _]not[ _]found|not (?:a member|in room|in channel)|bot was (?:blocked|kicked)|\(403: `)
-	answeredByChat = regexp.MustCompile(`(?i)(?:\(|HTTP |status )[45]\d\d\b`)
-	outOfReach     = regexp.MustCompile(`(?i)network request|fetch failed|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETDOWN|E(?:NET|HOST)UNREACH`)
-	notServing     = regexp.MustCompile(`(?i)gateway.*(?:restart|drain|start|shut|suspen)|draining`)
+	refusedForGood = pattern.New(`(?i)(?:chat|user|channel)[ _]not[ _]found|not (?:a member|in room|in channel)|bot was (?:blocked|kicked)|\(403: `)
+	answeredByChat = pattern.New(`(?i)(?:\(|HTTP |status )[45]\d\d\b`)
+	outOfReach     = pattern.New(`(?i)network request|fetch failed|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETDOWN|E(?:NET|HOST)UNREACH`)
+	notServing     = pattern.New(`(?i)gateway.*(?:restart|drain|start|shut|suspen)|draining`)
 )
 
 // Send posts text to a chat as plain text, with no model call. id names the

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -123,7 +123,7 @@ func (r CronRun) covers(ms float64) bool {
 	return t.IsZero() || !t.Before(r.StartedAt) && !t.After(r.EndedAt.Add(time.Second))
 }
 
-var exitCode = regexp.MustCompile(`\(Command exited with code (\d+)\)\s*$`)
+var exitCode = pattern.New(`\(Command exited with code (\d+)\)\s*$`)
 
 // readTranscript also returns the model's last row.
 func readTranscript(rows []row) (trace Trace, last row) {
@@ -189,9 +189,9 @@ func toolsInLedger(events []auditEvent, run CronRun) (tools []ToolCall, whole bo
 }
 
 var (
-	queueEntry   = regexp.MustCompile(`cron-direct-delivery:v1:cron:([^:\s]+):(\d+):`)
-	queueSent    = regexp.MustCompile(`drained delivery|Recovered delivery|as already sent`)
-	queueDropped = regexp.MustCompile(`mov(?:ing|ed) to failed|refusing blind replay|permanently rejected`)
+	queueEntry   = pattern.New(`cron-direct-delivery:v1:cron:([^:\s]+):(\d+):`)
+	queueSent    = pattern.New(`drained delivery|Recovered delivery|as already sent`)
+	queueDropped = pattern.New(`mov(?:ing|ed) to failed|refusing blind replay|permanently rejected`)
 )
 
 // Redelivery says what the gateway's own queue has made of a run's text:

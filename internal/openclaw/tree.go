@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/titanous/json5"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // tree is a value in OpenClaw's config, whose shape cannot be trusted. Asking
@@ -67,8 +68,8 @@ func parseTree(data []byte) (tree, error) {
 }
 
 var (
-	json5Token  = regexp.MustCompile(`(?s)//[^\r\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[\pL$_][\pL\pN\pM$_]*|[\p{Z}\x{feff}\v\f]`)
-	json5Escape = regexp.MustCompile(`\\x[[:xdigit:]]{2}|\\.|\t`)
+	json5Token  = pattern.New(`(?s)//[^\r\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[\pL$_][\pL\pN\pM$_]*|[\p{Z}\x{feff}\v\f]`)
+	json5Escape = pattern.New(`\\x[[:xdigit:]]{2}|\\.|\t`)
 )
 
 // respell rewrites a token that OpenClaw's parser accepts and ours does not: a

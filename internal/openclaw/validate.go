@@ -11,12 +11,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 )
@@ -147,7 +147,7 @@ func (i Install) runValidator(ctx context.Context) ([]record.Objection, error) {
 	return objections, nil
 }
 
-var quotedValue = regexp.MustCompile(`,? \(?(?:got|received):? (?:"(?:[^"\\]|\\.)*"|[-\d.]+)\)?`)
+var quotedValue = pattern.New(`,? \(?(?:got|received):? (?:"(?:[^"\\]|\\.)*"|[-\d.]+)\)?`)
 
 // withoutValues removes from a validator's message the value that it objects to, and any secret.
 func (i Install) withoutValues(key, message string) string {

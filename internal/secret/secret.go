@@ -3,9 +3,10 @@ package secret
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 const hidden = "[secret]"
@@ -30,17 +31,17 @@ const shortest = 4
 const secretWord = `(?:token|secret|passw(?:or)?d|passphrase|api[_-]?key|access[_-]?key|private[_-]?key|credentials?)`
 
 var (
-	secretName = regexp.MustCompile(`(?i)(?:` + secretWord + `|[_-]key|[_-]pass|webhook(?:[_-]?url)?)$`)
+	secretName = pattern.New(`(?i)(?:` + secretWord + `|[_-]key|[_-]pass|webhook(?:[_-]?url)?)$`)
 
 	// Each shape keeps its first group and hides the rest of the match.
-	shapes = []*regexp.Regexp{
-		regexp.MustCompile(`(?i)(\bbearer\s+|\bauthorization["']?\s*[:=]\s*["']?basic\s+)[\w.~+/=-]{8,}`),
-		regexp.MustCompile(`(?i)(` + secretWord + `["']?\s*[:=]\s*)(?:"[^"]*"|'[^']*')`),
-		regexp.MustCompile(`(?i)((?:` + secretWord + `|[?&_]key)=|--[\w-]*` + secretWord + `\s+)[^\s&"'\[]+`),
-		regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`),
-		regexp.MustCompile(`(/bot)\d+:[\w-]+`),
-		regexp.MustCompile(`(/api/webhooks/|hooks\.slack\.com/|/bot/v2/hook/|hc-ping\.com/)[\w/-]+`),
-		regexp.MustCompile(`()\b(?:sk-[\w-]{16,}|xox[a-z]-[\w-]{10,}|gh[pousr]_\w{20,}|\d{8,10}:[\w-]{35})`),
+	shapes = []pattern.Lazy{
+		pattern.New(`(?i)(\bbearer\s+|\bauthorization["']?\s*[:=]\s*["']?basic\s+)[\w.~+/=-]{8,}`),
+		pattern.New(`(?i)(` + secretWord + `["']?\s*[:=]\s*)(?:"[^"]*"|'[^']*')`),
+		pattern.New(`(?i)((?:` + secretWord + `|[?&_]key)=|--[\w-]*` + secretWord + `\s+)[^\s&"'\[]+`),
+		pattern.New(`(://[^/\s:@]*:)[^/\s@]+@`),
+		pattern.New(`(/bot)\d+:[\w-]+`),
+		pattern.New(`(/api/webhooks/|hooks\.slack\.com/|/bot/v2/hook/|hc-ping\.com/)[\w/-]+`),
+		pattern.New(`()\b(?:sk-[\w-]{16,}|xox[a-z]-[\w-]{10,}|gh[pousr]_\w{20,}|\d{8,10}:[\w-]{35})`),
 	}
 )
 

@@ -8,11 +8,12 @@ import (
 	"maps"
 	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/titanous/json5"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // knownKeys are the keys that OpenClaw accepts under the paths checked here.
@@ -35,7 +36,7 @@ var choices = map[string][]string{
 // restartKeys cannot be applied to a running gateway. Any other edit is applied live.
 var restartKeys = []string{"gateway.port", "gateway.mode", "gateway.bind", "gateway.auth.mode", "gateway.tailscale", "gateway.tls"}
 
-var variable = regexp.MustCompile(`\$\{([A-Z_][A-Z0-9_]*)\}`)
+var variable = pattern.New(`\$\{([A-Z_][A-Z0-9_]*)\}`)
 
 // config is one reading of openclaw.json.
 type config struct {

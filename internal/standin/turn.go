@@ -7,16 +7,17 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // recoveryDelay is how long after a boot the gateway resumes a turn that was cut off.
 const recoveryDelay = 500 * time.Millisecond
 
-var directive = regexp.MustCompile(`(?s)@@(\w+)(?::(.*?))?@@`)
+var directive = pattern.New(`(?s)@@(\w+)(?::(.*?))?@@`)
 
 // turn is one run of the agent.
 type turn struct {

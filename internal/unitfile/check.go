@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // ErrEmpty is the fault of a unit of no bytes, which systemd takes as masked, and of a plist with no keys.
@@ -105,7 +106,7 @@ func (u *Unit) StopTimeout(standard time.Duration) (time.Duration, Setting) {
 	return timeout, setting
 }
 
-var spanPart = regexp.MustCompile(`^\s*(\d+(?:\.\d+)?)\s*([a-zA-Zµ]*)`)
+var spanPart = pattern.New(`^\s*(\d+(?:\.\d+)?)\s*([a-zA-Zµ]*)`)
 
 // parseSpan reads a timeout such as "330" or "5min 30s". Both "infinity" and 0 mean no limit.
 func parseSpan(text string) (time.Duration, bool) {

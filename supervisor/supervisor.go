@@ -92,6 +92,8 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 		d.outboxPart(),
 		d.machinePart(),
 
+		d.httpPart(),
+
 		d.reloadPart(),
 
 		d.jobsPart(),

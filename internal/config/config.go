@@ -32,6 +32,7 @@ type Config struct {
 	Watch Watch `toml:"watch"`
 
 	HTTP HTTP `toml:"http"`
+	Push Push `toml:"push"`
 
 	Doctor Doctor `toml:"doctor"`
 
@@ -58,6 +59,7 @@ func defaults() *Config {
 		Watch: defaultWatch(),
 
 		HTTP: defaultHTTP(),
+		Push: defaultPush(),
 	}
 }
 
@@ -69,6 +71,7 @@ func (cfg *Config) check(c checker) {
 	cfg.Watch.check(c.table("watch"))
 
 	cfg.HTTP.check(c.table("http"))
+	cfg.Push.check(c.table("push"))
 
 	cfg.Doctor.check(c.table("doctor"))
 

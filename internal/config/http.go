@@ -2,18 +2,47 @@ package config
 
 import (
 	"net"
+	"net/netip"
 	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // HTTP is the [http] table.
 type HTTP struct {
 	// Listen is the address of /metrics, /healthz and the status page. Empty turns them off.
 	Listen string `toml:"listen"`
+
+	Token     secret.Value `toml:"token"`
+	TokenFile string       `toml:"token_file"`
+	TokenEnv  string       `toml:"token_env"`
+	// Hosts are further names by which the port is reached, in lower case.
+	Hosts []string `toml:"hosts"`
+
+	// Unusable means that this process could not read the token.
+	Unusable bool `toml:"-"`
 }
 
 func defaultHTTP() HTTP { return HTTP{Listen: "127.0.0.1:9789"} }
 
+// Loopback reports whether only this machine can reach the port.
+func (h HTTP) Loopback() bool {
+	host, _, _ := net.SplitHostPort(h.Listen)
+	address, _ := netip.ParseAddr(host)
+	return address.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
 func (h *HTTP) check(c checker) {
+	guarded := c.token(&h.Token, h.TokenFile, h.TokenEnv)
+	h.Unusable = guarded && h.Token == ""
+	for i, name := range h.Hosts {
+		if _, err := netip.ParseAddr(name); err != nil && (name == "" || strings.ContainsAny(name, ":/* ")) {
+			c.fail("hosts", `has %q; write each name alone, with no scheme, port or wildcard, such as "mini.example.net"`, name)
+		}
+		h.Hosts[i] = strings.TrimSuffix(strings.ToLower(name), ".")
+	}
 	if h.Listen == "" {
 		return
 	}
@@ -23,5 +52,17 @@ func (h *HTTP) check(c checker) {
 	}
 	if err != nil {
 		c.fail("listen", `must be a host and a port, such as "127.0.0.1:9789"`)
+	} else if !h.Loopback() && !guarded {
+		c.fail("listen", `can be reached from other machines, so it needs a token; set token, token_file or token_env under [http], or listen on "127.0.0.1:%s"`, port)
 	}
+}
+
+// token fills in a table's token, which goes in an HTTP header, and reports whether one is set.
+func (c checker) token(token *secret.Value, file, env string) (given bool) {
+	*token = secret.Value(strings.TrimSpace(token.Reveal()))
+	given = c.secret("token", token, file, env)
+	if strings.ContainsFunc(token.Reveal(), unicode.IsControl) {
+		c.fail("token", "has a character that no token has; give the token alone")
+	}
+	return given
 }

@@ -1,0 +1,56 @@
+package metrics
+
+import (
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// collectJobs sets the gauges of each job, and zeros for its totals.
+func (r *registry) collectJobs(jobs []record.JobStatus, counters []record.Counter) {
+	counted := map[string]bool{}
+	for _, c := range counters {
+		if c.Name == record.SeriesJobRuns {
+			counted[c.Labels[0]] = true
+		}
+	}
+	byName := map[string]record.JobStatus{}
+	for _, job := range jobs {
+		if !counted[job.Name] && job.Verdict != "" && job.Schedule == "" {
+			job.Name = record.OtherJobs // past the limit on names, as its runs were counted
+		}
+		r.put("job_info", 1, job.Name, string(job.Source))
+		if job.Source == record.SourceGateway {
+			r.put(record.SeriesJobFallbacks, 0, job.Name)
+		}
+		byName[job.Name], counted[job.Name] = merge(byName[job.Name], job), true
+	}
+	for name := range counted {
+		for _, verdict := range record.Verdicts() {
+			r.put(record.SeriesJobRuns, 0, name, string(verdict))
+		}
+		r.put("job_zero_work_total", 0, name)
+		r.zeroHistogram(record.SeriesJobDuration, name)
+	}
+	for name, job := range byName {
+		r.put("job_running", truth(job.Running), name)
+		r.put("job_last_success_timestamp_seconds", timestamp(job.LastSuccess), name)
+		if !job.NextAt.IsZero() {
+			r.put("job_next_due_timestamp_seconds", timestamp(job.NextAt), name)
+		}
+		for _, verdict := range []record.Verdict{record.VerdictZeroWork, record.VerdictFailed, record.VerdictTimeout, record.VerdictMissed} {
+			r.put("job_failing", truth(job.Verdict == verdict), name, string(verdict))
+		}
+	}
+}
+
+// merge joins the gauges of two jobs that share a label: one of clawsup's and
+// one of the gateway's with the same name, or two past the limit on names.
+func merge(a, b record.JobStatus) record.JobStatus {
+	a.Running = a.Running || b.Running
+	if b.LastSuccess.After(a.LastSuccess) {
+		a.LastSuccess = b.LastSuccess
+	}
+	if a.NextAt.IsZero() || !b.NextAt.IsZero() && b.NextAt.Before(a.NextAt) {
+		a.NextAt = b.NextAt
+	}
+	return a
+}

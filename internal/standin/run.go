@@ -166,6 +166,9 @@ func (g *generation) serve(ctx context.Context) (restart bool) {
 			return sig == syscall.SIGUSR2
 		case <-ticker.C:
 		}
+		if _, err := os.Stat(string(g.dir)); err != nil {
+			return false // its temporary home is gone, so nobody is left to stop it
+		}
 		g.mu.Lock()
 		if raw, _ := os.ReadFile(g.configPath); !bytes.Equal(raw, seenConfig) {
 			seenConfig = raw

@@ -14,6 +14,9 @@ import (
 	"github.com/clawsup/clawsup/internal/pattern"
 )
 
+// Reply is what the model answers when no directive says otherwise.
+const Reply = "(the agent takes its turn)"
+
 // recoveryDelay is how long after a boot the gateway resumes a turn that was cut off.
 const recoveryDelay = 500 * time.Millisecond
 
@@ -121,7 +124,7 @@ func (g *generation) think(ctx context.Context, t *turn) {
 	}
 	pause, _ := time.ParseDuration(steer["sleep"] + "s")
 	time.Sleep(pause)
-	text, tools := "mock reply", []string{}
+	text, tools := Reply, []string{}
 	if command, ok := steer["exec"]; ok {
 		g.exec(ctx, t, command)
 		text, tools = "tool finished", []string{"exec"}

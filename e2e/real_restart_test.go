@@ -1,0 +1,162 @@
+package e2e
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Each boot is slow, so one gateway goes through every kind of restart in turn.
+func TestGuardedRestartsOfRealGateway(t *testing.T) {
+	if !inSystemd(t) {
+		return
+	}
+	h := newHome(t)
+	g := installRealGateway(h)
+	h.run("install").exits(0).says(currentOpenClaw, gatewayUnit, "telegram:"+ownerChat)
+	if !isMissing(h.path(".clawsup", "config.toml")) {
+		t.Fatal("this test is of an install with no config")
+	}
+
+	g.checkRestartByAgent()
+	g.checkRefusal()
+	g.checkRollback()
+	g.checkAppliedConfig()
+
+	// A resend could come late, so count at the very end.
+	g.checkResumedOnce()
+	if open := decode[[]record.Incident](h.run("incidents", "--json").exits(0)); len(open) > 0 {
+		t.Errorf("incidents are open: %+v", open)
+	}
+}
+
+func TestGuardedRestartOfOlderRealGateway(t *testing.T) {
+	if os.Getenv("CLAWSUP_TEST_OLDER") == "" {
+		t.Skipf("on demand: run `e2e/install-rig.sh %s`, and set CLAWSUP_TEST_OLDER=1", olderOpenClaw)
+	}
+	if !inSystemd(t) {
+		return
+	}
+	h := newHome(t)
+	g := newRealGateway(h, olderOpenClaw)
+	g.install()
+	g.greet()
+	h.run("install").exits(0).says(olderOpenClaw)
+
+	g.checkRestartByAgent()
+	g.checkRefusal()
+	g.checkResumedOnce()
+}
+
+const (
+	savedContext  = "next: open x.com and check the login"
+	resumeMessage = "Back. Checking the login now."
+)
+
+// starts counts how often systemd has started the gateway.
+func (g *realGateway) starts() int {
+	g.t.Helper()
+	return strings.Count(g.home.exec("journalctl", "--user-unit", gatewayUnit, "-o", "cat").exits(0).stdout, "Started "+gatewayUnit)
+}
+
+// settledRestart waits until nothing more is owed for the newest restart, and returns it.
+func (g *realGateway) settledRestart() (r record.Restart) {
+	g.t.Helper()
+	waitUpTo(g.t, bootPatience, "the restart to end", func() bool {
+		r = decode[[]record.Restart](g.home.run("restarts", "--json").exits(0))[0]
+		return !r.Open()
+	})
+	if testing.Verbose() {
+		g.t.Log(g.home.run("restarts", r.ID).stdout)
+	}
+	return r
+}
+
+func (g *realGateway) checkRestartByAgent() {
+	t := g.t
+	old, starts := g.mainPID(), g.starts()
+	// In a script, so that the model hears of the context only through the wake.
+	script := g.home.path("restart.sh")
+	writeFile(t, script, g.home.bin+` restart --task "apply the browser profile" --context "`+savedContext+`" --resume-message "`+resumeMessage+`"; echo "exit $?"`)
+	g.chat.write(ownerChat, "please restart @@exec:sh "+script+"@@")
+	if result := g.model.toolResults.await(t, ""); !strings.Contains(result.Text, "exit 0") && !strings.Contains(result.Text, "still running") {
+		t.Fatalf("the agent's command said %s", result.Text)
+	}
+	if got := g.chat.await(t, resumeMessage); got.To != ownerChat || got.Text != resumeMessage {
+		t.Errorf("the resume message arrived as %+v", got)
+	}
+	g.model.await(t, savedContext)
+
+	r := g.settledRestart()
+	if r.State != record.RestartCompleted || !r.FromAgent || !r.Woken || !r.Delivered || r.Session != mainSession || r.Wake.State != record.WakeDone {
+		t.Errorf("the restart ended as %+v", r)
+	}
+	if now := g.mainPID(); now == old || r.Evidence.Generation.Process.PID != now || !g.ready() || g.starts() != starts+1 {
+		t.Errorf("pid %d became %d after %d starts; the evidence is %+v", old, now, g.starts()-starts, r.Evidence)
+	}
+}
+
+func (g *realGateway) checkResumedOnce() {
+	for what, got := range map[string][]received{
+		"the announcement":   g.chat.containing("Restarting the gateway: apply the browser profile"),
+		"the resume message": g.chat.containing(resumeMessage),
+		"the context":        g.model.containing(savedContext),
+	} {
+		if len(got) != 1 {
+			g.t.Errorf("%s arrived %d times", what, len(got))
+		}
+	}
+}
+
+func (g *realGateway) checkRefusal() {
+	t := g.t
+	old, good := g.mainPID(), readFile(t, g.config)
+	g.edit("gateway.prot", 18790)
+	bad := readFile(t, g.config)
+	g.home.run("restart", "--task", "move the port").exits(3).says("prot")
+	if g.mainPID() != old || !g.ready() || readFile(t, g.config) != bad || len(g.chat.containing("move the port")) > 0 {
+		t.Errorf("a refused restart touched something: pid %d is now %d", old, g.mainPID())
+	}
+	writeFile(t, g.config, good)
+}
+
+func (g *realGateway) checkRollback() {
+	t := g.t
+	old, good := g.mainPID(), readFile(t, g.config)
+	g.edit("hooks.enabled", true)
+	bad := readFile(t, g.config)
+	g.home.run("restart", "--task", "turn on hooks").exits(4).says("hooks")
+	if g.mainPID() == old || !g.ready() || readFile(t, g.config) != good {
+		t.Errorf("after the rollback pid %d is %d, and the config is\n%s", old, g.mainPID(), readFile(t, g.config))
+	}
+	r := g.settledRestart()
+	if r.State != record.RestartRolledBack || readFile(t, r.Rollback.RejectedFile) != bad ||
+		!slices.ContainsFunc(r.Rollback.ChangedKeys, func(key string) bool { return strings.HasPrefix(key, "hooks") }) {
+		t.Errorf("the restart ended %s with %+v", r.State, r.Rollback)
+	}
+	// Both the owner and the agent learn the gateway's own reason.
+	g.chat.await(t, "hooks.enabled requires hooks.token")
+	g.model.await(t, "hooks.enabled requires hooks.token")
+}
+
+// checkAppliedConfig changes a key that makes a running gateway restart by itself.
+func (g *realGateway) checkAppliedConfig() {
+	t := g.t
+	starts := g.starts()
+	candidate := g.candidate("gateway.auth", object{"mode": "password", "password": "e2e-gateway-password"})
+	g.home.run("restart", "--task", "use a password", "--apply-config", candidate, "--expect-version", currentOpenClaw).exits(0)
+	pid := g.mainPID()
+	r := g.settledRestart()
+	if r.State != record.RestartCompleted || !r.Delivered || !r.Woken || readFile(t, g.config) != readFile(t, candidate) {
+		t.Errorf("the restart ended as %+v", r)
+	}
+	// A second restart would have come by the time the agent has had another turn.
+	g.chat.write(ownerChat, "@@say:Still here@@")
+	g.chat.await(t, "Still here")
+	if n := g.starts() - starts; n != 1 || g.mainPID() != pid || !g.ready() {
+		t.Errorf("applying a config started the gateway %d times", n)
+	}
+}

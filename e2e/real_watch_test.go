@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// An impatient watch, for which an ordinary boot is a slow start: it calls a
+// gateway hung after four failed probes, a second apart.
+const (
+	impatientWatch = "[gateway]\nprobe_interval = \"1s\"\nfailures = 4"
+	longDrain      = 10 * time.Second
+)
+
+// Each boot is slow, so one gateway suffers every mishap in turn.
+func TestWatchOfRealGateway(t *testing.T) {
+	if !inSystemd(t) {
+		return
+	}
+	g := installRealGateway(newHome(t))
+
+	// First, while the gateway's own crash breaker still lets chat messages in.
+	g.underFreshWatch("a long drain, a stop and a slow start", g.checkLeftAlone)
+
+	g.checkRecovery("SIGSTOP", []string{"gateway_hung"}, func() { must(t, syscall.Kill(g.mainPID(), syscall.SIGSTOP)) })
+	g.checkRecovery("kill -9", []string{"gateway_down"}, func() { must(t, syscall.Kill(g.mainPID(), syscall.SIGKILL)) })
+	g.checkRecovery("the start limit", []string{"gateway_down", "crash_loop"}, func() {
+		waitUpTo(t, bootPatience, "systemd to refuse a start", func() bool {
+			return g.home.exec("systemctl", "--user", "restart", gatewayUnit).code != 0
+		})
+	})
+	good := readFile(t, g.config)
+	g.checkRecovery("a self-restart onto a fatal edit", []string{"gateway_down"}, func() { g.edit("gateway.auth", object{"mode": "password"}) })
+	if now := readFile(t, g.config); now != good {
+		t.Errorf("the fatal edit was not rolled back:\n%s", now)
+	}
+}
+
+// awaitState waits until the daemon gives one of these verdicts, and returns what it says of the gateway.
+func awaitState(h *home, states ...record.GatewayState) (status record.GatewayStatus) {
+	h.t.Helper()
+	waitUpTo(h.t, bootPatience, fmt.Sprint("the gateway to be ", states), func() bool {
+		status = decode[record.Status](h.run("status", "--json")).Gateway
+		return slices.Contains(states, status.State)
+	})
+	return status
+}
+
+// underFreshWatch runs a scene under a daemon with no history, so that one
+// mishap is not taken for a repeat of the one before.
+func (g *realGateway) underFreshWatch(name string, scene func(*webhook)) {
+	t, h := g.t, g.home
+	began, hook := time.Now(), newWebhook(t)
+	must(t, os.RemoveAll(h.dir))
+	h.configure(impatientWatch, hook.toml("ops"))
+	daemon := h.startDaemon()
+	awaitState(h, record.GatewayHealthy, record.GatewayDegraded)
+	waitFor(t, "the running config to be kept", func() bool {
+		kept, _ := os.ReadDir(h.path(".clawsup", "configs"))
+		return len(kept) > 0
+	})
+	scene(hook)
+	daemon.stop()
+	t.Logf("%s took %v", name, time.Since(began).Round(time.Second))
+	for _, message := range hook.containing("") {
+		t.Logf("the owner was told: %s", message.Text)
+	}
+}
+
+func (g *realGateway) allIncidents() []record.Incident {
+	g.t.Helper()
+	return decode[[]record.Incident](g.home.run("incidents", "--all", "--json").exits(0))
+}
+
+// checkRecovery wants mishap to end with a new gateway serving, and one incident with one of these codes.
+func (g *realGateway) checkRecovery(name string, codes []string, mishap func()) {
+	t := g.t
+	g.underFreshWatch(name, func(hook *webhook) {
+		old := g.mainPID()
+		mishap()
+		waitUpTo(t, bootPatience, "a new gateway to serve after "+name, func() bool { return g.mainPID() != old && g.ready() })
+		awaitState(g.home, record.GatewayHealthy, record.GatewayDegraded)
+		var incidents []record.Incident
+		waitFor(t, "the incident of "+name+" to be resolved", func() bool {
+			incidents = g.allIncidents()
+			return slices.ContainsFunc(incidents, func(i record.Incident) bool {
+				return slices.Contains(codes, i.Code) && i.State == record.IncidentResolved
+			})
+		})
+		if len(incidents) != 1 {
+			t.Errorf("%s gave %d incidents: %+v", name, len(incidents), incidents)
+		}
+		hook.await(t, "")
+		if alerts := slices.DeleteFunc(hook.containing(""), func(r received) bool { return r.Kind != string(record.KindAlert) }); len(alerts) != 1 {
+			t.Errorf("%s gave %d alerts", name, len(alerts))
+		}
+	})
+}
+
+func (g *realGateway) checkLeftAlone(*webhook) {
+	t, h := g.t, g.home
+	starts, flag := g.starts(), h.path("working")
+	g.chat.write(ownerChat, fmt.Sprintf("@@exec:touch %[1]s; while [ -e %[1]s ]; do sleep 0.1; done; touch %[1]s.done@@", flag))
+	waitFor(t, "the agent's command to start", func() bool { return !isMissing(flag) })
+
+	systemctl(t, "stop", "--no-block", gatewayUnit)
+	awaitState(h, record.GatewayDraining)
+	time.Sleep(longDrain) // nothing may happen, so there is nothing to wait for
+	if state := unitProperty(t, gatewayUnit, "ActiveState"); state != "deactivating" {
+		t.Errorf("after draining for %v the unit is %s", longDrain, state)
+	}
+	must(t, os.Remove(flag))
+
+	awaitState(h, record.GatewayStopped)
+	time.Sleep(longDrain)
+	if state := unitProperty(t, gatewayUnit, "ActiveState"); state != "inactive" || isMissing(flag+".done") {
+		t.Errorf("the stopped unit is %s, and the agent's command was cut off: %v", state, isMissing(flag+".done"))
+	}
+
+	systemctl(t, "start", gatewayUnit)
+	pid := g.mainPID()
+	awaitState(h, record.GatewayStarting)
+	if status := awaitState(h, record.GatewayHealthy); status.PID != pid || g.starts() != starts+1 {
+		t.Errorf("pid %d was started, and %d serves after %d starts", pid, status.PID, g.starts()-starts)
+	}
+	if journal := h.exec("journalctl", "--user-unit", gatewayUnit).stdout; strings.Contains(journal, "code=killed") {
+		t.Error("the gateway was killed")
+	}
+	if incidents := g.allIncidents(); len(incidents) > 0 {
+		t.Errorf("incidents were raised: %+v", incidents)
+	}
+}

@@ -39,7 +39,7 @@ func newStandin(h *home) *standinGateway {
 	t.Helper()
 	dir := standin.Dir(h.path(".openclaw"))
 	g := &standinGateway{dir: dir, gateway: gateway{t: t, home: h, program: h.path(".local", "bin", "openclaw"), config: dir.ConfigFile(), port: 18789}}
-	if !sandboxed() {
+	if !h.stock {
 		g.port = freePort(t)
 	}
 	g.chat = standinChat{g.inbox("chat", dir.Chat), g}
@@ -100,10 +100,13 @@ func (g *standinGateway) pid() int {
 func (g *standinGateway) install(extra ...string) {
 	g.t.Helper()
 	h := g.home
-	unit := fmt.Sprintf(stockUnit, g.program, g.port, h.user, h.getenv("PATH"), strings.Join(extra, "\n"))
-	writeFile(g.t, h.path(".config", "systemd", "user", gatewayUnit), unit)
-	systemctl(g.t, "daemon-reload")
-	systemctl(g.t, "enable", "--now", gatewayUnit)
+	unit := fmt.Sprintf(stockUnit, g.program, g.port, h.user, h.getenv("PATH"), strings.Join(extra, "\n"), g.unit())
+	needSandbox(g.t)
+	writeFile(g.t, filepath.Join(os.Getenv("HOME"), ".config", "systemd", "user", g.unit()), unit)
+	systemctl(g.t, "enable", "--now", g.unit())
+	if !h.stock {
+		g.t.Cleanup(func() { systemctl(g.t, "stop", "--no-block", g.unit()) })
+	}
 	g.waitReady()
 }
 
@@ -113,6 +116,9 @@ func (g *standinGateway) toml(manager string, extra ...string) string {
 	lines := []string{fmt.Sprintf("manager = %q", manager), `probe_interval = "100ms"`, `settle = "100ms"`}
 	if manager == "child" {
 		lines = append(lines, fmt.Sprintf(`run = [%q, "gateway", "run"]`, g.program))
+	}
+	if manager == "systemd" {
+		lines = append(lines, fmt.Sprintf("unit = %q", g.unit()))
 	}
 	byKey := map[string]string{}
 	for _, line := range append(lines, extra...) {
@@ -174,7 +180,7 @@ KillMode=mixed
 Environment=HOME=%[3]s
 Environment=PATH=%[4]s
 Environment=OPENCLAW_GATEWAY_PORT=%[2]d
-Environment=OPENCLAW_SYSTEMD_UNIT=openclaw-gateway.service
+Environment=OPENCLAW_SYSTEMD_UNIT=%[6]s
 Environment=OPENCLAW_SERVICE_MARKER=openclaw
 Environment=OPENCLAW_SERVICE_KIND=gateway
 %[5]s

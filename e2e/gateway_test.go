@@ -58,10 +58,18 @@ func (g *gateway) waitReady() {
 	waitUpTo(g.t, bootPatience, "the gateway to be ready", g.ready)
 }
 
+// unit names the gateway's systemd unit.
+func (g *gateway) unit() string {
+	if g.home.stock {
+		return gatewayUnit
+	}
+	return fmt.Sprintf("gateway-%d.service", g.port)
+}
+
 // mainPID returns the pid that systemd has for the gateway, or 0.
 func (g *gateway) mainPID() int {
 	g.t.Helper()
-	pid, err := strconv.Atoi(unitProperty(g.t, gatewayUnit, "MainPID"))
+	pid, err := strconv.Atoi(unitProperty(g.t, g.unit(), "MainPID"))
 	must(g.t, err)
 	return pid
 }

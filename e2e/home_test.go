@@ -24,26 +24,36 @@ type home struct {
 	bin    string   // the clawsup program
 	listen string   // the daemon's HTTP address
 	env    []string // the whole environment of each command; a later entry wins
+	stock  bool     // it has the sandbox to itself, and so the usual ports and unit names
 }
 
 // newHome returns an empty account. Inside inSystemd it is the sandbox user's
 // own, which the service manager knows.
 func newHome(t testing.TB) *home {
 	t.Helper()
-	h := &home{t: t, bin: binary(t)}
-	if sandboxed() {
-		h.user, h.env, h.listen = os.Getenv("HOME"), os.Environ(), "127.0.0.1:9789"
-	} else {
-		// t.TempDir can be too long for the name of a socket.
-		dir, err := os.MkdirTemp("", "e2e")
-		must(t, err)
-		t.Cleanup(func() { os.RemoveAll(dir) })
-		h.user, h.listen = dir, fmt.Sprintf("127.0.0.1:%d", freePort(t))
-		h.env = []string{"HOME=" + dir, "USER=" + os.Getenv("USER"), "LANG=C.UTF-8", "PATH=" + filepath.Dir(h.bin) + ":" + systemPath}
+	if !sandboxed() {
+		return newHomeUnder(t, "")
 	}
+	return (&home{t: t, bin: binary(t), user: os.Getenv("HOME"), env: os.Environ(), listen: "127.0.0.1:9789", stock: true}).withLogs()
+}
+
+// newHomeUnder returns an account in a new folder, with ports of its own, so
+// that many can share a machine. An empty parent is the temporary folder.
+func newHomeUnder(t testing.TB, parent string) *home {
+	t.Helper()
+	// t.TempDir can be too long for the name of a socket.
+	dir, err := os.MkdirTemp(parent, "e2e")
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	h := &home{t: t, bin: binary(t), user: dir, listen: fmt.Sprintf("127.0.0.1:%d", freePort(t))}
+	h.env = []string{"HOME=" + dir, "USER=" + os.Getenv("USER"), "LANG=C.UTF-8", "PATH=" + filepath.Dir(h.bin) + ":" + systemPath}
+	return h.withLogs()
+}
+
+func (h *home) withLogs() *home {
 	h.dir = filepath.Join(h.user, ".clawsup")
-	showOnFailure(t, h.path("daemon.out"))
-	showOnFailure(t, filepath.Join(h.dir, "logs", "clawsup.log"))
+	showOnFailure(h.t, h.path("daemon.out"))
+	showOnFailure(h.t, filepath.Join(h.dir, "logs", "clawsup.log"))
 	return h
 }
 

@@ -80,6 +80,9 @@ func flagsForOnly(t testing.TB) []string {
 	if !ok {
 		return []string{"-test.run=^$", "-test.bench=" + pattern, "-test.benchtime=" + flag.Lookup("test.benchtime").Value.String()}
 	}
+	if asked := strings.Split(flag.Lookup("test.run").Value.String(), "/"); len(asked) > len(names) {
+		pattern += "/" + strings.Join(asked[len(names):], "/") // the choice of subtests
+	}
 	flags := []string{"-test.v", "-test.run=" + pattern}
 	if deadline, ok := test.Deadline(); ok {
 		// Time out first in there, so that the journal is still printed.

@@ -41,6 +41,7 @@ type Faults struct {
 	SlowBoot  time.Duration `json:",omitempty"` // the port stays closed this long
 	SlowStart time.Duration `json:",omitempty"` // then the probes say "starting" this long
 	LongDrain time.Duration `json:",omitempty"` // a stop or restart drains at least this long
+	SlowSend  time.Duration `json:",omitempty"` // the chat takes this long over a message
 	DieAfter  time.Duration `json:",omitempty"` // exits 1 this long after it is ready
 
 	ChannelDown       bool `json:",omitempty"` // disconnected and sending fails, though /readyz says 200

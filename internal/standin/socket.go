@@ -129,6 +129,10 @@ func (g *generation) serveSocket(w http.ResponseWriter, r *http.Request) {
 	}
 	for req = (request{}); wsjson.Read(ctx, conn, &req) == nil; req = (request{}) {
 		g.mu.Lock()
+		for since := time.Now(); req.Method == "send" && time.Since(since) < g.faults().SlowSend; g.mu.Lock() {
+			g.mu.Unlock()
+			time.Sleep(tick)
+		}
 		g.dispatch(c, req)
 		g.mu.Unlock()
 	}

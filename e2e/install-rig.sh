@@ -2,7 +2,7 @@
 # install-rig.sh [OPENCLAW_VERSION]
 #
 # Installs what the end-to-end tests run against: Debian's systemd, Prometheus, Alertmanager,
-# VictoriaMetrics and Chromium, and under $CLAWSUP_RIG Node, OpenClaw and golangci-lint.
+# VictoriaMetrics and Chromium, and under $CLAWSUP_RIG Node, OpenClaw, golangci-lint and GoReleaser.
 # Needs root, apt and micromamba. It starts no service, and skips whatever is already there.
 set -euo pipefail
 version=${1:-2026.9.6}
@@ -12,7 +12,7 @@ umask 022 # the tests run as another user
 debian() {
 	local missing=() p
 	for p in systemd dbus dbus-user-session util-linux iproute2 procps \
-		prometheus prometheus-alertmanager victoria-metrics chromium; do
+		prometheus prometheus-alertmanager victoria-metrics chromium man-db; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' "$p" 2>/dev/null)" = installed ] || missing+=("$p")
 	done
 	[ ${#missing[@]} -gt 0 ] || return 0
@@ -43,4 +43,5 @@ conda node node 'nodejs>=24.16,<25'
 openclaw &
 jobs+=($!)
 conda lint golangci-lint 'golangci-lint>=2.12,<3'
+conda release goreleaser 'goreleaser>=2.11,<3'
 for job in "${jobs[@]}"; do wait "$job"; done

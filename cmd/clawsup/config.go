@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) configCommand() *cobra.Command {
-	return parent("config", "Check clawsup's own config", "  clawsup config check", a.configCheckCommand())
+	return parent("config", "Start or check clawsup's own config", "  clawsup config init\n  clawsup config check", a.configInitCommand(), a.configCheckCommand())
 }
 
 type configCheck struct {

@@ -20,6 +20,7 @@ type installReport struct {
 	Service, File, Home, Result, Text string
 	Status                            *record.Status
 	Warnings                          []string
+	Findings                          []record.Finding
 }
 
 func (h *home) installService(args ...string) installReport {
@@ -52,6 +53,7 @@ func hasEnded(pid int) bool {
 }
 
 func TestInstallUpgradeAndUninstall(t *testing.T) {
+	t.Parallel()
 	if !inSystemd(t) {
 		return
 	}
@@ -111,6 +113,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 }
 
 func TestInstallKeepsAwkwardTextAndProfilesApart(t *testing.T) {
+	t.Parallel()
 	if !inSystemd(t) {
 		return
 	}
@@ -136,6 +139,7 @@ func TestInstallKeepsAwkwardTextAndProfilesApart(t *testing.T) {
 }
 
 func TestInstallRefusesAndWarns(t *testing.T) {
+	t.Parallel()
 	if !inSystemd(t) {
 		return
 	}
@@ -159,11 +163,18 @@ func TestInstallRefusesAndWarns(t *testing.T) {
 
 	h.configure(jobsOnly, "[watch]\ndeadman_url_env = \"PING_URL\"")
 	h.env = append(h.env, "PING_URL=http://127.0.0.1:1/secret")
-	h.run("install").exits(0).says("PING_URL, which the service does not have", "nothing could reach")
+	h.run("install").exits(0).says("PING_URL, which the service does not have", "Nothing could reach the owner")
 	writeFile(t, unit+".d/mine.conf", "[Service]\nEnvironment=PING_URL=http://127.0.0.1:1/secret\n")
 	if warnings := fmt.Sprint(h.installService().Warnings); strings.Contains(warnings, "PING_URL") || strings.Contains(warnings, "lingering") {
 		t.Errorf("with the variable in a drop-in, and lingering on: %s", warnings)
 	}
+
+	h.configure(jobsOnly, newWebhook(t).toml("ops"))
+	if report := h.installService(); len(report.Warnings)+len(report.Findings) > 0 {
+		t.Errorf("a sound install reports %q and %+v", report.Warnings, report.Findings)
+	}
+	writeFile(t, h.path(".config/systemd/user/backup.service"), "[Service]\nExecStart=/opt/gone/backup\n")
+	h.run("install").exits(0).says("program_missing", "backup.service", "/opt/gone/backup")
 
 	h.run("uninstall").exits(0)
 	must(t, os.Chmod(filepath.Join(h.dir, "run", "daemon.lock"), 0))
@@ -187,6 +198,7 @@ func nextChild(h *home) (pid int) {
 }
 
 func TestInstallFromAChildGatewayDoesNotBlockItsDrain(t *testing.T) {
+	t.Parallel()
 	if !inSystemd(t) {
 		return
 	}
@@ -213,13 +225,14 @@ func TestInstallAsASystemService(t *testing.T) {
 	}
 	h := newHome(t)
 	writeFile(t, "/run/systemd/system/sysinit.target", "[Unit]\nDescription=Every ordinary service needs this\n")
+	must(t, os.Mkdir("/etc/systemd/system", 0o755)) // the sandbox hides the machine's
 	must(t, os.Remove("/var/lib/systemd/linger/e2e"))
 	h.run("install", "--dry-run").exits(0).says("lingering is off", "enable-linger")
 
 	h.env = []string{"HOME=/root", "PATH=" + systemPath, "SUDO_USER=e2e", "SUDO_COMMAND=" + h.bin + " install"}
 	h.run("install").exits(3).says("without sudo")
 	report := h.installService("--system")
-	if report.File != "/etc/systemd/system/clawsup.service" || report.Home != h.dir {
+	if report.File != "/etc/systemd/system/clawsup.service" || report.Home != h.dir || !strings.Contains(fmt.Sprint(report.Warnings), "run `clawsup doctor` as e2e") {
 		t.Errorf("installed %+v", report)
 	}
 	h.exec("stat", "-c", "%U", fmt.Sprint("/proc/", report.Status.Daemon.PID)).says("e2e")
@@ -234,6 +247,7 @@ func TestInstallAsASystemService(t *testing.T) {
 }
 
 func TestDaemonAsAContainersFirstProcess(t *testing.T) {
+	t.Parallel()
 	unshare := []string{"--pid", "--fork", "--mount-proc", "--kill-child"}
 	if err := exec.Command(needProgram(t, "unshare"), append(unshare, "true")...).Run(); err != nil {
 		missing(t, "cannot make a pid namespace: %v", err)

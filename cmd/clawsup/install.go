@@ -24,7 +24,7 @@ type installed struct {
 	Status   *record.Status `json:"status,omitempty"`
 	Warnings []string       `json:"warnings"`
 	// Findings are doctor's errors and warnings.
-	Findings []record.Finding `json:"findings,omitempty"`
+	Findings []record.Finding `json:"findings"`
 }
 
 func (a *app) installCommand() *cobra.Command {
@@ -42,7 +42,7 @@ The gateway's own service is not changed.`,
 			if err != nil {
 				return err
 			}
-			report := &installed{Service: plan.Driver().String(), File: plan.File(), Home: a.home.Dir, Warnings: []string{}}
+			report := &installed{Service: plan.Driver().String(), File: plan.File(), Home: a.home.Dir, Warnings: []string{}, Findings: []record.Finding{}}
 			if dryRun {
 				plan.rehearse(cmd.Context(), report)
 			} else if err := a.install(cmd.Context(), plan, report); err != nil {
@@ -88,8 +88,10 @@ func (a *app) install(ctx context.Context, plan *installPlan, report *installed)
 		}
 		report.Status, gatewayService = &status, status.Gateway.Service
 	}
-	if !plan.sudo { // root would be shown its own services, and not the owner's
-		report.Findings = a.findingsAtInstall(ctx, plan.cfg)
+	if plan.sudo { // root would be shown its own services, and not the owner's
+		report.Warnings = append(report.Warnings, "doctor's checks were left out under sudo; run `clawsup doctor` as "+plan.Username)
+	} else {
+		report.Findings = append(report.Findings, a.findingsAtInstall(ctx, plan.cfg)...)
 	}
 	env := plan.Env
 	if launch, err := plan.Driver().Launch(ctx); err == nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	_ "embed" // for manPage
 	"fmt"
 	"regexp"
@@ -35,10 +36,7 @@ func manCommands(parent *cobra.Command) string {
 		if cmd.HasSubCommands() && !cmd.HasLocalFlags() && cmd.Long == "" { // it only holds others
 			page.WriteString(manCommands(cmd))
 		} else if cmd.IsAvailableCommand() {
-			fmt.Fprintf(&page, ".SS %s\n%s.\n", roff(parent.CommandPath()+" "+cmd.Use), roff(cmd.Short))
-			if cmd.Long != "" {
-				fmt.Fprintf(&page, ".PP\n%s\n", roff(cmd.Long))
-			}
+			fmt.Fprintf(&page, ".SS %s\n%s\n", roff(parent.CommandPath()+" "+cmd.Use), roff(cmp.Or(cmd.Long, cmd.Short+".")))
 			fmt.Fprintf(&page, "%s.PP\n.EX\n%s\n.EE\n%s", manFlags(cmd.LocalFlags()), roff(cmd.Example), manCommands(cmd))
 		}
 	}

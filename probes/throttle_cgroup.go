@@ -28,19 +28,16 @@ type membership struct {
 // parseMembership reads /proc/PID/cgroup. A version 1 line wins over the unified one.
 func parseMembership(text string) membership {
 	var m membership
-	var tracked string
 	for line := range strings.Lines(text) {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
 		controllers, group, _ := strings.Cut(rest, ":")
 		if slices.Contains(strings.Split(controllers, ","), "cpu") || controllers == "" && m.group == "" {
 			m.mount, m.group = path.Join("sys/fs/cgroup", controllers), group
 		}
-		if controllers == "name=systemd" || controllers == "" && tracked == "" {
-			tracked = group
+		// With both versions mounted, systemd may keep track in either.
+		if unit := path.Base(group); (controllers == "name=systemd" || controllers == "") && strings.HasSuffix(unit, ".service") {
+			m.service = unit
 		}
-	}
-	if unit := path.Base(tracked); strings.HasSuffix(unit, ".service") {
-		m.service = unit
 	}
 	return m
 }

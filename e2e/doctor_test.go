@@ -1,0 +1,186 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/unitfile"
+)
+
+// findings runs doctor, and spells each finding as its severity, code and subject.
+func (h *home) findings(args ...string) (spelled []string, r result) {
+	h.t.Helper()
+	r = h.run(append([]string{"doctor", "--json"}, args...)...)
+	for _, f := range decode[[]record.Finding](r) {
+		spelled = append(spelled, fmt.Sprint(f.Severity, " ", f.Code, " ", f.Subject))
+	}
+	return spelled, r
+}
+
+// expectHealthyMachine fails the test if doctor finds anything but information about a machine that was just set up.
+func (h *home) expectHealthyMachine() {
+	h.t.Helper()
+	r := h.run("doctor", "--json").exits(0)
+	for _, f := range decode[[]record.Finding](r) {
+		// The disk is the test machine's own.
+		if f.Severity != record.SeverityInfo && f.Code != "disk_low" || f.Code == "unknown" {
+			h.t.Errorf("doctor finds fault with a stock install: %+v", f)
+		}
+	}
+}
+
+func expectSame[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func TestDoctorChecksTheFilesItIsGiven(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	const token = "never-print-this-token"
+	files := map[string]string{
+		"cut.plist":    `<?xml version="1.0"?><plist version="1.0"><dict><key>Label</key><str`,
+		"photo.plist":  "\x89PNG\r\n\x1a\n\x00\x00",
+		"huge.service": strings.Repeat("# padding\n", 110_000),
+		"tool.service": "[Service]\nEnvironment=API_TOKEN=" + token + "\nExecStart=%h/tool\n",
+		"good.service": "\ufeff[Service]\r\n# a comment\r\nExecStart=/bin/sh \\\r\n  -c true\r\n",
+	}
+	for name, text := range files {
+		writeFile(t, h.path(name), text)
+	}
+	must(t, os.WriteFile(h.path("tool"), []byte("#!/usr/bin/env absent-interpreter\ntouch ~/ran\n"), 0o700))
+
+	found, r := h.findings("cut.plist", "photo.plist", "huge.service", "absent.service", "tool.service", "good.service")
+	expectSame(t, "the findings", found, []string{
+		"error unreadable absent.service", "error unreadable cut.plist", "error unreadable huge.service", "error unreadable photo.plist",
+		"error interpreter_missing tool.service", "warning secret_inline tool.service",
+	})
+	text := h.run("doctor", "tool.service").exits(1).says("API_TOKEN", "tool.service, line 2, Environment", "1 error, 1 warning.")
+	if strings.Contains(r.exits(1).says("larger than 1 MiB").String()+text.String(), token) {
+		t.Error("the secret was printed")
+	}
+	h.run("doctor", "good.service").exits(0).says("No errors and no warnings.")
+	h.run("doctor", "--measure", "good.service").exits(0).says("a ratio of")
+	h.run("doctor")
+	if !isMissing(h.dir) || !isMissing(h.path("ran")) {
+		t.Error("doctor wrote or ran something")
+	}
+
+	h.configure("[[doctor.silence]]\nsubject = \"tool\"\ncodes = [\"interpreter_missing\"]")
+	h.run("doctor", "tool.service").exits(0).says("0 errors, 1 warning.")
+}
+
+func TestDoctorUnderSystemd(t *testing.T) {
+	if !inSystemd(t) {
+		return
+	}
+	h := newHome(t)
+	t.Run("reads units as systemd does", func(t *testing.T) { checkUnitsAgainstSystemd(t, h) })
+
+	g := newStandin(h)
+	g.install()
+	hook := newWebhook(t)
+	h.configure(hook.toml("ops"))
+	h.run("install").exits(0)
+	h.expectHealthyMachine()
+
+	// A job calls a tool that only the owner's shell finds, and its timer was never started.
+	units := h.path(".config/systemd/user")
+	must(t, os.MkdirAll(h.path("tools"), 0o700))
+	must(t, os.WriteFile(h.path("tools/claude"), []byte("#!/bin/sh\n"), 0o700))
+	must(t, os.WriteFile(h.path("brief.sh"), []byte("#!/bin/sh\nclaude -p brief\n"), 0o700))
+	h.env = append(h.env, "PATH="+h.path("tools")+":"+h.getenv("PATH"))
+	writeFile(t, units+"/brief.service", "[Service]\nType=oneshot\nExecStart=%h/brief.sh\n")
+	writeFile(t, units+"/brief.timer", "[Timer]\nOnCalendar=daily\nPersistent=true\n")
+	systemctl(t, "daemon-reload")
+	h.run("install").exits(0).says("program_missing: brief.service", "not_loaded: brief.timer")
+	h.exec("systemctl", "--user", "start", "brief.service").exits(1)
+
+	// The fix is pasted as it is given.
+	list := decode[[]record.Finding](h.run("doctor", "--json", units+"/brief.service"))
+	_, line, _ := strings.Cut(list[0].Fix, "\n")
+	writeFile(t, units+"/brief.service", readFile(t, units+"/brief.service")+line+"\n")
+	h.run("doctor").says("loaded_differs: brief.service", "service_failing: brief.service")
+	systemctl(t, "daemon-reload")
+	systemctl(t, "start", "brief.service")
+	must(t, os.Remove(units+"/brief.timer"))
+	systemctl(t, "daemon-reload")
+	h.expectHealthyMachine()
+
+	writeFile(t, units+"/"+gatewayUnit+".d/slow.conf", "[Service]\nNice=5\nTimeoutStopSec=30\n")
+	systemctl(t, "daemon-reload")
+	systemctl(t, "restart", gatewayUnit)
+	g.waitReady()
+	waitFor(t, "doctor to trace the throttle to the unit", func() bool {
+		return strings.Contains(h.run("doctor").stdout, "nice 5, which comes from "+gatewayUnit)
+	})
+	h.run("doctor").exits(0).says("stop_timeout_short", "slow.conf, line 3")
+}
+
+// checkUnitsAgainstSystemd compares our reading of awkward units with what
+// `systemctl show` says, and with what the started process really gets.
+func checkUnitsAgainstSystemd(t *testing.T, h *home) {
+	dir := h.path(".config/systemd/user")
+	writeFile(t, h.path("vars"), "# comment\nF1 = 'x  y' \r\nexport F2=1\nF3=\"a\\\"b\nc\"\nF4=$HOME\\\n z  \nF5=a\\ b #c\nF6=\"a\" 'b'\n")
+	must(t, os.MkdirAll(h.path("my tools"), 0o700))
+	must(t, os.WriteFile(h.path("my tools", "show"), []byte("#!/bin/sh\nprintf '%s\\0' \"$0\" \"$@\" >~/argv; cat /proc/$$/environ >~/environ\n"), 0o700))
+	writeFile(t, dir+"/odd-.service.d/10.conf", "[Service]\nEnvironment=DROPIN=%N TWO=\"a b\"\n")
+	manager := unitfile.UserManager(strings.Split(systemctl(t, "show-environment"), "\n"))
+	defer os.RemoveAll(dir)
+
+	const show = `"%h/my tools/show" `
+	for i, lines := range []string{
+		`ExecStart=` + show + `"a b" 'c "d"' e"f g"h "" it\'s`,
+		`ExecStart=` + show + `\x41\s\t \u00e9 \101 中文 "\"" '\\' \; a;b`,
+		`ExecStart=` + show + `$TWO ${TWO} x$TWO x${TWO}y $$TWO $NONE ${NONE} "$TWO" $Q ${Q}` + "\nEnvironment=\"Q='one word' two\"",
+		`ExecStart=` + show + `%h %n %N %p %j %u %U %t %E %C %H %m %y 100%% 5%`,
+		`ExecStart=-:` + show + `$TWO ${TWO}`,
+		"ExecStart=" + show + "a \\\n# a comment\n; another\n  b\\\nc",
+		"\ufeffExecStart=/bin/false\r\nExecStart=\r\n  ExecStart = " + show + "crlf \\\r\n more\r",
+		"ExecStart=" + show + "\nEnvironment=GONE=1\nEnvironment=\nEnvironment=A=1 \"B=two words\" 'C=it\"s' D= E=$A F=%h\\x21 bad G=a=b\nEnvironment=A=2 H=中文",
+		"ExecStart=" + show + "$F1 ${F3}\nEnvironment=F1=unit\nEnvironmentFile=%h/vars\nEnvironmentFile=-%h/absent\nUnsetEnvironment=LOGNAME",
+	} {
+		name := fmt.Sprintf("odd-%d.service", i)
+		mark, lines := "", lines
+		if rest, marked := strings.CutPrefix(lines, "\ufeff"); marked {
+			mark, lines = "\ufeff", rest
+		}
+		writeFile(t, filepath.Join(dir, name), mark+"[Service]\nType=oneshot\n"+lines+"\n")
+		systemctl(t, "daemon-reload")
+		unit, err := manager.ReadUnit(name, filepath.Join(dir, name), manager.DropIns(name, []string{dir}))
+		must(t, err)
+		commands, err := unit.Commands("ExecStart")
+		must(t, err)
+		shown := fmt.Sprintf("path=%s ; argv[]=%s ;", commands[0].Program, strings.Join(append([]string{commands[0].Program}, commands[0].Args...), " "))
+		if got := unitProperty(t, name, "ExecStart"); !strings.Contains(got, shown) {
+			t.Errorf("%s: systemctl shows %q, and we read %q", name, got, shown)
+		}
+		launch, err := unit.Launch()
+		must(t, err)
+		// The shell undoes systemctl's quoting.
+		for entry := range strings.SplitSeq(h.exec("bash", "-c", `printf '%s\0' `+unitProperty(t, name, "Environment")).exits(0).stdout, "\x00") {
+			if entry != "" && !strings.HasPrefix(entry, "F1=") && !slices.Contains(launch.Env, entry) {
+				t.Errorf("%s: systemctl shows %q, and we read %q", name, entry, launch.Env)
+			}
+		}
+
+		systemctl(t, "start", name)
+		words := func(file string) []string {
+			return strings.Split(strings.TrimSuffix(readFile(t, h.path(file)), "\x00"), "\x00")
+		}
+		expectSame(t, name+": the arguments", launch.Argv, words("argv"))
+		ofOneStart := regexp.MustCompile(`^(INVOCATION_ID|JOURNAL_STREAM|MANAGERPID\w*|SYSTEMD_EXEC_PID|MEMORY_PRESSURE_\w+)=`).MatchString
+		env := slices.Sorted(slices.Values(words("environ")))
+		expectSame(t, name+": the environment", slices.DeleteFunc(launch.Env, ofOneStart), slices.DeleteFunc(env, ofOneStart))
+	}
+}

@@ -20,6 +20,7 @@ func TestGuardedRestartsOfRealGateway(t *testing.T) {
 	if !isMissing(h.path(".clawsup", "config.toml")) {
 		t.Fatal("this test is of an install with no config")
 	}
+	h.expectHealthyMachine()
 
 	g.checkRestartByAgent()
 	g.checkRefusal()

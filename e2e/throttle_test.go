@@ -89,6 +89,9 @@ func TestAThrottledGatewayIsOneIncident(t *testing.T) {
 		t.Errorf("want %q in %q", want, alert.Text)
 	}
 	expectSame(t, "the throttles", h.throttles(), []string{"warning gateway nice"})
+	if want := `clawsup_process_throttled{reason="nice"} 1`; !strings.Contains(h.get("/metrics"), want) {
+		t.Errorf("the metrics lack %s", want)
+	}
 	machine := decode[record.Status](h.run("status", "--json").exits(0)).Machine
 	if machine.ThrottledProcesses(record.ThrottleNice) != 1 || machine.GatewayMemory == 0 {
 		t.Errorf("the sample is %+v", machine)

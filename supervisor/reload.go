@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
 )
 
 // fileTick is how often a config file is looked at.
@@ -34,6 +35,7 @@ func (d *daemon) reloadPart() part {
 func (d *daemon) reload(ctx context.Context) error {
 	path := d.Home.ConfigFile()
 	loaded := stampOf(path)
+	d.reportConfig(ctx, nil) // the daemon has started on it
 	for rest(ctx, fileTick, nil) {
 		now := stampOf(path)
 		if now == loaded {
@@ -46,6 +48,15 @@ func (d *daemon) reload(ctx context.Context) error {
 			d.relocate(ctx)
 			d.Log.Info("took up the new config")
 		}
+		d.reportConfig(ctx, err)
 	}
 	return nil
+}
+
+func (d *daemon) reportConfig(ctx context.Context, invalid error) {
+	report := incident.Report{Subject: "config.toml", Action: "took up the config"}
+	if invalid != nil {
+		report.Detail, report.Action = invalid.Error(), "keeps the config that it has, but could not start on this one"
+	}
+	d.report(ctx, incident.ClawsupConfigInvalid, invalid != nil, report)
 }

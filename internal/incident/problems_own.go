@@ -1,6 +1,10 @@
 package incident
 
-import "github.com/clawsup/clawsup/internal/record"
+import (
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
 
 // The problems of clawsup itself.
 var (
@@ -8,6 +12,7 @@ var (
 		Code:     "clawsup_config_invalid",
 		Severity: record.SeverityWarning,
 		Title:    "clawsup's own config is invalid",
+		After:    2 * time.Second, // it may have been read half written
 		Fix:      "Mend config.toml, then run `clawsup config check`.",
 	}
 	StoreFailed = Problem{

@@ -157,7 +157,7 @@ func (s *Sender) attempt(ctx context.Context, limiter *rate.Limiter, ways ways, 
 	}
 
 	m, failure := after(m, res, now)
-	for s.save(context.WithoutCancel(ctx), m, failure) != nil && ctx.Err() == nil {
+	for s.save(context.WithoutCancel(ctx), m, failure, res.outcome) != nil && ctx.Err() == nil {
 		select {
 		case <-time.After(saveRetry):
 		case <-ctx.Done():
@@ -180,8 +180,16 @@ func (s *Sender) send(ctx context.Context, ways ways, m *record.Message) result 
 	return gone
 }
 
-func (s *Sender) save(ctx context.Context, m record.Message, failure *record.Failure) error {
-	err := s.store.Update(ctx, func(tx *store.Tx) error { return tx.SaveAttempt(m, failure) })
+// save records m, and counts an attempt that reached its destination or failed to.
+func (s *Sender) save(ctx context.Context, m record.Message, failure *record.Failure, o outcome) error {
+	err := s.store.Update(ctx, func(tx *store.Tx) error {
+		if result := map[outcome]record.Delivery{delivered: record.DeliveryDelivered, failed: record.DeliveryFailed, refused: record.DeliveryFailed}[o]; result != "" {
+			if err := tx.Count(record.NewSeries("notification_attempts_total", m.Channel, string(result)), 1); err != nil {
+				return err
+			}
+		}
+		return tx.SaveAttempt(m, failure)
+	})
 	s.fault("record a delivery", err)
 	return err
 }

@@ -107,7 +107,7 @@ func (s *Sender) sendThroughGateway(ctx context.Context, gateway Gateway, chat r
 		}
 	}
 	m.Attempt.Chat, m.Attempt.HeldUntil = chat, time.Now().Add(gatewayFlight)
-	_ = s.save(ctx, *m, nil) // it has been reported, and must not stop the message
+	_ = s.save(ctx, *m, nil, postponed) // it has been reported, and must not stop the message
 	send := conn.Send
 	if m.Kind == record.KindReply {
 		send = conn.SendMarkdown

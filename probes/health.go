@@ -3,6 +3,7 @@ package probes
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -42,7 +43,9 @@ func (h Health) Probe(ctx context.Context) record.Health {
 	case h.Read != nil:
 		return h.Read(status, body)
 	case status < http.StatusBadRequest:
-		return record.Health{Answer: record.AnswerReady, Detail: fmt.Sprint("HTTP ", status)}
+		var named struct{ Version string }
+		_ = json.Unmarshal(body, &named) // few servers say
+		return record.Health{Answer: record.AnswerReady, Version: named.Version, Detail: fmt.Sprint("HTTP ", status)}
 	}
 	return record.Health{Answer: record.AnswerUnready, Detail: fmt.Sprint("HTTP ", status)}
 }

@@ -34,13 +34,14 @@ func (p properties) stamp(event string) int64 { return p.number(event + "Timesta
 
 func stateProperties() []string {
 	return []string{
-		"ActiveState", "Result", "Job", "MainPID", "InvocationID", "ExecMainCode", "ExecMainStatus", "TimeoutStopUSec",
+		"ActiveState", "Result", "Job", "MainPID", "InvocationID", "ExecMainCode", "ExecMainStatus", "TimeoutStopUSec", "NRestarts",
 		"ExecMainStartTimestampMonotonic", "ExecMainExitTimestampMonotonic", "ActiveExitTimestampMonotonic", "InactiveExitTimestampMonotonic",
 	}
 }
 
 func (p properties) service() record.Service {
 	s := record.Service{Phase: p.phase(), PID: int(p.number("MainPID")), Run: p["InvocationID"], Exit: p.exit(), StopTimeout: parseTimespan(p["TimeoutStopUSec"])}
+	s.Respawns = int(p.number("NRestarts"))
 	if s.Phase == record.ServiceFailed && (p["Result"] == "start-limit-hit" || p.waitedToRestart()) {
 		s.Exit = strings.TrimSuffix("start limit hit after "+s.Exit, " after ")
 	}

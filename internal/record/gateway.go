@@ -26,7 +26,9 @@ type Health struct {
 	Failing []string
 	// Uptime restarts from zero with each generation; 0 is unknown.
 	Uptime time.Duration
-	Detail string // the evidence in a few words, such as "HTTP 503"
+	// Version is the release that the answer names, if it does.
+	Version string
+	Detail  string // the evidence in a few words, such as "HTTP 503"
 }
 
 // Generation identifies one start of the gateway. OpenClaw can restart inside

@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // RestartState is how far a restart has got.
 type RestartState string
@@ -106,6 +109,8 @@ type Restart struct {
 	Starts   []Start      `json:"starts,omitempty"`
 	Evidence Verification `json:"evidence,omitzero"`
 	Rollback *Rollback    `json:"rollback,omitempty"`
+	// KeptFiles are copies of other people's edits that were replaced.
+	KeptFiles []string `json:"kept_files,omitempty"`
 	// Outcome is the state it will end in, which is known before the resume step.
 	Outcome RestartState `json:"outcome,omitempty"`
 
@@ -126,7 +131,9 @@ func (r Restart) Step() Step {
 }
 
 // Admitted reports whether the request has validated and its checkpoint is on disk.
-func (r Restart) Admitted() bool { return r.Step().Name != StepValidate || len(r.Steps) > 1 }
+func (r Restart) Admitted() bool {
+	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Name == StepCheckpoint && !s.Failed })
+}
 
 // Open reports whether anything is still owed for r, even after its end.
 func (r Restart) Open() bool {
@@ -135,8 +142,10 @@ func (r Restart) Open() bool {
 
 // Recovery is what the watch asks of a restart.
 type Recovery struct {
-	// Kill is the hung or orphaned process to end first. It is zero when there is none.
-	Kill Process `json:"kill,omitzero"`
+	// Hung is the gateway's process, which is killed because it will not stop by itself.
+	Hung Process `json:"hung,omitzero"`
+	// Orphan is a former gateway that still holds the port, and is ended first.
+	Orphan Process `json:"orphan,omitzero"`
 	// RollBack means that starts have already failed on this config, so the first thing to do is replace it.
 	RollBack bool `json:"roll_back,omitempty"`
 	// Diagnosis explains the fault: the process tree and the last log lines, taken before anything was killed.
@@ -147,6 +156,8 @@ type Recovery struct {
 type Start struct {
 	At         time.Time `json:"at"`
 	ConfigHash string    `json:"config_hash,omitempty"`
+	// Replace means that the config must first be put in place.
+	Replace bool `json:"replace,omitempty"`
 	// Run, Listener, Socket and Serving are from the sighting just before the attempt.
 	Run      string  `json:"run,omitempty"`
 	Listener Process `json:"listener,omitzero"`
@@ -159,6 +170,8 @@ type Start struct {
 	// Failure is why the gateway did not come up, and LastLines its own last words.
 	Failure   string   `json:"failure,omitempty"`
 	LastLines []string `json:"last_lines,omitempty"`
+	// Blameless means that the failure has a cause that no other config would mend.
+	Blameless bool `json:"blameless,omitempty"`
 }
 
 // Verification is what was seen of the gateway that came up.
@@ -174,8 +187,8 @@ type Rollback struct {
 	// ChangedKeys are the keys in which the rejected config differs from the restored one.
 	ChangedKeys  []string `json:"changed_keys,omitempty"`
 	RejectedFile string   `json:"rejected_file"`
-	// KeptFiles are edits that someone made after the restart began.
-	KeptFiles []string `json:"kept_files,omitempty"`
+	// NewVersion is the installed release, if it is not the one that ran before. No rollback undoes that.
+	NewVersion string `json:"new_version,omitempty"`
 }
 
 // WakeState is how far the agent's turn after a restart has got.
@@ -200,9 +213,11 @@ type Wake struct {
 	// Since is when it became owed.
 	Since time.Time `json:"since"`
 	// Attempts counts the keys used so far; the gateway will not take one twice.
-	Attempts int      `json:"attempts,omitempty"`
-	Tools    []string `json:"tools,omitempty"`
-	Detail   string   `json:"detail,omitempty"`
+	Attempts int `json:"attempts,omitempty"`
+	// SentAt is when the latest key was about to be used.
+	SentAt time.Time `json:"sent_at,omitzero"`
+	Tools  []string  `json:"tools,omitempty"`
+	Detail string    `json:"detail,omitempty"`
 }
 
 // GoodConfig is a gateway config that was seen running on a healthy gateway.
@@ -212,6 +227,6 @@ type GoodConfig struct {
 	Mode uint32 `json:"mode"`
 	// BootedAt is when a gateway last came up on it. It is zero if it was only ever applied live.
 	BootedAt time.Time `json:"booted_at,omitzero"`
-	// Proven means that a gateway that booted on it went on to live long.
+	// Proven means that a gateway has lived long on it.
 	Proven bool `json:"proven,omitempty"`
 }

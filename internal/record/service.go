@@ -33,6 +33,8 @@ type Service struct {
 	// Exit says in words how the last process ended, such as "exit 78" or
 	// "start limit hit". It is empty when none has, or the manager cannot tell.
 	Exit string
+	// Respawns grows when the manager starts a process unasked. It is for a manager that then forgets Exit.
+	Respawns int
 	// StopTimeout is how long the manager waits before it kills; 0 is unknown or no limit.
 	StopTimeout time.Duration
 }

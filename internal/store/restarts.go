@@ -46,6 +46,11 @@ func (r reader) OpenRestarts(ctx context.Context) ([]record.Restart, error) {
 	return collect(ctx, r, scanJSON[record.Restart], "SELECT body FROM restarts WHERE open ORDER BY seq")
 }
 
+// LastStarted returns the restart that last restarted the gateway on request, or ErrNotFound.
+func (r reader) LastStarted(ctx context.Context) (record.Restart, error) {
+	return first(collect(ctx, r, scanJSON[record.Restart], "SELECT body FROM restarts WHERE recovery = 0 AND started_at > 0 ORDER BY started_at DESC LIMIT 1"))
+}
+
 // RestartTimes returns when the gateway was restarted between two times, on
 // request or for recovery, oldest first. Requests that shared a restart count once.
 func (r reader) RestartTimes(ctx context.Context, recovery bool, from, to time.Time) ([]time.Time, error) {

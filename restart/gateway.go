@@ -1,0 +1,89 @@
+package restart
+
+import (
+	"context"
+	"syscall"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Gateway is what a restart needs of the server, and of whatever keeps it running.
+type Gateway interface {
+	// These are as in service.Driver.
+	Name() string
+	State(ctx context.Context) (record.Service, error)
+	Restart(ctx context.Context, attempt string) error
+	Stop(ctx context.Context) error
+	Start(ctx context.Context) error
+	Kill(ctx context.Context) error
+	LastLines(ctx context.Context, since time.Time, n int) []string
+
+	// Probe asks the gateway how it is, and Around adds what its port and its service show.
+	Probe(ctx context.Context) record.Health
+	Around(ctx context.Context, health record.Health) record.Sighting
+	// Obstacle says why a gateway that looks like this cannot be restarted, or nothing.
+	Obstacle(s record.Sighting) string
+	// Signal returns whether that very process was still there to get sig.
+	Signal(p record.Process, sig syscall.Signal) bool
+	// Connect returns errors.ErrUnsupported for a server that has no agent.
+	Connect(ctx context.Context) (Conn, error)
+
+	// ConfigFile is empty for a server that names none.
+	ConfigFile() string
+	// Validate returns errors.ErrUnsupported when there is no validator.
+	Validate(ctx context.Context, file string) ([]record.Objection, error)
+	// BootedOnFile reports whether the config file has not changed since the sighted gateway started.
+	BootedOnFile(s record.Sighting) bool
+	// OwnGoodFile is where the gateway keeps the last config that it accepted. It may be empty, or not exist.
+	OwnGoodFile() string
+	// Clobbered reports whether the gateway has set a config with these bytes aside, and put a backup in its place.
+	Clobbered(config []byte) bool
+	// InstalledVersion is the release that the next start will run. It is empty when unknown.
+	InstalledVersion() string
+	// Mask hides secrets in text.
+	Mask(text string) string
+}
+
+// Conn is a connection to one generation of a gateway that has an agent.
+type Conn interface {
+	Generation(ctx context.Context) (record.Generation, error)
+	ConfigApplied(ctx context.Context) (bool, error)
+	Channels(ctx context.Context) ([]record.ChannelState, error)
+	StartChannel(ctx context.Context, name string) error
+	Drains() bool
+	Busy(ctx context.Context) (bool, error)
+
+	MainSession() string
+	Calling(ctx context.Context) ([]string, error)
+	Conversation(ctx context.Context, key string) (record.Conversation, error)
+	Wake(ctx context.Context, conv record.Conversation, key, text string) error
+	Turn(ctx context.Context, sessionKey, key string) (record.Turn, error)
+	Close()
+}
+
+// askTimeout bounds one exchange with the gateway.
+const askTimeout = 20 * time.Second
+
+func observe(ctx context.Context, g Gateway) record.Sighting { return g.Around(ctx, g.Probe(ctx)) }
+
+// converse connects to the gateway for one bounded exchange.
+func converse(ctx context.Context, g Gateway, exchange func(context.Context, Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	conn, err := g.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return exchange(ctx, conn)
+}
+
+// sleep returns ctx's error if that ends first.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}

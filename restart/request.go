@@ -1,0 +1,115 @@
+package restart
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+const (
+	// maxText is the limit of each text of a request, in bytes.
+	maxText = 64 << 10
+	// MaxConfig is the limit of a gateway's config, in bytes.
+	MaxConfig = 8 << 20
+)
+
+var validID = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
+
+// NewID returns an id for a request.
+func NewID() string { return strings.ToLower(rand.Text()[:8]) }
+
+// Check returns what is wrong with a request as it was typed.
+func Check(r record.Request) error {
+	if strings.TrimSpace(r.Task) == "" {
+		return errors.New(`the task is empty; say what the restart is for, as in --task "apply the browser profile"`)
+	}
+	for _, field := range [][2]string{
+		{"task", r.Task}, {"context", r.Context}, {"resume message", r.ResumeMessage}, {"session", r.Session}, {"version", r.ExpectVersion},
+	} {
+		if len(field[1]) > maxText {
+			return fmt.Errorf("the %s has %d bytes, and the limit is 64 KiB; put the rest in a file and name that", field[0], len(field[1]))
+		}
+		if !utf8.ValidString(field[1]) {
+			return fmt.Errorf("the %s is not UTF-8 text; convert it, for example with iconv", field[0])
+		}
+	}
+	if !validID.MatchString(r.ID) {
+		return errors.New("the request's id must be 1 to 32 lower-case letters and digits")
+	}
+	return nil
+}
+
+// Submit records a request, and returns before it is validated. A repeated id returns the first record.
+// candidate is the config to apply, or nil. fromAgent says that the caller runs inside the gateway.
+func (m *Manager) Submit(ctx context.Context, request record.Request, candidate []byte, fromAgent bool) (record.Restart, error) {
+	if err := Check(request); err != nil {
+		return record.Restart{}, record.Refusal(err.Error())
+	}
+	j := job{Manager: m, Restart: record.Restart{Request: request, State: record.RestartPending, CreatedAt: time.Now(), FromAgent: fromAgent}}
+	if m.o.Config().Restart.RequireApproval {
+		j.State = record.RestartAwaitingApproval
+	}
+	j.begin(record.StepValidate)
+	var err error
+	if j.ApplyConfig = candidate != nil; j.ApplyConfig {
+		err = m.shelf.stage(j.ID, candidate)
+	}
+	if err == nil {
+		err = m.o.Store.Update(ctx, func(tx *store.Tx) error {
+			if earlier, err := tx.Restart(ctx, j.ID); !errors.Is(err, store.ErrNotFound) {
+				j.Restart = earlier
+				return err
+			}
+			return j.write(tx)
+		})
+	}
+	if err != nil {
+		m.o.Fault("record a request", err)
+		m.shelf.unstage(j.ID)
+		return j.Restart, record.Refusal(fmt.Sprintf("cannot write the checkpoint, so the gateway was left alone: %v", err))
+	}
+	return j.Restart, nil
+}
+
+// Approve lets a restart that waits for approval go ahead. The caller has made sure that it is not the agent.
+func (m *Manager) Approve(ctx context.Context, id string) (record.Restart, error) {
+	return change(ctx, m.o.Store, id, func(j *job, tx *store.Tx) error {
+		if j.State != record.RestartAwaitingApproval || m.timeLeft(j.Restart) <= 0 {
+			return record.Refusal(fmt.Sprintf("restart %s does not wait for approval: see `clawsup restarts %[1]s`", id))
+		}
+		j.State, j.ApprovedAt = record.RestartPending, time.Now()
+		return j.write(tx)
+	})
+}
+
+// Cancel ends a restart that has not touched the gateway. It needs no daemon.
+func Cancel(ctx context.Context, st *store.Store, cfg *config.Config, id string) (record.Restart, error) {
+	return change(ctx, st, id, func(j *job, tx *store.Tx) error {
+		if !j.State.Waiting() {
+			return record.Refusal(fmt.Sprintf("restart %s is %s; only one that has not touched the gateway can be cancelled", id, j.State))
+		}
+		return j.write(tx, j.callOff(cfg, record.RestartCancelled, "it was cancelled")...)
+	})
+}
+
+func change(ctx context.Context, st *store.Store, id string, apply func(*job, *store.Tx) error) (record.Restart, error) {
+	var j job
+	err := st.Update(ctx, func(tx *store.Tx) (err error) {
+		if j.Restart, err = tx.Restart(ctx, id); errors.Is(err, store.ErrNotFound) {
+			return fmt.Errorf("there is no restart %q; `clawsup restarts` lists them", id)
+		} else if err != nil {
+			return err
+		}
+		return apply(&j, tx)
+	})
+	return j.Restart, err
+}

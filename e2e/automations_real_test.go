@@ -1,0 +1,199 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// TestAutomationsOnRealGateway runs real cron jobs. CLAWSUP_TEST_OPENCLAW=2026.5.7 runs them on the older release.
+func TestAutomationsOnRealGateway(t *testing.T) {
+	if !inSystemd(t) {
+		return
+	}
+	h, hook := newHome(t), newWebhook(t)
+	version := cmp.Or(os.Getenv("CLAWSUP_TEST_OPENCLAW"), currentOpenClaw)
+	g := newRealGateway(h, version)
+	g.edit("agents.defaults.model.fallbacks", []string{"mock/backup"})
+	g.runByHand()
+	cron := dialCron(g)
+
+	// A failure from before clawsup's time is history, not news.
+	cron.run("old", "@@empty@@")
+	h.configure("[gateway]\nmanager = \"rpc\"\nprobe_interval = \"1s\"", hook.toml("ops"), `
+[[automation]]
+name = "Working"
+min_tool_calls = 1
+expect.file = "~/brief-{date}.md"
+expect.model = "mock/primary"
+expect.runtime = "openclaw"
+
+[[automation]]
+name = "talker"
+min_tool_calls = 1`)
+	working := cron.add("working", "@@exec:echo news > "+h.path("brief-$(date +%F).md")+"@@ @@say:briefing done@@", ownerChat)
+	talker := cron.add("talker", "@@say:I would rather talk@@", ownerChat)
+	daemon := h.startDaemon()
+	awaitRun(h, "old")
+	if open := openIncidents(h); len(open) > 0 {
+		t.Errorf("old history raised %v", open)
+	}
+
+	// The gateway's own scheduler starts this one.
+	cron.call("cron.update", object{"id": working, "patch": object{"deleteAfterRun": false,
+		"schedule": object{"kind": "at", "at": time.Now().Add(2 * time.Second).UTC().Format(time.RFC3339)}}})
+	run := expectRun(h, "working", "ok - delivered")
+	want := "mock primary " + map[string]string{currentOpenClaw: "openclaw", olderOpenClaw: "pi"}[version] + " unknown unknown no 254 1 yes"
+	if got := attributionOf(run); got != want || run.Unverified {
+		t.Errorf("the working run's attribution is %q, want %q: %+v", got, want, run)
+	}
+
+	cron.start(talker)
+	expectRun(h, "talker", "zero_work no_tool_calls delivered")
+	hook.await(t, "min_tool_calls is 1")
+	for _, job := range []struct{ name, prompt, want string }{
+		{"silent", "@@noreply@@", "hold - none"},
+		{"sender", `@@tool:message {"action":"send","channel":"telegram","target":"` + ownerChat + `","message":"sent by tool"}@@ @@noreply@@`, "ok - delivered"},
+		{"broken", "@@exec:exit 7@@ @@noreply@@", "failed tool_failed none"},
+		{"empty", "@@empty@@", "zero_work empty_result none"},
+	} {
+		cron.run(job.name, job.prompt)
+		expectRun(h, job.name, job.want)
+	}
+
+	smoke := decode[record.Smoke](h.run("smoke", "--deliver", "--json").exits(0))
+	if who := smoke.Attribution; len(smoke.Layers) != 6 || who.AnsweredBy() != "mock/primary" || who.Runner != "embedded" || len(smoke.Warnings) != 1 {
+		t.Errorf("smoke gave %+v", smoke)
+	}
+	g.chat.await(t, "clawsup smoke")
+
+	// These two end while the daemon is away.
+	daemon.kill()
+	long := strings.Repeat("All quiet on the wire. ", 120) + "The end."
+	g.chat.failWith.Store(500)
+	cron.wait(cron.start(cron.add("refused", "@@say:**News**: "+long+"@@", guestChat)))
+	cron.run("fallback", "@@failprimary@@ @@noreply@@")
+	asked := g.model.requests.Load()
+	h.startDaemon()
+
+	hook.await(t, "its message was not delivered")
+	expectRun(h, "refused", "ok - pending")
+	g.chat.failWith.Store(0)
+	h.run("notify", "retry")
+	awaitDelivery(h, "refused", record.DeliveryDelivered)
+	if got := g.chat.containing("All quiet"); len(got) != 1 || got[0].To != guestChat || !strings.HasSuffix(got[0].Text, long) || strings.Contains(got[0].Text, "**") {
+		t.Errorf("want the whole reply once, formatted, in the job's own chat; got %+v", got)
+	}
+	if leaked := hook.containing("All quiet"); len(leaked) > 0 {
+		t.Errorf("the reply also went to the webhook: %+v", leaked)
+	}
+	hook.await(t, "answered by mock/backup instead of mock/primary, and spent 127 tokens")
+	h.run("status").says("fallback (gateway)")
+	if more := g.model.requests.Load() - asked; more != 0 {
+		t.Errorf("watching, sending again and auditing made %d model requests", more)
+	}
+
+	// Last, because the gateway then rests the provider for a minute.
+	cron.run("login", "@@fail:401@@")
+	if run := expectRun(h, "login", "failed auth none"); run.Attribution.Boundary != record.BoundaryAuth {
+		t.Errorf("the boundary is %q, want auth", run.Attribution.Boundary)
+	}
+	hook.await(t, "auth boundary")
+
+	expectIncidents(h, "model_fallback fallback", "run_failed broken", "run_failed login", "zero_work empty", "zero_work talker")
+	if runs := decode[[]record.Run](h.run("runs", "--json").exits(0)); len(runs) != 10 {
+		t.Errorf("%d runs are recorded, want each of the 10 once", len(runs))
+	}
+	var unsteered []string
+	for _, request := range g.model.containing("") {
+		if !strings.Contains(request.Text, "@@") && !strings.Contains(request.Text, "user-visible answer") {
+			unsteered = append(unsteered, request.Text)
+		}
+	}
+	if len(unsteered) != 1 || !strings.Contains(unsteered[0], "This is a connection test") {
+		t.Errorf("besides the jobs, want only smoke to ask the model; got %q", unsteered)
+	}
+}
+
+// attributionOf spells all of a run's attribution but its conversation.
+func attributionOf(run record.Run) string {
+	var words []string
+	for _, field := range run.Attribution.Fields() {
+		if field[0] != "conversation" {
+			words = append(words, field[1])
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// realCron manages the gateway's jobs over its socket, since each start of its command line takes seconds.
+type realCron struct {
+	t    testing.TB
+	conn *websocket.Conn
+}
+
+func dialCron(g *realGateway) realCron {
+	conn, _, err := websocket.Dial(g.t.Context(), fmt.Sprintf("ws://127.0.0.1:%d", g.port), nil) //nolint:bodyclose // Dial closes it
+	must(g.t, err)
+	g.t.Cleanup(func() { _ = conn.CloseNow() })
+	conn.SetReadLimit(-1)
+	c := realCron{g.t, conn}
+	c.call("connect", object{"minProtocol": 3, "maxProtocol": 4, "role": "operator", "auth": object{"token": gatewayToken},
+		"client": object{"id": "gateway-client", "mode": "backend", "version": "0", "platform": "linux"},
+		"scopes": []string{"operator.read", "operator.write", "operator.admin"}})
+	return c
+}
+
+func (c realCron) call(method string, params object) (payload object) {
+	c.t.Helper()
+	must(c.t, wsjson.Write(c.t.Context(), c.conn, object{"type": "req", "id": method, "method": method, "params": params}))
+	for {
+		var frame struct {
+			ID             string
+			OK             bool
+			Payload, Error json.RawMessage
+		}
+		must(c.t, wsjson.Read(c.t.Context(), c.conn, &frame))
+		if frame.ID == method && !frame.OK {
+			c.t.Fatalf("%s: %s", method, frame.Error)
+		} else if frame.ID == method {
+			must(c.t, json.Unmarshal(frame.Payload, &payload))
+			return payload
+		}
+	}
+}
+
+// add returns the id of a new daily job that announces its reply in chat.
+func (c realCron) add(name, prompt, chat string) string {
+	c.t.Helper()
+	return c.call("cron.add", object{"name": name, "sessionTarget": "isolated", "wakeMode": "now",
+		"schedule": object{"kind": "every", "everyMs": (24 * time.Hour).Milliseconds()},
+		"payload":  object{"kind": "agentTurn", "message": prompt},
+		"delivery": object{"mode": "announce", "channel": "telegram", "to": chat}})["id"].(string)
+}
+
+func (c realCron) start(id string) string {
+	c.t.Helper()
+	c.call("cron.run", object{"id": id, "mode": "force"})
+	return id
+}
+
+func (c realCron) wait(id string) {
+	c.t.Helper()
+	waitUpTo(c.t, bootPatience, "the job to end", func() bool { return len(c.call("cron.runs", object{"id": id})["entries"].([]any)) > 0 })
+}
+
+// run adds a job for the owner's chat, and runs it to its end.
+func (c realCron) run(name, prompt string) {
+	c.t.Helper()
+	c.wait(c.start(c.add(name, prompt, ownerChat)))
+}

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/automation"
@@ -35,13 +36,18 @@ func (d *daemon) followAutomations(ctx context.Context) error {
 	follower := automation.NewFollower(d.store, d.started)
 	for {
 		seen, news := d.seen.watch()
-		cfg := d.config.get()
+		cfg, reloaded := d.config.watch()
 		wait := cfg.Gateway.PollInterval.Duration
 		var err error
-		if cfg.Gateway.Kind == config.KindOpenClaw && seen.Ready {
-			err, wait = d.followConnection(ctx, follower), min(wait, cronRedial)
-		} else {
+		switch {
+		case cfg.Gateway.Kind != config.KindOpenClaw:
+			err, wait, news = follower.Review(ctx, cfg, d.book(), time.Now()), math.MaxInt64, reloaded
+		case !seen.Ready:
 			err = follower.Review(ctx, cfg, d.book(), time.Now())
+		default:
+			if err, wait = d.followConnection(ctx, follower), min(wait, cronRedial); err == nil {
+				wait = min(wait, cronEcho) // it may be back before the watch has seen it go
+			}
 		}
 		if !errors.Is(err, openclaw.ErrUnavailable) { // that is the watch's to report
 			d.fault("follow the gateway's jobs", err)

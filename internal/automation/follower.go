@@ -15,8 +15,12 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// sleepGap, beyond the poll interval, between two looks means that the machine was asleep.
-const sleepGap = 2 * time.Minute
+const (
+	// sleepGap, beyond the poll interval, between two looks means that the machine was asleep.
+	sleepGap = 2 * time.Minute
+	// deafLooks in a row that time out on the list of jobs mean that the scheduler is locked up.
+	deafLooks = 3
+)
 
 // Gateway is a connection to the gateway, as *openclaw.Client is.
 type Gateway interface {
@@ -45,6 +49,7 @@ type Follower struct {
 	looked     time.Time
 	awake      time.Time // since when it has watched this connection without a gap
 	busy       time.Time // when it last saw a job running
+	deaf       int       // how many looks in a row got no list of jobs in time
 	owing      bool
 }
 
@@ -98,6 +103,12 @@ func (f *Follower) Look(ctx context.Context, gateway Gateway, cfg *config.Config
 func (l *look) follow(ctx context.Context) error {
 	// Jobs are read first, so that a run which ends in between is in one answer or both.
 	jobs, err := l.gateway.CronJobs(ctx)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		l.deaf = 0
+	} else if l.deaf++; l.deaf >= deafLooks {
+		l.watch.Stopped = "The gateway takes connections, but does not answer when asked for its jobs."
+		return nil
+	}
 	if err != nil {
 		return err
 	}

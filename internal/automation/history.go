@@ -118,8 +118,8 @@ func (l *look) takeIn(ctx context.Context, rows []openclaw.CronRun, latest map[s
 				return err
 			}
 		}
-		run := judge(f)
-		if run.Result = l.gateway.Mask(run.Result); run.Delivery == record.DeliveryPending {
+		run := l.judge(f)
+		if run.Delivery == record.DeliveryPending {
 			run.Delivery = record.DeliveryFailed
 		}
 		learn(a, f, run)
@@ -140,8 +140,7 @@ func (l *look) record(ctx context.Context, row openclaw.CronRun, latest bool) er
 	if err != nil {
 		return err
 	}
-	run := judge(f)
-	run.Result, run.Detail = l.gateway.Mask(run.Result), l.gateway.Mask(run.Detail)
+	run := l.judge(f)
 	if !row.EndedAt.Before(a.LastEnded) { // a late row must not undo what newer runs have shown
 		learn(a, f, run)
 	}
@@ -157,6 +156,15 @@ func (l *look) record(ctx context.Context, row openclaw.CronRun, latest bool) er
 		}
 		return err
 	})
+}
+
+// judge gives the run as it is stored. Secrets go before the text is cut, which could leave half of one.
+func (l *look) judge(f facts) record.Run {
+	f.row.Text = l.gateway.Mask(f.row.Text)
+	for n, e := range f.evidence {
+		f.evidence[n].Detail = l.gateway.Mask(e.Detail)
+	}
+	return judge(f)
 }
 
 // gather collects all that is known of a run. latest says that the job has not run since.

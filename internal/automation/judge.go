@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/pattern"
@@ -47,7 +49,7 @@ func judge(f facts) record.Run {
 	found := f.work()
 	run := record.Run{
 		ID: f.row.ID(), Job: f.name, Source: record.SourceGateway,
-		Verdict: found.verdict, Cause: found.cause, Detail: excerpt(found.detail), Fix: fixFor(found),
+		Verdict: found.verdict, Cause: found.cause, Detail: excerpt(found.detail), Fix: fixFor(found, f.row.JobID),
 		StartedAt: f.row.StartedAt, DurationSeconds: f.row.EndedAt.Sub(f.row.StartedAt).Seconds(),
 		Evidence: f.evidence, Result: excerpt(f.row.Text), Delivery: record.DeliveryNone,
 		Attribution: &record.Attribution{
@@ -189,12 +191,20 @@ func (f facts) reply() string {
 	return f.row.Text + "\n\n(The gateway no longer has the rest of this message.)"
 }
 
-func fixFor(found finding) string {
+// cronCommand spells an `openclaw cron` command for one job, so that it can be pasted.
+func cronCommand(verb, job string) string {
+	if quoted, err := syntax.Quote(job, syntax.LangBash); err == nil {
+		job = quoted
+	}
+	return "`openclaw cron " + verb + " " + job + "`"
+}
+
+func fixFor(found finding, job string) string {
 	switch {
 	case found.verdict == record.VerdictTimeout:
-		return "Raise the job's limit with `openclaw cron edit ID --timeout-seconds N`, or make its task smaller."
+		return "Raise the job's limit with " + cronCommand("edit --timeout-seconds N", job) + ", or make its task smaller."
 	case found.verdict == record.VerdictInterrupted:
-		return "The gateway does not repeat it. If it is still needed, run `openclaw cron run ID`."
+		return "The gateway does not repeat it. If it is still needed, run " + cronCommand("run", job) + "."
 	case found.cause == record.CauseToolFailed:
 		return "Read the run's conversation to see why. If that exit code means \"nothing to do\", list it in hold_exit_codes under [[automation]]."
 	case found.boundary == record.BoundaryAuth:

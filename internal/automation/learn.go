@@ -75,7 +75,7 @@ func learnVerdict(a *record.Automation, run record.Run) {
 	note(a, problem, record.Trouble{
 		Since:  run.EndedAt(),
 		Detail: fmt.Sprintf("%s at %s: %s", outcome, moment(run.StartedAt), run.Detail),
-		Fix:    strings.ReplaceAll(run.Fix, " ID", " "+a.ID),
+		Fix:    run.Fix,
 	})
 }
 

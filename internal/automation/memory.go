@@ -90,14 +90,19 @@ func (m *memory) save(tx *store.Tx) error {
 
 // expire drops the troubles that no later run can clear, and a job that is gone once nothing is left to say of it.
 func (m *memory) expire(a *record.Automation, now time.Time) {
-	// A lasting job that is off or gone was put so by its owner, or has an incident that says why.
-	if !a.Enabled && (!a.Passing || now.Sub(a.LastEnded) > lastWord) {
-		maps.DeleteFunc(a.Troubles, func(code string, _ record.Trouble) bool { return code != incident.AutomationDisabled.Code || !a.Listed })
-		a.Recent, a.Odd = nil, ""
+	if !a.Enabled && now.Sub(a.LastEnded) > lastWord {
+		retire(a)
 	}
 	if !a.Listed && len(a.Troubles) == 0 && len(a.Owed) == 0 && a.Odd == "" && now.Sub(a.VanishedAt) > patience {
 		delete(m.automations, a.ID)
 	}
+}
+
+// retire drops the troubles of a job's runs. One that has been turned off or
+// removed was put so by its owner, or has an incident that says why.
+func retire(a *record.Automation) {
+	maps.DeleteFunc(a.Troubles, func(code string, _ record.Trouble) bool { return code != incident.AutomationDisabled.Code })
+	a.Recent, a.Odd = nil, ""
 }
 
 // note records a problem of a job, or with an empty detail its end. One that lasts keeps its start.

@@ -38,9 +38,13 @@ func (l *look) noticeGone() {
 			a.VanishedAt = l.now
 		}
 		if _, listed := l.jobs[id]; !listed {
+			if a.Listed && (!a.Passing || !a.Enabled) { // a job that runs once goes by itself, and its last run still counts
+				retire(a)
+			}
 			a.Listed, a.Enabled, a.Running = false, false, false
 			delete(a.Troubles, incident.TaskMissed.Code)
 			delete(a.Troubles, incident.AutomationStuck.Code)
+			delete(a.Troubles, incident.AutomationDisabled.Code)
 		}
 	}
 }
@@ -56,7 +60,7 @@ func (l *look) checkSchedules(off bool) {
 	for id, job := range l.jobs {
 		a := l.automation(id, job.Name)
 		if job.Odd != "" {
-			a.Listed = true
+			a.Listed, a.Due = true, time.Time{}
 			continue
 		}
 		l.checkJob(a, job)
@@ -82,7 +86,7 @@ func (l *look) checkSchedules(off bool) {
 		l.watch.Stopped = ""
 	}
 	for _, a := range overdue {
-		trouble := record.Trouble{Since: a.Due, Fix: "Run `openclaw cron status`. To run it now: `openclaw cron run " + a.ID + "`."}
+		trouble := record.Trouble{Since: a.Due, Fix: "Run `openclaw cron status`. To run it now: " + cronCommand("run", a.ID) + "."}
 		if l.watch.Stopped == "" && !off {
 			trouble.Detail = "The gateway was to run it at " + moment(a.Due) + ", and has not."
 		}
@@ -92,6 +96,9 @@ func (l *look) checkSchedules(off bool) {
 
 func (l *look) checkJob(a *record.Automation, job openclaw.CronJob) {
 	want := l.cfg.Automation(a.ID, a.Name)
+	if a.Enabled && !job.Enabled && !a.Passing {
+		retire(a)
+	}
 	a.Due = l.due(a, job)
 	a.Listed, a.Enabled, a.Passing, a.Running = true, job.Enabled, job.Once || job.BuiltIn, !job.RunningSince.IsZero()
 	a.Schedule, a.NextAt, a.Models = job.Schedule, job.NextAt, l.modelsOf(job)
@@ -112,7 +119,7 @@ func (l *look) checkJob(a *record.Automation, job openclaw.CronJob) {
 	}
 	note(a, incident.AutomationStuck, stuck)
 
-	disabled := record.Trouble{Since: job.DisabledAt, Fix: "Mend the cause, then run `openclaw cron enable " + a.ID + "`."}
+	disabled := record.Trouble{Since: job.DisabledAt, Fix: "Mend the cause, then run " + cronCommand("enable", a.ID) + "."}
 	if job.DisabledFor != "" && !job.DisabledAt.Before(l.watch.Since) {
 		disabled.Detail = "It was disabled after " + excerpt(job.DisabledFor)
 	}

@@ -154,9 +154,11 @@ func (c *Client) Mask(text string) string { return secret.Mask(text, c.secrets..
 // millis reads a length of time as the gateway writes it.
 func millis(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
 
-// instant reads a moment as the gateway writes it. 0 is the zero time.
+// instant reads a moment as the gateway writes it. It is zero for a number
+// that cannot be milliseconds since 1970, as when the unit has changed.
 func instant(ms float64) time.Time {
-	if ms <= 0 {
+	const earliest, latest = 1e11, 1e14 // the years 1973 and 5138
+	if ms < earliest || ms > latest {
 		return time.Time{}
 	}
 	return time.UnixMilli(int64(ms))
@@ -183,6 +185,22 @@ func (c *Client) call(ctx context.Context, method string, args, result any) erro
 	}
 	defer forget()
 	return c.await(ctx, method, answers, result)
+}
+
+// ask is call for a question that changes nothing. The gateway says UNAVAILABLE for a fault
+// of its own too, such as a damaged store, and ask makes that ErrRefused so that it is not waited out.
+func (c *Client) ask(ctx context.Context, method string, args, result any) error {
+	err := c.call(ctx, method, args, result)
+	if failure, answered := errors.AsType[*callError](err); answered && errors.Is(err, ErrUnavailable) && !lost(err) {
+		return fmt.Errorf("cannot call %s: %w: %s", method, ErrRefused, failure.Message)
+	}
+	return err
+}
+
+// lost reports whether err means that the gateway has gone away, and not that it has no answer.
+func lost(err error) bool {
+	failure, answered := errors.AsType[*callError](err)
+	return errors.Is(err, ErrUnavailable) && (!answered || failure.Retryable || notServing.MatchString(failure.Message))
 }
 
 // start sends a request. Its answers arrive on the channel until forget is called.

@@ -84,7 +84,7 @@ func (c *Client) CronJobs(ctx context.Context) ([]CronJob, error) {
 			HasMore bool
 		}
 		// By name, because a run changes the default order between two pages.
-		if err := c.call(ctx, "cron.list", params{"includeDisabled": true, "sortBy": "name", "limit": jobsPerPage, "offset": len(jobs)}, &page); err != nil {
+		if err := c.ask(ctx, "cron.list", params{"includeDisabled": true, "sortBy": "name", "limit": jobsPerPage, "offset": len(jobs)}, &page); err != nil {
 			return nil, err
 		}
 		if page.Jobs == nil {
@@ -155,6 +155,6 @@ func (c *Client) SchedulerOff(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	var status struct{ Enabled *bool }
-	err := c.call(ctx, "cron.status", params{}, &status)
+	err := c.ask(ctx, "cron.status", params{}, &status)
 	return isFalse(status.Enabled), err
 }

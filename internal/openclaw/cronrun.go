@@ -16,6 +16,8 @@ import (
 
 const (
 	runsPerPage = 50
+	// longestRun parts a duration from a number that must mean something else.
+	longestRun = 365 * 24 * time.Hour
 	// summaryLength is where the gateway cuts a run's text, in UTF-16 units. It then adds "…".
 	summaryLength = 2000
 )
@@ -105,7 +107,7 @@ type cronRunRow struct {
 	Diagnostics struct {
 		Entries []struct{ Source, Severity string }
 	}
-	Usage *struct {
+	Usage struct {
 		Input  int `json:"input_tokens"`
 		Output int `json:"output_tokens"`
 		Total  int `json:"total_tokens"`
@@ -130,7 +132,7 @@ func (c *Client) CronRuns(ctx context.Context, job string, offset int) (runs []C
 		Entries *[]json.RawMessage
 		HasMore bool
 	}
-	if err := c.call(ctx, "cron.runs", args, &page); err != nil {
+	if err := c.ask(ctx, "cron.runs", args, &page); err != nil {
 		return nil, false, err
 	}
 	if page.Entries == nil {
@@ -163,10 +165,13 @@ func readCronRun(data []byte) CronRun {
 		Provider: r.Provider, Model: r.Model, Session: r.SessionKey, sessionID: r.SessionID,
 		ByTool: len(r.Delivery.MessageToolSentTo) > 0,
 	}
-	run.EndedAt = run.StartedAt.Add(millis(max(r.DurationMs, 0)))
-	if r.Usage != nil {
-		// The total of 2026.5.7 is the size of the context, which is less than was spent.
-		run.Tokens = new(max(r.Usage.Total, r.Usage.Input+r.Usage.Output))
+	took := cmp.Or(r.DurationMs, r.TS-r.RunAtMs)
+	if run.EndedAt = run.StartedAt; took > 0 && took < float64(longestRun.Milliseconds()) {
+		run.EndedAt = run.StartedAt.Add(millis(took))
+	}
+	// The total of 2026.5.7 is the size of the context, which is less than was spent.
+	if spent := max(r.Usage.Total, r.Usage.Input+r.Usage.Output); spent > 0 {
+		run.Tokens = &spent
 	}
 	if r.Delivery.Resolved.OK {
 		run.Chat = cmp.Or(r.Delivery.Resolved.chat(), r.Delivery.Intended.chat())

@@ -38,7 +38,7 @@ func (c *Client) Agents(ctx context.Context) ([]Agent, error) {
 	if !c.offers("agents.list") {
 		return nil, nil
 	}
-	if err := c.call(ctx, "agents.list", params{}, &list); err != nil {
+	if err := c.ask(ctx, "agents.list", params{}, &list); err != nil {
 		return nil, err
 	}
 	var agents []Agent
@@ -100,7 +100,7 @@ func (c *Client) Models(ctx context.Context) (Catalog, error) {
 	if !c.offers("models.list") {
 		return nil, nil
 	}
-	if err := c.call(ctx, "models.list", params{}, &list); err != nil {
+	if err := c.ask(ctx, "models.list", params{}, &list); err != nil {
 		return nil, err
 	}
 	var catalog Catalog
@@ -187,7 +187,7 @@ func (c *Client) Login(ctx context.Context, provider string) (Login, error) {
 			Profiles         []struct{ Type string }
 		}
 	}
-	if err := c.call(ctx, "models.authStatus", params{}, &answer); err != nil {
+	if err := c.ask(ctx, "models.authStatus", params{}, &answer); err != nil {
 		return Login{}, err
 	}
 	for _, p := range answer.Providers {

@@ -3,7 +3,6 @@ package openclaw
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,12 +83,6 @@ func (c *Client) Trace(ctx context.Context, run CronRun) (Trace, error) {
 		trace.Chosen = s.ModelProvider + "/" + s.Model
 	}
 	return trace, nil
-}
-
-// lost reports whether err means that the gateway has gone away, and not that it has no answer.
-func lost(err error) bool {
-	failure, answered := errors.AsType[*callError](err)
-	return errors.Is(err, ErrUnavailable) && (!answered || notServing.MatchString(failure.Message))
 }
 
 // runTranscript returns the rows written during a run. Its session has only

@@ -24,6 +24,7 @@ func TestAutomationsOnRealGateway(t *testing.T) {
 	version := cmp.Or(os.Getenv("CLAWSUP_TEST_OPENCLAW"), currentOpenClaw)
 	g := newRealGateway(h, version)
 	g.edit("agents.defaults.model.fallbacks", []string{"mock/backup"})
+	g.edit("agents.defaults.heartbeat.every", "0m") // it would call the model at a time of its own choosing
 	g.runByHand()
 	cron := dialCron(g)
 
@@ -57,14 +58,16 @@ min_tool_calls = 1`)
 		t.Errorf("the working run's attribution is %q, want %q: %+v", got, want, run)
 	}
 
+	send := `{"action":"send","channel":"telegram","target":"` + ownerChat + `","message":"sent by tool"}`
+	send = map[string]string{currentOpenClaw: `tool_call {"id":"message","args":` + send + ` }`, olderOpenClaw: "message " + send}[version]
 	cron.start(talker)
 	expectRun(h, "talker", "zero_work no_tool_calls delivered")
 	hook.await(t, "min_tool_calls is 1")
 	for _, job := range []struct{ name, prompt, want string }{
 		{"silent", "@@noreply@@", "hold - none"},
-		{"sender", `@@tool:message {"action":"send","channel":"telegram","target":"` + ownerChat + `","message":"sent by tool"}@@ @@noreply@@`, "ok - delivered"},
+		{"sender", "@@tool:" + send + "@@ @@noreply@@", "ok - delivered"},
 		{"broken", "@@exec:exit 7@@ @@noreply@@", "failed tool_failed none"},
-		{"empty", "@@empty@@", "zero_work empty_result none"},
+		{"empty", "@@empty@@", map[string]string{currentOpenClaw: "zero_work", olderOpenClaw: "failed"}[version] + " empty_result none"},
 	} {
 		cron.run(job.name, job.prompt)
 		expectRun(h, job.name, job.want)
@@ -109,7 +112,8 @@ min_tool_calls = 1`)
 	}
 	hook.await(t, "auth boundary")
 
-	expectIncidents(h, "model_fallback fallback", "run_failed broken", "run_failed login", "zero_work empty", "zero_work talker")
+	empty := map[string]string{currentOpenClaw: "zero_work", olderOpenClaw: "run_failed"}[version] + " empty"
+	expectIncidents(h, "model_fallback fallback", "run_failed broken", "run_failed login", "zero_work talker", empty)
 	if runs := decode[[]record.Run](h.run("runs", "--json").exits(0)); len(runs) != 10 {
 		t.Errorf("%d runs are recorded, want each of the 10 once", len(runs))
 	}

@@ -49,6 +49,7 @@ func openIncidents(h *home) (open []string) {
 func expectIncidents(h *home, want ...string) {
 	h.t.Helper()
 	var open []string
+	slices.Sort(want)
 	defer func() {
 		if !slices.Equal(open, want) {
 			h.t.Logf("open instead: %q", open)

@@ -183,6 +183,11 @@ func (s *smoke) turn(ctx context.Context) record.Layer {
 		return failed(err.Error(), fixGateway)
 	}
 	trial.Attribution.AuthMode = cmp.Or(s.result.Attribution.AuthMode, trial.Attribution.AuthMode)
+	// 2026.5.7 denies a fallback that it has used.
+	answered := openclaw.Model{Provider: string(trial.Attribution.Provider), ID: string(trial.Attribution.Model)}
+	if same, known := s.catalog.Answered(s.agent.Model, answered); known && trial.Error == "" {
+		trial.Attribution.FallbackUsed = new(!same)
+	}
 	s.result.Attribution = trial.Attribution
 	boundary, layer := s.judgeTrial(trial, time.Since(began))
 	if s.result.Attribution.Boundary = boundary; boundary != "" {
@@ -192,8 +197,7 @@ func (s *smoke) turn(ctx context.Context) record.Layer {
 }
 
 func (s *smoke) judgeTrial(trial openclaw.Trial, took time.Duration) (record.Boundary, record.Layer) {
-	who := trial.Attribution
-	answered, runtime := openclaw.Model{Provider: string(who.Provider), ID: string(who.Model)}, string(who.Runtime)
+	who, runtime := trial.Attribution, string(trial.Attribution.Runtime)
 	fixRuntime := "In the gateway's config set " + s.gateway.OtherRuntime(s.agent.ID, s.model, runtime) + " and try again."
 	switch {
 	case trial.Boundary == record.BoundaryAuth:
@@ -206,7 +210,7 @@ func (s *smoke) judgeTrial(trial openclaw.Trial, took time.Duration) (record.Bou
 		return record.BoundaryRuntime, failed("the turn ended with an empty result", fixRuntime)
 	case who.FellBack():
 		s.result.Attribution.AuthMode = "" // that was the first model's
-		return record.BoundaryModel, failed(fmt.Sprintf("%s failed, and the fallback %s answered", s.agent.Model, answered), fixModel)
+		return record.BoundaryModel, failed(fmt.Sprintf("%s failed, and the fallback %s answered", s.agent.Model, who.AnsweredBy()), fixModel)
 	case s.agent.Runtime != "" && runtime != "" && !openclaw.SameRuntime(s.agent.Runtime, runtime):
 		return record.BoundaryRuntime, failed(fmt.Sprintf("it ran on %s instead of %s", runtime, s.agent.Runtime), "Run `openclaw doctor`.")
 	}

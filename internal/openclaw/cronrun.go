@@ -150,7 +150,7 @@ var (
 	silentReply = pattern.New(`^\W*(?:NO_REPLY|HEARTBEAT_OK)\W*$`)
 	interrupted = pattern.New(`(?i)interrupted|gateway (?:is )?restart`)
 	timedOut    = pattern.New(`(?i)timed out`)
-	noResponse  = pattern.New(`(?i)couldn't generate a response|empty (?:response|result|reply)|without a (?:final )?(?:reply|result)`)
+	noResponse  = pattern.New(`(?i)couldn't generate a response|incomplete terminal response|empty (?:response|result|reply)|without a (?:final )?(?:reply|result)`)
 )
 
 func readCronRun(data []byte) CronRun {

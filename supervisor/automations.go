@@ -23,17 +23,17 @@ const (
 
 // automationsPart follows the gateway's own cron jobs. It comes after the part that lists jobs in a status.
 func (d *daemon) automationsPart() part {
+	follower := automation.NewFollower(d.store, d.started)
 	return part{
-		loops: []func(context.Context) error{d.followAutomations},
+		loops: []func(context.Context) error{func(ctx context.Context) error { return d.followAutomations(ctx, follower) }},
 		report: func(ctx context.Context, status *record.Status) (err error) {
-			status.Jobs, err = automation.Describe(ctx, d.store, status.Jobs)
+			status.Jobs, err = follower.Describe(ctx, status.Jobs)
 			return err
 		},
 	}
 }
 
-func (d *daemon) followAutomations(ctx context.Context) error {
-	follower := automation.NewFollower(d.store, d.started)
+func (d *daemon) followAutomations(ctx context.Context, follower *automation.Follower) error {
 	for {
 		seen, news := d.seen.watch()
 		cfg, reloaded := d.config.watch()

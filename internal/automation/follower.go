@@ -6,6 +6,7 @@ package automation
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -38,7 +39,7 @@ type Gateway interface {
 }
 
 // Follower keeps the store in step with the gateway's scheduler. All that must
-// survive a restart is in the store. It is not safe for concurrent use.
+// survive a restart is in the store. Only Describe is safe for concurrent use.
 type Follower struct {
 	store *store.Store
 	// started parts old history from new runs, the first time that the gateway is seen.
@@ -51,6 +52,8 @@ type Follower struct {
 	busy       time.Time // when it last saw a job running
 	deaf       int       // how many looks in a row got no list of jobs in time
 	owing      bool
+	// reviewed is the memory as the last review left it. It is never changed.
+	reviewed atomic.Pointer[memory]
 }
 
 // NewFollower returns a follower for a daemon that started at the given time.
@@ -180,5 +183,6 @@ func (f *Follower) review(ctx context.Context, m *memory, cfg *config.Config, bo
 			return err
 		}
 	}
+	f.reviewed.Store(m)
 	return reconcile(ctx, f.store, book, m.faults(cfg), now)
 }

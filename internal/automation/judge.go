@@ -201,7 +201,7 @@ func cronCommand(verb, job string) string {
 
 func fixFor(found finding, job string) string {
 	switch {
-	case found.verdict == record.VerdictTimeout:
+	case found.verdict == record.VerdictTimeout && found.boundary == "":
 		return "Raise the job's limit with " + cronCommand("edit --timeout-seconds N", job) + ", or make its task smaller."
 	case found.verdict == record.VerdictInterrupted:
 		return "The gateway does not repeat it. If it is still needed, run " + cronCommand("run", job) + "."

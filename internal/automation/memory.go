@@ -117,26 +117,3 @@ func note(a *record.Automation, p incident.Problem, t record.Trouble) {
 	t.Since = cmp.Or(a.Troubles[p.Code].Since, t.Since)
 	a.Troubles[p.Code] = t
 }
-
-// Describe adds the schedules of the gateway's jobs to the lines of a status,
-// and leaves out the jobs that it no longer has.
-func Describe(ctx context.Context, s *store.Store, lines []record.JobStatus) ([]record.JobStatus, error) {
-	m, err := recall(ctx, s)
-	if err != nil || m.watch.Since.IsZero() {
-		return lines, err
-	}
-	known := map[string]bool{}
-	for _, a := range m.sorted() {
-		known[a.Name] = true
-		n := slices.IndexFunc(lines, func(l record.JobStatus) bool { return l.Source == record.SourceGateway && l.Name == a.Name })
-		if n < 0 && a.Enabled {
-			n, lines = len(lines), append(lines, record.JobStatus{Name: a.Name, Source: record.SourceGateway})
-		}
-		if n >= 0 && a.Enabled {
-			lines[n].Schedule, lines[n].NextAt, lines[n].Running = a.Schedule, a.NextAt, a.Running
-		}
-	}
-	lines = slices.DeleteFunc(lines, func(l record.JobStatus) bool { return l.Source == record.SourceGateway && !known[l.Name] })
-	slices.SortStableFunc(lines, func(a, b record.JobStatus) int { return cmp.Compare(a.Name, b.Name) })
-	return lines, nil
-}

@@ -147,7 +147,7 @@ func (c *Client) CronRuns(ctx context.Context, job string, offset int) (runs []C
 }
 
 var (
-	silentReply = pattern.New(`^\W*(?:NO_REPLY|HEARTBEAT_OK)\W*$`)
+	silentReply = pattern.New(`^[^\pL\pN]*(?:NO_REPLY|HEARTBEAT_OK)[^\pL\pN]*$`)
 	interrupted = pattern.New(`(?i)interrupted|gateway (?:is )?restart`)
 	timedOut    = pattern.New(`(?i)timed out`)
 	noResponse  = pattern.New(`(?i)couldn't generate a response|incomplete terminal response|empty (?:response|result|reply)|without a (?:final )?(?:reply|result)`)

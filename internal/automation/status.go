@@ -1,0 +1,52 @@
+package automation
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Describe adds the schedules of the gateway's jobs to the lines of a status,
+// and leaves out the jobs that it no longer has. Any goroutine may call it.
+func (f *Follower) Describe(ctx context.Context, lines []record.JobStatus) ([]record.JobStatus, error) {
+	m := f.reviewed.Load()
+	if m == nil {
+		var err error
+		if m, err = recall(ctx, f.store); err != nil {
+			return lines, err
+		}
+	}
+	byName := make(map[string]*record.Automation, len(m.automations))
+	for _, a := range m.sorted() {
+		if twin := byName[a.Name]; twin == nil || !twin.Enabled {
+			byName[a.Name] = a
+		}
+	}
+	described := make([]record.JobStatus, 0, len(lines))
+	for _, line := range lines {
+		if line.Source != record.SourceGateway {
+			described = append(described, line)
+		} else if a := byName[line.Name]; a != nil || m.watch.Since.IsZero() {
+			described = append(described, scheduled(line, a))
+			delete(byName, line.Name)
+		}
+	}
+	for name, a := range byName {
+		if a.Enabled {
+			described = append(described, scheduled(record.JobStatus{Name: name, Source: record.SourceGateway}, a))
+		}
+	}
+	slices.SortFunc(described, func(a, b record.JobStatus) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Source, b.Source))
+	})
+	return described, nil
+}
+
+func scheduled(line record.JobStatus, a *record.Automation) record.JobStatus {
+	if a != nil && a.Enabled {
+		line.Schedule, line.NextAt, line.Running = a.Schedule, a.NextAt, a.Running
+	}
+	return line
+}

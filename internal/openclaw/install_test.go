@@ -1,0 +1,233 @@
+package openclaw_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const stockFile = ".openclaw/openclaw.json"
+
+// files are those of an account, by their path under its home.
+type files map[string]string
+
+// account writes the files into a new home, with "~" in them left for OpenClaw's rules to expand.
+func account(t testing.TB, f files) (home string) {
+	home = t.TempDir()
+	for name, text := range f {
+		path := filepath.Join(home, name)
+		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		must(t, os.WriteFile(path, []byte(text), 0o700))
+	}
+	return home
+}
+
+// locate finds the gateway of a new account.
+func locate(t testing.TB, f files, hints openclaw.Hints) (install openclaw.Install, home string) {
+	t.Helper()
+	home = account(t, f)
+	hints.Env = append(slices.Clone(hints.Env), "HOME="+home, "PATH="+home+"/bin:/usr/bin:/bin")
+	install, err := openclaw.Locate(hints)
+	must(t, err)
+	return install, home
+}
+
+func withConfig(t testing.TB, config string, env ...string) openclaw.Install {
+	t.Helper()
+	install, _ := locate(t, files{stockFile: config}, openclaw.Hints{Env: env})
+	return install
+}
+
+func launched(line string, env ...string) openclaw.Hints {
+	return openclaw.Hints{Launch: record.Launch{Argv: strings.Fields(line), Env: env}}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateErrors(), cmpopts.IgnoreUnexported(openclaw.CronRun{})); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func mentions(t testing.TB, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got the error %v, want one with %q", err, part)
+	}
+}
+
+func TestLocateFindsTheConfigAndThePort(t *testing.T) {
+	const port = `{gateway: {port: 1111}}`
+	for name, tt := range map[string]struct {
+		file, config string
+		hints        openclaw.Hints
+		url          string
+	}{
+		"stock":                   {stockFile, `{}`, openclaw.Hints{}, "http://127.0.0.1:18789/readyz"},
+		"port in the config":      {stockFile, port, openclaw.Hints{}, "http://127.0.0.1:1111/readyz"},
+		"port by a variable":      {stockFile, `{gateway: {port: "${P}"}}`, openclaw.Hints{Env: []string{"P=4444"}}, "http://127.0.0.1:4444/readyz"},
+		"environment over config": {stockFile, port, launched("openclaw gateway", "OPENCLAW_GATEWAY_PORT=2222"), "http://127.0.0.1:2222/readyz"},
+		"flag over environment":   {stockFile, port, launched("openclaw gateway --port=3333", "OPENCLAW_GATEWAY_PORT=2222"), "http://127.0.0.1:3333/readyz"},
+		"a port out of range":     {stockFile, `{gateway: {port: 70000}}`, openclaw.Hints{}, "http://127.0.0.1:18789/readyz"},
+		"the old product name":    {".clawdbot/clawdbot.json", port, openclaw.Hints{}, "http://127.0.0.1:1111/readyz"},
+		"the default profile":     {stockFile, port, openclaw.Hints{Profile: "Default"}, "http://127.0.0.1:1111/readyz"},
+		"a profile":               {".openclaw-work/openclaw.json", port, openclaw.Hints{Profile: "work"}, "http://127.0.0.1:1111/readyz"},
+		"--dev":                   {".openclaw-dev/openclaw.json", `{}`, launched("openclaw --dev gateway"), "http://127.0.0.1:19001/readyz"},
+		"another profile's shell": {".openclaw-work/openclaw.json", port,
+			openclaw.Hints{Profile: "work", Env: []string{"OPENCLAW_STATE_DIR=~/else", "OPENCLAW_GATEWAY_PORT=2222"}}, "http://127.0.0.1:1111/readyz"},
+		"OPENCLAW_HOME":        {"x/" + stockFile, port, openclaw.Hints{Env: []string{"OPENCLAW_HOME=~/x"}}, "http://127.0.0.1:1111/readyz"},
+		"OPENCLAW_STATE_DIR":   {"état/openclaw.json", port, openclaw.Hints{Env: []string{"OPENCLAW_STATE_DIR=~/état"}}, "http://127.0.0.1:1111/readyz"},
+		"OPENCLAW_CONFIG_PATH": {"my config.json", port, openclaw.Hints{Env: []string{"OPENCLAW_CONFIG_PATH=~/my config.json"}}, "http://127.0.0.1:1111/readyz"},
+		"config_file":          {"mine.json", port, openclaw.Hints{ConfigFile: "~/mine.json", Env: []string{"OPENCLAW_CONFIG_PATH=~/no"}}, "http://127.0.0.1:1111/readyz"},
+		"health_url":           {stockFile, port, openclaw.Hints{HealthURL: "http://localhost:5/claw/healthz"}, "http://localhost:5/claw/readyz"},
+		"a custom host":        {stockFile, `{gateway: {bind: "custom", customBindHost: "::1"}}`, openclaw.Hints{}, "http://[::1]:18789/readyz"},
+		"TLS":                  {stockFile, `{gateway: {tls: {enabled: true}}}`, openclaw.Hints{}, "https://127.0.0.1:18789/readyz"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			install, home := locate(t, files{tt.file: tt.config}, tt.hints)
+			must(t, install.Unread)
+			equal(t, "file and address", []string{install.ConfigFile, install.ReadyURL}, []string{filepath.Join(home, tt.file), tt.url})
+		})
+	}
+}
+
+func TestLocateSaysWhereItLooked(t *testing.T) {
+	home := t.TempDir()
+	_, err := openclaw.Locate(openclaw.Hints{Profile: "work", Env: []string{"HOME=" + home}})
+	equal(t, "error", err, openclaw.ErrNotFound)
+	mentions(t, err, home+"/.openclaw-work/openclaw.json, and no service openclaw-gateway-work.service or ai.openclaw.work")
+
+	// A service with no config is still a gateway to watch.
+	install, _ := locate(t, nil, launched("openclaw gateway --port 7"))
+	if install.Port != 7 || !errors.Is(install.Unread, os.ErrNotExist) {
+		t.Errorf("got port %d and %v", install.Port, install.Unread)
+	}
+}
+
+func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
+	const clean = "{\n\"gateway\": {\"port\": 1111, \"auth\": {\"token\": \"sésame//1\"}},\n\"commands\": {\"ownerAllowFrom\": [\"telegram:42\"]}\n}\n"
+	const loose = "// it's mine\n{\n  gateway: {port: 0x457, auth: {token: 's\\xe9same\\//1',},}, /* \"x\": { */\n  commands: {ownerAllowFrom: ['Telegram: 42',]}, // end\n  名前: 'a\tb \\\n c', n: +.5,\n}// no newline"
+	for name, f := range map[string]files{
+		"clean":               {stockFile: clean},
+		"BOM":                 {stockFile: "\ufeff" + clean},
+		"CRLF":                {stockFile: strings.ReplaceAll(clean, "\n", "\r\n")},
+		"no-break spaces":     {stockFile: strings.ReplaceAll(clean, ": ", ":\u00a0")},
+		"JSON5":               {stockFile: loose},
+		"JSON5, BOM and CRLF": {stockFile: "\ufeff" + strings.ReplaceAll(loose, "\n", "\r\n")},
+		"includes": {
+			stockFile:                 `{$include: ["parts/a.json5", "parts/b.json5"], gateway: {port: 1111}}`,
+			".openclaw/parts/a.json5": "\ufeff{gateway: {port: 9, auth: {$include: 'c.json5'}}}",
+			".openclaw/parts/b.json5": `{commands: {ownerAllowFrom: ["telegram:42"]}}`,
+			".openclaw/parts/c.json5": `{token: "sésame//1"}`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			install, _ := locate(t, f, openclaw.Hints{})
+			must(t, install.Unread)
+			equal(t, "what was read", []any{install.Port, install.Owner.Place(), revealed(install)}, []any{1111, "telegram:42", []string{"sésame//1"}})
+		})
+	}
+}
+
+func TestUnreadableConfigIsReportedWithoutItsText(t *testing.T) {
+	for config, want := range map[string]string{
+		``:                                   "is not JSON5",
+		`{gateway: {auth: {token: hunter2}}`: "is not JSON5",
+		"\xff\xfe{\x00}\x00":                 "is not JSON5",
+		`{$include: "gone.json"}`:            "gone.json",
+		`{$include: "openclaw.json"}`:        "nest more than 10 deep",
+	} {
+		install := withConfig(t, config)
+		if mentions(t, install.Unread, want); strings.Contains(fmt.Sprint(install.Unread), "hunter2") || install.Port != 18789 {
+			t.Errorf("%q gave port %d and %v", config, install.Port, install.Unread)
+		}
+	}
+}
+
+func TestConfigOfAnotherShapeGivesTheDefaults(t *testing.T) {
+	for _, config := range []string{`[]`, `7`, `{gateway: [1], channels: "x", commands: {ownerAllowFrom: {}}, env: 1}`, `{gateway: {port: {}, auth: null}}`} {
+		install := withConfig(t, config)
+		equal(t, config, []any{install.Port, install.Owner, len(install.Secrets())}, []any{18789, record.Chat{}, 0})
+	}
+}
+
+func TestInstalledVersionAndMissingPrograms(t *testing.T) {
+	home := account(t, files{stockFile: `{}`, "bin/node": "", "lib/openclaw/dist/index.js": "", "lib/openclaw/package.json": `{"name": "openclaw", "version": "2026.9.6"}`})
+	install, err := openclaw.Locate(launched("node --max-old-space-size=4096 ~/lib/openclaw/dist/index.js gateway", "HOME="+home, "PATH="+home+"/bin"))
+	must(t, err)
+	equal(t, "programs", []string{install.Node, install.Entry, install.Version}, []string{home + "/bin/node", home + "/lib/openclaw/dist/index.js", "2026.9.6"})
+	equal(t, "missing", install.Missing(), nil)
+
+	must(t, os.Remove(install.Node))
+	objections, err := install.Validate(t.Context(), install.ConfigFile)
+	must(t, err)
+	equal(t, "objections once node has gone", keys(objections), []string{install.Node})
+}
+
+func TestIsGateway(t *testing.T) {
+	for line, want := range map[string]bool{
+		"openclaw-gateway":                    true,
+		"/usr/bin/openclaw gateway":           true,
+		"openclaw --profile work gateway run": true,
+		"/opt/node24 /x/node_modules/openclaw/dist/index.js gateway --port 18789": true,
+		"openclaw gateway status":         false,
+		"openclaw --profile gateway logs": false,
+		"node /srv/app/index.js gateway":  false,
+		"grep openclaw gateway":           false,
+		"tail -f openclaw-gateway":        false,
+		"":                                false,
+	} {
+		equal(t, line, openclaw.IsGateway(strings.Fields(line)), want)
+	}
+}
+
+func TestChangedKeysNamesNoValue(t *testing.T) {
+	const before = `{gateway: {port: 1, auth: {token: "a"}}, list: [1, 2]}`
+	for after, want := range map[string][]string{
+		"\ufeff{\"list\":[1,2],\r\n\"gateway\":{auth:{token:'a'},port:1}}": {},
+		`{gateway: {port: 1, auth: {token: "b"}}, list: [1], x: {y: 1}}`:   {"gateway.auth.token", "list", "x.y"},
+		`{list: [1, 2]}`: {"gateway.auth.token", "gateway.port"},
+		`{`:              nil,
+	} {
+		if got := openclaw.ChangedKeys([]byte(before), []byte(after)); !cmp.Equal(got, want) {
+			t.Errorf("%s: got %#v, want %#v", after, got, want)
+		}
+	}
+}
+
+func TestReadHealth(t *testing.T) {
+	for _, tt := range []struct {
+		status int
+		body   string
+		want   record.Answer
+	}{
+		{200, `{"ready":true,"failing":[],"uptimeMs":6610,"new":1}`, record.AnswerReady},
+		{503, `{"ready":false,"failing":["startup-sidecars"]}`, record.AnswerStarting},
+		{503, `{"ready":false,"failing":["telegram","gateway-draining"]}`, record.AnswerDraining},
+		{503, `{"ready":false,"failing":["telegram"]}`, record.AnswerDegraded},
+		{200, `{"ready":true,"failing":[],"suppressed":["telegram"]}`, record.AnswerDegraded},
+		{503, `{"ready":false}`, record.AnswerUnready},
+		{200, `<!doctype html>`, record.AnswerForeign},
+		{200, `{"ok":true}`, record.AnswerForeign},
+		{502, `{"ready":true}`, record.AnswerForeign},
+	} {
+		equal(t, tt.body, openclaw.ReadHealth(tt.status, []byte(tt.body)).Answer, tt.want)
+	}
+}

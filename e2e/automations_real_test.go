@@ -81,7 +81,8 @@ min_tool_calls = 1`)
 
 	// These two end while the daemon is away.
 	daemon.kill()
-	long := strings.Repeat("All quiet on the wire. ", 120) + "The end."
+	const sentence, sentences = "All-quiet-on-the-wire. ", 400 // longer than a row's summary, and than a transcript shows
+	long := strings.Repeat(sentence, sentences) + "The end."
 	g.chat.failWith.Store(500)
 	cron.wait(cron.start(cron.add("refused", "@@say:**News**: "+long+"@@", guestChat)))
 	cron.run("fallback", "@@failprimary@@ @@noreply@@")
@@ -93,10 +94,14 @@ min_tool_calls = 1`)
 	g.chat.failWith.Store(0)
 	h.run("notify", "retry")
 	awaitDelivery(h, "refused", record.DeliveryDelivered)
-	if got := g.chat.containing("All quiet"); len(got) != 1 || got[0].To != guestChat || !strings.HasSuffix(got[0].Text, long) || strings.Contains(got[0].Text, "**") {
-		t.Errorf("want the whole reply once, formatted, in the job's own chat; got %+v", got)
+	arrived := map[string]string{} // it comes in parts
+	for _, part := range g.chat.containing("All-quiet") {
+		arrived[part.To] += part.Text + " "
 	}
-	if leaked := hook.containing("All quiet"); len(leaked) > 0 {
+	if text := arrived[guestChat]; len(arrived) != 1 || strings.Count(text, sentence) != sentences || !strings.Contains(text, "The end.") || strings.Contains(text, "**") {
+		t.Errorf("want the whole reply once, formatted, in the job's own chat; got %q", arrived)
+	}
+	if leaked := hook.containing("All-quiet"); len(leaked) > 0 {
 		t.Errorf("the reply also went to the webhook: %+v", leaked)
 	}
 	hook.await(t, "answered by mock/backup instead of mock/primary, and spent 127 tokens")

@@ -93,7 +93,7 @@ func faultsOf(a *record.Automation, cfg *config.Config) []fault {
 	}
 	switch {
 	case owed.Chat.To == "":
-		report.Action, report.Fix = "cannot send it again, because it was not bound for a chat", "Check the job's delivery with "+cronCommand("show", a.ID)+"."
+		report.Action, report.Fix = "cannot send it again, since there is no chat or no text to send", "Check the job's delivery with "+cronCommand("show", a.ID)+"."
 	case owed.Held != "":
 		report.Action = "waits for the gateway's own retries, and sends the message again if they fail"
 	}

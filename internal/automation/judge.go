@@ -92,6 +92,9 @@ func (f facts) work() finding {
 	case openclaw.OutcomeOK:
 		return f.claimed()
 	case openclaw.OutcomeError:
+		if slices.Contains(f.want.HoldExitCodes, row.ExitCode) {
+			return heldBy(row.ExitCode)
+		}
 	case openclaw.OutcomeTimeout:
 		reported.verdict, reported.cause = record.VerdictTimeout, row.Cause
 	case openclaw.OutcomeSkipped:
@@ -102,6 +105,10 @@ func (f facts) work() finding {
 		return finding{verdict: record.VerdictUnknown, detail: "its record cannot be read: " + row.Odd}
 	}
 	return reported
+}
+
+func heldBy(exitCode int) finding {
+	return finding{verdict: record.VerdictHold, detail: fmt.Sprintf("its command exited %d, which means that there is nothing to do", exitCode)}
 }
 
 // claimed weighs a run that the gateway calls ok.
@@ -116,7 +123,7 @@ func (f facts) claimed() finding {
 	case silent && !excused && f.trace.Empty:
 		return finding{record.VerdictZeroWork, record.CauseEmptyResult, record.BoundaryRuntime, "the model's last answer was empty, which is not NO_REPLY"}
 	case silent && failed && slices.Contains(f.want.HoldExitCodes, last.ExitCode):
-		return finding{verdict: record.VerdictHold, detail: fmt.Sprintf("its command exited %d, which means that there is nothing to do", last.ExitCode)}
+		return heldBy(last.ExitCode)
 	case silent && !excused && failed:
 		return finding{record.VerdictFailed, record.CauseToolFailed, record.BoundaryTool, describeFailure(last) + ", and the agent then said nothing"}
 	case unmet >= 0 && f.evidence[unmet].Kind == record.EvidenceTools:
@@ -206,7 +213,7 @@ func fixFor(found finding, job string) string {
 	case found.verdict == record.VerdictInterrupted:
 		return "The gateway does not repeat it. If it is still needed, run " + cronCommand("run", job) + "."
 	case found.cause == record.CauseToolFailed:
-		return "Read the run's conversation to see why. If that exit code means \"nothing to do\", list it in hold_exit_codes under [[automation]]."
+		return "Run " + cronCommand("runs --id", job) + ". If an exit code means \"nothing to do\", list it in hold_exit_codes under [[automation]]."
 	case found.boundary == record.BoundaryAuth:
 		return "Log in again with `openclaw models auth login`, or replace the key, then run `clawsup smoke`."
 	case found.boundary != "":

@@ -32,6 +32,9 @@ func learn(a *record.Automation, f facts, run record.Run) {
 	if run.Delivery == record.DeliveryDelivered {
 		a.LastDelivered = f.row.EndedAt
 	}
+	if run.Verdict == record.VerdictOK && run.Delivery == record.DeliveryNone { // it is no longer set to deliver
+		forgetHomeless(a)
+	}
 	learnVerdict(a, run)
 	learnVoice(a, run)
 	learnFiring(a, f)

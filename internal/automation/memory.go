@@ -103,6 +103,12 @@ func (m *memory) expire(a *record.Automation, now time.Time) {
 func retire(a *record.Automation) {
 	maps.DeleteFunc(a.Troubles, func(code string, _ record.Trouble) bool { return code != incident.AutomationDisabled.Code })
 	a.Recent, a.Odd = nil, ""
+	forgetHomeless(a)
+}
+
+// forgetHomeless drops the undelivered replies that have no chat to be sent to.
+func forgetHomeless(a *record.Automation) {
+	a.Owed = slices.DeleteFunc(a.Owed, func(owed record.OwedReply) bool { return owed.Chat.To == "" })
 }
 
 // note records a problem of a job, or with an empty detail its end. One that lasts keeps its start.

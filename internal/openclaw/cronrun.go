@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf16"
@@ -57,6 +58,8 @@ type CronRun struct {
 
 	Outcome Outcome
 	Error   string
+	// ExitCode is set when the job is a command, and that failed.
+	ExitCode int
 	// Boundary and Cause place an error, as far as the row does.
 	Boundary record.Boundary
 	Cause    record.Cause
@@ -149,6 +152,7 @@ func (c *Client) CronRuns(ctx context.Context, job string, offset int) (runs []C
 var (
 	silentReply = pattern.New(`^[^\pL\pN]*(?:NO_REPLY|HEARTBEAT_OK)[^\pL\pN]*$`)
 	interrupted = pattern.New(`(?i)interrupted|gateway (?:is )?restart`)
+	exited      = pattern.New(`^command exited with code (\d+)$`)
 	timedOut    = pattern.New(`(?i)timed out`)
 	noResponse  = pattern.New(`(?i)couldn't generate a response|incomplete terminal response|empty (?:response|result|reply)|without a (?:final )?(?:reply|result)`)
 )
@@ -179,6 +183,9 @@ func readCronRun(data []byte) CronRun {
 	if r.Status == "error" && r.blames("delivery") && !r.blames("agent-run") {
 		// 2026.5.7 fails the whole run when only its delivery failed.
 		r.Status, r.DeliveryStatus, r.DeliveryError, run.Error = "ok", "not-delivered", r.Error, ""
+	}
+	if match := exited.FindStringSubmatch(run.Error); match != nil {
+		run.ExitCode, _ = strconv.Atoi(match[1])
 	}
 	run.Outcome = r.outcome()
 	run.Handoff, run.HandoffError = r.handoff()

@@ -82,7 +82,7 @@ func TestTextStaysText(t *testing.T) {
 	const plain = "zero_work: 简报 (run 3) failed at 07:00."
 	equal(t, "plain text", sent(client.Send(t.Context(), owner, "id", plain)), plain)
 	equal(t, "an agent's reply", sent(client.SendMarkdown(t.Context(), owner, "id", "**News**")), "**News**")
-	equal(t, "Telegram's own tags", sent(client.Send(t.Context(), owner, "id", "a <b>x")), "a `<b>`x")
+	equal(t, "Telegram's own tags", sent(client.Send(t.Context(), owner, "id", "a<b>x")), "a`<b>`x")
 	equal(t, "another channel", sent(client.Send(t.Context(), record.Chat{Channel: "discord", To: "1"}, "id", "``` @everyone")), "````\n``` @everyone\n````")
 
 	for text, active := range map[string]string{

@@ -94,7 +94,18 @@ func (i Install) Validate(ctx context.Context, file string) ([]record.Objection,
 	if err != nil || len(objections) > 0 || candidate.Unread != nil {
 		return objections, err
 	}
-	return candidate.local.cannotStart(), nil
+	return candidate.local.cannotStart(i.local.allowsUnconfigured() || i.ranUnconfigured()), nil
+}
+
+// ranUnconfigured reports whether a gateway whose flags are out of sight, as in
+// a container or behind a script, has accepted a config without gateway.mode.
+func (i Install) ranUnconfigured() bool {
+	data, err := os.ReadFile(i.LastGoodFile)
+	if err != nil || i.local.line.program != nil {
+		return false
+	}
+	good := i.WithConfig(data)
+	return good.Unread == nil && len(good.local.config.keys()) > 0 && good.local.setting("gateway", "mode") != "local"
 }
 
 // placeCandidate writes data to a private file in dir, and removes those that a killed clawsup left.
@@ -170,12 +181,12 @@ func (l *local) allowsUnconfigured() bool {
 
 // cannotStart objects to what passes OpenClaw's validator and is certain to
 // fail at start. When in doubt it allows: a rollback covers the rest.
-func (l *local) cannotStart() []record.Objection {
+func (l *local) cannotStart(anyMode bool) []record.Objection {
 	var objections []record.Objection
 	object := func(key, message string) {
 		objections = append(objections, record.Objection{Key: key, Message: message})
 	}
-	if l.setting("gateway", "mode") != "local" && !l.allowsUnconfigured() {
+	if l.setting("gateway", "mode") != "local" && !anyMode {
 		object("gateway.mode", `the gateway starts only when this is "local"`)
 	}
 	mode := l.authMode()

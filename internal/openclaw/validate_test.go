@@ -100,7 +100,7 @@ func TestCandidateIsValidatedBesideTheConfigAndLeavesNothing(t *testing.T) {
 // Each config passes OpenClaw's own validator.
 func TestValidateObjectsOnlyToWhatCannotStart(t *testing.T) {
 	const unset = `mode: "local", auth: {token: {source: "env", provider: "default", id: "T"}}`
-	for _, tt := range []struct{ gateway, rest, line, env, want string }{
+	for _, tt := range []struct{ gateway, rest, line, env, lastGood, want string }{
 		{gateway: ``, want: "gateway.mode"},
 		{gateway: `mode: "remote"`, want: "gateway.mode"},
 		{gateway: ``, line: "openclaw gateway --allow-unconfigured"},
@@ -128,14 +128,18 @@ func TestValidateObjectsOnlyToWhatCannotStart(t *testing.T) {
 		{gateway: unset, rest: `env: {shellEnv: {enabled: true}}`},
 		{gateway: unset, line: "wrap openclaw gateway"}, // a wrapper may set it
 
-		// A wrapper's own flags are out of sight.
-		{gateway: `mode: "local", bind: "lan", auth: {mode: "none"}`, line: "wrap"},
-		{gateway: ``, line: "wrap"},
+		{gateway: ``, line: "wrap", want: "gateway.mode"},
+		{gateway: ``, line: "wrap", lastGood: startable, want: "gateway.mode"},
+		{gateway: ``, line: "wrap", lastGood: `{gateway: {port: 1}}`}, // so the wrapper must allow it
+		{gateway: ``, line: "openclaw gateway", lastGood: `{gateway: {port: 1}}`, want: "gateway.mode"},
 		{gateway: ``, rest: `$include: "unreadable.json"`},
 	} {
 		hints := launched(tt.line)
 		hints.Env = strings.Fields(tt.env)
 		install, _ := withValidator(t, "{gateway: {"+tt.gateway+"}, "+tt.rest+"}", saysValid, hints)
+		if tt.lastGood != "" {
+			must(t, os.WriteFile(install.LastGoodFile, []byte(tt.lastGood), 0o600))
+		}
 		got, err := install.Validate(t.Context(), install.ConfigFile)
 		must(t, err)
 		equal(t, strings.Join([]string{tt.gateway, tt.rest, tt.line, tt.env}, " | "), strings.Join(keys(got), " "), tt.want)

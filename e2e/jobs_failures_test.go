@@ -235,6 +235,10 @@ func TestNotifierWithNoNodeOnItsPATH(t *testing.T) {
 	twin.hasHad()
 
 	checkSent := sick.writeBriefs()
+	sick.run("run", "later", "--announce", "--", "true").exits(0).says("chat has not taken it")
+	for range 5 { // past the quick retries, without the wait
+		sick.run("notify", "retry").exits(1)
+	}
 	sick.hasHad("notification_missing chat open")
 	sick.hook.await(t, "brewed-node") // the other channel says why
 	if run := sick.runsWith("brief-1", record.VerdictOK)[0]; run.Delivery == record.DeliveryDelivered || !isMissing(sick.path("sent")) {

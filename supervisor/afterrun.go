@@ -1,7 +1,11 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -27,7 +31,18 @@ func AfterRun(ctx context.Context, options Options, cfg *config.Config, st *stor
 	if outbox, err := st.Outbox(ctx, time.Now()); err != nil || outbox.Pending == 0 {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	sending, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	return Deliver(ctx, options, cfg, st)
+	if err := Deliver(sending, options, cfg, st); err != nil {
+		return err
+	}
+	// Nothing will retry for a while, so an announcement that waits must not do so in silence.
+	copies, err := st.Copies(ctx, run.NoteID())
+	for _, m := range copies {
+		if m.Delivery == record.DeliveryPending {
+			err = errors.Join(err, fmt.Errorf("%s has not taken it (%s); the next run tries again, as does `clawsup notify retry`",
+				m.Place(), cmp.Or(strings.TrimSpace(m.Attempt.Answer), "it waits its turn")))
+		}
+	}
+	return err
 }

@@ -108,7 +108,7 @@ func Parse(path string, data []byte) (*Config, error) {
 	doc.scan(data)
 	if len(doc.problems) == 0 {
 		if err := toml.Unmarshal(data, cfg); err != nil {
-			doc.syntaxError(err)
+			doc.syntaxError(data, err)
 		} else {
 			cfg.check(checker{doc: doc})
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/pelletier/go-toml/v2"
@@ -37,10 +39,17 @@ func (d *document) problem(key, message string) Problem {
 	return Problem{File: d.path, Line: d.lines[at], Key: entryIndex.ReplaceAllString(key, ""), Message: message}
 }
 
-func (d *document) syntaxError(err error) {
+func (d *document) syntaxError(data []byte, err error) {
 	p := Problem{File: d.path, Message: "is not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: ")}
 	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
-		p.Line, _ = decode.Position()
+		var column int
+		p.Line, column = decode.Position()
+		// The decoder names only the first byte of such a character.
+		if lines := bytes.SplitN(data, []byte("\n"), p.Line+1); p.Line >= 1 && p.Line <= len(lines) && column >= 1 && column <= len(lines[p.Line-1]) {
+			if r, _ := utf8.DecodeRune(lines[p.Line-1][column-1:]); r > unicode.MaxASCII && (unicode.IsSpace(r) || unicode.IsPunct(r)) {
+				p.Message = fmt.Sprintf("is not valid TOML: it has %#U in column %d; type a plain space, quote or sign there", r, column)
+			}
+		}
 	}
 	d.problems = append(d.problems, p)
 }
@@ -76,7 +85,7 @@ func (d *document) scan(data []byte) {
 	}
 	if s.parser.Error() != nil {
 		// Only the decoder's error has the line.
-		d.syntaxError(toml.Unmarshal(data, &struct{}{}))
+		d.syntaxError(data, toml.Unmarshal(data, &struct{}{}))
 	}
 }
 

@@ -93,6 +93,7 @@ func (cfg *Config) Job(name string) (Job, bool) {
 
 // CleanName returns the name of a job or a lock in the one spelling that is recorded.
 func CleanName(name string) (string, error) {
+	name = strings.ReplaceAll(name, "\u00a0", " ") // pasted from a page, it looks the same
 	switch name = strings.TrimSpace(norm.NFC.String(name)); {
 	case name == "":
 		return "", errors.New("is empty; give a name")

@@ -10,7 +10,7 @@ import (
 
 const wholeJob = `
 [[job]]
-name = " cafe\u0301 早报 "
+name = " cafe\u0301\u00a0早报 "
 command = "echo hi"
 schedule = "50 6 * * SUN"
 timezone = "Asia/Shanghai"
@@ -73,6 +73,8 @@ func TestBadJobsNameTheirLine(t *testing.T) {
 	} {
 		refuses(t, head+line, "line 4", want)
 	}
+	refuses(t, head+"lock =\u00a0'agent'", "line 4", "U+00A0", "plain space")
+	refuses(t, head+"lock = “agent”", "line 4", "U+201C")
 	refuses(t, head+head, "line 5", "duplicate", "line 2")
 	refuses(t, "[[job]]\ncommand = 'true'", "line 1", "give a name")
 	refuses(t, "[[job]]\nname = 'a'\nschedule = '@daily'", "line 3", "nothing to run")

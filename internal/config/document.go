@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -66,12 +67,13 @@ type scanner struct {
 	*document
 	parser  unstable.Parser
 	entries map[string]int // how many of each [[table]] so far
+	keys    map[reflect.Type][]place
 	// line is the line number at offset.
 	line, offset int
 }
 
 func (d *document) scan(data []byte) {
-	s := &scanner{document: d, entries: map[string]int{}, line: 1}
+	s := &scanner{document: d, entries: map[string]int{}, keys: map[reflect.Type][]place{}, line: 1}
 	root := place{typ: reflect.TypeFor[Config]()}
 	table := root
 	s.parser.Reset(data)
@@ -121,24 +123,30 @@ func (s *scanner) child(at place, name string) place {
 	case !isTable(at.typ):
 		return s.fail(at, "is not a table; write %s", describe(at.typ))
 	}
-	nearest, distance := "", 0
-	for _, field := range reflect.VisibleFields(at.typ) {
-		key := field.Tag.Get("toml")
-		if key == "" || key == "-" {
-			continue
-		}
-		if strings.EqualFold(key, name) {
-			child.typ = field.Type
-			if child.typ.Kind() == reflect.Pointer {
-				child.typ = child.typ.Elem()
+	keys := s.keysOf(at.typ)
+	if i := slices.IndexFunc(keys, func(known place) bool { return strings.EqualFold(known.key, name) }); i >= 0 {
+		child.typ = keys[i].typ
+		return child
+	}
+	nearest := slices.MinFunc(keys, func(a, b place) int {
+		return levenshtein.ComputeDistance(a.key, strings.ToLower(name)) - levenshtein.ComputeDistance(b.key, strings.ToLower(name))
+	})
+	return s.fail(child, "unknown key; the nearest known one is %q", nearest.key)
+}
+
+// keysOf lists the keys of a table. It remembers them, since every command reads every job.
+func (s *scanner) keysOf(table reflect.Type) []place {
+	if s.keys[table] == nil {
+		for _, field := range reflect.VisibleFields(table) {
+			if field.Type.Kind() == reflect.Pointer {
+				field.Type = field.Type.Elem()
 			}
-			return child
-		}
-		if d := levenshtein.ComputeDistance(key, strings.ToLower(name)); nearest == "" || d < distance {
-			nearest, distance = key, d
+			if key := field.Tag.Get("toml"); key != "" && key != "-" {
+				s.keys[table] = append(s.keys[table], place{key, field.Type})
+			}
 		}
 	}
-	return s.fail(child, "unknown key; the nearest known one is %q", nearest)
+	return s.keys[table]
 }
 
 func (s *scanner) header(at place, double bool) place {

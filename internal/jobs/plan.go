@@ -51,6 +51,10 @@ func nextSlot(job config.Job, after time.Time) time.Time {
 func planSlots(job config.Job, cursor, now time.Time) slotPlan {
 	slots, dropped := slotsIn(job, cursor, now)
 	p := slotPlan{Cursor: cursor}
+	fix := "Start it now with `clawsup run`, or set catch_up = true to have that done for you."
+	if job.CatchUp {
+		fix = "The latest slot is being run now. `clawsup runs` lists the others."
+	}
 	for i, slot := range slots {
 		late := now.Sub(slot)
 		p.Cursor = slot
@@ -63,7 +67,7 @@ func planSlots(job config.Job, cursor, now time.Time) slotPlan {
 		default:
 			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, Diagnosis{Cause: record.CauseDowntime,
 				Detail: fmt.Sprintf("the machine was asleep or clawsup was not running until %s after the slot", prose.Duration(late)),
-				Fix:    "Start it now with `clawsup run`, or set catch_up = true to have that done for you."}))
+				Fix:    fix}))
 		}
 	}
 	return p.noting(dropped, cursor)

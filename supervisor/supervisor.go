@@ -99,6 +99,8 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 		d.jobsPart(),
 		d.automationsPart(),
 
+		d.auditPart(),
+
 		d.pulsePart(),
 	}
 	return d

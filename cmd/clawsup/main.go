@@ -53,6 +53,8 @@ func (a *app) rootCommand() *cobra.Command {
 	add(groupLook, a.doctorCommand(), a.treeCommand())
 	add(groupLook, a.smokeCommand())
 
+	add(groupLook, a.auditCommand())
+
 	add(groupLook, a.incidentsCommand())
 	add(groupSetup, a.notifyCommand())
 

@@ -39,6 +39,8 @@ func (a *app) showStatus(status record.Status) {
 
 		a.jobRows,
 
+		a.auditRows,
+
 		a.daemonRows,
 	} {
 		rows = append(rows, section(status)...)

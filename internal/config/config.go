@@ -36,6 +36,8 @@ type Config struct {
 
 	Doctor Doctor `toml:"doctor"`
 
+	Audit Audit `toml:"audit"`
+
 	Notify []Notify `toml:"notify"`
 	Jobs   []Job    `toml:"job"`
 
@@ -60,6 +62,9 @@ func defaults() *Config {
 
 		HTTP: defaultHTTP(),
 		Push: defaultPush(),
+
+
+		Audit: defaultAudit(),
 	}
 }
 
@@ -74,6 +79,8 @@ func (cfg *Config) check(c checker) {
 	cfg.Push.check(c.table("push"))
 
 	cfg.Doctor.check(c.table("doctor"))
+
+	cfg.Audit.check(c.table("audit"))
 
 	checkNotify(c, cfg.Notify, cfg.Gateway.Kind)
 	checkJobs(c, cfg.Jobs)

@@ -50,5 +50,6 @@ func Catalogue() []Problem {
 		automationProblems(),
 		ownProblems(),
 		machineProblems(),
+		auditProblems(),
 	)
 }

@@ -1,0 +1,77 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/notify"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+// Subject is that of the audit's own incidents.
+const Subject = "audit"
+
+// Auditor makes checkpoints under one config. Several may work on one home at once.
+type Auditor struct {
+	Home   config.Home
+	Config *config.Config
+	Store  *store.Store
+	Book   incident.Book
+	// Mask hides secrets. Every text of a report passes through it.
+	Mask func(string) string
+}
+
+// Scene is what was seen of the machine just before an audit.
+type Scene struct {
+	Status record.Status
+	Doctor []record.Finding
+}
+
+// Write makes a checkpoint, records it, and queues its summary. It is whole
+// without its review, so a reviewer can neither delay nor lose it.
+func (a Auditor) Write(ctx context.Context, scene Scene, trigger record.Trigger) (Report, error) {
+	shelf, err := openShelf(ctx, a.Home)
+	if err != nil {
+		return Report{}, err
+	}
+	defer shelf.close()
+	previous := shelf.latest()
+	r, err := a.gather(ctx, scene, trigger, previous.At, time.Now().In(a.Config.Audit.Zone()))
+	if err != nil {
+		return Report{}, fmt.Errorf("cannot read the records: %w", err)
+	}
+	maskTexts(&r, a.Mask)
+	r.compare(previous)
+	// An added audit that has nothing new to say troubles neither the owner nor the reviewer.
+	worthTelling := trigger != record.TriggerExtra || slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.New })
+	if worthTelling && len(a.Config.Audit.Reviewer) > 0 {
+		r.Review = &Review{State: ReviewUnfinished, Detail: "it has not answered yet, or clawsup was ended first"}
+	}
+	if err := shelf.add(&r); err != nil {
+		return Report{}, err
+	}
+	shelf.prune(r, a.Config.Audit.Keep.Duration)
+	return r, a.Store.Update(ctx, func(tx *store.Tx) error { return a.record(tx, r, worthTelling) })
+}
+
+func (a Auditor) record(tx *store.Tx, r Report, worthTelling bool) error {
+	err := tx.EditAuditLog(func(log *record.AuditLog) {
+		log.Cursor, log.Last = r.At, record.Checkpoint{
+			ID: r.ID, At: r.At, Trigger: r.Trigger, Findings: len(r.Findings), Headline: r.headline(), Markdown: r.MarkdownFile, JSON: r.JSONFile,
+		}
+	})
+	for _, code := range endedBy(r.Trigger) {
+		err = errors.Join(err, a.Book.Resolve(tx, incident.Problem{Code: code}, Subject, "wrote a checkpoint", r.At))
+	}
+	if summary := a.Config.Audit.Summary; worthTelling && (summary == config.SummaryAlways || summary == config.SummaryFindings && len(r.Findings) > 0) {
+		note := record.Note{ID: fmt.Sprint("audit-", r.At.UnixNano()), Kind: record.KindAudit, Text: r.summary(), CreatedAt: r.At}
+		err = errors.Join(err, tx.Enqueue(notify.NewRoutes(a.Config).Owner(note)...))
+	}
+	return err
+}

@@ -1,0 +1,112 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// earlier is as much of a checkpoint as the next one is compared with. The zero value is none.
+type earlier struct {
+	SchemaVersion int       `json:"schema_version"`
+	At            time.Time `json:"at"`
+	Findings      []Finding `json:"findings"`
+	Gateway       *Gateway  `json:"gateway"`
+	Jobs          []struct {
+		Name     string        `json:"name"`
+		Source   record.Source `json:"source"`
+		Schedule string        `json:"schedule"`
+	} `json:"jobs"`
+	Incidents []record.Incident `json:"incidents"`
+}
+
+// compare marks the findings that are new, and lists the changes. Both reports are masked.
+func (r *Report) compare(was earlier) {
+	r.Changes = []Change{}
+	had, has := map[findingKey]bool{}, map[findingKey]bool{}
+	for _, f := range was.Findings {
+		had[f.key()] = true
+	}
+	for i, f := range r.Findings {
+		r.Findings[i].New, has[f.key()] = !had[f.key()], true
+	}
+	if was.At.IsZero() {
+		return
+	}
+	for _, f := range was.Findings {
+		if !has[f.key()] {
+			has[f.key()] = true
+			r.changed(ChangeFinding, "No longer needs you: %s (%s)", f.Subject, f.Code)
+		}
+	}
+	r.compareIncidents(was)
+	r.compareGateway(was.Gateway)
+	for _, s := range r.Restarts {
+		if s.EndedAt.After(was.At) {
+			r.changed(ChangeRestart, "Restart %s: %s", s.State, s.Task)
+		}
+	}
+	r.compareJobs(was)
+}
+
+func (r *Report) changed(kind ChangeKind, format string, args ...any) {
+	r.Changes = append(r.Changes, Change{kind, fmt.Sprintf(format, args...)})
+}
+
+func (r *Report) compareIncidents(was earlier) {
+	known := map[string]bool{}
+	for _, i := range was.Incidents {
+		known[i.ID] = true
+	}
+	for _, i := range r.Incidents {
+		switch {
+		case known[i.ID]:
+		case i.State == record.IncidentOpen:
+			r.changed(ChangeIncident, "Opened: %s (%s)", i.Subject, i.Code)
+		case i.ResolvedAt.After(was.At):
+			r.changed(ChangeIncident, "Opened and resolved: %s (%s)", i.Subject, i.Code)
+		}
+	}
+}
+
+func (r *Report) compareGateway(was *Gateway) {
+	g := r.Gateway
+	if g == nil || was == nil {
+		return
+	}
+	if g.State != was.State {
+		r.changed(ChangeGateway, "The gateway was %s, and is %s", was.State, g.State)
+	}
+	if g.Version != was.Version && g.Version != "" && was.Version != "" {
+		r.changed(ChangeGateway, "The gateway went from version %s to %s", was.Version, g.Version)
+	}
+	if g.ConfigHash != was.ConfigHash && g.ConfigHash != "" && was.ConfigHash != "" {
+		r.changed(ChangeGateway, "The gateway's config file has changed")
+	}
+}
+
+func (r *Report) compareJobs(was earlier) {
+	before, now := map[jobKey]string{}, map[jobKey]bool{}
+	for _, j := range was.Jobs {
+		before[jobKey{j.Name, j.Source}] = j.Schedule
+	}
+	rescheduled := func(name, from, to string) {
+		if from != to {
+			r.changed(ChangeJob, "The schedule of %s was %s, and is %s", name, cmp.Or(from, "none"), cmp.Or(to, "none"))
+		}
+	}
+	for _, j := range r.Jobs {
+		now[jobKey{j.Name, j.Source}] = true
+		rescheduled(j.Name, before[jobKey{j.Name, j.Source}], j.Schedule)
+	}
+	for _, j := range was.Jobs {
+		if !now[jobKey{j.Name, j.Source}] {
+			rescheduled(j.Name, j.Schedule, "")
+		}
+	}
+	if len(r.fresh) > 0 {
+		r.changed(ChangeRuns, "Runs: %s", r.fresh)
+	}
+}

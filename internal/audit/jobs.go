@@ -1,0 +1,269 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+const (
+	// listedRuns is how many plain runs of a job are listed, and how many notable ones besides.
+	listedRuns = 100
+	// A pace is unusual at paceFactor times the usual or that fraction of it,
+	// if the difference is paceMargin or more and the usual rests on paceHistory runs.
+	paceFactor  = 3
+	paceMargin  = 30 * time.Second
+	paceHistory = 5
+)
+
+type jobKey struct {
+	name   string
+	source record.Source
+}
+
+// jobFacts is what is known of a job before its runs are read.
+type jobFacts struct {
+	line    record.JobStatus
+	entry   config.Job // zero when it has none
+	history record.JobSummary
+	running []record.Run
+}
+
+// jobTrouble is what may need the owner about one job. Each run is nil when there is none.
+type jobTrouble struct {
+	name string
+	// bad is its latest run that went wrong, with no good one since.
+	bad *record.Run
+	// undelivered is its latest run whose message has failed, or is long overdue.
+	undelivered *record.Run
+	// vanished says what became of its files.
+	vanished []string
+}
+
+// gatherJobs reads one job's runs at a time, so that memory follows the report and not the history.
+func (a Auditor) gatherJobs(ctx context.Context, r *Report, lines []record.JobStatus) (troubles []jobTrouble, err error) {
+	all, factsErr := a.jobFacts(ctx, lines)
+	watches, err := a.Store.JobWatches(ctx)
+	if err = errors.Join(factsErr, err); err != nil {
+		return nil, err
+	}
+	r.Jobs, r.Verdicts, r.fresh = []Job{}, Tally{}, Tally{}
+	models := map[string]*Model{}
+	for _, facts := range all {
+		runs, err := a.runsOf(ctx, facts, watches[facts.entry.Name], r.From, r.At)
+		if err != nil {
+			return nil, err
+		}
+		if len(runs) == 0 && facts.line.Schedule == "" {
+			continue
+		}
+		job, trouble := examine(facts, runs, r.At)
+		r.Jobs, troubles = append(r.Jobs, job), append(troubles, trouble)
+		for _, run := range runs {
+			if r.Verdicts[run.Verdict]++; run.Verdict != record.VerdictRunning && run.EndedAt().After(r.Previous) {
+				r.fresh[run.Verdict]++
+			}
+			countModel(models, run.Attribution)
+		}
+	}
+	r.Models = []Model{}
+	for _, name := range slices.Sorted(maps.Keys(models)) {
+		r.Models = append(r.Models, *models[name])
+	}
+	return troubles, nil
+}
+
+// jobFacts lists every job that is configured or has a record, by name.
+func (a Auditor) jobFacts(ctx context.Context, lines []record.JobStatus) ([]*jobFacts, error) {
+	running, runningErr := a.Store.RunningRuns(ctx)
+	summaries, err := a.Store.JobSummaries(ctx)
+	byKey := map[jobKey]*jobFacts{}
+	facts := func(name string, source record.Source) *jobFacts {
+		key := jobKey{name, source}
+		if byKey[key] == nil {
+			byKey[key] = &jobFacts{line: record.JobStatus{Name: name, Source: source}}
+		}
+		return byKey[key]
+	}
+	for _, line := range lines {
+		facts(line.Name, line.Source).line = line
+	}
+	for _, entry := range a.Config.Jobs {
+		f := facts(entry.Name, record.SourceClawsup)
+		f.entry, f.line.Schedule = entry, entry.Schedule
+	}
+	for _, summary := range summaries {
+		facts(summary.Job, summary.Source).history = summary
+	}
+	for _, run := range running {
+		f := facts(run.Job, run.Source)
+		f.running = append(f.running, run)
+	}
+	return slices.SortedFunc(maps.Values(byKey), func(x, y *jobFacts) int {
+		return cmp.Or(cmp.Compare(x.line.Name, y.line.Name), cmp.Compare(x.line.Source, y.line.Source))
+	}), errors.Join(runningErr, err)
+}
+
+// runsOf returns a job's runs that reach into the time covered, and its slots that have no record, newest first.
+func (a Auditor) runsOf(ctx context.Context, f *jobFacts, watch record.JobWatch, from, now time.Time) ([]record.Run, error) {
+	earliest := from.Add(-max(f.entry.TimeLimit(), f.history.Worst(), f.history.Last.Duration()))
+	runs, err := a.Store.Runs(ctx, store.RunFilter{Job: f.line.Name, Source: f.line.Source, From: earliest})
+	if err != nil {
+		return nil, err
+	}
+	for _, run := range f.running {
+		if !slices.ContainsFunc(runs, func(r record.Run) bool { return r.ID == run.ID }) {
+			runs = append(runs, run)
+		}
+	}
+	if !f.entry.Slots().IsZero() {
+		runs = append(runs, jobs.Unrecorded(f.entry, watch, runs, from, now)...)
+	}
+	runs = slices.DeleteFunc(runs, func(r record.Run) bool { return r.Verdict != record.VerdictRunning && r.EndedAt().Before(from) })
+	for i, run := range runs {
+		if run.Verdict == record.VerdictRunning {
+			runs[i] = jobs.AsItStands(run)
+		}
+	}
+	slices.SortStableFunc(runs, func(x, y record.Run) int { return y.StartedAt.Compare(x.StartedAt) })
+	return runs, nil
+}
+
+// examine sets a job's runs, newest first, against its usual and against the disk.
+func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
+	usual := f.history.Usual()
+	job := Job{
+		Name: f.line.Name, Source: f.line.Source, Schedule: f.line.Schedule, NextAt: f.line.NextAt, UsualSeconds: usual.Seconds(),
+		Verdicts: Tally{}, Deliveries: map[record.Delivery]int{}, Runs: []Run{},
+	}
+	if len(f.history.Successes) < paceHistory {
+		usual = 0
+	}
+	trouble := jobTrouble{name: job.Name}
+	// A job's files are in flux while it runs.
+	disk := disk{busy: f.line.Running || slices.ContainsFunc(runs, func(r record.Run) bool { return r.Verdict == record.VerdictRunning })}
+	listed, mended := map[bool]int{}, false
+	for i, stored := range runs {
+		run := runOf(stored, usual, &disk)
+		job.count(run)
+		if notable := run.notable(); listed[notable] < listedRuns {
+			listed[notable]++
+			job.Runs = append(job.Runs, run)
+		} else {
+			job.Omitted++
+		}
+		if mended = mended || stored.Verdict.Good(); !mended && trouble.bad == nil && wentWrong(stored) {
+			trouble.bad = new(runs[i])
+		}
+		if trouble.undelivered == nil && overdue(stored, now) {
+			trouble.undelivered = new(runs[i])
+		}
+	}
+	trouble.vanished = disk.losses
+	return job, trouble
+}
+
+func (j *Job) count(run Run) {
+	j.Verdicts[run.Verdict]++
+	if run.Delivery != record.DeliveryNone {
+		j.Deliveries[run.Delivery]++
+	}
+	if run.Unverified {
+		j.Unverified++
+	}
+	if run.vanished() {
+		j.Vanished++
+	}
+}
+
+func runOf(r record.Run, usual time.Duration, disk *disk) Run {
+	run := Run{
+		ID: r.ID, Slot: r.Slot, StartedAt: r.StartedAt, DurationSeconds: r.DurationSeconds, Pace: paceOf(r, usual),
+		Verdict: r.Verdict, Cause: r.Cause, Unverified: r.Unverified, Detail: r.Warning, Delivery: r.Delivery,
+	}
+	if !r.Verdict.Good() {
+		run.Detail = cmp.Or(r.Detail, r.Warning)
+	}
+	for _, e := range r.Evidence {
+		run.Evidence = append(run.Evidence, Evidence{Kind: e.Kind, Path: e.Path, Met: e.Met, Vanished: r.Verdict == record.VerdictOK && disk.lost(e)})
+	}
+	if a := r.Attribution; a != nil {
+		if run.Tokens = a.Tokens; a.FellBack() {
+			run.Fallback = a.AnsweredBy()
+		}
+	}
+	return run
+}
+
+func paceOf(r record.Run, usual time.Duration) Pace {
+	switch took := r.Duration(); {
+	case r.Verdict != record.VerdictOK || usual == 0 || (took-usual).Abs() < paceMargin:
+	case took >= usual*paceFactor:
+		return PaceSlow
+	case took <= usual/paceFactor:
+		return PaceFast
+	}
+	return ""
+}
+
+func (r Run) vanished() bool {
+	return slices.ContainsFunc(r.Evidence, func(e Evidence) bool { return e.Vanished })
+}
+
+// notable reports whether a run is worth a line of its own.
+func (r Run) notable() bool {
+	plain := r.Verdict.Good() || r.Verdict == record.VerdictRunning
+	return !plain || r.Pace != "" || r.Fallback != "" || r.vanished() || r.Delivery == record.DeliveryFailed || r.Delivery == record.DeliveryPending
+}
+
+// disk looks at each file of one job once.
+type disk struct {
+	busy   bool
+	gone   map[string]bool
+	losses []string
+}
+
+func (d *disk) lost(e record.Evidence) bool {
+	if d.busy || !e.Met || e.Path == "" {
+		return false
+	}
+	gone, seen := d.gone[e.Path]
+	if !seen {
+		if d.gone == nil {
+			d.gone = map[string]bool{}
+		}
+		for _, loss := range jobs.Vanished([]record.Evidence{e}) {
+			gone, d.losses = true, append(d.losses, loss.Detail)
+		}
+		d.gone[e.Path] = gone
+	}
+	return gone
+}
+
+func countModel(models map[string]*Model, a *record.Attribution) {
+	if a == nil || a.Model == "" && a.Tokens == nil { // no model was asked
+		return
+	}
+	name := a.AnsweredBy()
+	if models[name] == nil {
+		models[name] = &Model{Name: name}
+	}
+	m, tokens := models[name], 0
+	if a.Tokens == nil {
+		m.Uncounted++
+	} else {
+		tokens = *a.Tokens
+	}
+	m.Runs, m.Tokens = m.Runs+1, m.Tokens+tokens
+	if a.FellBack() {
+		m.FallbackRuns, m.FallbackTokens = m.FallbackRuns+1, m.FallbackTokens+tokens
+	}
+}

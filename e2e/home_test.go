@@ -73,8 +73,12 @@ func (h *home) getenv(name string) (value string) {
 }
 
 // configure writes config.toml from the given pieces, and adds the [http] table.
+// Unless they have an [audit] table, no audit is scheduled, since its summary would come by the time of day.
 func (h *home) configure(toml ...string) {
 	h.t.Helper()
+	if !strings.Contains(strings.Join(toml, "\n"), "[audit]") {
+		toml = append(toml[:len(toml):len(toml)], "[audit]\ntimes = []")
+	}
 	writeFile(h.t, filepath.Join(h.dir, "config.toml"), fmt.Sprintf("%s\n[http]\nlisten = %q\n", strings.Join(toml, "\n"), h.listen))
 }
 

@@ -16,8 +16,8 @@ import (
 const (
 	// auditTick is how often the clock is looked at, and a changed store read. A timer alone would stand still in sleep.
 	auditTick = 15 * time.Second
-	// auditRetry is the wait after an audit has failed.
-	auditRetry = time.Minute
+	// The wait after an audit has failed doubles from the first of these to the second.
+	auditRetry, auditRetryLimit = time.Minute, time.Hour
 	// auditDoctorLimit bounds doctor's share of an audit.
 	auditDoctorLimit = time.Minute
 )
@@ -35,7 +35,8 @@ func (d *daemon) auditPart() part {
 func (d *daemon) keepAuditing(ctx context.Context) error {
 	var reviews sync.WaitGroup
 	defer reviews.Wait()
-	for failing := false; ctx.Err() == nil; {
+	var retry time.Duration // 0 unless the last attempt failed
+	for ctx.Err() == nil {
 		cfg, reloaded := d.config.watch()
 		changed := d.store.Changed()
 		plan, err := audit.Due(ctx, d.store, cfg.Audit, time.Now().Round(0))
@@ -44,13 +45,15 @@ func (d *daemon) keepAuditing(ctx context.Context) error {
 		case err != nil:
 			rest(ctx, auditTick, reloaded)
 		case plan.Trigger == "":
+			retry = 0
 			awaitPlan(ctx, plan.Next, changed, reloaded)
 		default:
-			if plan.Missed != nil && !failing { // one that keeps failing is not missed as well
+			if plan.Missed != nil && retry == 0 { // one that keeps failing is not missed as well
 				d.report(ctx, incident.AuditMissed, true, *plan.Missed)
 			}
-			if failing = !d.auditNow(ctx, cfg, plan.Trigger, &reviews); failing {
-				rest(ctx, auditRetry, reloaded)
+			if !d.auditNow(ctx, cfg, plan.Trigger, &reviews) {
+				retry = min(max(2*retry, auditRetry), auditRetryLimit)
+				rest(ctx, min(retry, max(time.Until(plan.Next), auditRetry)), reloaded)
 			}
 		}
 	}

@@ -36,6 +36,15 @@ type Scene struct {
 // Write makes a checkpoint, records it, and queues its summary. It is whole
 // without its review, so a reviewer can neither delay nor lose it.
 func (a Auditor) Write(ctx context.Context, scene Scene, trigger record.Trigger) (Report, error) {
+	r, err := a.write(ctx, scene, trigger)
+	if err != nil {
+		// The store may be what has failed.
+		_ = a.Store.Update(ctx, func(tx *store.Tx) error { return tx.Count(record.NewSeries(record.SeriesAudits, "failed"), 1) })
+	}
+	return r, err
+}
+
+func (a Auditor) write(ctx context.Context, scene Scene, trigger record.Trigger) (Report, error) {
 	shelf, err := openShelf(ctx, a.Home)
 	if err != nil {
 		return Report{}, err
@@ -66,6 +75,7 @@ func (a Auditor) record(tx *store.Tx, r Report, worthTelling bool) error {
 			ID: r.ID, At: r.At, Trigger: r.Trigger, Findings: len(r.Findings), Headline: r.headline(), Markdown: r.MarkdownFile, JSON: r.JSONFile,
 		}
 	})
+	err = errors.Join(err, tx.Count(record.NewSeries(record.SeriesAudits, "ok"), 1))
 	for _, code := range endedBy(r.Trigger) {
 		err = errors.Join(err, a.Book.Resolve(tx, incident.Problem{Code: code}, Subject, "wrote a checkpoint", r.At))
 	}

@@ -41,6 +41,11 @@ func (r *Report) compare(was earlier) {
 			r.changed(ChangeFinding, "No longer needs you: %s (%s)", f.Subject, f.Code)
 		}
 	}
+	for _, f := range r.Findings {
+		if f.New {
+			r.changed(ChangeFinding, "Now needs you: %s (%s)", f.Subject, f.Code)
+		}
+	}
 	r.compareIncidents(was)
 	r.compareGateway(was.Gateway)
 	for _, s := range r.Restarts {
@@ -55,17 +60,14 @@ func (r *Report) changed(kind ChangeKind, format string, args ...any) {
 	r.Changes = append(r.Changes, Change{kind, fmt.Sprintf(format, args...)})
 }
 
+// compareIncidents lists those that came and went, and so were a finding of neither checkpoint.
 func (r *Report) compareIncidents(was earlier) {
 	known := map[string]bool{}
 	for _, i := range was.Incidents {
 		known[i.ID] = true
 	}
 	for _, i := range r.Incidents {
-		switch {
-		case known[i.ID]:
-		case i.State == record.IncidentOpen:
-			r.changed(ChangeIncident, "Opened: %s (%s)", i.Subject, i.Code)
-		case i.ResolvedAt.After(was.At):
+		if !known[i.ID] && i.ResolvedAt.After(was.At) {
 			r.changed(ChangeIncident, "Opened and resolved: %s (%s)", i.Subject, i.Code)
 		}
 	}

@@ -2,6 +2,9 @@ package record
 
 import "time"
 
+// SeriesAudits counts the audits. Its label is "ok" or "failed".
+const SeriesAudits = "audits_total"
+
 // Trigger says why an audit was made.
 type Trigger string
 

@@ -26,6 +26,7 @@ func text(words string) string {
 		case strings.ContainsRune("\\`*[]<&|~$#", r),
 			r == '_' && (!inWord(i-1) || !inWord(i+1)),
 			r == ':' && i+1 < len(runes) && runes[i+1] == '/', // a bare address would become a link
+			r == '@' && i > 0 && runes[i-1] != ' ',
 			r == '.' && i >= 3 && strings.EqualFold(string(runes[i-3:i]), "www"):
 			out.WriteByte('\\')
 		}

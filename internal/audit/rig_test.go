@@ -70,6 +70,9 @@ func (g *rig) ran(run record.Run) {
 	if run.ID = fmt.Sprint("run-", g.runs); run.Verdict == "" {
 		run.Verdict = record.VerdictOK
 	}
+	if !run.Slot.IsZero() {
+		run.ID = run.Job + run.Slot.UTC().Format("-20060102T150405Z") // as the scheduler names it
+	}
 	if run.Source == "" {
 		run.Source = record.SourceClawsup
 	}

@@ -117,14 +117,22 @@ func TestDoctorUnderSystemd(t *testing.T) {
 	systemctl(t, "daemon-reload")
 	h.expectHealthyMachine()
 
+	// What runs outside any service: a home-made watchdog, and a gateway that was started by hand.
+	writeFile(t, h.path("keep.sh"), "while true; do sleep 600; curl -fs localhost:18789 || systemctl --user restart openclaw-gateway; done\n")
+	watchdog := h.start(h.path("keep.out"), "sh", h.path("keep.sh"))
+	h.run("doctor").exits(0).says("rival_supervisor: keep.sh", fmt.Sprint("kill ", watchdog.pid()))
+	watchdog.kill()
+	systemctl(t, "stop", "clawsup", gatewayUnit)
+	byHand := g.runByHand()
+	h.run("doctor").exits(1).says("duplicate_gateway", fmt.Sprint("kill ", byHand.pid()))
+	byHand.stop()
+
 	writeFile(t, units+"/"+gatewayUnit+".d/slow.conf", "[Service]\nNice=5\nTimeoutStopSec=30\n")
 	systemctl(t, "daemon-reload")
 	systemctl(t, "restart", gatewayUnit)
 	g.waitReady()
-	waitFor(t, "doctor to trace the throttle to the unit", func() bool {
-		return strings.Contains(h.run("doctor").stdout, "nice 5, which comes from "+gatewayUnit)
-	})
-	h.run("doctor").exits(0).says("stop_timeout_short", "slow.conf, line 3")
+	h.run("doctor").exits(0).says("nice 5, which comes from "+gatewayUnit, "stop_timeout_short", "slow.conf, line 3")
+	h.run("tree").exits(0).says(fmt.Sprint(g.pid()), "nice 5", "gateway: ")
 }
 
 // checkUnitsAgainstSystemd compares our reading of awkward units with what

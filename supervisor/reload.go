@@ -28,17 +28,19 @@ func stampOf(path string) stamp {
 }
 
 func (d *daemon) reloadPart() part {
-	return part{loops: []func(context.Context) error{d.reload}}
+	loaded := stampOf(d.Home.ConfigFile())
+	return part{loops: []func(context.Context) error{func(ctx context.Context) error { return d.reload(ctx, loaded) }}}
 }
 
 // reload takes up changes to config.toml. A bad one is reported, and the old one kept.
-func (d *daemon) reload(ctx context.Context) error {
+func (d *daemon) reload(ctx context.Context, loaded stamp) error {
+	// saving outlasts an editor's save, in which the file is empty or missing, and so valid.
+	const saving = 100 * time.Millisecond
 	path := d.Home.ConfigFile()
-	loaded := stampOf(path)
 	d.reportConfig(ctx, nil) // the daemon has started on it
 	for rest(ctx, fileTick, nil) {
 		now := stampOf(path)
-		if now == loaded {
+		if now == loaded || !rest(ctx, saving, nil) || stampOf(path) != now {
 			continue
 		}
 		loaded = now

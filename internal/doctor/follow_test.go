@@ -176,7 +176,8 @@ func TestABadFileIsOneFinding(t *testing.T) {
 	stock := fixture(t, "stock.plist")
 	for name, tt := range map[string][2]string{
 		"cut.plist":      {stock[:len(stock)/2], "well-formed"},
-		"empty.plist":    {"", "empty.plist"},
+		"empty.plist":    {"", "it is empty"},
+		"colour.plist":   {plistOf("job", "\n<key>Comment</key><string>\x1b[1m</string>", "/bin/true"), "a control character on line 2"},
 		"json.plist":     {`{"Label": "` + token + `"}`, "json.plist"},
 		"huge.plist":     {stock + strings.Repeat(" ", 1<<20), "1 MiB"},
 		"empty.service":  {"", "it is empty"},
@@ -217,4 +218,19 @@ func FuzzScript(f *testing.F) {
 		e.checkCronLine(&service{subject: "crontab", starter: byCron, env: []string{"PATH=/bin", "HOME=/"}, dir: "/"}, place{}, script, true)
 		report{t, e.results()}.omits(unknown)
 	})
+}
+
+func TestAnEnvironmentFileWrittenForAShell(t *testing.T) {
+	r := newRig(t, "linux")
+	for text, expected := range map[string]string{
+		"A=1\n# export B=2\n":                 "",
+		"A=1\nexport A=1\n":                   "",
+		"A=1\nexport API_KEY=" + token + "\n": "warning setting_ignored",
+		"\ufeffAPI_KEY=" + token + "\r\n":     "warning setting_ignored",
+	} {
+		r.write("/etc/job.env", text)
+		if report := r.unit("ExecStart=/bin/true", "EnvironmentFile=-/etc/job.env").is(want(expected)...); expected != "" {
+			report.says("does not set API_KEY,")
+		}
+	}
 }

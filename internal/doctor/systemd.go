@@ -130,6 +130,11 @@ func (e *exam) checkUnitFiles(s *service, envErr error, dir string, optional boo
 			e.add(finding.EnvFileMissing, s.subject, placeOf(setting), file+" does not exist, so the service will not start.",
 				"Restore the file, or mark it as optional:\nEnvironmentFile=-"+setting.Value)
 		}
+		if file, names := s.unit.Dropped(setting); names != nil {
+			e.add(finding.SettingIgnored, s.subject, place{file: file, key: setting.Key},
+				fmt.Sprintf("systemd does not set %s, because it takes only plain KEY=value lines: no `export`, and no byte order mark.", strings.Join(names, ", ")),
+				"Take those out:\nperl -pi -e 's/^(\\xEF\\xBB\\xBF)?(\\s*export\\s+)?//' "+quote(file))
+		}
 	}
 	if s.setting("StateDirectory").Value+s.setting("RuntimeDirectory").Value+s.setting("LogsDirectory").Value+s.setting("CacheDirectory").Value != "" {
 		return // systemd makes folders for it

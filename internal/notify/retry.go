@@ -30,6 +30,8 @@ func postponement(m record.Message, now time.Time) time.Duration {
 
 // after is m following an attempt, and the failure of its place if that shows one.
 func after(m record.Message, res result, now time.Time) (record.Message, *record.Failure) {
+	// With no daemon a message is tried once for each command, which may be once a day.
+	failingLong := m.Attempt.Failures > 0 && !m.Attempt.At.IsZero() && now.Sub(m.Attempt.At) > slowRetry
 	m.Attempt.At, m.Attempt.Answer, m.Attempt.RetryAt = now, res.answer, time.Time{}
 	failure := &record.Failure{Place: m.Place(), Channel: m.Channel, Since: m.CreatedAt, At: now, Answer: res.answer}
 	switch res.outcome {
@@ -45,7 +47,7 @@ func after(m record.Message, res result, now time.Time) (record.Message, *record
 		m.Attempt.Failures++
 		m.Attempt.RetryAt = now.Add(max(backoff(m.Attempt.Failures), res.wait))
 		// A service that asks for a long silence would otherwise keep it unreported.
-		if m.Attempt.Failures > quickRetries || res.wait > slowRetry {
+		if m.Attempt.Failures > quickRetries || failingLong || res.wait > slowRetry {
 			return m, failure
 		}
 	case postponed:

@@ -253,3 +253,13 @@ func TestRacingFlushesSendEachMessageOnce(t *testing.T) {
 		t.Errorf("5 messages took %d requests", n)
 	}
 }
+
+func TestTwoFailuresFarApartAreAFailingChannel(t *testing.T) {
+	now := time.Now()
+	for gap, want := range map[time.Duration]bool{time.Second: false, time.Hour: true} {
+		m, first := after(record.Message{Note: record.Note{CreatedAt: now.Add(-24 * time.Hour)}}, result{outcome: failed}, now)
+		if _, second := after(m, result{outcome: failed}, now.Add(gap)); first != nil || (second != nil) != want {
+			t.Errorf("%v apart, the failures are %v and %v", gap, first, second)
+		}
+	}
+}

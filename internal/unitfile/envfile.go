@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 // parseEnvironmentFile reads a systemd EnvironmentFile. It is not shell:
@@ -34,6 +36,22 @@ func parseEnvironmentFile(s string) []string {
 			entries = append(entries, name+"="+value)
 		}
 	}
+}
+
+var shellAssignment = pattern.New(`(?m)^[ \t]*(?:export[ \t]+|\x{feff})(\w+)=`)
+
+// Dropped names the variables of an EnvironmentFile setting that systemd passes
+// over, because "export" or a byte order mark comes before them.
+func (u *Unit) Dropped(s Setting) (file string, names []string) {
+	file, _ = u.Expand(strings.TrimPrefix(s.Value, "-"))
+	data, _ := u.manager.ReadFile(file) // Environment reports that
+	taken := parseEnvironmentFile(string(data))
+	for _, m := range shellAssignment.FindAllStringSubmatch(string(data), 10) {
+		if Getenv(taken, m[1]) == "" {
+			names = append(names, m[1])
+		}
+	}
+	return file, names
 }
 
 // environmentValue reads any number of quoted pieces, which may span lines,

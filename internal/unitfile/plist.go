@@ -110,11 +110,14 @@ func (p *Plist) decode(data []byte) error {
 		if strings.Contains(err.Error(), "type mismatch") {
 			return errors.New("it is not a launchd job, or a key has a value of the wrong type")
 		}
+		if strings.Contains(err.Error(), "illegal character code") {
+			return fmt.Errorf("it has a control character%s, which XML does not allow", where)
+		}
 		return fmt.Errorf("it is not a whole, well-formed property list%s", strings.Replace(where, " on", ": reading stopped on", 1))
 	}
 	var keys map[string]Text
 	switch _, _ = plist.Unmarshal(data, &keys); {
-	case len(keys) == 0 && bytes.Contains(data, []byte("<plist")):
+	case len(keys) == 0 && bytes.Contains(data, []byte("<plist")), len(bytes.TrimSpace(data)) == 0:
 		return ErrEmpty
 	case p.Label == "":
 		return errors.New("launchd refuses a job that has no Label")

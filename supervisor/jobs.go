@@ -27,6 +27,7 @@ type jobKeeper struct {
 	*daemon
 	looking  sync.Mutex // guards watchdog
 	watchdog *jobs.Watchdog
+	roster   jobs.Roster
 }
 
 func (d *daemon) jobsPart() part {
@@ -34,7 +35,7 @@ func (d *daemon) jobsPart() part {
 	return part{
 		loops: []func(context.Context) error{k.schedule, k.watch, k.prune},
 		report: func(ctx context.Context, status *record.Status) (err error) {
-			status.Jobs, err = jobs.Status(ctx, d.store, d.config.get(), status.Time)
+			status.Jobs, err = k.roster.Status(ctx, d.store, d.config.get(), status.Time)
 			return err
 		},
 	}

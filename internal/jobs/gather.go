@@ -13,7 +13,7 @@ import (
 
 // gather reads the records of every job that is configured or has run, by name.
 func (w *Watchdog) gather(ctx context.Context, cfg *config.Config) ([]*jobFacts, error) {
-	if err := w.refresh(ctx); err != nil {
+	if err := w.summaries.refresh(ctx, w.store); err != nil {
 		return nil, err
 	}
 	byName := map[string]*jobFacts{}
@@ -39,9 +39,12 @@ func (w *Watchdog) gather(ctx context.Context, cfg *config.Config) ([]*jobFacts,
 			facts(run.Job).unearned = &unearned[i]
 		}
 	}
-	for name, summary := range w.summaries {
-		facts(name).history = summary
-		if facts(name).undelivered, err = w.undelivered(ctx, summary); err != nil {
+	for key, summary := range w.summaries.byJob {
+		if key.source != record.SourceClawsup {
+			continue
+		}
+		facts(key.name).history = summary
+		if facts(key.name).undelivered, err = w.undelivered(ctx, summary); err != nil {
 			return nil, err
 		}
 	}
@@ -50,26 +53,6 @@ func (w *Watchdog) gather(ctx context.Context, cfg *config.Config) ([]*jobFacts,
 		all = append(all, byName[name])
 	}
 	return all, nil
-}
-
-// refresh reads the summaries that have changed.
-func (w *Watchdog) refresh(ctx context.Context) error {
-	changed, revision, err := w.store.JobSummariesSince(ctx, w.revision)
-	if err == nil && revision < w.revision { // some were pruned, or the store was replaced
-		clear(w.summaries)
-		changed, revision, err = w.store.JobSummariesSince(ctx, 0)
-	}
-	if err != nil {
-		return err
-	}
-	w.revision = revision
-	for _, summary := range changed {
-		if summary.Source == record.SourceClawsup {
-			summary.Successes, summary.Attempts = nil, nil // not needed here, and most of its size
-			w.summaries[summary.Job] = summary
-		}
-	}
-	return nil
 }
 
 // undelivered returns the job's last run if its message is still owed. A

@@ -11,6 +11,8 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
+const detailCrash = "it was marked running, but its process is gone: it was killed, or the machine went down"
+
 // Settle marks as interrupted each run whose wrapper has died, and returns those that are still running.
 func Settle(ctx context.Context, s *store.Store) (running []record.Run, err error) {
 	runs, err := s.RunningRuns(ctx)
@@ -23,7 +25,7 @@ func Settle(ctx context.Context, s *store.Store) (running []record.Run, err erro
 			continue
 		}
 		run.Verdict, run.Cause, run.Fix, run.Process = record.VerdictInterrupted, record.CauseCrash, fixInterrupted, record.Process{}
-		run.Detail = "it was marked running, but its process is gone: it was killed, or the machine went down"
+		run.Detail = detailCrash
 		if log, err := os.Stat(run.Log); err == nil {
 			run.DurationSeconds = max(0, log.ModTime().Sub(run.StartedAt).Round(time.Millisecond).Seconds())
 		}

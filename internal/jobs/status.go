@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -11,39 +12,49 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
+// Roster answers for the status of jobs. It keeps what it has read, since every scrape asks. The zero value is ready.
+type Roster struct {
+	mu        sync.Mutex // guards summaries
+	summaries summaries
+}
+
 // Status lists, by name, the configured jobs and the others that have run lately, the gateway's too. It changes nothing.
-func Status(ctx context.Context, s *store.Store, cfg *config.Config, now time.Time) ([]record.JobStatus, error) {
+func (r *Roster) Status(ctx context.Context, s *store.Store, cfg *config.Config, now time.Time) ([]record.JobStatus, error) {
 	running, err := s.RunningRuns(ctx)
 	if err != nil {
 		return []record.JobStatus{}, err
 	}
-	summaries, err := s.JobSummaries(ctx)
-	return status(cfg.Jobs, summaries, running, now), err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err = r.summaries.refresh(ctx, s)
+	return status(cfg.Jobs, r.summaries.byJob, running, now), err
 }
 
-func status(configured []config.Job, summaries []record.JobSummary, running []record.Run, now time.Time) []record.JobStatus {
-	type key struct {
-		name   string
-		source record.Source
-	}
-	lines, index := []record.JobStatus{}, map[key]int{}
+func status(configured []config.Job, summaries map[jobKey]record.JobSummary, running []record.Run, now time.Time) []record.JobStatus {
+	lines, index := make([]record.JobStatus, 0, len(configured)), make(map[jobKey]int, len(configured))
 	line := func(name string, source record.Source) *record.JobStatus {
-		if _, listed := index[key{name, source}]; !listed {
-			index[key{name, source}], lines = len(lines), append(lines, record.JobStatus{Name: name, Source: source})
+		if _, listed := index[jobKey{name, source}]; !listed {
+			index[jobKey{name, source}], lines = len(lines), append(lines, record.JobStatus{Name: name, Source: source})
 		}
-		return &lines[index[key{name, source}]]
+		return &lines[index[jobKey{name, source}]]
 	}
 	for _, job := range configured {
 		l := line(job.Name, record.SourceClawsup)
 		l.Schedule, l.External, l.NextAt = job.Schedule, job.External, nextSlot(job, now)
 	}
 	for _, s := range summaries {
-		i, isConfigured := index[key{s.Job, s.Source}]
+		i, isConfigured := index[jobKey{s.Job, s.Source}]
 		if !isConfigured && now.Sub(s.Last.EndedAt()) > forgetAfter {
 			continue
 		}
 		l := line(s.Job, s.Source)
 		l.Verdict, l.Cause, l.Unverified, l.Warning = s.Last.Verdict, s.Last.Cause, s.Last.Unverified, s.Last.Warning
+		l.Detail = s.Last.Detail
+		for _, run := range s.Troubles {
+			if !slices.Contains(l.Troubles, run.Verdict) {
+				l.Troubles = append(l.Troubles, run.Verdict)
+			}
+		}
 		l.LastRunAt, l.LastSuccess, l.UsualSeconds = s.Last.StartedAt, s.LastSuccess, s.Usual().Seconds()
 		if l.External && configured[i].Slots().Interval() > 0 && nextSlot(configured[i], s.LastStarted).After(now) {
 			l.NextAt = nextSlot(configured[i], s.LastStarted)
@@ -53,7 +64,7 @@ func status(configured []config.Job, summaries []record.JobSummary, running []re
 		if l := line(run.Job, run.Source); !abandoned(run) {
 			l.Running = true
 		} else if run.StartedAt.After(l.LastRunAt) {
-			l.Verdict, l.Cause, l.Unverified, l.Warning, l.LastRunAt = record.VerdictInterrupted, record.CauseCrash, false, "", run.StartedAt
+			l.Verdict, l.Cause, l.Detail, l.Unverified, l.Warning, l.LastRunAt = record.VerdictInterrupted, record.CauseCrash, detailCrash, false, "", run.StartedAt
 		}
 	}
 	slices.SortFunc(lines, func(a, b record.JobStatus) int {

@@ -28,8 +28,7 @@ type Watchdog struct {
 	home  config.Home
 	store *store.Store
 
-	revision  int64
-	summaries map[string]record.JobSummary
+	summaries summaries
 	told      map[string]string // for each job, a run that owes no message any more
 
 	// What the last Look read and concluded. read is zero if it failed.
@@ -46,7 +45,7 @@ type faultKey struct{ code, subject string }
 
 // NewWatchdog returns a watchdog over the jobs in s.
 func NewWatchdog(home config.Home, s *store.Store) *Watchdog {
-	return &Watchdog{home: home, store: s, summaries: map[string]record.JobSummary{}, told: map[string]string{}}
+	return &Watchdog{home: home, store: s, told: map[string]string{}}
 }
 
 // Look raises and resolves incidents. While nothing changes it writes nothing.

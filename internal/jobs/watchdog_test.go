@@ -232,6 +232,10 @@ func TestLockHeldFarTooLong(t *testing.T) {
 
 func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
 	s := newScene(t)
+	var roster Roster
+	s.ran(record.VerdictZeroWork, record.CauseTooFast)
+	_, err := roster.Status(t.Context(), s.store, s.cfg, s.now) // what it keeps must not go stale
+	check(t, err)
 	s.ran(record.VerdictFailed, record.CauseAuth)
 	s.ran(record.VerdictRunning, "")
 	theirs := record.Run{ID: "g", Job: "brief", Source: record.SourceGateway, Verdict: record.VerdictHold, StartedAt: s.now}
@@ -240,8 +244,9 @@ func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
 		_, err := tx.AddRuns([]record.Run{theirs, stale})
 		return err
 	}))
-	lines, err := Status(t.Context(), s.store, s.cfg, s.now)
+	lines, err := roster.Status(t.Context(), s.store, s.cfg, s.now)
 	if err != nil || len(lines) != 2 || lines[0].Cause != record.CauseAuth || !lines[0].Running ||
+		!slices.Equal(lines[0].Troubles, []record.Verdict{record.VerdictZeroWork, record.VerdictFailed}) ||
 		!lines[0].NextAt.Equal(s.now.Truncate(time.Hour).Add(time.Hour)) || lines[1].Verdict != record.VerdictHold {
 		t.Errorf("got %+v, %v", lines, err)
 	}

@@ -123,10 +123,13 @@ type JobStatus struct {
 	// Verdict is that of the last finished run, and empty before the first.
 	Verdict      Verdict   `json:"verdict"`
 	Cause        Cause     `json:"cause,omitempty"`
+	Detail       string    `json:"detail,omitempty"`
 	Unverified   bool      `json:"unverified,omitempty"`
 	Warning      string    `json:"warning,omitempty"`
 	LastRunAt    time.Time `json:"last_run_at,omitzero"`
 	LastSuccess  time.Time `json:"last_success_at,omitzero"`
 	UsualSeconds float64   `json:"usual_seconds,omitempty"`
 	NextAt       time.Time `json:"next_at,omitzero"`
+	// Troubles has each verdict since the last good run.
+	Troubles []Verdict `json:"troubles,omitempty"`
 }

@@ -22,6 +22,13 @@ type site struct {
 	*standinGateway
 	hook   *webhook
 	daemon *process
+
+	// What a row of the drill keeps from one stage to the next.
+	struck    time.Time // when the fault was put in
+	undo      func()
+	disk      string
+	cron      *cronBook
+	otherHook *webhook
 }
 
 // newSite writes the gateway's config, and starts nothing.
@@ -82,7 +89,9 @@ func (s *site) startGateway(manager string) {
 	case "rpc":
 		s.runByHand()
 	case "systemd":
-		s.install("RestartSec=0.2")
+		if !s.ready() {
+			s.install("RestartSec=0.2")
+		}
 	case "commands":
 		writeFile(s.t, s.home.path("restart.sh"), restartScript)
 		showOnFailure(s.t, s.home.path("gateway.out"))

@@ -1,0 +1,329 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/standin"
+)
+
+// failingChannel is a second channel that answers with status while a job has something to announce.
+func failingChannel(name string, quick bool, status int32) drillRow {
+	return drillRow{
+		name: name, alert: "notification_missing", quick: quick,
+		open: func(s *site) {
+			s.otherHook = newWebhook(s.t)
+			s.openForJobs(s.otherHook.toml("other"))
+		},
+		play: func(s *site, faulty bool) {
+			s.otherHook.failWith.Store(either(faulty, status, http.StatusServiceUnavailable))
+			if s.runJob("date >>runs; echo The brief", "--announce").exits(0); !faulty {
+				s.otherHook.refused.await(s.t, "The brief")
+				s.otherHook.failWith.Store(0)
+			}
+		},
+		mend: func(s *site) {
+			s.otherHook.failWith.Store(0)
+			s.home.run("notify", "retry").exits(0)
+		},
+		check: func(s *site, _ bool) {
+			if s.otherHook.once(s.t, "The brief"); strings.Count(readFile(s.t, s.home.path("runs")), "\n") != 1 {
+				s.t.Error("the job was run again")
+			}
+		},
+	}
+}
+
+// ownDrills are the faults of clawsup's own config, port, channels and audit.
+func ownDrills() []drillRow {
+	return []drillRow{
+		failingChannel("alert channel that keeps failing", false, http.StatusInternalServerError),
+		failingChannel("alert channel that refuses", true, http.StatusNotFound),
+		{
+			name: "bad edit of clawsup's config", alert: "clawsup_config_invalid",
+			play:  func(s *site, faulty bool) { s.configure("child", either(faulty, "failurs = 9", "failures = 9")) },
+			mend:  func(s *site) { s.configure("child") },
+			check: booted(1, 1),
+		}, {
+			name: "wrong gateway token", alert: "gateway_auth",
+			open: opened("rpc"),
+			play: func(s *site, faulty bool) {
+				s.daemon.stop()
+				s.configure("rpc", fmt.Sprintf("token = %q", either(faulty, "not-the-token", gatewayToken)))
+				s.startDaemon()
+			},
+			mend:  func(s *site) { s.configure("rpc") },
+			check: booted(1, 1),
+		}, {
+			name: "gateway's service removed", alert: "gateway_not_found",
+			open: opened("systemd"),
+			play: func(s *site, faulty bool) {
+				if faulty {
+					systemctl(s.t, "disable", "--now", s.unit())
+					must(s.t, os.Remove(filepath.Join(os.Getenv("HOME"), ".config", "systemd", "user", s.unit())))
+				}
+				systemctl(s.t, "daemon-reload")
+			},
+			mend: func(s *site) { s.install() },
+		}, {
+			name: "clawsup's port taken", alert: "http_unavailable",
+			open: func(s *site) { s.openForJobs() },
+			play: func(s *site, faulty bool) {
+				s.daemon.stop()
+				port := freePort(s.t)
+				s.home.listen, s.undo = fmt.Sprint("127.0.0.1:", port), takePort(s.t, either(faulty, port, freePort(s.t)))
+				s.home.configure("[gateway]\nkind = \"none\"", s.hook.toml("ops"))
+				s.home.start(s.home.path("daemon.out"), s.home.bin, "daemon")
+			},
+			mend: func(s *site) { s.undo() },
+		}, {
+			name: "audit missed", alert: "audit_missed",
+			open: func(s *site) {
+				s.useSteppedClock()
+				s.openForJobs(fmt.Sprintf("[audit]\ntimes = [%q]", time.Now().Add(2*time.Hour).Format("15:04")))
+				s.home.run("audit").exits(0)
+			},
+			play: func(s *site, faulty bool) { s.stepClock(either(faulty, 12*time.Hour, time.Hour)) },
+		},
+	}
+}
+
+// sleepThrough freezes the daemon and the gateway together. The daemon wakes first, and the faulty gateway never does.
+func (s *site) sleepThrough(faulty bool) {
+	must(s.t, s.daemon.cmd.Process.Signal(syscall.SIGSTOP))
+	s.signal(syscall.SIGSTOP)
+	time.Sleep(either(fullDrill(), 150*time.Second, 5*time.Second))
+	must(s.t, s.daemon.cmd.Process.Signal(syscall.SIGCONT))
+	s.strike()
+	s.freeze(faulty)
+}
+
+// hangAfterClockStep steps both twins' clocks. The watch must neither raise an alarm nor go blind.
+func hangAfterClockStep(name string, by time.Duration) drillRow {
+	return drillRow{
+		name: name, alert: "gateway_hung",
+		open: func(s *site) {
+			s.useSteppedClock()
+			s.open("child", hastyWatch...)
+			// The step falls inside a slow start, which must not count as having outlasted its timeout.
+			s.misbehave(standin.Faults{SlowStart: 2 * time.Second})
+			caller := s.startRestart("stepped", restartFlags("stepped")...)
+			s.awaitStep("stepped", record.StepVerify)
+			s.stepClock(by)
+			if code := caller.wait(); code != 0 || len(s.alerts()) > 0 {
+				s.t.Errorf("the restart exited %d, with %d alerts", code, len(s.alerts()))
+			}
+			s.wantOneRestart("stepped", 2)
+			s.awaitState(record.GatewayHealthy)
+		},
+		play:  (*site).freeze,
+		check: booted(3, 2),
+	}
+}
+
+// hangWithNoStore has both twins' stores fail. The watch and its alerts must go on.
+func hangWithNoStore(name string, fail func(*site)) drillRow {
+	return drillRow{
+		name: name, alert: "gateway_hung",
+		open: func(s *site) {
+			s.onSmallDisk(s.home.dir)
+			s.open("child", hastyWatch...)
+			fail(s)
+			s.restart("unrecorded")
+			s.hook.await(s.t, "store_failed")
+		},
+		play:  (*site).freeze,
+		check: booted(2, 1),
+	}
+}
+
+func combinedDrills() []drillRow {
+	const task = "see it through"
+	completed := func(s *site, _ bool) { s.wantOneRestart(task, 2) }
+	return []drillRow{{
+		name: "daemon frozen with the gateway, as in sleep", alert: "gateway_hung", quick: true,
+		open: opened("child", hastyWatch...), play: (*site).sleepThrough, check: booted(2, 1),
+	}, {
+		name: "daemon killed during a rollback", alert: hooksError, quick: true,
+		play: func(s *site, faulty bool) {
+			s.misbehave(standin.Faults{SlowStart: time.Second})
+			s.startRestart(task, "--apply-config", s.candidate("hooks.enabled", faulty))
+			s.awaitStep(task, either(faulty, record.StepRollback, record.StepVerify))
+			s.crashDaemon()
+		},
+		check: func(s *site, faulty bool) {
+			s.ended(task, either(faulty, record.RestartRolledBack, record.RestartCompleted))
+			rolledBack(s, faulty)
+		},
+	}, {
+		name: "every process killed mid-restart", quick: true,
+		play: func(s *site, faulty bool) {
+			s.misbehave(standin.Faults{LongDrain: time.Hour})
+			caller := s.startRestart(task, restartFlags(task)...)
+			waitFor(s.t, "the drain", func() bool { return !s.ready() })
+			if faulty {
+				caller.kill()
+				s.daemon.kill()
+				s.signal(syscall.SIGKILL)
+				s.startDaemon()
+			}
+			s.behave()
+		},
+		check: completed,
+	}, {
+		name: "gateway and channel down together", alert: "gateway_down", quick: true,
+		play: func(s *site, faulty bool) {
+			s.hook.failWith.Store(http.StatusBadGateway)
+			if s.crash(faulty); faulty {
+				s.hook.refused.await(s.t, "gateway_down")
+			}
+			s.crashDaemon()
+			s.hook.failWith.Store(0)
+		},
+		check: booted(2, 2),
+	}, {
+		name: "full disk during a checkpoint", alert: "store_failed", quick: true,
+		open: func(s *site) {
+			s.onSmallDisk(s.home.dir)
+			s.open("child")
+		},
+		play: func(s *site, faulty bool) {
+			s.fillDisk(faulty)
+			s.restart(task, "--context", strings.Repeat("x", 60<<10)).exits(either(faulty, 3, 0)).says(either(faulty, "disk is full", ""))
+		},
+		mend: (*site).freeDisk, check: booted(1, 2),
+	}, {
+		name: "full disk during a config restore", alert: "no space left",
+		open: func(s *site) {
+			s.onSmallDisk(s.config)
+			s.open("child")
+		},
+		play: func(s *site, faulty bool) {
+			s.misbehave(standin.Faults{OnlyWith: "hooks", SlowBoot: 2 * time.Second})
+			s.nextBoot(func() { s.startRestart(task, "--apply-config", s.candidate("hooks.enabled", faulty)) })
+			s.fillDisk(true)
+		},
+		mend: (*site).freeDisk, check: rolledBack,
+	}, {
+		name: "full disk during an audit", alert: "audit_failed",
+		open: func(s *site) {
+			s.onSmallDisk(filepath.Join(s.home.dir, "audits"))
+			s.openForJobs()
+		},
+		play: func(s *site, faulty bool) {
+			s.fillDisk(faulty)
+			s.home.run("audit").exits(either(faulty, 1, 0))
+		},
+		mend: func(s *site) {
+			s.freeDisk()
+			s.home.run("audit").exits(0)
+		},
+	}, {
+		name: "store locked", alert: "store_failed",
+		play: func(s *site, faulty bool) {
+			if s.undo = s.lockStore(); !faulty {
+				time.AfterFunc(time.Second, s.undo)
+			}
+			s.restart(task).exits(either(faulty, 3, 0)).says(either(faulty, "locked", ""))
+		},
+		mend: func(s *site) { s.undo() }, check: booted(1, 2),
+	}, {
+		name: "store corrupt", alert: "store_failed", quick: true,
+		open: opened("systemd"),
+		play: func(s *site, faulty bool) {
+			if s.daemon.stop(); faulty {
+				writeFile(s.t, s.database(), strings.Repeat("damage ", 4096))
+			}
+			s.strike()
+			s.startDaemon()
+		},
+		check: func(s *site, faulty bool) {
+			kept, _ := filepath.Glob(s.database() + ".corrupt-*[0-9]") // the pattern is sound
+			if len(kept) != either(faulty, 1, 0) || faulty && !strings.HasPrefix(readFile(s.t, kept[0]), "damage") {
+				s.t.Errorf("the stores set aside are %q", kept)
+			}
+			s.restart(task, restartFlags(task)...).exits(0)
+			completed(s, faulty)
+		},
+	},
+		hangWithNoStore("gateway frozen while the disk is full", func(s *site) { s.fillDisk(true) }),
+		hangWithNoStore("gateway frozen while the store is locked", func(s *site) { s.lockStore() }),
+		hangAfterClockStep("gateway frozen after the clock stepped forward", 10*time.Minute),
+		hangAfterClockStep("gateway frozen after the clock stepped back", -26*time.Hour),
+		{
+			name: "clock stepped past a job's slot", alert: "task_missed",
+			open: func(s *site) {
+				s.useSteppedClock()
+				s.openForJobs(briefJob(time.Now().Add(2 * time.Hour).Format(`schedule = "4 15 * * *"`)))
+			},
+			play: func(s *site, faulty bool) { s.stepClock(either(faulty, 3*time.Hour, -3*time.Hour)) },
+			mend: runBrief,
+		}, {
+			name: "50 restart requests at once", quick: true,
+			play: func(s *site, faulty bool) {
+				var callers []*process
+				for i := range either(faulty, 50, 1) {
+					callers = append(callers, s.startRestart(task, "--resume-message", fmt.Sprintf("back %d.", i)))
+				}
+				for i, caller := range callers {
+					if code := caller.wait(); code != 0 {
+						s.t.Fatalf("request %d exited %d", i, code)
+					}
+				}
+				for i := range callers {
+					s.chat.once(s.t, fmt.Sprintf("back %d.", i))
+				}
+			},
+			check: func(s *site, _ bool) {
+				own := slices.DeleteFunc(s.restarts(), func(r record.Restart) bool { return r.SharedWith != "" })
+				s.wantBoots(1 + len(own))
+			},
+		}, {
+			name: "clawsup upgraded during a restart", quick: true,
+			open: func(s *site) {
+				s.installCopy()
+				s.open("systemd")
+			},
+			play: func(s *site, faulty bool) {
+				s.misbehave(standin.Faults{LongDrain: time.Hour})
+				s.startRestart(task, restartFlags(task)...)
+				if s.awaitStep(task, record.StepRestart); faulty {
+					s.upgrade()
+				}
+				s.behave()
+			},
+			check: completed,
+		}, {
+			name: "clawsup upgraded during a job",
+			open: func(s *site) {
+				s.installCopy()
+				s.openForJobs(`[[job]]
+name = "brief"
+schedule = "@every 5s"
+command = "touch ~/began; until [ -e ~/finish ]; do sleep 0.1; done; date >>~/ledger"
+expect.grows = "~/ledger"`)
+			},
+			play: func(s *site, faulty bool) {
+				if waitFor(s.t, "the job to begin", func() bool { return !isMissing(s.home.path("began")) }); faulty {
+					s.upgrade()
+				}
+				writeFile(s.t, s.home.path("finish"), "")
+			},
+			check: func(s *site, _ bool) {
+				s.awaitRun(record.VerdictOK)
+				if runs := decode[[]record.Run](s.home.run("runs", "--json")); slices.ContainsFunc(runs, func(r record.Run) bool {
+					return r.Verdict == record.VerdictInterrupted || r.Verdict == record.VerdictFailed
+				}) {
+					s.t.Errorf("the runs are %+v", runs)
+				}
+			},
+		},
+	}
+}

@@ -119,7 +119,7 @@ type cronRunRow struct {
 		Intended route
 		Resolved struct {
 			route
-			OK bool
+			OK *bool
 		}
 		MessageToolSentTo []route
 	}
@@ -177,7 +177,7 @@ func readCronRun(data []byte) CronRun {
 	if spent := max(r.Usage.Total, r.Usage.Input+r.Usage.Output); spent > 0 {
 		run.Tokens = &spent
 	}
-	if r.Delivery.Resolved.OK {
+	if !isFalse(r.Delivery.Resolved.OK) { // a command's row has only what was intended
 		run.Chat = cmp.Or(r.Delivery.Resolved.chat(), r.Delivery.Intended.chat())
 	}
 	if r.Status == "error" && r.blames("delivery") && !r.blames("agent-run") {

@@ -1,0 +1,206 @@
+package automation
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/openclaw"
+)
+
+const stopped = "scheduler_stopped gateway cron"
+
+func TestKeptScheduleRaisesNothing(t *testing.T) {
+	w := watching(t, "", "brief")
+	for range 5 {
+		w.pass(w.job("brief").NextAt.Sub(w.now))
+		w.run("brief", onSchedule)
+		w.restartGateway()
+	}
+	all, err := w.store.Incidents(t.Context(), time.Time{})
+	if len(all) > 0 || err != nil {
+		t.Errorf("got %v, %v", all, err)
+	}
+}
+
+func TestOverdueJob(t *testing.T) {
+	w := watching(t, entry("grace = '10m'"), "brief")
+	w.pass(70 * time.Minute)
+	w.expect("")
+	w.pass(time.Minute)
+	w.expectSaying("task_missed brief", "`openclaw cron run id-brief`")
+	w.restartDaemon()
+	w.look()
+	w.expect("task_missed brief")
+	w.run("brief", onSchedule)
+	w.expect("")
+}
+
+func TestSlotThatTheGatewayPassesOver(t *testing.T) {
+	w := watching(t, "", "brief")
+	w.pass(61 * time.Minute)
+	w.job("brief").NextAt = w.now.Add(time.Hour)
+	w.pass(5 * time.Minute)
+	w.expect("task_missed brief")
+}
+
+func TestLatenessThatIsNoFault(t *testing.T) {
+	for name, happen := range map[string]func(*world){
+		"the machine slept": func(w *world) { w.now = w.now.Add(8 * time.Hour); w.look() },
+		"the gateway was down, and put it off": func(w *world) {
+			w.now = w.now.Add(2 * time.Hour)
+			w.restartGateway()
+			w.job("brief").NextAt = w.now.Add(10 * time.Minute)
+			w.pass(9 * time.Minute)
+		},
+		"it waits behind another": func(w *world) {
+			w.pass(59 * time.Minute)
+			other := w.add("other")
+			other.RunningSince, other.Timeout = w.now, time.Hour
+			w.pass(30 * time.Minute)
+		},
+		"its owner turned it off": func(w *world) { w.job("brief").Enabled = false; w.pass(2 * time.Hour) },
+		"its owner moved it":      func(w *world) { w.job("brief").NextAt = w.now.Add(3 * time.Hour); w.pass(2 * time.Hour) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := watching(t, "", "brief")
+			happen(w)
+			w.expect("")
+		})
+	}
+}
+
+func TestStuckJob(t *testing.T) {
+	w := watching(t, "", "brief")
+	w.job("brief").RunningSince = w.now
+	w.pass(15 * time.Minute)
+	w.expect("")
+	w.pass(time.Hour)
+	w.expectSaying("automation_stuck brief", "its limit is 10m")
+	w.run("brief")
+	w.expect("")
+}
+
+func TestFiredTwice(t *testing.T) {
+	for name, tt := range map[string]struct {
+		first, second []twist
+		want          string
+	}{
+		"by the scheduler":       {[]twist{onSchedule}, []twist{onSchedule}, "automation_fired_twice brief"},
+		"again by hand":          {[]twist{onSchedule}, nil, ""},
+		"by hand, then on time":  {nil, []twist{onSchedule}, ""},
+		"a retry after an error": {[]twist{onSchedule, loggedOut}, []twist{onSchedule}, ""},
+		"late, then on time":     {[]twist{onSchedule, func(r *openclaw.CronRun, _ *openclaw.Trace) { r.NextAt = r.EndedAt }}, []twist{onSchedule}, ""},
+	} {
+		for _, interval := range []time.Duration{time.Hour, 0} { // "every", and a cron expression
+			t.Run(name, func(t *testing.T) {
+				w := watching(t, "", "brief")
+				w.job("brief").Interval = interval
+				w.run("brief", tt.first...)
+				w.run("brief", tt.second...)
+				w.expect(tt.want)
+				w.pass(time.Hour)
+				w.run("brief", onSchedule)
+				w.expect("")
+			})
+		}
+	}
+}
+
+func TestDisabledJob(t *testing.T) {
+	w := watching(t, "", "brief", "mine")
+	w.run("brief", loggedOut)
+	w.run("mine", loggedOut)
+	job := w.job("brief")
+	job.Enabled, job.DisabledFor, job.DisabledAt, w.job("mine").Enabled = false, "10 errors in a row", w.now, false
+	w.look()
+	w.expectSaying("automation_disabled brief", "after 10 errors in a row", "`openclaw cron enable id-brief`")
+	w.now = w.now.Add(3 * lastWord)
+	w.look()
+	w.expect("automation_disabled brief")
+	w.remove("brief")
+	w.look()
+	w.expect("")
+
+	// One that is only ever run by hand is still judged.
+	w.run("mine", loggedOut)
+	w.expect("run_failed mine")
+}
+
+func TestJobThatRunsOnceHasItsLastWord(t *testing.T) {
+	w := watching(t, "")
+	w.add("reminder").Once = true
+	w.look()
+	w.happen("reminder", empty)
+	w.remove("reminder")
+	w.restartGateway()
+	w.look()
+	w.expect("zero_work reminder")
+	w.now = w.now.Add(lastWord + time.Minute)
+	w.look()
+	w.expect("")
+}
+
+func TestJobsThatVanishInARestart(t *testing.T) {
+	const vanished = "automation_vanished gateway cron"
+	w := watching(t, entry(), "brief", "digest", "migrated", "removed")
+	w.add("heartbeat").BuiltIn = true
+	w.remove("removed")
+	w.look()
+	w.expect("")
+
+	w.job("migrated").ID = "new-id"
+	for _, name := range []string{"brief", "digest", "heartbeat"} {
+		w.remove(name)
+	}
+	w.restartGateway()
+	w.restartDaemon()
+	w.look()
+	w.expectSaying(vanished, "no longer has brief (every 1h), digest (every 1h).")
+	w.add("brief").ID = "added-again"
+	w.look()
+	w.expectSaying(vanished, "no longer has digest (every 1h).")
+	w.add("digest")
+	w.look()
+	w.expect("")
+}
+
+func TestStoppedSchedulerIsOneIncident(t *testing.T) {
+	w := watching(t, "", "a", "b", "c")
+	w.pass(70 * time.Minute)
+	w.expectSaying(stopped, "3 jobs are overdue")
+	w.restartDaemon()
+	w.look()
+	w.expect(stopped)
+	for _, name := range []string{"a", "b"} {
+		w.happen(name, onSchedule)
+	}
+	w.pass(time.Minute)
+	w.expect("task_missed c")
+}
+
+func TestSchedulerThatIsTurnedOff(t *testing.T) {
+	w := watching(t, "")
+	w.off, w.add("heartbeat").BuiltIn = true, true
+	w.pass(2 * time.Hour)
+	w.expect("") // its owner has no jobs
+	w.add("brief")
+	w.look()
+	w.expectSaying(stopped, "cron.enabled")
+}
+
+func TestSchedulerThatNeverAnswers(t *testing.T) {
+	w := watching(t, "", "brief")
+	w.fail = func(string) error { return context.DeadlineExceeded }
+	for range deafLooks - 1 {
+		if w.tryLook() == nil {
+			t.Fatal("the look did not fail")
+		}
+		w.expect("")
+	}
+	w.look()
+	w.expectSaying(stopped, "does not answer")
+	w.fail = func(string) error { return nil }
+	w.pass(time.Minute)
+	w.expect("")
+}

@@ -86,14 +86,18 @@ func (a *app) showLayer(layer record.Layer) {
 
 func (a *app) showSmoke(result record.Smoke) {
 	if result.Attribution.Conversation != "" {
-		rows := result.Attribution.Fields()
-		for _, row := range rows {
-			row[0], row[1] = a.paint(dim, row[0]), plain(row[1])
-		}
-		a.printf("\n")
-		a.table(rows)
+		a.showAttribution(result.Attribution)
 	}
 	for _, warning := range result.Warnings {
 		a.printf("\n%s %s\n", a.paint(yellow, "Warning:"), plain(warning))
 	}
+}
+
+func (a *app) showAttribution(who record.Attribution) {
+	rows := who.Fields()
+	for _, row := range rows {
+		row[0], row[1] = a.paint(dim, row[0]), plain(row[1])
+	}
+	a.printf("\n")
+	a.table(rows)
 }

@@ -71,7 +71,7 @@ func (l *look) checkSchedules(off bool) {
 	var overdue []*record.Automation
 	settled := l.now.Sub(l.awake) >= l.cfg.Gateway.PollInterval.Duration
 	for _, a := range l.sorted() {
-		if a.Listed && l.overdue(a, settled) {
+		if _, listed := l.jobs[a.ID]; listed && l.overdue(a, settled) {
 			overdue = append(overdue, a)
 		} else {
 			delete(a.Troubles, incident.TaskMissed.Code)

@@ -20,7 +20,7 @@ func TestAutomationMistakesNameTheLineAndTheFix(t *testing.T) {
 		"name = 'a'\n[gateway]\nkind = 'none'":   "make it a [[job]]",
 	} {
 		_, err := Parse("config.toml", []byte("[[automation]]\n"+lines))
-		if text := fmt.Sprint(err); !strings.Contains(text, want) || !strings.Contains(text, "config.toml:") {
+		if text := fmt.Sprint(err); !strings.Contains(text, want) || !strings.Contains(text, "config.toml, line ") {
 			t.Errorf("%q gave %v, want %q", lines, err, want)
 		}
 	}

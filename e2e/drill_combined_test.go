@@ -91,6 +91,7 @@ func ownDrills() []drillRow {
 				s.home.run("audit").exits(0)
 			},
 			play: func(s *site, faulty bool) { s.stepClock(either(faulty, 12*time.Hour, time.Hour)) },
+			mend: func(s *site) { s.home.run("audit").exits(0) },
 		},
 	}
 }
@@ -113,7 +114,7 @@ func hangAfterClockStep(name string, by time.Duration) drillRow {
 			s.useSteppedClock()
 			s.open("child", hastyWatch...)
 			// The step falls inside a slow start, which must not count as having outlasted its timeout.
-			s.misbehave(standin.Faults{SlowStart: 2 * time.Second})
+			s.misbehave(standin.Faults{SlowStart: 3 * time.Second})
 			caller := s.startRestart("stepped", restartFlags("stepped")...)
 			s.awaitStep("stepped", record.StepVerify)
 			s.stepClock(by)

@@ -115,6 +115,7 @@ func (s *site) useSteppedClock() { s.home.bin = filepath.Join(sandboxBin, steppe
 
 func (s *site) stepClock(by time.Duration) {
 	s.t.Helper()
+	time.Sleep(time.Second) // the daemon has just started, and must first know the old time
 	must(s.t, os.Symlink(fmt.Sprint(int(by.Seconds())), s.home.path("clock-step")))
 	if off := time.Until(s.status().Time); (off - by).Abs() > time.Minute {
 		s.t.Fatalf("the daemon's clock is off by %v, want %v", off, by)

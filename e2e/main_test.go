@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -148,7 +150,7 @@ func readFile(t testing.TB, path string) string {
 	return string(data)
 }
 
-// showOnFailure prints the end of a log file if the test fails.
+// showOnFailure prints the end of a log file, or the crash in it, if the test fails.
 func showOnFailure(t testing.TB, path string) {
 	const most = 200
 	t.Cleanup(func() {
@@ -157,7 +159,11 @@ func showOnFailure(t testing.TB, path string) {
 		}
 		if data, _ := os.ReadFile(path); len(data) > 0 {
 			lines := strings.Split(strings.TrimSpace(string(data)), "\n")
-			t.Logf("%s ends:\n%s", filepath.Base(path), strings.Join(lines[max(0, len(lines)-most):], "\n"))
+			from := max(0, len(lines)-most)
+			if crash := slices.IndexFunc(lines, regexp.MustCompile(`^(panic:|fatal error:|SIG[A-Z]+:)`).MatchString); crash >= 0 {
+				from = min(from, crash)
+			}
+			t.Logf("%s has:\n%s", filepath.Base(path), strings.Join(lines[from:min(from+most, len(lines))], "\n"))
 		}
 	})
 }

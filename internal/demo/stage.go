@@ -35,6 +35,9 @@ run = [%s, "standin", "gateway", "run"]
 probe_interval = "200ms"
 settle = "500ms"
 
+[audit]
+times = []
+
 [http]
 listen = "127.0.0.1:%d"
 `

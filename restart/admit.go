@@ -19,7 +19,7 @@ import (
 // admit validates a request and writes its checkpoint, or refuses it.
 func (j *job) admit(ctx context.Context) error {
 	was := j.State
-	if err := cmp.Or(j.withinBudget(ctx, true), j.find(ctx)); err != nil {
+	if err := cmp.Or(j.withinBudget(ctx), j.find(ctx)); err != nil {
 		return j.refuse(ctx, err)
 	}
 	// The validator takes seconds, so the gateway is asked meanwhile. That changes nothing.
@@ -46,13 +46,13 @@ func (j *job) admit(ctx context.Context) error {
 
 // withinBudget returns a refusal once too many restarts have been made. A request
 // that may yet share the restart under way is not charged for that one.
-func (j *job) withinBudget(ctx context.Context, mayShare bool) error {
+func (j *job) withinBudget(ctx context.Context) error {
 	limit, now := j.config().Restart, time.Now()
 	times, err := j.o.Store.RestartTimes(ctx, false, now.Add(-limit.BudgetWindow.Duration), now)
 	if err != nil || len(times) < limit.Budget {
 		return err
 	}
-	if last, err := j.o.Store.LastStarted(ctx); mayShare && err == nil && beforeStop(j.Restart, last) {
+	if last, err := j.o.Store.LastStarted(ctx); err == nil && !j.Admitted() && beforeStop(j.Restart, last) {
 		return nil
 	}
 	again := times[len(times)-limit.Budget].Add(limit.BudgetWindow.Duration)

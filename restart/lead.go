@@ -35,7 +35,7 @@ func (j *job) lead(ctx context.Context) error {
 // clear returns why the restart may no longer go ahead, and stages the config that it is to run.
 func (j *job) clear(ctx context.Context) error {
 	stale := time.Since(j.Step().EndedAt).Abs() > freshFor
-	if err := cmp.Or(j.withinBudget(ctx, false), j.find(ctx)); err != nil {
+	if err := cmp.Or(j.withinBudget(ctx), j.find(ctx)); err != nil {
 		return err
 	}
 	if stale {
@@ -144,14 +144,10 @@ func chatCopy(copies []record.Message, chat record.Chat) (record.Message, bool) 
 	return record.Message{}, false
 }
 
-// beforeStop reports whether r was asked for while the gateway that leader replaced was still there.
+// beforeStop reports whether r was asked for before leader began to stop the gateway.
 func beforeStop(r, leader record.Restart) bool {
-	stopped := leader.Starts[0].StoppedAt
-	if stopped.IsZero() {
-		return leader.Outcome == ""
-	}
-	// A stop in the future means that the clock was set back.
-	return !askedAt(r).After(stopped) && !stopped.After(time.Now())
+	stop := leader.Starts[0].At
+	return !askedAt(r).After(stop) && !stop.After(time.Now()) // a stop in the future means that the clock was set back
 }
 
 // shares reports whether leader has done all that r asks for.

@@ -30,16 +30,16 @@ func NewID() string { return strings.ToLower(rand.Text()[:8]) }
 // Check returns what is wrong with a request as it was typed.
 func Check(r record.Request) error {
 	if strings.TrimSpace(r.Task) == "" {
-		return errors.New(`the task is empty; say what the restart is for, as in --task "apply the browser profile"`)
+		return errors.New(`--task is empty; say what the restart is for, as in --task "apply the browser profile"`)
 	}
 	for _, field := range [][2]string{
-		{"task", r.Task}, {"context", r.Context}, {"resume message", r.ResumeMessage}, {"session", r.Session}, {"version", r.ExpectVersion},
+		{"--task", r.Task}, {"--context", r.Context}, {"--resume-message", r.ResumeMessage}, {"--session", r.Session}, {"--expect-version", r.ExpectVersion},
 	} {
 		if len(field[1]) > maxText {
-			return fmt.Errorf("the %s has %d bytes, and the limit is 64 KiB; put the rest in a file and name that", field[0], len(field[1]))
+			return fmt.Errorf("%s has %d bytes, and the limit is 64 KiB; put the rest in a file and name that", field[0], len(field[1]))
 		}
 		if !utf8.ValidString(field[1]) {
-			return fmt.Errorf("the %s is not UTF-8 text; convert it, for example with iconv", field[0])
+			return fmt.Errorf("%s is not UTF-8 text; convert it, for example with iconv", field[0])
 		}
 	}
 	if !validID.MatchString(r.ID) {
@@ -83,8 +83,12 @@ func (m *Manager) Submit(ctx context.Context, request record.Request, candidate 
 // Approve lets a restart that waits for approval go ahead. The caller has made sure that it is not the agent.
 func (m *Manager) Approve(ctx context.Context, id string) (record.Restart, error) {
 	return change(ctx, m.o.Store, id, func(j *job, tx *store.Tx) error {
-		if j.State != record.RestartAwaitingApproval || m.timeLeft(j.Restart) <= 0 {
-			return record.Refusal(fmt.Sprintf("restart %s does not wait for approval: see `clawsup restarts %[1]s`", id))
+		state := j.State
+		if state.Waiting() && m.timeLeft(j.Restart) <= 0 {
+			state = record.RestartExpired
+		}
+		if state != record.RestartAwaitingApproval {
+			return record.Refusal(fmt.Sprintf("restart %s is %s, and does not wait for approval", id, state))
 		}
 		j.State, j.ApprovedAt = record.RestartPending, time.Now()
 		return j.write(tx)

@@ -20,6 +20,8 @@ const (
 	// ownRecovery is how long the gateway gets to resume an interrupted turn by itself.
 	ownRecovery = 30 * time.Second
 	maxWakes    = 5
+
+	queued = "it waits behind another turn"
 )
 
 // tendWake takes the wake one step further. A gateway that cannot be asked is asked
@@ -46,10 +48,10 @@ func (j *job) tendWake(ctx context.Context) error {
 		return err
 	}
 	if limit := j.config().Restart.ExpiresAfter.Duration; j.Wake.State.Open() && j.wakeExpired() {
-		if j.Woken { // it has its context, and a long turn is its own business
+		if j.Woken && j.Wake.Detail != queued { // it has its context, and a long turn is its own business
 			j.Wake.State, j.Wake.Detail = record.WakeDone, "its turn was not seen to end within "+prose.Duration(limit)
 		} else {
-			j.Wake.State, j.Wake.Detail = record.WakeRetired, "the gateway did not take the turn within "+prose.Duration(limit)
+			j.Wake.State, j.Wake.Detail = record.WakeRetired, "its turn did not begin within "+prose.Duration(limit)
 		}
 	}
 	if reflect.DeepEqual(before, j.Wake) {
@@ -87,7 +89,9 @@ func (j *job) readWake(ctx context.Context, conn Conn) (send bool, err error) {
 		}
 		w.State, j.Woken = record.WakePending, false
 		return true, nil
-	case record.TurnQueued, record.TurnStarted: // one that is cut off now, the gateway resumes by itself
+	case record.TurnQueued:
+		w.State, w.Detail = record.WakeSent, queued
+	case record.TurnStarted: // one that is cut off now, the gateway resumes by itself
 		w.State, w.Detail = record.WakeSent, ""
 	case record.TurnFailed:
 		w.State, w.Detail = record.WakeFailed, "its turn failed: "+prose.Cut(turn.Error, 500)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -86,15 +87,8 @@ func adopt(p record.Process) *gateway {
 	g := &gateway{process: p, ended: make(chan ending, 1)}
 	g.began, _ = ancestry.StartedAt(p) // unknown counts as long ago
 	go func() {
-		for {
-			if alive, err := ancestry.Alive(p); err == nil && !alive {
-				g.ended <- endingOf(nil)
-				return
-			}
-			if awaitExit(p.PID, time.Second) != nil {
-				time.Sleep(20 * time.Millisecond)
-			}
-		}
+		_ = ancestry.AwaitExit(context.Background(), p) // which never ends
+		g.ended <- endingOf(nil)
 	}()
 	return g
 }

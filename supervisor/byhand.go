@@ -10,7 +10,6 @@ import (
 
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/config"
-	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -52,16 +51,21 @@ func (h *byHand) find() (record.Process, *Gateway) {
 		return process, g
 	}
 	listener, err := ancestry.Listener(g.health.LocalPort())
-	if err != nil {
-		return record.Process{}, g
-	}
-	if info, err := ancestry.Describe(listener.PID); err != nil || !openclaw.IsGateway(info.Command) {
+	if err != nil || !isOpenClaw(listener) {
 		return record.Process{}, g
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.process, h.signal = listener, 0
 	return listener, g
+}
+
+// learn notes the signal that restarts the present process, for when it can no longer be asked.
+func (h *byHand) learn(signal syscall.Signal) {
+	h.find()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.signal = signal
 }
 
 func (h *byHand) Name() string   { return string(config.ManagerRPC) }
@@ -87,9 +91,6 @@ func (h *byHand) Restart(ctx context.Context, _ string) error {
 	process, g := h.find()
 	client, err := g.Dial(ctx)
 	h.mu.Lock()
-	if err == nil {
-		h.signal = client.RestartSignal()
-	}
 	signal := h.signal
 	h.mu.Unlock()
 	switch {

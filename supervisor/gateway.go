@@ -44,11 +44,11 @@ func (g *Gateway) Probe(ctx context.Context) record.Health { return g.health.Pro
 
 // Observe looks at the gateway's answer, at its port and at its service, in that order.
 func (g *Gateway) Observe(ctx context.Context) record.Sighting {
-	return g.around(ctx, g.Probe(ctx))
+	return g.Around(ctx, g.Probe(ctx))
 }
 
-// around completes a sighting whose probe is done.
-func (g *Gateway) around(ctx context.Context, health record.Health) record.Sighting {
+// Around completes a sighting whose probe is done.
+func (g *Gateway) Around(ctx context.Context, health record.Health) record.Sighting {
 	s := record.Sighting{Health: health}
 	port := g.health.LocalPort()
 	if port != 0 && health.Answer != record.AnswerClosed {
@@ -94,6 +94,14 @@ func (g *Gateway) Dial(ctx context.Context) (*openclaw.Client, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
+	client, err := g.dialWithAnyToken(ctx)
+	if hand, ok := g.Driver.(*byHand); ok && err == nil {
+		hand.learn(client.RestartSignal())
+	}
+	return client, err
+}
+
+func (g *Gateway) dialWithAnyToken(ctx context.Context) (*openclaw.Client, error) {
 	client, err := g.Install.Dial(ctx)
 	if !errors.Is(err, openclaw.ErrAuth) || g.Config.Token != "" {
 		return client, err

@@ -56,16 +56,43 @@ func locate(ctx context.Context, home config.Home, cfg *config.Config, last *Gat
 	if g.Driver, err = findDriver(ctx, home, g.Config, last); err != nil {
 		return nil, err
 	}
+	if err = g.read(ctx); err == nil && g.outsideItsService(ctx) {
+		g.Driver, g.unreadLaunch = byHandAfter(last), nil
+		err = g.read(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// read fills in what follows from the driver.
+func (g *Gateway) read(ctx context.Context) (err error) {
 	if g.launch, err = g.Launch(ctx); err != nil {
 		g.unreadLaunch = fmt.Errorf("cannot read how the gateway's service starts: %w", err)
 	}
 	g.health = probes.Health{URL: g.Config.HealthURL, Timeout: g.Config.ProbeTimeout.Duration}
 	if g.Config.Kind == config.KindOpenClaw {
-		if err := g.locateOpenClaw(); err != nil {
-			return nil, err
-		}
+		return g.locateOpenClaw()
 	}
-	return g, nil
+	return nil
+}
+
+// outsideItsService reports whether the owner has stopped the service that we found by ourselves, and runs the gateway by hand.
+func (g *Gateway) outsideItsService(ctx context.Context) bool {
+	if g.Config.Manager != config.ManagerAuto || g.Config.Unit != "" || g.Name() == string(config.ManagerRPC) {
+		return false
+	}
+	if state, err := g.State(ctx); err != nil || state.Phase != record.ServiceStopped {
+		return false
+	}
+	listener, _ := ancestry.Listener(g.health.LocalPort()) // zero, and then not described, when there is none
+	return isOpenClaw(listener)
+}
+
+func isOpenClaw(p record.Process) bool {
+	info, err := ancestry.Describe(p.PID)
+	return err == nil && info.Process.Is(p) && openclaw.IsGateway(info.Command)
 }
 
 func findDriver(ctx context.Context, home config.Home, cfg config.Gateway, last *Gateway) (service.Driver, error) {

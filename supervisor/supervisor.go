@@ -21,6 +21,7 @@ import (
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/restart"
 )
 
 // ErrRunning means that another daemon has the home.
@@ -52,6 +53,9 @@ type daemon struct {
 	// seen is the watch's latest verdict. It is set again only when it changes.
 	seen  *latest[record.GatewayStatus]
 	pulse *pulse
+	// restarts is set by the restart's part. nudge makes the watch look now.
+	restarts *restart.Manager
+	nudge    chan struct{}
 	// sender, reporter and storeFaults are set by the outbox's and the alerts' parts.
 	sender      *notify.Sender
 	reporter    *incident.Reporter
@@ -81,11 +85,13 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 		config:  newLatest(cfg),
 		gateway: newLatest(located{}),
 		seen:    newLatest(record.GatewayStatus{}),
+		nudge:   make(chan struct{}, 1),
 		pulse:   &pulse{due: map[string]time.Time{}},
 	}
 	d.host, _ = os.Hostname() // only a label
 	d.parts = []part{
 		d.statusPart(),
+		d.restartPart(),
 		d.watchPart(),
 
 		d.alertsPart(),

@@ -48,6 +48,8 @@ func (a *app) rootCommand() *cobra.Command {
 
 	add(groupJobs, a.runCommand(), a.runsCommand(), a.logsCommand(), a.lockCommand(), a.guardCommand())
 
+	add(groupGateway, a.restartCommand(), a.restartsCommand(), a.approveCommand(), a.cancelCommand(), a.pauseCommand(), a.unpauseCommand())
+
 	add(groupLook, a.statusCommand())
 
 	add(groupLook, a.doctorCommand(), a.treeCommand())

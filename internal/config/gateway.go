@@ -60,7 +60,6 @@ func defaultGateway() Gateway {
 		Kind:          KindOpenClaw,
 		Manager:       ManagerAuto,
 		ProbeInterval: Duration{5 * time.Second},
-		ProbeTimeout:  Duration{4 * time.Second},
 		Failures:      6,
 		StartTimeout:  Duration{5 * time.Minute},
 		StopTimeout:   Duration{330 * time.Second},
@@ -82,6 +81,9 @@ func (g *Gateway) check(c checker) {
 	c.path("config_file", &g.ConfigFile)
 	c.secret("token", &g.Token, g.TokenFile, g.TokenEnv)
 	c.atLeast("probe_interval", g.ProbeInterval, shortest)
+	if g.ProbeTimeout.Duration == 0 { // quicker probes are meant to find a hang sooner
+		g.ProbeTimeout.Duration = min(max(g.ProbeInterval.Duration, time.Second), 4*time.Second)
+	}
 	c.atLeast("probe_timeout", g.ProbeTimeout, shortest)
 	c.atLeast("start_timeout", g.StartTimeout, shortest)
 	c.atLeast("stop_timeout", g.StopTimeout, shortest)

@@ -218,3 +218,15 @@ func (l *local) loadEnv(configDir string) {
 		l.envKnown = false
 	}
 }
+
+// ClobberedFiles returns the configs that the gateway has set aside at start, to run a backup instead.
+func (i Install) ClobberedFiles() (paths []string) {
+	dir, name := filepath.Split(i.ConfigFile)
+	entries, _ := os.ReadDir(dir) // none if it cannot be read
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), name+".clobbered.") {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
+}

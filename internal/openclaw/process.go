@@ -47,6 +47,29 @@ func IsGateway(argv []string) bool {
 	return line.direct() && (isOpenClaw(line.program[0]) || isOpenClaw(line.entry()))
 }
 
+// IsUpdate reports whether argv is the command line or the title of a program that is replacing OpenClaw.
+func IsUpdate(argv []string) bool {
+	words := strings.Fields(strings.Join(argv, " "))
+	for len(words) > 1 && slices.Contains([]string{"node", "sh", "bash", "env"}, filepath.Base(words[0])) && !strings.HasPrefix(words[1], "-") {
+		words = words[1:]
+	}
+	if len(words) == 0 {
+		return false
+	}
+	has := func(wanted ...string) bool {
+		return slices.ContainsFunc(words[1:], func(word string) bool { return slices.Contains(wanted, word) })
+	}
+	switch name := strings.TrimSuffix(filepath.Base(words[0]), ".js"); {
+	case name == "openclaw-update":
+		return true
+	case name == "npm", name == "npm-cli", name == "pnpm", name == "bun":
+		return has("install", "i", "add", "update") && slices.ContainsFunc(words, func(word string) bool {
+			return word == "openclaw" || strings.HasPrefix(word, "openclaw@")
+		})
+	}
+	return isOpenClaw(words[0]) && has("update") && !has("status", "plugins", "skills", "--dry-run")
+}
+
 // commandLine is a gateway's command line, taken apart.
 type commandLine struct {
 	// program is what comes before "gateway". It is nil when the line does not

@@ -125,6 +125,9 @@ func (c *Client) RequestRestart(ctx context.Context, reason string) error {
 	return c.call(ctx, "gateway.restart.request", params{}.with("reason", reason), nil)
 }
 
+// Version returns the release that is running.
+func (c *Client) Version() string { return c.hello.Server.Version }
+
 // Drains reports whether SIGTERM lets running turns finish. The release that
 // names its boots is the earliest known to do so.
 func (c *Client) Drains() bool { return c.hello.Server.BootID != "" }

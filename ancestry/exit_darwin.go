@@ -1,13 +1,14 @@
-package service
+package ancestry
 
 import (
+	"context"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// awaitExit sleeps until a process that is not our child ends, or for limit.
-func awaitExit(pid int, limit time.Duration) error {
+// sleepUntilExit may also return early, which is how it heeds the context.
+func sleepUntilExit(_ context.Context, pid int) error {
 	queue, err := unix.Kqueue()
 	if err != nil {
 		return err
@@ -17,7 +18,7 @@ func awaitExit(pid int, limit time.Duration) error {
 	if _, err := unix.Kevent(queue, exit, nil, nil); err != nil {
 		return err
 	}
-	timeout := unix.NsecToTimespec(int64(limit))
+	timeout := unix.NsecToTimespec(int64(time.Second))
 	_, err = unix.Kevent(queue, nil, exit, &timeout)
 	return err
 }

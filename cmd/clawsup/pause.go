@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+func (a *app) pauseCommand() *cobra.Command {
+	var length time.Duration
+	cmd := &cobra.Command{
+		Use:     "pause",
+		Short:   "Keep clawsup's hands off the gateway during maintenance",
+		Long:    "Stop recovering the gateway and alerting about it. Jobs and requested restarts go on, and a pause survives a restart of clawsup.",
+		Example: "  clawsup pause --for 30m\n  clawsup pause",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			pause := &record.Pause{Since: time.Now()}
+			if cmd.Flags().Changed("for") {
+				if length <= 0 {
+					return usageError("--for must be a time to come, such as 30m")
+				}
+				pause.Until = pause.Since.Add(length)
+			}
+			return a.setPause(cmd.Context(), pause)
+		},
+	}
+	cmd.Flags().DurationVar(&length, "for", 0, "end the pause after `DURATION`, such as 30m or 2h")
+	return a.withJSON(cmd)
+}
+
+func (a *app) unpauseCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:     "unpause",
+		Short:   "End a pause",
+		Example: "  clawsup unpause",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.setPause(cmd.Context(), nil) },
+	})
+}
+
+func (a *app) setPause(ctx context.Context, pause *record.Pause) error {
+	st, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+	if err := st.Update(ctx, func(tx *store.Tx) error { return tx.SetPause(pause) }); err != nil {
+		return err
+	}
+	control.Poke(ctx, a.home.Socket())
+	return a.emit(struct {
+		Paused bool `json:"paused"`
+		*record.Pause
+	}{pause != nil, pause}, func() {
+		switch {
+		case pause == nil:
+			a.printf("Not paused: the gateway is watched and recovered.\n")
+		case pause.Until.IsZero():
+			a.printf("Paused: the gateway is left alone until `clawsup unpause`.\n")
+		default:
+			a.printf("Paused: the gateway is left alone until %s.\n", prose.When(pause.Until, pause.Since))
+		}
+	})
+}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/restart"
+)
+
+func (a *app) restartsCommand() *cobra.Command {
+	var limit int
+	cmd := &cobra.Command{
+		Use:     "restarts [ID]",
+		Short:   "List restarts and recoveries, or show one with each step's evidence",
+		Example: "  clawsup restarts\n  clawsup restarts k3x7q2ma --json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if limit < 1 {
+				return usageError("--limit must be at least 1")
+			}
+			if len(args) == 1 {
+				r, err := a.findRestart(cmd.Context(), args[0])
+				if err != nil {
+					return err
+				}
+				return a.emit(r, func() { a.showOneRestart(r) })
+			}
+			st, err := a.openStore(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer st.Close()
+			restarts, err := st.Restarts(cmd.Context(), time.Time{}, limit)
+			if err != nil {
+				return err
+			}
+			return a.emit(restarts, func() { a.showRestarts(restarts) })
+		},
+	}
+	cmd.Flags().IntVar(&limit, "limit", 100, "list at most `N`")
+	return a.withJSON(cmd)
+}
+
+// restartID is an id as it is stored, however it was typed.
+func restartID(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+
+func (a *app) findRestart(ctx context.Context, id string) (record.Restart, error) {
+	st, err := a.openStore(ctx)
+	if err != nil {
+		return record.Restart{}, err
+	}
+	defer st.Close()
+	r, err := st.Restart(ctx, restartID(id))
+	if errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("there is no restart %q; `clawsup restarts` lists them", id)
+	}
+	return r, err
+}
+
+func (a *app) showRestarts(restarts []record.Restart) {
+	if len(restarts) == 0 {
+		a.printf("No restarts yet.\n")
+		return
+	}
+	now := time.Now()
+	rows := [][]string{{"ID", "WHEN", "STATE", "TOOK", "MESSAGE", "WAKE", "TASK"}}
+	for _, r := range restarts {
+		rows = append(rows, []string{
+			r.ID, prose.When(r.CreatedAt, now), a.restartState(r.State), prose.Duration(cmp.Or(r.EndedAt, now).Sub(r.CreatedAt)),
+			cmp.Or(string(r.Delivery), "-"), cmp.Or(string(r.Wake.State), "-"), cell(r.Task, 60),
+		})
+	}
+	a.table(rows)
+}
+
+func (a *app) showOneRestart(r record.Restart) {
+	now := time.Now()
+	rows := [][]string{{"Restart", fmt.Sprintf("%s, %s, asked for at %s", r.ID, a.restartState(r.State), prose.When(r.CreatedAt, now))}}
+	add := func(label, text string) {
+		if text != "" {
+			rows = append(rows, []string{label, plain(text)})
+		}
+	}
+	add("Task", r.Task)
+	add("Context", r.Context)
+	add("Message", r.ResumeMessage)
+	add("Conversation", r.Session)
+	var steps, channels []string
+	for _, step := range r.Steps {
+		steps = append(steps, a.stepLine(step, cmp.Or(step.EndedAt, now)))
+	}
+	rows = append(rows, []string{"Steps", strings.Join(steps, "\n")})
+	add("Health", r.Evidence.Health)
+	add("Config", r.Evidence.Config)
+	for _, c := range r.Evidence.Channels {
+		if c.Connected {
+			channels = append(channels, c.Name+" connected")
+		} else {
+			channels = append(channels, strings.TrimSuffix(c.Name+" not connected: "+c.Detail, ": "))
+		}
+	}
+	add("Channels", strings.Join(channels, "\n"))
+	add("Delivery", string(r.Delivery))
+	wake := strings.TrimSuffix(string(r.Wake.State)+": "+r.Wake.Detail, ": ")
+	if len(r.Wake.Tools) > 0 {
+		wake += " (tools: " + strings.Join(r.Wake.Tools, ", ") + ")"
+	}
+	add("Wake", wake)
+	add("Outcome", restart.Details(r))
+	if r.Recovery != nil {
+		add("Before", r.Recovery.Diagnosis)
+	}
+	a.table(rows)
+}

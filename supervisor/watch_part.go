@@ -1,0 +1,229 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/service"
+)
+
+// refindEvery is the least time between two searches for a gateway that does not serve.
+const refindEvery = 5 * time.Second
+
+// verdict is the watch's latest word, for the loops that look further into a gateway that serves.
+type verdict struct {
+	state    record.GatewayState
+	detail   string
+	since    time.Time
+	sighting record.Sighting
+	// servedAt is when the present generation began to serve. It is zero while none does, or a restart has it.
+	servedAt time.Time
+}
+
+func (d *daemon) watchPart() part {
+	c := &checkup{daemon: d, verdict: newLatest(verdict{})}
+	return part{
+		loops:  []func(context.Context) error{d.runChild, c.watch, c.run, c.vetEdits, d.pingDeadman},
+		report: c.reportGateway,
+	}
+}
+
+func (d *daemon) nudgeWatch() {
+	select {
+	case d.nudge <- struct{}{}:
+	default:
+	}
+}
+
+func (d *daemon) newWatch() *watch {
+	return &watch{store: d.store, restarts: d.restarts, config: d.config.get, report: d.report, fault: d.fault,
+		open: func(ctx context.Context) []record.Incident {
+			open, _ := d.reporter.Open(ctx) // then a second alert is the lesser harm
+			return open
+		}}
+}
+
+// watch is the watch's loop.
+func (c *checkup) watch(ctx context.Context) error {
+	w := c.newWatch()
+	w.begin(ctx)
+	defer c.markUnwatched(ctx)
+	exits := exitWaiter{wake: c.nudgeWatch}
+	defer exits.stop()
+	var found time.Time
+	var was *Gateway
+	for due, nudged := time.Now(), true; ; {
+		began := time.Now()
+		c.pulse.beat("watch", w.limits().ProbeInterval.Duration+w.limits().ProbeTimeout.Duration+2*time.Minute)
+		if (!w.state.serving() || w.state.failures > 0) && !w.last.restarting && began.Sub(found) >= refindEvery {
+			_, _ = c.relocate(ctx) // what comes of it is read below
+			found, due = time.Now(), due.Add(time.Since(began))
+		}
+		g := c.gateway.get()
+		lost := g.Gateway == nil && !errors.Is(g.err, ErrNoGateway)
+		if found.After(began) || (g.Gateway == nil) != (was == nil) {
+			c.reportLost(ctx, lost, g.err)
+		}
+		if g.Gateway == nil {
+			w.state, w.last = watchState{recoveries: w.state.recoveries}, look{}
+		} else {
+			w.step(ctx, guarded{Gateway: g.Gateway}, due, nudged || g.Gateway != was)
+			c.tellStopped(ctx, w.state.state)
+		}
+		was = g.Gateway
+		exits.follow(ctx, w.last.main)
+		c.publish(w, g)
+
+		due = began.Add(w.pace())
+		if now := time.Now(); due.Before(now) {
+			due = now
+		}
+		if nudged = c.awaitLook(ctx, w, due); ctx.Err() != nil {
+			return nil
+		}
+		if nudged {
+			due = time.Now()
+		}
+	}
+}
+
+// awaitLook waits until due, and reports whether news cut that short.
+func (c *checkup) awaitLook(ctx context.Context, w *watch, due time.Time) bool {
+	timer := time.NewTimer(time.Until(due))
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-timer.C:
+			return false
+		case <-c.nudge:
+			return true
+		case <-w.changed:
+			if w.paused(ctx, time.Now()) != w.last.paused && w.state.state != "" {
+				return true
+			}
+		}
+	}
+}
+
+func (c *checkup) publish(w *watch, g located) {
+	s := w.state
+	v := verdict{state: s.state, detail: s.detail, since: s.since, sighting: w.last.Sighting}
+	v.sighting.Health.Uptime = 0 // so that it compares equal from one look to the next
+	if w.last.Health.Answer.Serving() && w.last.Stranger == "" && !w.last.restarting {
+		v.servedAt = s.life.servedAt
+	}
+	if g.Gateway == nil && !errors.Is(g.err, ErrNoGateway) {
+		v.state, v.detail = record.GatewayDown, c.mask(g.err.Error())
+	}
+	if !v.equal(c.verdict.get()) {
+		c.verdict.set(v)
+	}
+	c.announce()
+}
+
+func (v verdict) equal(o verdict) bool {
+	a, b := v.sighting, o.sighting
+	return v.state == o.state && v.detail == o.detail && v.since.Equal(o.since) && v.servedAt.Equal(o.servedAt) &&
+		a.Service == b.Service && a.Listener == b.Listener && a.Socket == b.Socket && a.Health.Answer == b.Health.Answer && a.Health.Detail == b.Health.Detail
+}
+
+func (d *daemon) reportLost(ctx context.Context, lost bool, why error) {
+	report := incident.Report{Subject: subjectGateway}
+	if lost {
+		report.Detail = why.Error()
+	}
+	d.report(ctx, incident.GatewayNotFound, lost, report)
+}
+
+func (c *checkup) tellStopped(ctx context.Context, state record.GatewayState) {
+	if last := c.verdict.get().state; state != last && (last == "" || state == record.GatewayStopped || last == record.GatewayStopped) {
+		c.report(ctx, incident.GatewayStopped, state == record.GatewayStopped, incident.Report{Subject: subjectGateway, Action: "leaves it stopped"})
+	}
+}
+
+// markUnwatched ends the timeline when the daemon stops.
+func (d *daemon) markUnwatched(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if d.config.get().Gateway.Kind != config.KindNone {
+		d.fault("record the gateway's state", d.store.Update(ctx, func(tx *store.Tx) error { return tx.MarkState("", time.Now()) }))
+	}
+}
+
+// exitWaiter wakes the watch when the gateway's process ends, while its manager still knows how.
+type exitWaiter struct {
+	wake    func()
+	process record.Process
+	cancel  context.CancelFunc
+	waiting sync.WaitGroup
+}
+
+func (e *exitWaiter) follow(ctx context.Context, p record.Process) {
+	if p == e.process {
+		return
+	}
+	if e.stop(); p.PID != 0 {
+		ctx, e.cancel = context.WithCancel(ctx)
+		e.waiting.Go(func() {
+			// The manager needs a moment to notice as well.
+			if ancestry.AwaitExit(ctx, p) == nil && rest(ctx, 20*time.Millisecond, nil) {
+				e.wake()
+			}
+		})
+	}
+	e.process = p
+}
+
+func (e *exitWaiter) stop() {
+	if e.cancel != nil {
+		e.cancel()
+	}
+	e.waiting.Wait()
+}
+
+// runChild keeps a child gateway running, from when the config first asks for one until the daemon stops.
+func (d *daemon) runChild(ctx context.Context) error {
+	for {
+		g, refound := d.gateway.watch()
+		if g.Gateway != nil {
+			if child, ok := g.Driver.(*service.Child); ok {
+				return d.keepChild(ctx, child)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-refound:
+		}
+	}
+}
+
+func (d *daemon) keepChild(ctx context.Context, child *service.Child) error {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
+	defer signal.Stop(signals)
+	ended := make(chan error, 1)
+	go func() { ended <- child.Run(ctx) }()
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case <-child.Changed():
+			d.nudgeWatch()
+		case sig := <-signals:
+			d.fault("pass a signal on to the gateway", child.Signal(sig))
+		}
+	}
+}

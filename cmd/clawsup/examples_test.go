@@ -66,7 +66,7 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 func TestGuidesUseRealCommandsAndKeys(t *testing.T) {
 	source := os.DirFS("../..")
 	pages, _ := fs.Glob(source, "docs/how-to/*.md") // the pattern is sound
-	for _, page := range append(pages, "docs/install.md") {
+	for _, page := range append(pages, "docs/install.md", "docs/agent.md", "internal/mcp/SKILL.md") {
 		t.Run(page, func(t *testing.T) {
 			text, err := fs.ReadFile(source, page)
 			if err != nil {
@@ -78,7 +78,7 @@ func TestGuidesUseRealCommandsAndKeys(t *testing.T) {
 			}
 			for _, block := range blocks {
 				if block[1] == "sh" {
-					checkScript(t, block[2])
+					checkScript(t, strings.ReplaceAll(block[2], "@CLAWSUP@", "clawsup"))
 				} else if _, err := config.Parse("config.toml", []byte(block[2])); err != nil {
 					t.Error(err)
 				}

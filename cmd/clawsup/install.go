@@ -155,7 +155,7 @@ func destinations(routes record.Routes) string {
 
 // admit returns the state of the service as it is now, or why the install must not go ahead.
 func (p *installPlan) admit(ctx context.Context) (record.Service, error) {
-	if err := errors.Join(mayChange(p.Installation, "install"), p.checkProgram()); err != nil {
+	if err := errors.Join(mayChange(p.Installation, "install"), checkLasting(p.Argv[0], p.home)); err != nil {
 		return record.Service{}, err
 	}
 	if err := p.Reachable(ctx); err != nil {

@@ -137,13 +137,13 @@ func isTemporary(path string) bool {
 	return regexp.MustCompile(`^(/private)?(/tmp|/var/tmp|/var/folders|/dev/shm|/run/user)/`).MatchString(path)
 }
 
-// checkProgram refuses a program that will not be there after a reboot.
-func (p *installPlan) checkProgram() error {
-	switch program := resolved(p.Argv[0]); {
+// checkLasting refuses a program that will not be there after a reboot.
+func checkLasting(program string, home config.Home) error {
+	switch program = resolved(program); {
 	case regexp.MustCompile(`/go-build\d+/|/[0-9a-f]{2}/[0-9a-f]{64}-d/`).MatchString(program):
-		return errors.New("`go run` keeps its program only for a while; run `go install ./cmd/clawsup`, and install from that")
-	case isTemporary(program) && !isTemporary(p.home.Dir): // a home that is temporary too is a trial
-		return fmt.Errorf("%s is in a temporary folder, which a reboot may empty; copy it to a place such as ~/.local/bin, and install from there", program)
+		return errors.New("`go run` keeps its program only for a while; run `go install ./cmd/clawsup`, and use that")
+	case isTemporary(program) && !isTemporary(home.Dir): // a home that is temporary too is a trial
+		return fmt.Errorf("%s is in a temporary folder, which a reboot may empty; copy it to a place such as ~/.local/bin, and run it from there", program)
 	}
 	return nil
 }

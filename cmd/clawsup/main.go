@@ -61,7 +61,7 @@ func (a *app) rootCommand() *cobra.Command {
 	add(groupSetup, a.notifyCommand())
 
 	add(groupSetup, a.installCommand(), a.uninstallCommand(), a.launchdCheckCommand())
-	add(groupSetup, a.completionCommand(), a.manCommand())
+	add(groupSetup, a.mcpCommand(), a.completionCommand(), a.manCommand())
 
 	add(groupSetup, a.daemonCommand(), a.configCommand(), a.versionCommand())
 

@@ -1,0 +1,61 @@
+package openclaw
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+// ToolServer is a program that serves MCP on its standard streams.
+type ToolServer struct {
+	Command string
+	Args    []string
+	Env     map[string]string
+}
+
+// SkillFile is where a skill of that name is found by every agent of the gateway.
+func (i Install) SkillFile(name string) string {
+	return filepath.Join(i.local.stateDir, "skills", name, "SKILL.md")
+}
+
+// HasToolServer reports whether the gateway's config has an MCP server of that name.
+func (i Install) HasToolServer(name string) bool {
+	return i.local.config.at("mcp", "servers", name).object() != nil
+}
+
+// SetToolServer saves server in the gateway's config, with OpenClaw's own command.
+// Other settings of an entry of that name, such as the owner's tool filter, stay.
+func (i Install) SetToolServer(ctx context.Context, name string, server ToolServer) error {
+	entry := params{}
+	maps.Copy(entry, i.local.config.at("mcp", "servers", name).object())
+	entry["command"], entry["args"], entry["env"] = server.Command, server.Args, server.Env
+	text, err := json.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	return i.changeServers(ctx, "set", name, string(text))
+}
+
+// RemoveToolServer takes an MCP server out of the gateway's config.
+func (i Install) RemoveToolServer(ctx context.Context, name string) error {
+	return i.changeServers(ctx, "unset", name)
+}
+
+func (i Install) changeServers(ctx context.Context, verb string, args ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, validateTimeout)
+	defer cancel()
+	cmd, err := i.Command(ctx, slices.Concat([]string{"mcp", verb}, args)...)
+	if err != nil {
+		return err
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("`openclaw mcp %s` failed (%w): %s", verb, err, strings.TrimSpace(secret.Mask(lastLines(string(out)), i.Secrets()...)))
+	}
+	return nil
+}

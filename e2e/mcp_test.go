@@ -1,11 +1,9 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -153,7 +151,7 @@ func TestAgentsToolOnRealGateway(t *testing.T) {
 		return
 	}
 	h := newHome(t)
-	g := newRealGateway(h, cmp.Or(os.Getenv("CLAWSUP_TEST_OPENCLAW"), currentOpenClaw))
+	g := newRealGateway(h, currentOpenClaw)
 	g.edit("mcp.servers.clawsup", object{"command": "/moved/away/clawsup", "requestTimeoutMs": 120000})
 	g.install()
 	g.greet()
@@ -174,7 +172,8 @@ func TestAgentsToolOnRealGateway(t *testing.T) {
 	agentCalls := func(tool, arguments string) string {
 		t.Helper()
 		results, replies := len(g.model.toolResults.containing("")), len(g.chat.containing("tool finished"))
-		g.chat.write(ownerChat, "please @@tool:clawsup__"+tool+" "+arguments+"@@")
+		// A stock OpenClaw keeps MCP tools in a catalogue, which the model reaches through tool_call.
+		g.chat.write(ownerChat, fmt.Sprintf(`please @@tool:tool_call {"id": "clawsup__%s", "args": %s}@@`, tool, arguments))
 		waitUpTo(t, bootPatience, "the agent's turn", func() bool { return len(g.chat.containing("tool finished")) > replies })
 		return g.model.toolResults.containing("")[results].Text
 	}

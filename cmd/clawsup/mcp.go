@@ -9,10 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawsup/clawsup/internal/control"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/mcp"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/restart"
 	"github.com/clawsup/clawsup/supervisor"
 )
 
@@ -42,7 +44,17 @@ OpenClaw starts this by itself after "clawsup mcp setup".`,
 type agentTools struct{ *app }
 
 func (t agentTools) Submit(ctx context.Context, request record.Request) (record.Restart, error) {
-	return record.Restart{}, errors.ErrUnsupported
+	request.ID = restart.NewID()
+	if err := restart.Check(request); err != nil {
+		return record.Restart{}, err
+	}
+	r, err := t.submitRestart(ctx, control.RestartRequest{Request: request})
+	if errors.Is(err, control.ErrNoDaemon) { // this server would die with the gateway, so it cannot stand in
+		return r, fmt.Errorf("%w, so nothing was restarted; ask the owner to run `clawsup install`", err)
+	} else if err != nil {
+		return r, err
+	}
+	return t.awaitRestart(ctx, r, true, func(record.Restart) {})
 }
 
 func (t agentTools) Restart(ctx context.Context, id string) (record.Restart, error) {
@@ -52,7 +64,7 @@ func (t agentTools) Restart(ctx context.Context, id string) (record.Restart, err
 	}
 	defer st.Close()
 	if id != "" {
-		r, err := st.Restart(ctx, id)
+		r, err := st.Restart(ctx, restartID(id))
 		if errors.Is(err, store.ErrNotFound) {
 			err = fmt.Errorf("there is no restart %q; leave the id out for the latest one", cell(id, 64))
 		}

@@ -3,9 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -58,22 +56,14 @@ func (t tools) restart(ctx context.Context, in restartArguments) (accepted, erro
 	switch {
 	case err != nil:
 		return accepted{}, err
-	case r.State.Ended() && r.State != record.RestartCompleted:
-		return accepted{}, errors.New(whyNot(r))
+	case r.State.Ended() && len(r.Starts) == 0:
+		return accepted{}, fmt.Errorf("restart %s is %s, and nothing was touched: %s", r.ID, r.State, r.Reason)
+	case r.State.Ended():
+		return accepted{r.ID, r.State, "It is already over; restart_outcome has the evidence."}, nil
 	case r.State == record.RestartAwaitingApproval:
 		return accepted{r.ID, r.State, "The owner must run `clawsup approve " + r.ID + "`; you cannot. Say so, and end your turn. You will be woken after the restart."}, nil
 	}
 	return accepted{r.ID, r.State, "End your turn now, with no more tool calls: the restart waits for it. You will be woken with the outcome."}, nil
-}
-
-func whyNot(r record.Restart) string {
-	lines := []string{fmt.Sprintf("restart %s: %s: %s", r.ID, r.State, r.Reason)}
-	for _, o := range r.Objections {
-		if !strings.Contains(r.Reason, o.Message) {
-			lines = append(lines, o.Key+": "+o.Message)
-		}
-	}
-	return strings.Join(lines, "\n")
 }
 
 type outcomeArguments struct {
@@ -81,7 +71,7 @@ type outcomeArguments struct {
 }
 
 func (t tools) outcome(ctx context.Context, in outcomeArguments) (record.Restart, error) {
-	return t.backend.Restart(ctx, strings.TrimSpace(in.ID))
+	return t.backend.Restart(ctx, in.ID)
 }
 
 func (t tools) status(ctx context.Context, _ struct{}) (record.Status, error) {

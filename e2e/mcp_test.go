@@ -109,7 +109,7 @@ func TestMCPAnswersBadCallsAndLivesOn(t *testing.T) {
 		{"restart_outcome", `{"id": "nope"}`, "leave the id out"},
 		{"runs", `{"limit": 101}`, "1 to 100"},
 		{"runs", `{"job": "nope"}`, "status tool"},
-		{"status", `[]`, "object"},
+		{"status", `[]`, "arguments"},
 	} {
 		if r := c.call(bad.tool, bad.arguments).exits(1).says(bad.want); len(r.stdout) > 1000 {
 			t.Errorf("%s gets an error of %d bytes", r.line, len(r.stdout))

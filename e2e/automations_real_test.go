@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
+	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -45,7 +48,7 @@ min_tool_calls = 1`)
 	talker := cron.add("talker", "@@say:I would rather talk@@", ownerChat)
 	daemon := h.startDaemon()
 	awaitRun(h, "old")
-	if open := openIncidents(h); len(open) > 0 {
+	if open := h.openIncidents(); len(open) > 0 {
 		t.Errorf("old history raised %v", open)
 	}
 
@@ -106,6 +109,7 @@ min_tool_calls = 1`)
 	}
 	hook.await(t, "answered by mock/backup instead of mock/primary, and spent 127 tokens")
 	h.run("status").says("fallback (gateway)")
+	h.run("audit", "--no-summary").exits(0).says("answered by the fallback mock/backup", "**as a fallback** 1 run, 127 tokens", "talker (zero_work")
 	if more := g.model.requests.Load() - asked; more != 0 {
 		t.Errorf("watching, sending again and auditing made %d model requests", more)
 	}
@@ -130,6 +134,56 @@ min_tool_calls = 1`)
 	}
 	if len(unsteered) != 1 || !strings.Contains(unsteered[0], "This is a connection test") {
 		t.Errorf("besides the jobs, want only smoke to ask the model; got %q", unsteered)
+	}
+}
+
+// TestLateRepliesOnRealGateway waits out the gateway's own retries, which takes minutes.
+func TestLateRepliesOnRealGateway(t *testing.T) {
+	if os.Getenv("CLAWSUP_TEST_LATE_REPLIES") == "" {
+		t.Skip("set CLAWSUP_TEST_LATE_REPLIES=1 to run it")
+	}
+	if !inSystemd(t) {
+		return
+	}
+	h, hook := newHome(t), newWebhook(t)
+	g := newRealGateway(h, currentOpenClaw)
+	const address = "127.0.0.1:18901"
+	serveChat := func() *http.Server {
+		listener, err := net.Listen("tcp", address)
+		must(t, err)
+		server := &http.Server{Handler: g.chat}
+		go server.Serve(listener) //nolint:errcheck // it ends when it is closed
+		t.Cleanup(func() { server.Close() })
+		return server
+	}
+	chat := serveChat()
+	g.edit("channels.telegram.apiRoot", "http://"+address)
+	g.runByHand()
+	cron := dialCron(g)
+	h.configure("[gateway]\nmanager = \"rpc\"\npoll_interval = \"3s\"", hook.toml("ops"))
+	daemon := h.startDaemon()
+	waitFor(t, "the first look", func() bool { return strings.Contains(h.run("status").stdout, "(gateway)") })
+
+	// The job runs again before clawsup has seen the refusal.
+	daemon.stop()
+	id := cron.add("overtaken", "@@say:"+strings.Repeat("Long text. ", 900)+"The end.@@", guestChat)
+	g.chat.failWith.Store(403)
+	cron.wait(cron.start(id))
+	g.chat.failWith.Store(0)
+	cron.call("cron.update", object{"id": id, "patch": object{"payload": object{"kind": "agentTurn", "message": "@@say:second run@@"}}})
+	cron.start(id)
+	g.chat.await(t, "second run")
+	h.startDaemon()
+	g.chat.await(t, "Long text. The end.")
+	expectIncidents(h)
+
+	must(t, chat.Close())
+	cron.wait(cron.start(cron.add("queued", "@@say:queued text@@", guestChat)))
+	hook.await(t, "waits for the gateway's own retries")
+	serveChat()
+	waitUpTo(t, openclaw.QueueLife, "the gateway's queue", func() bool { return awaitRun(h, "queued").Delivery == record.DeliveryDelivered })
+	if got := g.chat.containing("queued text"); len(got) != 1 || got[0].Text != "queued text" {
+		t.Errorf("want only the gateway's own copy, got %+v", got)
 	}
 }
 

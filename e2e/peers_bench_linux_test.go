@@ -1,0 +1,149 @@
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const (
+	peerRounds   = 5
+	statusRounds = 51
+	// level is how much slower than Pebble still counts as level with it.
+	level = 1.1
+)
+
+// figures are one peer's results. Times are in milliseconds.
+type figures struct {
+	idle                  usage
+	probes                int
+	respawn, hang, status []float64
+}
+
+// BenchmarkPeers prints the table of docs/benchmarks.md.
+func BenchmarkPeers(b *testing.B) {
+	all := peers(b)
+	server := filepath.Join(b.TempDir(), "server")
+	build := exec.Command("go", "build", "-o", server, "./testdata/server")
+	build.Env = append(build.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		b.Fatalf("cannot build the server: %v\n%s", err, out)
+	}
+	results := make([]figures, len(all))
+	// Each round has new supervisors, so that none is backing off.
+	for round := range peerRounds {
+		var running []*runningPeer
+		for _, p := range all {
+			running = append(running, p.launch(b, server))
+		}
+		for _, r := range running {
+			r.settle()
+		}
+		if round == 0 {
+			measureIdle(b, running, results)
+			measureStatus(running, results)
+		}
+		// The rounds spread the faults evenly over the second between two probes.
+		phase := time.Second * time.Duration(2*round+1) / (2 * peerRounds)
+		for i, r := range running {
+			r.afterProbe(phase)
+			results[i].respawn = append(results[i].respawn, r.recovery(func(pid int) { must(b, syscall.Kill(pid, syscall.SIGKILL)) }))
+		}
+		for i, r := range running {
+			if r.probes {
+				r.settle()
+				r.afterProbe(phase)
+				results[i].hang = append(results[i].hang, r.recovery(func(int) { httpGet(r.url + "/hang") }))
+			}
+			r.end()
+		}
+	}
+	printPeers(all, results)
+	b.ReportMetric(0, "ns/op")
+}
+
+func measureIdle(b *testing.B, running []*runningPeer, results []figures) {
+	var pids []int
+	for i, r := range running {
+		pids, results[i].probes = append(pids, r.daemon.pid()), -r.server().probes
+	}
+	for i, u := range idleMinute(b, pids...) {
+		results[i].idle = u
+		results[i].probes += running[i].server().probes
+	}
+}
+
+func measureStatus(running []*runningPeer, results []figures) {
+	for range statusRounds {
+		for i, r := range running {
+			began := time.Now()
+			r.exec(r.status[0], r.status[1:]...).exits(0)
+			results[i].status = append(results[i].status, time.Since(began).Seconds()*1000)
+		}
+	}
+}
+
+func printPeers(all []peer, results []figures) {
+	line := func(label string, cell func(i int) string, goal string) {
+		cells := []string{label}
+		for i := range all {
+			cells = append(cells, cell(i))
+		}
+		fmt.Printf("| %s | %s |\n", strings.Join(cells, " | "), goal)
+	}
+	row := func(label string, digits int, value func(figures) float64, goal string) {
+		line(label, func(i int) string { return strconv.FormatFloat(value(results[i]), 'f', digits, 64) }, goal)
+	}
+	times := func(label string, digits int, values func(figures) []float64, goal string) {
+		line(label, func(i int) string {
+			v := values(results[i])
+			if v == nil {
+				return "never"
+			}
+			return fmt.Sprintf("%.*f (%.*f–%.*f)", digits, middle(v), digits, slices.Min(v), digits, slices.Max(v))
+		}, goal)
+	}
+	goal := func(words string, met bool) string {
+		return words + ": " + map[bool]string{true: "met", false: "**missed**"}[met]
+	}
+	own, pebble, supervisord, monit := results[0], results[1], results[2], results[3]
+	asPebble := func(own, pebble []float64) string {
+		return goal("level with Pebble", middle(own) <= level*middle(pebble))
+	}
+
+	fmt.Println()
+	line("", func(i int) string { return all[i].name }, "Goal")
+	line("---", func(int) string { return "---" }, "---")
+	row("Idle memory, MiB", 1, func(f figures) float64 { return f.idle.memory }, goal("at most 0.7× supervisord", own.idle.memory <= 0.7*supervisord.idle.memory))
+	row("of which not backed by a file", 1, func(f figures) float64 { return f.idle.private }, "")
+	row("Idle CPU, ms a minute", 0, func(f figures) float64 { return f.idle.cpu.Seconds() * 1000 }, goal("below Pebble and monit", own.idle.cpu < min(pebble.idle.cpu, monit.idle.cpu)))
+	row("Probes in that minute", 0, func(f figures) float64 { return float64(f.probes) }, "")
+	row("Idle disk writes, KiB a minute", 0, func(f figures) float64 { return f.idle.written }, "")
+	row("Node processes started", 0, func(f figures) float64 { return float64(f.idle.nodes) }, "")
+	times("Crash to respawn, ms", 1, func(f figures) []float64 { return f.respawn }, asPebble(own.respawn, pebble.respawn)+"; "+goal("always within 50", slices.Max(own.respawn) <= 50))
+	times("Hang to recovery, ms", 0, func(f figures) []float64 { return f.hang }, asPebble(own.hang, pebble.hang)+"; "+goal("always within 3,500", slices.Max(own.hang) <= 3500))
+	times("`status`, ms", 1, func(f figures) []float64 { return f.status }, asPebble(own.status, pebble.status))
+}
+
+// BenchmarkIdleBesideRealGateway measures a stock install, with the default settings, while nothing happens.
+func BenchmarkIdleBesideRealGateway(b *testing.B) {
+	if !inSystemd(b) {
+		return
+	}
+	h := newHome(b)
+	installRealGateway(h)
+	h.configure() // an audit would not be idle
+	pid := h.installService().Status.Daemon.PID
+	time.Sleep(30 * time.Second) // the first look validates the gateway's config, with Node
+	idle := idleMinute(b, pid)[0]
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(idle.memory, "MiB")
+	b.ReportMetric(idle.cpu.Seconds()*1000, "cpu-ms/min")
+	b.ReportMetric(float64(idle.nodes), "nodes/min")
+}

@@ -73,12 +73,12 @@ func (p *publisher) serve(ctx context.Context, opened config.HTTP) error {
 	defer p.address.set("")
 	// A port is never guarded by settings that were checked for another address.
 	applies := func(h config.HTTP) bool { return h.Listen == opened.Listen && !h.Unusable }
-	site := web.Site{Host: p.host, Health: p.pulse.check, Metrics: p.scrape, Settings: func() config.HTTP {
+	site := p.site(func() config.HTTP {
 		if now := p.config.get().HTTP; applies(now) {
 			return now
 		}
 		return config.HTTP{Listen: opened.Listen, Unusable: true}
-	}}
+	})
 	serving, stop := context.WithCancel(ctx)
 	defer stop()
 	ended := make(chan error, 1)
@@ -95,6 +95,10 @@ func (p *publisher) serve(ctx context.Context, opened config.HTTP) error {
 			return err
 		}
 	}
+}
+
+func (p *publisher) site(settings func() config.HTTP) *web.Site {
+	return &web.Site{Host: p.host, Settings: settings, Health: p.pulse.check, Metrics: p.scrape, Status: p.status, Store: p.store, Mask: p.mask}
 }
 
 func (p *publisher) reportPort(ctx context.Context, err error) {

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
 	"github.com/clawsup/clawsup/metrics"
 )
 
@@ -31,10 +33,16 @@ type Site struct {
 	// Health returns why the daemon itself is unwell.
 	Health  func() error
 	Metrics func(context.Context) []byte
+	Status  func(context.Context) record.Status
+	Store   *store.Store
+	// Mask hides the secrets in a text.
+	Mask func(string) string
+
+	strips strips
 }
 
 // Serve answers on listener until ctx ends, and closes it.
-func (s Site) Serve(ctx context.Context, listener net.Listener) error {
+func (s *Site) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:        s.handler(),
 		ReadTimeout:    readTimeout,
@@ -50,7 +58,7 @@ func (s Site) Serve(ctx context.Context, listener net.Listener) error {
 	return nil
 }
 
-func (s Site) handler() http.Handler {
+func (s *Site) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := s.Health(); err != nil {
@@ -62,6 +70,9 @@ func (s Site) handler() http.Handler {
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		send(w, metrics.ContentType, s.Metrics(r.Context()))
 	})
+	mux.HandleFunc("GET /{$}", s.pageHandler())
+	mux.HandleFunc("GET /audit", s.serveAudit)
+	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
 	return s.guard(mux)
 }
 

@@ -1,0 +1,33 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Marks returns a job's latest runs, newest first. It is much quicker than Runs, which decodes each record whole.
+func (r reader) Marks(ctx context.Context, job record.JobKey, limit int) ([]record.Mark, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (m record.Mark, err error) {
+		var started int64
+		var seconds float64
+		err = rows.Scan(&started, (*string)(&m.Verdict), &seconds, (*string)(&m.Cause), &m.Unverified)
+		m.StartedAt, m.Duration = fromMillis(started), time.Duration(seconds*float64(time.Second))
+		return m, err
+	}, `SELECT started_at, verdict, body ->> 'duration_seconds', body ->> 'cause', body ->> 'unverified'
+		FROM runs WHERE job = ? AND source = ? ORDER BY started_at DESC, seq DESC LIMIT ?`, job.Name, job.Source, limit)
+}
+
+// JobRevisions returns a number for each job that has run, which changes whenever one of its runs is judged.
+func (r reader) JobRevisions(ctx context.Context) (map[record.JobKey]int64, error) {
+	revisions := map[record.JobKey]int64{}
+	_, err := collect(ctx, r, func(rows *sql.Rows) (job record.JobKey, err error) {
+		var revision int64
+		err = rows.Scan(&job.Name, (*string)(&job.Source), &revision)
+		revisions[job] = revision
+		return job, err
+	}, "SELECT job, source, revision FROM job_summaries")
+	return revisions, err
+}

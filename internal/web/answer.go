@@ -1,0 +1,106 @@
+package web
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// answer is the page's reply to "is my agent really working?".
+type answer struct {
+	Tone tone
+	// Headline is the worst thing in a few words. Reasons are sentences that support it.
+	Headline string
+	Reasons  []string
+}
+
+// judge answers from a status. It says "working" only when a job's latest run has evidence of work.
+func judge(status record.Status, restarts []record.Restart) answer {
+	found := concerns(status, restarts)
+	if len(found) > 0 {
+		slices.SortStableFunc(found, func(a, b concern) int { return int(b.tone - a.tone) })
+		a := answer{Tone: found[0].tone, Headline: found[0].text}
+		for _, c := range found[1:] {
+			a.Reasons = append(a.Reasons, c.text+".")
+		}
+		return a
+	}
+	var verified, unverified int
+	for _, job := range status.Jobs {
+		if job.Unverified {
+			unverified++
+		} else if job.Verdict == record.VerdictOK {
+			verified++
+		}
+	}
+	a := answer{Tone: good, Headline: "Nothing is known to be wrong"}
+	if status.Gateway.State == record.GatewayHealthy {
+		a.Reasons = append(a.Reasons, "The gateway is healthy.")
+	}
+	if verified > 0 {
+		a.Headline = "Your agent is working"
+		a.Reasons = append(a.Reasons, english.Plural(verified, "job", "")+" showed evidence of work on the latest run.")
+	} else {
+		a.Reasons = append(a.Reasons, "No job's latest run shows evidence of work.")
+	}
+	if unverified > 0 {
+		a.Reasons = append(a.Reasons, english.Plural(unverified, "job", "")+" claimed success with nothing to check it by.")
+	}
+	return a
+}
+
+// concern is one thing that is not as it should be.
+type concern struct {
+	tone tone
+	text string
+}
+
+func concerns(status record.Status, restarts []record.Restart) (found []concern) {
+	add := func(t tone, format string, args ...any) {
+		if t >= warn {
+			found = append(found, concern{t, fmt.Sprintf(format, args...)})
+		}
+	}
+	if state := status.Gateway.State; state == record.GatewayPaused {
+		add(warn, "The watch is paused")
+	} else {
+		add(gatewayTone(state), "The gateway is %s", state)
+	}
+	jobs := map[tone][]string{}
+	for _, job := range status.Jobs {
+		jobs[jobTone(job)] = append(jobs[jobTone(job)], job.Name)
+	}
+	for _, t := range []tone{bad, warn} {
+		if n := len(jobs[t]); n > 0 {
+			add(t, "%s %s", english.Plural(n, "job is", "jobs are"), map[tone]string{bad: "not working", warn: "in doubt"}[t])
+		}
+	}
+	worst := quiet
+	for _, i := range status.Incidents {
+		worst = max(worst, severityTone(i.Severity))
+	}
+	add(worst, "%s open", english.Plural(len(status.Incidents), "incident is", "incidents are"))
+	if slices.ContainsFunc(restarts, func(r record.Restart) bool { return r.State == record.RestartAwaitingApproval }) {
+		add(warn, "A restart waits for your approval")
+	}
+	if len(status.Warnings) > 0 {
+		add(warn, "clawsup has %s", english.Plural(len(status.Warnings), "warning", ""))
+	}
+	return found
+}
+
+// jobTone is that of a job's worst run since its last good one, so that a skipped run hides nothing.
+func jobTone(job record.JobStatus) tone {
+	t := verdictTone(job.Verdict)
+	for _, verdict := range job.Troubles {
+		t = max(t, verdictTone(verdict))
+	}
+	return t
+}
+
+// words spells a stored name, such as zero_work, for people.
+func words[T ~string](name T) string { return strings.ReplaceAll(string(name), "_", " ") }

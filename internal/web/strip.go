@@ -1,0 +1,125 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+// A strip has a column for each run: a bar for its duration, above a symbol for its verdict.
+const (
+	stripRuns   = 24
+	columnWidth = 20
+	plotHeight  = 26
+)
+
+// strip is the chart of one job's recent runs.
+type strip struct {
+	SVG template.HTML
+	// Longest is the duration of a full bar.
+	Longest time.Duration
+	of      stripVersion
+}
+
+// stripVersion changes whenever a job's strip would.
+type stripVersion struct {
+	revision int64
+	lastRun  int64 // revisions start again in a new store
+	running  bool
+}
+
+// strips keeps each job's strip until the job next runs, since an open page asks every few seconds.
+type strips struct {
+	mu    sync.Mutex // guards drawn
+	drawn map[record.JobKey]strip
+}
+
+// of returns the strips of jobs. With an error, some are missing.
+func (s *strips) of(ctx context.Context, st *store.Store, jobs []record.JobStatus) (map[record.JobKey]strip, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	revisions, err := st.JobRevisions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	drawn := make(map[record.JobKey]strip, len(jobs))
+	for _, job := range jobs {
+		key := record.JobKey{Name: job.Name, Source: job.Source}
+		version := stripVersion{revisions[key], job.LastRunAt.UnixNano(), job.Running}
+		kept, found := s.drawn[key]
+		if !found || kept.of != version {
+			marks, err := st.Marks(ctx, key, stripRuns)
+			if err != nil {
+				return drawn, err
+			}
+			kept = drawStrip(marks)
+			kept.of = version
+		}
+		drawn[key] = kept
+	}
+	s.drawn = drawn
+	return drawn, nil
+}
+
+// drawStrip draws marks, given newest first, with the newest on the right.
+func drawStrip(marks []record.Mark) strip {
+	var s strip
+	for _, m := range marks {
+		s.Longest = max(s.Longest, m.Duration)
+	}
+	var svg strings.Builder
+	svg.Grow(200 * (len(marks) + 1))
+	fmt.Fprintf(&svg, `<svg class="strip" viewBox="0 0 %d %d" role="group" aria-label="recent runs">`, stripRuns*columnWidth, plotHeight+2+columnWidth)
+	for column := range stripRuns - len(marks) {
+		fmt.Fprintf(&svg, `<use href="#v-none" x="%d" y="%d"/>`, column*columnWidth, plotHeight+2)
+	}
+	for i, m := range slices.Backward(marks) {
+		x, symbol := (stripRuns-1-i)*columnWidth, symbolOf(m.Verdict, m.Unverified)
+		fmt.Fprintf(&svg, `<g class="%s"><title>%s</title>`, symbol, template.HTMLEscapeString(describe(m)))
+		if m.Duration > 0 {
+			height := max(1, int(plotHeight*float64(m.Duration)/float64(s.Longest)))
+			fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="14" height="%d" rx="2"/>`, x+3, plotHeight-height, height)
+		}
+		fmt.Fprintf(&svg, `<use href="#%s" x="%d" y="%d"/></g>`, symbol, x, plotHeight+2)
+	}
+	svg.WriteString("</svg>")
+	s.SVG = template.HTML(svg.String()) // the title is its only text, and that is escaped
+	return s
+}
+
+// symbolOf names the symbol and the CSS class of a verdict. It is always one of ours, whatever is stored.
+func symbolOf(verdict record.Verdict, unverified bool) string {
+	switch {
+	case verdict == record.VerdictOK && unverified:
+		return "v-unverified"
+	case verdict == record.VerdictRunning, slices.Contains(record.Verdicts(), verdict):
+		return "v-" + string(verdict)
+	}
+	return "v-unknown"
+}
+
+func verdictName(verdict record.Verdict, unverified bool) string {
+	if unverified {
+		return words(verdict) + ", unverified"
+	}
+	return words(verdict)
+}
+
+func describe(m record.Mark) string {
+	text := m.StartedAt.Local().Format("Jan 2 15:04: ") + verdictName(m.Verdict, m.Unverified)
+	if m.Cause != "" {
+		text += " (" + prose.Printable(words(m.Cause)) + ")"
+	}
+	if m.Duration > 0 {
+		text += ", " + prose.Duration(m.Duration)
+	}
+	return text
+}

@@ -1,0 +1,111 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	timelineLength = 24 * time.Hour
+	// timelineSlots bounds the drawing. A slot shows its worst state, so the shortest outage is still seen.
+	timelineSlots = 288
+	notWatched    = "not watched"
+)
+
+// timeline is the gateway's day. Positions and widths are percentages.
+type timeline struct {
+	Stretches []stretch
+	Hours     []tick
+	Restarts  []tick
+	Totals    []stateTotal
+	// Serving is the share of the watched time in which it took work. It is empty if none was watched.
+	Serving string
+}
+
+type stretch struct {
+	X, Width float64
+	Tone     tone
+	Title    string
+}
+
+type tick struct {
+	X     float64
+	Label string
+}
+
+type stateTotal struct {
+	State string
+	Tone  tone
+	Time  time.Duration
+}
+
+// drawTimeline lays out spans, which cover the day before now without gaps.
+func drawTimeline(spans []record.Span, restarts []record.Restart, now time.Time) timeline {
+	from := now.Add(-timelineLength)
+	position := func(t time.Time) float64 { return math.Round(1e4*float64(t.Sub(from))/float64(timelineLength)) / 100 }
+	line := timeline{Stretches: stretches(spans, from)}
+	line.Totals, line.Serving = sumUp(spans)
+	local := from.Local()
+	for hour := range 49 {
+		at := time.Date(local.Year(), local.Month(), local.Day(), hour, 0, 0, 0, time.Local)
+		if x := position(at); hour%4 == 0 && x > 5 && x < 88 { // clear of both ends, and of "now"
+			line.Hours = append(line.Hours, tick{x, at.Format("15:04")})
+		}
+	}
+	for _, r := range restarts {
+		if len(r.Starts) > 0 && r.Starts[0].At.After(from) {
+			line.Restarts = append(line.Restarts, tick{min(position(r.Starts[0].At), 100), "restart at " + prose.When(r.Starts[0].At, now)})
+		}
+	}
+	return line
+}
+
+func stretches(spans []record.Span, from time.Time) []stretch {
+	const slot = timelineLength / timelineSlots
+	var worst [timelineSlots]*record.Span
+	for i, span := range spans {
+		for n := max(span.From.Sub(from)/slot, 0); n < timelineSlots && from.Add(n*slot).Before(span.To); n++ {
+			if worst[n] == nil || gatewayTone(span.State) > gatewayTone(worst[n].State) {
+				worst[n] = &spans[i]
+			}
+		}
+	}
+	percent := func(slots int) float64 { return math.Round(1e5*float64(slots)/timelineSlots) / 1000 }
+	var drawn []stretch
+	for start, end := 0, 0; start < timelineSlots; start = end {
+		span := worst[start]
+		for end < timelineSlots && worst[end] == span {
+			end++
+		}
+		if span != nil {
+			title := fmt.Sprintf("%s from %s for %s", stateName(span.State), span.From.Local().Format("15:04"), prose.Duration(span.To.Sub(span.From)))
+			drawn = append(drawn, stretch{percent(start), percent(end - start), gatewayTone(span.State), title})
+		}
+	}
+	return drawn
+}
+
+func sumUp(spans []record.Span) (totals []stateTotal, serving string) {
+	spent := map[record.GatewayState]time.Duration{}
+	for _, span := range spans {
+		spent[span.State] += span.To.Sub(span.From)
+	}
+	var all time.Duration
+	for _, state := range append(record.GatewayStates(), "") {
+		if all += spent[state]; spent[state] > 0 {
+			totals = append(totals, stateTotal{stateName(state), gatewayTone(state), spent[state]})
+		}
+	}
+	if watched := all - spent[""] - spent[record.GatewayPaused]; watched > 0 {
+		// Rounded down, so that 100% means no outage at all.
+		serving = fmt.Sprintf("%v%%", math.Floor(1000*float64(spent[record.GatewayHealthy]+spent[record.GatewayDegraded])/float64(watched))/10)
+	}
+	return totals, serving
+}
+
+func stateName(state record.GatewayState) string { return cmp.Or(string(state), notWatched) }

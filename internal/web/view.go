@@ -1,0 +1,156 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// shownRestarts is how many of the latest restarts are listed.
+const shownRestarts = 8
+
+// view is what the template shows.
+type view struct {
+	record.Status
+	Answer   answer
+	Timeline timeline
+	JobRows  []jobRow
+	Legend   []legendEntry
+	Restarts []restartRow
+}
+
+// jobRow has its text ready, since there may be hundreds and a template is slow at logic.
+type jobRow struct {
+	Name, Schedule  string
+	Gateway         bool
+	Symbol, Verdict string
+	Facts           string
+	Warning         string
+	Strip           template.HTML
+	tone            tone
+}
+
+type legendEntry struct{ Symbol, Name string }
+
+type restartRow struct {
+	record.Restart
+	Took  time.Duration
+	Steps []stepRow
+}
+
+// stepRow places a step within its restart, in percent.
+type stepRow struct {
+	record.Step
+	Tone     tone
+	Took     time.Duration
+	X, Width float64
+}
+
+// look gathers the view. What cannot be read becomes a warning, and the rest is still shown.
+func (s *Site) look(ctx context.Context) view {
+	v := view{Status: s.Status(ctx)}
+	spans, noTimeline := s.Store.Timeline(ctx, v.Time.Add(-timelineLength), v.Time)
+	restarts, noRestarts := s.Store.Restarts(ctx, time.Time{}, shownRestarts)
+	charts, noCharts := s.strips.of(ctx, s.Store, v.Jobs)
+	if err := cmp.Or(noTimeline, noRestarts, noCharts); err != nil {
+		v.Warnings = append(v.Warnings, "cannot read the history: "+s.Mask(err.Error()))
+	}
+	v.Answer, v.Timeline = judge(v.Status, restarts), drawTimeline(spans, restarts, v.Time)
+	slices.SortStableFunc(v.Incidents, func(a, b record.Incident) int { return int(severityTone(b.Severity) - severityTone(a.Severity)) })
+	for _, job := range v.Jobs {
+		v.JobRows = append(v.JobRows, newJobRow(job, charts[record.JobKey{Name: job.Name, Source: job.Source}], v.Time))
+	}
+	// Those in trouble come first, and the rest stay in order of name.
+	slices.SortStableFunc(v.JobRows, func(a, b jobRow) int { return int(max(b.tone, good) - max(a.tone, good)) })
+	v.Legend = legend()
+	for _, r := range restarts {
+		v.Restarts = append(v.Restarts, s.newRestartRow(r, v.Time))
+	}
+	return v
+}
+
+func newJobRow(job record.JobStatus, chart strip, now time.Time) jobRow {
+	row := jobRow{
+		Name: prose.Printable(job.Name), Schedule: prose.Printable(job.Schedule), Gateway: job.Source == record.SourceGateway,
+		Symbol: symbolOf(job.Verdict, job.Unverified), Verdict: verdictName(job.Verdict, job.Unverified),
+		Warning: prose.Printable(job.Warning), Strip: chart.SVG, tone: jobTone(job),
+	}
+	if job.Verdict == "" {
+		row.Symbol, row.Verdict = "v-none", "no run yet"
+	}
+	if job.Cause != "" {
+		row.Verdict += ": " + prose.Printable(words(job.Cause))
+	}
+	var facts []string
+	add := func(known bool, fact string) {
+		if known {
+			facts = append(facts, fact)
+		}
+	}
+	add(job.Running, "running now")
+	add(!job.LastRunAt.IsZero(), "last "+ago(job.LastRunAt, now))
+	add(row.tone >= warn && !job.LastSuccess.IsZero(), "last ok "+ago(job.LastSuccess, now))
+	add(job.UsualSeconds > 0, "usually "+prose.Duration(time.Duration(job.UsualSeconds*float64(time.Second))))
+	add(chart.Longest > 0, "longest "+prose.Duration(chart.Longest))
+	add(!job.NextAt.IsZero(), "next "+when(job.NextAt, now))
+	row.Facts = strings.Join(facts, " · ")
+	return row
+}
+
+func legend() []legendEntry {
+	entries := []legendEntry{{symbolOf(record.VerdictOK, true), "unverified"}}
+	for _, verdict := range record.Verdicts() {
+		entries = append(entries, legendEntry{symbolOf(verdict, false), words(verdict)})
+	}
+	entries[0], entries[1] = entries[1], entries[0] // ok leads
+	return entries
+}
+
+func (s *Site) newRestartRow(r record.Restart, now time.Time) restartRow {
+	r.Task, r.Reason = prose.Cut(s.Mask(r.Task), 500), s.Mask(r.Reason)
+	row := restartRow{Restart: r}
+	var total time.Duration
+	for _, step := range r.Steps {
+		step.Detail = s.Mask(step.Detail)
+		drawn := stepRow{Step: step, Tone: good, Took: max(step.EndedAt.Sub(step.StartedAt), 0)}
+		switch {
+		case step.Failed:
+			drawn.Tone = bad
+		case step.EndedAt.IsZero() && !r.State.Ended():
+			drawn.Tone, drawn.Took = warn, max(now.Sub(step.StartedAt), 0)
+		case step.EndedAt.IsZero():
+			drawn.Tone = quiet
+		}
+		row.Steps, total = append(row.Steps, drawn), total+drawn.Took
+	}
+	// The steps are laid end to end, so that a wait for approval does not flatten them.
+	percent := func(d time.Duration) float64 { return math.Round(990*float64(d)/float64(max(total, 1))) / 10 }
+	for i, step := range row.Steps {
+		row.Steps[i].X, row.Steps[i].Width = percent(row.Took), max(percent(step.Took), 1)
+		row.Took += step.Took
+	}
+	return row
+}
+
+// ago says roughly how long before now t was.
+func ago(t, now time.Time) string {
+	if now.Sub(t) < time.Minute {
+		return "just now"
+	}
+	return prose.Duration(now.Sub(t).Truncate(time.Minute)) + " ago"
+}
+
+// when is a time to the minute, with the date unless that is today's.
+func when(t, now time.Time) string {
+	if t = t.Local(); t.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
+		return t.Format("15:04")
+	}
+	return t.Format("Jan 2 15:04")
+}

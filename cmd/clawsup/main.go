@@ -60,6 +60,8 @@ func (a *app) rootCommand() *cobra.Command {
 	add(groupLook, a.incidentsCommand())
 	add(groupSetup, a.notifyCommand())
 
+	add(groupSetup, a.metricsCommand())
+
 	add(groupSetup, a.installCommand(), a.uninstallCommand(), a.launchdCheckCommand())
 	add(groupSetup, a.mcpCommand(), a.completionCommand(), a.manCommand())
 

@@ -57,5 +57,11 @@ func catalogue() []metric {
 		{"incidents_total", counter, by("code"), "Incidents opened."},
 		{"notifications_pending", gauge, nil, "Messages that wait in the outbox."},
 		{"notifications_failed", gauge, nil, "Messages of the last seven days that were given up."},
+		{"notification_attempts_total", counter, by("channel", "result"), "Attempts to send a message. The result is delivered or failed."},
+
+		{"audits_total", counter, by("result"), "Audits. The result is ok or failed."},
+		{"audit_last_success_timestamp_seconds", gauge, nil, "When the latest audit was written, or 0 before the first."},
+		{"audit_next_due_timestamp_seconds", gauge, nil, "When the next audit is due, if one is planned."},
+		{"audit_findings", gauge, nil, "Things in the latest audit that need the owner."},
 	}
 }

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/incident"
@@ -22,8 +23,8 @@ func (r *registry) collect(s Sample) {
 		return
 	}
 	r.put("restart_pending", float64(s.Status.RestartsPending))
-	r.put("notifications_pending", float64(s.Status.Outbox.Pending))
-	r.put("notifications_failed", float64(s.Status.Outbox.Failed))
+	r.collectOutbox(s.Status.Outbox, s.Status.Routes)
+	r.collectAudit(s.Status.Audit)
 	r.zeroTotals()
 	r.collectJobs(s.Status.Jobs, s.Totals.Counters)
 	r.collectTotals(s.Totals)
@@ -56,6 +57,29 @@ func (r *registry) collectIncidents(incidents []record.Incident) {
 	}
 	for code, n := range open {
 		r.put("incidents_open", n, code)
+	}
+}
+
+func (r *registry) collectOutbox(outbox record.Outbox, routes record.Routes) {
+	r.put("notifications_pending", float64(outbox.Pending))
+	r.put("notifications_failed", float64(outbox.Failed))
+	channels := slices.Clone(routes.Channels)
+	if len(routes.Chats) > 0 {
+		channels = append(channels, record.GatewayChannel)
+	}
+	for _, channel := range channels {
+		r.put("notification_attempts_total", 0, channel, string(record.DeliveryDelivered))
+		r.put("notification_attempts_total", 0, channel, string(record.DeliveryFailed))
+	}
+}
+
+func (r *registry) collectAudit(audit record.AuditStatus) {
+	r.put("audits_total", 0, "ok")
+	r.put("audits_total", 0, "failed")
+	r.put("audit_last_success_timestamp_seconds", timestamp(audit.Last.At))
+	r.put("audit_findings", float64(audit.Last.Findings))
+	if !audit.NextAt.IsZero() {
+		r.put("audit_next_due_timestamp_seconds", timestamp(audit.NextAt))
 	}
 }
 

@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"slices"
+
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -37,7 +39,7 @@ func (r *registry) collectJobs(jobs []record.JobStatus, counters []record.Counte
 			r.put("job_next_due_timestamp_seconds", timestamp(job.NextAt), name)
 		}
 		for _, verdict := range []record.Verdict{record.VerdictZeroWork, record.VerdictFailed, record.VerdictTimeout, record.VerdictMissed} {
-			r.put("job_failing", truth(job.Verdict == verdict), name, string(verdict))
+			r.put("job_failing", truth(slices.Contains(job.Troubles, verdict)), name, string(verdict))
 		}
 	}
 }
@@ -46,6 +48,7 @@ func (r *registry) collectJobs(jobs []record.JobStatus, counters []record.Counte
 // one of the gateway's with the same name, or two past the limit on names.
 func merge(a, b record.JobStatus) record.JobStatus {
 	a.Running = a.Running || b.Running
+	a.Troubles = slices.Concat(a.Troubles, b.Troubles)
 	if b.LastSuccess.After(a.LastSuccess) {
 		a.LastSuccess = b.LastSuccess
 	}

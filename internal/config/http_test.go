@@ -1,0 +1,45 @@
+package config
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+func TestOnlyLoopbackGoesWithoutAToken(t *testing.T) {
+	for _, listen := range []string{"127.0.0.1:9789", "127.0.0.2:0", "[::1]:9789", "LocalHost:9789", ""} {
+		parse(t, "[http]\nlisten = '"+listen+"'")
+	}
+	for _, listen := range []string{":9789", "0.0.0.0:9789", "[::]:9789", "192.0.2.7:9789", "mini.local:9789", "localhost.example.net:9789"} {
+		refuses(t, "[http]\nlisten = '"+listen+"'", "line 2", "needs a token", "127.0.0.1:9789")
+		refuses(t, "[http]\nlisten = '"+listen+"'\ntoken = ' '", "needs a token")
+		if cfg := parse(t, "[http]\nlisten = '"+listen+"'\ntoken = 'sesame '"); cfg.HTTP.Unusable || !slices.Contains(cfg.Secrets, secret.Value("sesame")) {
+			t.Errorf("%s: the token is not usable, or would not be masked", listen)
+		}
+	}
+}
+
+func TestUnreadableSecretsMakeThePortAndThePushUnusable(t *testing.T) {
+	cfg := parse(t, "[http]\ntoken_file = 'missing'\n[push]\nurl = 'http://vm/'\ntoken_file = 'missing'")
+	if !cfg.HTTP.Unusable || !cfg.Push.Unusable || len(cfg.Unresolved) != 2 {
+		t.Errorf("got %+v, %+v and %v", cfg.HTTP, cfg.Push, cfg.Unresolved)
+	}
+}
+
+func TestHostsAreBareNames(t *testing.T) {
+	if got := parse(t, "[http]\nhosts = ['Mini.Example.NET.', 'fd7a::1']").HTTP.Hosts; !slices.Equal(got, []string{"mini.example.net", "fd7a::1"}) {
+		t.Errorf("got %q", got)
+	}
+	for _, name := range []string{"https://mini", "mini:443", "*", ""} {
+		refuses(t, "[http]\nhosts = ['"+name+"']", "line 2", "each name alone")
+	}
+}
+
+func TestPushFaults(t *testing.T) {
+	refuses(t, "[push]\ninterval = '10s'", "push.url", "is missing")
+	refuses(t, "[push]\nurl = 'vm:8428'", "line 2", "web address")
+	refuses(t, "[push]\nurl = 'http://vm/'\ninterval = '0s'", "line 3", "at least 1s")
+	refuses(t, "[push]\nurl = 'http://me:pw@vm/'\ntoken = 'sesame'", "line 3", "keep one")
+	refuses(t, "[push]\nurl = 'http://vm/'\ntoken = \"a\\nb\"", "line 3", "token alone")
+}

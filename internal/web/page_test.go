@@ -1,0 +1,205 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+func (f *fixture) page() string {
+	f.t.Helper()
+	got := f.ask("GET", "localhost", "/", "")
+	if got.Code != 200 {
+		f.t.Fatalf("got %d: %s", got.Code, got.Body)
+	}
+	return got.Body.String()
+}
+
+func (f *fixture) shows(texts ...string) {
+	f.t.Helper()
+	page := f.page()
+	for _, text := range texts {
+		if !strings.Contains(page, text) {
+			f.t.Errorf("the page lacks %q", text)
+		}
+	}
+}
+
+// marks lists the symbols of the runs on the page, from left to right.
+func (f *fixture) marks() string {
+	var symbols []string
+	for _, match := range regexp.MustCompile(`<g class="v-(\w+)"><title>`).FindAllStringSubmatch(f.page(), -1) {
+		symbols = append(symbols, match[1])
+	}
+	return strings.Join(symbols, " ")
+}
+
+func TestTheAnswer(t *testing.T) {
+	gateway := func(state record.GatewayState) record.GatewayStatus { return record.GatewayStatus{State: state} }
+	healthy, ok := gateway(record.GatewayHealthy), record.JobStatus{Verdict: record.VerdictOK}
+	type jobs = []record.JobStatus
+	for want, status := range map[string]record.Status{
+		"good: Your agent is working | The gateway is healthy. 1 job showed evidence of work on the latest run.": {
+			Gateway: healthy, Jobs: jobs{ok, {Verdict: record.VerdictHold}, {Verdict: record.VerdictSkipped}, {}},
+			Incidents: []record.Incident{{Severity: record.SeverityInfo}},
+		},
+		"good: Nothing is known to be wrong | The gateway is healthy. No job's latest run shows evidence of work.": {Gateway: healthy},
+		"good: Nothing is known to be wrong | No job's latest run shows evidence of work. 1 job claimed success with nothing to check it by.": {
+			Jobs: jobs{{Verdict: record.VerdictOK, Unverified: true}},
+		},
+		"bad: 2 jobs are not working | The gateway is starting.": {
+			Gateway: gateway(record.GatewayStarting),
+			Jobs:    jobs{ok, {Verdict: record.VerdictZeroWork}, {Verdict: record.VerdictSkipped, Troubles: []record.Verdict{record.VerdictFailed}}},
+		},
+		"bad: The gateway is hung | 1 incident is open.": {Gateway: gateway(record.GatewayHung), Incidents: []record.Incident{{Severity: record.SeverityError}}},
+		"warn: 1 incident is open | ":                    {Gateway: healthy, Jobs: jobs{ok}, Incidents: []record.Incident{{Severity: record.SeverityWarning}}},
+		"warn: The gateway is stopped | ":                {Gateway: gateway(record.GatewayStopped), Jobs: jobs{ok}},
+		"warn: The watch is paused | ":                   {Gateway: gateway(record.GatewayPaused)},
+		"warn: 1 job is in doubt | ":                     {Jobs: jobs{ok, {Verdict: record.VerdictUnknown}}},
+		"warn: clawsup has 1 warning | ":                 {Jobs: jobs{ok}, Warnings: []string{"the disk is full"}},
+	} {
+		a := judge(status, nil)
+		if got := fmt.Sprintf("%v: %s | %s", a.Tone, a.Headline, strings.Join(a.Reasons, " ")); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestAStripFollowsItsJobsRuns(t *testing.T) {
+	f := newFixture(t)
+	f.status.Jobs = []record.JobStatus{{Name: "brief", Source: record.SourceClawsup}}
+	runs := 0
+	add := func(source record.Source, verdict record.Verdict, unverified bool) {
+		runs++
+		f.update(func(tx *store.Tx) error {
+			_, err := tx.AddRun(record.Run{
+				ID: fmt.Sprint(runs), Job: "brief", Source: source, Verdict: verdict, Unverified: unverified,
+				StartedAt: f.status.Time.Add(time.Duration(runs-100) * time.Hour), DurationSeconds: float64(30 * runs),
+			})
+			return err
+		})
+	}
+	expect := func(want string) {
+		t.Helper()
+		if got := f.marks(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	expect("")
+	add(record.SourceClawsup, record.VerdictOK, true)
+	add(record.SourceClawsup, record.VerdictZeroWork, false)
+	add(record.SourceGateway, record.VerdictFailed, false) // another job of the same name
+	expect("unverified zero_work")
+	f.shows(`zero work, 1m</title>`, fmt.Sprintf(`height="%d"`, plotHeight/2), "longest 1m")
+	for range stripRuns - 1 {
+		add(record.SourceClawsup, record.VerdictOK, false)
+	}
+	expect("zero_work" + strings.Repeat(" ok", stripRuns-1))
+	add(record.SourceClawsup, record.VerdictRunning, false)
+	f.status.Jobs[0].Running = true
+	expect(strings.Repeat("ok ", stripRuns-1) + "running")
+}
+
+func TestEveryVerdictHasASymbolAndAColour(t *testing.T) {
+	f := newFixture(t)
+	style := f.ask("GET", "localhost", "/assets/page.css", "").Body.String()
+	for _, verdict := range append(record.Verdicts(), record.VerdictRunning) {
+		if f.shows(fmt.Sprintf(`<g id="v-%s"`, verdict)); !strings.Contains(style, ".v-"+string(verdict)) {
+			t.Errorf("%s has no colour", verdict)
+		}
+	}
+}
+
+func TestJobsInTroubleComeFirst(t *testing.T) {
+	f := newFixture(t)
+	f.status.Jobs = []record.JobStatus{{Name: "a"}, {Name: "b", Verdict: record.VerdictOK}, {Name: "c", Verdict: record.VerdictInterrupted}, {Name: "d", Verdict: record.VerdictMissed}}
+	if got := fmt.Sprint(regexp.MustCompile(`\w</bdi>`).FindAllString(f.page(), -1)); strings.ReplaceAll(got, "</bdi>", "") != "[d c a b]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestTheShortestOutageIsOnTheTimeline(t *testing.T) {
+	now := time.Now()
+	from, outage := now.Add(-timelineLength), now.Add(-6*time.Hour)
+	line := drawTimeline([]record.Span{
+		{From: from, To: from.Add(12 * time.Hour)},
+		{State: record.GatewayHealthy, From: from.Add(12 * time.Hour), To: outage},
+		{State: record.GatewayDown, From: outage, To: outage.Add(time.Second)},
+		{State: record.GatewayHealthy, From: outage.Add(time.Second), To: now},
+	}, nil, now)
+	var got []string
+	for _, s := range line.Stretches {
+		got = append(got, fmt.Sprintf("%v %.1f+%.1f", s.Tone, s.X, s.Width))
+	}
+	if diff := cmp.Diff([]string{"quiet 0.0+50.0", "good 50.0+25.0", "bad 75.0+0.3", "good 75.3+24.7"}, got); diff != "" {
+		t.Error(diff)
+	}
+	if got := fmt.Sprint(line.Serving, line.Totals); got != "99.9%[{healthy good 11h59m59s} {down bad 1s} {not watched quiet 12h0m0s}]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAFlappingGatewayIsDrawnInBoundedSpace(t *testing.T) {
+	now := time.Now()
+	var spans []record.Span
+	for at := now.Add(-timelineLength); at.Before(now); at = at.Add(10 * time.Second) {
+		spans = append(spans, record.Span{State: record.GatewayStates()[len(spans)%8], From: at, To: at.Add(10 * time.Second)})
+	}
+	if n := len(drawTimeline(spans, nil, now).Stretches); n == 0 || n > timelineSlots {
+		t.Errorf("drew %d stretches", n)
+	}
+}
+
+func TestARestartShowsItsStepsAndWhatItWaitsFor(t *testing.T) {
+	f := newFixture(t)
+	at := f.status.Time.Add(-time.Hour)
+	f.update(func(tx *store.Tx) error {
+		return errors.Join(
+			tx.SaveRestart(record.Restart{Request: record.Request{ID: "r1", Task: "set the token to sesame"}, State: record.RestartRolledBack, CreatedAt: at, Steps: []record.Step{
+				{Name: record.StepRestart, StartedAt: at, EndedAt: at.Add(10 * time.Second)},
+				{Name: record.StepVerify, StartedAt: at, EndedAt: at.Add(30 * time.Second), Failed: true, Detail: "exit 78"},
+			}}),
+			tx.SaveRestart(record.Restart{Request: record.Request{ID: "r2"}, State: record.RestartAwaitingApproval, CreatedAt: at}))
+	})
+	f.shows("<h1>A restart waits for your approval</h1>", "<code>clawsup approve r2</code>",
+		"rolled back", "set the token to [secret]", "verify ✕", "exit 78", `class="bad" x="24.8%" width="74.3%"`, "40s")
+}
+
+func TestForeignTextStaysText(t *testing.T) {
+	const text = "\"'><i-was-here x=`y`>\u202e\x1b"
+	f := newFixture(t)
+	f.status = record.Status{
+		Time: f.status.Time, Host: text, Profile: text, Warnings: []string{text},
+		Gateway:   record.GatewayStatus{State: record.GatewayDegraded, Detail: text, Version: text, Channels: []record.ChannelState{{Name: text}}},
+		Jobs:      []record.JobStatus{{Name: text, Schedule: text, Verdict: record.VerdictFailed, Cause: text, Warning: text}},
+		Incidents: []record.Incident{{ID: "i", Subject: text, Title: text, Detail: text, Action: text, Fix: text, Evidence: text}},
+		Routes:    record.Routes{Channels: []string{text}, Chats: []string{text}, Warning: text},
+		Audit:     record.AuditStatus{Last: record.Checkpoint{At: f.status.Time, Headline: text}, Why: text},
+	}
+	f.update(func(tx *store.Tx) error {
+		_, err := tx.AddRun(record.Run{ID: "a", Job: text, Verdict: record.VerdictFailed, Cause: text, StartedAt: f.status.Time})
+		return errors.Join(err, tx.SaveRestart(record.Restart{Request: record.Request{ID: "r", Task: text}, Reason: text, Steps: []record.Step{{Detail: text}}}))
+	})
+	page := f.page()
+	if strings.Contains(page, "<i-was-here") || strings.ContainsAny(page, "\u202e\x1b") {
+		t.Errorf("text became markup, or can turn the page around:\n%s", page)
+	}
+	if n := strings.Count(page, "&lt;i-was-here"); n != 26 {
+		t.Errorf("the text is shown %d times, want 26: once for each place", n)
+	}
+}
+
+func TestThePageOutlastsTheStore(t *testing.T) {
+	f := newFixture(t)
+	f.status.Gateway.State, f.status.Jobs = record.GatewayDown, []record.JobStatus{{Name: "brief"}}
+	f.Store.Close()
+	f.shows("<h1>The gateway is down</h1>", "cannot read the history", "brief")
+}

@@ -108,7 +108,8 @@ func TestAFleetUnderPrometheus(t *testing.T) {
 	writeFile(t, monitor.path("prometheus.yml"), fmt.Sprintf(prometheusConfig, alertmanager, full.home.listen, lazy.listen, guarded.listen))
 	prometheus := startServer(monitor, "prometheus", "--web.listen-address",
 		"--config.file=prometheus.yml", "--storage.tsdb.path=prometheus", "--rules.alert.resend-delay=1s")
-	full.open("child", "[[job]]\nname = 'yearly'\ncommand = 'true'\nschedule = '@every 8760h'")
+	full.runAsChild("[[job]]\nname = 'yearly'\ncommand = 'true'\nschedule = '@every 8760h'")
+	full.awaitState(record.GatewayHealthy)
 	lazy.configure("[gateway]\nkind = 'none'")
 	lazy.startDaemon()
 	guarded.configureHTTP("token = 'sesame'")

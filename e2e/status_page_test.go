@@ -67,11 +67,13 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	h := s.home
 	b := newBrowser(h)
 	h.changeStore(recordAPast)
-	s.open("child", pageJobs)
+	daemon := s.runAsChild(s.hook.toml("ops"), pageJobs)
+	s.awaitState(record.GatewayHealthy)
+	s.greet()
 	s.restart("apply the browser profile").exits(0)
 	h.run("run", "morning-brief").exits(1)
 	expectIncidents(h, "zero_work morning-brief")
-	h.run("audit")
+	h.run("audit").exits(0)
 
 	origin := "http://" + h.listen
 	b.open(origin + "/")
@@ -115,7 +117,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 
 	const comeBack = `document.dispatchEvent(new Event("visibilitychange"))` // spares the wait for the next refresh
 	b.expect(`document.querySelector("#stale").hidden`, "true")
-	s.daemon.stop()
+	daemon.stop()
 	b.eval(comeBack)
 	b.await(`!document.querySelector("#stale").hidden && document.title.startsWith("Stale")`)
 	wantText(t, "the banner", b.eval(text("#stale")), "does not answer")

@@ -179,7 +179,7 @@ func TestForeignTextStaysText(t *testing.T) {
 	f.status = record.Status{
 		Time: f.status.Time, Host: text, Profile: text, Warnings: []string{text},
 		Gateway:   record.GatewayStatus{State: record.GatewayDegraded, Detail: text, Version: text, Channels: []record.ChannelState{{Name: text}}},
-		Jobs:      []record.JobStatus{{Name: text, Schedule: text, Verdict: record.VerdictFailed, Cause: text, Warning: text}},
+		Jobs:      []record.JobStatus{{Name: text, Schedule: text, Verdict: record.VerdictFailed, Cause: text, Detail: text, Warning: text}},
 		Incidents: []record.Incident{{ID: "i", Subject: text, Title: text, Detail: text, Action: text, Fix: text, Evidence: text}},
 		Routes:    record.Routes{Channels: []string{text}, Chats: []string{text}, Warning: text},
 		Audit:     record.AuditStatus{Last: record.Checkpoint{At: f.status.Time, Headline: text}, Why: text},
@@ -192,8 +192,8 @@ func TestForeignTextStaysText(t *testing.T) {
 	if strings.Contains(page, "<i-was-here") || strings.ContainsAny(page, "\u202e\x1b") {
 		t.Errorf("text became markup, or can turn the page around:\n%s", page)
 	}
-	if n := strings.Count(page, "&lt;i-was-here"); n != 26 {
-		t.Errorf("the text is shown %d times, want 26: once for each place", n)
+	if n := strings.Count(page, "&lt;i-was-here"); n != 27 {
+		t.Errorf("the text is shown %d times, want 27: once for each place", n)
 	}
 }
 

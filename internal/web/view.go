@@ -32,7 +32,7 @@ type jobRow struct {
 	Gateway         bool
 	Symbol, Verdict string
 	Facts           string
-	Warning         string
+	Detail, Warning string
 	Strip           template.HTML
 	tone            tone
 }
@@ -87,6 +87,9 @@ func newJobRow(job record.JobStatus, chart strip, now time.Time) jobRow {
 	}
 	if job.Cause != "" {
 		row.Verdict += ": " + prose.Printable(words(job.Cause))
+	}
+	if !job.Verdict.Good() {
+		row.Detail = prose.Printable(job.Detail)
 	}
 	var facts []string
 	add := func(known bool, fact string) {

@@ -72,7 +72,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	s.greet()
 	s.restart("apply the browser profile").exits(0)
 	h.run("run", "morning-brief").exits(1)
-	expectIncidents(h, "zero_work morning-brief")
+	expectIncidents(h, "output_missing morning-brief")
 	h.run("audit").exits(0)
 
 	origin := "http://" + h.listen
@@ -80,7 +80,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	text := func(selector string) string { return fmt.Sprintf("document.querySelector(%q).innerText", selector) }
 	count := func(selector string) string { return fmt.Sprintf("document.querySelectorAll(%q).length", selector) }
 	b.expect(text("h1"), "1 job is not working")
-	wantText(t, "the incident", b.eval(text("#incidents")), "morning-brief", "zero_work", "Fix")
+	wantText(t, "the incident", b.eval(text("#incidents")), "morning-brief", "brief.md was not written", "Fix")
 	wantText(t, "the gateway", b.eval(text("#gateway")), "healthy", "degraded 35m", "hung 3m")
 	wantText(t, "the first job", b.eval(text(".job")), "morning-brief", "zero work")
 	wantText(t, "the restart", b.eval(text("#restarts")), "completed", "apply the browser profile", "validate", "verify")

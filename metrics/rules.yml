@@ -107,9 +107,15 @@ groups:
           summary: "No audit was written on {{ $labels.instance }} for over a day"
           description: "Run `clawsup audit` there."
 
-      # Every other problem. Left out are those with a rule above, and those that are only information.
+      # Every other problem. Left out are those that a rule above reports, and those that are only information.
       - alert: ClawsupIncidentOpen
-        expr: clawsup_incidents_open{code!~"gateway_down|gateway_hung|zero_work|run_failed|throttled|gateway_stopped|version_mismatch"} > 0
+        expr: >-
+          clawsup_incidents_open{code!~"gateway_down|gateway_hung|throttled|gateway_stopped|version_mismatch"} > 0
+          unless (
+          clawsup_incidents_open{code=~"zero_work|output_missing|run_failed|boundary_fail|task_missed"}
+          and ignoring (code, job_name, verdict) clawsup_job_failing == 1
+          )
+        for: 1m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.code }} on {{ $labels.instance }}"

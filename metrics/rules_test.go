@@ -59,9 +59,12 @@ func ruleCases() []ruleCase {
 		{"ClawsupAuditOverdue", "27h",
 			lines(`clawsup_audit_last_success_timestamp_seconds{} 60x1700`, `clawsup_audit_next_due_timestamp_seconds{} 99x1700`),
 			lines(`clawsup_audit_last_success_timestamp_seconds{} 0x1500 90000x200`, `clawsup_audit_next_due_timestamp_seconds{} 99x1700`)},
-		{"ClawsupIncidentOpen", "1m",
-			lines(`clawsup_incidents_open{code="crash_loop"} 0 1`),
-			lines(`clawsup_incidents_open{code="crash_loop"} 1 0`, `clawsup_incidents_open{code="gateway_stopped"} 1 1`)},
+		{"ClawsupIncidentOpen", "2m",
+			lines(`clawsup_incidents_open{code="crash_loop"} 0 1 1`, `clawsup_job_failing{job_name="a",verdict="failed"} 1x2`),
+			lines(`clawsup_incidents_open{code="crash_loop"} 1 1 0`, `clawsup_incidents_open{code="gateway_stopped"} 1x2`)},
+		{"ClawsupIncidentOpen", "2m",
+			lines(`clawsup_incidents_open{code="output_missing"} 1x2`, `clawsup_job_failing{job_name="a",verdict="zero_work"} 0x2`),
+			lines(`clawsup_incidents_open{code="output_missing"} 1x2`, `clawsup_job_failing{job_name="a",verdict="zero_work"} 1x2`)},
 	}
 }
 
@@ -124,7 +127,10 @@ func TestRulesAndDashboardUseOnlyRealMetrics(t *testing.T) {
 }
 
 func TestInformationRaisesNoAlert(t *testing.T) {
-	leftOut := strings.Split(regexp.MustCompile(`code!~"(.*?)"`).FindStringSubmatch(Rules())[1], "|")
+	var leftOut []string
+	for _, match := range regexp.MustCompile(`code[!=]~"(.*?)"`).FindAllStringSubmatch(Rules(), -1) {
+		leftOut = append(leftOut, strings.Split(match[1], "|")...)
+	}
 	for _, p := range incident.Catalogue() {
 		if p.Severity == record.SeverityInfo && !slices.Contains(leftOut, p.Code) {
 			t.Errorf("ClawsupIncidentOpen should leave out %s, which is only information", p.Code)

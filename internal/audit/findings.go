@@ -115,13 +115,20 @@ func (n *needs) restarts(restarts []Restart) {
 	}
 }
 
-// wentWrong leaves out what was done on purpose: a skipped slot, and Ctrl-C.
-func wentWrong(r record.Run) bool {
-	return !r.Verdict.Good() && r.Verdict != record.VerdictRunning && r.Verdict != record.VerdictSkipped && r.Cause != record.CauseCancelled
+// wentWrong leaves out what the owner did on purpose: a skipped slot, Ctrl-C,
+// and removing the job. A run of the gateway's has had its incident when it was
+// recorded, unless it is from before clawsup's time or could not be judged.
+func wentWrong(r record.Run, configured bool) bool {
+	if r.Source == record.SourceGateway {
+		return r.Verdict == record.VerdictUnknown
+	}
+	removed := !configured && !r.Slot.IsZero()
+	return !r.Verdict.Good() && r.Verdict != record.VerdictRunning && r.Verdict != record.VerdictSkipped && r.Cause != record.CauseCancelled && !removed
 }
 
 func overdue(r record.Run, now time.Time) bool {
-	return r.Delivery == record.DeliveryFailed || r.Delivery == record.DeliveryPending && now.Sub(r.EndedAt()) > slowDelivery
+	return r.Source == record.SourceClawsup &&
+		(r.Delivery == record.DeliveryFailed || r.Delivery == record.DeliveryPending && now.Sub(r.EndedAt()) > slowDelivery)
 }
 
 func problemOf(r record.Run) incident.Problem {

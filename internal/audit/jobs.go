@@ -35,6 +35,8 @@ type jobFacts struct {
 	entry   config.Job // zero when it has none
 	history record.JobSummary
 	running []record.Run
+	// namesake means that one of clawsup's jobs has the name of this one of the gateway's.
+	namesake bool
 }
 
 // jobTrouble is what may need the owner about one job. Each run is nil when there is none.
@@ -58,6 +60,9 @@ func (a Auditor) gatherJobs(ctx context.Context, r *Report, lines []record.JobSt
 	r.Jobs, r.Verdicts, r.fresh = []Job{}, Tally{}, Tally{}
 	models := map[string]*Model{}
 	for _, facts := range all {
+		if facts.line.Schedule == "" && len(facts.running) == 0 && facts.history.Last.EndedAt().Before(r.From) {
+			continue
+		}
 		runs, err := a.runsOf(ctx, facts, watches[facts.entry.Name], r.From, r.At)
 		if err != nil {
 			return nil, err
@@ -107,6 +112,11 @@ func (a Auditor) jobFacts(ctx context.Context, lines []record.JobStatus) ([]*job
 		f := facts(run.Job, run.Source)
 		f.running = append(f.running, run)
 	}
+	for _, entry := range a.Config.Jobs {
+		if twin := byKey[jobKey{entry.Name, record.SourceGateway}]; twin != nil {
+			twin.namesake = true
+		}
+	}
 	return slices.SortedFunc(maps.Values(byKey), func(x, y *jobFacts) int {
 		return cmp.Or(cmp.Compare(x.line.Name, y.line.Name), cmp.Compare(x.line.Source, y.line.Source))
 	}), errors.Join(runningErr, err)
@@ -148,6 +158,9 @@ func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
 		usual = 0
 	}
 	trouble := jobTrouble{name: job.Name}
+	if f.namesake {
+		trouble.name += " (gateway)" // as its incidents have it
+	}
 	// A job's files are in flux while it runs.
 	disk := disk{busy: f.line.Running || slices.ContainsFunc(runs, func(r record.Run) bool { return r.Verdict == record.VerdictRunning })}
 	listed, mended := map[bool]int{}, false
@@ -160,7 +173,7 @@ func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
 		} else {
 			job.Omitted++
 		}
-		if mended = mended || stored.Verdict.Good(); !mended && trouble.bad == nil && wentWrong(stored) {
+		if mended = mended || stored.Verdict.Good(); !mended && trouble.bad == nil && wentWrong(stored, f.entry.Name != "") {
 			trouble.bad = new(runs[i])
 		}
 		if trouble.undelivered == nil && overdue(stored, now) {

@@ -70,7 +70,7 @@ func TestEachSlotIsSetAgainstItsRun(t *testing.T) {
 		}
 		known := job("kept", "") + job("lost", "") + job("patient", "grace = '3h'") + job("outside", "external = true") + job("outside-kept", "external = true")
 		g := newRig(t, known)
-		g.schedule()
+		g.schedule(time.Now())
 		for _, clock := range []string{"06:00", "07:00"} {
 			sleepUntil(1, clock)
 			g.ran(record.Run{Job: "kept", Slot: time.Now()})
@@ -83,7 +83,7 @@ func TestEachSlotIsSetAgainstItsRun(t *testing.T) {
 		wantFindings(t, r, "task_missed lost, task_missed outside")
 		wantText(t, r.Markdown(), "07:00 lost: missed (downtime)", "06:00 outside: missed (not_started)")
 
-		g.schedule() // the daemon is back, and records them
+		g.schedule(time.Now()) // the daemon is back, and records them
 		if again := g.now(); again.Verdicts[record.VerdictMissed] != 3 || r.Verdicts[record.VerdictMissed] != 3 {
 			t.Errorf("first %v, and then %v", r.Verdicts, again.Verdicts)
 		}
@@ -106,6 +106,15 @@ func TestEvidenceIsLookedAtAgain(t *testing.T) {
 	wantText(t, r.Markdown(), "1 proven, 1 vanished", "has since been emptied", "Now needs you: deleted")
 }
 
+func TestJobOfTheGatewayIsToldFromItsNamesake(t *testing.T) {
+	g := newRig(t, "[[job]]\nname = 'brief'\ncommand = 'true'")
+	evidence := g.file("brief.md")
+	g.ran(record.Run{Job: "brief"})
+	g.ran(record.Run{Job: "brief", Source: record.SourceGateway, Evidence: evidence})
+	must(t, os.Remove(evidence[0].Path))
+	wantFindings(t, g.now(), "output_missing brief (gateway)")
+}
+
 func TestWhatNeedsTheOwnerOfAJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newRig(t, "")
@@ -117,6 +126,8 @@ func TestWhatNeedsTheOwnerOfAJob(t *testing.T) {
 			{Job: "skipped", Verdict: record.VerdictSkipped},
 			{Job: "cancelled", Verdict: record.VerdictInterrupted, Cause: record.CauseCancelled},
 			{Job: "odd", Verdict: record.VerdictUnknown, Source: record.SourceGateway},
+			{Job: "history", Verdict: record.VerdictFailed, Source: record.SourceGateway, Delivery: record.DeliveryFailed},
+			{Job: "removed", Verdict: record.VerdictFailed, Slot: time.Now()},
 			{Job: "reported", Verdict: record.VerdictTimeout},
 			{Job: "unsent", Delivery: record.DeliveryPending},
 			{Job: "sent", Delivery: record.DeliveryDelivered},

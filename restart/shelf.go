@@ -110,7 +110,8 @@ func (s *shelf) approve(ctx context.Context, file configFile, booted, proven boo
 	good := s.listLocked(ctx)
 	entry, lastBooted := record.GoodConfig{Hash: file.hash}, lastBooted(good, "")
 	if n := indexOf(good, file.hash); n >= 0 {
-		entry, good = good[n], slices.Delete(good, n, n+1)
+		entry = good[n]
+		good = slices.Delete(good, n, n+1)
 	}
 	if entry.Mode, entry.Proven = uint32(file.mode), entry.Proven || proven; booted && lastBooted.Hash != file.hash {
 		entry.BootedAt = time.Now()

@@ -79,7 +79,7 @@ func wakeText(r record.Restart) string {
 	default:
 		outcome, next = "The gateway restart that you asked for was refused, and the gateway was not restarted.", "Mend the cause before you ask again."
 	}
-	if Details(r) != "" {
+	if lastWords(r) != "" {
 		next += " The error lines are for you and your owner: do not repeat them to anyone else."
 	}
 	labelled := func(label, text string) string {

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"syscall"
 	"time"
@@ -13,7 +12,7 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-var errByHand = fmt.Errorf("the gateway is run by hand, so only its owner can start it: run `openclaw gateway run`, or `openclaw gateway install` to make it a service (%w)", errors.ErrUnsupported)
+var errByHand = errors.New("it is run by hand, so only its owner can start it: run `openclaw gateway run`, or `openclaw gateway install` to make it a service")
 
 // byHand drives an OpenClaw gateway that has no manager, by asking it to restart inside its own process.
 type byHand struct {

@@ -86,6 +86,9 @@ func (w *watch) tellOutage(ctx context.Context, g watched, now time.Time) {
 	}
 	if s.outage.over && !s.looping && !a.cleared {
 		action := cmp.Or(a.action, "changed nothing; it came back without clawsup")
+		if g.Name() == "child" {
+			action = cmp.Or(a.action, "started it again")
+		}
 		if s.state == record.GatewayStopped {
 			action = "leaves it stopped, as its owner asked"
 		}

@@ -21,8 +21,8 @@ func (t *Tx) MarkState(state record.GatewayState, at time.Time) error {
 		return err
 	}
 	// The last mark before the cut still says how the kept time begins.
-	return t.exec(`DELETE FROM gateway_states WHERE seq < (SELECT max(seq) FROM gateway_states WHERE at < ?)
-		OR seq < (SELECT max(seq) - ? FROM gateway_states)`, millis(at.Add(-timelineAge)), timelineLength)
+	return t.exec(`DELETE FROM gateway_states WHERE seq < max(coalesce((SELECT seq - 1 FROM gateway_states WHERE at >= ? ORDER BY seq LIMIT 1), 0),
+		(SELECT max(seq) FROM gateway_states) - ?)`, millis(at.Add(-timelineAge)), timelineLength)
 }
 
 // Timeline returns the gateway's states from one time to another, oldest first and without gaps.

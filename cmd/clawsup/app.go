@@ -84,6 +84,10 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	return a.report(err)
 }
 
+type errorReport struct {
+	Error string `json:"error"`
+}
+
 // report prints an error and returns its exit code.
 func (a *app) report(err error) int {
 	code := exitFailed
@@ -98,9 +102,7 @@ func (a *app) report(err error) int {
 	}
 	fmt.Fprintln(a.stderr, "clawsup:", plain(err.Error()))
 	if a.json && !a.emitted {
-		_ = a.emit(struct {
-			Error string `json:"error"`
-		}{err.Error()}, nil)
+		_ = a.emit(errorReport{err.Error()}, nil)
 	}
 	return code
 }

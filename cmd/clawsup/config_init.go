@@ -12,6 +12,10 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
+type configWritten struct {
+	File string `json:"file"`
+}
+
 func (a *app) configInitCommand() *cobra.Command {
 	var onlyPrint bool
 	cmd := a.withJSON(&cobra.Command{
@@ -27,9 +31,7 @@ func (a *app) configInitCommand() *cobra.Command {
 			if err := a.home.Create(); err != nil {
 				return err
 			}
-			report := struct {
-				File string `json:"file"`
-			}{a.home.ConfigFile()}
+			report := configWritten{a.home.ConfigFile()}
 			if err := writeNew(report.File, config.Starter); errors.Is(err, fs.ErrExist) {
 				return record.Refusal(report.File + " exists, and was left as it is; `clawsup config init --print` shows the starter")
 			} else if err != nil {

@@ -44,6 +44,11 @@ func (a *app) lockCommand() *cobra.Command {
 	return cmd
 }
 
+type admission struct {
+	Admitted bool             `json:"admitted"`
+	Holder   *ancestry.Holder `json:"holder,omitempty"`
+}
+
 func (a *app) guardCommand() *cobra.Command {
 	var pidFile string
 	var maxAge config.Duration
@@ -68,10 +73,7 @@ func (a *app) guardCommand() *cobra.Command {
 					err = ancestry.Guard(a.home.Locks(), args[0])
 				}
 			}
-			answer := struct {
-				Admitted bool             `json:"admitted"`
-				Holder   *ancestry.Holder `json:"holder,omitempty"`
-			}{Admitted: err == nil}
+			answer := admission{Admitted: err == nil}
 			if held, ok := errors.AsType[*ancestry.HeldError](err); ok {
 				answer.Holder = &held.Holder
 			} else if err != nil {

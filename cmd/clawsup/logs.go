@@ -12,6 +12,11 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
+type runOutput struct {
+	Run  record.Run `json:"run"`
+	Text string     `json:"text"`
+}
+
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
 	var id string
@@ -36,10 +41,7 @@ func (a *app) logsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			output := struct {
-				Run  record.Run `json:"run"`
-				Text string     `json:"text"`
-			}{Run: run}
+			output := runOutput{Run: run}
 			err = jobs.ReadLog(ctx, st, run, follow, func(text []byte) {
 				switch {
 				case a.json:

@@ -20,6 +20,12 @@ func buildVersion() string {
 	return "dev"
 }
 
+type buildInfo struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
 func (a *app) versionCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:     "version",
@@ -27,11 +33,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  clawsup version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			build := struct {
-				Version  string `json:"version"`
-				Go       string `json:"go"`
-				Platform string `json:"platform"`
-			}{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			build := buildInfo{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			return a.emit(build, func() { a.printf("clawsup %s (%s, %s)\n", build.Version, build.Go, build.Platform) })
 		},
 	})

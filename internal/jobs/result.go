@@ -47,10 +47,10 @@ type event struct {
 func readResult(stdout []byte) result {
 	events, complete := readEvents(stdout)
 	if !complete {
-		return unusable(record.CauseEmptyResult, "its JSON result is cut off or malformed")
+		return unusable("its JSON result is cut off or malformed")
 	}
 	if len(events) == 0 {
-		return unusable(record.CauseEmptyResult, "it printed no JSON result")
+		return unusable("it printed no JSON result")
 	}
 	for i, e := range slices.Backward(events) {
 		switch {
@@ -61,7 +61,7 @@ func readResult(stdout []byte) result {
 		case e.Type == "turn.failed":
 			return reportedError(words(e.Error))
 		case e.midway():
-			return unusable(record.CauseEmptyResult, "its events end without a final result")
+			return unusable("its events end without a final result")
 		}
 	}
 	return plainResult(events[len(events)-1])
@@ -85,7 +85,7 @@ func claudeResult(e event) result {
 		}
 		return denied(tools)
 	case e.Turns != nil && *e.Turns == 0:
-		return unusable(record.CauseEmptyResult, "its result claims success after no turns")
+		return unusable("its result claims success after no turns")
 	}
 	return answer(cmp.Or(words(e.Result), words(e.Structured)))
 }
@@ -126,7 +126,7 @@ func plainResult(e event) result {
 
 func answer(text string) result {
 	if strings.TrimSpace(text) == "" {
-		return unusable(record.CauseEmptyResult, "its JSON result is empty")
+		return unusable("its JSON result is empty")
 	}
 	return result{text: text}
 }
@@ -141,8 +141,8 @@ func reportedError(text string) result {
 	return result{text: text, fault: Diagnosis{Cause: record.CauseErrorResult, Detail: fmt.Sprintf("its result holds an error: %s", text)}}
 }
 
-func unusable(cause record.Cause, detail string) result {
-	return result{fault: Diagnosis{Cause: cause, Detail: detail}}
+func unusable(detail string) result {
+	return result{fault: Diagnosis{Cause: record.CauseEmptyResult, Detail: detail}}
 }
 
 // words returns a JSON value as text, which is empty if the value holds nothing.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +27,7 @@ func releasedLists() map[string][]string {
 	return map[string][]string{"runs.json": {"runs"}, "restarts.json": {"restarts"}, "incidents.json": {"incidents", "--all"}}
 }
 
-// releasedConfig names no port and no path of the account, so that it works in any.
+// releasedConfig names no path of the account, so that it works in any.
 const releasedConfig = `[gateway]
 manager = "child"
 run = ["openclaw", "gateway", "run"]
@@ -36,9 +37,6 @@ settle = "100ms"
 [restart]
 budget = 5
 budget_window = "10m"
-
-[http]
-listen = ""
 
 [audit]
 times = []
@@ -67,12 +65,6 @@ min_duration = "10m"
 hold_exit_codes = [3]
 `
 
-// startQuietDaemon is startDaemon for a config with no HTTP port.
-func (s *site) startQuietDaemon() {
-	s.daemon = s.home.start(s.home.path("daemon.out"), s.home.bin, "daemon")
-	waitFor(s.t, "the daemon to answer", func() bool { return s.status().Daemon.Running })
-}
-
 // TestWriteReleasedHome adds this release to releasedHomes.
 func TestWriteReleasedHome(t *testing.T) {
 	release := os.Getenv("CLAWSUP_TEST_RELEASE")
@@ -81,8 +73,8 @@ func TestWriteReleasedHome(t *testing.T) {
 	}
 	h := newHome(t)
 	s, j := newSite(h), jobsHome{home: h}
-	writeFile(t, filepath.Join(h.dir, "config.toml"), releasedConfig)
-	s.startQuietDaemon()
+	h.configure(releasedConfig)
+	s.startDaemon()
 	s.awaitState(record.GatewayHealthy)
 	s.awaitGoodConfig()
 	s.greet()
@@ -98,7 +90,7 @@ func TestWriteReleasedHome(t *testing.T) {
 	s.chat.await(t, "Nothing burned")
 	h.run("audit").exits(0)
 	s.misbehave(standin.Faults{SlowBoot: time.Hour})
-	s.startRestart("unfinished", restartFlags("unfinished")...)
+	s.restart("unfinished", append(restartFlags("unfinished"), "--no-wait")...).exits(0)
 	s.awaitStep("unfinished", record.StepVerify)
 	s.daemon.kill()
 	s.killLeftovers()
@@ -137,6 +129,8 @@ func openReleasedHome(t *testing.T, dir string) {
 	s.greet()
 	earlier.stop()
 	must(t, os.CopyFS(h.dir, os.DirFS(filepath.Join(dir, "home"))))
+	file := filepath.Join(h.dir, "config.toml")
+	writeFile(t, file, regexp.MustCompile(`127\.0\.0\.1:\d+`).ReplaceAllString(readFile(t, file), h.listen))
 
 	h.run("config", "check").exits(0)
 	for file, args := range releasedLists() {
@@ -151,7 +145,7 @@ func openReleasedHome(t *testing.T, dir string) {
 		t.Errorf("the last audit was at %v, and the next compares with %v", last.At, report.Previous)
 	}
 
-	s.startQuietDaemon()
+	s.startDaemon()
 	s.ended("unfinished", record.RestartCompleted)
 	s.chat.once(t, "back from unfinished")
 	j.judged(record.VerdictOK, "", "curator", "--min-duration", "0s")
@@ -162,7 +156,7 @@ func openReleasedHome(t *testing.T, dir string) {
 	if told := readFile(t, h.path("told")); strings.Contains(told, "back from finished") || strings.Contains(told, "Not logged in") {
 		t.Errorf("old news was sent again:\n%s", told)
 	}
-	h.run("metrics").exits(0).says(`clawsup_restarts_total{state="completed"} 2`, `clawsup_job_zero_work_total{job_name="curator"} 1`)
+	wantText(t, "the metrics", h.get("/metrics"), `clawsup_restarts_total{state="completed"} 2`, `clawsup_job_zero_work_total{job_name="curator"} 1`)
 
 	// During an upgrade the old daemon starts the new program.
 	order, err := filepath.Abs(filepath.Join(dir, "order.json"))

@@ -29,6 +29,12 @@ import (
 // documents has the types that each command prints under --json.
 func documents() map[string][]any {
 	return map[string][]any{
+		"approve": {record.Restart{}},
+		"cancel": {record.Restart{}},
+		"pause": {pauseState{}},
+		"unpause": {pauseState{}},
+		"restart": {record.Restart{}},
+		"restarts": {[]record.Restart{}, record.Restart{}},
 		"audit":         {audit.Report{}},
 		"config check":  {configCheck{}},
 		"config init":   {configWritten{}},

@@ -66,7 +66,7 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 func TestGuidesUseRealCommandsAndKeys(t *testing.T) {
 	source := os.DirFS("../..")
 	pages, _ := fs.Glob(source, "docs/how-to/*.md") // the pattern is sound
-	for _, page := range append(pages, "docs/install.md", "docs/agent.md", "internal/mcp/SKILL.md") {
+	for _, page := range append(pages, "docs/install.md", "docs/agent.md", "docs/jobs.md", "docs/locks.md", "internal/mcp/SKILL.md") {
 		t.Run(page, func(t *testing.T) {
 			text, err := fs.ReadFile(source, page)
 			if err != nil {

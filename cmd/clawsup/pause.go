@@ -45,6 +45,11 @@ func (a *app) unpauseCommand() *cobra.Command {
 	})
 }
 
+type pauseState struct {
+	Paused bool `json:"paused"`
+	*record.Pause
+}
+
 func (a *app) setPause(ctx context.Context, pause *record.Pause) error {
 	st, err := a.openStore(ctx)
 	if err != nil {
@@ -55,10 +60,7 @@ func (a *app) setPause(ctx context.Context, pause *record.Pause) error {
 		return err
 	}
 	control.Poke(ctx, a.home.Socket())
-	return a.emit(struct {
-		Paused bool `json:"paused"`
-		*record.Pause
-	}{pause != nil, pause}, func() {
+	return a.emit(pauseState{pause != nil, pause}, func() {
 		switch {
 		case pause == nil:
 			a.printf("Not paused: the gateway is watched and recovered.\n")

@@ -73,6 +73,9 @@ func (a *app) showRuns(runs []record.Run, filter store.RunFilter) {
 			cmp.Or(cell(string(r.Cause), 20), "-"), string(r.Delivery), cell(cmp.Or(r.Detail, r.Warning), 100)})
 	}
 	a.table(rows)
+	if latest := runs[0]; filter.Job != "" && latest.Attribution != nil {
+		a.showAttribution(*latest.Attribution)
+	}
 	if latest := runs[0]; filter.Job != "" && latest.Fix != "" {
 		a.printf("\nNext: %s\n", plain(latest.Fix))
 	}

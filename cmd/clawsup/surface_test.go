@@ -29,13 +29,9 @@ import (
 // documents has the types that each command prints under --json.
 func documents() map[string][]any {
 	return map[string][]any{
-		"approve": {record.Restart{}},
-		"cancel": {record.Restart{}},
-		"pause": {pauseState{}},
-		"unpause": {pauseState{}},
-		"restart": {record.Restart{}},
-		"restarts": {[]record.Restart{}, record.Restart{}},
+		"approve":       {record.Restart{}},
 		"audit":         {audit.Report{}},
+		"cancel":        {record.Restart{}},
 		"config check":  {configCheck{}},
 		"config init":   {configWritten{}},
 		"doctor":        {[]record.Finding{}},
@@ -44,14 +40,20 @@ func documents() map[string][]any {
 		"install":       {installed{}},
 		"launchd-check": {launchdReport{}},
 		"logs":          {runOutput{}},
+		"mcp remove":    {agentSetup{}},
+		"mcp setup":     {agentSetup{}},
 		"notify retry":  {leftover{}},
 		"notify test":   {[]record.Trial{}},
+		"pause":         {pauseState{}},
+		"restart":       {record.Restart{}},
+		"restarts":      {[]record.Restart{}, record.Restart{}},
 		"run":           {record.Run{}},
 		"runs":          {[]record.Run{}},
 		"smoke":         {record.Smoke{}},
 		"status":        {record.Status{}},
 		"tree":          {[]record.Branch{}},
 		"uninstall":     {uninstalled{}},
+		"unpause":       {pauseState{}},
 		"version":       {buildInfo{}},
 	}
 }
@@ -150,7 +152,10 @@ func fieldsOf(object reflect.Type) (fields []jsonField) {
 	for field := range object.Fields() {
 		switch name, options, _ := strings.Cut(field.Tag.Get("json"), ","); {
 		case name == "" && field.Anonymous:
-			fields = append(fields, fieldsOf(innermost(field.Type))...)
+			for _, f := range fieldsOf(innermost(field.Type)) {
+				f.optional = f.optional || field.Type.Kind() == reflect.Pointer
+				fields = append(fields, f)
+			}
 		case name == "" && field.IsExported():
 			fields = append(fields, jsonField{field.Name, field.Type, false})
 		case name != "-" && field.IsExported():

@@ -65,7 +65,7 @@ func (a *app) rootCommand() *cobra.Command {
 	add(groupSetup, a.installCommand(), a.uninstallCommand(), a.launchdCheckCommand())
 	add(groupSetup, a.mcpCommand(), a.completionCommand(), a.manCommand())
 
-	add(groupSetup, a.daemonCommand(), a.configCommand(), a.versionCommand())
+	add(groupSetup, a.demoCommand(), a.daemonCommand(), a.configCommand(), a.versionCommand())
 
 	root.AddCommand(standinCommand())
 	return root

@@ -71,7 +71,7 @@ func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 
 func TestRestartKeepsAnyTextAsText(t *testing.T) {
 	s := openSite(t, "child")
-	const awkward = "/new 重启 \"it's\" $(touch ~/ran) `id` <b>&amp; %s\nsecond line 🦞"
+	const awkward = "/new 重启 \"it's\" $(touch ~/ran) `id` <x>&amp; %s\nsecond line 🦞"
 	task, message := awkward+" task", awkward+" message"
 	context := awkward + strings.Repeat("x", 64<<10-len(awkward))
 	r := decode[record.Restart](s.restart(task, "--context", context, "--resume-message", message, "--json").exits(0))

@@ -40,7 +40,7 @@ func TestPauseKeepsHandsOffAcrossADaemonRestart(t *testing.T) {
 	s.awaitState(record.GatewayHealthy)
 	s.wantBoots(2)
 
-	s.home.run("pause", "--for", "10").exits(2).says("10m")
+	s.home.run("pause", "--for", "10").exits(2).says("unit")
 	until := time.Now().Add(2 * time.Second)
 	s.home.run("pause", "--for", "2s").exits(0)
 	s.nextBoot(func() { s.signal(syscall.SIGKILL) })

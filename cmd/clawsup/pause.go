@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -13,7 +14,7 @@ import (
 )
 
 func (a *app) pauseCommand() *cobra.Command {
-	var length time.Duration
+	var length config.Duration
 	cmd := &cobra.Command{
 		Use:     "pause",
 		Short:   "Keep clawsup's hands off the gateway during maintenance",
@@ -23,15 +24,15 @@ func (a *app) pauseCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			pause := &record.Pause{Since: time.Now()}
 			if cmd.Flags().Changed("for") {
-				if length <= 0 {
+				if length.Duration <= 0 {
 					return usageError("--for must be a time to come, such as 30m")
 				}
-				pause.Until = pause.Since.Add(length)
+				pause.Until = pause.Since.Add(length.Duration)
 			}
 			return a.setPause(cmd.Context(), pause)
 		},
 	}
-	cmd.Flags().DurationVar(&length, "for", 0, "end the pause after `DURATION`, such as 30m or 2h")
+	cmd.Flags().Var(&length, "for", "end the pause after `DURATION`, such as 30m or 2h")
 	return a.withJSON(cmd)
 }
 

@@ -75,6 +75,10 @@ func (j *job) accept(ctx context.Context, s record.Sighting, found findings) fai
 		e.Health += "; " + j.gateway.Mask(found.unasked.Error())
 	}
 	if len(j.Starts) > 1 {
+		// What is installed cannot always be read, as in a container.
+		if now := e.Generation.Version; now != "" && j.Old.Version != "" && now != j.Old.Version && j.Rollback != nil {
+			j.Rollback.NewVersion = now
+		}
 		j.o.Fault("forget a failed config", j.shelf.disown(ctx, j.Starts[:len(j.Starts)-1]))
 	}
 	j.Evidence = e

@@ -107,6 +107,13 @@ func (w *watch) look(ctx context.Context, g watched, due time.Time, closely bool
 		return l
 	}
 	l.Sighting, w.sighted = g.Around(ctx, health), l.at
+	if health.Answer.Serving() && (l.Service.PID != w.last.Service.PID || l.Listener != w.last.Listener) {
+		// The answer may be the last word of a process that has died since.
+		if again := g.Probe(ctx); !again.Answer.Serving() {
+			l.Sighting = g.Around(ctx, again)
+			health = again
+		}
+	}
 	l.main, l.age = g.identify(l.Sighting)
 	l.config = restart.ConfigHash(g)
 	manager := config.Manager(g.Name())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -58,7 +59,7 @@ func (d *daemon) statusPart() part {
 func (d *daemon) status(ctx context.Context) record.Status {
 	status := record.Status{Time: time.Now(), Host: d.host, Profile: d.Home.Profile, Incidents: []record.Incident{}}
 	if !d.Foreground {
-		status.Daemon = record.Daemon{Running: true, PID: os.Getpid(), Version: d.Version, StartedAt: d.started}
+		status.Daemon = record.Daemon{Running: true, PID: os.Getpid(), Version: d.Version, StartedAt: d.started, Goroutines: runtime.NumGoroutine()}
 	}
 	for _, p := range d.parts {
 		if p.report == nil {

@@ -37,6 +37,8 @@ type Daemon struct {
 	PID       int       `json:"pid,omitempty"`
 	Version   string    `json:"version,omitempty"`
 	StartedAt time.Time `json:"started_at,omitzero"`
+	// Goroutines shows a leak: it comes back to the same number whenever all is quiet.
+	Goroutines int `json:"goroutines,omitempty"`
 	// Listen is the address of the HTTP port. It is empty when that is not open.
 	Listen string `json:"listen,omitempty"`
 }

@@ -17,9 +17,12 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
+// tableLine is the length of a line of /proc/net/tcp.
+const tableLine = 150
+
 // Listener returns the process that listens on a local TCP port, over IPv4 or IPv6.
 func Listener(port int) (record.Process, error) {
-	sockets, err := listeningSockets(port)
+	sockets, err := listeningSockets(port, false)
 	if err != nil {
 		return record.Process{}, err
 	}
@@ -48,7 +51,7 @@ func Listener(port int) (record.Process, error) {
 // Listens reports whether p is alive and listens on the port. It returns
 // ErrHidden when something listens and we may not look into p.
 func Listens(p record.Process, port int) (bool, error) {
-	sockets, err := listeningSockets(port)
+	sockets, err := listeningSockets(port, true)
 	if err != nil || len(sockets) == 0 {
 		return false, err
 	}
@@ -65,14 +68,16 @@ func Listens(p record.Process, port int) (bool, error) {
 // ListenerSocket names the socket that listens on the port, even when its
 // owner is hidden. The name changes when the port is opened again. It is empty when unknown.
 func ListenerSocket(port int) string {
-	if sockets, _ := listeningSockets(port); len(sockets) > 0 {
+	if sockets, _ := listeningSockets(port, false); len(sockets) > 0 {
 		return sockets[0]
 	}
 	return ""
 }
 
 // listeningSockets returns the inodes of the port's listeners, those that loopback reaches first.
-func listeningSockets(port int) ([]string, error) {
+// Unless all are wanted it stops at the first of those, and it reads a line at
+// a time: the kernel takes milliseconds to look for what follows the listeners.
+func listeningSockets(port int, all bool) ([]string, error) {
 	var local, others []string
 	suffix := fmt.Sprintf(":%04X", port)
 	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
@@ -86,6 +91,7 @@ func listeningSockets(port int) ([]string, error) {
 		defer f.Close()
 		const address, state, inode, listening = 1, 3, 9, "0A"
 		lines := bufio.NewScanner(f)
+		lines.Buffer(make([]byte, tableLine), bufio.MaxScanTokenSize)
 		lines.Scan() // the heading
 		for lines.Scan() {
 			fields := strings.Fields(lines.Text())
@@ -93,6 +99,8 @@ func listeningSockets(port int) ([]string, error) {
 				break // the kernel lists listeners first
 			}
 			switch host, ok := strings.CutSuffix(fields[address], suffix); {
+			case ok && reachedByLoopback(host) && !all:
+				return []string{fields[inode]}, nil
 			case ok && reachedByLoopback(host):
 				local = append(local, fields[inode])
 			case ok:

@@ -14,8 +14,9 @@ const (
 	// stableAfter is how long a gateway must live for its death to be the first in a row.
 	stableAfter = time.Minute
 	maxBackoff  = time.Minute
-	// termEvery is how often SIGTERM is repeated, and the log's size is checked.
-	termEvery = 2 * time.Second
+	// termEvery is how often SIGTERM is repeated, and rotateEvery how often the log's size is checked.
+	termEvery   = 2 * time.Second
+	rotateEvery = 10 * time.Second
 )
 
 // backoff is the wait after so many deaths in a row.
@@ -84,7 +85,7 @@ func (c *Child) spawn() (*gateway, error) {
 // watch returns when the gateway and its process group have ended.
 func (c *Child) watch(ctx context.Context, g *gateway) {
 	tick(c.changed)
-	ticker := time.NewTicker(termEvery)
+	ticker := time.NewTicker(rotateEvery)
 	defer ticker.Stop()
 	shutdown := ctx.Done()
 	var deadline time.Time // zero until the stop begins

@@ -31,6 +31,7 @@ type Gateway struct {
 	unreadLaunch error
 	health       probes.Health
 	secrets      []secret.Value
+	holder       *latest[portHolder]
 }
 
 // ConfigFile is the gateway's own config. It is empty for a generic server that names none.
@@ -52,8 +53,7 @@ func (g *Gateway) Around(ctx context.Context, health record.Health) record.Sight
 	s := record.Sighting{Health: health}
 	port := g.health.LocalPort()
 	if port != 0 && health.Answer != record.AnswerClosed {
-		s.Listener, _ = ancestry.Listener(port) // zero when hidden or gone
-		s.Socket = ancestry.ListenerSocket(port)
+		s.Listener, s.Socket = g.listener(port)
 	}
 	var err error
 	if s.Service, err = g.State(ctx); err != nil {
@@ -65,6 +65,27 @@ func (g *Gateway) Around(ctx context.Context, health record.Health) record.Sight
 		}
 	}
 	return s
+}
+
+// portHolder is a listening socket, and the process that opened it.
+type portHolder struct {
+	socket  string
+	process record.Process
+}
+
+// listener returns who listens on the port, which is zero when hidden or gone, and on which socket.
+// Finding that out reads every process's descriptors, so it is done once for each socket.
+func (g *Gateway) listener(port int) (record.Process, string) {
+	known, before := g.holder.get(), ancestry.ListenerSocket(port)
+	if alive, _ := ancestry.Alive(known.process); alive && before != "" && before == known.socket {
+		return known.process, before
+	}
+	process, _ := ancestry.Listener(port)
+	socket := ancestry.ListenerSocket(port)
+	if socket == before {
+		g.holder.set(portHolder{socket, process})
+	}
+	return process, socket
 }
 
 // owns reports whether the listener is the gateway, or may be.

@@ -108,7 +108,7 @@ func (k *jobKeeper) awaitNews(ctx context.Context, changed, reloaded <-chan stru
 			return
 		case <-reloaded:
 			return
-		case <-time.After(jobTick):
+		case <-time.After(onTheSecond(time.Now(), jobTick)):
 		}
 		k.looking.Lock()
 		stirred = k.watchdog.Stirred(time.Now())

@@ -37,9 +37,19 @@ func (l *latest[T]) set(value T) {
 	l.changed = make(chan struct{})
 }
 
-// rest waits for d, or until early (which may be nil) is ready. It returns false once ctx has ended.
+// onTheSecond shortens a wait of whole seconds so that it ends on a second of the
+// clock. The loops then wake together, and waking is most of what an idle daemon spends.
+func onTheSecond(from time.Time, wait time.Duration) time.Duration {
+	if wait <= 0 || wait%time.Second != 0 {
+		return wait
+	}
+	const early = 20 * time.Millisecond // a timer's clock is not quite the wall's
+	return from.Add(wait + early).Truncate(time.Second).Sub(from)
+}
+
+// rest waits for d, ending on the second, or until early (which may be nil) is ready. It returns false once ctx has ended.
 func rest(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
-	timer := time.NewTimer(d)
+	timer := time.NewTimer(onTheSecond(time.Now(), d))
 	defer timer.Stop()
 	select {
 	case <-ctx.Done():

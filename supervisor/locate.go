@@ -48,7 +48,10 @@ func (d *daemon) relocate(ctx context.Context) (*Gateway, error) {
 }
 
 func locate(ctx context.Context, home config.Home, cfg *config.Config, last *Gateway) (*Gateway, error) {
-	g := &Gateway{Config: cfg.Gateway, home: home, secrets: cfg.Secrets}
+	g := &Gateway{Config: cfg.Gateway, home: home, secrets: cfg.Secrets, holder: newLatest(portHolder{})}
+	if last != nil {
+		g.holder = last.holder
+	}
 	if g.Config.Kind == config.KindNone {
 		return nil, ErrNoGateway
 	}

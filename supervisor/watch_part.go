@@ -84,7 +84,9 @@ func (c *checkup) watch(ctx context.Context) error {
 		exits.follow(ctx, w.last.main)
 		c.publish(w, g)
 
-		due = began.Add(w.pace())
+		if due = began.Add(w.pace()); w.state.serving() && w.state.failures == 0 {
+			due = began.Add(onTheSecond(began, w.pace()))
+		}
 		if now := time.Now(); due.Before(now) {
 			due = now
 		}

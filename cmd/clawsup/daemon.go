@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -28,6 +30,9 @@ It logs to stderr and to logs/clawsup.log, and takes up changes to config.toml b
 				code, err := service.Init()
 				return exit(code, err)
 			}
+			// The daemon mostly waits. One processor and a small heap keep that cheap on a machine of any size.
+			runtime.GOMAXPROCS(1)
+			debug.SetGCPercent(50)
 			// The handler stays for the whole run, so that a second signal cannot cut a drain short.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()

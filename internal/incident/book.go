@@ -30,6 +30,7 @@ func NewBook(routes notify.Routes, where string) Book { return Book{routes: rout
 type reader interface {
 	LatestIncident(ctx context.Context, code, subject string) (record.Incident, error)
 	UnsettledIncidents(ctx context.Context) ([]record.Incident, error)
+	UnsettledOf(ctx context.Context, codes []string) ([]record.Incident, error)
 }
 
 // change is an incident to save, and what to say of it.
@@ -91,18 +92,19 @@ func observation(p Problem, present bool, r Report, now time.Time) plan {
 		}
 		i := observed(before, p, r, now)
 		var others []record.Incident
-		if i.State != record.IncidentOpen {
-			others, err = from.UnsettledIncidents(ctx)
+		if i.State != record.IncidentOpen && len(i.Track.HiddenBy) > 0 {
+			others, err = from.UnsettledOf(ctx, i.Track.HiddenBy)
 		}
-		return changeOf(before, i, isHidden(i, others), now), err
+		return changeOf(before, i, isHidden(i, presentCodes(others)), now), err
 	}
 }
 
 func passage(now time.Time) plan {
 	return func(ctx context.Context, from reader) (changes []change, err error) {
 		unsettled, err := from.UnsettledIncidents(ctx)
+		present := presentCodes(unsettled)
 		for _, i := range unsettled {
-			changes = append(changes, changeOf(i, unwatched(i, now), isHidden(i, unsettled), now)...)
+			changes = append(changes, changeOf(i, unwatched(i, now), isHidden(i, present), now)...)
 		}
 		return changes, err
 	}

@@ -136,8 +136,14 @@ func nextDue(i record.Incident, now time.Time) time.Time {
 	return time.Time{}
 }
 
-func isHidden(i record.Incident, others []record.Incident) bool {
-	return slices.ContainsFunc(others, func(other record.Incident) bool {
-		return slices.Contains(i.Track.HiddenBy, other.Code) && other.Present()
-	})
+func presentCodes(incidents []record.Incident) map[string]bool {
+	present := map[string]bool{}
+	for _, i := range incidents {
+		present[i.Code] = present[i.Code] || i.Present()
+	}
+	return present
+}
+
+func isHidden(i record.Incident, present map[string]bool) bool {
+	return slices.ContainsFunc(i.Track.HiddenBy, func(code string) bool { return present[code] })
 }

@@ -55,6 +55,15 @@ func (r reader) UnsettledIncidents(ctx context.Context) ([]record.Incident, erro
 	return collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE NOT settled ORDER BY seq")
 }
 
+// UnsettledOf returns the unsettled incidents that have one of the codes.
+func (r reader) UnsettledOf(ctx context.Context, codes []string) ([]record.Incident, error) {
+	list, err := encode(codes)
+	if err != nil {
+		return nil, err
+	}
+	return collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE code IN (SELECT value FROM json_each(?)) AND NOT settled", list)
+}
+
 // OpenIncidents returns the open incidents, newest first.
 func (r reader) OpenIncidents(ctx context.Context) ([]record.Incident, error) {
 	return collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE NOT settled AND state = 'open' ORDER BY opened_at DESC, seq DESC")

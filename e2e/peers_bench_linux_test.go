@@ -141,7 +141,11 @@ func BenchmarkIdleBesideRealGateway(b *testing.B) {
 	h.configure() // an audit would not be idle
 	pid := h.installService().Status.Daemon.PID
 	time.Sleep(30 * time.Second) // the first look validates the gateway's config, with Node
+	writeFile(b, h.path("mark"), "")
 	idle := idleMinute(b, pid)[0]
+	// The sandbox's home is in memory, where the kernel counts no bytes as written.
+	changed := h.exec("find", h.dir, "-type", "f", "-newer", h.path("mark")).exits(0).stdout
+	b.ReportMetric(float64(strings.Count(changed, "\n")), "files-written/min")
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(idle.memory, "MiB")
 	b.ReportMetric(idle.cpu.Seconds()*1000, "cpu-ms/min")

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -18,13 +17,20 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// TestAutomationsOnRealGateway runs real cron jobs. CLAWSUP_TEST_OPENCLAW=2026.5.7 runs them on the older release.
-func TestAutomationsOnRealGateway(t *testing.T) {
+func TestAutomationsOnRealGateway(t *testing.T) { runRealCronJobs(t, currentOpenClaw) }
+
+func TestAutomationsOnOlderRealGateway(t *testing.T) {
+	if os.Getenv("CLAWSUP_TEST_OLDER") == "" {
+		t.Skipf("on demand: run `e2e/install-rig.sh %s`, and set CLAWSUP_TEST_OLDER=1", olderOpenClaw)
+	}
+	runRealCronJobs(t, olderOpenClaw)
+}
+
+func runRealCronJobs(t *testing.T, version string) {
 	if !inSystemd(t) {
 		return
 	}
 	h, hook := newHome(t), newWebhook(t)
-	version := cmp.Or(os.Getenv("CLAWSUP_TEST_OPENCLAW"), currentOpenClaw)
 	g := newRealGateway(h, version)
 	g.edit("agents.defaults.model.fallbacks", []string{"mock/backup"})
 	g.edit("agents.defaults.heartbeat.every", "0m") // it would call the model at a time of its own choosing
@@ -140,7 +146,7 @@ min_tool_calls = 1`)
 // TestLateRepliesOnRealGateway waits out the gateway's own retries, which takes minutes.
 func TestLateRepliesOnRealGateway(t *testing.T) {
 	if os.Getenv("CLAWSUP_TEST_LATE_REPLIES") == "" {
-		t.Skip("set CLAWSUP_TEST_LATE_REPLIES=1 to run it")
+		t.Skip("on demand: set CLAWSUP_TEST_LATE_REPLIES=1")
 	}
 	if !inSystemd(t) {
 		return

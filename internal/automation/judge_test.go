@@ -233,7 +233,7 @@ func TestSilenceIsNewsOnlyFromAJobThatSpeaks(t *testing.T) {
 }
 
 func TestEntryMatchesByNameOrID(t *testing.T) {
-	for name, unmatched := range map[string]bool{"Café Brief": false, " CAFE\u0301 brief": false, "id-Café Brief": false, "Cafe Breif": true} {
+	for name, unmatched := range map[string]bool{"Café Brief": false, " CAFE\u0301 brief": false, "id-Café Brief": false, "Cafe Briefs": true} {
 		w := watching(t, fmt.Sprintf("[[automation]]\nname = %q\nmin_tool_calls = 1", name), "Café Brief", "other")
 		w.run("Café Brief", noTools)
 		w.expectSaying(cmp.Or(map[bool]string{true: "automation_unmatched " + name}[unmatched], "zero_work Café Brief"),

@@ -13,7 +13,6 @@ import (
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
-	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -143,7 +142,10 @@ min_tool_calls = 1`)
 	}
 }
 
-// TestLateRepliesOnRealGateway waits out the gateway's own retries, which takes minutes.
+// clockAhead lets a test skip the ten minutes before the gateway's queue tries again.
+const clockAhead = `const now = Date.now;
+setInterval(() => { if (require("fs").existsSync(__filename + ".ahead")) Date.now = () => now() + 600e3 }, 200).unref();`
+
 func TestLateRepliesOnRealGateway(t *testing.T) {
 	if os.Getenv("CLAWSUP_TEST_LATE_REPLIES") == "" {
 		t.Skip("on demand: set CLAWSUP_TEST_LATE_REPLIES=1")
@@ -164,6 +166,8 @@ func TestLateRepliesOnRealGateway(t *testing.T) {
 	}
 	chat := serveChat()
 	g.edit("channels.telegram.apiRoot", "http://"+address)
+	writeFile(t, h.path("clock.cjs"), clockAhead)
+	h.env = append(h.env, "NODE_OPTIONS=--require "+h.path("clock.cjs"))
 	g.runByHand()
 	cron := dialCron(g)
 	h.configure("[gateway]\nmanager = \"rpc\"\npoll_interval = \"3s\"", hook.toml("ops"))
@@ -187,7 +191,8 @@ func TestLateRepliesOnRealGateway(t *testing.T) {
 	cron.wait(cron.start(cron.add("queued", "@@say:queued text@@", guestChat)))
 	hook.await(t, "waits for the gateway's own retries")
 	serveChat()
-	waitUpTo(t, openclaw.QueueLife, "the gateway's queue", func() bool { return awaitRun(h, "queued").Delivery == record.DeliveryDelivered })
+	writeFile(t, h.path("clock.cjs.ahead"), "")
+	awaitDelivery(h, "queued", record.DeliveryDelivered)
 	if got := g.chat.containing("queued text"); len(got) != 1 || got[0].Text != "queued text" {
 		t.Errorf("want only the gateway's own copy, got %+v", got)
 	}

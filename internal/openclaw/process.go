@@ -59,10 +59,10 @@ func IsUpdate(argv []string) bool {
 	has := func(wanted ...string) bool {
 		return slices.ContainsFunc(words[1:], func(word string) bool { return slices.Contains(wanted, word) })
 	}
-	switch name := strings.TrimSuffix(filepath.Base(words[0]), ".js"); {
-	case name == "openclaw-update":
+	switch name := strings.TrimSuffix(filepath.Base(words[0]), ".js"); name {
+	case "openclaw-update":
 		return true
-	case name == "npm", name == "npm-cli", name == "pnpm", name == "bun":
+	case "npm", "npm-cli", "pnpm", "bun":
 		return has("install", "i", "add", "update") && slices.ContainsFunc(words, func(word string) bool {
 			return word == "openclaw" || strings.HasPrefix(word, "openclaw@")
 		})

@@ -125,7 +125,7 @@ func (k *jobKeeper) look(ctx context.Context) {
 func (k *jobKeeper) prune(ctx context.Context) error {
 	for wait := time.Minute; rest(ctx, wait, nil); wait = jobPruneGap {
 		jobs.PruneLogs(k.Home.Logs(), time.Now())
-		k.fault("prune the runs", k.store.Update(ctx, func(tx *store.Tx) error { return tx.PruneRuns(time.Now()) }))
+		k.fault("prune the runs", k.store.Update(ctx, func(tx *store.Tx) error { return tx.Prune(time.Now()) }))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -99,6 +100,7 @@ func PruneLogs(logs string, now time.Time) {
 	dirs, _ := os.ReadDir(root)
 	for _, dir := range dirs {
 		pruneJobLogs(filepath.Join(root, dir.Name()), now)
+		_ = syscall.Rmdir(filepath.Join(root, dir.Name())) // only if it is empty
 	}
 }
 

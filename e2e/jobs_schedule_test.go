@@ -112,6 +112,15 @@ func TestJobOutlivesAKilledDaemon(t *testing.T) {
 	h.outlives(pid)
 }
 
+func TestJobOutlivesARestartOfTheDaemonsOwnGateway(t *testing.T) {
+	s := openSite(t, "child", longJob())
+	h := jobsHome{s.home, s.hook}
+	pid := h.awaitGated("long")
+	s.restart("under a job").exits(0)
+	s.wantBoots(2)
+	h.outlives(pid)
+}
+
 func TestJobOutlivesRestartsAndAnUpgradeUnderSystemd(t *testing.T) {
 	t.Parallel()
 	if !inSystemd(t) {

@@ -139,6 +139,8 @@ func TestJobRunsWhenNothingCanBeRecorded(t *testing.T) {
 	writeFile(t, filepath.Join(h.dir, "clawsup.db"), strings.Repeat("not a store ", 1000))
 	h.run("run", "brief", "--", "echo", "worked").exits(0).says("worked", "the store cannot be written")
 	h.run("run", "brief", "--expect-file", "none", "--", "true").exits(1).says("zero_work")
+	h.run("run", "mender", "--", "rm", filepath.Join(h.dir, "clawsup.db")).exits(0).says("its start is not recorded")
+	h.awaitRuns("mender", record.VerdictOK, 1) // the store was back by its end
 
 	writeFile(t, filepath.Join(h.dir, "config.toml"), "[[job]\n")
 	h.run("run", "brief", "--", "echo", "worked").exits(0).says("worked", "the config is invalid")
@@ -177,8 +179,10 @@ func TestFiftyProcessesNeverShareALock(t *testing.T) {
 	for _, p := range processes {
 		exits[p.wait()]++
 	}
-	ran, skipped := len(h.runsWith("racer", record.VerdictOK)), len(h.runsWith("racer", record.VerdictSkipped))
-	if entered := len(h.linesOf("entered")); len(h.linesOf("shared")) > 0 || entered != racers/2+ran || exits[0] != entered || exits[75] != skipped || ran+skipped != racers/2 {
-		t.Errorf("%d entered and %d shared; %d runs were ok and %d skipped; exits %v\n%s", entered, len(h.linesOf("shared")), ran, skipped, exits, readFile(t, h.path("race.out")))
+	// On a crowded machine a racer may give up on the store, but never in silence.
+	said := readFile(t, h.path("race.out"))
+	known := len(h.runsWith("racer", record.VerdictOK)) + len(h.runsWith("racer", record.VerdictSkipped)) + strings.Count(said, "the run is not recorded")
+	if entered := len(h.linesOf("entered")); len(h.linesOf("shared")) > 0 || entered < racers/2 || exits[0] != entered || exits[75] != racers-entered || known != racers/2 {
+		t.Errorf("%d entered and %d shared; %d runs are accounted for; exits %v\n%s", entered, len(h.linesOf("shared")), known, exits, said)
 	}
 }

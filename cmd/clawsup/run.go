@@ -120,15 +120,12 @@ func (a *app) wrapper(ctx context.Context) (w *jobs.Wrapper, release func()) {
 	// A reader of our output that goes away must not take the job with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	var telling sync.WaitGroup
-	w = &jobs.Wrapper{Home: a.home, Stop: stopSignals(), Warn: func(err error) { a.warnf("%v", err) }}
+	w = &jobs.Wrapper{Home: a.home, Open: a.openStore, Stop: stopSignals(), Warn: func(err error) { a.warnf("%v", err) }}
 	w.Begun = func() { telling.Go(func() { control.Poke(ctx, a.home.Socket()) }) }
-	var err error
-	if w.Store, err = a.openStore(ctx); err != nil {
-		a.warnf("the job runs, but the store cannot be written, so it is not recorded: %v", err)
-		return w, telling.Wait
-	}
 	return w, func() {
-		w.Store.Close()
+		if w.Store != nil {
+			w.Store.Close()
+		}
 		telling.Wait()
 	}
 }

@@ -32,8 +32,9 @@ var ErrTaken = errors.New("this slot has already been run")
 // takes every descendant of that process for part of the job.
 type Wrapper struct {
 	Home config.Home
-	// Store is nil when it cannot be opened. The job runs all the same.
+	// Store is opened with Open, and closed by the caller. It stays nil when that fails, and the job runs all the same.
 	Store          *store.Store
+	Open           func(context.Context) (*store.Store, error)
 	Stdout, Stderr io.Writer
 	// Stop ends the job early, as interrupted.
 	Stop <-chan os.Signal
@@ -66,12 +67,20 @@ func (w *Wrapper) Run(ctx context.Context, o Order) (record.Run, error) {
 		lock.Release()
 	}
 	run.Process = record.Process{}
-	if w.Store != nil {
-		if run.Delivery, err = o.finish(ctx, w.Store, run); err != nil {
-			w.Warn(fmt.Errorf("the run is not recorded: %w", err))
-		}
+	if err = w.open(ctx); err == nil { // a store that had failed may be back
+		run.Delivery, err = o.finish(ctx, w.Store, run)
+	}
+	if err != nil {
+		w.Warn(fmt.Errorf("the store cannot be written, so the run is not recorded: %w", err))
 	}
 	return run, nil
+}
+
+func (w *Wrapper) open(ctx context.Context) (err error) {
+	if w.Store == nil {
+		w.Store, err = w.Open(ctx)
+	}
+	return err
 }
 
 // begin returns the record of a run that starts now.
@@ -87,8 +96,8 @@ func (o Order) begin(now time.Time) record.Run {
 
 // claim records the intent to run. A slot can be claimed once, whoever tries.
 func (w *Wrapper) claim(ctx context.Context, o Order, run record.Run) (history record.JobSummary, err error) {
-	if w.Store == nil {
-		return history, nil
+	if err := w.open(ctx); err != nil {
+		return history, err
 	}
 	err = w.Store.Update(ctx, func(tx *store.Tx) error {
 		added, err := tx.AddRun(run)

@@ -51,9 +51,9 @@ func recordAPast(tx *store.Tx) (err error) {
 const pageJobs = `
 [[job]]
 name = "morning-brief"
-command = "echo Done"
+command = "echo 'Not logged in · Please run /login'"
 schedule = "@every 24h"
-expect.file = "~/brief.md"
+min_duration = "15s"
 
 [[job]]
 name = "ledger-sync"
@@ -67,20 +67,20 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	h := s.home
 	b := newBrowser(h)
 	h.changeStore(recordAPast)
-	daemon := s.runAsChild(s.hook.toml("ops"), pageJobs)
+	daemon := s.runAsChild(s.hook.toml("ops"), pageJobs, time.Now().Add(3*time.Hour).Format("[audit]\ntimes = ['15:00']"))
 	s.awaitState(record.GatewayHealthy)
 	s.greet()
 	s.restart("apply the browser profile").exits(0)
 	h.run("run", "morning-brief").exits(1)
-	expectIncidents(h, "output_missing morning-brief")
+	expectIncidents(h, "zero_work morning-brief")
 	h.run("audit").exits(0)
 
 	origin := "http://" + h.listen
 	b.open(origin + "/")
 	text := func(selector string) string { return fmt.Sprintf("document.querySelector(%q).innerText", selector) }
 	count := func(selector string) string { return fmt.Sprintf("document.querySelectorAll(%q).length", selector) }
-	b.expect(text("h1"), "1 job is not working")
-	wantText(t, "the incident", b.eval(text("#incidents")), "morning-brief", "brief.md was not written", "Fix")
+	b.expect(text("h1"), "morning-brief is not working")
+	wantText(t, "the incident", b.eval(text("#incidents")), "morning-brief", "Not logged in", "Fix")
 	wantText(t, "the gateway", b.eval(text("#gateway")), "healthy", "degraded 35m", "hung 3m")
 	wantText(t, "the first job", b.eval(text(".job")), "morning-brief", "zero work")
 	wantText(t, "the restart", b.eval(text("#restarts")), "completed", "apply the browser profile", "validate", "verify")

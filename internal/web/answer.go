@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -75,8 +76,11 @@ func concerns(status record.Status, restarts []record.Restart) (found []concern)
 		jobs[jobTone(job)] = append(jobs[jobTone(job)], job.Name)
 	}
 	for _, t := range []tone{bad, warn} {
-		if n := len(jobs[t]); n > 0 {
-			add(t, "%s %s", english.Plural(n, "job is", "jobs are"), map[tone]string{bad: "not working", warn: "in doubt"}[t])
+		state := map[tone]string{bad: "not working", warn: "in doubt"}[t]
+		if names := jobs[t]; len(names) == 1 {
+			add(t, "%s is %s", prose.Cut(prose.Printable(names[0]), 40), state)
+		} else if len(names) > 1 {
+			add(t, "%d jobs are %s", len(names), state)
 		}
 	}
 	worst := quiet

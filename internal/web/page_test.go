@@ -63,7 +63,7 @@ func TestTheAnswer(t *testing.T) {
 		"warn: 1 incident is open | ":                    {Gateway: healthy, Jobs: jobs{ok}, Incidents: []record.Incident{{Severity: record.SeverityWarning}}},
 		"warn: The gateway is stopped | ":                {Gateway: gateway(record.GatewayStopped), Jobs: jobs{ok}},
 		"warn: The watch is paused | ":                   {Gateway: gateway(record.GatewayPaused)},
-		"warn: 1 job is in doubt | ":                     {Jobs: jobs{ok, {Verdict: record.VerdictUnknown}}},
+		"warn: brief is in doubt | ":                     {Jobs: jobs{ok, {Name: "brief", Verdict: record.VerdictUnknown}}},
 		"warn: clawsup has 1 warning | ":                 {Jobs: jobs{ok}, Warnings: []string{"the disk is full"}},
 	} {
 		a := judge(status, nil)
@@ -98,7 +98,7 @@ func TestAStripFollowsItsJobsRuns(t *testing.T) {
 	add(record.SourceClawsup, record.VerdictZeroWork, false)
 	add(record.SourceGateway, record.VerdictFailed, false) // another job of the same name
 	expect("unverified zero_work")
-	f.shows(`zero work, 1m</title>`, fmt.Sprintf(`height="%d"`, plotHeight/2), "longest 1m")
+	f.shows(`zero work, 1m</title>`, fmt.Sprintf(`height="%d"`, plotHeight/2), "longest\u00a01m")
 	for range stripRuns - 1 {
 		add(record.SourceClawsup, record.VerdictOK, false)
 	}
@@ -192,8 +192,8 @@ func TestForeignTextStaysText(t *testing.T) {
 	if strings.Contains(page, "<i-was-here") || strings.ContainsAny(page, "\u202e\x1b") {
 		t.Errorf("text became markup, or can turn the page around:\n%s", page)
 	}
-	if n := strings.Count(page, "&lt;i-was-here"); n != 27 {
-		t.Errorf("the text is shown %d times, want 27: once for each place", n)
+	if n := strings.Count(page, "&lt;i-was-here"); n != 29 {
+		t.Errorf("the text is shown %d times, want 29: once for each place", n)
 	}
 }
 

@@ -29,6 +29,7 @@ type timeline struct {
 
 type stretch struct {
 	X, Width float64
+	State    record.GatewayState
 	Tone     tone
 	Title    string
 }
@@ -45,7 +46,7 @@ type stateTotal struct {
 }
 
 // drawTimeline lays out spans, which cover the day before now without gaps.
-func drawTimeline(spans []record.Span, restarts []record.Restart, now time.Time) timeline {
+func drawTimeline(spans []record.Span, restarts []time.Time, now time.Time) timeline {
 	from := now.Add(-timelineLength)
 	position := func(t time.Time) float64 { return math.Round(1e4*float64(t.Sub(from))/float64(timelineLength)) / 100 }
 	line := timeline{Stretches: stretches(spans, from)}
@@ -57,10 +58,8 @@ func drawTimeline(spans []record.Span, restarts []record.Restart, now time.Time)
 			line.Hours = append(line.Hours, tick{x, at.Format("15:04")})
 		}
 	}
-	for _, r := range restarts {
-		if len(r.Starts) > 0 && r.Starts[0].At.After(from) {
-			line.Restarts = append(line.Restarts, tick{min(position(r.Starts[0].At), 100), "restart at " + prose.When(r.Starts[0].At, now)})
-		}
+	for _, at := range restarts {
+		line.Restarts = append(line.Restarts, tick{position(at), "restart at " + prose.When(at, now)})
 	}
 	return line
 }
@@ -84,7 +83,7 @@ func stretches(spans []record.Span, from time.Time) []stretch {
 		}
 		if span != nil {
 			title := fmt.Sprintf("%s from %s for %s", stateName(span.State), span.From.Local().Format("15:04"), prose.Duration(span.To.Sub(span.From)))
-			drawn = append(drawn, stretch{percent(start), percent(end - start), gatewayTone(span.State), title})
+			drawn = append(drawn, stretch{percent(start), percent(end - start), span.State, gatewayTone(span.State), title})
 		}
 	}
 	return drawn

@@ -56,13 +56,16 @@ type stepRow struct {
 // look gathers the view. What cannot be read becomes a warning, and the rest is still shown.
 func (s *Site) look(ctx context.Context) view {
 	v := view{Status: s.Status(ctx)}
-	spans, noTimeline := s.Store.Timeline(ctx, v.Time.Add(-timelineLength), v.Time)
+	from := v.Time.Add(-timelineLength)
+	spans, noTimeline := s.Store.Timeline(ctx, from, v.Time)
+	asked, noAsked := s.Store.RestartTimes(ctx, false, from, v.Time)
+	recovered, noRecovered := s.Store.RestartTimes(ctx, true, from, v.Time)
 	restarts, noRestarts := s.Store.Restarts(ctx, time.Time{}, shownRestarts)
 	charts, noCharts := s.strips.of(ctx, s.Store, v.Jobs)
-	if err := cmp.Or(noTimeline, noRestarts, noCharts); err != nil {
+	if err := cmp.Or(noTimeline, noAsked, noRecovered, noRestarts, noCharts); err != nil {
 		v.Warnings = append(v.Warnings, "cannot read the history: "+s.Mask(err.Error()))
 	}
-	v.Answer, v.Timeline = judge(v.Status, restarts), drawTimeline(spans, restarts, v.Time)
+	v.Answer, v.Timeline = judge(v.Status, restarts), drawTimeline(spans, slices.Concat(asked, recovered), v.Time)
 	slices.SortStableFunc(v.Incidents, func(a, b record.Incident) int { return int(severityTone(b.Severity) - severityTone(a.Severity)) })
 	for _, job := range v.Jobs {
 		v.JobRows = append(v.JobRows, newJobRow(job, charts[record.JobKey{Name: job.Name, Source: job.Source}], v.Time))
@@ -94,11 +97,11 @@ func newJobRow(job record.JobStatus, chart strip, now time.Time) jobRow {
 	var facts []string
 	add := func(known bool, fact string) {
 		if known {
-			facts = append(facts, fact)
+			facts = append(facts, strings.ReplaceAll(fact, " ", "\u00a0")) // lines break between facts
 		}
 	}
 	add(job.Running, "running now")
-	add(!job.LastRunAt.IsZero(), "last "+ago(job.LastRunAt, now))
+	add(!job.LastRunAt.IsZero(), "last run "+ago(job.LastRunAt, now))
 	add(row.tone >= warn && !job.LastSuccess.IsZero(), "last ok "+ago(job.LastSuccess, now))
 	add(job.UsualSeconds > 0, "usually "+prose.Duration(time.Duration(job.UsualSeconds*float64(time.Second))))
 	add(chart.Longest > 0, "longest "+prose.Duration(chart.Longest))

@@ -14,11 +14,13 @@ function markStale(why) {
 }
 
 function show(page) {
+  const main = page.querySelector("main:has(#answer)");
+  if (!main) throw new Error("another program has the port");
   for (const old of document.querySelectorAll("details[id]")) {
     page.getElementById(old.id)?.toggleAttribute("open", old.open);
   }
   const focused = document.activeElement.closest("[id]")?.id;
-  document.querySelector("main").replaceWith(page.querySelector("main"));
+  document.querySelector("main").replaceWith(main);
   document.getElementById(focused)?.querySelector("summary, a")?.focus({ preventScroll: true });
   document.title = title = page.title;
   banner.hidden = true;
@@ -30,7 +32,7 @@ async function refresh() {
   // Text that is being copied is left in place for a while.
   const age = Date.now() - shownAt;
   if (age < staleAfter && !getSelection().isCollapsed) return;
-  if (age > 2 * staleAfter && banner.hidden) markStale("Asking clawsup…"); // after sleep
+  if (age > 3 * staleAfter && banner.hidden) markStale("Asking clawsup…"); // after sleep
   refreshing = true;
   try {
     // Built from its parts, because fetch refuses an address with a password in it.

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -233,6 +234,27 @@ func TestAnyNameReadsBackFromItsLabel(t *testing.T) {
 		found := line.FindAllSubmatch(e.Page(withJobs(record.JobStatus{Name: name})), -1)
 		if len(found) != 1 || unescape.Replace(string(found[0][1])) != name {
 			t.Fatalf("read back %q", found)
+		}
+	})
+}
+
+func TestAPageOwesNothingToEarlierOnes(t *testing.T) {
+	e := NewExporter()
+	rapid.Check(t, func(t *rapid.T) {
+		s := withJobs()
+		for _, name := range rapid.SliceOfDistinct(rapid.SampledFrom([]string{"a", "b", "c"}), rapid.ID).Draw(t, "jobs") {
+			s.Status.Jobs = append(s.Status.Jobs, record.JobStatus{Name: name, Running: rapid.Bool().Draw(t, "running")})
+			if runs := rapid.IntRange(0, 2).Draw(t, "runs"); runs > 0 {
+				counts := make([]uint64, len(record.DurationBounds())+1)
+				counts[0] = uint64(runs)
+				s.Totals.Counters = append(s.Totals.Counters, record.Counter{Series: record.NewSeries(record.SeriesJobRuns, name, "ok"), Value: float64(runs)})
+				s.Totals.Histograms = append(s.Totals.Histograms, record.Histogram{
+					Series: record.NewSeries(record.SeriesJobDuration, name), Counts: counts, Sum: float64(rapid.IntRange(0, 1).Draw(t, "sum")),
+				})
+			}
+		}
+		if diff := cmp.Diff(string(NewExporter().Page(s)), string(e.Page(s))); diff != "" {
+			t.Fatal(diff)
 		}
 	})
 }

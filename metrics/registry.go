@@ -3,7 +3,9 @@ package metrics
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,8 +20,8 @@ const prefix = "clawsup_"
 // labelValues are the values of a metric's labels, in their order.
 type labelValues = [3]string
 
-// registry holds the series of one page. Between pages it keeps their names,
-// which cost more to build than to write. A series that is not set again is dropped.
+// registry holds the series of one page. Between pages it keeps their text,
+// since few of them change. A series that is not set again is dropped.
 type registry struct {
 	families []*family
 	byName   map[string]*family
@@ -31,29 +33,34 @@ type family struct {
 	metric
 	set           *vm.Set
 	scalars       map[labelValues]*scalar
+	text          bytes.Buffer // what set last wrote; empty once that is out of date
 	distributions map[labelValues]*distribution
 }
 
 // scalar is one series of a counter or a gauge.
 type scalar struct {
-	name  string
-	value interface{ Set(float64) }
+	name   string
+	metric interface {
+		Get() float64
+		Set(float64)
+	}
+	value float64 // for the next page
 	fresh bool
 }
 
 // distribution is one series of a histogram. The library's own histogram
 // cannot be loaded with stored counts, so its lines are written as counters.
 type distribution struct {
-	buckets    []string // the name of each line
-	sum, count string
-	stored     record.Histogram // zero before the first event
-	fresh      bool
+	stored  record.Histogram // for the next page; it has no counts before the first event
+	fresh   bool
+	written record.Histogram // what text shows
+	text    bytes.Buffer
 }
 
 func newRegistry(metrics []metric) *registry {
 	r := &registry{byName: map[string]*family{}}
 	for _, m := range metrics {
-		f := &family{m, vm.NewSet(), map[labelValues]*scalar{}, map[labelValues]*distribution{}}
+		f := &family{metric: m, set: vm.NewSet(), scalars: map[labelValues]*scalar{}, distributions: map[labelValues]*distribution{}}
 		r.families, r.byName[m.name] = append(r.families, f), f
 	}
 	return r
@@ -65,14 +72,14 @@ func (r *registry) put(name string, value float64, labels ...string) {
 	s := f.scalars[key]
 	if s == nil {
 		if s = (&scalar{name: seriesName(f.name, f.labels, key[:])}); f.kind == counter {
-			s.value = f.set.NewFloatCounter(s.name)
+			s.metric = f.set.NewFloatCounter(s.name)
 		} else {
-			s.value = f.set.NewGauge(s.name, nil)
+			s.metric = f.set.NewGauge(s.name, nil)
 		}
 		f.scalars[key] = s
+		f.text.Reset()
 	}
-	s.value.Set(value)
-	s.fresh = true
+	s.value, s.fresh = value, true
 }
 
 // putHistogram sets one series of a histogram.
@@ -80,15 +87,7 @@ func (r *registry) putHistogram(h record.Histogram) {
 	f, key := r.byName[h.Name], validLabels(h.Labels[:])
 	d := f.distributions[key]
 	if d == nil {
-		d = &distribution{sum: seriesName(f.name+"_sum", f.labels, key[:]), count: seriesName(f.name+"_count", f.labels, key[:])}
-		bucket := func(le string) {
-			values := append(slices.Clone(key[:len(f.labels)]), le)
-			d.buckets = append(d.buckets, seriesName(f.name+"_bucket", append(slices.Clone(f.labels), "le"), values))
-		}
-		for _, bound := range record.DurationBounds() {
-			bucket(strconv.FormatFloat(bound, 'f', -1, 64))
-		}
-		bucket("+Inf")
+		d = &distribution{}
 		f.distributions[key] = d
 	}
 	d.stored, d.fresh = h, true
@@ -97,41 +96,55 @@ func (r *registry) putHistogram(h record.Histogram) {
 // write writes the series that were set since the last write, and forgets the others.
 func (r *registry) write(page *bytes.Buffer) {
 	for _, f := range r.families {
-		f.sweep()
 		fmt.Fprintf(page, "# HELP %s%s %s\n# TYPE %[1]s%[2]s %[4]s\n", prefix, f.name, f.help, f.kind)
-		f.set.WritePrometheus(page)
-		for _, key := range slices.SortedFunc(maps.Keys(f.distributions), func(a, b labelValues) int { return slices.Compare(a[:], b[:]) }) {
-			f.distributions[key].write(page)
-		}
+		f.writeScalars(page)
+		f.writeDistributions(page)
 	}
 }
 
-func (f *family) sweep() {
+func (f *family) writeScalars(page *bytes.Buffer) {
 	for key, s := range f.scalars {
 		if !s.fresh {
 			f.set.UnregisterMetric(s.name)
 			delete(f.scalars, key)
+			f.text.Reset()
+		} else if s.metric.Get() != s.value {
+			s.metric.Set(s.value)
+			f.text.Reset()
 		}
 		s.fresh = false
 	}
-	for key, d := range f.distributions {
-		if !d.fresh {
-			delete(f.distributions, key)
+	if f.text.Len() == 0 {
+		f.set.WritePrometheus(&f.text)
+	}
+	page.Write(f.text.Bytes())
+}
+
+func (f *family) writeDistributions(page *bytes.Buffer) {
+	maps.DeleteFunc(f.distributions, func(_ labelValues, d *distribution) bool { return !d.fresh })
+	for _, key := range slices.SortedFunc(maps.Keys(f.distributions), func(a, b labelValues) int { return slices.Compare(a[:], b[:]) }) {
+		d := f.distributions[key]
+		if d.text.Len() == 0 || d.stored.Sum != d.written.Sum || !slices.Equal(d.stored.Counts, d.written.Counts) {
+			d.text.Reset()
+			writeHistogram(&d.text, f.metric, key[:len(f.labels)], d.stored)
 		}
-		d.fresh = false
+		d.written, d.fresh = d.stored, false
+		page.Write(d.text.Bytes())
 	}
 }
 
-func (d *distribution) write(page *bytes.Buffer) {
+func writeHistogram(w io.Writer, m metric, values []string, h record.Histogram) {
 	var total uint64
-	for i, name := range d.buckets {
-		if d.stored.Counts != nil {
-			total += d.stored.Counts[i]
+	labels := slices.Concat(m.labels, []string{"le"})
+	for i, bound := range append(record.DurationBounds(), math.Inf(1)) {
+		if h.Counts != nil {
+			total += h.Counts[i]
 		}
-		vm.WriteCounterUint64(page, name, total)
+		le := strconv.FormatFloat(bound, 'f', -1, 64)
+		vm.WriteCounterUint64(w, seriesName(m.name+"_bucket", labels, slices.Concat(values, []string{le})), total)
 	}
-	vm.WriteCounterFloat64(page, d.sum, d.stored.Sum)
-	vm.WriteCounterUint64(page, d.count, total)
+	vm.WriteCounterFloat64(w, seriesName(m.name+"_sum", m.labels, values), h.Sum)
+	vm.WriteCounterUint64(w, seriesName(m.name+"_count", m.labels, values), total)
 }
 
 // validLabels makes values UTF-8, since one that is not has Prometheus reject the whole page.

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"strconv"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -16,8 +17,9 @@ func (r reader) Marks(ctx context.Context, job record.JobKey, limit int) ([]reco
 		err = rows.Scan(&started, (*string)(&m.Verdict), &seconds, (*string)(&m.Cause), &m.Unverified)
 		m.StartedAt, m.Duration = fromMillis(started), time.Duration(seconds*float64(time.Second))
 		return m, err
-	}, `SELECT started_at, verdict, body ->> 'duration_seconds', body ->> 'cause', body ->> 'unverified'
-		FROM runs WHERE job = ? AND source = ? ORDER BY started_at DESC, seq DESC LIMIT ?`, job.Name, job.Source, limit)
+	}, `SELECT started_at, verdict, body ->> 'duration_seconds', iif(verdict = 'ok', '', body ->> 'cause'), body ->> 'unverified'
+		FROM runs WHERE job = ? AND source = ? ORDER BY started_at DESC, seq DESC LIMIT `+strconv.Itoa(limit), // a bound limit has it compiled twice
+		job.Name, job.Source)
 }
 
 // JobRevisions returns a number for each job that has run, which changes whenever one of its runs is judged.

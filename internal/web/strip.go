@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -39,39 +41,44 @@ type stripVersion struct {
 // strips keeps each job's strip until the job next runs, since an open page asks every few seconds.
 type strips struct {
 	mu    sync.Mutex // guards drawn
-	drawn map[record.JobKey]strip
+	drawn map[record.JobKey]*strip
 }
 
-// of returns the strips of jobs. With an error, some are missing.
-func (s *strips) of(ctx context.Context, st *store.Store, jobs []record.JobStatus) (map[record.JobKey]strip, error) {
+// of returns the strips of jobs. They must not be changed.
+func (s *strips) of(ctx context.Context, st *store.Store, jobs []record.JobStatus) (map[record.JobKey]*strip, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	revisions, err := st.JobRevisions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	drawn := make(map[record.JobKey]strip, len(jobs))
+	drawn := make(map[record.JobKey]*strip, len(jobs))
+	var group errgroup.Group
+	group.SetLimit(2) // leaves the rest of the store's connections to the loops
 	for _, job := range jobs {
 		key := record.JobKey{Name: job.Name, Source: job.Source}
 		version := stripVersion{revisions[key], job.LastRunAt.UnixNano(), job.Running}
-		kept, found := s.drawn[key]
-		if !found || kept.of != version {
-			marks, err := st.Marks(ctx, key, stripRuns)
-			if err != nil {
-				return drawn, err
-			}
-			kept = drawStrip(marks)
-			kept.of = version
+		if kept := s.drawn[key]; kept != nil && kept.of == version {
+			drawn[key] = kept
+			continue
 		}
-		drawn[key] = kept
+		fresh := &strip{of: version}
+		drawn[key] = fresh
+		group.Go(func() error {
+			marks, err := st.Marks(ctx, key, stripRuns)
+			fresh.draw(marks)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
 	s.drawn = drawn
 	return drawn, nil
 }
 
-// drawStrip draws marks, given newest first, with the newest on the right.
-func drawStrip(marks []record.Mark) strip {
-	var s strip
+// draw draws marks, given newest first, with the newest on the right.
+func (s *strip) draw(marks []record.Mark) {
 	for _, m := range marks {
 		s.Longest = max(s.Longest, m.Duration)
 	}
@@ -92,7 +99,6 @@ func drawStrip(marks []record.Mark) strip {
 	}
 	svg.WriteString("</svg>")
 	s.SVG = template.HTML(svg.String()) // the title is its only text, and that is escaped
-	return s
 }
 
 // symbolOf names the symbol and the CSS class of a verdict. It is always one of ours, whatever is stored.

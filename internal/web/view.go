@@ -68,7 +68,8 @@ func (s *Site) look(ctx context.Context) view {
 	v.Answer, v.Timeline = judge(v.Status, restarts), drawTimeline(spans, slices.Concat(asked, recovered), v.Time)
 	slices.SortStableFunc(v.Incidents, func(a, b record.Incident) int { return int(severityTone(b.Severity) - severityTone(a.Severity)) })
 	for _, job := range v.Jobs {
-		v.JobRows = append(v.JobRows, newJobRow(job, charts[record.JobKey{Name: job.Name, Source: job.Source}], v.Time))
+		chart := cmp.Or(charts[record.JobKey{Name: job.Name, Source: job.Source}], &strip{})
+		v.JobRows = append(v.JobRows, newJobRow(job, *chart, v.Time))
 	}
 	// Those in trouble come first, and the rest stay in order of name.
 	slices.SortStableFunc(v.JobRows, func(a, b jobRow) int { return int(max(b.tone, good) - max(a.tone, good)) })

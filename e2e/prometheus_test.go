@@ -123,29 +123,26 @@ func TestAFleetUnderPrometheus(t *testing.T) {
 	work(guarded, "date > brief.md").exits(0)
 	work(lazy, "echo done").exits(1)
 
-	t.Run("promtool accepts the page", func(t *testing.T) {
-		for _, h := range []*home{full.home, lazy} {
-			writeFile(t, h.path("page"), h.get("/metrics"))
-			if r := h.exec("sh", "-c", needProgram(t, "promtool")+" check metrics < page"); r.code != 0 {
-				t.Error(r)
-			}
-		}
-	})
+	for _, h := range []*home{full.home, lazy} {
+		writeFile(t, h.path("page"), h.get("/metrics"))
+		h.exec("sh", "-c", needProgram(t, "promtool")+" check metrics < page").exits(0)
+	}
 
 	alert := fmt.Sprintf("ClawsupJobZeroWork: %s on %s claimed success and did no work", awkwardJob, lazy.listen)
 	alerts.await(t, "firing "+alert)
-	if firing := promQuery(t, prometheus, `ALERTS{alertstate="firing"}`); len(firing) != 1 {
-		t.Errorf("only the one alert should fire: %v", firing)
+	others := fmt.Sprintf(`ALERTS{alertstate="firing"} unless ALERTS{alertname="ClawsupJobZeroWork", instance=%q}`, lazy.listen)
+	if firing := promQuery(t, prometheus, others); len(firing) > 0 {
+		t.Errorf("no other alert should fire: %v", firing)
 	}
 
-	t.Run("each query of the dashboard has data", func(t *testing.T) {
-		full.restart("for the dashboard").exits(0)
-		work(full.home, "date >> brief.md").exits(0)
-		full.home.changeStore(countFallback)
-		for _, query := range dashboardQueries(t, monitor.run("metrics", "dashboard").exits(0).stdout) {
-			awaitSeries(t, prometheus, query)
-		}
-	})
+	// Each query of the dashboard has data, once each kind of thing has happened.
+	awaitSeries(t, prometheus, "sum(clawsup_job_duration_seconds_count) == 3") // a rate needs a run after the first sample
+	work(full.home, "date >> brief.md").exits(0)
+	full.restart("for the dashboard").exits(0)
+	full.home.changeStore(countFallback)
+	for _, query := range dashboardQueries(t, monitor.run("metrics", "dashboard").exits(0).stdout) {
+		awaitSeries(t, prometheus, query)
+	}
 
 	work(lazy, "date > brief.md").exits(0)
 	alerts.await(t, "resolved "+alert)

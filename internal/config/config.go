@@ -63,7 +63,6 @@ func defaults() *Config {
 		HTTP: defaultHTTP(),
 		Push: defaultPush(),
 
-
 		Audit: defaultAudit(),
 	}
 }

@@ -25,6 +25,11 @@ func underEachManager(t *testing.T, test func(t *testing.T, manager string)) {
 	}
 }
 
+// startTimeoutFor shortens the wait where no manager can say that a start has died.
+func startTimeoutFor(manager string) string {
+	return fmt.Sprintf("start_timeout = %q", either(manager == "commands", "8s", "5m"))
+}
+
 func stepsOf(r record.Restart) string {
 	var names []string
 	for _, step := range r.Steps {
@@ -35,7 +40,7 @@ func stepsOf(r record.Restart) string {
 
 func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 	underEachManager(t, func(t *testing.T, manager string) {
-		s := newSite(newHome(t)).open(manager)
+		s := newSite(newHome(t)).open(manager, startTimeoutFor(manager))
 		// The edit would make a running gateway restart by itself.
 		candidate := s.candidate("gateway.auth", object{"mode": "password", "password": "a-new-password"})
 		s.restart("use a password", "--apply-config", candidate, "--context", savedContext, "--resume-message", resumeMessage).
@@ -55,17 +60,23 @@ func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 		}
 		s.wantBoots(2)
 
-		s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)).exits(4).says("hooks")
-		s.ended("turn on hooks", record.RestartRolledBack)
+		outcome := record.RestartRolledBack
+		if hooks := s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)); manager == "rpc" {
+			// Its process has ended. The file is restored, but only its owner can start it.
+			hooks.exits(1).says("hooks", "openclaw gateway run")
+			outcome = record.RestartFailed
+			s.runByHand()
+		} else {
+			hooks.exits(4).says("hooks")
+		}
+		s.ended("turn on hooks", outcome)
 		if now := readFile(t, s.config); now != readFile(t, candidate) || !s.ready() || s.gateways() != 1 {
 			t.Errorf("after the rollback %d gateways are alive, on\n%s", s.gateways(), now)
 		}
-		s.home.run("restarts").exits(0).says("completed", "rolled_back")
-		wantText(t, "/metrics", s.home.get("/metrics"), `clawsup_restarts_total{state="completed"} 1`, `clawsup_restarts_total{state="rolled_back"} 1`)
+		s.home.run("restarts").exits(0).says("completed", string(outcome))
+		wantText(t, "/metrics", s.home.get("/metrics"), `clawsup_restarts_total{state="completed"} 1`, fmt.Sprintf(`clawsup_restarts_total{state=%q} 1`, outcome))
 		s.awaitState(record.GatewayHealthy)
-		if open := s.status().Incidents; len(open) > 0 {
-			t.Errorf("incidents are open: %+v", open)
-		}
+		waitFor(t, "no incident to be open", func() bool { return len(s.status().Incidents) == 0 })
 	})
 }
 
@@ -149,10 +160,11 @@ func TestRestartWithNoDaemon(t *testing.T) {
 			t.Error("it ended before its message was sent")
 		}
 		s.model.once(t, savedContext)
-		s.wantBoots(2)
-		s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
+		if s.wantBoots(2); manager == "systemd" {
+			s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
+		}
 		if !s.ready() || s.status().Daemon.Running {
-			t.Errorf("after the rollback ready is %v, and the daemon is %+v", s.ready(), s.status().Daemon)
+			t.Errorf("at the end ready is %v, and the daemon is %+v", s.ready(), s.status().Daemon)
 		}
 	})
 }

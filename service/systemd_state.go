@@ -59,6 +59,9 @@ func (p properties) phase() record.ServicePhase {
 	case "reloading", "refreshing":
 		return record.ServiceRunning
 	case "deactivating":
+		if !queued && p.number("MainPID") == 0 && p.stamp("ExecMainExit") != 0 && !p.askedToStop() {
+			return record.ServiceWaiting // it has died, and what it left is being cleared away
+		}
 		return record.ServiceStopping
 	case "activating":
 		if p.number("MainPID") != 0 {

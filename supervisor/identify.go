@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,13 @@ func (g guarded) identify(s record.Sighting) (p record.Process, age time.Duratio
 		age = time.Since(started)
 	}
 	return p, age
+}
+
+func (g guarded) endedCleanly(ctx context.Context, run string) bool {
+	history, kept := g.Driver.(interface {
+		EndedCleanly(ctx context.Context, run string) bool
+	})
+	return kept && history.EndedCleanly(ctx, run)
 }
 
 func (g guarded) diagnose(p record.Process) string {

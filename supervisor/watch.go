@@ -24,6 +24,8 @@ type watched interface {
 	// diagnose describes a process and its descendants.
 	diagnose(p record.Process) string
 	updating() bool
+	// endedCleanly reports whether an earlier run is known not to have failed.
+	endedCleanly(ctx context.Context, run string) bool
 }
 
 // watch looks at the gateway, feeds the state machine, and does what that says.
@@ -113,6 +115,9 @@ func (w *watch) look(ctx context.Context, g watched, due time.Time, closely bool
 			l.Sighting = g.Around(ctx, again)
 			health = again
 		}
+	}
+	if was, now := w.last.Service, l.Service; was.PID != 0 && now.Respawns > was.Respawns && now.Exit == "" && g.endedCleanly(ctx, was.Run) {
+		l.Service.Exit = "exit 0" // it restarted itself between two looks
 	}
 	l.main, l.age = g.identify(l.Sighting)
 	l.config = restart.ConfigHash(g)

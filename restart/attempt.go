@@ -77,7 +77,11 @@ func request(ctx context.Context, g Gateway, attempt string, recovery *record.Re
 		return g.Start(ctx) // which leaves alone one that the manager has started meanwhile
 	}
 	// The restart is queued first, or the manager would start one of its own for us to stop again.
-	impatient := time.AfterFunc(time.Second, func() { g.Signal(recovery.Hung, syscall.SIGKILL) })
+	impatient := time.AfterFunc(time.Second, func() {
+		if now, _ := g.State(ctx); now.Phase == record.ServiceStopping { // else it is killed once Restart returns
+			g.Signal(recovery.Hung, syscall.SIGKILL)
+		}
+	})
 	defer impatient.Stop()
 	defer g.Signal(recovery.Hung, syscall.SIGKILL)
 	return g.Restart(ctx, attempt)

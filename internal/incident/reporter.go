@@ -31,6 +31,8 @@ type Reporter struct {
 	outage  error        // nil while the store works
 	retryAt time.Time
 	kept    string // where a damaged store was put in this outage
+	// renewedAt is when a damaged store was last replaced.
+	renewedAt time.Time
 }
 
 // NewReporter returns a reporter. book gives the book of the current config.
@@ -59,7 +61,9 @@ func (r *Reporter) Tell(ctx context.Context, note record.Note) {
 func (r *Reporter) StoreFailed(ctx context.Context, cause error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.outage == nil {
+	// Word of damage may come late, and be of the store that has just been set aside.
+	stale := errors.Is(cause, store.ErrCorrupt) && time.Since(r.renewedAt) < storeRetry
+	if r.outage == nil && !stale {
 		r.leaveStore(context.WithoutCancel(ctx), cause)
 	}
 }
@@ -134,6 +138,9 @@ func (r *Reporter) leaveStore(ctx context.Context, cause error) {
 		known = append(known, earlier)
 	}
 	report := Report{Subject: storeSubject, Detail: cause.Error(), Action: "goes on watching and alerting from memory"}
+	if errors.Is(cause, store.ErrCorrupt) {
+		report.Fix = "Check the disk, then run `clawsup doctor`."
+	}
 	r.lastResort(r.spare.Update(ctx, func(tx *store.Tx) error {
 		return errors.Join(adopt(tx, known), r.book().Raise(tx, StoreFailed, report, now))
 	}))
@@ -155,7 +162,7 @@ func (r *Reporter) returnToStore(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if kept != "" {
-		r.kept = kept
+		r.kept, r.renewedAt = kept, time.Now()
 	}
 	if err == nil {
 		err = r.handOver(ctx)

@@ -274,6 +274,7 @@ func combinedDrills() []drillRow {
 					callers = append(callers, s.startRestart(task, "--resume-message", fmt.Sprintf("back %d.", i)))
 				}
 				for i, caller := range callers {
+					waitUpTo(s.t, bootPatience, "the callers to be answered", caller.exited)
 					if code := caller.wait(); code != 0 {
 						s.t.Fatalf("request %d exited %d", i, code)
 					}

@@ -89,9 +89,6 @@ func (w *watch) tellOutage(ctx context.Context, g watched, now time.Time) {
 		if g.Name() == "child" {
 			action = cmp.Or(a.action, "started it again")
 		}
-		if a.action == "" && g.Name() == "child" {
-			action = "started it again"
-		}
 		if s.state == record.GatewayStopped {
 			action = "leaves it stopped, as its owner asked"
 		}

@@ -96,9 +96,10 @@ func newSimulation(t *testing.T, cfg *config.Config, seed int) *simulation {
 	check(t, err)
 	s.world = &world{
 		file: filepath.Join(s.dir, "openclaw.json"), touched: s.touched, turns: map[string]int{}, keys: map[string]bool{},
-		boot: time.Second, respawn: s.random.IntN(3) > 0, startAt: time.Now(),
+		boot: time.Second, respawn: s.random.IntN(3) > 0,
 	}
 	s.edit("good")
+	s.world.startAt = time.Now()
 	return s
 }
 
@@ -186,14 +187,14 @@ func (s *simulation) startDaemon() {
 func (s *simulation) play() {
 	defer s.store.Close()
 	s.startDaemon()
-	s.pass(3 * time.Second)
+	s.pass(4 * time.Second)
 	for range 1 + s.random.IntN(6) {
 		s.strike()
 		s.pass([]time.Duration{0, 200 * time.Millisecond, time.Second, 3 * time.Second, 8 * time.Second, 30 * time.Second}[s.random.IntN(6)])
 	}
 	s.daemon.fuse.Store(0)
 	// The outage is left to run for a while, so that a missing alert shows.
-	for began := time.Now(); !s.calm() && time.Since(began) < alertWithin+10*time.Second; {
+	for began := time.Now(); !s.excused() && time.Since(began) < alertWithin+10*time.Second; {
 		s.pass(time.Second)
 	}
 	s.mend()
@@ -369,10 +370,15 @@ func (s *simulation) touched(verb string, p *process) {
 // alertWithin allows for a drain and three starts, each to its limit, and for the daemon to die meanwhile.
 const alertWithin = 2*simStopTimeout + 3*simStartTimeout + startingPatience
 
+// excused reports whether there is nothing to alert the owner to.
+func (s *simulation) excused() (excused bool) {
+	s.world.do(func() { excused = s.world.serving() || s.world.byOwner })
+	return excused || s.paused.Load()
+}
+
 // checkAlerted wants the owner to know of a long outage, by the channel that needs no gateway.
 func (s *simulation) checkAlerted() {
-	var excused bool
-	if s.world.do(func() { excused = s.world.serving() || s.world.byOwner }); excused || s.paused.Load() {
+	if s.excused() {
 		s.excusedAt = time.Now()
 	}
 	if time.Since(s.excusedAt) < alertWithin {

@@ -74,7 +74,7 @@ func (w *watch) step(ctx context.Context, g watched, due time.Time, closely bool
 	progress := w.restarts.Progress()
 	l.restarting = before.Acting || progress.Acting || progress.Last.ID != before.Last.ID
 	if r := progress.Last; r.ID != w.lastRestart {
-		w.lastRestart = r.ID
+		w.lastRestart, w.account.cleared = r.ID, false // it may have opened an incident
 		handover := l
 		handover.restarting = true
 		w.state, _ = w.state.next(handover, lim)

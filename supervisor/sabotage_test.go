@@ -1,0 +1,51 @@
+package supervisor
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// TestSabotageIsCaught breaks each promise in the code, and wants the simulation to say so. The files
+// themselves are not touched. Without CLAWSUP_TEST_SABOTAGE it only checks that each break still fits the code.
+func TestSabotageIsCaught(t *testing.T) {
+	for _, tt := range []struct {
+		promise             int
+		name, simulated     string
+		file, sound, broken string
+	}{
+		{1, "an invalid config is let through", "supervisor", "restart/validate.go", "case len(j.Objections) > 0:", "case len(j.Objections) > 99:"},
+		{1, "the closing message is not queued", "supervisor", "restart/carry.go", "j.write(tx, owed...), j.report", "j.write(tx), j.report"},
+		{2, "exit 0 counts as evidence", "internal/jobs", "internal/jobs/verdict.go", "{ return !e.Met }); i >= 0", "{ return false }); i >= 0"},
+		{3, "alerts go only through the gateway", "supervisor", "internal/incident/book.go", "m.Destination() == i.Track.Avoid", "m.Channel != record.GatewayChannel"},
+		{4, "a slow start is killed", "supervisor", "supervisor/state.go", "l.at.Sub(w.timer) <= limit", "l.at.Sub(w.timer) <= limit/4"},
+		{4, "a stopped gateway is started", "supervisor", "supervisor/state.go", "w.outage.over, w.looping, w.deaths, w.tries = true, false, nil, 0", "return startIt"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			file, err := filepath.Abs(filepath.Join("..", tt.file))
+			check(t, err)
+			source, err := os.ReadFile(file)
+			check(t, err)
+			if n := strings.Count(string(source), tt.sound); n != 1 {
+				t.Fatalf("%s has %q %d times", tt.file, tt.sound, n)
+			}
+			if os.Getenv("CLAWSUP_TEST_SABOTAGE") == "" {
+				return
+			}
+			broken, overlay := filepath.Join(t.TempDir(), "broken.go"), filepath.Join(t.TempDir(), "overlay.json")
+			check(t, os.WriteFile(broken, []byte(strings.Replace(string(source), tt.sound, tt.broken, 1)), 0o600))
+			replace, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{file: broken}})
+			check(t, err)
+			check(t, os.WriteFile(overlay, replace, 0o600))
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "^TestSimulation$", "../"+tt.simulated).CombinedOutput()
+			caught := strings.Count(string(output), fmt.Sprintf("promise %d:", tt.promise))
+			if t.Logf("promise %d was found broken %d times", tt.promise, caught); caught == 0 {
+				t.Errorf("the simulation did not notice:\n%.2000s", output)
+			}
+		})
+	}
+}

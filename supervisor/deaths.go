@@ -28,6 +28,8 @@ type life struct {
 	inherited bool
 	// leaving means that it was asked to end, and ended that its end has been seen.
 	leaving, ended bool
+	// draining means that it was last heard of finishing its work.
+	draining bool
 	// overdue is the start or the drain that it has outlasted.
 	overdue record.GatewayState
 }
@@ -73,6 +75,9 @@ func (w *watchState) follow(l look, e event) (reborn bool) {
 	life := &w.life
 	life.respawns, life.ended = s.Respawns, gone || life.ended && l.blind
 	life.leaving = e == sawDraining || e == sawRestart || life.leaving && e != sawReady && e != sawDegraded && e != sawStarting
+	if answer := l.Health.Answer; answer != record.AnswerSilent {
+		life.draining = answer == record.AnswerDraining
+	}
 	if s.Phase == record.ServiceUnknown && l.Listener.PID != 0 {
 		life.listener = l.Listener
 	} else if l.main.PID != 0 {

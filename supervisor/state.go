@@ -259,7 +259,7 @@ func (w *watchState) onNoAnswer(l look, lim limits, reborn bool) action {
 	closed, hasProcess := l.Health.Answer == record.AnswerClosed, l.Service.PID != 0
 	slow := cmp.Or(w.life.overdue, w.state)
 	switch {
-	case slow == record.GatewayDraining && !reborn && !closed:
+	case (w.life.draining || slow == record.GatewayDraining && !reborn) && !closed:
 		return w.onSlow(record.GatewayDraining, lim.StopTimeout.Duration, l, false)
 	case hasProcess && (!w.life.served() || closed && l.restartsInside), slow == record.GatewayStarting && !closed && !w.life.served():
 		return w.onSlow(record.GatewayStarting, lim.StartTimeout.Duration, l, reborn)

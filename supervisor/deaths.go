@@ -28,8 +28,8 @@ type life struct {
 	inherited bool
 	// leaving means that it was asked to end, and ended that its end has been seen.
 	leaving, ended bool
-	// draining means that it was last heard of finishing its work.
-	draining bool
+	// draining and reopening say what it was last heard to be doing: finishing its work, or restarting inside its process.
+	draining, reopening bool
 	// overdue is the start or the drain that it has outlasted.
 	overdue record.GatewayState
 }
@@ -76,7 +76,7 @@ func (w *watchState) follow(l look, e event) (reborn bool) {
 	life.respawns, life.ended = s.Respawns, gone || life.ended && l.blind
 	life.leaving = e == sawDraining || e == sawRestart || life.leaving && e != sawReady && e != sawDegraded && e != sawStarting
 	if answer := l.Health.Answer; answer != record.AnswerSilent {
-		life.draining = answer == record.AnswerDraining
+		life.draining, life.reopening = answer == record.AnswerDraining, answer == record.AnswerClosed && l.restartsInside
 	}
 	if s.Phase == record.ServiceUnknown && l.Listener.PID != 0 {
 		life.listener = l.Listener

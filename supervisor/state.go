@@ -261,7 +261,7 @@ func (w *watchState) onNoAnswer(l look, lim limits, reborn bool) action {
 	switch {
 	case (w.life.draining || slow == record.GatewayDraining && !reborn) && !closed:
 		return w.onSlow(record.GatewayDraining, lim.StopTimeout.Duration, l, false)
-	case hasProcess && (!w.life.served() || closed && l.restartsInside), slow == record.GatewayStarting && !closed && !w.life.served():
+	case hasProcess && (!w.life.served() || w.life.reopening), slow == record.GatewayStarting && !closed && !w.life.served():
 		return w.onSlow(record.GatewayStarting, lim.StartTimeout.Duration, l, reborn)
 	}
 	w.failures++

@@ -119,7 +119,7 @@ func TestWhatTheWatchDoes(t *testing.T) {
 		{"a five-minute drain", "ready draining*30 silent*30 exited next booting ready", "healthy draining starting healthy"},
 		{"a drain that outlasts its limit", "ready draining*68", "healthy draining hung ! KILL"},
 		{"a stop that outlasts its limit is the manager's to end", "ready stopping*80 stopped", "healthy draining hung ! stopped"},
-		{"a restart inside the process", "ready booting*20 starting ready", "healthy starting healthy"},
+		{"a restart inside the process", "ready booting*20 silent*20 starting ready", "healthy starting healthy"},
 		{"a crash that the manager mends", "ready crashed*3 next booting ready*2", "healthy down ! starting healthy"},
 		{"a clean exit is a restart", "ready exited next booting ready", "healthy starting healthy"},
 		{"the manager gives up", "ready dead", "healthy down ! START"},

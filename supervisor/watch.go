@@ -80,8 +80,6 @@ func (w *watch) step(ctx context.Context, g watched, due time.Time, closely bool
 		w.state, _ = w.state.next(handover, lim)
 		if w.state = w.state.afterRestart(r, l.at); r.Recovery != nil {
 			w.noteRecovery(ctx, r)
-		} else if r.Outcome == record.RestartFailed {
-			w.account.cleared = false // its incident ends when the gateway is back
 		}
 	}
 	if len(w.state.deaths) > 0 && !l.Health.Answer.Serving() {

@@ -145,6 +145,7 @@ func (hands) Mask(text string) string                            { return text }
 func (hands) LastLines(context.Context, time.Time, int) []string { return []string{"last words"} }
 func (hands) Obstacle(s record.Sighting) string                  { return s.Stranger }
 func (hands) diagnose(record.Process) string                     { return "a tree" }
+func (hands) endedCleanly(context.Context, string) bool          { return false }
 func (hands) updating() bool                                     { return false }
 
 func (h hands) State(context.Context) (s record.Service, err error) {

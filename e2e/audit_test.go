@@ -12,6 +12,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/audit"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
 )
 
 const noGatewayToAudit = "[gateway]\nkind = \"none\""
@@ -84,6 +85,30 @@ func TestDaemonAuditsOnTimeAndOwnsUpToAMiss(t *testing.T) {
 	h.startDaemon()
 	hook.await(t, "an audit was missed (audit_missed")
 	hook.await(t, "New: audit (audit_missed)")
+}
+
+func TestDenseIncidentsAddAnAudit(t *testing.T) {
+	t.Parallel()
+	h, hook := newHome(t), newWebhook(t)
+	h.configure(noGatewayToAudit, hook.toml("ops"),
+		fmt.Sprintf("[audit]\ntimezone = \"UTC\"\ntimes = [%q]", time.Now().UTC().Add(12*time.Hour).Format("15:04")))
+	st, err := store.Open(t.Context(), filepath.Join(h.dir, "clawsup.db"))
+	must(t, err)
+	must(t, st.Update(t.Context(), func(tx *store.Tx) error {
+		return tx.EditAuditLog(func(log *record.AuditLog) { log.Since = time.Now().Add(-2 * time.Hour) })
+	}))
+	must(t, st.Close())
+	h.startDaemon()
+	h.run("run", "first", "--", "false").exits(1)
+	hook.await(t, "run_failed, first")
+	h.run("status").says("none yet; next", "(a fixed time)")
+
+	h.run("run", "second", "--", "false").exits(1)
+	hook.await(t, "New: second (run_failed)")
+	status := decode[record.Status](h.run("status", "--json").exits(0)).Audit
+	if status.Last.Trigger != record.TriggerExtra || status.NextAt.Sub(status.Last.At) != time.Hour || !strings.Contains(status.Why, "incident density") {
+		t.Errorf("the status is %+v", status)
+	}
 }
 
 func TestAuditThatFailsIsAnIncident(t *testing.T) {

@@ -30,7 +30,7 @@ type cadence struct {
 	cfg      config.Audit
 	openings []record.Opening
 	since    time.Time // when the watch began: nothing is known to have been quiet before
-	last     time.Time // the latest checkpoint
+	last     time.Time // the latest checkpoint, or the start of the watch before the first
 }
 
 // due is an audit that is planned. The zero value is none.
@@ -41,7 +41,7 @@ type due struct {
 
 func readCadence(ctx context.Context, st *store.Store, cfg config.Audit, log record.AuditLog, now time.Time) (cadence, error) {
 	openings, err := st.Openings(ctx, now.Add(-recall))
-	return cadence{cfg: cfg, openings: openings, since: cmp.Or(log.Since, now), last: log.Last.At}, err
+	return cadence{cfg: cfg, openings: openings, since: cmp.Or(log.Since, now), last: cmp.Or(log.Last.At, log.Since)}, err
 }
 
 func weight(s record.Severity) float64 {

@@ -33,6 +33,10 @@ func (j *job) attempt(ctx context.Context) error {
 	}
 	if j.start().Replace {
 		_ = j.find(ctx) // its port and token may have changed with the file
+		// One that could not be stopped first may have seen the new file, and restarted by itself.
+		if start := *j.start(); start.Run == "" && start.Serving && asked(start, observe(ctx, j.gateway)) {
+			ask = false
+		}
 	}
 
 	v := newVigil(*j.start(), j.config().Gateway, time.Now())

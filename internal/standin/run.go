@@ -22,6 +22,9 @@ import (
 // tick is how often the gateway looks at its files.
 const tick = 20 * time.Millisecond
 
+// reloadDelay is how long after an edit the gateway restarts by itself. The real one takes about two seconds.
+const reloadDelay = time.Second
+
 // phase is what the probes say of a generation whose port is open.
 type phase string
 
@@ -194,7 +197,11 @@ func (g *generation) reload(next config) {
 		logf("config reload skipped (invalid config): %s", next.issues[0].Path)
 	case g.config.needsRestartFor(next):
 		logf("config change requires gateway restart")
-		g.restartWhenIdle = true
+		time.AfterFunc(reloadDelay, func() {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.restartWhenIdle = true
+		})
 	case code != 0:
 		logf("config reload failed: %s", reason)
 	default:

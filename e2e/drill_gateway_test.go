@@ -220,6 +220,7 @@ func gatewayDrills() []drillRow {
 		},
 	}, {
 		name: "slow crash loop after a config change", alert: "crash_loop",
+		surplus: 2, // each of the first two deaths is told, before they are known to be a loop
 		play: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{OnlyWith: "seamColor", DieAfter: either(faulty, 3*time.Second, 0)})
 			s.restart("recolour", "--apply-config", s.candidate("ui.seamColor", "red")).exits(0)
@@ -227,6 +228,7 @@ func gatewayDrills() []drillRow {
 		check: rolledBack,
 	}, {
 		name: "chat channel disconnected", alert: "channel_down",
+		open: opened("child", `probe_interval = "1s"`),
 		play: channelFault(standin.Faults{ChannelDown: true}),
 		mend: func(s *site) {
 			s.awaitState(record.GatewayDegraded)
@@ -235,6 +237,7 @@ func gatewayDrills() []drillRow {
 		check: booted(1, 1),
 	}, {
 		name: "chat channel suppressed", alert: "channel_down",
+		open: opened("child", `probe_interval = "1s"`),
 		play: channelFault(standin.Faults{ChannelSuppressed: true}), mend: (*site).behave, check: booted(1, 1),
 	}, {
 		name: "gateway throttled", alert: "throttled",

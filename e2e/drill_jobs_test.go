@@ -220,7 +220,6 @@ func cronDrills() []drillRow {
 	silent := object{"summary": "NO_REPLY", "deliveryStatus": "not-delivered", "deliverySuppressionReason": "silent"}
 	return []drillRow{
 		badCronRun("cron run on a fallback model", "model_fallback", true, "", object{"model": "backup"}),
-		badCronRun("cron run on another model than pinned", "runtime_mismatch", false, `expect.model = "mock/primary"`, object{"provider": "other", "model": "primary"}),
 		badCronRun("cron run that cannot log in", "auth", false, "", object{"status": "error", "error": "401", "errorReason": "auth", "usage": nil, "deliveryStatus": "unknown"}),
 		badCronRun("cron run with an empty result", "empty_result", false, "", object{"status": "error", "error": "empty response", "deliveryStatus": "unknown"}),
 		badCronRun("cron run of an unknown shape", "automation_unreadable", false, "", object{"status": object{"code": "ok"}}),
@@ -234,6 +233,18 @@ func cronDrills() []drillRow {
 			return either(faulty, object{"autoDisabled": object{"reason": "errors", "atMs": now.UnixMilli(), "consecutiveErrors": 10}}, object{"consecutiveErrors": 0})
 		}),
 		{
+			name: "cron job moved off its pinned model", alert: "runtime_mismatch",
+			open: func(s *site) { s.openWithCron(`expect.model = "mock/primary"`) },
+			play: func(s *site, faulty bool) {
+				model := either(faulty, "dear", "primary")
+				s.cron.jobs[0]["payload"] = object{"kind": "agentTurn", "model": "mock/" + model}
+				s.cron.publish()
+				time.Sleep(2 * time.Second) // the edit is seen before the run
+				s.strike()
+				s.cron.ran("", object{"model": model})
+			},
+			mend: (*site).mendCron,
+		}, {
 			name: "cron run that only talks", alert: "zero_work",
 			open: func(s *site) { s.openWithCron("min_tool_calls = 1"); time.Sleep(time.Second) },
 			play: func(s *site, faulty bool) { s.cron.ran(either(faulty, "talk", "@@exec:true@@"), nil) },

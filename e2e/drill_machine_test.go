@@ -36,7 +36,7 @@ func (s *site) onSmallDisk(path string) {
 // fillDisk leaves no room on the small disk. The twin's is only half full.
 func (s *site) fillDisk(faulty bool) {
 	s.t.Helper()
-	err := os.WriteFile(filepath.Join(s.disk, "filler"), make([]byte, either(faulty, 16<<20, 8<<20)), 0o600)
+	err := os.WriteFile(filepath.Join(s.disk, "filler"), make([]byte, either(faulty, 17<<20, 8<<20)), 0o600)
 	if full := errors.Is(err, syscall.ENOSPC); full != faulty {
 		s.t.Fatalf("filling the disk: %v", err)
 	}
@@ -76,13 +76,14 @@ func (s *site) installCopy() {
 
 // A test must not set the machine's clock, and Go reads it without the C library, so no preloaded
 // library can fake it either. Instead the same source is built once more, on a time package whose
-// Now adds the seconds that the link ~/clock-step spells. As in a real step, timers do not move.
+// Now adds the seconds that the link ./clock-step spells. As in a real step, timers do not move.
 const (
 	steppedClock = "clawsup-stepped-clock"
 	readClock    = "func Now() Time {\n\tsec, nsec, mono := runtimeNow()\n"
-	addStep      = `	home, _ := syscall.Getenv("HOME")
-	var link [20]byte
-	if n, err := syscall.Readlink(home+"/clock-step", link[:]); err == nil {
+	addStep      = `	var link [20]byte
+	here := -100 // AT_FDCWD. The call is a raw one because timers call Now from inside the runtime.
+	if n, _, errno := syscall.RawSyscall6(syscall.SYS_READLINKAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData("clock-step\x00"))),
+		uintptr(unsafe.Pointer(&link)), uintptr(len(link)), 0, 0); errno == 0 {
 		step, _ := atoi(link[:n])
 		sec += int64(step)
 	}
@@ -97,7 +98,7 @@ func buildSteppedClock(t *testing.T) {
 	if !strings.Contains(source, readClock) {
 		t.Fatalf("%s no longer has %q", original, readClock)
 	}
-	writeFile(t, filepath.Join(dir, "time.go"), strings.NewReplacer(readClock, readClock+addStep, "import (\n", "import (\n\t\"syscall\"\n").Replace(source))
+	writeFile(t, filepath.Join(dir, "time.go"), strings.NewReplacer(readClock, readClock+addStep, "import (\n", "import (\n\t\"syscall\"\n\t\"unsafe\"\n").Replace(source))
 	overlay, err := json.Marshal(object{"Replace": object{original: filepath.Join(dir, "time.go")}})
 	must(t, err)
 	writeFile(t, filepath.Join(dir, "overlay.json"), string(overlay))

@@ -34,7 +34,7 @@ func TestGoodDayFitsOnOneScreen(t *testing.T) {
 		}
 		r := g.now()
 		wantFindings(t, r, "")
-		wantText(t, r.Markdown(), "nothing needs you", "Runs: 100 ok, 100 hold", "Gateway up 100%", "Runs of 192 more jobs")
+		wantText(t, r.Markdown(), "nothing needs you", "Runs: 100 ok, 100 hold", "Gateway up 100%.", "Runs of 192 more jobs")
 		if lines := strings.Count(r.Markdown(), "\n"); lines > 30 || len(r.Jobs) != 200 {
 			t.Errorf("%d lines for %d jobs:\n%s", lines, len(r.Jobs), r.Markdown())
 		}
@@ -207,7 +207,7 @@ func TestUptimeCountsOnlyWhatWasWatched(t *testing.T) {
 			g.update(func(tx *store.Tx) error { return tx.MarkState(state, time.Now()) })
 			time.Sleep(time.Hour)
 		}
-		wantText(t, g.now().Markdown(), "Gateway up 75%", "healthy 2h, degraded 1h, down 1h, paused 1h, not watched 4h")
+		wantText(t, g.now().Markdown(), "Gateway up 75%, but not watched for 4h.", "healthy 2h, degraded 1h, down 1h, paused 1h, not watched 4h")
 		g.scene.Status.Gateway.State = record.GatewayDown
 		wantFindings(t, g.now(), "") // the watch has not called it an incident
 		g.scene.Status.Daemon.Running = false

@@ -12,8 +12,12 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// findingsInSummary keeps the summary to a few lines.
-const findingsInSummary = 3
+const (
+	// findingsInSummary keeps the summary to a few lines.
+	findingsInSummary = 3
+	// longUnwatched is a gap from which the uptime alone would mislead.
+	longUnwatched = 5 * time.Minute
+)
 
 // String spells a tally such as "11 ok, 1 failed".
 func (t Tally) String() string {
@@ -52,7 +56,11 @@ func (r Report) headline() string {
 func (r Report) overview() string {
 	line := fmt.Sprintf("Runs: %s. ", r.Verdicts)
 	if g := r.Gateway; g != nil && g.Uptime != nil {
-		line += fmt.Sprintf("Gateway up %s. ", percent(*g.Uptime))
+		line += "Gateway up " + percent(*g.Uptime)
+		if g.UnwatchedSeconds >= longUnwatched.Seconds() {
+			line += ", but not watched for " + lasting(g.UnwatchedSeconds)
+		}
+		line += ". "
 	}
 	line += fmt.Sprintf("%s, %s.", english.Plural(len(r.Restarts), "restart", ""), english.Plural(len(r.Incidents), "incident", ""))
 	if owed := r.Outbox.Pending + r.Outbox.Failed; owed > 0 {

@@ -21,6 +21,8 @@ type Health struct {
 	URL     string
 	Timeout time.Duration
 	TLS     *tls.Config // nil trusts the system's authorities
+	// Proxy is nil for a direct connection.
+	Proxy func(*http.Request) (*url.URL, error)
 	// Read judges an answer. Without it, any 2xx or 3xx is ready.
 	Read func(status int, body []byte) record.Health
 }
@@ -56,7 +58,7 @@ func (h Health) get(ctx context.Context) (status int, body []byte, err error) {
 		return 0, nil, errors.Unwrap(err) // without the URL, which may hold a secret
 	}
 	client := http.Client{
-		Transport:     &http.Transport{DisableKeepAlives: true, DisableCompression: true, TLSClientConfig: h.TLS},
+		Transport:     &http.Transport{DisableKeepAlives: true, DisableCompression: true, TLSClientConfig: h.TLS, Proxy: h.Proxy},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, err := client.Do(request)

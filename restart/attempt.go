@@ -41,7 +41,7 @@ func (j *job) attempt(ctx context.Context) error {
 
 	v := newVigil(*j.start(), j.config().Gateway, time.Now())
 	// launchd can lose a job in the middle of a restart, and a reboot leaves down one that is not enabled.
-	v.mayRevive = replay || j.gateway.Name() == "launchd"
+	v.mayRevive = replay && j.firstRecovery() == nil || j.gateway.Name() == "launchd"
 	answer := make(chan error, 1)
 	if v.asking = ask; ask {
 		var asking sync.WaitGroup
@@ -74,6 +74,8 @@ func request(ctx context.Context, g Gateway, attempt string, recovery *record.Re
 	switch {
 	case err != nil:
 		return err
+	case service.Phase == record.ServiceStopped: // its owner has had the last word
+		return nil
 	case service.Phase == record.ServiceUnknown: // a command may not cope with a frozen process
 		g.Signal(recovery.Hung, syscall.SIGKILL)
 		return g.Restart(ctx, attempt)

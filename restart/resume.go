@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -82,12 +83,27 @@ func (j *job) resume(ctx context.Context) error {
 		}
 	}
 	j.awaitChannels(ctx)
+	j.recheckChannels(ctx)
 	if err := j.trackDelivery(ctx); err != nil {
 		return err
 	}
 	j.end(false, resumed(j.Restart))
 	j.finish(j.Outcome)
 	return j.save(ctx)
+}
+
+// recheckChannels mends the evidence of a channel that was still connecting when the gateway was verified.
+func (j *job) recheckChannels(ctx context.Context) {
+	if j.gateway == nil || !slices.ContainsFunc(j.Evidence.Channels, func(c record.ChannelState) bool { return !c.Connected }) {
+		return
+	}
+	_ = converse(ctx, j.gateway, func(ctx context.Context, conn Conn) error { // the earlier evidence stands
+		channels, err := conn.Channels(ctx)
+		if err == nil {
+			j.Evidence.Channels = channels
+		}
+		return err
+	})
 }
 
 // awaitChannels gives the configured channels a moment, where they are the only ones to tell.

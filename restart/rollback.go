@@ -26,13 +26,18 @@ func (j *job) fallBack(ctx context.Context) bool {
 	if n < 0 || ctx.Err() != nil {
 		return false
 	}
+	s := observe(ctx, j.gateway)
+	if s.Service.Phase == record.ServiceStopped {
+		j.start().Failure += ", and someone has stopped it since"
+		return false
+	}
 	j.begin(record.StepRollback)
 	if err := j.keepRejected(files[n]); err != nil {
 		j.end(true, err.Error())
 		j.start().Failure += ", and " + err.Error()
 		return false
 	}
-	j.addStart(observe(ctx, j.gateway), files[n].hash, true)
+	j.addStart(s, files[n].hash, true)
 	j.note(ctx)
 	return true
 }

@@ -199,7 +199,7 @@ func (v *vigil) seeUnready(s record.Sighting) (order, failure) {
 	case v.asking:
 	case s.Stranger != "":
 		return wait, failure{"the port is held by " + s.Stranger + "; stop that, or give the gateway another port", true}
-	case phase == record.ServiceStopped && v.mayRevive, phase == record.ServiceFailed && v.mayRevive && v.run == v.start.Run:
+	case v.mayRevive && v.run == v.start.Run && (phase == record.ServiceStopped || phase == record.ServiceFailed):
 		v.mayRevive = false
 		return revive, failure{}
 	case v.complaint != "" && v.run == v.start.Run && (phase == record.ServiceStopped || phase == record.ServiceFailed):

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -22,7 +23,7 @@ func (d *daemon) pingDeadman(ctx context.Context) error {
 			wait = min(wait, cfg.Gateway.ProbeInterval.Duration)
 		default:
 			var err error
-			if answer := (probes.Health{URL: url.Reveal(), Timeout: 10 * time.Second}).Probe(ctx); !answer.Answer.Serving() && ctx.Err() == nil {
+			if answer := (probes.Health{URL: url.Reveal(), Timeout: 10 * time.Second, Proxy: http.ProxyFromEnvironment}).Probe(ctx); !answer.Answer.Serving() && ctx.Err() == nil {
 				err = fmt.Errorf("%s; check watch.deadman_url", answer.Detail)
 			}
 			d.fault("ping the dead-man URL", err)

@@ -18,7 +18,7 @@ type edit struct {
 	stamp    stamp
 	servedAt time.Time
 
-	seenAt time.Time
+	seenAt, askAt time.Time
 	// running means that the gateway is known to run it, since runningAt, and proven that this is recorded.
 	runningAt time.Time
 	proven    bool
@@ -57,7 +57,8 @@ func (c *checkup) vet(ctx context.Context, g guarded, v verdict, e *edit, canVal
 	}
 	age := time.Since(e.seenAt)
 	switch {
-	case e.runningAt.IsZero() && age < applyPatience:
+	case e.runningAt.IsZero() && age < applyPatience && !time.Now().Before(e.askAt):
+		e.askAt = time.Now().Add(age / 2)
 		if c.restarts.NoteRunning(ctx, g, v.sighting, false) {
 			e.runningAt, e.vetted = time.Now(), true
 			c.report(ctx, incident.ConfigInvalid, false, incident.Report{Subject: subjectGateway})

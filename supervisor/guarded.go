@@ -159,16 +159,12 @@ func (g guarded) runValidator(ctx context.Context, file string) ([]record.Object
 
 // contains reports whether a process runs inside the gateway, and so would block its drain or die with it.
 func (g guarded) contains(ctx context.Context, pid int) bool {
-	roots := []record.Process{}
+	var root record.Process
 	if state, err := g.State(ctx); err == nil && state.PID != 0 {
-		main, _ := ancestry.Identify(state.PID) // zero if it has just gone
-		roots = append(roots, main)
+		root, _ = ancestry.Identify(state.PID) // zero if it has just gone
+	} else if s := g.Observe(ctx); s.Stranger == "" && s.Listener.PID != 1 { // pid 1 holds a port for others
+		root = s.Listener
 	}
-	if listener, err := ancestry.Listener(g.health.LocalPort()); err == nil && listener.PID != 1 { // pid 1 holds a port for others
-		roots = append(roots, listener)
-	}
-	return slices.ContainsFunc(roots, func(root record.Process) bool {
-		below, _ := ancestry.Descends(pid, root) // false when unknown
-		return root.PID != 0 && (below || ancestry.SameService(pid, root))
-	})
+	below, _ := ancestry.Descends(pid, root) // false when unknown
+	return root.PID != 0 && (below || ancestry.SameService(pid, root))
 }

@@ -358,7 +358,7 @@ func (s *simulation) touched(verb string, p *process) {
 	case r.Recovery == nil:
 	case s.paused.Load() && r.CreatedAt.After(s.meddledAt):
 		s.broken(4, "%s during a pause", verb)
-	case w.byOwner && (r.CreatedAt.After(s.meddledAt) || verb == "start" && r.Starts[len(r.Starts)-1].Run != fmt.Sprint("run", w.runs)):
+	case w.byOwner && w.process == nil, w.byOwner && r.CreatedAt.After(s.meddledAt):
 		s.broken(4, "%s of a gateway that its owner stopped", verb)
 	case p != nil && !p.frozen && p.readyAt.After(now) && now.Sub(p.born) < simStartTimeout && !strings.Contains(p.config, invalidConfig) && !strings.Contains(p.config, fatalConfig) && !w.stranger && len(r.Starts) == 1:
 		s.broken(4, "%s of a gateway that has been starting for %v", verb, now.Sub(p.born))

@@ -90,10 +90,19 @@ func (w *watch) step(ctx context.Context, g watched, due time.Time, closely bool
 	if w.state, want = w.state.next(l, lim); want != leaveAlone {
 		w.recover(ctx, g, l, want)
 	}
-	if w.last = l; w.state.state != was {
-		w.fault("record the gateway's state", w.store.Update(ctx, func(tx *store.Tx) error { return tx.MarkState(w.state.state, l.at) }))
+	slept := l.afresh && was != "" && l.at.Round(0).Sub(w.last.at.Round(0)) > resightEvery
+	if slept {
+		w.mark(ctx, "", w.last.at)
+	}
+	if w.last = l; w.state.state != was || slept {
+		w.mark(ctx, w.state.state, l.at)
 	}
 	w.tellOutage(ctx, g, l.at)
+}
+
+// mark adds to the timeline. The empty state is a time in which nobody watched.
+func (w *watch) mark(ctx context.Context, state record.GatewayState, at time.Time) {
+	w.fault("record the gateway's state", w.store.Update(ctx, func(tx *store.Tx) error { return tx.MarkState(state, at) }))
 }
 
 func (w *watch) look(ctx context.Context, g watched, due time.Time, closely bool) look {

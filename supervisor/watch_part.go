@@ -3,18 +3,11 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"os"
-	"os/signal"
-	"sync"
-	"syscall"
+	"path/filepath"
 	"time"
 
-	"github.com/clawsup/clawsup/ancestry"
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/store"
-	"github.com/clawsup/clawsup/service"
 )
 
 // refindEvery is the least time between two searches for a gateway that does not serve.
@@ -57,7 +50,8 @@ func (d *daemon) newWatch() *watch {
 func (c *checkup) watch(ctx context.Context) error {
 	w := c.newWatch()
 	w.begin(ctx)
-	defer c.markUnwatched(ctx)
+	shift := beginShift(ctx, w, filepath.Join(c.Home.Runtime(), "watching"))
+	defer shift.end(ctx)
 	exits := exitWaiter{wake: c.nudgeWatch}
 	defer exits.stop()
 	var found time.Time
@@ -81,6 +75,7 @@ func (c *checkup) watch(ctx context.Context) error {
 			c.tellStopped(ctx, w.state.state)
 		}
 		was = g.Gateway
+		shift.sign()
 		exits.follow(ctx, w.last.main)
 		c.publish(w, g)
 
@@ -152,80 +147,5 @@ func (d *daemon) reportLost(ctx context.Context, lost bool, why error) {
 func (c *checkup) tellStopped(ctx context.Context, state record.GatewayState) {
 	if last := c.verdict.get().state; state != last && (last == "" || state == record.GatewayStopped || last == record.GatewayStopped) {
 		c.report(ctx, incident.GatewayStopped, state == record.GatewayStopped, incident.Report{Subject: subjectGateway, Action: "leaves it stopped"})
-	}
-}
-
-// markUnwatched ends the timeline when the daemon stops.
-func (d *daemon) markUnwatched(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	if d.config.get().Gateway.Kind != config.KindNone {
-		d.fault("record the gateway's state", d.store.Update(ctx, func(tx *store.Tx) error { return tx.MarkState("", time.Now()) }))
-	}
-}
-
-// exitWaiter wakes the watch when the gateway's process ends, while its manager still knows how.
-type exitWaiter struct {
-	wake    func()
-	process record.Process
-	cancel  context.CancelFunc
-	waiting sync.WaitGroup
-}
-
-func (e *exitWaiter) follow(ctx context.Context, p record.Process) {
-	if p == e.process {
-		return
-	}
-	if e.stop(); p.PID != 0 {
-		ctx, e.cancel = context.WithCancel(ctx)
-		e.waiting.Go(func() {
-			// The manager needs a moment to notice as well.
-			if ancestry.AwaitExit(ctx, p) == nil && rest(ctx, 20*time.Millisecond, nil) {
-				e.wake()
-			}
-		})
-	}
-	e.process = p
-}
-
-func (e *exitWaiter) stop() {
-	if e.cancel != nil {
-		e.cancel()
-	}
-	e.waiting.Wait()
-}
-
-// runChild keeps a child gateway running, from when the config first asks for one until the daemon stops.
-func (d *daemon) runChild(ctx context.Context) error {
-	for {
-		g, refound := d.gateway.watch()
-		if g.Gateway != nil {
-			if child, ok := g.Driver.(*service.Child); ok {
-				return d.keepChild(ctx, child)
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-refound:
-		}
-	}
-}
-
-func (d *daemon) keepChild(ctx context.Context, child *service.Child) error {
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
-	defer signal.Stop(signals)
-	ended := make(chan error, 1)
-	go func() { ended <- child.Run(ctx) }()
-	for {
-		select {
-		case err := <-ended:
-			return err
-		case <-child.Changed():
-			d.nudgeWatch()
-		case sig := <-signals:
-			d.fault("pass a signal on to the gateway", child.Signal(sig))
-		}
 	}
 }

@@ -105,7 +105,7 @@ func (a *app) showOneRestart(r record.Restart) {
 		if c.Connected {
 			channels = append(channels, c.Name+" connected")
 		} else {
-			channels = append(channels, strings.TrimSuffix(c.Name+" not connected: "+c.Detail, ": "))
+			channels = append(channels, c.Name+": "+cmp.Or(c.Detail, "not connected"))
 		}
 	}
 	add("Channels", strings.Join(channels, "\n"))

@@ -31,16 +31,12 @@ type Backend interface {
 func Serve(ctx context.Context, backend Backend, version string, in io.Reader, out io.Writer) error {
 	server := sdk.NewServer(&sdk.Implementation{Name: Name, Version: version}, nil)
 	tools{backend}.addTo(server)
-	err := server.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}})
+	err := server.Run(ctx, newStdio(in, out))
 	if err == nil || ctx.Err() != nil || errors.Is(err, io.EOF) {
 		return nil //nolint:nilerr // being told to stop is no failure
 	}
 	return fmt.Errorf("cannot go on serving MCP: %w", err)
 }
-
-type unclosed struct{ io.Writer }
-
-func (unclosed) Close() error { return nil }
 
 // add declares a tool whose arguments are In. Its answer has no schema, which a model would pay for in every turn.
 func add[In, Out any](server *sdk.Server, tool *sdk.Tool, call func(context.Context, In) (Out, error)) {

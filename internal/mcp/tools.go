@@ -106,10 +106,15 @@ type incidentsArguments struct {
 type incidentList struct {
 	Incidents []record.Incident `json:"incidents"`
 	LeftOut   int               `json:"left_out,omitempty"`
+	Warning   string            `json:"warning,omitempty"`
 }
 
 func (t tools) incidents(ctx context.Context, in incidentsArguments) (incidentList, error) {
 	incidents, err := t.backend.Incidents(ctx, in.All)
 	shown := min(len(incidents), mostRows)
-	return incidentList{incidents[:shown], len(incidents) - shown}, err
+	list := incidentList{Incidents: incidents[:shown], LeftOut: len(incidents) - shown}
+	if status, err := t.backend.Status(ctx); err == nil && !status.Daemon.Running {
+		list.Warning = "The clawsup daemon is not running, so nothing is being watched. Tell the owner."
+	}
+	return list, err
 }

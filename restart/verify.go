@@ -71,6 +71,11 @@ func (j *job) accept(ctx context.Context, s record.Sighting, found findings) fai
 			return err
 		})
 	}
+	for i, channel := range e.Channels {
+		if channel.Detail == "not connected" { // with no error, as for the first seconds of every start
+			e.Channels[i].Detail = "not yet; the watch reports it if that lasts"
+		}
+	}
 	if ignoreUnsupported(found.unasked) != nil {
 		e.Health += "; " + j.gateway.Mask(found.unasked.Error())
 	}

@@ -67,7 +67,7 @@ func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 			outcome = record.RestartFailed
 			s.runByHand()
 		} else {
-			hooks.exits(4).says("hooks")
+			hooks.exits(4).says(either(manager == "commands", "hooks", hooksError)) // a command has no log of the gateway
 		}
 		s.ended("turn on hooks", outcome)
 		if now := readFile(t, s.config); now != readFile(t, candidate) || !s.ready() || s.gateways() != 1 {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -139,8 +140,15 @@ func (g *realGateway) checkRollback() {
 		t.Errorf("the restart ended %s with %+v", r.State, r.Rollback)
 	}
 	// Both the owner and the agent learn the gateway's own reason.
-	g.chat.await(t, "hooks.enabled requires hooks.token")
-	g.model.await(t, "hooks.enabled requires hooks.token")
+	wantText(t, "the owner's message", g.chat.await(t, "A restart was rolled back").Text, hooksError)
+	wantText(t, "the wake", g.model.await(t, "was rolled back").Text, hooksError)
+	// Where the journal cannot be read, the reason comes from the gateway's own record.
+	install, err := openclaw.Locate(openclaw.Hints{Env: g.home.env})
+	must(t, err)
+	wantText(t, "the gateway's record", install.StartupFailure(r.CreatedAt), hooksError)
+	if old := install.StartupFailure(r.EndedAt); old != "" {
+		t.Errorf("a failure from before is taken for a new one: %s", old)
+	}
 }
 
 // checkAppliedConfig changes a key that makes a running gateway restart by itself.

@@ -40,6 +40,21 @@ func (g *Gateway) ConfigFile() string { return cmp.Or(g.Install.ConfigFile, g.Co
 // Mask hides the gateway's secrets and clawsup's in text.
 func (g *Gateway) Mask(text string) string { return secret.Mask(text, g.secrets...) }
 
+// LastLines falls back on the gateway's own record of a failed start: a journal
+// may be closed to us, and a gateway that is run by hand or by a command has no log.
+func (g *Gateway) LastLines(ctx context.Context, since time.Time, n int) []string {
+	if lines := g.Driver.LastLines(ctx, since, n); len(lines) > 0 {
+		return lines
+	}
+	if since.IsZero() {
+		since = time.Now().Add(-g.Config.StartTimeout.Duration) // an older one says nothing of today's fault
+	}
+	if failure := g.Install.StartupFailure(since); failure != "" {
+		return []string{failure}
+	}
+	return nil
+}
+
 // Probe asks the gateway once how it is.
 func (g *Gateway) Probe(ctx context.Context) record.Health { return g.health.Probe(ctx) }
 

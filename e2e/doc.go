@@ -55,6 +55,15 @@
 // its config or under "gateway" is invalid. gateway.auth.mode, gateway.bind and
 // gateway.port restart it when edited. Its model obeys say, noreply, sleep, fail and exec.
 //
+// A site is all of these together: a stand-in under a manager, a daemon and a webhook.
+// The tests of restarts and of the watch use one, and so does each row of the drill.
+//
+//	s := openSite(t, "child", "failures = 2", "[restart]\nbudget = 1") // or commands, rpc, systemd
+//	s.restart("a task", "--resume-message", "back").exits(0)
+//	s.ended("a task", record.RestartCompleted)
+//	s.chat.once(t, "back")
+//	s.wantBoots(2)
+//
 // # The real gateway
 //
 // It runs only inside inSystemd. Each boot is slow, so ask many questions of one.

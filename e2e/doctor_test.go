@@ -99,7 +99,7 @@ func TestDoctorUnderSystemd(t *testing.T) {
 	must(t, os.MkdirAll(h.path("tools"), 0o700))
 	must(t, os.WriteFile(h.path("tools/claude"), []byte("#!/bin/sh\n"), 0o700))
 	must(t, os.WriteFile(h.path("brief.sh"), []byte("#!/bin/sh\nclaude -p brief\n"), 0o700))
-	h.env = append(h.env, "PATH="+h.path("tools")+":"+h.getenv("PATH"))
+	h.env = append(h.env, "PATH="+h.path("tools")+":"+h.searchPath())
 	writeFile(t, units+"/brief.service", "[Service]\nType=oneshot\nExecStart=%h/brief.sh\n")
 	writeFile(t, units+"/brief.timer", "[Timer]\nOnCalendar=daily\nPersistent=true\n")
 	systemctl(t, "daemon-reload")

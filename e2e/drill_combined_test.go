@@ -48,7 +48,7 @@ func ownDrills() []drillRow {
 		failingChannel("alert channel that refuses", true, http.StatusNotFound),
 		{
 			name: "bad edit of clawsup's config", alert: "clawsup_config_invalid",
-			play:  func(s *site, faulty bool) { s.configure("child", either(faulty, "failurs = 9", "failures = 9")) },
+			play:  func(s *site, faulty bool) { s.configure("child", either(faulty, "tries = 9", "failures = 9")) },
 			mend:  func(s *site) { s.configure("child") },
 			check: booted(1, 1),
 		}, {

@@ -191,10 +191,10 @@ func (c *cronBook) publish() {
 }
 
 // badCronRun is a run of the gateway's own that differs from a good one in some fields.
-func badCronRun(name, alert string, quick bool, entry string, fields object) drillRow {
+func badCronRun(name, alert string, quick bool, fields object) drillRow {
 	return drillRow{
 		name: name, alert: alert, quick: quick,
-		open: func(s *site) { s.openWithCron(entry) },
+		open: func(s *site) { s.openWithCron("") },
 		play: func(s *site, faulty bool) { s.cron.ran("", either(faulty, fields, nil)) },
 		mend: func(s *site) { s.cron.ran("", nil) },
 	}
@@ -219,10 +219,10 @@ func cronDrills() []drillRow {
 	open := func(s *site) { s.openWithCron("") }
 	silent := object{"summary": "NO_REPLY", "deliveryStatus": "not-delivered", "deliverySuppressionReason": "silent"}
 	return []drillRow{
-		badCronRun("cron run on a fallback model", "model_fallback", true, "", object{"model": "backup"}),
-		badCronRun("cron run that cannot log in", "auth", false, "", object{"status": "error", "error": "401", "errorReason": "auth", "usage": nil, "deliveryStatus": "unknown"}),
-		badCronRun("cron run with an empty result", "empty_result", false, "", object{"status": "error", "error": "empty response", "deliveryStatus": "unknown"}),
-		badCronRun("cron run of an unknown shape", "automation_unreadable", false, "", object{"status": object{"code": "ok"}}),
+		badCronRun("cron run on a fallback model", "model_fallback", true, object{"model": "backup"}),
+		badCronRun("cron run that cannot log in", "auth", false, object{"status": "error", "error": "401", "errorReason": "auth", "usage": nil, "deliveryStatus": "unknown"}),
+		badCronRun("cron run with an empty result", "empty_result", false, object{"status": "error", "error": "empty response", "deliveryStatus": "unknown"}),
+		badCronRun("cron run of an unknown shape", "automation_unreadable", false, object{"status": object{"code": "ok"}}),
 		badCronState("cron job overdue", "task_missed", func(now time.Time, faulty bool) object {
 			return object{"nextRunAtMs": now.Add(either(faulty, time.Second, time.Minute*10)).UnixMilli()}
 		}),

@@ -45,7 +45,7 @@ func newStandin(h *home) *standinGateway {
 	g.chat = standinChat{g.inbox("chat", dir.Chat), g}
 	g.model = standinModel{g.inbox("model", dir.Prompts), g.inbox("model, from a tool,", dir.ToolResults)}
 	must(t, standin.WriteProgram(g.program, h.bin))
-	h.env = append(h.env, "PATH="+filepath.Dir(g.program)+":"+h.getenv("PATH"))
+	h.env = append(h.env, "PATH="+filepath.Dir(g.program)+":"+h.searchPath())
 	writeFile(t, g.config, fmt.Sprintf(standinConfig, g.port, gatewayToken, ownerChat, guestChat))
 	showOnFailure(t, filepath.Join(h.dir, "logs", "gateway.log"))
 	t.Cleanup(g.killLeftovers)
@@ -100,7 +100,7 @@ func (g *standinGateway) pid() int {
 func (g *standinGateway) install(extra ...string) {
 	g.t.Helper()
 	h := g.home
-	unit := fmt.Sprintf(stockUnit, g.program, g.port, h.user, h.getenv("PATH"), strings.Join(extra, "\n"), g.unit())
+	unit := fmt.Sprintf(stockUnit, g.program, g.port, h.user, h.searchPath(), strings.Join(extra, "\n"), g.unit())
 	needSandbox(g.t)
 	writeFile(g.t, filepath.Join(os.Getenv("HOME"), ".config", "systemd", "user", g.unit()), unit)
 	systemctl(g.t, "enable", "--now", g.unit())

@@ -62,10 +62,10 @@ func (h *home) path(parts ...string) string {
 	return filepath.Join(append([]string{h.user}, parts...)...)
 }
 
-// getenv returns a variable of the account's environment.
-func (h *home) getenv(name string) (value string) {
+// searchPath returns the account's PATH.
+func (h *home) searchPath() (value string) {
 	for _, pair := range h.env {
-		if rest, ok := strings.CutPrefix(pair, name+"="); ok {
+		if rest, ok := strings.CutPrefix(pair, "PATH="); ok {
 			value = rest
 		}
 	}

@@ -80,7 +80,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		}
 	}
 	path := readFile(t, filepath.Join(h.dir, "path"))
-	if !strings.HasPrefix(path, h.getenv("PATH")) {
+	if !strings.HasPrefix(path, h.searchPath()) {
 		t.Errorf("the recorded PATH is %q", path)
 	}
 

@@ -272,7 +272,9 @@ func TestBudgetStopsAnAgentThatRestartsWhenWoken(t *testing.T) {
 
 	s.crashDaemon()
 	s.restart("after a crash").exits(3).says("budget")
-	s.daemon.stop()
+	if code := s.daemon.stop(); code != 0 {
+		t.Errorf("the daemon exited %d", code)
+	}
 	s.configure("child", "[restart]\nbudget = 2\nbudget_window = \"10ms\"")
 	s.startDaemon()
 	s.awaitState(record.GatewayHealthy)

@@ -34,7 +34,8 @@ func (a *app) mcpSetupCommand() *cobra.Command {
 		Use:   "setup",
 		Short: "Give OpenClaw's agents the restart tool, and the skill that teaches its use",
 		Long: `Add clawsup to OpenClaw's MCP servers with "openclaw mcp set", and write the skill into OpenClaw's
-shared skills folder. Run it again after you upgrade or move the program.`,
+shared skills folder. Run it again after you upgrade or move the program.
+OpenClaw drops the comments from its config when it saves it, and keeps the earlier file as a .bak.`,
 		Example: "  clawsup mcp setup",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

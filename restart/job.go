@@ -50,12 +50,11 @@ func (j *job) end(failed bool, detail string) {
 	}
 }
 
-// save writes the restart and the messages that it owes, in one transaction.
-func (j *job) save(ctx context.Context, owed ...record.Message) error {
-	return j.o.Store.Update(ctx, func(tx *store.Tx) error { return j.write(tx, owed...) })
+func (j *job) save(ctx context.Context) error {
+	return j.o.Store.Update(ctx, func(tx *store.Tx) error { return j.write(tx) })
 }
 
-// saveWaiting is save for a restart whose stored state is was, which `approve` and `cancel` may change.
+// saveWaiting writes a restart and the messages that it owes, unless `approve` or `cancel` has changed its stored state from was.
 func (j *job) saveWaiting(ctx context.Context, was record.RestartState, owed ...record.Message) error {
 	return j.o.Store.Update(ctx, func(tx *store.Tx) error {
 		stored, err := tx.Restart(ctx, j.ID)

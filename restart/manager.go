@@ -6,6 +6,7 @@ package restart
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -137,10 +138,7 @@ func (m *Manager) Run(ctx context.Context) error {
 func (m *Manager) dispatch(ctx context.Context, first bool, spawn func(id string, work func())) time.Duration {
 	// Who is taken is read first: a record read before its goroutine ended would be stale.
 	m.mu.Lock()
-	taken := make(map[string]bool, len(m.taken))
-	for id := range m.taken {
-		taken[id] = true
-	}
+	taken := maps.Clone(m.taken)
 	m.mu.Unlock()
 	open, err := m.o.Store.OpenRestarts(ctx)
 	m.o.Fault("read the open restarts", err)

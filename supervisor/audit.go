@@ -118,7 +118,7 @@ func (d *daemon) scene(ctx context.Context, cfg *config.Config, status func(cont
 // Audit writes a checkpoint now, with or without a daemon, sends its summary and waits for its review.
 func Audit(ctx context.Context, options Options, cfg *config.Config, st *store.Store) (audit.Report, error) {
 	d := newDaemon(options, cfg, st)
-	_, _ = d.relocate(ctx) // for the gateway's secrets; one that cannot be found is in the status
+	d.refreshGateway(ctx) // for its secrets
 	auditor := d.auditor(cfg)
 	report, err := auditor.Write(ctx, d.scene(ctx, cfg, func(ctx context.Context) record.Status {
 		status, err := Status(ctx, options)

@@ -50,7 +50,7 @@ func (c *checkup) run(ctx context.Context) error {
 		cfg := c.config.get().Gateway
 		if !v.servedAt.IsZero() {
 			if time.Since(refound) >= resightEvery/2 { // an update changes what is installed
-				_, _ = c.relocate(ctx) // a gateway that is lost is the watch's to report
+				c.refreshGateway(ctx)
 				refound = time.Now()
 			}
 			if g := c.gateway.get().Gateway; g != nil && cfg.Kind == config.KindOpenClaw {

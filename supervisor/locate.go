@@ -47,6 +47,9 @@ func (d *daemon) relocate(ctx context.Context) (*Gateway, error) {
 	return g, err
 }
 
+// refreshGateway is relocate for a caller that goes on without a gateway. The watch and the status say why there is none.
+func (d *daemon) refreshGateway(ctx context.Context) { _, _ = d.relocate(ctx) }
+
 func locate(ctx context.Context, home config.Home, cfg *config.Config, last *Gateway) (*Gateway, error) {
 	g := &Gateway{Config: cfg.Gateway, home: home, secrets: cfg.Secrets, holder: newLatest(portHolder{})}
 	if last != nil {

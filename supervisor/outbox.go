@@ -97,7 +97,7 @@ func TryChannels(ctx context.Context, options Options, cfg *config.Config) ([]re
 		return trials, err
 	}
 	d := newDaemon(options, cfg, nil)
-	_, _ = d.relocate(ctx) // with no gateway there are only the channels to try
+	d.refreshGateway(ctx)
 	return d.try(ctx, cfg), nil
 }
 
@@ -132,7 +132,7 @@ func flush(ctx context.Context, options Options, cfg *config.Config, st *store.S
 	}
 	d := newDaemon(options, cfg, st)
 	if cfg.Gateway.Kind == config.KindOpenClaw {
-		_, _ = d.relocate(ctx) // with no gateway its messages wait
+		d.refreshGateway(ctx)
 	}
 	d.sender.Configure(d.channels(cfg), d.chats(cfg))
 	if err := d.sender.Flush(ctx); err != nil {

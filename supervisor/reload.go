@@ -47,7 +47,7 @@ func (d *daemon) reload(ctx context.Context, loaded stamp) error {
 		cfg, err := config.Load(path)
 		if d.fault("take up the new config", err); err == nil {
 			d.config.set(cfg)
-			d.relocate(ctx)
+			d.refreshGateway(ctx)
 			d.Log.Info("took up the new config")
 		}
 		d.reportConfig(ctx, err)

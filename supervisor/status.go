@@ -35,7 +35,7 @@ func Status(ctx context.Context, options Options) (record.Status, error) {
 	defer st.Close()
 	options.Foreground = true
 	d := newDaemon(options, cfg, st)
-	d.relocate(ctx)
+	d.refreshGateway(ctx)
 	status = d.status(ctx)
 	if errors.Is(silence, control.ErrNoAnswer) {
 		status.Warnings = append(status.Warnings, "a daemon has the socket but does not answer; `clawsup install` restarts it")

@@ -134,7 +134,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	d := newDaemon(options, cfg, st)
 	d.noteStoreFault(storeFault)
-	d.relocate(ctx)
+	d.refreshGateway(ctx)
 	d.Log.Info("started", "version", d.Version, "home", d.Home.Dir)
 	defer d.Log.Info("stopped")
 	return d.run(ctx, server)

@@ -60,7 +60,7 @@ func (c *checkup) watch(ctx context.Context) error {
 		began := time.Now()
 		c.pulse.beat("watch", w.limits().ProbeInterval.Duration+w.limits().ProbeTimeout.Duration+2*time.Minute)
 		if (!w.state.serving() || w.state.failures > 0) && !w.last.restarting && began.Sub(found) >= refindEvery {
-			_, _ = c.relocate(ctx) // what comes of it is read below
+			c.refreshGateway(ctx)
 			found, due = time.Now(), due.Add(time.Since(began))
 		}
 		g := c.gateway.get()

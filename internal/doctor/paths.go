@@ -62,7 +62,7 @@ func (e *exam) missing(s *service, at place, path string) bool {
 	if home := homeIn(path); home != "" && e.checkHome(s, at, home) {
 		return false
 	}
-	return e.absent(path) && !(s.elsewhere && installedPath.MatchString(path))
+	return e.absent(path) && (!s.elsewhere || !installedPath.MatchString(path))
 }
 
 // checkHome reports a home that is not the service's own, and returns whether it does not exist.

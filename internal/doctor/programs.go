@@ -96,9 +96,10 @@ func (t *trail) arguments(name, file string, args []string, c setting) {
 
 func (t *trail) env(command, args []string, c setting) {
 	for _, flag := range args[:len(args)-len(command)] {
-		if flag == "-i" || flag == "-" {
+		switch flag {
+		case "-i", "-":
 			c.vars = map[string]string{"PATH": "/usr/bin:/bin"}
-		} else if flag == "-C" {
+		case "-C":
 			c.dir = ""
 		}
 	}

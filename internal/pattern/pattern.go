@@ -32,14 +32,22 @@ func (p Lazy) FindStringSubmatch(s string) []string { return p.compiled().FindSt
 
 func (p Lazy) FindAllString(s string, n int) []string { return p.compiled().FindAllString(s, n) }
 
-func (p Lazy) FindAllStringIndex(s string, n int) [][]int { return p.compiled().FindAllStringIndex(s, n) }
+func (p Lazy) FindAllStringIndex(s string, n int) [][]int {
+	return p.compiled().FindAllStringIndex(s, n)
+}
 
 func (p Lazy) FindAllSubmatch(b []byte, n int) [][][]byte { return p.compiled().FindAllSubmatch(b, n) }
 
-func (p Lazy) FindAllStringSubmatch(s string, n int) [][]string { return p.compiled().FindAllStringSubmatch(s, n) }
+func (p Lazy) FindAllStringSubmatch(s string, n int) [][]string {
+	return p.compiled().FindAllStringSubmatch(s, n)
+}
 
 func (p Lazy) ReplaceAllString(s, with string) string { return p.compiled().ReplaceAllString(s, with) }
 
-func (p Lazy) ReplaceAllFunc(b []byte, with func([]byte) []byte) []byte { return p.compiled().ReplaceAllFunc(b, with) }
+func (p Lazy) ReplaceAllFunc(b []byte, with func([]byte) []byte) []byte {
+	return p.compiled().ReplaceAllFunc(b, with)
+}
 
-func (p Lazy) ReplaceAllStringFunc(s string, with func(string) string) string { return p.compiled().ReplaceAllStringFunc(s, with) }
+func (p Lazy) ReplaceAllStringFunc(s string, with func(string) string) string {
+	return p.compiled().ReplaceAllStringFunc(s, with)
+}

@@ -160,7 +160,7 @@ func (c *contract) sending() {
 	c.expect("the chat that got it", c.chat.await(c.t, "a plain note").To, ownerChat)
 	waitFor(c.t, "the transcript's copy", func() bool { return c.sent("note") })
 
-	c.expect("a chat that refuses", c.client.Send(ctx, record.Chat{Channel: "telegram", To: "403", Session: "agent:main:other"}, "refused", "x"), openclaw.ErrQueued)
+	c.expect("a chat that refuses", c.client.Send(ctx, record.Chat{Channel: "telegram", To: "403", Session: "agent:main:other"}, "refused", "x"), openclaw.ErrRefused)
 	c.expect("a channel that is not set up", c.client.Send(ctx, record.Chat{Channel: "slack", To: "1"}, "nowhere", "x"), openclaw.ErrRefused)
 }
 

@@ -98,10 +98,10 @@ func endOrphan(ctx context.Context, g Gateway, orphan record.Process, limit time
 	draining, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	if g.Probe(ctx).Answer != record.AnswerSilent && g.Signal(orphan, syscall.SIGTERM) {
-		for g.Signal(orphan, 0) && sleep(draining, probeEvery) == nil { //nolint:revive // the condition waits
+		for g.Signal(orphan, 0) && sleep(draining, probeEvery) == nil { // the condition waits
 		}
 	}
-	for ctx.Err() == nil && g.Signal(orphan, syscall.SIGKILL) && sleep(ctx, probeEvery) == nil { //nolint:revive // the condition waits
+	for ctx.Err() == nil && g.Signal(orphan, syscall.SIGKILL) && sleep(ctx, probeEvery) == nil { // the condition waits
 	}
 }
 

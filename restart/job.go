@@ -71,12 +71,9 @@ func (j *job) saveWaiting(ctx context.Context, was record.RestartState, owed ...
 // note is save for a restart that has touched the gateway, and so must go on whatever the store does.
 func (j *job) note(ctx context.Context) { j.o.Fault("record a restart", j.save(ctx)) }
 
+// write saves the restart, and counts it when that ends it.
 func (j *job) write(tx *store.Tx, owed ...record.Message) error {
-	return write(tx, j.Restart, owed...)
-}
-
-// write saves r, and counts it when that ends it.
-func write(tx *store.Tx, r record.Restart, owed ...record.Message) error {
+	r := j.Restart
 	stored, err := tx.Restart(tx.Context(), r.ID)
 	isNew := errors.Is(err, store.ErrNotFound)
 	if err != nil && !isNew {

@@ -93,20 +93,14 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 		d.statusPart(),
 		d.restartPart(),
 		d.watchPart(),
-
 		d.alertsPart(),
 		d.outboxPart(),
 		d.machinePart(),
-
 		d.httpPart(),
-
 		d.reloadPart(),
-
 		d.jobsPart(),
 		d.automationsPart(),
-
 		d.auditPart(),
-
 		d.pulsePart(),
 	}
 	return d

@@ -11,7 +11,7 @@ umask 022 # the tests run as another user
 
 debian() {
 	local missing=() p
-	for p in systemd dbus dbus-user-session util-linux iproute2 procps \
+	for p in systemd dbus dbus-user-session util-linux iproute2 procps gcc libc6-dev \
 		prometheus prometheus-alertmanager victoria-metrics chromium man-db; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' "$p" 2>/dev/null)" = installed ] || missing+=("$p")
 	done

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,7 +27,7 @@ var (
 type fakeGateway struct {
 	owner   record.Chat
 	bot     *config.Notify
-	down    bool
+	down    atomic.Bool
 	send    func(ctx context.Context, chat record.Chat, id, text string) error
 	arrived sync.Map
 }
@@ -42,7 +43,7 @@ func (g *fakeGateway) OwnerBot() (config.Notify, bool) {
 }
 
 func (g *fakeGateway) Dial(context.Context) (Conn, error) {
-	if g.down {
+	if g.down.Load() {
 		return nil, ErrAway
 	}
 	return g, nil
@@ -78,7 +79,7 @@ func always(err error) func(context.Context, record.Chat) error {
 func TestDownGatewayIsNoFailureAndWritesNothing(t *testing.T) {
 	inOutbox(t, func(o *outbox) {
 		g := o.gateway(always(nil))
-		g.down = true
+		g.down.Store(true)
 		o.queue(toGroup, "a", "b")
 		changed := o.store.Changed()
 		o.pass(time.Hour)
@@ -89,7 +90,7 @@ func TestDownGatewayIsNoFailureAndWritesNothing(t *testing.T) {
 		}
 		o.is("a", record.DeliveryPending)
 
-		g.down = false
+		g.down.Store(false)
 		o.sender.RetryGateway()
 		o.pass(0)
 		o.tried("telegram:-7 a@1h0m0s, telegram:-7 b@1h0m0s")
@@ -102,9 +103,9 @@ func TestAnnouncementThatMissedTheRestartShowsItsTime(t *testing.T) {
 		announce := toGroup
 		announce.Kind = record.KindAnnounce
 		o.queue(announce, "prompt")
-		g.down = true
+		g.down.Store(true)
 		o.queue(announce, "stale")
-		g.down = false
+		g.down.Store(false)
 		o.pass(time.Second)
 		if len(o.texts) != 2 || o.texts[0] != "text prompt" || !strings.HasPrefix(o.texts[1], "(Delayed") {
 			t.Errorf("the chat read %q", o.texts)
@@ -200,8 +201,9 @@ func TestBotCarriesOnlyTheOwnersMessagesAndOnlyAsTheLastWay(t *testing.T) {
 		defer st.Close()
 		bot := newService(t, "telegram", answering(200, `{"ok":true}`))
 		sender := NewSender(st, "", ignoreFault)
-		sender.Configure(tt.channels, &fakeGateway{owner: ownerChat, bot: &bot.channel.Notify, down: tt.down,
-			send: func(context.Context, record.Chat, string, string) error { return nil }})
+		g := &fakeGateway{owner: ownerChat, bot: &bot.channel.Notify, send: func(context.Context, record.Chat, string, string) error { return nil }}
+		g.down.Store(tt.down)
+		sender.Configure(tt.channels, g)
 		err = errors.Join(st.Update(t.Context(), func(tx *store.Tx) error { return tx.Enqueue(tt.to) }), sender.Flush(t.Context()))
 		if got := len(bot.requests()); err != nil || got != tt.want {
 			t.Errorf("%s: the bot sent %d, want %d (%v)", tt.name, got, tt.want, err)

@@ -91,8 +91,8 @@ func checkNotify(root checker, channels []Notify, gateway Kind) {
 			continue
 		}
 		switch firstWord, _, _ := strings.Cut(n.Name, " "); {
-		case utf8.RuneCountInString(n.Name) > 64 || strings.ContainsFunc(n.Name, func(r rune) bool { return unicode.Is(unicode.C, r) }):
-			c.fail("name", "must be one line of at most 64 characters")
+		case utf8.RuneCountInString(n.Name) > 64 || strings.ContainsFunc(n.Name, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }):
+			c.fail("name", "must be one line of at most 64 characters, with no control characters")
 		case slices.ContainsFunc(channels[:i], func(other Notify) bool { return strings.EqualFold(other.Name, n.Name) }):
 			c.fail("name", "is used twice; give each channel its own name")
 		case firstWord == record.GatewayChannel && n.Kind != NotifyGateway:

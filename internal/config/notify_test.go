@@ -51,3 +51,18 @@ func TestBadChannelIsNamed(t *testing.T) {
 	}
 	refuses(t, "[[notify]]\nname = 'gateway'\nkind = 'command'\ncommand = 'true'", "line 2", "choose another")
 }
+
+func TestChannelNameIsOneLineOfAnyScript(t *testing.T) {
+	named := func(name string) string {
+		return "[[notify]]\nname = \"" + name + "\"\nkind = 'command'\ncommand = 'true'"
+	}
+	// Emoji and Persian are written with joiners, which cannot be seen.
+	for _, name := range []string{"on call 👩\u200d🔧", "پیام\u200cها", strings.Repeat("手", 64)} {
+		if got := parse(t, named(name)).Notify[0].Name; got != name {
+			t.Errorf("got %q, want %q", got, name)
+		}
+	}
+	for _, name := range []string{`two\nlines`, `red\u001b[31m`, `back\u202ewards`, strings.Repeat("手", 65)} {
+		refuses(t, named(name), "line 2", "one line of at most 64")
+	}
+}

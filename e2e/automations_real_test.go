@@ -26,6 +26,7 @@ func TestAutomationsOnOlderRealGateway(t *testing.T) {
 }
 
 func runRealCronJobs(t *testing.T, version string) {
+	t.Parallel()
 	if !inSystemd(t) {
 		return
 	}

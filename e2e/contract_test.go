@@ -20,6 +20,7 @@ import (
 // gateway proves the answers right, and the stand-in is held to them.
 
 func TestContractOnRealGateway(t *testing.T) {
+	t.Parallel()
 	if !inSystemd(t) {
 		return
 	}

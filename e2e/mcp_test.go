@@ -147,6 +147,7 @@ func TestMCPSetupRefusals(t *testing.T) {
 }
 
 func TestAgentsToolOnRealGateway(t *testing.T) {
+	t.Parallel()
 	if !inSystemd(t) {
 		return
 	}

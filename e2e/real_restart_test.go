@@ -12,6 +12,7 @@ import (
 
 // Each boot is slow, so one gateway goes through every kind of restart in turn.
 func TestGuardedRestartsOfRealGateway(t *testing.T) {
+	t.Parallel()
 	if !inSystemd(t) {
 		return
 	}

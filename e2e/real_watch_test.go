@@ -19,7 +19,8 @@ const (
 	longDrain      = 10 * time.Second
 )
 
-// Each boot is slow, so one gateway suffers every mishap in turn.
+// Each boot is slow, so one gateway suffers every mishap in turn. It runs alone:
+// a gateway that shares its processors can really miss the impatient watch's four probes.
 func TestWatchOfRealGateway(t *testing.T) {
 	if !inSystemd(t) {
 		return

@@ -197,11 +197,12 @@ func (v *vigil) seeUnready(s record.Sighting) (order, failure) {
 		v.deaths = 0
 		return endOld, v.overdue(s)
 	case v.asking:
-	case s.Stranger != "":
-		return wait, failure{"the port is held by " + s.Stranger + "; stop that, or give the gateway another port", true}
 	case v.mayRevive && v.run == v.start.Run && (phase == record.ServiceStopped || phase == record.ServiceFailed):
+		// Even with a stranger on the port: left as our own stop left it, it would pass for stopped by its owner.
 		v.mayRevive = false
 		return revive, failure{}
+	case s.Stranger != "":
+		return wait, failure{"the port is held by " + s.Stranger + "; stop that, or give the gateway another port", true}
 	case v.complaint != "" && v.run == v.start.Run && (phase == record.ServiceStopped || phase == record.ServiceFailed):
 		return wait, failure{"the gateway could not be started: " + v.complaint, true}
 	case phase == record.ServiceStopped:

@@ -105,3 +105,22 @@ func TestAStartIsAskedForAgainOnlyIfNothingShowsForIt(t *testing.T) {
 		}
 	}
 }
+
+// A daemon that dies after its own stop leaves the service stopped, which the watch would take for its owner's wish.
+func TestOurOwnStopIsUndoneEvenWithAStrangerOnThePort(t *testing.T) {
+	cfg, err := config.Parse("config.toml", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var j job
+	j.addStart(sight("0:running:ready"), "", true)
+	now := time.Unix(1e9, 0)
+	v := newVigil(*j.start(), cfg.Gateway, now)
+	v.mayRevive = true
+	if next, failed := v.see(sight("0:stopped:foreign"), now); next != revive || failed.why != "" {
+		t.Errorf("at first: order %d, failure %q", next, failed.why)
+	}
+	if _, failed := v.see(sight("1:running:foreign"), now); !failed.blameless || !strings.Contains(failed.why, "the port is held by nc") {
+		t.Errorf("once started: %+v", failed)
+	}
+}

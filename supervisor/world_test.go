@@ -257,8 +257,8 @@ func (h hands) identify(s record.Sighting) (p record.Process, age time.Duration)
 	return p, age
 }
 
-func (h hands) BootedOnFile(record.Sighting) (booted bool) {
-	h.do(func() { booted = h.process != nil && h.process.config == h.config() })
+func (h hands) BootedOnFile(s record.Sighting) (booted bool) {
+	h.do(func() { booted = h.process != nil && h.process.pid == s.Listener.PID && h.process.config == h.config() })
 	return booted
 }
 

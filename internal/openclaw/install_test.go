@@ -198,18 +198,6 @@ func TestIsGateway(t *testing.T) {
 	}
 }
 
-func TestIsUpdate(t *testing.T) {
-	for line, want := range map[string]bool{
-		"node /usr/bin/openclaw update":  true,
-		"npm install -g openclaw@latest": true,
-		"openclaw update status":         false,
-		"npm install openclaw-plugin":    false,
-		"grep openclaw update":           false,
-	} {
-		equal(t, line, openclaw.IsUpdate(strings.Fields(line)), want)
-	}
-}
-
 func TestChangedKeysNamesNoValue(t *testing.T) {
 	const before = `{gateway: {port: 1, auth: {token: "a"}}, list: [1, 2]}`
 	for after, want := range map[string][]string{

@@ -72,6 +72,9 @@ func (w *watchState) follow(l look, e event) (reborn bool) {
 			w.life.servedAt = w.life.born
 		}
 	}
+	if unasked && (was.ended || was.leaving) && replaced && gone && s.Exit != "" {
+		w.died(l) // the new life has begun and ended between two looks
+	}
 	life := &w.life
 	life.respawns, life.ended = s.Respawns, gone || life.ended && l.blind
 	life.leaving = e == sawDraining || e == sawRestart || life.leaving && e != sawReady && e != sawDegraded && e != sawStarting

@@ -48,6 +48,7 @@ func sights(n int) map[string]look {
 		"silent":   of(running, silent, nil),
 		"woken":    of(running, silent, func(l *look) { l.afresh = true }),
 		"crashed":  of(record.ServiceWaiting, closed, exit("exit 1")),
+		"queued":   of(record.ServiceWaiting, closed, nil),
 		"exited":   of(record.ServiceWaiting, closed, exit("exit 0")),
 		"dead":     of(record.ServiceFailed, closed, exit("exit 78")),
 		"stopped":  of(record.ServiceStopped, closed, nil),
@@ -132,6 +133,9 @@ func TestWhatTheWatchDoes(t *testing.T) {
 		{"a stranger on the port", "ready stranger*100", "healthy down !"},
 		{"an orphan that was seen as the gateway", "ready orphan", "healthy down ! END"},
 		{"one that was not", "orphan*100", "down !"},
+		{"a loop whose lives fall between two looks", "ready crashed next crashed*3 next crashed", "healthy down ! loop=true"},
+		{"one that follows a drain", "ready draining next crashed next crashed next crashed", "healthy draining down ! loop=true"},
+		{"a start with no process yet is no death", "ready crashed next queued booting crashed next queued ready*2", "healthy down ! starting down healthy"},
 		{"a slow loop", minute + minute + minute + "ready*12", "healthy down ! healthy down ! healthy down ! loop=true healthy"},
 		{"and its end", minute + minute + minute + "ready*30", "healthy down ! healthy down ! healthy down ! loop=true healthy loop=false"},
 		{"three crashes hours apart", strings.Repeat("ready*999 crashed next ", 3), "healthy down ! healthy down ! healthy down !"},
@@ -198,7 +202,7 @@ func TestWatchNeverHarmsNorOverspends(t *testing.T) {
 				if want == leaveAlone {
 					continue
 				}
-				untouchable := []string{"ready", "degraded", "stopping", "stopped", "paused", "guarded", "updating", "blind", "stranger", "woken", "crashed", "exited"}
+				untouchable := []string{"ready", "degraded", "stopping", "stopped", "paused", "guarded", "updating", "blind", "stranger", "woken", "crashed", "queued", "exited"}
 				if slices.Contains(untouchable, name) || want == killIt && now.Sub(excusedAt) < min(excuse, lim.StartTimeout.Duration) {
 					t.Fatalf("seed %d: action %d on %q in the state %s, %v into an excuse of %v", seed, want, name, was, now.Sub(excusedAt), excuse)
 				}

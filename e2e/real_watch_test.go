@@ -25,7 +25,10 @@ func TestWatchOfRealGateway(t *testing.T) {
 	if !inSystemd(t) {
 		return
 	}
-	g := installRealGateway(newHome(t))
+	g := newRealGateway(newHome(t), currentOpenClaw)
+	g.edit("agents.defaults.heartbeat.every", "0m") // one that a mishap cuts short is an incident of its own
+	g.install()
+	g.greet()
 
 	// First, while the gateway's own crash breaker still lets chat messages in.
 	g.underFreshWatch("a long drain, a stop and a slow start", g.checkLeftAlone)

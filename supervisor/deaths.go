@@ -72,8 +72,9 @@ func (w *watchState) follow(l look, e event) (reborn bool) {
 			w.life.servedAt = w.life.born
 		}
 	}
-	if unasked && (was.ended || was.leaving) && replaced && gone && s.Exit != "" {
-		w.died(l) // the new life has begun and ended between two looks
+	// The new life may have begun and ended between two looks. A taken port explains that, and has its own remedy.
+	if unasked && (was.ended || was.leaving) && replaced && gone && s.Exit != "" && l.Stranger == "" {
+		w.died(l)
 	}
 	life := &w.life
 	life.respawns, life.ended = s.Respawns, gone || life.ended && l.blind

@@ -56,7 +56,7 @@ func sights(n int) map[string]look {
 		"guarded":  of(running, silent, func(l *look) { l.restarting = true }),
 		"updating": of(record.ServiceFailed, closed, func(l *look) { l.updating = true }),
 		"blind":    of(record.ServiceUnknown, silent, func(l *look) { l.blind, l.Service.Run = true, "" }),
-		"stranger": of(record.ServiceFailed, record.AnswerForeign, func(l *look) { l.Listener.PID, l.Stranger = 7, "nc (pid 7)" }),
+		"stranger": of(record.ServiceFailed, record.AnswerForeign, func(l *look) { l.Listener.PID, l.Stranger, l.Service.Exit = 7, "nc (pid 7)", "exit 1" }),
 		"orphan":   of(record.ServiceFailed, record.AnswerReady, func(l *look) { l.Listener, l.Stranger = main, "node" }),
 	}
 }
@@ -135,6 +135,7 @@ func TestWhatTheWatchDoes(t *testing.T) {
 		{"one that was not", "orphan*100", "down !"},
 		{"a loop whose lives fall between two looks", "ready crashed next crashed*3 next crashed", "healthy down ! loop=true"},
 		{"one that follows a drain", "ready draining next crashed next crashed next crashed", "healthy draining down ! loop=true"},
+		{"starts that find the port taken are no loop", "ready stranger next stranger next stranger next stranger", "healthy down !"},
 		{"a start with no process yet is no death", "ready crashed next queued booting crashed next queued ready*2", "healthy down ! starting down healthy"},
 		{"a slow loop", minute + minute + minute + "ready*12", "healthy down ! healthy down ! healthy down ! loop=true healthy"},
 		{"and its end", minute + minute + minute + "ready*30", "healthy down ! healthy down ! healthy down ! loop=true healthy loop=false"},

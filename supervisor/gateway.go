@@ -75,7 +75,8 @@ func (g *Gateway) Around(ctx context.Context, health record.Health) record.Sight
 		s.Service = record.Service{Phase: record.ServiceUnknown}
 	}
 	if s.Listener.PID != 0 && !g.owns(s) {
-		if info, err := ancestry.Describe(s.Listener.PID); err == nil && info.Process.Is(s.Listener) {
+		// The manager itself keeps a socket-activated service's port between two processes. As a stranger it would be ended for an orphan.
+		if info, err := ancestry.Describe(s.Listener.PID); err == nil && info.Process.Is(s.Listener) && info.Name != g.Name() {
 			s.Stranger = fmt.Sprintf("%s (pid %d)", info.Name, s.Listener.PID)
 		}
 	}

@@ -210,7 +210,10 @@ func gatewayDrills() []drillRow {
 		play: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{DieAfter: either(faulty, 20*time.Millisecond, 0)})
 			for range either(faulty, 1, 2) {
-				s.awaitState(record.GatewayHealthy)
+				waitFor(s.t, "the latest gateway to be seen serving", func() bool {
+					g := s.status().Gateway
+					return g.State == record.GatewayHealthy && g.PID == s.pid()
+				})
 				s.selfRestart()
 			}
 		},

@@ -73,7 +73,7 @@ func (w *watchState) follow(l look, e event) (reborn bool) {
 		}
 	}
 	// The new life may have begun and ended between two looks. A taken port explains that, and has its own remedy.
-	if unasked && (was.ended || was.leaving) && replaced && gone && s.Exit != "" && l.Stranger == "" {
+	if unasked && (was.ended || was.leaving) && replaced && gone && s.Exit != "" && !cleanExit(s.Exit) && l.Stranger == "" {
 		w.died(l)
 	}
 	life := &w.life
@@ -102,11 +102,12 @@ func (w *watchState) follow(l look, e event) (reborn bool) {
 	return replaced && !first
 }
 
+func cleanExit(exit string) bool { return exit == "exit 0" || exit == "exit 143" }
+
 // died notes the end of the present life, unless its exit says that it was asked for.
 func (w *watchState) died(l look) {
 	exit := l.Service.Exit
-	clean := exit == "exit 0" || exit == "exit 143"
-	if w.life.run == "" && w.life.listener.PID == 0 || strings.Contains(strings.ToUpper(exit), "TERM") || clean && w.life.served() {
+	if w.life.run == "" && w.life.listener.PID == 0 || strings.Contains(strings.ToUpper(exit), "TERM") || cleanExit(exit) && w.life.served() {
 		return
 	}
 	d := death{served: w.life.served(), config: l.config}

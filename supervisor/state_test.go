@@ -135,6 +135,7 @@ func TestWhatTheWatchDoes(t *testing.T) {
 		{"one that was not", "orphan*100", "down !"},
 		{"a loop whose lives fall between two looks", "ready crashed next crashed*3 next crashed", "healthy down ! loop=true"},
 		{"one that follows a drain", "ready draining next crashed next crashed next crashed", "healthy draining down ! loop=true"},
+		{"a clean exit between two looks is a restart", "ready exited next exited next booting ready", "healthy starting healthy"},
 		{"starts that find the port taken are no loop", "ready stranger next stranger next stranger next stranger", "healthy down !"},
 		{"a start with no process yet is no death", "ready crashed next queued booting crashed next queued ready*2", "healthy down ! starting down healthy"},
 		{"a slow loop", minute + minute + minute + "ready*12", "healthy down ! healthy down ! healthy down ! loop=true healthy"},

@@ -174,6 +174,9 @@ func (w *watchState) on(e event, l look, lim limits, reborn bool) action {
 		return w.onWaiting(l, lim)
 	case sawDead:
 		w.goDown(l, gatewayDown, exitWords(l.Service.Exit))
+		if w.outage.kind == gatewayDown {
+			w.outage.detail = w.detail // why its manager gave up says more than an exit on the way there
+		}
 		return startIt
 	case sawStopped:
 		w.enter(record.GatewayStopped, l.at, "")

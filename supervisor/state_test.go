@@ -154,6 +154,16 @@ func TestWhatTheWatchDoes(t *testing.T) {
 	}
 }
 
+func TestAnOutageNamesTheExitThatItsManagerGaveUpOn(t *testing.T) {
+	var w watchState
+	for _, l := range []look{sights(0)["ready"], sights(0)["crashed"], sights(1)["dead"]} {
+		w, _ = w.next(l, defaultLimits(t))
+	}
+	if want := "its process has ended (exit 78)"; w.outage.detail != want {
+		t.Errorf("got %q, want %q", w.outage.detail, want)
+	}
+}
+
 func TestRecoveryBacksOffAndNeverGivesUp(t *testing.T) {
 	const hour, day = 720, 24 * 720 // in probes
 	first, all := strings.Count(trace(t, fmt.Sprint("dead*", hour)), "START"), strings.Count(trace(t, fmt.Sprint("dead*", day)), "START")

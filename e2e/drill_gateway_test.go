@@ -69,6 +69,7 @@ func gatewayDrills() []drillRow {
 		open: opened("child", "[restart]\nrequire_approval = true"),
 		play: (*site).crash,
 		check: func(s *site, _ bool) {
+			time.Sleep(afterglow) // a wake would come after the gateway is healthy
 			if s.wantBoots(2); len(s.model.containing("")) != 1 {
 				s.t.Error("the model was called")
 			}

@@ -186,15 +186,16 @@ func (g *generation) finish(t *turn, text string, tools []string, failure string
 	if text != "" {
 		payloads = append(payloads, object{"text": text})
 		s.write("assistant", text, row)
-		if chat := cmp.Or(t.chat, s.Chat); t.deliver && chat != "" {
-			if delivery = "failed"; g.post(chat, text) {
-				delivery = "sent"
-			}
+	}
+	// Saved before it is sent, so that a kill after the reply is in the chat never finds the turn unfinished.
+	g.records.audit(t, "agent.run.finished", outcome)
+	g.save()
+	if chat := cmp.Or(t.chat, s.Chat); text != "" && t.deliver && chat != "" {
+		if delivery = "failed"; g.post(chat, text) {
+			delivery = "sent"
 		}
 	}
 	result["terminalDelivery"] = object{"status": delivery}
-	g.records.audit(t, "agent.run.finished", outcome)
-	g.save()
 	t.result = result
 	close(t.done)
 	if t.caller != nil {

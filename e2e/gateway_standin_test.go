@@ -44,7 +44,8 @@ func newStandin(h *home) *standinGateway {
 	}
 	g.chat = standinChat{g.inbox("chat", dir.Chat), g}
 	g.model = standinModel{g.inbox("model", dir.Prompts), g.inbox("model, from a tool,", dir.ToolResults)}
-	must(t, standin.WriteProgram(g.program, h.bin))
+	writeFile(t, g.program, "#!/bin/sh\nexec '"+strings.ReplaceAll(h.bin, "'", `'\''`)+"' standin \"$@\"\n")
+	must(t, os.Chmod(g.program, 0o700))
 	h.env = append(h.env, "PATH="+filepath.Dir(g.program)+":"+h.searchPath())
 	writeFile(t, g.config, fmt.Sprintf(standinConfig, g.port, gatewayToken, ownerChat, guestChat))
 	showOnFailure(t, filepath.Join(h.dir, "logs", "gateway.log"))

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -106,15 +105,6 @@ func (d Dir) Prompts() ([]Message, error) { return readLines[Message](d.path(mod
 
 // ToolResults lists the output of the agent's commands, oldest first.
 func (d Dir) ToolResults() ([]Message, error) { return readLines[Message](d.path(toolsFile)) }
-
-// WriteProgram writes an `openclaw` script at path that runs the stand-in inside the given clawsup.
-func WriteProgram(path, clawsup string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	quoted := "'" + strings.ReplaceAll(clawsup, "'", `'\''`) + "'"
-	return os.WriteFile(path, []byte("#!/bin/sh\nexec "+quoted+" standin \"$@\"\n"), 0o700)
-}
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), "standin", name) }
 

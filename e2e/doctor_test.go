@@ -58,7 +58,7 @@ func TestDoctorChecksTheFilesItIsGiven(t *testing.T) {
 	for name, text := range files {
 		writeFile(t, h.path(name), text)
 	}
-	must(t, os.WriteFile(h.path("tool"), []byte("#!/usr/bin/env absent-interpreter\ntouch ~/ran\n"), 0o700))
+	h.writeProgram("tool", "#!/usr/bin/env absent-interpreter\ntouch ~/ran\n")
 
 	found, r := h.findings("cut.plist", "photo.plist", "huge.service", "absent.service", "tool.service", "good.service")
 	expectSame(t, "the findings", found, []string{
@@ -96,9 +96,8 @@ func TestDoctorUnderSystemd(t *testing.T) {
 
 	// A job calls a tool that only the owner's shell finds, and its timer was never started.
 	units := h.path(".config/systemd/user")
-	must(t, os.MkdirAll(h.path("tools"), 0o700))
-	must(t, os.WriteFile(h.path("tools/claude"), []byte("#!/bin/sh\n"), 0o700))
-	must(t, os.WriteFile(h.path("brief.sh"), []byte("#!/bin/sh\nclaude -p brief\n"), 0o700))
+	h.writeProgram("tools/claude", "#!/bin/sh\n")
+	h.writeProgram("brief.sh", "#!/bin/sh\nclaude -p brief\n")
 	h.env = append(h.env, "PATH="+h.path("tools")+":"+h.searchPath())
 	writeFile(t, units+"/brief.service", "[Service]\nType=oneshot\nExecStart=%h/brief.sh\n")
 	writeFile(t, units+"/brief.timer", "[Timer]\nOnCalendar=daily\nPersistent=true\n")
@@ -140,8 +139,7 @@ func TestDoctorUnderSystemd(t *testing.T) {
 func checkUnitsAgainstSystemd(t *testing.T, h *home) {
 	dir := h.path(".config/systemd/user")
 	writeFile(t, h.path("vars"), "# comment\nF1 = 'x  y' \r\nexport F2=1\nF3=\"a\\\"b\nc\"\nF4=$HOME\\\n z  \nF5=a\\ b #c\nF6=\"a\" 'b'\n")
-	must(t, os.MkdirAll(h.path("my tools"), 0o700))
-	must(t, os.WriteFile(h.path("my tools", "show"), []byte("#!/bin/sh\nprintf '%s\\0' \"$0\" \"$@\" >~/argv; cat /proc/$$/environ >~/environ\n"), 0o700))
+	h.writeProgram("my tools/show", "#!/bin/sh\nprintf '%s\\0' \"$0\" \"$@\" >~/argv; cat /proc/$$/environ >~/environ\n")
 	writeFile(t, dir+"/odd-.service.d/10.conf", "[Service]\nEnvironment=DROPIN=%N TWO=\"a b\"\n")
 	manager := unitfile.UserManager(strings.Split(systemctl(t, "show-environment"), "\n"))
 	defer os.RemoveAll(dir)

@@ -184,7 +184,7 @@ func gatewayDrills() []drillRow {
 		name: "orphan on the port", alert: "gateway_", quick: true,
 		open: func(s *site) {
 			// Behind a wrapper, in a unit that ends only its main process.
-			must(s.t, os.WriteFile(s.program, []byte(strings.Replace(readFile(s.t, s.program), "exec ", "", 1)+"exit\n"), 0o700))
+			s.home.writeProgram(standinProgram, strings.Replace(readFile(s.t, s.program), "exec ", "", 1)+"exit\n")
 			s.install("RestartSec=0.2", "KillMode=process")
 			s.open("systemd")
 		},

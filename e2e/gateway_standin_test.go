@@ -15,6 +15,9 @@ import (
 	"github.com/clawsup/clawsup/internal/standin"
 )
 
+// standinProgram is where the stand-in's `openclaw` is, under $HOME.
+const standinProgram = ".local/bin/openclaw"
+
 // standinGateway is the built-in stand-in, set up where a stock OpenClaw would be.
 type standinGateway struct {
 	gateway
@@ -38,14 +41,13 @@ func newStandin(h *home) *standinGateway {
 	t := h.t
 	t.Helper()
 	dir := standin.Dir(h.path(".openclaw"))
-	g := &standinGateway{dir: dir, gateway: gateway{t: t, home: h, program: h.path(".local", "bin", "openclaw"), config: dir.ConfigFile(), port: 18789}}
+	g := &standinGateway{dir: dir, gateway: gateway{t: t, home: h, program: h.path(standinProgram), config: dir.ConfigFile(), port: 18789}}
 	if !h.stock {
 		g.port = freePort(t)
 	}
 	g.chat = standinChat{g.inbox("chat", dir.Chat), g}
 	g.model = standinModel{g.inbox("model", dir.Prompts), g.inbox("model, from a tool,", dir.ToolResults)}
-	writeFile(t, g.program, "#!/bin/sh\nexec '"+strings.ReplaceAll(h.bin, "'", `'\''`)+"' standin \"$@\"\n")
-	must(t, os.Chmod(g.program, 0o700))
+	h.writeProgram(standinProgram, "#!/bin/sh\nexec '"+strings.ReplaceAll(h.bin, "'", `'\''`)+"' standin \"$@\"\n")
 	h.env = append(h.env, "PATH="+filepath.Dir(g.program)+":"+h.searchPath())
 	writeFile(t, g.config, fmt.Sprintf(standinConfig, g.port, gatewayToken, ownerChat, guestChat))
 	showOnFailure(t, filepath.Join(h.dir, "logs", "gateway.log"))

@@ -62,6 +62,13 @@ func (h *home) path(parts ...string) string {
 	return filepath.Join(append([]string{h.user}, parts...)...)
 }
 
+// writeProgram writes an executable under $HOME.
+func (h *home) writeProgram(name, text string) {
+	h.t.Helper()
+	// Written by another process: a descriptor that a parallel test's child inherits would make it "text file busy".
+	h.exec("/bin/sh", "-c", `mkdir -p "$(dirname "$1")" && printf %s "$2" >"$1" && chmod +x "$1"`, "sh", h.path(name), text).exits(0)
+}
+
 // searchPath returns the account's PATH.
 func (h *home) searchPath() (value string) {
 	for _, pair := range h.env {

@@ -56,12 +56,6 @@ func (h jobsHome) linesOf(name string) []string {
 	return lines[:len(lines)-1]
 }
 
-func (h jobsHome) writeProgram(name, text string) {
-	h.t.Helper()
-	// Written by another process: a descriptor that a parallel test's child inherits would make it "text file busy".
-	h.exec("/bin/sh", "-c", `mkdir -p "$(dirname "$1")" && printf %s "$2" >"$1" && chmod +x "$1"`, "sh", h.path(name), text).exits(0)
-}
-
 // judged runs `clawsup run --json`, and checks the verdict, the cause and the exit code.
 func (h jobsHome) judged(verdict record.Verdict, cause record.Cause, args ...string) record.Run {
 	h.t.Helper()

@@ -214,7 +214,7 @@ func (s *site) agentRuns(chat, script string) string {
 func (s *site) gateProgram(word string) gate {
 	g := gate{s.t, s.home.path("gate-" + word)}
 	wait := fmt.Sprintf(`while [ "$1" = %s ] && [ -e %[2]s ]; do : >%[2]s.reached; sleep 0.02; done`, word, g.file)
-	must(s.t, os.WriteFile(s.program, []byte(strings.Replace(readFile(s.t, s.program), "\n", "\n"+wait+"\n", 1)), 0o700))
+	s.home.writeProgram(standinProgram, strings.Replace(readFile(s.t, s.program), "\n", "\n"+wait+"\n", 1))
 	return g
 }
 

@@ -99,7 +99,9 @@ func (g *realGateway) checkRecovery(name string, codes []string, mishap func()) 
 			})
 		})
 		if len(incidents) != 1 {
-			t.Errorf("%s gave %d incidents: %+v", name, len(incidents), incidents)
+			for _, i := range incidents {
+				t.Errorf("%s gave %d incidents, among them %s: %s", name, len(incidents), i.Code, i.Detail)
+			}
 		}
 		hook.await(t, "")
 		if alerts := slices.DeleteFunc(hook.containing(""), func(r received) bool { return r.Kind != string(record.KindAlert) }); len(alerts) != 1 {

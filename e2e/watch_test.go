@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -110,6 +111,22 @@ func TestWatchLeavesAProvidersOutageAlone(t *testing.T) {
 	s.behave()
 	s.awaitState(record.GatewayHealthy)
 	s.wantBoots(1)
+}
+
+func TestChannelsDelayDoesNotRunThroughARestart(t *testing.T) {
+	const probe = 500 * time.Millisecond
+	s := openSite(t, "child", fmt.Sprintf("probe_interval = %q", probe))
+	const slowBoot = 14 * probe // the delay is twelve
+	s.misbehave(standin.Faults{ChannelDown: true, SlowBoot: slowBoot})
+	s.awaitState(record.GatewayDegraded)
+	s.restart("reconnect").exits(0)
+
+	s.hook.await(t, "channel_down") // the new gateway's channel is down too
+	all := s.incidents()
+	told := all[slices.IndexFunc(all, func(i record.Incident) bool { return i.Code == "channel_down" })]
+	if back := s.boots()[1].At.Add(slowBoot); told.OpenedAt.Before(back) {
+		t.Errorf("the channel counts as down from %v before the new gateway served", back.Sub(told.OpenedAt))
+	}
 }
 
 func TestChildGatewayIsAdoptedAndThenDrained(t *testing.T) {

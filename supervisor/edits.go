@@ -29,20 +29,20 @@ type edit struct {
 // It starts the validator only for a file that the gateway is not running.
 func (c *checkup) vetEdits(ctx context.Context) error {
 	var e edit
-	var gone *[]record.Objection
+	complete := false // the gateway's program was there when last looked for
 	for {
 		v, changed := c.verdict.watch()
 		if found := c.gateway.get().Gateway; found != nil && !v.servedAt.IsZero() {
 			g := guarded{Gateway: found}
-			if missing := g.missing(); gone == nil || len(missing) != len(*gone) {
-				gone = &missing
-				c.report(ctx, incident.ProgramMissing, len(missing) > 0, incident.Report{Subject: subjectGateway, Detail: restart.Objections(missing)})
+			if missing := g.missing(); !complete || len(missing) > 0 {
+				complete = len(missing) == 0
+				c.report(ctx, incident.ProgramMissing, !complete, incident.Report{Subject: subjectGateway, Detail: restart.Objections(missing)})
 			}
 			if now := stampOf(g.ConfigFile()); now != e.stamp || !v.servedAt.Equal(e.servedAt) {
 				e = edit{stamp: now, servedAt: v.servedAt, seenAt: time.Now()}
 			}
 			if g.ConfigFile() != "" {
-				c.vet(ctx, g, v, &e, len(*gone) == 0)
+				c.vet(ctx, g, v, &e, complete)
 			}
 		}
 		if !rest(ctx, fileTick, changed) {

@@ -69,6 +69,7 @@ func (w *machineWatch) judge(ctx context.Context, sample record.Machine, tick ti
 	maps.Copy(w.throttled, harm)
 	for subject := range w.throttled {
 		if subject == gateway && away {
+			w.reporter.Withdraw(ctx, problem, subject)
 			continue
 		}
 		w.report(ctx, problem, harm[subject] != "", incident.Report{Subject: subject, Detail: harm[subject]})

@@ -221,6 +221,11 @@ func (w watchState) serving() bool {
 	return w.state == record.GatewayHealthy || w.state == record.GatewayDegraded
 }
 
+// servesOn reports whether the gateway that served before this look still does. A missed probe is no break.
+func (w watchState) servesOn(before watchState, l look) bool {
+	return w.life.servedAt.Equal(before.life.servedAt) && (w.serving() || l.paused && l.Health.Answer.Serving())
+}
+
 func (w *watchState) onServing(state record.GatewayState, detail string, l look, lim limits, reborn bool) {
 	if reborn && w.serving() {
 		w.since = l.at

@@ -248,3 +248,33 @@ func TestAStallIsToldFromASlowProbe(t *testing.T) {
 		t.Error("a stall of a minute was missed")
 	}
 }
+
+func TestOnlyAnUnbrokenGatewayServesOn(t *testing.T) {
+	lim, now := defaultLimits(t), time.Unix(1e9, 0)
+	same, next := sights(0), sights(1)
+	first, paused := same["ready"], same["ready"]
+	first.at, paused.paused = now, true
+	before, _ := watchState{}.next(first, lim)
+	for name, tt := range map[string]struct {
+		look look
+		want bool
+	}{
+		"ready":                      {same["ready"], true},
+		"a channel is down":          {same["degraded"], true},
+		"a missed probe":             {same["silent"], true},
+		"paused, and serving":        {paused, true},
+		"paused, and gone":           {same["paused"], false},
+		"draining":                   {same["draining"], false},
+		"starting in its process":    {same["starting"], false},
+		"restarting by itself":       {same["exited"], false},
+		"in a guarded restart":       {same["guarded"], false},
+		"being updated":              {same["updating"], false},
+		"stopped":                    {same["stopped"], false},
+		"replaced between two looks": {next["ready"], false},
+	} {
+		tt.look.at = now.Add(lim.ProbeInterval.Duration)
+		if w, _ := before.next(tt.look, lim); w.servesOn(before, tt.look) != tt.want {
+			t.Errorf("%s: servesOn is %v", name, !tt.want)
+		}
+	}
+}

@@ -71,7 +71,11 @@ func (c *checkup) watch(ctx context.Context) error {
 		if g.Gateway == nil {
 			w.state, w.last = watchState{recoveries: w.state.recoveries}, look{}
 		} else {
+			before := w.state
 			w.step(ctx, guarded{Gateway: g.Gateway}, due, nudged || g.Gateway != was)
+			if !w.state.servesOn(before, w.last) {
+				c.withdrawSuspicions(ctx)
+			}
 			c.tellStopped(ctx, w.state.state)
 		}
 		was = g.Gateway
@@ -134,6 +138,14 @@ func (v verdict) equal(o verdict) bool {
 	a, b := v.sighting, o.sighting
 	return v.state == o.state && v.detail == o.detail && v.since.Equal(o.since) && v.servedAt.Equal(o.servedAt) &&
 		a.Service == b.Service && a.Listener == b.Listener && a.Socket == b.Socket && a.Health.Answer == b.Health.Answer && a.Health.Detail == b.Health.Detail
+}
+
+// withdrawSuspicions stops the delays of the problems that are looked for only while the gateway serves.
+// Nothing could see them end, and they may have ended with the process that had them.
+func (d *daemon) withdrawSuspicions(ctx context.Context) {
+	for _, p := range []incident.Problem{incident.ChannelDown, incident.GatewayAuth, incident.VersionMismatch, incident.ProgramMissing} {
+		d.reporter.Withdraw(ctx, p, "")
+	}
 }
 
 func (d *daemon) reportLost(ctx context.Context, lost bool, why error) {

@@ -58,6 +58,12 @@ func (b Book) Set(ctx context.Context, st *store.Store, p Problem, present bool,
 	return b.commit(ctx, st, observation(p, present, r, now), now)
 }
 
+// Withdraw is for a problem that can no longer be looked at. What is only suspected is dropped, so that
+// its delay starts again when it is next seen, and what is open stays open. The empty subject means all.
+func (b Book) Withdraw(ctx context.Context, st *store.Store, p Problem, subject string, now time.Time) error {
+	return b.commit(ctx, st, withdrawal(p, subject, now), now)
+}
+
 // Tick does what has come due by time alone, and returns when that will next
 // be so, or zero. Call it again whenever the store has changed.
 func (b Book) Tick(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
@@ -96,6 +102,18 @@ func observation(p Problem, present bool, r Report, now time.Time) plan {
 			others, err = from.UnsettledOf(ctx, i.Track.HiddenBy)
 		}
 		return changeOf(before, i, isHidden(i, presentCodes(others)), now), err
+	}
+}
+
+func withdrawal(p Problem, subject string, now time.Time) plan {
+	return func(ctx context.Context, from reader) (changes []change, err error) {
+		unsettled, err := from.UnsettledOf(ctx, []string{p.Code})
+		for _, i := range unsettled {
+			if i.Present() && i.State != record.IncidentOpen && (subject == "" || subject == i.Subject) {
+				changes = append(changes, changeOf(i, cleared(i, "", now), false, now)...)
+			}
+		}
+		return changes, err
 	}
 }
 

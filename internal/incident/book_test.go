@@ -167,6 +167,44 @@ func TestProblemWithinItsDelayLeavesNoTrace(t *testing.T) {
 	w.said("alert channel_down")
 }
 
+func TestWithdrawalDropsOnlyWhatIsSuspected(t *testing.T) {
+	w := newWorld(t)
+	see := func(channel string, down bool) { w.set(ChannelDown, down, Report{Subject: channel}) }
+	withdraw := func(channel string) { must(0, w.book.Withdraw(w.Context(), w.store, ChannelDown, channel, w.now)) }
+	see("open", true)
+	see("relapsed", true)
+	w.pass(ChannelDown.After)
+	see("relapsed", false)
+	w.said("alert channel_down, alert channel_down, recovery channel_down")
+
+	see("relapsed", true)
+	see("new", true)
+	w.raise(Throttled)
+	withdraw("")
+	w.pass(Throttled.After)
+	w.said("alert throttled")
+
+	see("new", true)
+	see("other", true)
+	w.pass(ChannelDown.After - time.Second)
+	withdraw("new")
+	see("new", true)
+	w.pass(ChannelDown.After - time.Second)
+	if got := w.said("alert channel_down")[0].Text; !strings.Contains(got, "other") {
+		t.Errorf("the alert read:\n%s", got)
+	}
+	w.pass(time.Second)
+	w.said("alert channel_down")
+
+	var got []string
+	for _, i := range w.history() {
+		got = append(got, fmt.Sprint(i.Subject, " ", i.State))
+	}
+	if want := "new open, other open, gateway open, relapsed resolved, open open"; strings.Join(got, ", ") != want {
+		t.Errorf("the history is %q, want %q", got, want)
+	}
+}
+
 func TestHiddenProblemAlertsOnlyIfItOutlivesItsCause(t *testing.T) {
 	w := newWorld(t)
 	w.raise(GatewayDown)

@@ -50,6 +50,13 @@ func (r *Reporter) Set(ctx context.Context, p Problem, present bool, report Repo
 	})
 }
 
+// Withdraw is Book.Withdraw.
+func (r *Reporter) Withdraw(ctx context.Context, p Problem, subject string) {
+	r.use(ctx, func(ctx context.Context, st *store.Store) error {
+		return r.book().Withdraw(ctx, st, p, subject, time.Now())
+	})
+}
+
 // Tell sends the owner a note that belongs to no incident and no transaction.
 func (r *Reporter) Tell(ctx context.Context, note record.Note) {
 	r.use(ctx, func(ctx context.Context, st *store.Store) error {

@@ -63,14 +63,9 @@ func (a *app) runCommand() *cobra.Command {
 
 // runAsked runs a job for a person, a crontab or a plist.
 func (a *app) runAsked(ctx context.Context, name string, given config.Job, flags *pflag.FlagSet) error {
-	cfg, configErr := a.loadConfig()
-	if configErr != nil {
-		if len(given.Command) == 0 {
-			return configErr
-		}
-		// A slip in the config must not stop every job in the crontab.
-		a.warnf("the job runs on its flags alone, because the config is invalid: %v", configErr)
-		cfg = &config.Config{}
+	cfg, whole, err := a.configForRun(name, len(given.Command) > 0)
+	if err != nil {
+		return err
 	}
 	job, _ := cfg.Job(name)
 	job.Name = name
@@ -87,7 +82,7 @@ func (a *app) runAsked(ctx context.Context, name string, given config.Job, flags
 	if err != nil {
 		return err
 	}
-	if wrapper.Store != nil && configErr == nil {
+	if wrapper.Store != nil && whole {
 		if err := supervisor.AfterRun(ctx, a.options(), cfg, wrapper.Store, run); err != nil {
 			a.warnf("cannot send the run's messages: %v", err)
 		}

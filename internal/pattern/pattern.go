@@ -42,6 +42,10 @@ func (p Lazy) FindAllStringSubmatch(s string, n int) [][]string {
 	return p.compiled().FindAllStringSubmatch(s, n)
 }
 
+func (p Lazy) FindAllStringSubmatchIndex(s string, n int) [][]int {
+	return p.compiled().FindAllStringSubmatchIndex(s, n)
+}
+
 func (p Lazy) ReplaceAllString(s, with string) string { return p.compiled().ReplaceAllString(s, with) }
 
 func (p Lazy) ReplaceAllFunc(b []byte, with func([]byte) []byte) []byte {

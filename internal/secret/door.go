@@ -1,31 +1,89 @@
 package secret
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
-	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 )
 
-var colours = pattern.New("\x1b\\[[0-9;]*m")
+const (
+	// mostLayers is how many spellings of a text are searched: itself, and three decodings, one within the other.
+	mostLayers = 4
+	// mostRounds bounds the work on a text in which each secret that is hidden reveals another.
+	mostRounds = 8
+)
 
-// Excerpt makes foreign text fit to store, show and send. It strips colour, masks, and only then cuts to limit characters.
+// Excerpt makes foreign text fit to store, show and send. It masks, and only then cuts to limit characters.
 func Excerpt(text string, limit int, known ...Value) string {
-	return prose.Cut(prose.Printable(strings.TrimSpace(Mask(colours.ReplaceAllString(text, ""), known...))), limit)
+	return prose.Cut(prose.Printable(strings.TrimSpace(Mask(text, known...))), limit)
 }
 
 // Line is an Excerpt on one line.
 func Line(text string, limit int, known ...Value) string {
-	return prose.Cut(prose.Line(Excerpt(text, len(text)*2+len(hidden), known...)), limit)
+	// The joined lines are masked again, since a name on one may now stand before its value on the next.
+	return Excerpt(prose.Line(Mask(text, known...)), limit, known...)
 }
 
-// InEnvironment returns the values of the variables, given as NAME=VALUE, that have secret-like names.
-func InEnvironment(env []string) []Value {
-	var found []Value
-	for _, pair := range env {
-		if name, value, _ := strings.Cut(pair, "="); Named(name) {
-			found = append(found, Value(value))
+// Mask returns text without terminal escapes, the known values, and anything in the usual shapes of a credential.
+// It finds them in JSON strings and URL encoding too. Masking its result changes nothing, and its time is linear.
+func Mask(text string, known ...Value) string {
+	for range mostRounds {
+		plain := withoutTerminalEscapes(text)
+		masked := hide(plain, findInLayers(plain, known, mostLayers))
+		if masked == text {
+			return text
+		}
+		text = masked
+	}
+	return hidden
+}
+
+// span is the bytes of a text from start up to end.
+type span struct{ start, end int }
+
+// findInLayers returns where text has secrets, as it stands and once it is decoded.
+func findInLayers(text string, known []Value, layers int) []span {
+	found := slices.Concat(findKnown(text, known), findAssigned(text), findKeys(text), findShapes(text))
+	if layers == 1 {
+		return found
+	}
+	if inner, changed := decode(text); changed {
+		for _, s := range findInLayers(inner.text, known, layers-1) {
+			found = append(found, inner.source(s))
 		}
 	}
 	return found
+}
+
+// hide replaces each span, and joins those that overlap each other or an earlier replacement.
+func hide(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
+	}
+	spans = appendOccurrences(spans, text, hidden)
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var out strings.Builder
+	done := 0
+	for _, s := range spans {
+		if s.start >= done {
+			out.WriteString(text[done:s.start])
+			out.WriteString(hidden)
+		}
+		done = max(done, s.end)
+	}
+	out.WriteString(text[done:])
+	return out.String()
+}
+
+func appendOccurrences(found []span, text, part string) []span {
+	for at := 0; ; {
+		skip := strings.Index(text[at:], part)
+		if skip < 0 {
+			return found
+		}
+		at += skip + len(part)
+		found = append(found, span{at - len(part), at})
+	}
 }

@@ -1,0 +1,39 @@
+package secret
+
+import (
+	"strings"
+
+	"github.com/clawsup/clawsup/internal/pattern"
+)
+
+// Lines masks lines as one text, since a secret such as a private key can span them.
+func Lines(lines []string, known ...Value) []string {
+	if len(lines) == 0 {
+		return nil
+	}
+	return strings.Split(Mask(strings.Join(lines, "\n"), known...), "\n")
+}
+
+// unfinished is the end of a text whose next lines may go on with a secret: a private key, or a YAML block.
+var unfinished = pattern.New(`(?m:^)[^\n]*(?:` + keyBegins + `\s*(?:` + keyLines + `\s*)?(?:\S{1,15}\s*)?|: [|>][+-]?\s*(?:\n [^\n]*)*\n)$`)
+
+// longestBlock bounds how much is held back for that.
+const longestBlock = 16 << 10
+
+// Stream masks a text that arrives in pieces, which may end in the middle of a secret.
+type Stream struct {
+	Known []Value
+	held  string
+}
+
+// Next takes a piece, and returns as much as is safe to show.
+func (s *Stream) Next(piece string) string {
+	text := s.held + piece
+	end := strings.LastIndexAny(text, "\r\n") + 1
+	end -= len(unfinished.FindString(text[max(0, end-longestBlock):end]))
+	s.held = text[end:]
+	return Mask(text[:end], s.Known...)
+}
+
+// Rest returns what was held back, once there are no more pieces.
+func (s *Stream) Rest() string { return Mask(s.held, s.Known...) }

@@ -1,0 +1,24 @@
+package secret_test
+
+import (
+	"testing"
+
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+func TestAStreamIsMaskedWhereverItBreaks(t *testing.T) {
+	text := "one hunter22\n" + pemLine("BEGIN") + "\n" + fake(64) + "\nFake==\n" + pemLine("END") + "\ntoken: |\n  abc\n  def\nlast \x1b[1mtoken=abc"
+	want := secret.Mask(text, "hunter22")
+	for at := range len(text) {
+		stream := secret.Stream{Known: []secret.Value{"hunter22"}}
+		if got := stream.Next(text[:at]) + stream.Next(text[at:]) + stream.Rest(); got != want {
+			t.Fatalf("broken after %q: got %q, want %q", text[:at], got, want)
+		}
+	}
+}
+
+func TestAStreamHoldsNoWholeOrdinaryLine(t *testing.T) {
+	if got := new(secret.Stream).Next("one\n50%\rtw"); got != "one\n50%\r" {
+		t.Errorf("got %q", got)
+	}
+}

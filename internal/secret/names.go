@@ -1,0 +1,117 @@
+package secret
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// nameKind is what a name says of its value.
+type nameKind int
+
+const (
+	ordinaryName nameKind = iota
+	// doubtfulName, such as "key" or TOKEN_PROD, holds a credential only if its value looks like one.
+	doubtfulName
+	// tokenName holds a credential that a machine made up, and passwordName one that may be plain words.
+	tokenName
+	passwordName
+)
+
+// The endings of names, in lower case and without their separators.
+var (
+	passwordEndings = []string{"password", "passwd", "passphrase", "passcode"}
+	tokenEndings    = []string{
+		"token", "secret", "credential", "credentials", "authorization", "webhook", "webhookurl", "apikey", "apikeys", "accesskey",
+		"privatekey", "secretkey", "signingkey", "encryptkey", "encryptionkey", "masterkey", "accountkey", "authkey", "appkey",
+	}
+)
+
+// Whole words of names.
+const (
+	shortPasswordWords = " pass pwd pw "
+	shortTokenWords    = " key pat "
+	doubtfulWords      = " auth jwt sig signature cookie sid sessionid dsn "
+	secretWords        = " token secret password apikey key "
+	// A name that has one of harmlessWords before its "key", or after its secret word, is about something else.
+	harmlessWords = " public pub session idempotency cache sort partition primary foreign object routing config host " +
+		"id name file path dir url uri env type count limit hash fingerprint at expires "
+)
+
+// Named reports whether a variable, flag or config key of this name holds a credential.
+func Named(name string) bool { return kindOf(name) >= tokenName }
+
+func kindOf(name string) nameKind {
+	words := wordsOf(name)
+	if len(words) == 0 || strings.HasPrefix(name, "--no-") {
+		return ordinaryName
+	}
+	joined, last := strings.Join(words, ""), words[len(words)-1]
+	ends := func(ending string) bool { return strings.HasSuffix(joined, ending) }
+	qualified := len(words) > 1
+	switch {
+	case slices.ContainsFunc(passwordEndings, ends), listed(last, shortPasswordWords) && (qualified || name[0] == '-'):
+		return passwordName
+	case slices.ContainsFunc(tokenEndings, ends):
+		return tokenName
+	case listed(last, harmlessWords), last == "key" && qualified && listed(words[len(words)-2], harmlessWords):
+		return ordinaryName
+	case listed(last, shortTokenWords) && qualified && isOneOf(separatorBefore(name, last), "_-"):
+		return tokenName
+	case listed(last, shortPasswordWords), listed(last, shortTokenWords), listed(last, doubtfulWords):
+		return doubtfulName
+	case slices.ContainsFunc(words, func(word string) bool { return listed(word, secretWords) }):
+		return doubtfulName
+	}
+	return ordinaryName
+}
+
+// wordsOf splits a name at its separators, its digits and its humps, in lower case.
+func wordsOf(name string) (words []string) {
+	for at := 0; at < len(name); {
+		capitals := lengthWhile(name[at:], isUpper)
+		length := capitals + lengthWhile(name[at+capitals:], isLower)
+		if length > 0 {
+			words = append(words, strings.ToLower(name[at:at+length]))
+		}
+		at += max(length, 1)
+	}
+	return words
+}
+
+// separatorBefore returns the byte before the last word of a name that has several.
+func separatorBefore(name, last string) byte {
+	lower := strings.ToLower(name)
+	return lower[max(strings.LastIndex(lower, last)-1, 0)]
+}
+
+// InEnvironment returns the credentials among variables, given as NAME=VALUE: the values of those
+// with secret-like names, unless they are switches or paths, and the passwords in URLs.
+func InEnvironment(env []string) (found []Value) {
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		if kind := kindOf(name); kind >= tokenName && !isStandIn(value) || kind == doubtfulName && looksRandom(value) {
+			found = append(found, Value(value))
+		}
+		if address, err := url.Parse(value); err == nil && address.User != nil {
+			// A password that is its user's or its scheme's name, as "postgres" often is, would hide only ordinary words.
+			if password, _ := address.User.Password(); !slices.Contains([]string{"", address.User.Username(), address.Scheme}, password) {
+				found = append(found, Value(password))
+			}
+		}
+	}
+	return found
+}
+
+// InCommand returns the values of the flags and variables in a command line that have secret-like names.
+func InCommand(argv []string) []Value {
+	var pairs []string
+	for i, word := range argv {
+		if strings.Contains(word, "=") {
+			pairs = append(pairs, word)
+		} else if strings.HasPrefix(word, "-") && i+1 < len(argv) && !strings.HasPrefix(argv[i+1], "-") {
+			pairs = append(pairs, word+"="+argv[i+1])
+		}
+	}
+	return InEnvironment(pairs)
+}

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -19,6 +19,8 @@ import (
 
 // tableLine is the length of a line of /proc/net/tcp.
 const tableLine = 150
+
+var socketTables = []string{"/proc/net/tcp", "/proc/net/tcp6"}
 
 // Listener returns the process that listens on a local TCP port, over IPv4 or IPv6.
 func Listener(port int) (record.Process, error) {
@@ -80,7 +82,7 @@ func ListenerSocket(port int) string {
 func listeningSockets(port int, all bool) ([]string, error) {
 	var local, others []string
 	suffix := fmt.Sprintf(":%04X", port)
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+	for _, table := range socketTables {
 		f, err := os.Open(table)
 		if errors.Is(err, fs.ErrNotExist) && strings.HasSuffix(table, "6") {
 			continue // IPv6 is off
@@ -114,13 +116,19 @@ func listeningSockets(port int, all bool) ([]string, error) {
 	return append(local, others...), nil
 }
 
-// reachedByLoopback reads an address as /proc prints it: 32-bit words in the machine's byte order.
 func reachedByLoopback(host string) bool {
+	address := tableAddress(host)
+	return address.IsLoopback() || address.IsUnspecified()
+}
+
+// tableAddress reads an address as /proc prints it: 32-bit words in the machine's byte order.
+func tableAddress(host string) netip.Addr {
 	ip, _ := hex.DecodeString(host)
 	for i := 0; i+4 <= len(ip); i += 4 {
 		binary.NativeEndian.PutUint32(ip[i:], binary.BigEndian.Uint32(ip[i:]))
 	}
-	return net.IP(ip).IsLoopback() || net.IP(ip).IsUnspecified()
+	address, _ := netip.AddrFromSlice(ip) // not valid if it is none
+	return address.Unmap()
 }
 
 func hasSocket(pid int, inodes []string) (bool, error) {

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/clawsup/clawsup/internal/store"
@@ -97,4 +99,49 @@ func TestCountersSurviveTheDaemon(t *testing.T) {
 		`clawsup_job_runs_total{job_name="backup",verdict="failed"} 1`,
 		`clawsup_job_failing{job_name="backup",verdict="failed"} 1`,
 		`clawsup_job_duration_seconds_count{job_name="backup"} 2`)
+}
+
+// asAccount returns a command that runs as another account than the test's, which only root can arrange.
+func (h *home) asAccount(uid uint32, program string, args ...string) *exec.Cmd {
+	h.t.Helper()
+	if os.Geteuid() != 0 {
+		missing(h.t, "only root can act as other accounts")
+	}
+	cmd := h.command(h.t.Context(), program, args...)
+	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
+	return cmd
+}
+
+func TestWithNoTokenOnlyTheOwnerAndRootReadThePage(t *testing.T) {
+	t.Parallel()
+	const root, owner, stranger = 0, 54321, 54322
+	h, curl := newHome(t), needProgram(t, "curl")
+	h.configureHTTP()
+	daemon := h.asAccount(owner, h.path("clawsup"), "daemon")
+	h.exec("cp", h.bin, h.path("clawsup")).exits(0) // the built one is in a folder of root's
+	h.exec("chown", "-R", fmt.Sprint(owner), h.user).exits(0)
+	must(t, daemon.Start())
+	t.Cleanup(func() { _ = daemon.Wait() }) // the end of the test kills it
+	awaitHTTP(t, h.listen+"/healthz", http.StatusOK)
+	expect := func(uid uint32, credentials, path string, want ...string) {
+		t.Helper()
+		answer, err := h.asAccount(uid, curl, "-qsi", "http://"+credentials+h.listen+path).Output()
+		must(t, err)
+		wantText(t, fmt.Sprintf("%s for uid %d", path, uid), string(answer), want...)
+	}
+
+	for _, uid := range []uint32{owner, root} {
+		expect(uid, "", "/", "200 OK")
+		expect(uid, "", "/audit", "there is no audit")
+	}
+	for _, path := range []string{"/", "/audit", "/unknown"} {
+		expect(stranger, "", path, "403 Forbidden", "set a token under [http]")
+	}
+	expect(stranger, "", "/metrics", "200 OK")
+	expect(stranger, "", "/healthz", "200 OK")
+
+	h.configureHTTP("token = 'sesame'")
+	h.exec("chown", "-R", fmt.Sprint(owner), h.user).exits(0)
+	awaitHTTP(t, h.listen+"/", http.StatusUnauthorized)
+	expect(stranger, "me:sesame@", "/", "200 OK")
 }

@@ -14,7 +14,7 @@ import (
 // policy lets a page load nothing but our own files, so that text could do no harm even as markup.
 const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-// guard lets through only reads, by a known name, and with the token if one is set.
+// guard lets through only reads, by a known name, and with the token. If none is set, it lets through the owner.
 func (s *Site) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
@@ -35,6 +35,8 @@ func (s *Site) guard(next http.Handler) http.Handler {
 		case (settings.Token != "" || settings.Unusable) && !trusted && r.URL.Path != "/healthz":
 			w.Header().Set("WWW-Authenticate", `Basic realm="clawsup", charset="UTF-8"`)
 			http.Error(w, "give the token from [http] in config.toml, as a bearer token or as the password of any user", http.StatusUnauthorized)
+		case settings.Token == "" && !isPublic(r.URL.Path):
+			ownerOnly(w, r, next)
 		default:
 			next.ServeHTTP(w, r)
 		}

@@ -203,3 +203,13 @@ func TestThePageOutlastsTheStore(t *testing.T) {
 	f.Store.Close()
 	f.shows("<h1>The gateway is down</h1>", "cannot read the history", "brief")
 }
+
+func TestNoTextOfTheStatusShowsASecret(t *testing.T) {
+	f := newFixture(t)
+	f.status.Jobs = []record.JobStatus{{Name: "backup", Verdict: record.VerdictFailed, Detail: "refused sesame"}}
+	f.status.Incidents = []record.Incident{{Detail: "sent password: sesame2"}}
+	f.shows("refused [secret]", "sent password: [secret]")
+	if page := f.page(); strings.Contains(page, "sesame") {
+		t.Errorf("the page has the secret:\n%s", page)
+	}
+}

@@ -28,6 +28,8 @@ type fixture struct {
 	t        *testing.T
 	status   record.Status
 	settings config.HTTP
+	// conn is the server's end of a connection from the test's own account.
+	conn net.Conn
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -46,7 +48,28 @@ func newFixture(t *testing.T) *fixture {
 		Store:    st,
 		Mask:     func(text string) string { return secret.Mask(text, "sesame") },
 	}
+	f.conn = accepted(t)
 	return f
+}
+
+// accepted returns the server's end of a new connection over loopback.
+func accepted(t *testing.T) net.Conn {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { client.Close() })
+	conn, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return conn
 }
 
 func (f *fixture) update(change func(*store.Tx) error) {
@@ -58,8 +81,9 @@ func (f *fixture) update(change func(*store.Tx) error) {
 
 // ask answers one request in memory.
 func (f *fixture) ask(method, host, path, authorization string) *httptest.ResponseRecorder {
-	request, response := httptest.NewRequest(method, path, nil), httptest.NewRecorder()
-	request.Host = host
+	ctx := context.WithValue(f.t.Context(), http.LocalAddrContextKey, f.conn.LocalAddr())
+	request, response := httptest.NewRequestWithContext(ctx, method, path, nil), httptest.NewRecorder()
+	request.Host, request.RemoteAddr = host, f.conn.RemoteAddr().String()
 	request.Header.Set("Authorization", authorization)
 	f.handler().ServeHTTP(response, request)
 	return response
@@ -113,6 +137,25 @@ func TestATokenGuardsAllButHealthz(t *testing.T) {
 
 	f.settings.Token, f.settings.Unusable = "", true
 	f.expect(401, "localhost", "/metrics", "Bearer ")
+}
+
+// fromAfar is a connection whose other end is on no socket of this machine.
+type fromAfar struct{ net.Conn }
+
+func (fromAfar) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 7), Port: 5000} }
+
+func TestWithNoTokenAnUnknownCallerGetsOnlyWhatIsPublic(t *testing.T) {
+	f := newFixture(t)
+	f.conn = fromAfar{f.conn}
+	for _, listen := range []string{"127.0.0.1:9789", ":9789"} {
+		f.settings.Listen = listen
+		for path, want := range map[string]int{
+			"/": 403, "/audit": 403, "/metrics/../audit": 403, "/assets/../audit": 307, "/assets/..%2Faudit": 404,
+			"/metrics": 200, "/healthz": 200, "/assets/page.css": 200,
+		} {
+			f.expect(want, "localhost", path, "Bearer guess")
+		}
+	}
 }
 
 func TestThePortIsReadOnly(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // shownRestarts is how many of the latest restarts are listed.
@@ -55,27 +56,28 @@ type stepRow struct {
 
 // look gathers the view. What cannot be read becomes a warning, and the rest is still shown.
 func (s *Site) look(ctx context.Context) view {
-	v := view{Status: s.Status(ctx)}
+	status := s.Status(ctx)
+	v := view{Status: secret.Throughout(status, s.Mask)}
 	from := v.Time.Add(-timelineLength)
 	spans, noTimeline := s.Store.Timeline(ctx, from, v.Time)
 	asked, noAsked := s.Store.RestartTimes(ctx, false, from, v.Time)
 	recovered, noRecovered := s.Store.RestartTimes(ctx, true, from, v.Time)
 	restarts, noRestarts := s.Store.Restarts(ctx, time.Time{}, shownRestarts)
-	charts, noCharts := s.strips.of(ctx, s.Store, v.Jobs)
+	charts, noCharts := s.strips.of(ctx, s.Store, status.Jobs)
 	if err := cmp.Or(noTimeline, noAsked, noRecovered, noRestarts, noCharts); err != nil {
 		v.Warnings = append(v.Warnings, "cannot read the history: "+s.Mask(err.Error()))
 	}
 	v.Answer, v.Timeline = judge(v.Status, restarts), drawTimeline(spans, slices.Concat(asked, recovered), v.Time)
 	slices.SortStableFunc(v.Incidents, func(a, b record.Incident) int { return int(severityTone(b.Severity) - severityTone(a.Severity)) })
-	for _, job := range v.Jobs {
+	for i, job := range status.Jobs {
 		chart := cmp.Or(charts[record.JobKey{Name: job.Name, Source: job.Source}], &strip{})
-		v.JobRows = append(v.JobRows, newJobRow(job, *chart, v.Time))
+		v.JobRows = append(v.JobRows, newJobRow(v.Jobs[i], *chart, v.Time))
 	}
 	// Those in trouble come first, and the rest stay in order of name.
 	slices.SortStableFunc(v.JobRows, func(a, b jobRow) int { return int(max(b.tone, good) - max(a.tone, good)) })
 	v.Legend = legend()
 	for _, r := range restarts {
-		v.Restarts = append(v.Restarts, s.newRestartRow(r, v.Time))
+		v.Restarts = append(v.Restarts, newRestartRow(secret.Throughout(r, s.Mask), v.Time))
 	}
 	return v
 }
@@ -120,12 +122,11 @@ func legend() []legendEntry {
 	return entries
 }
 
-func (s *Site) newRestartRow(r record.Restart, now time.Time) restartRow {
-	r.Task, r.Reason = prose.Cut(s.Mask(r.Task), 500), s.Mask(r.Reason)
+func newRestartRow(r record.Restart, now time.Time) restartRow {
+	r.Task = prose.Cut(r.Task, 500)
 	row := restartRow{Restart: r}
 	var total time.Duration
 	for _, step := range r.Steps {
-		step.Detail = s.Mask(step.Detail)
 		drawn := stepRow{Step: step, Tone: good, Took: max(step.EndedAt.Sub(step.StartedAt), 0)}
 		switch {
 		case step.Failed:

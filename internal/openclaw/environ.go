@@ -2,6 +2,7 @@ package openclaw
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -57,10 +58,18 @@ func (e environ) lookPath(name string) string {
 	return ""
 }
 
+// readRegular reads a file, but no pipe or device, which could keep us waiting for ever.
+func readRegular(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	return os.ReadFile(path)
+}
+
 // readDotenv reads a .env file. Like OpenClaw it skips the lines that it
 // cannot parse; whole is false when it had to, or could not read the file.
 func readDotenv(path string) (vars map[string]string, whole bool) {
-	data, err := os.ReadFile(path)
+	data, err := readRegular(path)
 	if err != nil {
 		return nil, os.IsNotExist(err)
 	}

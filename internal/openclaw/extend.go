@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // ToolServer is a program that serves MCP on its standard streams.
@@ -54,8 +52,12 @@ func (i Install) changeServers(ctx context.Context, verb string, args ...string)
 	if err != nil {
 		return err
 	}
+	earlier, _ := os.ReadFile(i.ConfigFile) // a file that cannot be read has no comments to keep
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("`openclaw mcp %s` failed (%w): %s", verb, err, strings.TrimSpace(secret.Mask(lastLines(string(out)), i.Secrets()...)))
+		return fmt.Errorf("`openclaw mcp %s` failed (%w): %s", verb, err, i.lastWords(string(out)))
+	}
+	if err := restoreComments(i.ConfigFile, earlier); err != nil {
+		return fmt.Errorf("the change is saved, but cannot put back the comments of %s; copy them from %[1]s.bak: %w", i.ConfigFile, err)
 	}
 	return nil
 }

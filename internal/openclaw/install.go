@@ -26,6 +26,8 @@ type Hints struct {
 	ConfigFile string
 	HealthURL  string
 	Secret     secret.Value
+	// Known are the secrets of clawsup itself, which the gateway's words must not repeat either.
+	Known []secret.Value
 	// Launch is how the gateway starts. It is zero when unknown.
 	Launch record.Launch
 	// Env is our own environment. It stands in for a Launch that has none.
@@ -74,6 +76,8 @@ type local struct {
 	launch   environ // what the process starts with
 	config   tree
 	env      environ // launch, and what OpenClaw adds from .env files and the config
+	// dotenv has every variable of the .env files, those that are overridden too.
+	dotenv environ
 	// envKnown is false when a variable missing from env may still be set.
 	envKnown bool
 }
@@ -87,7 +91,7 @@ func Locate(h Hints) (Install, error) {
 	l.launch = l.launch.over(map[string]string{"HOME": environ(h.Env).get("HOME")})
 	l.selectProfile()
 	file, tried := l.findConfig()
-	data, err := os.ReadFile(file)
+	data, err := readRegular(file)
 	if errors.Is(err, fs.ErrNotExist) && len(h.Launch.Argv) == 0 && h.HealthURL == "" {
 		unit, label := ServiceNames(l.profile)
 		return Install{}, fmt.Errorf("%w: there is no %s, and no service %s or %s. Set it up with `openclaw onboard`, or give gateway.config_file or gateway.health_url in clawsup's config",
@@ -203,8 +207,10 @@ func (l *local) loadEnv(configDir string) {
 	if dir := l.hints.Launch.Dir; dir != "" {
 		files = slices.Insert(files, 0, filepath.Join(dir, ".env"))
 	}
+	l.dotenv = nil
 	for _, file := range files {
 		vars, whole := readDotenv(file)
+		l.dotenv = append(l.dotenv, environ{}.over(vars)...)
 		l.env, l.envKnown = l.env.over(vars), l.envKnown && whole
 	}
 	for _, block := range []tree{l.config.at("env", "vars"), l.config.at("env")} {

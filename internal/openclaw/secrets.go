@@ -2,7 +2,6 @@ package openclaw
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strings"
 
@@ -65,7 +64,7 @@ func (l *local) readSecret(path string) string {
 	if path == "" {
 		return ""
 	}
-	data, _ := os.ReadFile(l.path(path))
+	data, _ := readRegular(l.path(path))
 	return strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
 }
 
@@ -90,33 +89,37 @@ func (l *local) authMode() string {
 }
 
 // Secrets returns every secret in the gateway's config, environment and
-// command line, for masking its log.
+// command line, and clawsup's own, for masking the gateway's words.
 func (i Install) Secrets() []secret.Value {
-	l := i.local
-	if l == nil {
+	if i.local == nil {
 		return nil
 	}
-	found := []string{l.hints.Secret.Reveal(), l.credential("token"), l.credential("password"), i.Telegram.Token.Reveal()}
-	for _, entry := range l.env {
-		if name, value, _ := strings.Cut(entry, "="); secret.Named(name) {
-			found = append(found, value)
-		}
+	found := i.secretsInForce()
+	if i.Unread != nil { // the secrets in a broken file are most likely those of the last good one
+		data, _ := readRegular(i.LastGoodFile) // none if it cannot be read
+		found = append(found, i.WithConfig(data).secretsInForce()...)
 	}
-	found = l.appendSecrets(found, "", l.config)
 	slices.Sort(found)
-	var values []secret.Value
-	for _, value := range slices.Compact(found) {
-		if value != "" {
-			values = append(values, secret.Value(value))
-		}
-	}
-	return values
+	return slices.DeleteFunc(slices.Compact(found), func(value secret.Value) bool { return value == "" })
 }
 
-func (l *local) appendSecrets(found []string, key string, t tree) []string {
+// SameCredentials reports whether other would give the gateway the same token and password as i.
+func (i Install) SameCredentials(other Install) bool {
+	a, b := i.local, other.local
+	return a.authMode() == b.authMode() &&
+		a.credential("token") == b.credential("token") && a.credential("password") == b.credential("password")
+}
+
+func (i Install) secretsInForce() []secret.Value {
+	l := i.local
+	found := []secret.Value{l.hints.Secret, secret.Value(l.credential("token")), secret.Value(l.credential("password")), i.Telegram.Token}
+	return slices.Concat(l.appendSecrets(found, "", l.config), l.hints.Known, secret.InEnvironment(slices.Concat(l.env, l.dotenv)))
+}
+
+func (l *local) appendSecrets(found []secret.Value, key string, t tree) []secret.Value {
 	_, isText := t.value.(string)
 	if isReference := t.at("source").text() != "" && t.at("id").text() != ""; isReference || isText && secret.Named(key) {
-		return append(found, l.resolve(t))
+		return append(found, secret.Value(l.resolve(t)))
 	}
 	for _, item := range t.list() {
 		found = l.appendSecrets(found, key, item)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 )
 
 func revealed(install openclaw.Install) (values []string) {
@@ -116,4 +117,17 @@ func TestTelegramBot(t *testing.T) {
 		install, _ := locate(t, files{stockFile: "{channels: {telegram: " + channel + "}}", "bot": "from-file\r\n"}, openclaw.Hints{Env: []string{"TELEGRAM_BOT_TOKEN=from-env"}})
 		equal(t, channel, install.Telegram.Token.Reveal()+" "+install.Telegram.APIRoot, want)
 	}
+}
+
+func TestSecretsThatAreNotInForceAreKnownToo(t *testing.T) {
+	install, _ := locate(t, files{
+		stockFile:                `{gateway: {auth: {token: "s-unread"}} oops`,
+		stockFile + ".last-good": `{gateway: {auth: {token: "s-good"}}}`,
+		".openclaw/.env":         "API_KEY=s-overridden\nEDITOR=nano\n",
+	}, openclaw.Hints{Env: []string{"API_KEY=s-env", "USE_TOKEN=true"}, Known: []secret.Value{"s-clawsup"}})
+	equal(t, "secrets", revealed(install), []string{"s-clawsup", "s-env", "s-good", "s-overridden"})
+
+	good := install.WithConfig([]byte(`{gateway: {auth: {token: "s-good"}}}`))
+	equal(t, "the broken config has the good one's token", install.SameCredentials(good), false)
+	equal(t, "the good config has its own token", good.SameCredentials(good), true)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -150,7 +149,7 @@ func readInclude(path string, depth int) (tree, error) {
 	if depth > maxIncludeDepth {
 		return tree{}, fmt.Errorf("cannot include %s: includes nest more than %d deep", path, maxIncludeDepth)
 	}
-	data, err := os.ReadFile(path)
+	data, err := readRegular(path)
 	if err != nil {
 		return tree{}, fmt.Errorf("cannot include a file: %w", err)
 	}

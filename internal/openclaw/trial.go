@@ -75,6 +75,7 @@ func (c *Client) Try(ctx context.Context, agent string, limit time.Duration) (Tr
 	}
 	trial := readTrial(end)
 	trial.Error, trial.Attribution.Conversation = c.Mask(trial.Error), record.Fact(session)
+	trial.Reply = c.Mask(trial.Reply)
 	return trial, nil
 }
 

@@ -145,7 +145,7 @@ func (i Install) runValidator(ctx context.Context) ([]record.Objection, error) {
 	// Plugins and wrappers may print lines of their own around the report.
 	_, text, _ := strings.Cut("\n"+stdout.String(), "\n{")
 	if json.NewDecoder(strings.NewReader("{"+text)).Decode(&report) != nil || report.Valid == nil || !*report.Valid && len(report.Issues) == 0 {
-		said := secret.Mask(lastLines(cmp.Or(stderr.String(), stdout.String(), "it printed nothing")), i.Secrets()...)
+		said := i.lastWords(cmp.Or(stderr.String(), stdout.String(), "it printed nothing"))
 		return nil, fmt.Errorf("cannot get a verdict from `openclaw config validate` (%w): %s", cmp.Or(ctx.Err(), err, errors.New("exit status 0")), said)
 	}
 	if *report.Valid {
@@ -169,9 +169,11 @@ func (i Install) withoutValues(key, message string) string {
 	return secret.Mask(message, i.Secrets()...)
 }
 
-func lastLines(text string) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(lines[max(0, len(lines)-5):], " ")
+// lastWords returns the end of what OpenClaw's command printed, masked and on one line.
+func (i Install) lastWords(output string) string {
+	const count, length = 5, 2000
+	lines := strings.Split(strings.TrimSpace(secret.Mask(output, i.Secrets()...)), "\n")
+	return secret.Line(strings.Join(lines[max(0, len(lines)-count):], " "), length)
 }
 
 // allowsUnconfigured searches the whole command line, which may be one string for a shell.

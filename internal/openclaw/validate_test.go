@@ -59,8 +59,9 @@ func TestValidatorThatGivesNoVerdictIsAnError(t *testing.T) {
 	for script, want := range map[string]string{
 		`exit 0`:             "it printed nothing",
 		`echo '{"ok":true}'`: `{"ok":true}`,
-		`echo '{"valid":false,"error":"file not found"}'; exit 1`: "file not found",
-		`echo 'Error: bad hunter2' >&2; exit 3`:                   "(exit status 3): Error: bad [secret]",
+		`echo '{"valid":false,"error":"file not found"}'; exit 1`:                "file not found",
+		`echo '-----BEGIN PRIVATE' KEY-----; yes FakeFakeFakeFakeFake | head -9`: "KEY----- [secret]",
+		`echo 'Error: bad hunter2' >&2; exit 3`:                                  "(exit status 3): Error: bad [secret]",
 	} {
 		install, _ := withValidator(t, startable, script, openclaw.Hints{})
 		_, err := install.Validate(t.Context(), install.ConfigFile)

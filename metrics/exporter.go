@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // ContentType is the media type of the page.
@@ -21,6 +22,8 @@ type Sample struct {
 	// Totals is nil when the store cannot be read. Its series are then left
 	// out, since zeros would be taken for a reset.
 	Totals *Totals
+	// Secrets are hidden in the labels, some of which other programs chose.
+	Secrets []secret.Value
 }
 
 // Totals are the stored counters and histograms.
@@ -43,6 +46,7 @@ func NewExporter() *Exporter { return &Exporter{registry: newRegistry(catalogue(
 func (e *Exporter) Page(s Sample) []byte {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.registry.labels.hide(s.Secrets)
 	e.registry.collect(s)
 	page := bytes.NewBuffer(make([]byte, 0, e.size+e.size/16))
 	e.registry.write(page)

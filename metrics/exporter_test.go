@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -279,5 +280,16 @@ func TestTheManualListsEveryMetric(t *testing.T) {
 		if !bytes.Contains(manual, []byte("| `"+alert+"` |")) {
 			t.Errorf("docs/metrics.md lacks the alert %s", alert)
 		}
+	}
+}
+
+func TestLabelsHoldNoSecret(t *testing.T) {
+	sample := withJobs(record.JobStatus{Name: "sync with sesame", Source: record.SourceGateway}, record.JobStatus{Name: "refresh-token"})
+	sample.Status.Gateway = record.GatewayStatus{State: record.GatewayHealthy, Kind: "generic", Version: "1.2 token=abc " + strings.Repeat("x", 999)}
+	sample.Secrets = []secret.Value{"sesame"}
+	page := NewExporter().Page(sample)
+	expectLines(t, page, `clawsup_job_running{job_name="sync with [secret]"} 0`, `clawsup_job_running{job_name="refresh-token"} 0`)
+	if leak := regexp.MustCompile(`sesame|=abc|x{500}`).Find(page); leak != nil {
+		t.Errorf("the page has %s", leak)
 	}
 }

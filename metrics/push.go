@@ -11,7 +11,6 @@ import (
 
 	vm "github.com/VictoriaMetrics/metrics"
 
-	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -53,5 +52,5 @@ func (to Receiver) Push(ctx context.Context, page []byte) error {
 	if password != "" {
 		known = append(known, secret.Value(basic))
 	}
-	return errors.New(prose.Cut(secret.Mask(text, known...), 300))
+	return errors.New(secret.Line(text, 300, known...))
 }

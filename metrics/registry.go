@@ -25,6 +25,7 @@ type labelValues = [3]string
 type registry struct {
 	families []*family
 	byName   map[string]*family
+	labels   safeLabels
 }
 
 // family is the series of one metric. Each has a Set of its own, because the
@@ -68,7 +69,7 @@ func newRegistry(metrics []metric) *registry {
 
 // put sets one series of a counter or a gauge.
 func (r *registry) put(name string, value float64, labels ...string) {
-	f, key := r.byName[name], validLabels(labels)
+	f, key := r.byName[name], r.labels.of(labels)
 	s := f.scalars[key]
 	if s == nil {
 		if s = (&scalar{name: seriesName(f.name, f.labels, key[:])}); f.kind == counter {
@@ -84,7 +85,7 @@ func (r *registry) put(name string, value float64, labels ...string) {
 
 // putHistogram sets one series of a histogram.
 func (r *registry) putHistogram(h record.Histogram) {
-	f, key := r.byName[h.Name], validLabels(h.Labels[:])
+	f, key := r.byName[h.Name], r.labels.of(h.Labels[:])
 	d := f.distributions[key]
 	if d == nil {
 		d = &distribution{}
@@ -145,14 +146,6 @@ func writeHistogram(w io.Writer, m metric, values []string, h record.Histogram) 
 	}
 	vm.WriteCounterFloat64(w, seriesName(m.name+"_sum", m.labels, values), h.Sum)
 	vm.WriteCounterUint64(w, seriesName(m.name+"_count", m.labels, values), total)
-}
-
-// validLabels makes values UTF-8, since one that is not has Prometheus reject the whole page.
-func validLabels(values []string) (key labelValues) {
-	for i, value := range values {
-		key[i] = strings.ToValidUTF8(value, "\uFFFD")
-	}
-	return key
 }
 
 // seriesName spells a series as the library takes it: with its labels, already escaped.

@@ -19,7 +19,11 @@ import (
 // admit validates a request and writes its checkpoint, or refuses it.
 func (j *job) admit(ctx context.Context) error {
 	was := j.State
-	if err := cmp.Or(j.withinBudget(ctx), j.find(ctx)); err != nil {
+	err := cmp.Or(j.withinBudget(ctx), j.find(ctx))
+	if j.gateway != nil {
+		j.maskRequest(j.gateway.Mask)
+	}
+	if err != nil {
 		return j.refuse(ctx, err)
 	}
 	// The validator takes seconds, so the gateway is asked meanwhile. That changes nothing.

@@ -173,19 +173,11 @@ func (j *job) fail(ctx context.Context, f failure) error {
 	}
 	start := j.start()
 	if start.Failure, start.Blameless = j.gateway.Mask(f.why), f.blameless; !f.blameless {
-		start.LastLines = j.lastLines(ctx, start.At)
+		start.LastLines = j.gateway.LastLines(ctx, start.At, keptLines)
 	}
 	j.end(true, start.Failure)
 	j.note(ctx)
 	return ctx.Err()
-}
-
-func (j *job) lastLines(ctx context.Context, since time.Time) []string {
-	lines := j.gateway.LastLines(ctx, since, keptLines)
-	for i, line := range lines {
-		lines[i] = j.gateway.Mask(line)
-	}
-	return lines
 }
 
 func ignoreUnsupported(err error) error {

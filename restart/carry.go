@@ -40,7 +40,7 @@ func (m *Manager) Recover(ctx context.Context, g Gateway, s record.Sighting, tas
 	}}
 	j.addStart(s, j.ConfigHash, false)
 	if how.RollBack {
-		j.start().Failure, j.start().LastLines = "the gateway keeps dying on this config", j.lastLines(ctx, time.Time{})
+		j.start().Failure, j.start().LastLines = "the gateway keeps dying on this config", j.gateway.LastLines(ctx, time.Time{}, keptLines)
 	} else {
 		j.begin(record.StepRestart)
 	}

@@ -17,6 +17,8 @@ type Gateway interface {
 	Stop(ctx context.Context) error
 	Start(ctx context.Context) error
 	Kill(ctx context.Context) error
+
+	// LastLines returns the end of its log, masked.
 	LastLines(ctx context.Context, since time.Time, n int) []string
 
 	// Probe asks the gateway how it is, and Around adds what its port and its service show.

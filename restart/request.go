@@ -12,6 +12,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -58,6 +59,7 @@ func (m *Manager) Submit(ctx context.Context, request record.Request, candidate 
 	if m.o.Config().Restart.RequireApproval {
 		j.State = record.RestartAwaitingApproval
 	}
+	j.maskRequest(func(text string) string { return secret.Mask(text, j.config().Secrets...) })
 	j.begin(record.StepValidate)
 	var err error
 	if j.ApplyConfig = candidate != nil; j.ApplyConfig {
@@ -78,6 +80,11 @@ func (m *Manager) Submit(ctx context.Context, request record.Request, candidate 
 		return j.Restart, record.Refusal(fmt.Sprintf("cannot write the checkpoint, so the gateway was left alone: %v", err))
 	}
 	return j.Restart, nil
+}
+
+// maskRequest masks the texts that go to a chat. The context goes only back to the agent that wrote it, and stays whole.
+func (j *job) maskRequest(mask func(string) string) {
+	j.Task, j.ResumeMessage = mask(j.Task), mask(j.ResumeMessage)
 }
 
 // Approve lets a restart that waits for approval go ahead. The caller has made sure that it is not the agent.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/ancestry"
@@ -40,17 +39,17 @@ func (g *Gateway) ConfigFile() string { return cmp.Or(g.Install.ConfigFile, g.Co
 // Mask hides the gateway's secrets and clawsup's in text.
 func (g *Gateway) Mask(text string) string { return secret.Mask(text, g.secrets...) }
 
-// LastLines falls back on the gateway's own record of a failed start: a journal
+// LastLines are masked. It falls back on the gateway's own record of a failed start: a journal
 // may be closed to us, and a gateway that is run by hand or by a command has no log.
 func (g *Gateway) LastLines(ctx context.Context, since time.Time, n int) []string {
 	if lines := g.Driver.LastLines(ctx, since, n); len(lines) > 0 {
-		return lines
+		return secret.Lines(lines, g.secrets...)
 	}
 	if since.IsZero() {
 		since = time.Now().Add(-g.Config.StartTimeout.Duration) // an older one says nothing of today's fault
 	}
 	if failure := g.Install.StartupFailure(since); failure != "" {
-		return []string{failure}
+		return []string{g.Mask(failure)}
 	}
 	return nil
 }
@@ -146,7 +145,7 @@ func (g *Gateway) dialWithAnyToken(ctx context.Context) (*openclaw.Client, error
 	good, _ := filepath.Glob(filepath.Join(g.home.Configs(), "good-*")) // the pattern is sound
 	for _, file := range append([]string{g.ConfigFile()}, good...) {
 		data, unread := os.ReadFile(file)
-		if other := g.Install.WithConfig(data); unread == nil && !slices.Equal(other.Secrets(), g.Install.Secrets()) {
+		if other := g.Install.WithConfig(data); unread == nil && !other.SameCredentials(g.Install) {
 			if client, refused := other.Dial(ctx); refused == nil {
 				return client, nil
 			}

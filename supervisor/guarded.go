@@ -17,8 +17,8 @@ import (
 
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/config"
-	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/restart"
 )
 
@@ -148,13 +148,22 @@ func (g guarded) runValidator(ctx context.Context, file string) ([]record.Object
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	output, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited && ctx.Err() == nil {
-		said := cmp.Or(strings.TrimSpace(g.Mask(string(output))), "it printed nothing")
-		return []record.Objection{{Key: "validate", Message: fmt.Sprintf("%v: %s", err, prose.Cut(said, 2000))}}, nil
+		said := cmp.Or(secret.Excerpt(string(output), 2000, g.secretsWith(file)...), "it printed nothing")
+		return []record.Objection{{Key: "validate", Message: fmt.Sprintf("%v: %s", err, said)}}, nil
 	}
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return nil, fmt.Errorf("cannot run gateway.validate; mend it in config.toml: %w", cmp.Or(ctx.Err(), err))
 	}
 	return nil, nil
+}
+
+// secretsWith adds the secrets of a config that is not yet the gateway's.
+func (g guarded) secretsWith(file string) []secret.Value {
+	data, err := os.ReadFile(file)
+	if err != nil || g.Config.Kind != config.KindOpenClaw {
+		return g.secrets
+	}
+	return slices.Concat(g.secrets, g.Install.WithConfig(data).Secrets())
 }
 
 // contains reports whether a process runs inside the gateway, and so would block its drain or die with it.

@@ -51,7 +51,7 @@ func (d *daemon) relocate(ctx context.Context) (*Gateway, error) {
 func (d *daemon) refreshGateway(ctx context.Context) { _, _ = d.relocate(ctx) }
 
 func locate(ctx context.Context, home config.Home, cfg *config.Config, last *Gateway) (*Gateway, error) {
-	g := &Gateway{Config: cfg.Gateway, home: home, secrets: cfg.Secrets, holder: newLatest(portHolder{})}
+	g := &Gateway{Config: cfg.Gateway, home: home, secrets: ownSecrets(cfg), holder: newLatest(portHolder{})}
 	if last != nil {
 		g.holder = last.holder
 	}
@@ -77,6 +77,7 @@ func (g *Gateway) read(ctx context.Context) (err error) {
 	if g.launch, err = g.Launch(ctx); err != nil {
 		g.unreadLaunch = fmt.Errorf("cannot read how the gateway's service starts: %w", err)
 	}
+	g.secrets = slices.Concat(g.secrets, secret.InEnvironment(g.launch.Env), secret.InCommand(g.launch.Argv))
 	g.health = probes.Health{URL: g.Config.HealthURL, Timeout: g.Config.ProbeTimeout.Duration}
 	if g.Config.Kind == config.KindOpenClaw {
 		return g.locateOpenClaw()
@@ -152,6 +153,7 @@ func (g *Gateway) locateOpenClaw() (err error) {
 		ConfigFile: g.Config.ConfigFile,
 		HealthURL:  g.Config.HealthURL,
 		Secret:     g.Config.Token,
+		Known:      g.secrets,
 		Launch:     g.launch,
 		Env:        os.Environ(),
 	}
@@ -170,14 +172,6 @@ func (g *Gateway) locateOpenClaw() (err error) {
 			}
 		}
 	}
-	g.secrets = slices.Concat(g.secrets, g.Install.Secrets())
+	g.secrets = g.Install.Secrets()
 	return nil
-}
-
-// mask hides every secret that clawsup knows of in text.
-func (d *daemon) mask(text string) string {
-	if g := d.gateway.get().Gateway; g != nil {
-		return g.Mask(text)
-	}
-	return secret.Mask(text, d.config.get().Secrets...)
 }

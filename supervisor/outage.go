@@ -152,7 +152,7 @@ func lastLines(ctx context.Context, g watched) string {
 	}
 	text := "The gateway's last lines:"
 	for _, line := range lines {
-		text += "\n  " + prose.Cut(g.Mask(line), 300)
+		text += "\n  " + prose.Cut(line, 300)
 	}
 	return text
 }

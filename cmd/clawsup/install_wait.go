@@ -15,6 +15,7 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/service"
+	"github.com/clawsup/clawsup/supervisor"
 )
 
 const (
@@ -118,5 +119,5 @@ func (p *installPlan) failure(ctx context.Context, driver service.Driver, since 
 	if lines := driver.LastLines(ctx, since, 10); len(lines) > 0 {
 		text += " Its last lines:\n  " + strings.Join(lines, "\n  ")
 	}
-	return errors.New(secret.Mask(text, p.cfg.Secrets...))
+	return errors.New(secret.Mask(text, supervisor.KnownSecrets(ctx, supervisor.Options{Home: p.home}, p.cfg)...))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -42,19 +43,21 @@ func (a *app) logsCommand() *cobra.Command {
 				return err
 			}
 			output := runOutput{Run: run}
-			err = jobs.ReadLog(ctx, st, run, follow, func(text []byte) {
+			show := func(text string) {
 				switch {
 				case a.json:
-					output.Text += string(text)
+					output.Text += text
 				case isTerminal(a.stdout):
-					a.printf("%s", plain(string(text)))
+					a.printf("%s", plain(text))
 				default:
 					a.printf("%s", text)
 				}
-			})
-			if err != nil {
+			}
+			stream := secret.Stream{Known: a.secretsToHide(ctx)}
+			if err := jobs.ReadLog(ctx, st, run, follow, func(text []byte) { show(stream.Next(string(text))) }); err != nil {
 				return err
 			}
+			show(stream.Rest())
 			return a.emit(output, func() {})
 		},
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/mcp"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
 	"github.com/clawsup/clawsup/restart"
 	"github.com/clawsup/clawsup/supervisor"
@@ -66,7 +67,7 @@ func (t agentTools) Restart(ctx context.Context, id string) (record.Restart, err
 	if id != "" {
 		r, err := st.Restart(ctx, restartID(id))
 		if errors.Is(err, store.ErrNotFound) {
-			err = fmt.Errorf("there is no restart %q; leave the id out for the latest one", cell(id, 64))
+			err = fmt.Errorf("there is no restart %q; leave the id out for the latest one", secret.Line(id, 64, t.Secrets(ctx)...))
 		}
 		return r, err
 	}
@@ -105,3 +106,5 @@ func (t agentTools) Runs(ctx context.Context, job string, limit int) (runs []rec
 func (t agentTools) Incidents(ctx context.Context, all bool) ([]record.Incident, error) {
 	return t.readIncidents(ctx, all)
 }
+
+func (t agentTools) Secrets(ctx context.Context) []secret.Value { return t.secretsToHide(ctx) }

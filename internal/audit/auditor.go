@@ -11,6 +11,7 @@ import (
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -55,7 +56,7 @@ func (a Auditor) write(ctx context.Context, scene Scene, trigger record.Trigger)
 	if err != nil {
 		return Report{}, fmt.Errorf("cannot read the records: %w", err)
 	}
-	maskTexts(&r, a.Mask)
+	r = secret.Throughout(r, a.Mask)
 	r.compare(previous)
 	// An added audit that has nothing new to say troubles neither the owner nor the reviewer.
 	worthTelling := trigger != record.TriggerExtra || slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.New })

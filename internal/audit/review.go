@@ -12,13 +12,14 @@ import (
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
 const (
 	// adviceLength bounds the answer that is kept, in characters.
 	adviceLength = 8000
-	// outputKept is the bytes read of each stream. It is well past adviceLength, so that no secret is cut before it is masked.
+	// outputKept is the bytes read of each stream.
 	outputKept = 64 << 10
 	// reviewedRows is how long the lists are that the reviewer sees.
 	reviewedRows = 200
@@ -39,8 +40,8 @@ func (a Auditor) Review(ctx context.Context, r Report) (Report, error) {
 	}
 	r.Review = nil
 	review := a.ask(ctx, r)
-	review.Detail = prose.Cut(prose.Line(prose.Printable(a.Mask(review.Detail))), 400)
-	review.Advice = prose.Cut(prose.Printable(a.Mask(review.Advice)), adviceLength)
+	review.Detail = secret.Line(a.Mask(review.Detail), 400)
+	review.Advice = secret.Excerpt(a.Mask(review.Advice), adviceLength)
 	r.Review = &review
 	shelf, err := openShelf(context.WithoutCancel(ctx), a.Home)
 	if err != nil {
@@ -72,7 +73,7 @@ func (a Auditor) ask(ctx context.Context, r Report) Review {
 	var stderr ending
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(brief+r.page(reviewedRows, reviewedRows)), &stdout, &stderr
 	err = cmd.Run()
-	answer := strings.TrimSpace(strings.TrimPrefix(strings.ToValidUTF8(string(stdout), "\ufffd"), "\ufeff"))
+	answer := strings.TrimSpace(strings.TrimPrefix(stdout.String(), "\ufeff"))
 	switch ended := err == nil || errors.Is(err, exec.ErrWaitDelay); {
 	case ended && answer != "":
 		return Review{State: ReviewAnswered, Advice: answer}
@@ -83,7 +84,7 @@ func (a Auditor) ask(ctx context.Context, r Report) Review {
 	case ctx.Err() != nil:
 		return Review{State: ReviewUnfinished, Detail: "clawsup was ended first"}
 	}
-	said := strings.TrimSpace(answer + "\n" + strings.ToValidUTF8(string(stderr), "\ufffd"))
+	said := strings.TrimSpace(a.Mask(answer + "\n" + stderr.String()))
 	return Review{State: ReviewFailed, Detail: strings.TrimSuffix(err.Error()+": "+said[strings.LastIndexByte(said, '\n')+1:], ": ")}
 }
 
@@ -112,6 +113,26 @@ func (o *opening) Write(p []byte) (int, error) {
 	*o = append(*o, p[:min(len(p), outputKept-len(*o))]...)
 	return len(p), nil
 }
+
+// String leaves out the word at a cut, which could be half a secret.
+func (o opening) String() string {
+	text := strings.ToValidUTF8(string(o), "\ufffd")
+	if len(o) == outputKept {
+		return strings.TrimRightFunc(text, isWordPart) + "…"
+	}
+	return text
+}
+
+// String leaves out the word at a cut, which could be half a secret.
+func (e ending) String() string {
+	text := strings.ToValidUTF8(string(e), "\ufffd")
+	if len(e) == outputKept {
+		return strings.TrimLeftFunc(text, isWordPart)
+	}
+	return text
+}
+
+func isWordPart(r rune) bool { return r > ' ' && r <= '~' }
 
 func (e *ending) Write(p []byte) (int, error) {
 	*e = append(*e, p...)

@@ -85,3 +85,17 @@ func TestSecretsReachNoFileMessageOrReviewer(t *testing.T) {
 	}
 	wantText(t, g.read("../seen"), "Change nothing", "# Audit of", "task one")
 }
+
+func TestNoHalfOfASecretIsLeftWhereTheReviewersOutputIsCut(t *testing.T) {
+	// The blanks put the address across the edge of what is kept.
+	blanks := fmt.Sprintf("head -c %d /dev/zero | tr '\\\\0' ' '", outputKept-len(hookURL)+2)
+	for _, script := range []string{
+		blanks + "; printf " + hookURL,
+		"(printf " + hookURL + "; " + blanks + "; printf end) >&2; exit 1",
+	} {
+		review := newRig(t, `reviewer = "`+script+`"`).now().Review
+		if text := review.Advice + review.Detail; strings.Contains(text, "127.0.0.1") || text == "" {
+			t.Errorf("%s gave %q", script, text)
+		}
+	}
+}

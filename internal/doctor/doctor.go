@@ -138,11 +138,12 @@ func (e *exam) results() []record.Finding {
 			continue
 		}
 		seen[identity] = true
-		lines := strings.Split(secret.Mask(f.Fix, e.secrets...), "\n")
+		*f = secret.Throughout(*f, func(text string) string { return secret.Mask(text, e.secrets...) })
+		lines := strings.Split(f.Fix, "\n")
 		for i := range lines {
 			lines[i] = printable(lines[i])
 		}
-		f.Subject, f.Key, f.Message, f.Fix = printable(f.Subject), printable(f.Key), printable(secret.Mask(f.Message, e.secrets...)), strings.Join(lines, "\n")
+		f.Subject, f.Key, f.Message, f.Fix = printable(f.Subject), printable(f.Key), printable(f.Message), strings.Join(lines, "\n")
 		list = append(list, *f)
 	}
 	order := []record.Severity{record.SeverityError, record.SeverityWarning, record.SeverityInfo}

@@ -170,17 +170,14 @@ func (e *exam) lowPriority(s *service, at place, setting, fix string) {
 	}
 }
 
-var (
-	notSecretName  = pattern.New(`(?i)(?:session|public|pub|idempotency|cache|sort|partition)[_-]?key$`)
-	notSecretValue = pattern.New(`(?i)^(?:$|[/~$%-]|\.\.?/|\w+://[^@]*$|\{\{|(?:true|false|yes|no|none|on|off|\d{1,5})$)`)
-)
+var notSecretValue = pattern.New(`(?i)^(?:$|[/~$%-]|\.\.?/|\w+://[^@]*$|\{\{|(?:true|false|yes|no|none|on|off|\d{1,5})$)`)
 
 // isSecret reports whether a variable or flag holds a credential itself, and not its path or a switch.
 func isSecret(name, value string) bool {
 	if address := secret.Mask(value); strings.Contains(value, "://") && !strings.ContainsAny(value, " $") && address != value {
 		return true
 	}
-	return secret.Named(name) && !notSecretName.MatchString(name) && !notSecretValue.MatchString(value)
+	return secret.Named(name) && !notSecretValue.MatchString(value)
 }
 
 // checkVariables checks KEY=value entries that are written in the service file itself.

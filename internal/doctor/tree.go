@@ -79,15 +79,5 @@ func (d drawing) branch(nodes []ancestry.Node, inherited []string) record.Branch
 
 // maskCommand joins a command line, and hides whole the value of a flag or variable that is named as a secret.
 func maskCommand(argv []string, known []secret.Value) string {
-	known = slices.Clone(known)
-	for i, word := range argv {
-		name, value, joined := strings.Cut(word, "=")
-		if !joined && strings.HasPrefix(name, "-") && i+1 < len(argv) {
-			value = argv[i+1]
-		}
-		if secret.Named(name) && !strings.HasPrefix(value, "-") {
-			known = append(known, secret.Value(value))
-		}
-	}
-	return secret.Mask(strings.Join(argv, " "), known...)
+	return secret.Mask(strings.Join(argv, " "), slices.Concat(known, secret.InCommand(argv))...)
 }

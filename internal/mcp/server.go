@@ -10,6 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // Name is that of the server and of the skill. OpenClaw puts it before each tool's name.
@@ -25,6 +26,8 @@ type Backend interface {
 	// Runs returns those of every job when job is empty.
 	Runs(ctx context.Context, job string, limit int) ([]record.Run, error)
 	Incidents(ctx context.Context, all bool) ([]record.Incident, error)
+	// Secrets are the values that no answer may have.
+	Secrets(ctx context.Context) []secret.Value
 }
 
 // Serve answers one client until its input ends, or ctx does.
@@ -39,9 +42,15 @@ func Serve(ctx context.Context, backend Backend, version string, in io.Reader, o
 }
 
 // add declares a tool whose arguments are In. Its answer has no schema, which a model would pay for in every turn.
-func add[In, Out any](server *sdk.Server, tool *sdk.Tool, call func(context.Context, In) (Out, error)) {
+// All of it is masked, since it goes to a model's provider, and on to anyone who can write to the agent.
+func add[In, Out any](server *sdk.Server, backend Backend, tool *sdk.Tool, call func(context.Context, In) (Out, error)) {
 	sdk.AddTool(server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
 		out, err := call(ctx, in)
-		return nil, out, err
+		known := backend.Secrets(ctx)
+		mask := func(text string) string { return secret.Mask(text, known...) }
+		if err != nil {
+			return nil, nil, errors.New(mask(err.Error()))
+		}
+		return nil, secret.Throughout(out, mask), nil
 	})
 }

@@ -8,10 +8,13 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // slowBackend has many incidents and no daemon, and takes a while to say so.
 type slowBackend struct{ Backend }
+
+func (slowBackend) Secrets(context.Context) []secret.Value { return nil }
 
 func (slowBackend) Status(context.Context) (record.Status, error) { return record.Status{}, nil }
 

@@ -19,7 +19,7 @@ const (
 type tools struct{ backend Backend }
 
 func (t tools) addTo(server *sdk.Server) {
-	add(server, &sdk.Tool{
+	add(server, t.backend, &sdk.Tool{
 		Name: "gateway_restart",
 		Description: "Restart the gateway that you run in, safely. Use this, never `openclaw gateway restart` or systemctl. " +
 			"It validates the config first, and refuses a bad one with nothing touched. Otherwise it returns at once: end your turn, " +
@@ -29,10 +29,14 @@ func (t tools) addTo(server *sdk.Server) {
 	reading := func(name, description string) *sdk.Tool {
 		return &sdk.Tool{Name: name, Description: description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}}
 	}
-	add(server, reading("restart_outcome", "Show one restart: its state, each step's evidence, and why it was refused or rolled back."), t.outcome)
-	add(server, reading("status", "Show the gateway's state, the last restart, each job's last verdict, open incidents and unsent messages."), t.status)
-	add(server, reading("runs", "List runs of scheduled jobs, newest first, with the verdict, its cause and the fix."), t.runs)
-	add(server, reading("incidents", "List the open problems, newest first, with the fix for each."), t.incidents)
+	add(server, t.backend, reading("restart_outcome",
+		"Show one restart: its state, each step's evidence, and why it was refused or rolled back."), t.outcome)
+	add(server, t.backend, reading("status",
+		"Show the gateway's state, the last restart, each job's last verdict, open incidents and unsent messages."), t.status)
+	add(server, t.backend, reading("runs",
+		"List runs of scheduled jobs, newest first, with the verdict, its cause and the fix."), t.runs)
+	add(server, t.backend, reading("incidents",
+		"List the open problems, newest first, with the fix for each."), t.incidents)
 }
 
 type restartArguments struct {

@@ -325,3 +325,12 @@ func TestCommandChannel(t *testing.T) {
 		t.Errorf("got %+v", res)
 	}
 }
+
+func TestACommandsAnswerHasNoSecretThatItWasGiven(t *testing.T) {
+	t.Setenv("PAGER_TOKEN", "fake-variable")
+	argv := []string{"/bin/sh", "-c", `printf '\033[31mrefused %s and %s' "$PAGER_TOKEN" "$1"; exit 1`, "--password", "fake-flag"}
+	res := newChannel(config.Notify{Kind: "command", Command: argv}).send(t.Context(), alertOf("x"))
+	if res.answer != "exit status 1 refused [secret] and [secret]" {
+		t.Errorf("got %q", res.answer)
+	}
+}

@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -165,11 +167,14 @@ func bearer(token secret.Value) http.Header {
 	return header
 }
 
-// secretsOf lists what an answer must not repeat: the channel's secrets, and
-// each part of its URL that could be one.
+// secretsOf lists what an answer must not repeat: the channel's secrets, those
+// that its command is given, and each part of its URL that could be one.
 func secretsOf(c config.Notify) []secret.Value {
 	const shortest = 6 // shorter path segments are words such as "api"
 	known := []secret.Value{c.URL, c.Token, c.Secret}
+	if c.Kind == config.NotifyCommand {
+		return slices.Concat(known, secret.InCommand(c.Command), secret.InEnvironment(os.Environ()))
+	}
 	u, err := url.Parse(c.URL.Reveal())
 	if err != nil {
 		return known

@@ -3,7 +3,6 @@ package notify
 import (
 	"time"
 
-	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -30,6 +29,6 @@ const answerLimit = 300
 // scrubbed makes the answer one short line without secrets. Services echo
 // the request in their errors, and the request is the secret.
 func (r result) scrubbed(known ...secret.Value) result {
-	r.answer = prose.Cut(prose.Printable(prose.Line(secret.Mask(r.answer, known...))), answerLimit)
+	r.answer = secret.Line(r.answer, answerLimit, known...)
 	return r
 }

@@ -70,7 +70,8 @@ func TestUserInLsof(t *testing.T) {
 		"p13\nu0\nf3\nn[::1]:5003->[::1]:9789\nf4\nn127.0.0.1:5004->127.0.0.1:80\n"
 	const nobody = -1
 	for from, want := range map[string]int{
-		"127.0.0.1:5000": 502, "127.0.0.1:5001": 502, "[::1]:5003": 0, "127.0.0.1:5002": nobody, "127.0.0.1:5003": nobody, "127.0.0.1:5004": nobody,
+		"127.0.0.1:5000": 502, "127.0.0.1:5001": 502, "[::1]:5003": 0,
+		"127.0.0.1:5002": nobody, "127.0.0.1:5003": nobody, "127.0.0.1:5004": nobody,
 	} {
 		client := netip.MustParseAddrPort(from)
 		uid, err := userInLsof(output, newSocketEnds(client, netip.AddrPortFrom(client.Addr(), 9789)))

@@ -285,7 +285,7 @@ func TestTheManualListsEveryMetric(t *testing.T) {
 
 func TestLabelsHoldNoSecret(t *testing.T) {
 	sample := withJobs(record.JobStatus{Name: "sync with sesame", Source: record.SourceGateway}, record.JobStatus{Name: "refresh-token"})
-	sample.Status.Gateway = record.GatewayStatus{State: record.GatewayHealthy, Kind: "generic", Version: "1.2 token=abc " + strings.Repeat("x", 999)}
+	sample.Status.Gateway = record.GatewayStatus{State: record.GatewayHealthy, Version: "1.2 token=abc " + strings.Repeat("x", 999)}
 	sample.Secrets = []secret.Value{"sesame"}
 	page := NewExporter().Page(sample)
 	expectLines(t, page, `clawsup_job_running{job_name="sync with [secret]"} 0`, `clawsup_job_running{job_name="refresh-token"} 0`)

@@ -22,7 +22,8 @@ func leaks() []string {
 	texts := []string{
 		"password: «x»", "password: «hunter»", "Password:«hunter2» refused", "login failed, password: «swordfish» (user bob)",
 		"api_key = «x»", `api_key = "«a b»" # TOML`, `password = """«a"b»"""`, "secret: '«a b»'", "apiKey => '«abc»',", "token := `«abc»`",
-		"db:\n  password: «correct horse battery»\n  port: 5432", "password: |\n  «one\n  two»\nport: 1", `password: "«never closed»` + "\nnext",
+		"db:\n  password: «correct horse battery»\n  port: 5432",
+		"password: |\n  «one\n  two»\nport: 1", `password: "«never closed»` + "\nnext",
 		"OPENAI_API_KEY=«abc» next", "export PGPASSWORD=«p@ss;w,rd!» ; psql", "MYSQL_PWD=«abc»", "API_KEY_2=«abc»", "DB_PASS=«1234»",
 		"SECRET_KEY_BASE=«" + fake(32) + "»", "GITHUB_TOKEN_WORK=«" + fake(20) + "»", "API key: «abc123»", `env["API_KEY"] = "«abc»"`,
 		"aws_secret_access_key = «/Fake0+" + fake(33) + "»", "Server=db;Pwd=«abc»;Uid=me", "password=«$ecret1»", "password=«{abc}»",
@@ -33,12 +34,15 @@ func leaks() []string {
 
 		"x-api-key: «abc»", `curl -H "X-Api-Key: «abc»" https://example.net`, "map[X-Api-Key:[«abc»]]", "PRIVATE-TOKEN: «abc»",
 		"Authorization: token «x»", "Authorization: Bearer «abcdef»", "> authorization: Basic «bWU6cHc=»\r\n", "Authorization: «abc123»",
-		"Authorization: «Custom abc123»", `{"Authorization":"«Bearer abc»"}`, "sent Bearer «abcdef123456» twice", "bad token «" + fake(24) + "» given",
+		"Authorization: «Custom abc123»", `{"Authorization":"«Bearer abc»"}`, "sent Bearer «abcdef123456» twice",
+		"bad token «" + fake(24) + "» given",
 		"Cookie: «a=b; sid=c»\nHost: x", "Set-Cookie: «sid=abc; Path=/»", `{"cookie":"«sid=abc»"}`,
 
 		"GET https://example.net/v1?token=«x»&page=2", "https://example.net/?a=1&access_token=«abc»#top", "https://example.net/?key=«abc»",
-		"https://example.net/b?X-Amz-Signature=«abc»&x=1", "https://example.net/b?sv=1&sig=«a%2Fb»", "https://example.net/cb?code=«" + fake(20) + "»",
-		"https://me:«pw»@host/", "redis://:«p@ss»@host:6379", "postgres://me:«a/b»@host/db", "https://«" + fake(32) + "»@example.net/repo.git",
+		"https://example.net/b?X-Amz-Signature=«abc»&x=1", "https://example.net/b?sv=1&sig=«a%2Fb»",
+		"https://example.net/cb?code=«" + fake(20) + "»",
+		"https://me:«pw»@host/", "redis://:«p@ss»@host:6379", "postgres://me:«a/b»@host/db",
+		"https://«" + fake(32) + "»@example.net/repo.git",
 		"https://api.telegram.org/bot«11:ab»/send", "https://discord.com/api/webhooks/«1/abc»", "https://hooks.slack.com/«services/T/B/x»",
 		"next=https%3A%2F%2Fme%3A«pw»%40host", "next=%2Fa%3Ftoken%3D«abc»%26b%3D1",
 
@@ -69,13 +73,16 @@ func leaks() []string {
 var ordinary = []string{
 	"token count: 512", "max_tokens: 4096", "max_tokens=4096 k", `{"input_tokens":12,"tokens":3}`, "PWD=/x OLDPWD=/y",
 	"invalid token: expired", "cannot refresh token: connection refused", "token: malformed", "Error: password: required",
-	"cannot read the token: open /home/me/token: no such file", "gateway.auth.token: must be a string", "hooks.enabled requires hooks.token",
+	"cannot read the token: open /home/me/token: no such file", "gateway.auth.token: must be a string",
+	"hooks.enabled requires hooks.token",
 	"Invalid API key · Please run /login", "SyntaxError: Unexpected token: '}'", "authorization: failed for me", "auth: ok",
 	"Enter password:\nSorry, try again.", `{"prompt":"Password:","tries":1}`, `{"token":null,"secret":"","password":false}`,
 	`"credentials": {`, "TOKEN=$TOKEN PASSWORD=${PASSWORD} secret=<yours> token=****", "if token == nil", "Token::parse",
 	"TOKEN_FILE=/run/secrets/token", "SSH_KEY=/home/me/.ssh/id_ed25519", "credentials: ~/.config/gcloud/a.json", "token_type: bearer",
-	"commit 3af7502d6813ad3af7502d6813ad3af7502d6813", "session_id: 123e4567-e89b-12d3-a456-426614174000", "sha256:" + strings.Repeat("ab12", 16),
-	"/home/me/task-management-dashboard-2024/sk-learn-pipeline-report.py", "task_test_something_rather_long", "npm_config_cache_folder_name",
+	"commit 3af7502d6813ad3af7502d6813ad3af7502d6813", "session_id: 123e4567-e89b-12d3-a456-426614174000",
+	"sha256:" + strings.Repeat("ab12", 16),
+	"/home/me/task-management-dashboard-2024/sk-learn-pipeline-report.py", "task_test_something_rather_long",
+	"npm_config_cache_folder_name",
 	"sessionKey: agent:main:telegram:direct:4343", "--session-key agent:main", "key: name", "sort_key=date", "pass: 12 fail: 0",
 	"give --token or --password", "docker login --password-stdin example.net", "psql --no-password mydb", "gateway run --auth token",
 	"docker run -u 1000:1000 x", "date -u +%H:%M", "rsync -avu host:/a /b", "mysql -u root -p db", "mkdir -p a/b",
@@ -157,7 +164,8 @@ func TestMaskHidesPartsOfKnownValues(t *testing.T) {
 
 func TestMaskingTwiceChangesNothing(t *testing.T) {
 	unmark := strings.NewReplacer("«", "", "»", "")
-	pieces := slices.Concat(leaks(), ordinary, strings.Fields(`hunter22 [secret] " ' \ \" = : [ ] % token`), []string{" ", "\n", "\x1b", "\x1b[0m"})
+	pieces := slices.Concat(leaks(), ordinary,
+		strings.Fields(`hunter22 [secret] " ' \ \" = : [ ] % token`), []string{" ", "\n", "\x1b", "\x1b[0m"})
 	rapid.Check(t, func(t *rapid.T) {
 		text := unmark.Replace(strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 8).Draw(t, "pieces"), ""))
 		once := secret.Mask(text, "hunter22", "secret")
@@ -170,7 +178,8 @@ func TestMaskingTwiceChangesNothing(t *testing.T) {
 // Work that grew with the square of these lengths would outlast the test's time limit.
 func TestMaskEndsOnLongRepetitiveText(t *testing.T) {
 	for _, unit := range []string{
-		"token=/", `token="`, "token:[", "token: |\n ", "password: is ", "--token ", "sk-", "://a:b", "-u a", `\`, "%25", "\x1b]", "a", " ", "eyJ",
+		"token=/", `token="`, "token:[", "token: |\n ", "password: is ", "--token ", "sk-", "://a:b",
+		"-u a", `\`, "%25", "\x1b]", "a", " ", "eyJ",
 		pemLine("BEGIN"), "cookie: a", "mysql ", "aaaaaaab…",
 	} {
 		text := strings.Repeat(unit, 256<<10/len(unit)) + "\nhunter22"

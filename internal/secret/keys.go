@@ -19,7 +19,8 @@ var (
 	}
 	// likelyMarks may begin a name too, so they count only at the start of a word that goes on as a key does.
 	likelyMarks = []string{
-		"sk-", "sk_", "rk_live_", "rk_test_", "ghs_", "AKIA", "ASIA", "ABSK", "ya29.", "1//0", "npm_", "pypi-", "hf_", "gsk_", "xai-", "r8_",
+		"sk-", "sk_", "rk_live_", "rk_test_", "ghs_", "AKIA", "ASIA", "ABSK", "ya29.", "1//0", "npm_", "pypi-",
+		"hf_", "gsk_", "xai-", "r8_",
 		"SG.", "hvs.", "glsa_", "glc_", "ntn_", "sbp_", "ATATT3", "PMAK-", "tk_",
 	}
 )

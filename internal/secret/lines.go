@@ -15,7 +15,8 @@ func Lines(lines []string, known ...Value) []string {
 }
 
 // unfinished is the end of a text whose next lines may go on with a secret: a private key, or a YAML block.
-var unfinished = pattern.New(`(?m:^)[^\n]*(?:` + keyBegins + `\s*(?:` + keyLines + `\s*)?(?:\S{1,15}\s*)?|: [|>][+-]?\s*(?:\n [^\n]*)*\n)$`)
+var unfinished = pattern.New(`(?m:^)[^\n]*(?:` + keyBegins + `\s*(?:` + keyLines + `\s*)?(?:\S{1,15}\s*)?` +
+	`|: [|>][+-]?\s*(?:\n [^\n]*)*\n)$`)
 
 // longestBlock bounds how much is held back for that.
 const longestBlock = 16 << 10

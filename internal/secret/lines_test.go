@@ -7,7 +7,8 @@ import (
 )
 
 func TestAStreamIsMaskedWhereverItBreaks(t *testing.T) {
-	text := "one hunter22\n" + pemLine("BEGIN") + "\n" + fake(64) + "\nFake==\n" + pemLine("END") + "\ntoken: |\n  abc\n  def\nlast \x1b[1mtoken=abc"
+	text := "one hunter22\n" + pemLine("BEGIN") + "\n" + fake(64) + "\nFake==\n" + pemLine("END") +
+		"\ntoken: |\n  abc\n  def\nlast \x1b[1mtoken=abc"
 	want := secret.Mask(text, "hunter22")
 	for at := range len(text) {
 		stream := secret.Stream{Known: []secret.Value{"hunter22"}}

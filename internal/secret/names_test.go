@@ -23,7 +23,8 @@ func TestNamed(t *testing.T) {
 
 func TestInEnvironment(t *testing.T) {
 	known := secret.InEnvironment([]string{
-		"DB_PASSWORD=swordfish", "TOKEN_PROD=" + fake(20), "DATABASE_URL=postgres://me:p%40ssword@db/x", "AWS_SECRET_ACCESS_KEY=/Fake+Fake",
+		"DB_PASSWORD=swordfish", "TOKEN_PROD=" + fake(20), "DATABASE_URL=postgres://me:p%40ssword@db/x",
+		"AWS_SECRET_ACCESS_KEY=/Fake+Fake",
 		"USE_TOKEN=true", "SSH_KEY=/home/me/id", "PWD=/work", "TOKEN_TYPE=bearer", "SORT_KEY=date", "EMPTY_TOKEN=", "HOME",
 	})
 	const readable = "true /home/me/id /work bearer date"

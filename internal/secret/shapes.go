@@ -40,7 +40,8 @@ var shapes = []shape{
 
 	// Addresses.
 	{clues: clues("@"), pattern: pattern.New(`://(?:[^/\s:"'\[]*:(?:([^\s/"']+)|([^\s"'@\d/][^\s"'@]*))|([\w-]{20,}))@`)},
-	{clues: clues("hook", "hc-ping"), pattern: pattern.New(`(?:/api/(?:v\d+/)?webhooks/|hooks\.slack\.com/|/bot/v2/hook/|hc-ping\.com/)([\w/-]+)`)},
+	{clues: clues("hook"), pattern: pattern.New(`(?:/api/(?:v\d+/)?webhooks/|hooks\.slack\.com/|/bot/v2/hook/)([\w/-]+)`)},
+	{clues: clues("hc-ping"), pattern: pattern.New(`hc-ping\.com/([\w/-]+)`)},
 
 	// Headers.
 	{clues: clues("bearer"), pattern: pattern.New(`(?i)\bbearer[ \t]+([\w.~+/=-]{7,}[\w=])`), holds: isNoWord},

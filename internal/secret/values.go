@@ -13,7 +13,8 @@ const (
 
 	switchWords = " true false yes no on off none null nil undefined unset empty redacted hidden "
 	// proseWords begin what an error says about a credential, where the credential itself could stand.
-	proseWords = " a an the this that it its is was has have had are be must may can cannot can't could should does did do not or and to for " +
+	proseWords = " a an the this that it its is was has have had are be must may can cannot can't could should " +
+		"does did do not or and to for " +
 		"of in from with when if as at by you your please try use see set run flag option argument value instead requires needs " +
 		"ok valid invalid expired revoked missing required malformed incorrect wrong bad unknown unexpected expected unauthorized " +
 		"unauthenticated forbidden denied rejected refused failed failure error unable too permission access authentication " +
@@ -41,7 +42,7 @@ func isStandIn(value string) bool {
 // looksRandom reports whether value could be a key that a machine made up.
 func looksRandom(value string) bool {
 	isKeyPart := func(c byte) bool { return isNamePart(c) || isOneOf(c, "+/=~%") }
-	return len(value) >= shortestRandom && hasOnly(value, isKeyPart) && hasAny(value, isDigit) && hasAny(value, isLetter) && !isStandIn(value)
+	return len(value) >= shortestRandom && hasOnly(value, isKeyPart) && isMixed(value) && !isStandIn(value)
 }
 
 // isPlainWord reports whether word is spelt as one in a sentence is.

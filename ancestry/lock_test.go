@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/isolate"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -20,7 +21,8 @@ import (
 // "guard DIR", "pidfile FILE" or "race DIR".
 func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || strings.HasPrefix(os.Args[1], "-") {
-		os.Exit(m.Run())
+		isolate.Run(m.Run)
+		return
 	}
 	if err := play(os.Args[1], os.Args[2], os.Args[3:]); err != nil {
 		fmt.Println(err)

@@ -17,6 +17,10 @@
 // their environment. needProgram and missing skip a test that lacks something,
 // and fail it under CI=true.
 //
+// Outside inSystemd, those programs always have a HOME, and a PATH on which the
+// machine's service managers fail and its OpenClaw is absent (internal/isolate).
+// A script that clears its environment must pass HOME on.
+//
 // # What was received
 //
 // A webhook, the stub chat and the stub model each keep an inbox: await(t, part)

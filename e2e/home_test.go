@@ -10,10 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/clawsup/clawsup/internal/isolate"
 )
 
 // home is one user's account, with nothing of the developer's in it.
@@ -93,7 +96,16 @@ func (h *home) configure(toml ...string) {
 func (h *home) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env, cmd.Dir, cmd.WaitDelay = h.env, h.user, 5*time.Second
+	if !sandboxed() {
+		cmd.Env = h.isolatedEnv()
+	}
 	return cmd
+}
+
+// isolatedEnv is h.env with no way to the developer's account, whatever the test has set or left out.
+// Without HOME, clawsup would look the real one up.
+func (h *home) isolatedEnv() []string {
+	return slices.Concat([]string{"HOME=" + h.user}, h.env, []string{"PATH=" + isolate.Path(h.searchPath())})
 }
 
 // run runs clawsup to its end.

@@ -17,7 +17,7 @@ func TestRunAdoptsACrontabLine(t *testing.T) {
 	t.Parallel()
 	h := jobsHome{home: newHome(t)} // no config and no daemon
 	h.writeProgram("homebrew/report", "#!/bin/sh\necho \"$HOME $USER $PWD [$(cat)]\"; echo aside >&2\n")
-	h.env = []string{"CLAWSUP_HOME=" + h.dir, "PATH=/usr/bin:/bin"}
+	h.env = []string{"HOME=" + h.user, "PATH=/usr/bin:/bin"}
 	if run := h.judged(record.VerdictFailed, record.CausePath, "report", "--", "report"); !strings.Contains(run.Detail, `"report"`) {
 		t.Errorf("the missing program is not named: %+v", run)
 	}
@@ -28,7 +28,7 @@ func TestRunAdoptsACrontabLine(t *testing.T) {
 	dir, err := filepath.EvalSymlinks(h.user)
 	must(t, err)
 	r := h.exec("/bin/sh", "-c", `echo typed | "$0" run report -- report`, h.bin).exits(0)
-	if r.stdout != fmt.Sprintf("%s %s %s []\n", account.HomeDir, account.Username, dir) || r.stderr != "aside\n" {
+	if r.stdout != fmt.Sprintf("%s %s %s []\n", h.user, account.Username, dir) || r.stderr != "aside\n" {
 		t.Errorf("cron would mail: %v", r)
 	}
 	h.run("runs", "report").exits(0).says("ok (unverified)")

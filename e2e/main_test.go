@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/clawsup/clawsup/internal/isolate"
 )
 
 // binEnv names the folder that holds the built clawsup and this test program.
@@ -21,6 +23,10 @@ const binEnv = "CLAWSUP_E2E_BIN"
 func TestMain(m *testing.M) {
 	if sandboxed() {
 		m.Run() // the programs were copied in
+		return
+	}
+	if os.Getenv(binEnv) != "" {
+		isolate.Run(m.Run) // a test has started this program
 		return
 	}
 	dir, err := os.MkdirTemp("", "clawsup-e2e")
@@ -33,7 +39,7 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	defer os.RemoveAll(dir)
-	m.Run()
+	isolate.Run(m.Run)
 }
 
 func build(dir string) error {

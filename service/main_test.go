@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/clawsup/clawsup/internal/isolate"
 )
 
 const (
@@ -27,8 +29,7 @@ func TestMain(m *testing.M) {
 	case "launchctl":
 		os.Exit(simulateLaunchctl(os.Args[1], os.Args[2:]))
 	default:
-		os.Unsetenv("INVOCATION_ID") // keeps the tests out of the developer's systemd
-		m.Run()
+		isolate.Run(m.Run)
 	}
 }
 

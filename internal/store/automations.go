@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -10,7 +11,7 @@ const automationWatch = "automation_watch"
 
 // Automations returns what is remembered of the gateway's cron jobs, by id.
 func (r reader) Automations(ctx context.Context) ([]record.Automation, error) {
-	return collect(ctx, r, scanJSON[record.Automation], "SELECT body FROM automations ORDER BY id")
+	return collect(ctx, r, scanAutomation, "SELECT id, body FROM automations ORDER BY id")
 }
 
 // SaveAutomation adds or replaces one.
@@ -51,4 +52,8 @@ func (t *Tx) countSpending(job string, who *record.Attribution) (err error) {
 // RetryNote queues the refused copies of one note again.
 func (t *Tx) RetryNote(id string) error {
 	return t.exec("UPDATE messages SET delivery = 'pending' WHERE id = ? AND delivery = 'failed' AND text IS NOT NULL", id)
+}
+
+func scanAutomation(rows *sql.Rows) (record.Automation, error) {
+	return scanRecord(rows, automationBody, func(a *record.Automation) string { return a.ID })
 }

@@ -55,7 +55,7 @@ func scanHistogram(rows *sql.Rows) (h record.Histogram, err error) {
 		return h, err
 	}
 	if json.Unmarshal(counts, &h.Counts) != nil || len(h.Counts) != len(record.DurationBounds())+1 {
-		return h, ErrCorrupt
+		return h, &unreadable{histogramCounts, h.Name + " " + h.Labels[0], string(counts)}
 	}
 	return h, nil
 }

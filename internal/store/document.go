@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 )
 
 // A record is kept whole, as JSON, beside the columns that queries need.
@@ -16,21 +15,24 @@ func encode(record any) (string, error) {
 	return string(data), err
 }
 
-// scanJSON scans a row whose one column is a record.
-func scanJSON[T any](rows *sql.Rows) (v T, err error) {
-	var data []byte
-	if err := rows.Scan(&data); err != nil {
+// scanRecord scans a row of a key, a record and any more columns. name, if set, returns the
+// record's own copy of the key: one without it, such as "null", could never be saved over or ended.
+func scanRecord[T any](rows *sql.Rows, c column, name func(*T) string, more ...any) (v T, err error) {
+	var key string
+	var data sql.RawBytes
+	if err := rows.Scan(append([]any{&key, &data}, more...)...); err != nil {
 		return v, err
 	}
-	if err := json.Unmarshal(data, &v); err != nil {
-		return v, fmt.Errorf("%w: %w", ErrCorrupt, err)
+	if json.Unmarshal(data, &v) != nil || name != nil && name(&v) == "" && key != "" {
+		return v, &unreadable{c, key, string(data)}
 	}
 	return v, nil
 }
 
 // singleton reads the one record of this name. It is zero if none was saved.
 func singleton[T any](ctx context.Context, r reader, name string) (T, error) {
-	v, err := first(collect(ctx, r, scanJSON[T], "SELECT body FROM singletons WHERE name = ?", name))
+	scan := func(rows *sql.Rows) (T, error) { return scanRecord[T](rows, singletonBody, nil) }
+	v, err := first(collect(ctx, r, scan, "SELECT name, body FROM singletons WHERE name = ?", name))
 	if errors.Is(err, ErrNotFound) {
 		return v, nil
 	}

@@ -37,13 +37,13 @@ func (t *Tx) DeleteIncident(id string) error { return t.exec("DELETE FROM incide
 
 // TakeIncidents removes every incident, and returns them oldest first.
 func (t *Tx) TakeIncidents() ([]record.Incident, error) {
-	all, err := collect(t.ctx, t.reader, scanIncident, "SELECT body FROM incidents ORDER BY seq")
+	all, err := collect(t.ctx, t.reader, scanIncident, "SELECT id, body FROM incidents ORDER BY seq")
 	return all, errors.Join(err, t.exec("DELETE FROM incidents"))
 }
 
 // LatestIncident returns the newest incident of a problem and subject. It is zero if there is none.
 func (r reader) LatestIncident(ctx context.Context, code, subject string) (record.Incident, error) {
-	i, err := first(collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE code = ? AND subject = ? ORDER BY seq DESC LIMIT 1", code, subject))
+	i, err := first(collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE code = ? AND subject = ? ORDER BY seq DESC LIMIT 1", code, subject))
 	if errors.Is(err, ErrNotFound) {
 		return i, nil
 	}
@@ -52,7 +52,7 @@ func (r reader) LatestIncident(ctx context.Context, code, subject string) (recor
 
 // UnsettledIncidents returns those that are suspected, open or owed a notice, oldest first.
 func (r reader) UnsettledIncidents(ctx context.Context) ([]record.Incident, error) {
-	return collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE NOT settled ORDER BY seq")
+	return collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE NOT settled ORDER BY seq")
 }
 
 // UnsettledOf returns the unsettled incidents that have one of the codes.
@@ -61,22 +61,22 @@ func (r reader) UnsettledOf(ctx context.Context, codes []string) ([]record.Incid
 	if err != nil {
 		return nil, err
 	}
-	return collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE code IN (SELECT value FROM json_each(?)) AND NOT settled", list)
+	return collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE code IN (SELECT value FROM json_each(?)) AND NOT settled", list)
 }
 
 // OpenIncidents returns the open incidents, newest first.
 func (r reader) OpenIncidents(ctx context.Context) ([]record.Incident, error) {
-	return collect(ctx, r, scanIncident, "SELECT body FROM incidents WHERE NOT settled AND state = 'open' ORDER BY opened_at DESC, seq DESC")
+	return collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE NOT settled AND state = 'open' ORDER BY opened_at DESC, seq DESC")
 }
 
 // Incidents returns those that are open, or have been at any time since, newest first.
 func (r reader) Incidents(ctx context.Context, since time.Time) ([]record.Incident, error) {
-	return collect(ctx, r, scanIncident, `SELECT body FROM incidents
+	return collect(ctx, r, scanIncident, `SELECT id, body FROM incidents
 		WHERE state = 'open' OR state = 'resolved' AND resolved_at >= ? ORDER BY opened_at DESC, seq DESC`, millis(since))
 }
 
 func scanIncident(rows *sql.Rows) (record.Incident, error) {
-	stored, err := scanJSON[storedIncident](rows)
+	stored, err := scanRecord(rows, incidentBody, func(i *storedIncident) string { return i.ID })
 	stored.Incident.Track = stored.Track
 	return stored.Incident, err
 }

@@ -87,7 +87,7 @@ func (t *Tx) MetricName(run record.Run) (string, error) {
 
 // JobSummary returns what one job's runs add up to. It is zero for a job that has none.
 func (r reader) JobSummary(ctx context.Context, source record.Source, job string) (record.JobSummary, error) {
-	summary, err := first(collect(ctx, r, scanJSON[record.JobSummary], "SELECT body FROM job_summaries WHERE job = ? AND source = ?", job, source))
+	summary, err := first(collect(ctx, r, scanSummary, "SELECT job, body FROM job_summaries WHERE job = ? AND source = ?", job, source))
 	if errors.Is(err, ErrNotFound) {
 		return summary, nil
 	}
@@ -96,7 +96,7 @@ func (r reader) JobSummary(ctx context.Context, source record.Source, job string
 
 // JobSummaries returns the summary of every job that has run, by name.
 func (r reader) JobSummaries(ctx context.Context) ([]record.JobSummary, error) {
-	return collect(ctx, r, scanJSON[record.JobSummary], "SELECT body FROM job_summaries ORDER BY job, source")
+	return collect(ctx, r, scanSummary, "SELECT job, body FROM job_summaries ORDER BY job, source")
 }
 
 // JobSummariesSince returns the summaries that changed after revision, and the
@@ -106,7 +106,7 @@ func (r reader) JobSummariesSince(ctx context.Context, revision int64) ([]record
 	if err != nil {
 		return nil, revision, err
 	}
-	summaries, err := collect(ctx, r, scanJSON[record.JobSummary], "SELECT body FROM job_summaries WHERE revision > ?", revision)
+	summaries, err := collect(ctx, r, scanSummary, "SELECT job, body FROM job_summaries WHERE revision > ?", revision)
 	return summaries, latest, err
 }
 
@@ -140,4 +140,8 @@ func (t *Tx) AdvanceJobWatch(job string, slot time.Time) error {
 // DeleteJobWatch forgets a job that is no longer configured.
 func (t *Tx) DeleteJobWatch(job string) error {
 	return t.exec("DELETE FROM job_watches WHERE job = ?", job)
+}
+
+func scanSummary(rows *sql.Rows) (record.JobSummary, error) {
+	return scanRecord(rows, summaryBody, func(s *record.JobSummary) string { return s.Job })
 }

@@ -11,6 +11,22 @@ import (
 
 // Marks returns a job's latest runs, newest first. It is much quicker than Runs, which decodes each record whole.
 func (r reader) Marks(ctx context.Context, job record.JobKey, limit int) ([]record.Mark, error) {
+	marks, err := r.quickMarks(ctx, job, limit)
+	if err == nil || Unusable(err) {
+		return marks, err
+	}
+	// SQL does not say which row it cannot read. Decoding finds it, and sets it aside.
+	runs, err := r.Runs(ctx, RunFilter{Job: job.Name, Source: job.Source, Limit: limit})
+	marks = make([]record.Mark, len(runs))
+	for i, run := range runs {
+		marks[i] = record.Mark{
+			StartedAt: run.StartedAt, Duration: run.Duration(), Verdict: run.Verdict, Cause: run.Cause, Unverified: run.Unverified,
+		}
+	}
+	return marks, err
+}
+
+func (r reader) quickMarks(ctx context.Context, job record.JobKey, limit int) ([]record.Mark, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (m record.Mark, err error) {
 		var started int64
 		var seconds float64

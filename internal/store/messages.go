@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -19,7 +18,7 @@ const (
 	// failedAge is how long a failed message is counted and can be retried.
 	failedAge = 7 * 24 * time.Hour
 
-	selectMessages = "SELECT id, kind, created_at, channel, chat, delivery, attempt, dropped, coalesce(text, '') FROM messages "
+	selectMessages = "SELECT id, destination, kind, created_at, channel, chat, delivery, attempt, dropped, coalesce(text, '') FROM messages "
 )
 
 // Enqueue adds messages to the outbox. One whose note and destination are there already is ignored.
@@ -84,7 +83,9 @@ func (t *Tx) SaveAttempt(m record.Message, failure *record.Failure) error {
 
 // RetryMessages makes every waiting message due, and queues the refused ones again in their old order.
 func (t *Tx) RetryMessages(now time.Time) error {
-	const due = "UPDATE messages SET delivery = 'pending', attempt = json_remove(attempt, '$.at', '$.retry_at') WHERE "
+	// An attempt that is not JSON is left for the next read to set aside.
+	const due = `UPDATE messages SET delivery = 'pending',
+		attempt = iif(json_valid(attempt), json_remove(attempt, '$.at', '$.retry_at'), attempt) WHERE `
 	return errors.Join(
 		t.exec(due+"delivery = 'pending' AND attempt != '{}'"),
 		t.exec(due+"delivery = 'failed' AND created_at > ? AND text IS NOT NULL", millis(now.Add(-failedAge))))
@@ -124,7 +125,7 @@ func (r reader) Outbox(ctx context.Context, now time.Time) (record.Outbox, error
 
 // Failures returns the places that are failing.
 func (r reader) Failures(ctx context.Context) ([]record.Failure, error) {
-	return collect(ctx, r, scanJSON[record.Failure], "SELECT body FROM failures ORDER BY place")
+	return collect(ctx, r, scanFailure, "SELECT place, body FROM failures ORDER BY place")
 }
 
 // ForgetFailure ends the failure of a place that is no longer written to.
@@ -134,13 +135,22 @@ func (t *Tx) ForgetFailure(place string) error {
 
 func scanMessage(rows *sql.Rows) (m record.Message, err error) {
 	var created int64
+	var destination string
 	var chat, attempt []byte
-	if err := rows.Scan(&m.ID, &m.Kind, &created, &m.Channel, &chat, &m.Delivery, &attempt, &m.Dropped, &m.Text); err != nil {
+	if err := rows.Scan(&m.ID, &destination, &m.Kind, &created, &m.Channel, &chat, &m.Delivery, &attempt, &m.Dropped, &m.Text); err != nil {
 		return m, err
 	}
 	m.CreatedAt = fromMillis(created)
-	if err := errors.Join(json.Unmarshal(chat, &m.Chat), json.Unmarshal(attempt, &m.Attempt)); err != nil {
-		return m, fmt.Errorf("%w: %w", ErrCorrupt, err)
+	// A waiting message with another recipient than its queue's would be sent for ever, since no attempt could be saved.
+	if json.Unmarshal(chat, &m.Chat) != nil || m.Delivery == record.DeliveryPending && m.Destination() != destination {
+		return m, &unreadable{messageChat, m.ID, string(chat)}
+	}
+	if json.Unmarshal(attempt, &m.Attempt) != nil {
+		return m, &unreadable{messageAttempt, m.ID, string(attempt)}
 	}
 	return m, nil
+}
+
+func scanFailure(rows *sql.Rows) (record.Failure, error) {
+	return scanRecord(rows, failureBody, func(f *record.Failure) string { return f.Place })
 }

@@ -33,22 +33,22 @@ func (t *Tx) SaveRestart(r record.Restart) error {
 
 // Restart returns one restart, or ErrNotFound.
 func (r reader) Restart(ctx context.Context, id string) (record.Restart, error) {
-	return first(collect(ctx, r, scanJSON[record.Restart], "SELECT body FROM restarts WHERE id = ?", id))
+	return first(collect(ctx, r, scanRestart, "SELECT id, body FROM restarts WHERE id = ?", id))
 }
 
 // Restarts returns up to limit restarts asked for since a time, newest first.
 func (r reader) Restarts(ctx context.Context, since time.Time, limit int) ([]record.Restart, error) {
-	return collect(ctx, r, scanJSON[record.Restart], "SELECT body FROM restarts WHERE created_at >= ? ORDER BY seq DESC LIMIT ?", millis(since), limit)
+	return collect(ctx, r, scanRestart, "SELECT id, body FROM restarts WHERE created_at >= ? ORDER BY seq DESC LIMIT ?", millis(since), limit)
 }
 
 // OpenRestarts returns the restarts for which anything is still owed, oldest first.
 func (r reader) OpenRestarts(ctx context.Context) ([]record.Restart, error) {
-	return collect(ctx, r, scanJSON[record.Restart], "SELECT body FROM restarts WHERE open ORDER BY seq")
+	return collect(ctx, r, scanRestart, "SELECT id, body FROM restarts WHERE open ORDER BY seq")
 }
 
 // LastStarted returns the restart that last restarted the gateway on request, or ErrNotFound.
 func (r reader) LastStarted(ctx context.Context) (record.Restart, error) {
-	return first(collect(ctx, r, scanJSON[record.Restart], "SELECT body FROM restarts WHERE recovery = 0 AND started_at > 0 ORDER BY started_at DESC LIMIT 1"))
+	return first(collect(ctx, r, scanRestart, "SELECT id, body FROM restarts WHERE recovery = 0 AND started_at > 0 ORDER BY started_at DESC LIMIT 1"))
 }
 
 // RestartTimes returns when the gateway was restarted between two times, on
@@ -68,4 +68,8 @@ func (r reader) GoodConfigs(ctx context.Context) ([]record.GoodConfig, error) {
 // SetGoodConfigs replaces the list of good configs.
 func (t *Tx) SetGoodConfigs(configs []record.GoodConfig) error {
 	return t.saveSingleton("good_configs", configs)
+}
+
+func scanRestart(rows *sql.Rows) (record.Restart, error) {
+	return scanRecord(rows, restartBody, func(r *record.Restart) string { return r.ID })
 }

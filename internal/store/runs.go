@@ -3,9 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
@@ -57,8 +55,16 @@ func (t *Tx) AddRuns(runs []record.Run) (added int, err error) {
 
 // FinishRun records the end of a run, unless that has been done. It adds the run if its start was never recorded.
 func (t *Tx) FinishRun(run record.Run) (finished bool, err error) {
-	// A wrapper's own word outranks the guess that it had died.
-	replaces := "verdict = 'running' OR excluded.verdict != 'interrupted' AND verdict = 'interrupted' AND body ->> 'cause' = 'crash'"
+	earlier, err := t.Run(t.ctx, run.ID)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return false, err
+	}
+	replaces := "verdict = 'running'"
+	// A wrapper's own word outranks the guess that it had died. So it does a record that has lost its cause.
+	guessed := earlier.Verdict == record.VerdictInterrupted && (earlier.Cause == record.CauseCrash || earlier.Cause == "")
+	if guessed && run.Verdict != record.VerdictInterrupted {
+		replaces = "verdict = 'interrupted'"
+	}
 	if finished, err = t.saveRun(run, replaces); !finished {
 		return false, err
 	}
@@ -89,7 +95,7 @@ func (t *Tx) SetRunDelivery(id string, delivery record.Delivery) error {
 
 // Run returns one run, or ErrNotFound.
 func (r reader) Run(ctx context.Context, id string) (record.Run, error) {
-	return first(collect(ctx, r, scanRun, "SELECT delivery, body FROM runs WHERE id = ?", id))
+	return first(collect(ctx, r, scanRun, "SELECT id, body, delivery FROM runs WHERE id = ?", id))
 }
 
 // Runs returns the runs that f selects, newest first.
@@ -108,37 +114,31 @@ func (r reader) Runs(ctx context.Context, f RunFilter) ([]record.Run, error) {
 	if f.Source != "" {
 		where, args = where+" AND source = ?", append(args, f.Source)
 	}
-	return collect(ctx, r, scanRun, "SELECT delivery, body FROM runs WHERE "+where+" ORDER BY started_at DESC, seq DESC LIMIT ?", append(args, limit)...)
+	return collect(ctx, r, scanRun, "SELECT id, body, delivery FROM runs WHERE "+where+" ORDER BY started_at DESC, seq DESC LIMIT ?", append(args, limit)...)
 }
 
 // RunningRuns returns the runs that are marked running, oldest first.
 func (r reader) RunningRuns(ctx context.Context) ([]record.Run, error) {
-	return collect(ctx, r, scanRun, "SELECT delivery, body FROM runs WHERE verdict = 'running' ORDER BY started_at")
+	return collect(ctx, r, scanRun, "SELECT id, body, delivery FROM runs WHERE verdict = 'running' ORDER BY started_at")
 }
 
 // UnearnedDeliveries returns the runs that are marked delivered, though they have no finished work.
 func (r reader) UnearnedDeliveries(ctx context.Context) ([]record.Run, error) {
-	return collect(ctx, r, scanRun, `SELECT delivery, body FROM runs
+	return collect(ctx, r, scanRun, `SELECT id, body, delivery FROM runs
 		WHERE delivery = 'delivered' AND verdict IN ('running', 'skipped', 'missed') ORDER BY started_at`)
 }
 
 // LastStartedRun returns the latest run of one of clawsup's jobs that was not skipped or missed, or ErrNotFound.
 func (r reader) LastStartedRun(ctx context.Context, job string) (record.Run, error) {
-	return first(collect(ctx, r, scanRun, `SELECT delivery, body FROM runs WHERE job = ? AND source = ? AND verdict NOT IN ('skipped', 'missed')
+	return first(collect(ctx, r, scanRun, `SELECT id, body, delivery FROM runs WHERE job = ? AND source = ? AND verdict NOT IN ('skipped', 'missed')
 		ORDER BY started_at DESC, seq DESC LIMIT 1`, job, record.SourceClawsup))
 }
 
-func scanRun(rows *sql.Rows) (run record.Run, err error) {
+func scanRun(rows *sql.Rows) (record.Run, error) {
 	var delivery record.Delivery
-	var body sql.RawBytes
-	if err := rows.Scan(&delivery, &body); err != nil {
-		return run, err
-	}
-	if err := json.Unmarshal(body, &run); err != nil {
-		return run, fmt.Errorf("%w: %w", ErrCorrupt, err)
-	}
+	run, err := scanRecord(rows, runBody, func(r *record.Run) string { return r.ID }, &delivery)
 	run.Delivery = delivery
-	return run, nil
+	return run, err
 }
 
 // PruneRuns applies the age limit to every job, and forgets those with no run left.

@@ -49,6 +49,8 @@ type reader struct {
 	q interface {
 		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	}
+	// moveAside is the setAside of the Store or the Tx.
+	moveAside func(context.Context, []*unreadable) (moved bool, err error)
 }
 
 // pool is the open database, which SetAside can replace under its readers.
@@ -71,7 +73,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 func newStore(path string, db *sql.DB) *Store {
 	s := &Store{path: path, pool: &pool{}, writing: make(chan struct{}, 1), changed: make(chan struct{})}
 	s.pool.Store(db)
-	s.q = s.pool
+	s.reader = reader{s.pool, s.setAside}
 	return s
 }
 
@@ -120,7 +122,9 @@ func (s *Store) Update(ctx context.Context, change func(tx *Tx) error) error {
 		return fmt.Errorf("cannot write %s: %w", s.path, explain(err))
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after a commit
-	if err := change(&Tx{reader: reader{tx}, ctx: ctx, tx: tx}); err != nil {
+	t := &Tx{ctx: ctx, tx: tx}
+	t.reader = reader{tx, t.setAside}
+	if err := change(t); err != nil {
 		return err
 	}
 	if err := tx.Commit(); err != nil {
@@ -156,21 +160,39 @@ func (t *Tx) exec(query string, args ...any) error {
 }
 
 // collect runs a query and scans each row. The result is never nil, so that it encodes as an array.
+// Rows that are unreadable are set aside and the query runs again, since others may take their place in it.
 func collect[T any](ctx context.Context, r reader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	for {
+		all, bad, err := scanAll(ctx, r, scan, query, args)
+		if err != nil || len(bad) == 0 {
+			return all, err
+		}
+		if moved, err := r.moveAside(ctx, bad); err != nil || !moved {
+			return all, err
+		}
+	}
+}
+
+func scanAll[T any](ctx context.Context, r reader, scan func(*sql.Rows) (T, error), query string, args []any) ([]T, []*unreadable, error) {
 	rows, err := r.q.QueryContext(ctx, query, args...)
 	if err != nil {
-		return nil, explain(err)
+		return nil, nil, explain(err)
 	}
 	defer rows.Close()
 	all := []T{}
+	var bad []*unreadable
 	for rows.Next() {
 		v, err := scan(rows)
+		if row, ok := errors.AsType[*unreadable](err); ok {
+			bad = append(bad, row)
+			continue
+		}
 		if err != nil {
-			return nil, explain(err)
+			return nil, nil, explain(err)
 		}
 		all = append(all, v)
 	}
-	return all, explain(rows.Err())
+	return all, bad, explain(rows.Err())
 }
 
 // first returns the first result of collect, or ErrNotFound.

@@ -1,0 +1,46 @@
+package e2e
+
+import (
+	"database/sql"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	_ "modernc.org/sqlite"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+func TestARowThatDoesNotDecodeCostsNoOtherRecord(t *testing.T) {
+	t.Parallel()
+	h := newJobsHome(t)
+	h.judged(record.VerdictOK, "", "twin", "--", "true")
+	daemon := h.startDaemon()
+	h.run("audit", "--no-summary").exits(0)
+	daemon.stop()
+	if told := h.hook.containing(""); len(told) > 0 {
+		t.Fatalf("a sound store raised %+v", told)
+	}
+
+	db, err := sql.Open("sqlite", filepath.Join(h.dir, "clawsup.db"))
+	must(t, err)
+	defer db.Close()
+	_, err = db.Exec(`UPDATE singletons SET body = '{"reviews":"1"}' WHERE name = 'audit_log'`)
+	must(t, err)
+	daemon = h.startDaemon()
+	wantText(t, "the alert", h.hook.await(t, "").Text, "record_unreadable", "audit_log", "SELECT * FROM unreadable_rows")
+	daemon.stop()
+	h.startDaemon()
+	h.run("audit", "--no-summary").exits(0).says("twin")
+	h.run("notify", "retry").exits(0)
+
+	var kept string
+	must(t, db.QueryRow("SELECT group_concat(body) FROM unreadable_rows").Scan(&kept))
+	setAside, _ := filepath.Glob(filepath.Join(h.dir, "*.corrupt-*"))
+	if told := h.hook.containing(""); len(told) != 1 || kept != `{"reviews":"1"}` || len(setAside) > 0 {
+		t.Errorf("it kept %q, set %q aside, and told %+v", kept, setAside, told)
+	}
+	if open := h.run("incidents").exits(0).stdout; strings.Contains(open, "record_unreadable") {
+		t.Errorf("it is still open:\n%s", open)
+	}
+}

@@ -1,0 +1,53 @@
+package incident
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+// RecordUnreadable is over as soon as it is found, so it is said once.
+var RecordUnreadable = Problem{
+	Code:     "record_unreadable",
+	Severity: record.SeverityInfo,
+	Title:    "one of clawsup's records could not be read",
+	Fix:      "Look at the table unreadable_rows in clawsup.db. If it happens again, check the disk.",
+}
+
+// tellUnreadable tells the owner of the rows that the store has set aside since the last time.
+func (b Book) tellUnreadable(ctx context.Context, st *store.Store, now time.Time) error {
+	if rows, err := st.UntoldRows(ctx); err != nil || len(rows) == 0 {
+		return err
+	}
+	return st.Update(ctx, func(tx *store.Tx) error {
+		rows, err := tx.UntoldRows(ctx) // another process may have told of them
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		if err := errors.Join(tx.MarkRowsTold(), b.Raise(tx, RecordUnreadable, unreadableReport(st.Path(), rows), now)); err != nil {
+			return err
+		}
+		return b.Resolve(tx, RecordUnreadable, storeSubject, "", now)
+	})
+}
+
+func unreadableReport(path string, rows []store.UnreadableRow) Report {
+	first := rows[0]
+	detail := fmt.Sprintf("%q in %s is not what clawsup writes", first.Key, first.Place)
+	if more := len(rows) - 1; more > 0 {
+		detail += ", like " + english.Plural(more, "other row", "")
+	}
+	return Report{
+		Subject: storeSubject,
+		Detail:  detail + ".",
+		Action:  "set that aside, and kept every other record",
+		Fix:     fmt.Sprintf("To see it, run `sqlite3 %q 'SELECT * FROM unreadable_rows'`. If it happens again, check the disk.", path),
+		State:   fmt.Sprint(first.Seq),
+	}
+}

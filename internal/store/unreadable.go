@@ -1,0 +1,123 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// JSON that does not decode is a fault of one row, not of the store. The read
+// that meets it moves it to unreadable_rows, and goes on with the rest.
+
+// column is a column of JSON.
+type column struct {
+	table, name string
+	// key is an expression that names a row.
+	key string
+	// salvage, if set, is the SET clause that keeps what the row's other columns say. Otherwise the row goes.
+	salvage string
+	// unsalvageable is the condition on which a row goes all the same.
+	unsalvageable string
+	// message, if set, is the column of a text that goes with the JSON.
+	message string
+}
+
+var (
+	singletonBody   = column{table: "singletons", name: "body", key: "name"}
+	automationBody  = column{table: "automations", name: "body", key: "id"}
+	failureBody     = column{table: "failures", name: "body", key: "place"}
+	incidentBody    = column{table: "incidents", name: "body", key: "id"}
+	restartBody     = column{table: "restarts", name: "body", key: "id"}
+	summaryBody     = column{table: "job_summaries", name: "body", key: "job"}
+	histogramCounts = column{table: "histograms", name: "counts", key: "name || ' ' || a"}
+	messageAttempt  = column{table: "messages", name: "attempt", key: "id", salvage: "attempt = '{}'"}
+	messageChat     = column{table: "messages", name: "chat", key: "id", message: "text", salvage: `chat = '{}', text = NULL,
+		attempt = '{"answer":"its recipient cannot be read"}', delivery = iif(delivery = 'pending', 'failed', delivery)`}
+	// A finished run stays, or its slot would look missed. Nothing could end a running one that has lost its process.
+	runBody = column{table: "runs", name: "body", key: "id", unsalvageable: "verdict = 'running'", salvage: `body = json_object(
+		'id', id, 'job', job, 'source', source, 'verdict', verdict, 'cause', '', 'duration_seconds', 0, 'unverified', json('true'),
+		'started_at', strftime('%Y-%m-%dT%H:%M:%fZ', started_at / 1000.0, 'unixepoch'), 'detail', 'the rest of its record cannot be read')`}
+)
+
+// unreadable is the error of a scan whose JSON does not decode.
+type unreadable struct {
+	column    column
+	key, text string
+}
+
+func (u *unreadable) Error() string {
+	return fmt.Sprintf("cannot decode %s in %s", u.key, u.column.table)
+}
+
+// setAside moves the JSON out of the rows that still hold it, and reports whether any did.
+func (t *Tx) setAside(ctx context.Context, rows []*unreadable) (moved bool, err error) {
+	for _, u := range rows {
+		c := u.column
+		where := fmt.Sprintf(" WHERE %s = ?1 AND CAST(%s AS TEXT) = ?2", c.key, c.name)
+		keep := fmt.Sprintf("INSERT INTO unreadable_rows (at, place, key, body, message) SELECT ?3, ?4, ?1, ?2, %s FROM %s%s RETURNING seq",
+			cmp.Or(c.message, "NULL"), c.table, where)
+		kept, err := collect(ctx, t.reader, scanValue[int64], keep, u.key, u.text, millis(time.Now()), c.table+"."+c.name)
+		if err != nil {
+			return false, err
+		}
+		for _, statement := range c.clearing(where) {
+			if err := t.exec(statement, u.key, u.text); err != nil {
+				return false, err
+			}
+		}
+		moved = moved || len(kept) > 0
+	}
+	return moved, nil
+}
+
+// clearing returns the statements that rid the selected rows of their JSON.
+func (c column) clearing(where string) []string {
+	remove, salvage := "DELETE FROM "+c.table+where, "UPDATE "+c.table+" SET "+c.salvage+where
+	switch {
+	case c.salvage == "":
+		return []string{remove}
+	case c.unsalvageable == "":
+		return []string{salvage}
+	}
+	return []string{remove + " AND " + c.unsalvageable, salvage}
+}
+
+// setAside is Tx.setAside in a transaction of its own. A store that cannot be
+// written can still be read, so the rows are then left for a later read.
+func (s *Store) setAside(ctx context.Context, rows []*unreadable) (moved bool, err error) {
+	err = s.Update(ctx, func(tx *Tx) (err error) {
+		moved, err = tx.setAside(ctx, rows)
+		return err
+	})
+	if Unusable(err) && !errors.Is(err, ErrCorrupt) {
+		return false, nil
+	}
+	return moved, err
+}
+
+// UnreadableRow names JSON that was set aside.
+type UnreadableRow struct {
+	// Seq is its number in the table unreadable_rows.
+	Seq int64
+	// Place is the table and the column that held it, and Key names the row.
+	Place, Key string
+}
+
+// UntoldRows returns the rows set aside that the owner has not heard of, oldest first.
+func (r reader) UntoldRows(ctx context.Context) ([]UnreadableRow, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (u UnreadableRow, err error) {
+		err = rows.Scan(&u.Seq, &u.Place, &u.Key)
+		return u, err
+	}, "SELECT seq, place, key FROM unreadable_rows WHERE NOT told ORDER BY seq")
+}
+
+// MarkRowsTold records that the owner has heard of every row set aside.
+func (t *Tx) MarkRowsTold() error {
+	return t.exec("UPDATE unreadable_rows SET told = 1 WHERE NOT told")
+}
+
+// Path returns the store's file.
+func (s *Store) Path() string { return s.path }

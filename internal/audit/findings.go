@@ -32,15 +32,20 @@ func (f Finding) key() findingKey { return findingKey{f.Code, f.Subject} }
 type needs struct {
 	list   []Finding
 	keys   map[findingKey]bool
-	codes  map[string]bool // of the open incidents
-	errors map[string]bool // their subjects, where they are errors
+	open   map[findingKey]bool // the open incidents
+	codes  map[string]bool     // their codes
+	errors map[string]bool     // their subjects, where they are errors
 }
 
 // findings says what needs the owner, gravest first.
 func findings(r Report, troubles []jobTrouble, status record.Status) []Finding {
-	n := needs{list: []Finding{}, keys: map[findingKey]bool{}, codes: map[string]bool{}, errors: map[string]bool{}}
+	n := needs{
+		list: []Finding{}, keys: map[findingKey]bool{},
+		open: map[findingKey]bool{}, codes: map[string]bool{}, errors: map[string]bool{},
+	}
 	for _, i := range r.Incidents {
 		if i.State == record.IncidentOpen && i.Severity != record.SeverityInfo {
+			n.open[findingKey{i.Code, i.Subject}] = true
 			n.codes[i.Code], n.errors[i.Subject] = true, n.errors[i.Subject] || i.Severity == record.SeverityError
 			n.add(Finding{Code: i.Code, Severity: i.Severity, Subject: i.Subject, Message: cmp.Or(i.Detail, i.Title), Fix: i.Fix, Origin: OriginIncident})
 		}
@@ -58,7 +63,7 @@ func findings(r Report, troubles []jobTrouble, status record.Status) []Finding {
 			Message: "This checkpoint may be incomplete: " + strings.Join(status.Warnings, "; "), Fix: "Run `clawsup status`."})
 	}
 	for _, d := range r.Doctor {
-		if d.Severity != record.SeverityInfo && !n.codes[d.Code] {
+		if d.Severity != record.SeverityInfo && !n.open[findingKey{d.Code, d.Subject}] {
 			n.list = append(n.list, Finding{Code: d.Code, Severity: d.Severity, Subject: d.Subject, Message: d.Message, Fix: d.Fix, Origin: OriginDoctor})
 		}
 	}

@@ -135,7 +135,13 @@ func (a Auditor) runsOf(ctx context.Context, f *jobFacts, watch record.JobWatch,
 		}
 	}
 	if !f.entry.Slots().IsZero() {
-		runs = append(runs, jobs.Unrecorded(f.entry, watch, runs, from, now)...)
+		// A run that the store has salvaged no longer names its slot, but has the slot's id.
+		ids := make(map[string]bool, len(runs))
+		for _, run := range runs {
+			ids[run.ID] = true
+		}
+		unrecorded := jobs.Unrecorded(f.entry, watch, runs, from, now)
+		runs = append(runs, slices.DeleteFunc(unrecorded, func(r record.Run) bool { return ids[r.ID] })...)
 	}
 	runs = slices.DeleteFunc(runs, func(r record.Run) bool { return r.Verdict != record.VerdictRunning && r.EndedAt().Before(from) })
 	for i, run := range runs {

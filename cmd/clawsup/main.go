@@ -4,8 +4,11 @@ package main
 import (
 	"context"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/internal/schedule"
 )
 
 // The groups of commands in the help.
@@ -18,7 +21,17 @@ const (
 
 func main() {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a.useMachineZone()
 	os.Exit(a.execute(context.Background(), os.Args[1:]))
+}
+
+// useMachineZone must come before any use of the time. A bad TZ is no reason to leave a job or a restart undone.
+func (a *app) useMachineZone() {
+	zone, err := schedule.MachineZone(os.Getenv("TZ"))
+	if err != nil {
+		a.warnf("%v", err)
+	}
+	time.Local = zone
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/schedule"
 	"github.com/clawsup/clawsup/probes"
 )
 
@@ -54,6 +56,7 @@ func (e *exam) checkLive(ctx context.Context, services []*service) {
 			"Update OpenClaw and its plugins. Until then, restart it at a quiet time:\nclawsup restart --task \"free memory\"")
 	}
 	e.checkDisks()
+	e.checkZone()
 	e.checkGatewayConfig(ctx)
 	if e.Spin != nil {
 		e.measure(ctx, gateway.subject, gateway.policy().with(throttled))
@@ -164,6 +167,13 @@ func (e *exam) isWatchdog(script string) bool {
 	does := e.follow(&service{env: []string{"PATH=" + unknown}}, place{}, []string{"sh", script}, "")
 	e.findings = e.findings[:before] // it is running, so it could start
 	return does.restarts != ""
+}
+
+// checkZone checks this process's own TZ. In an audit that is the daemon's.
+func (e *exam) checkZone() {
+	if _, err := schedule.MachineZone(os.Getenv("TZ")); err != nil {
+		e.add(finding.TimezoneUnknown, "clawsup", place{key: "TZ"}, err.Error()+".", "Correct TZ where it is set, then start clawsup again.")
+	}
 }
 
 // checkDisks checks the space and the logs in clawsup's home and beside the gateway's config.

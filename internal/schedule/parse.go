@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // a small container has no zone files
 	"unicode"
 
 	"github.com/robfig/cron/v3"
@@ -20,21 +19,6 @@ const (
 	starBit  = 1 << 63
 	allHours = 1<<24 - 1
 )
-
-// Zone returns the time zone with this name. No name means the machine's zone.
-func Zone(name string) (*time.Location, error) {
-	if name == "" {
-		return time.Local, nil
-	}
-	if strings.EqualFold(name, "UTC") {
-		return time.UTC, nil
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, fmt.Errorf(`unknown time zone %q: use its IANA name, with capitals, such as "Asia/Shanghai" or "America/New_York"`, name)
-	}
-	return zone, nil
-}
 
 // Parse reads a crontab's five time fields, a shorthand such as "@daily", or "@every 5m".
 func Parse(text string, zone *time.Location) (Schedule, error) {

@@ -46,6 +46,7 @@ const (
 	MemoryGrowing        Code = "memory_growing"
 	LockHeldLong         Code = "lock_held_long"
 	NoIndependentChannel Code = "no_independent_channel"
+	TimezoneUnknown      Code = "timezone_unknown"
 	Measured             Code = "measured"
 	Unknown              Code = "unknown"
 )
@@ -99,6 +100,7 @@ func Catalogue() []Kind {
 		{MemoryGrowing, warning, "The gateway's memory has risen for six hours or more."},
 		{LockHeldLong, warning, "A lock is held past its holder's timeout, or for six hours if it has none."},
 		{NoIndependentChannel, warning, "No alert can be sent while the gateway is down."},
+		{TimezoneUnknown, fault, "The variable TZ names no time zone, so schedules, dates and times are in UTC."},
 		{Measured, info, "The result of `--measure`."},
 		{Unknown, info, "Something could not be checked."},
 	}

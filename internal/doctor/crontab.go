@@ -3,10 +3,9 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/pattern"
@@ -19,6 +18,8 @@ var (
 	cronVariable = pattern.New(`^(\w+)\s*=\s*(?:"(.*)"|'(.*)'|(.*))$`)
 	// The command ends at the first percent sign that is not escaped.
 	cronLine = pattern.New(`^(?:@\w+\s+|[\d*]\S*\s+(?:\S+\s+){4})((?:\\.|[^%])*)(%?)`)
+	// cronCarriageReturn matches one line, other than a comment, that was pasted from Windows.
+	cronCarriageReturn = pattern.New(`(?m)^[ \t]*[^#\s].*\r$`)
 	// Some systems hand cron the PATH of /etc/environment.
 	systemWidePath = pattern.New(`(?m)^PATH="?([^"\n]+)`)
 )
@@ -28,6 +29,11 @@ func (e *exam) checkCrontab(ctx context.Context) {
 	table, err := e.Ask(ctx, "crontab", "-l")
 	if err != nil {
 		return
+	}
+	if unitfile.HasCarriageReturns(table) || cronCarriageReturn.MatchString(table) {
+		e.add(finding.Unreadable, "crontab", place{}, "Its lines end in carriage returns, which cron takes for part of a command or a value.",
+			"Convert it:\ncrontab -l | perl -pe '"+toLineFeeds+"' | crontab -")
+		table = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(table) // for what will be wrong after that
 	}
 	env := []string{"PATH=" + cronPath, "HOME=" + e.Account.HomeDir, "LOGNAME=" + e.Account.Username}
 	if data, _ := e.files.ReadFile("/etc/environment"); systemWidePath.Match(data) {
@@ -49,7 +55,7 @@ func (e *exam) checkCrontab(ctx context.Context) {
 }
 
 func (e *exam) checkCronLine(s *service, at place, command string, cut bool) {
-	if _, err := syntax.NewParser().Parse(strings.NewReader(command), ""); err != nil && cut {
+	if _, err := unitfile.ParseShell(command); err != nil && cut && !errors.Is(err, unitfile.ErrTooDeep) {
 		e.add(finding.Unreadable, s.subject, at, "cron ends the command at its first %, and what is left is not a whole command.", "Run `crontab -e`, and write each % as:\n\\%")
 	}
 	e.checkPlaceholders(s, at, strings.Fields(command)...)

@@ -16,12 +16,8 @@ import (
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
-const (
-	// unknown stands in for a word or variable that only running the command would tell.
-	unknown = "\x00"
-	// maxSteps bounds the commands followed for one setting, since scripts can call each other.
-	maxSteps = 2000
-)
+// unknown stands in for a word or variable that only running the command would tell.
+const unknown = "\x00"
 
 func isKnown(word string) bool { return !strings.Contains(word, unknown) }
 
@@ -34,6 +30,11 @@ type trail struct {
 	does    behaviour
 	steps   int
 	scripts map[string]bool // those already read
+	// tested remembers testsFor, by code and program.
+	tested map[[2]string]bool
+
+	work, depth int
+	gaveUp      bool
 }
 
 // setting is the circumstances in which a command is started.
@@ -59,18 +60,19 @@ func (e *exam) follow(s *service, at place, argv []string, search string) behavi
 		name, value, _ := strings.Cut(entry, "=")
 		c.vars[name] = value
 	}
-	t := &trail{exam: e, s: s, at: at, scripts: map[string]bool{}}
+	t := &trail{exam: e, s: s, at: at, scripts: map[string]bool{}, tested: map[[2]string]bool{}}
 	t.run(argv, c)
 	return t.does
 }
 
 func (t *trail) run(argv []string, c setting) {
-	if t.steps++; len(argv) == 0 || argv[0] == "" || t.steps > maxSteps {
+	t.steps++
+	if len(argv) == 0 || argv[0] == "" || !t.spend(workOf(argv), c) {
 		return
 	}
 	name := filepath.Base(argv[0])
 	t.observe(name, argv, c)
-	if !isKnown(argv[0]) || c.optional && !worthFollowing(argv[0]) {
+	if !isKnown(argv[0]) || c.optional && !worthFollowing(argv[0]) || !t.spend(commandWork+wordWork*len(c.vars), c) {
 		return
 	}
 	file := t.locate(argv[0], c)
@@ -163,7 +165,7 @@ func (t *trail) notFound(program string, c setting, problem, fix string) {
 	default:
 		f = t.add(finding.ProgramMissing, t.s.subject, t.at, program+" "+problem, fix)
 	}
-	if c.interprets == "" && testsFor(c.source, filepath.Base(program)) {
+	if c.interprets == "" && t.testsFor(c.source, filepath.Base(program)) {
 		f.Severity = record.SeverityInfo
 		f.Message += " It looks before it calls, and may do without."
 	}
@@ -191,9 +193,9 @@ func (t *trail) firstLine(file string, args []string, c setting) {
 	line, _, _ := bytes.Cut(head, []byte("\n"))
 	interpreter, isScript := strings.CutPrefix(string(line), "#!")
 	switch {
-	case isScript && strings.HasSuffix(interpreter, "\r"):
+	case isScript && strings.Contains(interpreter, "\r"):
 		t.add(finding.InterpreterMissing, t.s.subject, t.at,
-			file+" has Windows line endings, so the name of its interpreter ends in a carriage return.", "Convert it:\nperl -pi -e 's/\\r$//' "+quote(file))
+			file+" has Windows line endings or old Mac ones, so a carriage return is taken for part of its #! line.", convertLineEnds(file))
 	case isScript:
 		c.interprets, c.optional = file, false
 		t.run(slices.Concat(strings.Fields(interpreter), []string{file}, args), c)
@@ -207,4 +209,16 @@ func (t *trail) firstLine(file string, args []string, c setting) {
 		t.add(finding.InterpreterMissing, t.s.subject, t.at, fmt.Sprintf("%s does not begin with #!, so %s cannot start it.", file, t.s.starter),
 			"Make this its first line, or name another interpreter there:\n#!/bin/sh")
 	}
+}
+
+// toLineFeeds is a Perl expression that mends the line ends of Windows and of old Macs.
+const toLineFeeds = `s/\r\n?/\n/g`
+
+func convertLineEnds(file string) string {
+	return "Convert it:\nperl -pi -e '" + toLineFeeds + "' " + quote(file)
+}
+
+// carriageReturns reports shell code whose line ends a shell does not know.
+func (e *exam) carriageReturns(s *service, at place, file string) {
+	e.add(finding.Unreadable, s.subject, at, fmt.Sprintf("%s will not work: %v.", file, unitfile.ErrCarriageReturns), convertLineEnds(file))
 }

@@ -77,6 +77,8 @@ func (e *exam) checkPlistStart(s *service, at place) {
 		search, s.pathAt = "", place{file: envFile, key: keyShellFile}
 		if e.missing(s, at, envFile) {
 			e.add(finding.EnvFileMissing, s.subject, at, envFile+" does not exist, so the gateway gets none of its environment.", "Write it again:\nopenclaw gateway install --force")
+		} else if errors.Is(envErr, unitfile.ErrCarriageReturns) {
+			e.carriageReturns(s, at, envFile)
 		} else if envErr != nil && !e.absent(envFile) {
 			e.unknown(s.subject, "the job's environment", envErr)
 		}

@@ -1,8 +1,7 @@
 package doctor
 
 import (
-	"maps"
-	"path/filepath"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,21 +48,32 @@ func (t *trail) shellFile(file string, args []string, c setting) {
 		return
 	}
 	t.scripts[file] = true
-	if text, err := t.files.ReadFile(file); err == nil {
-		c.script, c.optional = file, true
+	c.script, c.optional = file, true
+	switch text, err := t.files.ReadFile(file); {
+	case errors.Is(err, unitfile.ErrTooLarge):
+		t.cannotRead(c, unitfile.ErrTooLarge)
+	case unitfile.HasCarriageReturns(string(text)):
+		t.carriageReturns(t.s, t.at, file)
+	case err == nil:
 		t.shellText(string(text), args, c)
 	}
 }
 
 // shellText reads shell code in order. Code that does not parse, such as zsh's own, is unknown.
 func (t *trail) shellText(text string, args []string, c setting) {
-	code, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if !t.spend(len(text), c) {
+		return
+	}
+	code, err := unitfile.ParseShell(text)
+	if errors.Is(err, unitfile.ErrTooDeep) {
+		t.giveUp(c, err)
+	}
 	if err != nil {
 		return
 	}
 	c.source, c.interprets = text, ""
 	r := &reading{trail: t, setting: c, args: args, assigned: map[string]bool{}, functions: map[string]*syntax.Stmt{}}
-	syntax.Walk(code, r.visit)
+	r.walk(code)
 }
 
 // reading is a shell's state part way through its code. Branches are not
@@ -76,6 +86,17 @@ type reading struct {
 	functions map[string]*syntax.Stmt // a body is nil once it has been read
 	// sourced means that another file may have set any variable.
 	sourced bool
+}
+
+// walk visits the nodes of code in order, as deep as the trail may go.
+func (r *reading) walk(code syntax.Node) {
+	syntax.Walk(code, func(node syntax.Node) bool {
+		if node != nil && r.trail.descend(r.setting) && r.visit(node) {
+			return true // Walk calls again with nil when it leaves the node
+		}
+		r.trail.depth--
+		return false
+	})
 }
 
 func (r *reading) visit(node syntax.Node) bool {
@@ -120,19 +141,25 @@ func (r *reading) assign(assigns []*syntax.Assign) {
 		if name == "PATH" {
 			value = strings.ReplaceAll(value, ":~/", ":"+r.vars["HOME"]+"/")
 		}
+		if len(value) > maxValue {
+			value = unknown
+		}
 		r.vars[name], r.assigned[name] = value, true
 	}
 }
 
 // expand returns the value of a word, which has unknown in it if only running would tell.
 func (r *reading) expand(word *syntax.Word) string {
+	if r.trail.gaveUp {
+		return unknown
+	}
 	value, ok := unitfile.ExpandWord(word, func(name string, hasDefault bool) string {
 		if value, set := r.vars[name]; set || hasDefault && !r.sourced && !strings.ContainsAny(name[:1], "0123456789@*") {
 			return value
 		}
 		return unknown
 	})
-	if !ok || len(value) > maxValue {
+	if !r.trail.spend(len(value), r.setting) || !ok || len(value) > maxValue {
 		return unknown + literalEnd(word)
 	}
 	return value
@@ -153,17 +180,24 @@ func literalEnd(word *syntax.Word) string {
 func (r *reading) words(words []*syntax.Word) []string {
 	var argv []string
 	for _, word := range words {
-		_, bare := word.Parts[0].(*syntax.ParamExp)
-		switch {
-		case r.source[word.Pos().Offset():min(int(word.End().Offset()), len(r.source))] == `"$@"`:
-			argv = append(argv, r.args...)
-		case bare:
-			argv = append(argv, strings.Fields(r.expand(word))...)
-		default:
-			argv = append(argv, r.expand(word))
+		fields := r.fields(word)
+		if !r.trail.spend(workOf(fields), r.setting) {
+			return nil
 		}
+		argv = append(argv, fields...)
 	}
 	return argv
+}
+
+// fields returns the arguments that one word becomes.
+func (r *reading) fields(word *syntax.Word) []string {
+	if r.source[word.Pos().Offset():min(int(word.End().Offset()), len(r.source))] == `"$@"` {
+		return r.args
+	}
+	if _, bare := word.Parts[0].(*syntax.ParamExp); bare {
+		return strings.Fields(r.expand(word))
+	}
+	return []string{r.expand(word)}
 }
 
 func (r *reading) call(call *syntax.CallExpr, stmt *syntax.Stmt) {
@@ -179,7 +213,7 @@ func (r *reading) call(call *syntax.CallExpr, stmt *syntax.Stmt) {
 		r.functions[argv[0]] = nil
 		if outer := r.args; body != nil {
 			r.args = argv[1:]
-			syntax.Walk(body, r.visit)
+			r.walk(body)
 			r.args = outer
 		}
 		return
@@ -192,14 +226,21 @@ func (r *reading) call(call *syntax.CallExpr, stmt *syntax.Stmt) {
 	}
 	c := r.setting
 	c.background = c.background || stmt.Background
-	if len(call.Assigns) > 0 {
-		c.vars = maps.Clone(c.vars)
-		for _, a := range call.Assigns {
-			c.vars[a.Name.Value] = r.expand(a.Value)
-		}
+	for _, a := range call.Assigns {
+		defer r.setForOneCommand(a.Name.Value, r.expand(a.Value))()
 	}
 	r.trail.run(argv, c)
 	r.optional = true // what follows may depend on what this did
+}
+
+// setForOneCommand sets a variable until undo is called. Copying them all would make a long script slow.
+func (r *reading) setForOneCommand(name, value string) (undo func()) {
+	old, wasSet := r.vars[name]
+	r.vars[name] = value
+	if !wasSet {
+		return func() { delete(r.vars, name) }
+	}
+	return func() { r.vars[name] = old }
 }
 
 func (r *reading) checkRedirects(redirects []*syntax.Redirect) {
@@ -226,10 +267,7 @@ func (r *reading) builtin(argv []string) bool {
 			r.dir = ""
 		}
 	case "source", ".", "eval":
-		text, err := r.trail.files.ReadFile(r.absolute(argv[min(1, len(argv)-1)]))
-		if r.sourced = true; err != nil || changesSetting.Match(text) {
-			r.vars["PATH"], r.vars["USER"] = unknown, unknown
-		}
+		r.sourceFile(r.absolute(argv[min(1, len(argv)-1)]))
 	case "shift":
 		r.args = []string{unknown}
 	case "set", "umask", "ulimit", "unset", "trap", "shopt":
@@ -241,7 +279,27 @@ func (r *reading) builtin(argv []string) bool {
 	return true
 }
 
+// sourceFile forgets what a file that the shell reads in may have changed.
+func (r *reading) sourceFile(file string) {
+	r.sourced = true
+	text, err := r.trail.files.ReadFile(file)
+	if !r.trail.spend(len(text), r.setting) {
+		return
+	}
+	if unitfile.HasCarriageReturns(string(text)) {
+		r.trail.carriageReturns(r.trail.s, r.trail.at, file)
+	}
+	if err != nil || changesSetting.Match(text) {
+		r.vars["PATH"], r.vars["USER"] = unknown, unknown
+	}
+}
+
 // testsFor reports whether shell code checks that a program exists.
-func testsFor(code, program string) bool {
-	return regexp.MustCompile(`(?:command -v|which|type(?: -\w+)?|hash|-x) +"?(?:\S*/)?` + regexp.QuoteMeta(strings.ToValidUTF8(filepath.Base(program), "")) + `\b`).MatchString(code)
+func (t *trail) testsFor(code, program string) bool {
+	const test = `(?:command -v|which|type(?: -\w+)?|hash|-x) +"?(?:\S*/)?`
+	key := [2]string{code, program}
+	if _, known := t.tested[key]; !known {
+		t.tested[key] = regexp.MustCompile(test + regexp.QuoteMeta(strings.ToValidUTF8(program, "")) + `\b`).MatchString(code)
+	}
+	return t.tested[key]
 }

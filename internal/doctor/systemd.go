@@ -133,7 +133,7 @@ func (e *exam) checkUnitFiles(s *service, envErr error, dir string, optional boo
 		if file, names := s.unit.Dropped(setting); names != nil {
 			e.add(finding.SettingIgnored, s.subject, place{file: file, key: setting.Key},
 				fmt.Sprintf("systemd does not set %s, because it takes only plain KEY=value lines: no `export`, and no byte order mark.", strings.Join(names, ", ")),
-				"Take those out:\nperl -pi -e 's/^(\\xEF\\xBB\\xBF)?(\\s*export\\s+)?//' "+quote(file))
+				"Take those out:\nperl -pi -e '"+toLineFeeds+`; s/^(\xEF\xBB\xBF)?(\h*export\h+)?//mg' `+quote(file))
 		}
 	}
 	if s.setting("StateDirectory").Value+s.setting("RuntimeDirectory").Value+s.setting("LogsDirectory").Value+s.setting("CacheDirectory").Value != "" {

@@ -1,7 +1,6 @@
 package unitfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -38,7 +37,7 @@ func parseEnvironmentFile(s string) []string {
 	}
 }
 
-var shellAssignment = pattern.New(`(?m)^[ \t]*(?:export[ \t]+|\x{feff})(\w+)=`)
+var shellAssignment = pattern.New(`(?:^|[\r\n])[ \t]*(?:export[ \t]+|\x{feff})(\w+)=`)
 
 // Dropped names the variables of an EnvironmentFile setting that systemd passes
 // over, because "export" or a byte order mark comes before them.
@@ -92,7 +91,13 @@ func environmentValue(s string) (value, rest string) {
 // source applies the assignments of a shell file to env without running it.
 // It fails on a line whose effect only a shell could tell.
 func (e environment) source(path string, data []byte) error {
-	file, err := syntax.NewParser().Parse(bytes.NewReader(data), "")
+	if HasCarriageReturns(string(data)) {
+		return fmt.Errorf("%s: %w", path, ErrCarriageReturns)
+	}
+	file, err := ParseShell(string(data))
+	if errors.Is(err, ErrTooDeep) {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	if err != nil {
 		perr, _ := errors.AsType[syntax.ParseError](err) // its text may quote a secret
 		return fmt.Errorf("%s:%d: this is not valid shell", path, perr.Pos.Line())

@@ -19,6 +19,9 @@ import (
 // MaxSize is the size of the largest file that is read.
 const MaxSize = 1 << 20
 
+// ErrTooLarge is the fault of a file of more than MaxSize bytes.
+var ErrTooLarge = errors.New("it is larger than 1 MiB")
+
 // Manager is what a service manager knows besides the files.
 type Manager struct {
 	// Env is what the manager hands to every service, as KEY=value. For
@@ -73,7 +76,7 @@ func readRegular(path string) ([]byte, error) {
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is not a regular file")
 	case info.Size() > MaxSize:
-		return nil, errors.New("it is larger than 1 MiB")
+		return nil, ErrTooLarge
 	}
 	f, err := os.Open(path)
 	if err != nil {

@@ -3,6 +3,7 @@ package unitfile
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -104,6 +105,9 @@ func (p *Plist) decode(data []byte) error {
 	if !bytes.HasPrefix(data, []byte("bplist")) {
 		data = plainXML(data)
 	}
+	if containers(data) > maxContainers {
+		return errors.New("it has too many arrays and dictionaries to be a launchd job")
+	}
 	if _, err := plist.Unmarshal(data, p); err != nil {
 		// The library's message can quote the file, so only its line is kept.
 		where := regexp.MustCompile(` on line \d+`).FindString(err.Error())
@@ -127,10 +131,26 @@ func (p *Plist) decode(data []byte) error {
 	return nil
 }
 
-// plainXML turns text into UTF-8 without comments or a declaration. launchd
+// maxContainers bounds the depth of the library's recursion. A calendar of every minute of the week has half as many.
+const maxContainers = 40_000
+
+// containers returns a number that the nesting of a property list cannot exceed, in any format.
+func containers(data []byte) (n uint64) {
+	const trailer = 32 // of a binary list; it has the number of objects at 8
+	if bytes.HasPrefix(data, []byte("bplist")) && len(data) > trailer {
+		return binary.BigEndian.Uint64(data[len(data)-trailer+8:])
+	}
+	for _, mark := range []string{"array", "dict", "plist", "(", "{"} {
+		n += uint64(bytes.Count(data, []byte(mark)))
+	}
+	return n
+}
+
+// plainXML turns text into UTF-8 and LF, without comments or a declaration. launchd
 // accepts "--" in a comment, and UTF-16; Go's XML reader accepts neither.
 func plainXML(data []byte) []byte {
 	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	var out []byte
 	for {
 		i := bytes.IndexByte(data, '<')

@@ -110,7 +110,7 @@ type logicalLine struct {
 
 // logicalLines drops comments and joins continued lines.
 func logicalLines(text string) []logicalLine {
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
+	text = strings.NewReplacer("\r\n", "\n", "\n\r", "\n", "\r", "\n", "\x00", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
 	var lines []logicalLine
 	var joined strings.Builder
 	start := 0

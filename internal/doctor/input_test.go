@@ -1,0 +1,140 @@
+package doctor
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func withEnds(text, end string) string { return strings.ReplaceAll(text, "\n", end) }
+
+func TestCarriageReturnsInShellCodeAreNamed(t *testing.T) {
+	const script = "#!/bin/sh\n# the brief\ntrue\n"
+	for _, end := range []string{"\n", "\r", "\r\n"} {
+		t.Run(fmt.Sprintf("%q", end), func(t *testing.T) {
+			judge := func(got report, finding string) {
+				t.Helper()
+				if end == "\n" {
+					got.is()
+				} else {
+					got.is(finding).says("carriage return")
+				}
+			}
+			r := newRig(t, "linux")
+			file := r.write("~/job.sh", withEnds(script, end))
+			judge(r.unit("ExecStart="+file), "error interpreter_missing")
+			judge(r.unit("ExecStart=/bin/sh "+file), "error unreadable")
+			judge(r.unit("ExecStart=/bin/sh -c '. "+r.write("~/vars", withEnds("# mine\nA=1\n", end))+"; true'"), "error unreadable")
+			r.unit("ExecStart=/usr/bin/python3 " + r.write("~/job.py", withEnds("import os\nprint(1)\n", end))).is()
+
+			r = newRig(t, "linux")
+			r.configure("[gateway]\nkind = 'none'")
+			r.scope.Status.Daemon.Running = true
+			r.answers["crontab -l"] = withEnds("# mine\n0 6 * * * /bin/true\n", end)
+			judge(r.installed(), "error unreadable")
+
+			r = newRig(t, "darwin")
+			env := r.write("~/job.env", withEnds("# mine\nexport A='1'\n", end))
+			judge(r.job("", "/bin/sh", r.path("~/.openclaw/service-env/ai.openclaw.gateway-env-wrapper.sh"), env, "/bin/true"), "error unreadable")
+		})
+	}
+}
+
+func TestAQuotedCarriageReturnIsNoLineEnd(t *testing.T) {
+	r := newRig(t, "linux")
+	r.unit("ExecStart=" + r.write("~/job.sh", "#!/bin/sh\nsed 's/\r\r/\r/'\n")).is()
+}
+
+func TestSystemdsFilesReadTheSameWithAnyLineEnd(t *testing.T) {
+	for _, end := range []string{"\n", "\r", "\r\n", "\n\r"} {
+		r := newRig(t, "linux")
+		env := r.write("~/job.env", withEnds("# mine\nA=1\nexport B=2\n", end))
+		unit := withEnds("[Service]\n# mine\nEnvironmentFile="+env+"\nExecStart=/usr/bin/env \\\n  gone\n", end)
+		r.check(r.install("job.service", unit)).is("error program_missing", "warning setting_ignored").says("does not set B", "Line:4")
+	}
+}
+
+func TestThePrintedFixesMendLineEnds(t *testing.T) {
+	if _, err := exec.LookPath("perl"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("perl is not installed")
+	}
+	for _, end := range []string{"\r", "\r\n"} {
+		r := newRig(t, "linux")
+		script, env := r.write("~/job.sh", withEnds("#!/bin/sh\ntrue\n", end)), r.write("~/job.env", withEnds("A=1\nexport B=2\n", end))
+		check := func() report { return r.unit("ExecStart="+script, "EnvironmentFile="+env) }
+		for _, f := range check().is("error interpreter_missing", "warning setting_ignored").list {
+			_, command, _ := strings.Cut(f.Fix, "\n")
+			must(t, exec.Command("/bin/sh", "-c", strings.ReplaceAll(command, r.home, r.Root+r.home)).Run())
+		}
+		check().is()
+	}
+}
+
+func numbered(n int, line func(i int) string) string {
+	var text strings.Builder
+	for i := range n {
+		text.WriteString(line(i) + "\n")
+	}
+	return text.String()
+}
+
+func TestScriptsWithoutBoundsAreRefusedByName(t *testing.T) {
+	const deep = "nested too deeply"
+	for name, tt := range map[string]struct{ script, says string }{
+		"subshells":     {strings.Repeat("(", 300_000), deep},
+		"spaced":        {strings.Repeat("( ", 300_000), deep},
+		"substitutions": {strings.Repeat(`"$(`, 300_000), deep},
+		"defaults":      {strings.Repeat("${a:-", 200_000), deep},
+		"conditions":    {strings.Repeat("if ", 300_000), deep},
+		"negations":     {"[[ " + strings.Repeat("! ", 300_000), deep},
+		"chain":         {strings.Repeat(":&&", 300_000) + ":", deep},
+		"sum":           {": $((" + strings.Repeat("1+", 300_000) + "1))", deep},
+		"functions":     {numbered(30_000, func(i int) string { return fmt.Sprintf("f%d() { f%d; }", i, i+1) }) + "f0", deep},
+		"own shell":     {`export A='sh -c "$A"; sh -c "$A"'; sh -c "$A"`, deep},
+		"doubling":      {numbered(64, func(i int) string { return fmt.Sprintf(`f%d() { f%d "$@" "$@"; }`, i, i+1) }) + "f0 a", "too many commands"},
+		"sourcing":      {strings.Repeat(". ~/job.sh\n", 3000), "too many commands"},
+		"huge":          {strings.Repeat("true\n", 300_000), "larger than 1 MiB"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "linux")
+			r.unit("ExecStart="+r.write("~/job.sh", "#!/bin/bash\n"+tt.script+"\n")).is("info unknown").says("job.sh", tt.says)
+		})
+	}
+}
+
+func TestLargeScriptsAreReadToTheirEnd(t *testing.T) {
+	for name, script := range map[string]string{
+		"commands":  strings.Repeat("if [ -f a ]; then cp \"$(dirname a)\" b; fi\n", 20_000),
+		"brackets":  strings.Repeat("echo '((((((((((' # ((((((((((\n", 30_000),
+		"nested":    strings.Repeat("( ", 100) + "true" + strings.Repeat(" )", 100),
+		"branches":  "if a; then b\n" + strings.Repeat("elif a; then b\n", 1000) + "fi",
+		"variables": numbered(30_000, func(i int) string { return fmt.Sprintf("v%d=1; A=1 cp a b", i) }),
+		"programs":  strings.Repeat("/bin/true a b\n", 10_000),
+		"repeats":   strings.Repeat("codex exec hi\n", 5000),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "linux")
+			r.unit("ExecStart=" + r.write("~/job.sh", "#!/bin/bash\n"+script+"\ncodex\n")).is("warning program_missing").says("codex")
+		})
+	}
+}
+
+func TestOtherFilesWithoutBoundsAreRefusedByName(t *testing.T) {
+	r := newRig(t, "darwin")
+	for _, text := range []string{strings.Repeat("(", 1_000_000), strings.Repeat("{a=", 300_000), "<plist>" + strings.Repeat("<array>", 140_000)} {
+		r.check(r.install("deep.plist", text)).is("error unreadable").says("too many")
+	}
+	everyMinute := strings.Repeat("<dict><key>Minute</key><integer>1</integer></dict>", 7*24*60)
+	r.job("<key>StartCalendarInterval</key><array>"+everyMinute+"</array>", "/bin/true").is()
+
+	wrapper := r.path("~/.openclaw/service-env/ai.openclaw.gateway-env-wrapper.sh")
+	r.job("", "/bin/sh", wrapper, r.write("~/job.env", strings.Repeat("(", 300_000)), "/bin/true").is("info unknown").says("nested too deeply")
+
+	r = newRig(t, "linux")
+	r.configure("[gateway]\nkind = 'none'")
+	r.scope.Status.Daemon.Running = true
+	r.answers["crontab -l"] = "0 6 * * * " + strings.Repeat("(", 300_000) + "\n"
+	r.installed().is("info unknown").says("nested too deeply")
+}

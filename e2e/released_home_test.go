@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -13,9 +14,11 @@ import (
 
 	"github.com/clawsup/clawsup/internal/audit"
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/standin"
+	"github.com/clawsup/clawsup/internal/store"
 )
 
 // releasedHomes has a folder for each release: the home that it wrote, what it
@@ -156,6 +159,7 @@ func openReleasedHome(t *testing.T, dir string) {
 	if told := readFile(t, h.path("told")); strings.Contains(told, "back from finished") || strings.Contains(told, "Not logged in") {
 		t.Errorf("old news was sent again:\n%s", told)
 	}
+	wantNothingDropped(s, dir)
 	wantText(t, "the metrics", h.get("/metrics"), `clawsup_restarts_total{state="completed"} 2`, `clawsup_job_zero_work_total{job_name="curator"} 1`)
 
 	// During an upgrade the old daemon starts the new program.
@@ -163,6 +167,33 @@ func openReleasedHome(t *testing.T, dir string) {
 	must(t, err)
 	if run := decode[record.Run](h.exec("/bin/sh", "-c", `clawsup run --order job <"$0"`, order).exits(0)); run.Job != "早报" || run.Result != "Nothing burned" || run.Slot.IsZero() {
 		t.Errorf("the old daemon's order gave %+v", run)
+	}
+}
+
+// wantNothingDropped checks that the daemon could read every record of the released home in dir, and still has its good configs.
+func wantNothingDropped(s *site, dir string) {
+	t := s.t
+	st, err := store.Open(t.Context(), filepath.Join(s.home.dir, "clawsup.db"))
+	must(t, err)
+	defer st.Close()
+	good, err := st.GoodConfigs(t.Context())
+	must(t, err)
+	files, err := filepath.Glob(filepath.Join(dir, "home", "configs", "good-*"))
+	if err != nil || len(files) == 0 {
+		t.Fatalf("%s has no good config: %v", dir, err)
+	}
+	for _, file := range files {
+		text := readFile(t, file)
+		hash := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+		if !s.keeps("good-*", text) || !slices.ContainsFunc(good, func(g record.GoodConfig) bool { return g.Hash == hash }) {
+			t.Errorf("%s is no longer a good config: %+v", filepath.Base(file), good)
+		}
+	}
+	untold, err := st.UntoldRows(t.Context())
+	must(t, err)
+	told, err := st.LatestIncident(t.Context(), incident.RecordUnreadable.Code, "store")
+	if err != nil || len(untold) > 0 || told.ID != "" {
+		t.Errorf("records were set aside: %+v, %q, %v", untold, told.Detail, err)
 	}
 }
 

@@ -220,5 +220,5 @@ func convertLineEnds(file string) string {
 
 // carriageReturns reports shell code whose line ends a shell does not know.
 func (e *exam) carriageReturns(s *service, at place, file string) {
-	e.add(finding.Unreadable, s.subject, at, fmt.Sprintf("%s will not work: %v.", file, unitfile.ErrCarriageReturns), convertLineEnds(file))
+	e.add(finding.Unreadable, s.subject, at, fmt.Sprintf("%s will not work as written: %v.", file, unitfile.ErrCarriageReturns), convertLineEnds(file))
 }

@@ -47,6 +47,16 @@ func TestAQuotedCarriageReturnIsNoLineEnd(t *testing.T) {
 	r.unit("ExecStart=" + r.write("~/job.sh", "#!/bin/sh\nsed 's/\r\r/\r/'\n")).is()
 }
 
+func TestOneLinePastedFromWindowsIsNamed(t *testing.T) {
+	const pasted = "A=1\nB=2\nexport C=3\r\nD=4\n"
+	r := newRig(t, "darwin")
+	r.job("", r.write("~/job.sh", "#!/bin/sh\n"+pasted)).is("error unreadable").says("carriage return")
+	r.job("", r.write("~/job.sh", "#!/bin/sh\nA='1'\r\ntrue\ntrue\n")).is("error unreadable")
+	r.job("", r.write("~/job.sh", "#!/bin/sh\n# a\r\ncat <<X\nHost: a\r\nX\ntrue\n")).is()
+	wrapper := r.path("~/.openclaw/service-env/ai.openclaw.gateway-env-wrapper.sh")
+	r.job("", "/bin/sh", wrapper, r.write("~/job.env", pasted), "/bin/true").is("error unreadable").says("carriage return")
+}
+
 func TestSystemdsFilesReadTheSameWithAnyLineEnd(t *testing.T) {
 	for _, end := range []string{"\n", "\r", "\r\n", "\n\r"} {
 		r := newRig(t, "linux")

@@ -109,6 +109,9 @@ func (r *reading) visit(node syntax.Node) bool {
 	case *syntax.DeclClause:
 		r.assign(n.Args)
 	case *syntax.Stmt:
+		if r.script != "" && unitfile.EndsInCarriageReturn(r.source, n) {
+			r.trail.carriageReturns(r.trail.s, r.trail.at, r.script)
+		}
 		if call, ok := n.Cmd.(*syntax.CallExpr); ok {
 			r.call(call, n)
 		} else if _, chain := n.Cmd.(*syntax.BinaryCmd); !chain {

@@ -91,10 +91,11 @@ func environmentValue(s string) (value, rest string) {
 // source applies the assignments of a shell file to env without running it.
 // It fails on a line whose effect only a shell could tell.
 func (e environment) source(path string, data []byte) error {
-	if HasCarriageReturns(string(data)) {
+	code := string(data)
+	if HasCarriageReturns(code) {
 		return fmt.Errorf("%s: %w", path, ErrCarriageReturns)
 	}
-	file, err := ParseShell(string(data))
+	file, err := ParseShell(code)
 	if errors.Is(err, ErrTooDeep) {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -106,6 +107,9 @@ func (e environment) source(path string, data []byte) error {
 	local.add(e.list()...)
 	lookup := func(name string, _ bool) string { return local[name] }
 	for _, stmt := range file.Stmts {
+		if EndsInCarriageReturn(code, stmt) {
+			return fmt.Errorf("%s:%d: %w", path, stmt.End().Line(), ErrCarriageReturns)
+		}
 		notPlain := fmt.Errorf("%s:%d: this is not a plain assignment, and only running it would show what it does", path, stmt.Pos().Line())
 		assigns, export := assignments(stmt)
 		if assigns == nil {

@@ -21,6 +21,26 @@ const wrapped = `<?xml version="1.0" encoding="UTF-8"?>
 <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
 </dict></plist>`
 
+func TestADamagedBinaryPlistIsAnErrorAndNoCrash(t *testing.T) {
+	whole := binaryPlist(t)
+	if err := new(Plist).decode([]byte(whole)); err != nil {
+		t.Fatal(err)
+	}
+	refused := 0
+	for at := range len(whole) {
+		for _, value := range []byte{0, 0x0f, 0x13, 0x4f, 0x6f, 0x7f, 0xaf, 0xdf, 0xff} {
+			damaged := []byte(whole)
+			damaged[at] = value
+			if new(Plist).decode(damaged) != nil {
+				refused++
+			}
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
+	}
+}
+
 func binaryPlist(t testing.TB) string {
 	var tree any
 	_, err := plist.Unmarshal(plainXML([]byte(wrapped)), &tree)

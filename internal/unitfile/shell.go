@@ -15,8 +15,8 @@ const maxCalls = 10_000
 var (
 	// ErrTooDeep is the fault of shell code that would exhaust the memory of its reader.
 	ErrTooDeep = errors.New("it is nested too deeply")
-	// ErrCarriageReturns is the fault of a file for which HasCarriageReturns is true.
-	ErrCarriageReturns = errors.New("its lines end in carriage returns, which a shell takes for part of a word")
+	// ErrCarriageReturns is the fault of shell code with the line ends of Windows or an old Mac.
+	ErrCarriageReturns = errors.New("it has lines that end in carriage returns, which a shell takes for part of a word")
 )
 
 // ParseShell parses shell code, and fails with ErrTooDeep where that would take too much memory.
@@ -48,4 +48,10 @@ func (r *shallowReader) Read(p []byte) (int, error) {
 func HasCarriageReturns(text string) bool {
 	feeds := strings.Count(text, "\n")
 	return feeds <= 1 && strings.Count(text, "\r") > feeds || 2*strings.Count(text, "\r\n") > feeds
+}
+
+// EndsInCarriageReturn reports whether a CR follows a statement of code. The parser takes it for a space, and a shell does not.
+func EndsInCarriageReturn(code string, stmt *syntax.Stmt) bool {
+	end := min(int(stmt.End().Offset()), len(code)) // the parser may put it on either side of the CR
+	return strings.HasSuffix(code[:end], "\r") || strings.HasPrefix(code[end:], "\r")
 }

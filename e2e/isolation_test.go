@@ -23,7 +23,8 @@ func TestTheTestsLeaveADevelopersGatewayAlone(t *testing.T) {
 	tests := "^(TestRunAdoptsACrontabLine|TestJobRunsWhenNothingCanBeRecorded|TestDoctorChecksTheFilesItIsGiven)$"
 	must(t, os.MkdirAll(developer.path("checkout", "e2e"), 0o700))
 	developer.exec("/bin/sh", "-c", `cd checkout/e2e && exec env "$@"`, "sh", "-u", sandboxEnv, binEnv+"="+sandboxBin,
-		"CLAWSUP_HOME="+developer.dir, "OPENCLAW_CONFIG_PATH="+g.config, filepath.Join(sandboxBin, "e2e.test"), "-test.v", "-test.run="+tests).
+		"CLAWSUP_HOME="+developer.dir, "OPENCLAW_CONFIG_PATH="+g.config,
+		filepath.Join(sandboxBin, "e2e.test"), "-test.v", "-test.run="+tests).
 		exits(0).says("--- PASS: TestRunAdoptsACrontabLine")
 	if chat := g.chat.containing(""); len(chat) != said || len(g.boots()) != 1 || !isMissing(developer.dir) {
 		t.Errorf("after %d boots, the developer's chat has %+v", len(g.boots()), chat)

@@ -31,7 +31,8 @@ func TestARunWhoseRecordHasLostItsSlotIsNotMissed(t *testing.T) {
 		wantFindings(t, g.now(), "task_missed brief")
 		g.update(func(tx *store.Tx) error {
 			_, err := tx.AddRun(record.Run{
-				ID: "brief-20000101T060000Z", Job: "brief", Source: record.SourceClawsup, Verdict: record.VerdictOK, StartedAt: day(1, "06:00"),
+				ID: "brief-20000101T060000Z", Job: "brief", Source: record.SourceClawsup,
+				Verdict: record.VerdictOK, StartedAt: day(1, "06:00"),
 			})
 			return err
 		})

@@ -31,7 +31,8 @@ func (e *exam) checkCrontab(ctx context.Context) {
 		return
 	}
 	if unitfile.HasCarriageReturns(table) || cronCarriageReturn.MatchString(table) {
-		e.add(finding.Unreadable, "crontab", place{}, "It has lines that end in carriage returns, which cron takes for part of a command or a value.",
+		e.add(finding.Unreadable, "crontab", place{},
+			"It has lines that end in carriage returns, which cron takes for part of a command or a value.",
 			"Convert it:\ncrontab -l | perl -pe '"+toLineFeeds+"' | crontab -")
 		table = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(table) // for what will be wrong after that
 	}

@@ -220,5 +220,6 @@ func convertLineEnds(file string) string {
 
 // carriageReturns reports shell code whose line ends a shell does not know.
 func (e *exam) carriageReturns(s *service, at place, file string) {
-	e.add(finding.Unreadable, s.subject, at, fmt.Sprintf("%s will not work as written: %v.", file, unitfile.ErrCarriageReturns), convertLineEnds(file))
+	message := fmt.Sprintf("%s will not work as written: %v.", file, unitfile.ErrCarriageReturns)
+	e.add(finding.Unreadable, s.subject, at, message, convertLineEnds(file))
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 )
 
+const envWrapper = "/Users/owner/.openclaw/service-env/ai.openclaw.gateway-env-wrapper.sh"
+
 func withEnds(text, end string) string { return strings.ReplaceAll(text, "\n", end) }
 
 func TestCarriageReturnsInShellCodeAreNamed(t *testing.T) {
@@ -37,7 +39,7 @@ func TestCarriageReturnsInShellCodeAreNamed(t *testing.T) {
 
 			r = newRig(t, "darwin")
 			env := r.write("~/job.env", withEnds("# mine\nexport A='1'\n", end))
-			judge(r.job("", "/bin/sh", r.path("~/.openclaw/service-env/ai.openclaw.gateway-env-wrapper.sh"), env, "/bin/true"), "error unreadable")
+			judge(r.job("", "/bin/sh", envWrapper, env, "/bin/true"), "error unreadable")
 		})
 	}
 }
@@ -53,8 +55,7 @@ func TestOneLinePastedFromWindowsIsNamed(t *testing.T) {
 	r.job("", r.write("~/job.sh", "#!/bin/sh\n"+pasted)).is("error unreadable").says("carriage return")
 	r.job("", r.write("~/job.sh", "#!/bin/sh\nA='1'\r\ntrue\ntrue\n")).is("error unreadable")
 	r.job("", r.write("~/job.sh", "#!/bin/sh\n# a\r\ncat <<X\nHost: a\r\nX\ntrue\n")).is()
-	wrapper := r.path("~/.openclaw/service-env/ai.openclaw.gateway-env-wrapper.sh")
-	r.job("", "/bin/sh", wrapper, r.write("~/job.env", pasted), "/bin/true").is("error unreadable").says("carriage return")
+	r.job("", "/bin/sh", envWrapper, r.write("~/job.env", pasted), "/bin/true").is("error unreadable").says("carriage return")
 }
 
 func TestSystemdsFilesReadTheSameWithAnyLineEnd(t *testing.T) {
@@ -92,6 +93,7 @@ func numbered(n int, line func(i int) string) string {
 
 func TestScriptsWithoutBoundsAreRefusedByName(t *testing.T) {
 	const deep = "nested too deeply"
+	doubling := numbered(64, func(i int) string { return fmt.Sprintf(`f%d() { f%d "$@" "$@"; }`, i, i+1) })
 	for name, tt := range map[string]struct{ script, says string }{
 		"subshells":     {strings.Repeat("(", 300_000), deep},
 		"spaced":        {strings.Repeat("( ", 300_000), deep},
@@ -103,7 +105,7 @@ func TestScriptsWithoutBoundsAreRefusedByName(t *testing.T) {
 		"sum":           {": $((" + strings.Repeat("1+", 300_000) + "1))", deep},
 		"functions":     {numbered(30_000, func(i int) string { return fmt.Sprintf("f%d() { f%d; }", i, i+1) }) + "f0", deep},
 		"own shell":     {`export A='sh -c "$A"; sh -c "$A"'; sh -c "$A"`, deep},
-		"doubling":      {numbered(64, func(i int) string { return fmt.Sprintf(`f%d() { f%d "$@" "$@"; }`, i, i+1) }) + "f0 a", "too many commands"},
+		"doubling":      {doubling + "f0 a", "too many commands"},
 		"sourcing":      {strings.Repeat(". ~/job.sh\n", 3000), "too many commands"},
 		"huge":          {strings.Repeat("true\n", 300_000), "larger than 1 MiB"},
 	} {
@@ -133,14 +135,16 @@ func TestLargeScriptsAreReadToTheirEnd(t *testing.T) {
 
 func TestOtherFilesWithoutBoundsAreRefusedByName(t *testing.T) {
 	r := newRig(t, "darwin")
-	for _, text := range []string{strings.Repeat("(", 1_000_000), strings.Repeat("{a=", 300_000), "<plist>" + strings.Repeat("<array>", 140_000)} {
+	for _, text := range []string{
+		strings.Repeat("(", 1_000_000), strings.Repeat("{a=", 300_000), "<plist>" + strings.Repeat("<array>", 140_000),
+	} {
 		r.check(r.install("deep.plist", text)).is("error unreadable").says("too many")
 	}
 	everyMinute := strings.Repeat("<dict><key>Minute</key><integer>1</integer></dict>", 7*24*60)
 	r.job("<key>StartCalendarInterval</key><array>"+everyMinute+"</array>", "/bin/true").is()
 
-	wrapper := r.path("~/.openclaw/service-env/ai.openclaw.gateway-env-wrapper.sh")
-	r.job("", "/bin/sh", wrapper, r.write("~/job.env", strings.Repeat("(", 300_000)), "/bin/true").is("info unknown").says("nested too deeply")
+	env := r.write("~/job.env", strings.Repeat("(", 300_000))
+	r.job("", "/bin/sh", envWrapper, env, "/bin/true").is("info unknown").says("nested too deeply")
 
 	r = newRig(t, "linux")
 	r.configure("[gateway]\nkind = 'none'")

@@ -34,7 +34,9 @@ func TestNothingOfTheDevelopersIsSeen(t *testing.T) {
 	must(t, err)
 	cmd := exec.Command(self, "-test.run=^"+t.Name()+"$")
 	cmd.Env = []string{decoyEnv + "=" + decoy, "PATH=" + decoy}
-	for _, name := range []string{"HOME", "CLAWSUP_HOME", "OPENCLAW_STATE_DIR", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "GOOGLE_API_KEY"} {
+	for _, name := range []string{
+		"HOME", "CLAWSUP_HOME", "OPENCLAW_STATE_DIR", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "GOOGLE_API_KEY",
+	} {
 		cmd.Env = append(cmd.Env, name+"="+decoy)
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -43,7 +43,8 @@ func (t *Tx) TakeIncidents() ([]record.Incident, error) {
 
 // LatestIncident returns the newest incident of a problem and subject. It is zero if there is none.
 func (r reader) LatestIncident(ctx context.Context, code, subject string) (record.Incident, error) {
-	i, err := first(collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE code = ? AND subject = ? ORDER BY seq DESC LIMIT 1", code, subject))
+	i, err := first(collect(ctx, r, scanIncident,
+		"SELECT id, body FROM incidents WHERE code = ? AND subject = ? ORDER BY seq DESC LIMIT 1", code, subject))
 	if errors.Is(err, ErrNotFound) {
 		return i, nil
 	}
@@ -61,12 +62,14 @@ func (r reader) UnsettledOf(ctx context.Context, codes []string) ([]record.Incid
 	if err != nil {
 		return nil, err
 	}
-	return collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE code IN (SELECT value FROM json_each(?)) AND NOT settled", list)
+	return collect(ctx, r, scanIncident,
+		"SELECT id, body FROM incidents WHERE code IN (SELECT value FROM json_each(?)) AND NOT settled", list)
 }
 
 // OpenIncidents returns the open incidents, newest first.
 func (r reader) OpenIncidents(ctx context.Context) ([]record.Incident, error) {
-	return collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE NOT settled AND state = 'open' ORDER BY opened_at DESC, seq DESC")
+	return collect(ctx, r, scanIncident,
+		"SELECT id, body FROM incidents WHERE NOT settled AND state = 'open' ORDER BY opened_at DESC, seq DESC")
 }
 
 // Incidents returns those that are open, or have been at any time since, newest first.

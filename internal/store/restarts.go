@@ -38,7 +38,8 @@ func (r reader) Restart(ctx context.Context, id string) (record.Restart, error) 
 
 // Restarts returns up to limit restarts asked for since a time, newest first.
 func (r reader) Restarts(ctx context.Context, since time.Time, limit int) ([]record.Restart, error) {
-	return collect(ctx, r, scanRestart, "SELECT id, body FROM restarts WHERE created_at >= ? ORDER BY seq DESC LIMIT ?", millis(since), limit)
+	return collect(ctx, r, scanRestart,
+		"SELECT id, body FROM restarts WHERE created_at >= ? ORDER BY seq DESC LIMIT ?", millis(since), limit)
 }
 
 // OpenRestarts returns the restarts for which anything is still owed, oldest first.
@@ -48,7 +49,8 @@ func (r reader) OpenRestarts(ctx context.Context) ([]record.Restart, error) {
 
 // LastStarted returns the restart that last restarted the gateway on request, or ErrNotFound.
 func (r reader) LastStarted(ctx context.Context) (record.Restart, error) {
-	return first(collect(ctx, r, scanRestart, "SELECT id, body FROM restarts WHERE recovery = 0 AND started_at > 0 ORDER BY started_at DESC LIMIT 1"))
+	return first(collect(ctx, r, scanRestart,
+		"SELECT id, body FROM restarts WHERE recovery = 0 AND started_at > 0 ORDER BY started_at DESC LIMIT 1"))
 }
 
 // RestartTimes returns when the gateway was restarted between two times, on

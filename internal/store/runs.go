@@ -114,7 +114,8 @@ func (r reader) Runs(ctx context.Context, f RunFilter) ([]record.Run, error) {
 	if f.Source != "" {
 		where, args = where+" AND source = ?", append(args, f.Source)
 	}
-	return collect(ctx, r, scanRun, "SELECT id, body, delivery FROM runs WHERE "+where+" ORDER BY started_at DESC, seq DESC LIMIT ?", append(args, limit)...)
+	return collect(ctx, r, scanRun,
+		"SELECT id, body, delivery FROM runs WHERE "+where+" ORDER BY started_at DESC, seq DESC LIMIT ?", append(args, limit)...)
 }
 
 // RunningRuns returns the runs that are marked running, oldest first.
@@ -130,7 +131,8 @@ func (r reader) UnearnedDeliveries(ctx context.Context) ([]record.Run, error) {
 
 // LastStartedRun returns the latest run of one of clawsup's jobs that was not skipped or missed, or ErrNotFound.
 func (r reader) LastStartedRun(ctx context.Context, job string) (record.Run, error) {
-	return first(collect(ctx, r, scanRun, `SELECT id, body, delivery FROM runs WHERE job = ? AND source = ? AND verdict NOT IN ('skipped', 'missed')
+	return first(collect(ctx, r, scanRun,
+		`SELECT id, body, delivery FROM runs WHERE job = ? AND source = ? AND verdict NOT IN ('skipped', 'missed')
 		ORDER BY started_at DESC, seq DESC LIMIT 1`, job, record.SourceClawsup))
 }
 

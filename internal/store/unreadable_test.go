@@ -16,14 +16,17 @@ func fillPair(tx *Tx) error {
 	err := errors.Join(tx.SetPause(&record.Pause{}), tx.EditAuditLog(func(log *record.AuditLog) { log.Reviews = 1 }))
 	for _, name := range []string{"sick", "twin"} {
 		run := record.Run{ID: name, Job: name, Source: record.SourceClawsup, StartedAt: now, Verdict: record.VerdictOK}
-		running := record.Run{ID: name + "-running", Job: "slow", Source: record.SourceClawsup, StartedAt: now, Verdict: record.VerdictRunning}
+		running := run
+		running.ID, running.Job, running.Verdict = name+"-running", "slow", record.VerdictRunning
 		_, unadded := tx.AddRuns([]record.Run{run, running})
-		message := record.Message{Note: record.Note{ID: name, Text: "news", CreatedAt: now}, Channel: "gateway", Delivery: record.DeliveryPending}
-		message.Chat = record.Chat{Channel: "telegram", To: "4242"}
+		message := record.Message{Note: record.Note{ID: name, Text: "news", CreatedAt: now}, Channel: "gateway"}
+		message.Chat, message.Delivery = record.Chat{Channel: "telegram", To: "4242"}, record.DeliveryPending
 		err = errors.Join(err, unadded, tx.Enqueue(message), tx.SaveAttempt(message, &record.Failure{Place: name}),
 			tx.SaveAutomation(record.Automation{ID: name}),
 			tx.SaveRestart(record.Restart{Request: record.Request{ID: name}, CreatedAt: now, State: record.RestartAwaitingApproval}),
-			tx.SaveIncident(record.Incident{ID: name, Code: name, State: record.IncidentOpen, Severity: record.SeverityError, OpenedAt: now}))
+			tx.SaveIncident(record.Incident{
+				ID: name, Code: name, State: record.IncidentOpen, Severity: record.SeverityError, OpenedAt: now,
+			}))
 	}
 	return err
 }

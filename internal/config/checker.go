@@ -9,9 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -114,15 +111,11 @@ func (c checker) secret(key string, value *secret.Value, file, env string) (give
 		c.fail(key, "is given more than once; keep one of %s, %[1]s_file and %[1]s_env", key)
 	case file != "":
 		c.path(key+"_file", &file)
-		data, err := os.ReadFile(file)
-		if err == nil {
-			data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		read, err := c.doc.files.read(file)
+		if err != nil {
+			c.unresolved(key+"_file", "%v", err)
 		}
-		if *value = secret.Value(strings.TrimSpace(string(data))); err != nil {
-			c.unresolved(key+"_file", "cannot read the secret: %v", err)
-		} else if *value == "" {
-			c.unresolved(key+"_file", "%s is empty; put the secret in it", file)
-		}
+		*value, c.doc.fromFiles[file] = read, read
 	case env != "":
 		c.doc.variables = append(c.doc.variables, env)
 		if *value = secret.Value(strings.TrimSpace(os.Getenv(env))); *value == "" {

@@ -6,16 +6,12 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
+	"maps"
 	"path/filepath"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/clawsup/clawsup/internal/secret"
 )
@@ -44,12 +40,19 @@ type Config struct {
 	Automations []Automation `toml:"automation"`
 
 	// Unresolved lists the secrets that this process could not read from their
-	// file or variable. They are left empty, so that everything else still works.
+	// file or variable. Each is left empty, or as it was last read, so that everything else still works.
 	Unresolved Problems `toml:"-"`
 	// Secrets has every secret in the config, for masking.
 	Secrets []secret.Value `toml:"-"`
 	// Variables names the environment variables that secrets are taken from.
 	Variables []string `toml:"-"`
+
+	// Fault is what is wrong with the file, when this config stands in for it.
+	Fault Problems `toml:"-"`
+	// Lacking is set when this is only the sound part of a config. It names the tables that have something left out.
+	Lacking []Table `toml:"-"`
+	// bad has the sections that were left out.
+	bad []section
 }
 
 func defaults() *Config {
@@ -87,30 +90,37 @@ func (cfg *Config) check(c checker) {
 	checkAutomations(c, cfg.Automations, cfg.Gateway)
 }
 
-// Load reads the config at path. A missing file gives the defaults. Any error is Problems.
-func Load(path string) (*Config, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return Parse(path, nil)
-	}
-	var data []byte
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxSize+1))
-	}
-	switch {
-	case err != nil:
-		return nil, Problems{{File: path, Message: fmt.Sprintf("cannot be read (%v); check its owner and mode", err)}}
-	case len(data) > MaxSize:
+// Read reads a stream as the config at path. Any error is Problems.
+func Read(path string, stream io.Reader) (*Config, error) {
+	data, err := io.ReadAll(io.LimitReader(stream, MaxSize+1))
+	if len(data) > MaxSize {
 		return nil, Problems{{File: path, Message: "is larger than 4 MiB, the limit; check that it is the right file"}}
+	}
+	if err == nil {
+		data, err = decode(data)
+	}
+	if err != nil {
+		return nil, unreadable(path, err)
 	}
 	return Parse(path, data)
 }
 
+func unreadable(path string, err error) Problems {
+	return Problems{{File: path, Message: fmt.Sprintf("cannot be read (%v); check that it is the right file, and its owner and mode", err)}}
+}
+
 // Parse reads data as the config at path. Any error is Problems.
 func Parse(path string, data []byte) (*Config, error) {
+	cfg, problems := parseWith(newSecretFiles(), path, data)
+	if problems != nil {
+		return nil, problems
+	}
+	return cfg, nil
+}
+
+func parseWith(files secretFiles, path string, data []byte) (*Config, Problems) {
 	cfg := defaults()
-	doc := &document{path: path, dir: filepath.Dir(path), lines: map[string]int{}}
+	doc := &document{path: path, dir: filepath.Dir(path), lines: map[string]int{}, files: files, fromFiles: map[string]secret.Value{}}
 	doc.scan(data)
 	if len(doc.problems) == 0 {
 		if err := toml.Unmarshal(data, cfg); err != nil {
@@ -122,6 +132,7 @@ func Parse(path string, data []byte) (*Config, error) {
 	if len(doc.problems) > 0 {
 		return nil, doc.problems.sorted()
 	}
+	maps.Copy(files.lastGood, doc.fromFiles)
 	cfg.Unresolved, cfg.Secrets, cfg.Variables = doc.unresolved, doc.secrets, doc.variables
 	return cfg, nil
 }

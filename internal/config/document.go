@@ -27,6 +27,9 @@ type document struct {
 	unresolved Problems
 	secrets    []secret.Value
 	variables  []string
+
+	files     secretFiles
+	fromFiles map[string]secret.Value // by path
 }
 
 var entryIndex = pattern.New(`\[\d+\]`)
@@ -128,26 +131,46 @@ func (s *scanner) child(at place, name string) place {
 		child.typ = keys[i].typ
 		return child
 	}
-	nearest := slices.MinFunc(keys, func(a, b place) int {
-		return levenshtein.ComputeDistance(a.key, strings.ToLower(name)) - levenshtein.ComputeDistance(b.key, strings.ToLower(name))
+	return s.fail(child, "unknown key; the nearest known one is %q", nearest(name, namesOf(keys)))
+}
+
+// nearest returns the known key that name is most likely a slip for.
+func nearest(name string, known []string) string {
+	name = strings.ToLower(name)
+	return slices.MinFunc(known, func(a, b string) int {
+		return levenshtein.ComputeDistance(a, name) - levenshtein.ComputeDistance(b, name)
 	})
-	return s.fail(child, "unknown key; the nearest known one is %q", nearest.key)
 }
 
 // keysOf lists the keys of a table. It remembers them, since every command reads every job.
 func (s *scanner) keysOf(table reflect.Type) []place {
 	if s.keys[table] == nil {
-		for _, field := range reflect.VisibleFields(table) {
-			if field.Type.Kind() == reflect.Pointer {
-				field.Type = field.Type.Elem()
-			}
-			if key := field.Tag.Get("toml"); key != "" && key != "-" {
-				s.keys[table] = append(s.keys[table], place{key, field.Type})
-			}
-		}
+		s.keys[table] = fieldsOf(table)
 	}
 	return s.keys[table]
 }
+
+func fieldsOf(table reflect.Type) (keys []place) {
+	for _, field := range reflect.VisibleFields(table) {
+		if field.Type.Kind() == reflect.Pointer {
+			field.Type = field.Type.Elem()
+		}
+		if key := field.Tag.Get("toml"); key != "" && key != "-" {
+			keys = append(keys, place{key, field.Type})
+		}
+	}
+	return keys
+}
+
+func namesOf(keys []place) (names []string) {
+	for _, known := range keys {
+		names = append(names, known.key)
+	}
+	return names
+}
+
+// topKeys names the tables and lists at the top of the config.
+func topKeys() []string { return namesOf(fieldsOf(reflect.TypeFor[Config]())) }
 
 func (s *scanner) header(at place, double bool) place {
 	switch {

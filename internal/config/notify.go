@@ -106,7 +106,6 @@ func checkNotify(root checker, channels []Notify, gateway Kind) {
 }
 
 func (n *Notify) checkKeys(c checker) {
-	unresolved := len(c.doc.unresolved)
 	given := map[string]bool{
 		"url":     c.secret("url", &n.URL, n.URLFile, n.URLEnv),
 		"token":   c.secret("token", &n.Token, n.TokenFile, n.TokenEnv),
@@ -115,7 +114,7 @@ func (n *Notify) checkKeys(c checker) {
 		"to":      c.has("to"),
 		"command": c.has("command"),
 	}
-	n.Unusable = len(c.doc.unresolved) > unresolved
+	n.Unusable = given["url"] && n.URL == "" || given["token"] && n.Token == "" || given["secret"] && n.Secret == ""
 	needed, optional := n.Kind.keys()
 	for _, key := range []string{"url", "token", "secret", "chat_id", "to", "command"} {
 		switch isNeeded := slices.Contains(needed, key); {

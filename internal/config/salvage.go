@@ -1,0 +1,158 @@
+package config
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/clawsup/clawsup/internal/pattern"
+)
+
+// Table is the name of a table or a list at the top of the config.
+type Table string
+
+// The tables whose absence matters to others.
+const (
+	TableGateway    Table = "gateway"
+	TableRestart    Table = "restart"
+	TableHTTP       Table = "http"
+	TableJob        Table = "job"
+	TableAutomation Table = "automation"
+)
+
+// section is one table or one entry of a list, as it is written.
+type section struct {
+	table Table // empty for what stands before the first header
+	line  int
+	text  []byte
+	// unread stands for a whole file that cannot be read, and so may hold anything.
+	unread bool
+}
+
+// header also matches one that has lost the brackets of one side.
+var header = pattern.New(`^\s*(?:\[+\s*(\w+)\s*\]*|(\w+)\]+)\s*(?:#.*)?\s*$`)
+
+// tableOf returns the table that a line opens or was meant to open, and "" if it opens none.
+func tableOf(line []byte) Table {
+	m := header.FindStringSubmatch(string(line))
+	if m == nil {
+		return ""
+	}
+	// [expect] is a slip for [job.expect]. It must spoil its job, which would otherwise pass with no evidence.
+	ofJob := []string{"expect", "env", "patterns"}
+	meant := nearest(m[1]+m[2], slices.Concat(topKeys(), ofJob))
+	if slices.Contains(ofJob, meant) {
+		return ""
+	}
+	return Table(meant)
+}
+
+func split(text []byte) []section {
+	sections, number := []section{{line: 1}}, 0
+	for line := range bytes.Lines(text) {
+		number++
+		if table := tableOf(line); table != "" {
+			sections = append(sections, section{table: table, line: number})
+		}
+		last := &sections[len(sections)-1]
+		last.text = append(last.text, line...)
+	}
+	return sections
+}
+
+// salvage returns the config of a bad text's sound sections.
+func (s *Source) salvage(text []byte) *Config {
+	var sound, bad []section
+	// Each is read alone first, since the parser stops at a syntax error, and may place it far too late.
+	for _, part := range split(text) {
+		if toml.Unmarshal(part.text, &map[string]any{}) == nil {
+			sound = append(sound, part)
+		} else {
+			bad = append(bad, part)
+		}
+	}
+	for {
+		cfg, problems := parseWith(s.secrets, s.path, join(sound))
+		if problems == nil {
+			return s.withoutBad(cfg, bad, sound)
+		}
+		var rest []section
+		for _, part := range sound {
+			if slices.ContainsFunc(problems, part.has) {
+				bad = append(bad, part)
+			} else {
+				rest = append(rest, part)
+			}
+		}
+		if len(rest) == len(sound) { // a fault with no line could be anywhere
+			return s.withoutBad(s.checkedDefaults(), slices.Concat(bad, sound), nil)
+		}
+		sound = rest
+	}
+}
+
+func (s *Source) checkedDefaults() *Config {
+	cfg, _ := parseWith(s.secrets, s.path, nil) // the defaults have no fault
+	return cfg
+}
+
+// join puts each section on the lines that it had.
+func join(sections []section) (text []byte) {
+	line := 1
+	for _, part := range sections {
+		text = append(text, bytes.Repeat([]byte("\n"), part.line-line)...)
+		text = append(text, part.text...)
+		line = part.line + bytes.Count(part.text, []byte("\n"))
+	}
+	return text
+}
+
+func (s section) has(p Problem) bool {
+	return p.Line >= s.line && p.Line <= s.line+bytes.Count(bytes.TrimSuffix(s.text, []byte("\n")), []byte("\n"))
+}
+
+// withoutBad makes cfg, which has only the sound sections, safe to go by: where a default could do harm, it does less.
+func (s *Source) withoutBad(cfg *Config, bad, sound []section) *Config {
+	cfg.bad = bad
+	among := func(sections []section, table Table) bool {
+		return slices.ContainsFunc(sections, func(part section) bool { return part.table == table })
+	}
+	for _, key := range topKeys() {
+		// Keys before the first header may have lost any header that the file has not got.
+		if table := Table(key); among(bad, table) || among(bad, "") && !among(sound, table) {
+			cfg.Lacking = append(cfg.Lacking, table)
+		}
+	}
+	// A home that has accepted the defaults has had its gateway watched by them.
+	ranOnDefaults := s.hasAccepted && !saysSomething(s.accepted)
+	if cfg.Lacks(TableGateway) && !ranOnDefaults {
+		cfg.Gateway.Kind = KindNone
+	}
+	if cfg.Lacks(TableRestart) {
+		cfg.Restart.RequireApproval = true
+	}
+	mentionsToken := func(part section) bool { return bytes.Contains(bytes.ToLower(part.text), []byte("token")) }
+	if cfg.Lacks(TableHTTP) || cfg.HTTP.Token == "" && slices.ContainsFunc(bad, mentionsToken) {
+		cfg.HTTP.Listen = ""
+	}
+	return cfg
+}
+
+// Lacks reports whether a table, or an entry of a list, was left out for its faults.
+func (cfg *Config) Lacks(table Table) bool { return slices.Contains(cfg.Lacking, table) }
+
+// Doubts reports whether a job has no entry here, but seems to have one that is bad. What it must prove is then unknown.
+func (cfg *Config) Doubts(job string) bool {
+	if _, found := cfg.Job(job); found || cfg.bad == nil {
+		return false
+	}
+	asValue := regexp.MustCompile(`(?m)[="'“‘]\s*` + regexp.QuoteMeta(job) + `\s*($|["'”’#])`)
+	return slices.ContainsFunc(cfg.bad, func(part section) bool {
+		// Any table may have run into a job whose header is missing.
+		return part.unread || asValue.MatchString(strings.ReplaceAll(norm.NFC.String(string(part.text)), "\u00a0", " "))
+	})
+}

@@ -39,6 +39,8 @@ type Options struct {
 	Tell func(context.Context, record.Note)
 	// Moved is called when Progress has changed, and Back when a new gateway has been verified.
 	Moved, Back func()
+	// Beat is called on each turn of Run, which come at least every idleTick, however long a restart takes.
+	Beat func()
 	// Fault logs what went wrong in an activity; nil means that it went well.
 	Fault func(activity string, err error)
 }
@@ -121,6 +123,7 @@ func (m *Manager) Run(ctx context.Context) error {
 		})
 	}
 	for first := true; ; first = false {
+		m.o.Beat()
 		changed := m.o.Store.Changed()
 		wait := m.dispatch(ctx, first, spawn)
 		select {

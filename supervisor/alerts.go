@@ -61,17 +61,22 @@ func openStore(ctx context.Context, home config.Home) (st *store.Store, fault, e
 
 func (d *daemon) alertsPart() part {
 	d.reporter, d.storeFaults = incident.NewReporter(d.store, d.book, d.Log), make(chan error, 1)
-	return part{foreground: true, loops: []func(context.Context) error{d.tickIncidents}, report: d.reportAlerts, routes: func(server *control.Server) {
+	return part{foreground: true, loops: []loop{{"incident", d.tickIncidents}}, report: d.reportAlerts, routes: func(server *control.Server) {
 		control.Handle(server, control.Incidents, func(ctx context.Context, _ control.Caller, _ control.None) ([]record.Incident, error) {
 			return d.reporter.Open(ctx)
 		})
 	}}
 }
 
-func (d *daemon) tickIncidents(ctx context.Context) error {
+func (d *daemon) tickIncidents(ctx context.Context, h *heartbeat) error {
+	suspect := true // an earlier daemon may have been stuck
 	for {
 		changed, wait := d.store.Changed(), incidentTick
-		d.pulse.beat("incident", wait)
+		h.beat()
+		if stuck := d.pulse.check(); stuck != nil || suspect {
+			d.reportPulse(ctx, stuck)
+			suspect = stuck != nil
+		}
 		if next := d.reporter.Tick(ctx); !next.IsZero() {
 			wait = min(wait, time.Until(next))
 		}

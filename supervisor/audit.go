@@ -20,11 +20,13 @@ const (
 	auditRetry, auditRetryLimit = time.Minute, time.Hour
 	// auditDoctorLimit bounds doctor's share of an audit.
 	auditDoctorLimit = time.Minute
+	// auditLimit covers doctor, and the wait for an audit that a command is writing.
+	auditLimit = 5 * time.Minute
 )
 
 func (d *daemon) auditPart() part {
 	return part{
-		loops: []func(context.Context) error{d.keepAuditing},
+		loops: []loop{{"audit", d.keepAuditing}},
 		report: func(ctx context.Context, status *record.Status) (err error) {
 			status.Audit, err = audit.Status(ctx, d.store, d.config.get().Audit, status.Time)
 			return err
@@ -32,7 +34,7 @@ func (d *daemon) auditPart() part {
 	}
 }
 
-func (d *daemon) keepAuditing(ctx context.Context) error {
+func (d *daemon) keepAuditing(ctx context.Context, h *heartbeat) error {
 	var reviews sync.WaitGroup
 	defer reviews.Wait()
 	var retry time.Duration // 0 unless the last attempt failed
@@ -43,17 +45,20 @@ func (d *daemon) keepAuditing(ctx context.Context) error {
 		d.fault("plan the audits", err)
 		switch {
 		case err != nil:
-			rest(ctx, auditTick, reloaded)
+			h.rest(ctx, auditTick, reloaded)
 		case plan.Trigger == "":
 			retry = 0
+			h.idle()
 			awaitPlan(ctx, plan.Next, changed, reloaded)
+			h.beat()
 		default:
 			if plan.Missed != nil && retry == 0 { // one that keeps failing is not missed as well
 				d.report(ctx, incident.AuditMissed, true, *plan.Missed)
 			}
+			h.allow(auditLimit)
 			if !d.auditNow(ctx, cfg, plan.Trigger, &reviews) {
 				retry = min(max(2*retry, auditRetry), auditRetryLimit)
-				rest(ctx, min(retry, max(time.Until(plan.Next), auditRetry)), reloaded)
+				h.rest(ctx, min(retry, max(time.Until(plan.Next), auditRetry)), reloaded)
 			}
 		}
 	}

@@ -19,13 +19,15 @@ const (
 	cronEcho = 2 * time.Second
 	// cronRedial is the wait after a failed look, unless the watch has news sooner.
 	cronRedial = 10 * time.Second
+	// cronLookLimit allows a look its many calls and checks, each of which may take a minute.
+	cronLookLimit = 2 * time.Hour
 )
 
 // automationsPart follows the gateway's own cron jobs. It comes after the part that lists jobs in a status.
 func (d *daemon) automationsPart() part {
 	follower := automation.NewFollower(d.store, d.started)
 	return part{
-		loops: []func(context.Context) error{func(ctx context.Context) error { return d.followAutomations(ctx, follower) }},
+		loops: []loop{{"automation", func(ctx context.Context, h *heartbeat) error { return d.followAutomations(ctx, h, follower) }}},
 		report: func(ctx context.Context, status *record.Status) (err error) {
 			status.Jobs, err = follower.Describe(ctx, status.Jobs)
 			return err
@@ -33,44 +35,52 @@ func (d *daemon) automationsPart() part {
 	}
 }
 
-func (d *daemon) followAutomations(ctx context.Context, follower *automation.Follower) error {
+func (d *daemon) followAutomations(ctx context.Context, h *heartbeat, follower *automation.Follower) error {
 	for {
 		seen, news := d.seen.watch()
 		cfg, reloaded := d.config.watch()
 		wait := cfg.Gateway.PollInterval.Duration
 		var err error
 		switch {
+		case lacksAutomations(cfg):
+			wait, news = math.MaxInt64, reloaded
 		case cfg.Gateway.Kind != config.KindOpenClaw:
 			err, wait, news = follower.Review(ctx, cfg, d.book(), time.Now()), math.MaxInt64, reloaded
 		case !seen.Ready:
 			err = follower.Review(ctx, cfg, d.book(), time.Now())
 		default:
-			if err, wait = d.followConnection(ctx, follower), min(wait, cronRedial); err == nil {
+			if err, wait = d.followConnection(ctx, h, follower), min(wait, cronRedial); err == nil {
 				wait = min(wait, cronEcho) // it may be back before the watch has seen it go
 			}
 		}
 		if !errors.Is(err, openclaw.ErrUnavailable) { // that is the watch's to report
 			d.fault("follow the gateway's jobs", err)
 		}
-		if !rest(ctx, wait, news) {
+		if !h.rest(ctx, wait, news) {
 			return nil
 		}
 	}
 }
 
+// lacksAutomations means that a run could pass without the evidence that its owner wants. The gateway keeps its runs for later.
+func lacksAutomations(cfg *config.Config) bool {
+	return cfg.Lacks(config.TableAutomation) || cfg.Lacks(config.TableGateway)
+}
+
 // followConnection looks at each pushed event and each poll, for as long as one connection lasts.
-func (d *daemon) followConnection(ctx context.Context, follower *automation.Follower) error {
+func (d *daemon) followConnection(ctx context.Context, h *heartbeat, follower *automation.Follower) error {
 	client, err := d.dial(ctx)
 	if err != nil {
 		return err
 	}
+	defer h.beat()
 	defer client.Close()
 	next := time.NewTimer(0)
 	defer next.Stop()
 	pushed := false
 	for err == nil {
 		cfg, reloaded := d.config.watch()
-		if cfg.Gateway.Kind != config.KindOpenClaw {
+		if cfg.Gateway.Kind != config.KindOpenClaw || lacksAutomations(cfg) {
 			return nil
 		}
 		var stored <-chan struct{}
@@ -80,6 +90,7 @@ func (d *daemon) followConnection(ctx context.Context, follower *automation.Foll
 				return err
 			}
 		}
+		h.idle()
 		select {
 		case <-ctx.Done():
 			return nil
@@ -94,12 +105,14 @@ func (d *daemon) followConnection(ctx context.Context, follower *automation.Foll
 				next.Reset(cronBurst)
 			}
 		case <-next.C:
+			h.allow(cronLookLimit)
 			err = follower.Look(ctx, client, cfg, d.book(), time.Now())
 			if next.Reset(cfg.Gateway.PollInterval.Duration); pushed {
 				next.Reset(min(cronEcho, cfg.Gateway.PollInterval.Duration))
 			}
 			pushed = false
 		}
+		h.beat()
 	}
 	return err
 }

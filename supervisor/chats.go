@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,7 +11,9 @@ import (
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
+	"github.com/clawsup/clawsup/restart"
 )
 
 // chatGateway is the gateway as the outbox uses it.
@@ -37,9 +38,9 @@ func (c chatGateway) install() openclaw.Install {
 		return openclaw.Install{}
 	}
 	good, _ := filepath.Glob(filepath.Join(c.daemon.Home.Configs(), "good-*")) // the pattern is sound
-	slices.SortFunc(good, func(a, b string) int { return stampOf(b).modified.Compare(stampOf(a).modified) })
+	slices.SortFunc(good, func(a, b string) int { return regular.StampOf(b).Modified.Compare(regular.StampOf(a).Modified) })
 	for _, file := range slices.Concat([]string{g.ConfigFile()}, good, []string{g.Install.LastGoodFile}) {
-		if data, err := os.ReadFile(file); err == nil {
+		if data, err := regular.ReadFile(file, restart.MaxConfig); err == nil {
 			if install := g.Install.WithConfig(data); install.Unread == nil {
 				return install
 			}

@@ -43,7 +43,7 @@ type selfReport struct {
 	down []string
 }
 
-func (c *checkup) run(ctx context.Context) error {
+func (c *checkup) run(ctx context.Context, h *heartbeat) error {
 	var refound time.Time
 	for {
 		v, changed := c.verdict.watch()
@@ -61,7 +61,7 @@ func (c *checkup) run(ctx context.Context) error {
 		if time.Since(v.servedAt) < wait || c.hasDownChannel() {
 			wait = max(cfg.ProbeInterval.Duration, checkupEvery/2)
 		}
-		if !rest(ctx, wait, changed) {
+		if !h.rest(ctx, wait, changed) {
 			return nil
 		}
 	}
@@ -80,7 +80,7 @@ func (c *checkup) check(ctx context.Context, g *Gateway, v verdict) {
 		if err != nil {
 			report.Detail = err.Error()
 		}
-		c.report(ctx, incident.GatewayAuth, err != nil, report)
+		c.reportUnlessPaused(ctx, incident.GatewayAuth, err != nil, report)
 	}
 	if err != nil && !errors.Is(err, openclaw.ErrAuth) {
 		return
@@ -97,7 +97,7 @@ func (c *checkup) check(ctx context.Context, g *Gateway, v verdict) {
 
 	c.tellChannels(ctx, said, v.sighting.Health)
 	if installed := g.Install.Version; said.version != "" && installed != "" {
-		c.report(ctx, incident.VersionMismatch, said.version != installed, incident.Report{
+		c.reportUnlessPaused(ctx, incident.VersionMismatch, said.version != installed, incident.Report{
 			Subject: subjectGateway, Detail: fmt.Sprintf("%s is running, and %s is installed.", said.version, installed),
 		})
 	}
@@ -141,7 +141,7 @@ func (c *checkup) tellChannels(ctx context.Context, said selfReport, health reco
 	problem.After = min(problem.After, 2*checkupProbes*c.config.get().Gateway.ProbeInterval.Duration)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(subjects))) {
 		detail, present := down[name]
-		c.report(ctx, problem, present, incident.Report{Subject: name, Detail: detail, Action: "does not restart the gateway for this"})
+		c.reportUnlessPaused(ctx, problem, present, incident.Report{Subject: name, Detail: detail, Action: "does not restart the gateway for this"})
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // pingDeadman calls the dead-man URL while all is well, so that silence is the alarm.
-func (d *daemon) pingDeadman(ctx context.Context) error {
+func (d *daemon) pingDeadman(ctx context.Context, h *heartbeat) error {
 	for {
 		cfg, reconfigured := d.config.watch()
 		wait := cfg.Watch.DeadmanInterval.Duration
@@ -28,7 +28,7 @@ func (d *daemon) pingDeadman(ctx context.Context) error {
 			}
 			d.fault("ping the dead-man URL", err)
 		}
-		if !rest(ctx, wait, reconfigured) {
+		if !h.rest(ctx, wait, reconfigured) {
 			return nil
 		}
 	}
@@ -36,6 +36,9 @@ func (d *daemon) pingDeadman(ctx context.Context) error {
 
 // allIsWell means that every loop makes progress, that the gateway serves or is paused, and that no error is open.
 func (d *daemon) allIsWell(ctx context.Context) bool {
+	if d.config.get().Lacking != nil { // something is not looked after, and there may be no channel to say so
+		return false
+	}
 	g := d.seen.get()
 	if d.pulse.check() != nil || g.Kind == "" || g.State != "" && g.State != record.GatewayHealthy && g.State != record.GatewayPaused {
 		return false

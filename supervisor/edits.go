@@ -7,15 +7,19 @@ import (
 
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/restart"
 )
 
 // applyPatience is how long after an edit the gateway is asked whether it has applied it.
 const applyPatience = time.Minute
 
+// vetLimit covers a validator that takes its two minutes on each of three tries.
+const vetLimit = 10 * time.Minute
+
 // edit is one version of the gateway's config file under one generation of the gateway.
 type edit struct {
-	stamp    stamp
+	stamp    regular.Stamp
 	servedAt time.Time
 
 	seenAt, askAt time.Time
@@ -27,7 +31,7 @@ type edit struct {
 
 // vetEdits keeps each config that the gateway is seen to run, and warns of what would make its next restart fail.
 // It starts the validator only for a file that the gateway is not running.
-func (c *checkup) vetEdits(ctx context.Context) error {
+func (c *checkup) vetEdits(ctx context.Context, h *heartbeat) error {
 	var e edit
 	complete := false // the gateway's program was there when last looked for
 	for {
@@ -36,16 +40,18 @@ func (c *checkup) vetEdits(ctx context.Context) error {
 			g := guarded{Gateway: found}
 			if missing := g.missing(); !complete || len(missing) > 0 {
 				complete = len(missing) == 0
-				c.report(ctx, incident.ProgramMissing, !complete, incident.Report{Subject: subjectGateway, Detail: restart.Objections(missing)})
+				report := incident.Report{Subject: subjectGateway, Detail: restart.Objections(missing)}
+				c.reportUnlessPaused(ctx, incident.ProgramMissing, !complete, report)
 			}
-			if now := stampOf(g.ConfigFile()); now != e.stamp || !v.servedAt.Equal(e.servedAt) {
+			if now := regular.StampOf(g.ConfigFile()); now != e.stamp || !v.servedAt.Equal(e.servedAt) {
 				e = edit{stamp: now, servedAt: v.servedAt, seenAt: time.Now()}
 			}
 			if g.ConfigFile() != "" {
+				h.allow(vetLimit + g.Config.ProbeTimeout.Duration)
 				c.vet(ctx, g, v, &e, complete)
 			}
 		}
-		if !rest(ctx, fileTick, changed) {
+		if !h.rest(ctx, fileTick, changed) {
 			return nil
 		}
 	}
@@ -68,7 +74,7 @@ func (c *checkup) vet(ctx context.Context, g guarded, v verdict, e *edit, canVal
 		c.restarts.NoteRunning(ctx, g, v.sighting, true)
 	}
 	// An editor gets a moment to finish writing, and the gateway to apply it.
-	if e.vetted || !canValidate || age < fileTick {
+	if e.vetted || !canValidate || age < fileTick || v.state == record.GatewayPaused {
 		return
 	}
 	if found, _ := c.relocate(ctx); found != nil { // the last one stands if this fails
@@ -87,7 +93,7 @@ func (c *checkup) vet(ctx context.Context, g guarded, v verdict, e *edit, canVal
 		e.seenAt = e.seenAt.Add(-applyPatience) // it will not be applied
 	}
 	// An edit that sets off a restart, or has been replaced already, is no longer a warning.
-	if len(objections) > 0 && (stampOf(g.ConfigFile()) != e.stamp || !c.verdict.get().servedAt.Equal(e.servedAt) || !g.Probe(ctx).Answer.Serving()) {
+	if len(objections) > 0 && (regular.StampOf(g.ConfigFile()) != e.stamp || !c.verdict.get().servedAt.Equal(e.servedAt) || !g.Probe(ctx).Answer.Serving()) {
 		e.vetted = false
 		return
 	}
@@ -95,7 +101,7 @@ func (c *checkup) vet(ctx context.Context, g guarded, v verdict, e *edit, canVal
 	if len(objections) > 0 {
 		report.Detail, report.Action = g.ConfigFile()+":\n"+restart.Objections(objections), "has not changed the file"
 	}
-	c.report(ctx, incident.ConfigInvalid, len(objections) > 0, report)
+	e.vetted = c.reportUnlessPaused(ctx, incident.ConfigInvalid, len(objections) > 0, report)
 }
 
 // inherited reports whether the gateway was serving when the daemon first looked.

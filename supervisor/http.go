@@ -30,7 +30,7 @@ type publisher struct {
 func (d *daemon) httpPart() part {
 	p := &publisher{daemon: d, exporter: metrics.NewExporter(), address: newLatest(""), pushFault: newLatest[error](nil)}
 	return part{
-		loops: []func(context.Context) error{p.keepPortOpen, p.push},
+		loops: []loop{{"HTTP port", p.keepPortOpen}, {"push", p.push}},
 		report: func(_ context.Context, status *record.Status) error {
 			status.Daemon.Listen = p.address.get()
 			return p.pushFault.get()
@@ -39,32 +39,29 @@ func (d *daemon) httpPart() part {
 }
 
 // keepPortOpen serves on the configured address. Trouble with it is an incident, and never ends the daemon.
-func (p *publisher) keepPortOpen(ctx context.Context) error {
+func (p *publisher) keepPortOpen(ctx context.Context, h *heartbeat) error {
 	for ctx.Err() == nil {
 		cfg, reloaded := p.config.watch()
 		var err error
 		switch {
 		case cfg.HTTP.Listen == "":
 			p.reportPort(ctx, nil)
-			select {
-			case <-ctx.Done():
-			case <-reloaded:
-			}
+			h.await(ctx, reloaded)
 		case cfg.HTTP.Unusable:
 			err = errors.New("the token under [http] cannot be read, so the port stays closed; `clawsup config check` says why")
 		default:
-			err = p.serve(ctx, cfg.HTTP)
+			err = p.serve(ctx, h, cfg.HTTP)
 		}
 		if err != nil {
 			p.reportPort(ctx, err)
-			rest(ctx, portRetry, reloaded)
+			h.rest(ctx, portRetry, reloaded)
 		}
 	}
 	return nil
 }
 
 // serve answers until ctx ends, or the config asks for another address.
-func (p *publisher) serve(ctx context.Context, opened config.HTTP) error {
+func (p *publisher) serve(ctx context.Context, h *heartbeat, opened config.HTTP) error {
 	listener, err := net.Listen("tcp", opened.Listen)
 	if err != nil {
 		return fmt.Errorf("cannot open the HTTP port: %w", err)
@@ -72,7 +69,7 @@ func (p *publisher) serve(ctx context.Context, opened config.HTTP) error {
 	p.address.set(listener.Addr().String())
 	defer p.address.set("")
 	// A port is never guarded by settings that were checked for another address.
-	applies := func(h config.HTTP) bool { return h.Listen == opened.Listen && !h.Unusable }
+	applies := func(now config.HTTP) bool { return now.Listen == opened.Listen && !now.Unusable }
 	site := p.site(func() config.HTTP {
 		if now := p.config.get().HTTP; applies(now) {
 			return now
@@ -84,6 +81,8 @@ func (p *publisher) serve(ctx context.Context, opened config.HTTP) error {
 	ended := make(chan error, 1)
 	go func() { ended <- site.Serve(serving, listener) }()
 	p.reportPort(ctx, nil)
+	h.idle()
+	defer h.beat()
 	for {
 		cfg, reloaded := p.config.watch()
 		if !applies(cfg.HTTP) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/filename"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/record"
@@ -33,7 +34,7 @@ type jobKeeper struct {
 func (d *daemon) jobsPart() part {
 	k := &jobKeeper{daemon: d, watchdog: jobs.NewWatchdog(d.Home, d.store)}
 	return part{
-		loops: []func(context.Context) error{k.schedule, k.watch, k.prune},
+		loops: []loop{{"schedule", k.schedule}, {"job watchdog", k.watch}, {"prune", k.prune}},
 		report: func(ctx context.Context, status *record.Status) (err error) {
 			status.Jobs, err = k.roster.Status(ctx, d.store, d.config.get(), status.Time)
 			return err
@@ -41,7 +42,7 @@ func (d *daemon) jobsPart() part {
 	}
 }
 
-func (k *jobKeeper) schedule(ctx context.Context) error {
+func (k *jobKeeper) schedule(ctx context.Context, h *heartbeat) error {
 	// The path that we were started by outlasts an upgrade, where a symbolic link's target may not.
 	program := os.Args[0]
 	if !filepath.IsAbs(program) {
@@ -54,7 +55,6 @@ func (k *jobKeeper) schedule(ctx context.Context) error {
 	defer launches.Wait()
 	scheduler := jobs.NewScheduler(k.store)
 	for {
-		k.pulse.beat("schedule", time.Minute)
 		cfg, reloaded := k.config.watch()
 		round, err := scheduler.Step(ctx, cfg, time.Now())
 		k.fault("follow the schedule", err)
@@ -70,7 +70,7 @@ func (k *jobKeeper) schedule(ctx context.Context) error {
 		if !round.Next.IsZero() {
 			wait = min(wait, time.Until(round.Next))
 		}
-		if !rest(ctx, wait, reloaded) {
+		if !h.rest(ctx, wait, reloaded) {
 			return nil
 		}
 	}
@@ -85,22 +85,22 @@ func (k *jobKeeper) launch(ctx context.Context, program string, order jobs.Order
 	}
 }
 
-func (k *jobKeeper) watch(ctx context.Context) error {
+func (k *jobKeeper) watch(ctx context.Context, h *heartbeat) error {
 	for {
 		changed := k.store.Changed()
 		_, reloaded := k.config.watch()
 		k.look(ctx)
-		k.awaitNews(ctx, changed, reloaded)
-		if !rest(ctx, jobLookGap, nil) {
+		k.awaitNews(ctx, h, changed, reloaded)
+		if !h.rest(ctx, jobLookGap, nil) {
 			return nil
 		}
 	}
 }
 
 // awaitNews returns when there may be something new for the watchdog. Meanwhile it leaves the store alone.
-func (k *jobKeeper) awaitNews(ctx context.Context, changed, reloaded <-chan struct{}) {
+func (k *jobKeeper) awaitNews(ctx context.Context, h *heartbeat, changed, reloaded <-chan struct{}) {
 	for stirred := false; !stirred; {
-		k.pulse.beat("job watchdog", time.Minute)
+		h.beat()
 		select {
 		case <-ctx.Done():
 			return
@@ -119,11 +119,14 @@ func (k *jobKeeper) awaitNews(ctx context.Context, changed, reloaded <-chan stru
 func (k *jobKeeper) look(ctx context.Context) {
 	k.looking.Lock()
 	defer k.looking.Unlock()
-	k.fault("watch the jobs", k.watchdog.Look(ctx, k.config.get(), k.book(), time.Now()))
+	// A job whose entry was left out would pass for removed, and its incidents for resolved.
+	if cfg := k.config.get(); !cfg.Lacks(config.TableJob) {
+		k.fault("watch the jobs", k.watchdog.Look(ctx, cfg, k.book(), time.Now()))
+	}
 }
 
-func (k *jobKeeper) prune(ctx context.Context) error {
-	for wait := time.Minute; rest(ctx, wait, nil); wait = jobPruneGap {
+func (k *jobKeeper) prune(ctx context.Context, h *heartbeat) error {
+	for wait := time.Minute; h.rest(ctx, wait, nil); wait = jobPruneGap {
 		jobs.PruneLogs(k.Home.Logs(), time.Now())
 		k.fault("prune the runs", k.store.Update(ctx, func(tx *store.Tx) error { return tx.Prune(time.Now()) }))
 	}

@@ -31,13 +31,13 @@ type machineWatch struct {
 
 func (d *daemon) machinePart() part {
 	w := &machineWatch{daemon: d, latest: newLatest(record.Machine{}), throttled: map[string]string{}}
-	return part{loops: []func(context.Context) error{w.run}, report: func(_ context.Context, status *record.Status) error {
+	return part{loops: []loop{{"machine", w.run}}, report: func(_ context.Context, status *record.Status) error {
 		status.Machine = w.latest.get()
 		return nil
 	}}
 }
 
-func (w *machineWatch) run(ctx context.Context) error {
+func (w *machineWatch) run(ctx context.Context, h *heartbeat) error {
 	earlier, err := w.store.UnsettledIncidents(ctx)
 	w.fault("read the earlier incidents", err)
 	for _, i := range earlier {
@@ -45,7 +45,7 @@ func (w *machineWatch) run(ctx context.Context) error {
 			w.throttled[i.Subject] = i.Detail
 		}
 	}
-	for rest(ctx, sampleLag, nil) {
+	for h.rest(ctx, sampleLag, nil) {
 		seen, changed := w.seen.watch()
 		tick := min(sampleTick, probesPerSample*w.config.get().Gateway.ProbeInterval.Duration)
 		sample, err := w.sampler.Sample(ctx, seen.PID, w.Home.Locks())
@@ -53,7 +53,7 @@ func (w *machineWatch) run(ctx context.Context) error {
 			w.latest.set(sample)
 			w.judge(ctx, sample, tick)
 		}
-		rest(ctx, tick, changed)
+		h.rest(ctx, tick, changed)
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func (w *machineWatch) judge(ctx context.Context, sample record.Machine, tick ti
 	harm := doctor.Harm(sample, cfg.Doctor)
 	maps.Copy(w.throttled, harm)
 	for subject := range w.throttled {
-		if subject == gateway && away {
+		if subject == gateway && (away || harm[subject] != "" && w.paused(ctx)) {
 			w.reporter.Withdraw(ctx, problem, subject)
 			continue
 		}
@@ -84,5 +84,5 @@ func (w *machineWatch) judge(ctx context.Context, sample record.Machine, tick ti
 	if sample.Growth != nil && !cfg.Doctor.Silenced(finding.MemoryGrowing, gateway) {
 		report.Detail = doctor.ExplainGrowth(*sample.Growth)
 	}
-	w.report(ctx, incident.MemoryGrowing, report.Detail != "", report)
+	w.reportUnlessPaused(ctx, incident.MemoryGrowing, report.Detail != "", report)
 }

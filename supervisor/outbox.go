@@ -7,9 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
@@ -20,33 +19,32 @@ import (
 
 func (d *daemon) outboxPart() part {
 	d.sender = notify.NewSender(d.store, filepath.Join(d.Home.Runtime(), "outbox.lock"), d.fault)
-	send := func(ctx context.Context) error { return d.send(ctx, d.sender) }
-	return part{foreground: true, loops: []func(context.Context) error{send, d.sendSpare}, routes: func(server *control.Server) {
+	send := func(ctx context.Context, h *heartbeat) error { return d.send(ctx, h, d.sender) }
+	loops := []loop{{"outbox", send}, {"spare outbox", d.sendSpare}}
+	return part{foreground: true, loops: loops, routes: func(server *control.Server) {
 		control.Handle(server, control.Settle, func(ctx context.Context, _ control.Caller, _ control.None) (control.None, error) {
 			d.sender.Settle(ctx)
 			return control.None{}, nil
 		})
 		control.Handle(server, control.Trial, func(ctx context.Context, _ control.Caller, _ control.None) ([]record.Trial, error) {
-			cfg, err := config.Load(d.Home.ConfigFile()) // an edit is usually tested at once, before it is taken up
-			if err != nil {
-				return nil, err
-			}
-			return d.try(ctx, cfg), nil
+			// An edit is usually tested at once, before it is taken up.
+			return d.try(ctx, config.NewSource(d.Home.ConfigFile()).Load()), nil
 		})
 	}}
 }
 
 // send runs a sender, and keeps it in step with the config and the gateway.
-func (d *daemon) send(ctx context.Context, sender *notify.Sender) error {
+func (d *daemon) send(ctx context.Context, h *heartbeat, sender *notify.Sender) error {
 	cfg, reconfigured := d.config.watch()
 	seen, sighted := d.seen.watch()
 	sender.Configure(d.channels(cfg), d.chats(cfg))
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return sender.Run(ctx) })
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	sending.Go(func() { sender.Run(ctx, h.beat) })
 	for {
 		select {
 		case <-ctx.Done():
-			return group.Wait()
+			return nil
 		case <-reconfigured:
 			cfg, reconfigured = d.config.watch()
 			sender.Configure(d.channels(cfg), d.chats(cfg))
@@ -60,13 +58,15 @@ func (d *daemon) send(ctx context.Context, sender *notify.Sender) error {
 }
 
 // sendSpare sends what is said while the store has failed.
-func (d *daemon) sendSpare(ctx context.Context) error {
+func (d *daemon) sendSpare(ctx context.Context, h *heartbeat) error {
+	h.idle()
 	select {
 	case <-ctx.Done():
 		return nil
 	case spare := <-d.reporter.Spare():
 		defer spare.Close()
-		return d.send(ctx, notify.NewSender(spare, "", d.fault))
+		h.beat()
+		return d.send(ctx, h, notify.NewSender(spare, "", d.fault))
 	}
 }
 

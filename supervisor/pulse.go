@@ -2,48 +2,57 @@ package supervisor
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"sync"
-	"time"
 
 	sd "github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/clawsup/clawsup/internal/incident"
 )
 
 // pulse knows whether the daemon's loops are making progress.
 type pulse struct {
-	mu  sync.Mutex // guards due
-	due map[string]time.Time
+	mu    sync.Mutex // guards loops
+	loops []*heartbeat
 }
 
-// beat is a loop's promise to beat again within the given time, its work and its rest included.
-func (p *pulse) beat(loop string, within time.Duration) {
-	// slack allows for a loaded machine, and for a locked store.
-	const slack = 30 * time.Second
+func (p *pulse) add(name string) *heartbeat {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.due[loop] = time.Now().Add(within + slack)
+	h := &heartbeat{name: name}
+	p.loops = append(p.loops, h)
+	return h
 }
 
-// check returns an error that names a loop which has broken its promise.
+// check returns an error that names a loop which is stuck or has ended.
 func (p *pulse) check() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for loop, due := range p.due {
-		if time.Now().After(due) {
-			return fmt.Errorf("the %s loop is stuck", loop)
+	for _, h := range p.loops {
+		if err := h.check(); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 func (d *daemon) pulsePart() part {
-	return part{loops: []func(context.Context) error{d.feedWatchdog}}
+	return part{loops: []loop{{"systemd watchdog", d.feedWatchdog}}}
+}
+
+// reportPulse tells the owner of a loop that makes no progress, since only systemd has a watchdog.
+func (d *daemon) reportPulse(ctx context.Context, stuck error) {
+	report := incident.Report{Subject: "daemon"}
+	if stuck != nil {
+		report.Detail, report.Action = sentence(stuck.Error()), "goes on with its other work"
+	}
+	d.report(ctx, incident.ClawsupStuck, stuck != nil, report)
 }
 
 // feedWatchdog tells systemd that we are up, and then, while every loop makes progress, that we are alive.
-func (d *daemon) feedWatchdog(ctx context.Context) error {
+func (d *daemon) feedWatchdog(ctx context.Context, h *heartbeat) error {
 	if os.Getenv("NOTIFY_SOCKET") == "" {
+		h.await(ctx, nil)
 		return nil
 	}
 	tell := func(state string) {
@@ -56,11 +65,12 @@ func (d *daemon) feedWatchdog(ctx context.Context) error {
 	limit, err := sd.SdWatchdogEnabled(false)
 	d.fault("read systemd's watchdog interval", err)
 	if limit == 0 {
-		<-ctx.Done()
+		h.await(ctx, nil)
 	}
-	for rest(ctx, limit/4, nil) {
+	for h.rest(ctx, limit/4, nil) {
 		stuck := d.pulse.check()
-		if d.fault("feed systemd's watchdog", stuck); stuck == nil {
+		d.fault("feed systemd's watchdog", stuck)
+		if stuck == nil {
 			tell(sd.SdNotifyWatchdog)
 		}
 	}

@@ -15,7 +15,7 @@ const pushTimeout = 15 * time.Second
 
 // push sends the metrics to the configured receiver. A failure is a warning in
 // the status and no incident, since a laptop is often offline.
-func (p *publisher) push(ctx context.Context) error {
+func (p *publisher) push(ctx context.Context, h *heartbeat) error {
 	for ctx.Err() == nil {
 		cfg, reloaded := p.config.watch()
 		var next <-chan time.Time
@@ -29,11 +29,13 @@ func (p *publisher) push(ctx context.Context) error {
 			err = fmt.Errorf("the metrics are not being pushed: %w", err)
 		}
 		p.pushFault.set(err)
+		h.idle()
 		select {
 		case <-ctx.Done():
 		case <-reloaded:
 		case <-next:
 		}
+		h.beat()
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 )
 
 func (d *daemon) restartPart() part {
+	var running *heartbeat
 	d.restarts = restart.New(restart.Options{
 		Store:  d.store,
 		Dir:    d.Home.Configs(),
@@ -29,9 +30,14 @@ func (d *daemon) restartPart() part {
 		Tell:  func(ctx context.Context, note record.Note) { d.reporter.Tell(ctx, note) },
 		Moved: d.nudgeWatch,
 		Back:  func() { d.sender.RetryGateway() },
+		Beat:  func() { running.beat() },
 		Fault: d.fault,
 	})
-	return part{foreground: true, loops: []func(context.Context) error{d.restarts.Run}, report: d.reportRestarts, routes: func(server *control.Server) {
+	run := func(ctx context.Context, h *heartbeat) error {
+		running = h
+		return d.restarts.Run(ctx)
+	}
+	return part{foreground: true, loops: []loop{{"restart", run}}, report: d.reportRestarts, routes: func(server *control.Server) {
 		control.Handle(server, control.Restart, func(ctx context.Context, caller control.Caller, r control.RestartRequest) (record.Restart, error) {
 			return d.restarts.Submit(ctx, r.Request, r.Config, r.Marked || d.inGateway(ctx, caller.PID))
 		})

@@ -159,6 +159,7 @@ func (s *simulation) startDaemon() {
 	}
 	d.restarts = restart.New(restart.Options{
 		Store: s.store, Dir: filepath.Join(s.dir, "configs"), Config: cfg, Book: book, Tell: reporter.Tell, Fault: fault, Back: func() {},
+		Beat: func() {},
 		Find: func(context.Context) (restart.Gateway, error) { return g, nil },
 		Moved: func() {
 			select {

@@ -44,7 +44,9 @@ type daemon struct {
 	store   *store.Store
 	parts   []part
 
-	// config is the newest good config.
+	// source is set by Run, and then belongs to the reload loop.
+	source *config.Source
+	// config is the config in force.
 	config *latest[*config.Config]
 	// gateway is the gateway as it was last found.
 	gateway *latest[located]
@@ -67,8 +69,7 @@ type daemon struct {
 // part is one concern of the daemon. Making one must start and write nothing,
 // since a status with no daemon makes them all. Every field is optional.
 type part struct {
-	// loops run until their context ends. One that returns an error before then ends the daemon.
-	loops []func(context.Context) error
+	loops []loop
 	// report fills in the part's share of a status, quickly. It is also called when no loop runs.
 	report func(context.Context, *record.Status) error
 	// routes adds the part's calls to the control socket.
@@ -86,7 +87,7 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 		gateway: newLatest(located{}),
 		seen:    newLatest(record.GatewayStatus{}),
 		nudge:   make(chan struct{}, 1),
-		pulse:   &pulse{due: map[string]time.Time{}},
+		pulse:   &pulse{},
 	}
 	d.host, _ = os.Hostname() // only a label
 	d.parts = []part{
@@ -108,10 +109,6 @@ func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
 
 // Run is the daemon. It returns nil when ctx ends, after a child gateway has drained.
 func Run(ctx context.Context, options Options) error {
-	cfg, err := config.Load(options.Home.ConfigFile())
-	if err != nil {
-		return err
-	}
 	lock, err := lockHome(options.Home)
 	if err != nil {
 		return err
@@ -126,7 +123,10 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	d := newDaemon(options, cfg, st)
+	source := config.NewSource(options.Home.ConfigFile())
+	d := newDaemon(options, source.Load(), st)
+	d.source = source
+	d.acceptConfig() // before any work, which may kill us; the reload loop tries again
 	d.noteStoreFault(storeFault)
 	d.refreshGateway(ctx)
 	d.Log.Info("started", "version", d.Version, "home", d.Home.Dir)
@@ -138,12 +138,9 @@ func (d *daemon) run(ctx context.Context, server *control.Server) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var group run.Group
-	add := func(loop func(context.Context) error) {
+	add := func(l loop) {
 		group.Add(func() error {
-			if err := loop(ctx); err != nil && ctx.Err() == nil {
-				return err
-			}
-			<-ctx.Done() // a loop with nothing to do must not end the others
+			d.keepRunning(ctx, l)
 			return nil
 		}, func(error) { stop() })
 	}
@@ -154,11 +151,14 @@ func (d *daemon) run(ctx context.Context, server *control.Server) error {
 		if p.routes != nil {
 			p.routes(server)
 		}
-		for _, loop := range p.loops {
-			add(loop)
+		for _, l := range p.loops {
+			add(l)
 		}
 	}
-	add(server.Serve)
+	add(loop{"control socket", func(ctx context.Context, h *heartbeat) error {
+		h.idle() // it only waits for callers, each of which gets a goroutine
+		return server.Serve(ctx)
+	}})
 	return group.Run()
 }
 

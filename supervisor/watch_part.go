@@ -26,7 +26,7 @@ type verdict struct {
 func (d *daemon) watchPart() part {
 	c := &checkup{daemon: d, verdict: newLatest(verdict{})}
 	return part{
-		loops:  []func(context.Context) error{d.runChild, c.watch, c.run, c.vetEdits, d.pingDeadman},
+		loops:  []loop{{"child", d.runChild}, {"watch", c.watch}, {"checkup", c.run}, {"edit", c.vetEdits}, {"dead-man", d.pingDeadman}},
 		report: c.reportGateway,
 	}
 }
@@ -47,7 +47,7 @@ func (d *daemon) newWatch() *watch {
 }
 
 // watch is the watch's loop.
-func (c *checkup) watch(ctx context.Context) error {
+func (c *checkup) watch(ctx context.Context, h *heartbeat) error {
 	w := c.newWatch()
 	w.begin(ctx)
 	shift := beginShift(ctx, w, filepath.Join(c.Home.Runtime(), "watching"))
@@ -58,7 +58,7 @@ func (c *checkup) watch(ctx context.Context) error {
 	var was *Gateway
 	for due, nudged := time.Now(), true; ; {
 		began := time.Now()
-		c.pulse.beat("watch", w.limits().ProbeInterval.Duration+w.limits().ProbeTimeout.Duration+2*time.Minute)
+		h.allow(w.limits().ProbeInterval.Duration + 2*w.limits().ProbeTimeout.Duration) // the wait, and a probe that is repeated
 		if (!w.state.serving() || w.state.failures > 0) && !w.last.restarting && began.Sub(found) >= refindEvery {
 			c.refreshGateway(ctx)
 			found, due = time.Now(), due.Add(time.Since(began))
@@ -153,7 +153,7 @@ func (d *daemon) reportLost(ctx context.Context, lost bool, why error) {
 	if lost {
 		report.Detail = why.Error()
 	}
-	d.report(ctx, incident.GatewayNotFound, lost, report)
+	d.reportUnlessPaused(ctx, incident.GatewayNotFound, lost, report)
 }
 
 func (c *checkup) tellStopped(ctx context.Context, state record.GatewayState) {

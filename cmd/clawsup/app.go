@@ -107,8 +107,17 @@ func (a *app) report(err error) int {
 	return code
 }
 
-// loadConfig reads the home's config. Its error exits 2.
-func (a *app) loadConfig() (*config.Config, error) { return config.Load(a.home.ConfigFile()) }
+// loadConfig reads the home's config, or with a warning the accepted one in place of a bad one. Its error exits 2.
+func (a *app) loadConfig() (*config.Config, error) {
+	cfg, err := config.Load(a.home.ConfigFile())
+	if err == nil && cfg.Fault != nil {
+		a.warnf("%s", supervisor.ConfigWarning(cfg))
+	}
+	return cfg, err
+}
+
+// checkConfig is loadConfig for a command that judges the file itself.
+func (a *app) checkConfig() (*config.Config, error) { return config.Check(a.home.ConfigFile()) }
 
 // openStore opens the home's store, creating both as needed. The caller closes it.
 func (a *app) openStore(ctx context.Context) (*store.Store, error) {

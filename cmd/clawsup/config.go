@@ -20,6 +20,16 @@ type configCheck struct {
 	Problems config.Problems `json:"problems"`
 }
 
+// readGivenConfig takes a pipe too, since the caller has asked for it.
+func readGivenConfig(path string) (*config.Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return config.Check(path) // which says why it cannot be read
+	}
+	defer file.Close()
+	return config.Read(path, file)
+}
+
 func (a *app) configCheckCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:     "check [FILE]",
@@ -35,7 +45,11 @@ func (a *app) configCheckCommand() *cobra.Command {
 			if check.Exists = err == nil; !check.Exists && len(args) > 0 {
 				return usageError("cannot check the config: %w", err)
 			}
-			cfg, err := config.Load(check.File)
+			read := config.Check
+			if len(args) > 0 {
+				read = readGivenConfig
+			}
+			cfg, err := read(check.File)
 			problems, invalid := errors.AsType[config.Problems](err)
 			if !invalid {
 				problems = cfg.Unresolved

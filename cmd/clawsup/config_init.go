@@ -32,6 +32,9 @@ func (a *app) configInitCommand() *cobra.Command {
 				return err
 			}
 			report := configWritten{a.home.ConfigFile()}
+			if err := a.clearLostConfig(); err != nil {
+				return err
+			}
 			if err := writeNew(report.File, config.Starter); errors.Is(err, fs.ErrExist) {
 				return record.Refusal(report.File + " exists, and was left as it is; `clawsup config init --print` shows the starter")
 			} else if err != nil {
@@ -43,6 +46,23 @@ func (a *app) configInitCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&onlyPrint, "print", false, "print it, and write nothing")
 	cmd.MarkFlagsMutuallyExclusive("print", "json")
 	return cmd
+}
+
+// clearLostConfig makes way for a deliberate reset. The accepted copy may be the only one, so it is put aside.
+func (a *app) clearLostConfig() error {
+	file := a.home.ConfigFile()
+	if !config.Lost(file) {
+		return nil
+	}
+	if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot remove the empty config: %w", err)
+	}
+	old := file + ".old"
+	if err := os.Rename(config.AcceptedFile(file), old); err != nil {
+		return fmt.Errorf("cannot put the accepted config aside: %w", err)
+	}
+	a.warnf("the config that was in force is kept as %s", old)
+	return nil
 }
 
 // writeNew creates a private file with all of text, or leaves none.

@@ -30,7 +30,7 @@ units and property lists. It changes nothing, and exits 1 if it finds an error.`
 				a.printf("%f\n", doctor.Spin())
 				return nil
 			}
-			cfg, err := a.loadConfig()
+			cfg, err := a.checkConfig()
 			if err != nil {
 				return err
 			}

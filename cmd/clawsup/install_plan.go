@@ -51,7 +51,7 @@ func (a *app) planInstall(ctx context.Context, system bool) (*installPlan, error
 	var recorded []byte
 	if err := owner.asOwner(func() (err error) {
 		recorded, _ = os.ReadFile(a.home.PathFile()) // there is none before the first install
-		p.cfg, err = a.loadConfig()
+		p.cfg, err = a.checkConfig()
 		return err
 	}); err != nil {
 		return nil, err

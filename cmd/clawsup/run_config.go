@@ -1,15 +1,35 @@
 package main
 
-import "github.com/clawsup/clawsup/internal/config"
+import (
+	"os"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/supervisor"
+)
 
 // configForRun returns the config that a run of the named job goes by. whole
 // says that it has all the owner's jobs, so that conclusions may be drawn about them.
-func (a *app) configForRun(_ string, hasCommand bool) (cfg *config.Config, whole bool, err error) {
-	cfg, err = a.loadConfig()
-	if err == nil || !hasCommand {
-		return cfg, true, err
+func (a *app) configForRun(name string, hasCommand bool) (cfg *config.Config, whole bool, err error) {
+	source := config.NewSource(a.home.ConfigFile())
+	cfg = source.LoadJobs()
+	if cfg.Fault == nil {
+		a.acceptConfig(source)
+		return cfg, true, nil
 	}
 	// A slip in the config must not stop every job in the crontab.
-	a.warnf("the job runs on its flags alone, because the config is invalid: %v", err)
-	return &config.Config{}, false, nil
+	if job, _ := cfg.Job(name); !hasCommand && job.Command == nil {
+		return nil, false, cfg.Fault
+	}
+	a.warnf("%s", supervisor.ConfigWarning(cfg))
+	if cfg.Doubts(name) {
+		a.warnf("%s: its own entry cannot be read, so it runs on its flags alone", name)
+	}
+	return cfg, !cfg.Lacks(config.TableJob) && !cfg.Doubts(name), nil
+}
+
+// acceptConfig keeps the copy of a valid config, as a daemon would: a crontab needs none.
+func (a *app) acceptConfig(source *config.Source) {
+	if _, err := os.Stat(a.home.ConfigFile()); err == nil {
+		_ = source.Accept() // the next run tries again, and cron would mail a warning each time
+	}
 }

@@ -15,6 +15,13 @@ var (
 		After:    2 * time.Second, // it may have been read half written
 		Fix:      "Mend config.toml, then run `clawsup config check`.",
 	}
+	ClawsupStuck = Problem{
+		Code:     "clawsup_stuck",
+		Severity: record.SeverityError,
+		Title:    "a part of clawsup has stopped working",
+		After:    20 * time.Second, // a loop that has failed is run again, and one that was frozen goes on
+		Fix:      "Read logs/clawsup.log in clawsup's home, then run `clawsup install` to restart the daemon.",
+	}
 	StoreFailed = Problem{
 		Code:     "store_failed",
 		Severity: record.SeverityError,
@@ -36,5 +43,5 @@ var (
 )
 
 func ownProblems() []Problem {
-	return []Problem{ClawsupConfigInvalid, StoreFailed, HTTPUnavailable, NotificationMissing}
+	return []Problem{ClawsupConfigInvalid, ClawsupStuck, StoreFailed, HTTPUnavailable, NotificationMissing}
 }

@@ -45,11 +45,12 @@ type finish struct {
 	hold    time.Duration
 }
 
-func (s *Sender) dispatch(ctx context.Context, untilSettled bool) {
+func (s *Sender) dispatch(ctx context.Context, untilSettled bool, beat func()) {
 	d := dispatcher{Sender: s, lanes: map[string]*lane{}, finished: make(chan finish)}
 	defer d.attempts.Wait()
 	var settling []chan struct{}
-	for {
+	for ctx.Err() == nil {
+		beat()
 		changed := s.store.Changed() // taken before the read, so that no commit is missed
 		sleep := d.startDue(ctx)
 		if d.running == 0 {

@@ -72,11 +72,25 @@ func (s *Sender) RetryGateway() {
 }
 
 // Run sends until ctx ends. It first waits for any other sender to finish.
-func (s *Sender) Run(ctx context.Context) error { return s.runLocked(ctx, false) }
+// It calls beat at least every longestSleep, however slow a channel is.
+func (s *Sender) Run(ctx context.Context, beat func()) {
+	unlock, err := s.lock(ctx, beat)
+	defer unlock()
+	// It goes on without the lock, as on a full disk: a message sent twice is better than none.
+	s.fault("keep other senders out", err)
+	s.dispatch(ctx, false, beat)
+}
 
 // Flush is Run for a command with no daemon: it returns as soon as all that
 // is left waits for a later retry. What ctx cuts short stays in the outbox.
-func (s *Sender) Flush(ctx context.Context) error { return s.runLocked(ctx, true) }
+func (s *Sender) Flush(ctx context.Context) error {
+	unlock, err := s.lock(ctx, func() {})
+	defer unlock()
+	if err == nil {
+		s.dispatch(ctx, true, func() {})
+	}
+	return err
+}
 
 // Settle waits until a running sender has tried everything that is due.
 func (s *Sender) Settle(ctx context.Context) {
@@ -91,17 +105,23 @@ func (s *Sender) Settle(ctx context.Context) {
 	}
 }
 
-func (s *Sender) runLocked(ctx context.Context, untilSettled bool) error {
-	if s.lockFile != "" {
-		lock := flock.New(s.lockFile)
-		defer lock.Close()
-		switch _, err := lock.TryLockContext(ctx, lockPoll); {
-		case ctx.Err() != nil:
-			return nil //nolint:nilerr // being told to stop is no failure
-		case err != nil:
-			return fmt.Errorf("cannot lock the outbox: %w", err)
-		}
+// lock waits until no other sender is at work, or ctx ends, which is no failure.
+func (s *Sender) lock(ctx context.Context, beat func()) (unlock func(), err error) {
+	if s.lockFile == "" {
+		return func() {}, nil
 	}
-	s.dispatch(ctx, untilSettled)
-	return nil
+	lock := flock.New(s.lockFile)
+	unlock = func() { _ = lock.Close() }
+	for ctx.Err() == nil {
+		beat()
+		locked, err := lock.TryLock()
+		if err != nil {
+			return unlock, fmt.Errorf("cannot lock the outbox: %w", err)
+		}
+		if locked {
+			break
+		}
+		time.Sleep(lockPoll)
+	}
+	return unlock, nil
 }

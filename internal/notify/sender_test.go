@@ -49,9 +49,9 @@ func inOutbox(t *testing.T, test func(o *outbox)) {
 
 func (o *outbox) start() {
 	ctx, cancel := context.WithCancel(o.t.Context())
-	done := make(chan error)
-	go func() { done <- o.sender.Run(ctx) }()
-	o.stop = func() { cancel(); <-done }
+	var running sync.WaitGroup
+	running.Go(func() { o.sender.Run(ctx, func() {}) })
+	o.stop = func() { cancel(); running.Wait() }
 	synctest.Wait()
 }
 

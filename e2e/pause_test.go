@@ -1,0 +1,28 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/standin"
+)
+
+func TestPauseHoldsBackWarningsUntilItEnds(t *testing.T) {
+	t.Parallel()
+	for code, cause := range map[string]func(*site){
+		"config_invalid": func(s *site) { s.edit("browsr", object{}) },
+		"channel_down":   func(s *site) { s.misbehave(standin.Faults{ChannelDown: true}) },
+	} {
+		t.Run(code, func(t *testing.T) {
+			s := openSite(t, "child")
+			s.home.run("pause").exits(0)
+			s.awaitState(record.GatewayPaused)
+			cause(s)
+			time.Sleep(3 * manyProbes)
+			s.hook.never(t, code)
+			s.home.run("unpause").exits(0)
+			s.hook.await(t, code)
+		})
+	}
+}

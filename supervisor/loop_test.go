@@ -1,0 +1,145 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+// newQuietDaemon returns a daemon with no gateway and no port, since a fake clock stands still while a socket waits.
+func newQuietDaemon(t *testing.T) *daemon {
+	home := config.Home{Dir: t.TempDir()}
+	check(t, os.Mkdir(home.Runtime(), 0o700))
+	check(t, os.WriteFile(home.ConfigFile(), []byte("gateway.kind = 'none'\nhttp.listen = ''\naudit.times = []"), 0o600))
+	st, err := store.Open(t.Context(), home.Database())
+	check(t, err)
+	t.Cleanup(func() { st.Close() })
+	source := config.NewSource(home.ConfigFile())
+	d := newDaemon(Options{Home: home, Log: slog.New(slog.DiscardHandler)}, source.Load(), st)
+	d.source = source
+	d.refreshGateway(t.Context())
+	return d
+}
+
+// runLoops runs the daemon's own loops, and the extra ones, until the test ends.
+func runLoops(t *testing.T, d *daemon, extra ...loop) {
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	for _, p := range append(d.parts, part{loops: extra}) {
+		for _, l := range p.loops {
+			running.Go(func() { d.keepRunning(t.Context(), l) })
+		}
+	}
+	synctest.Wait()
+}
+
+func wantPulse(t *testing.T, d *daemon, want string) {
+	t.Helper()
+	synctest.Wait()
+	if got := fmt.Sprint(d.pulse.check()); got != want {
+		t.Fatalf("the pulse says %q, want %q", got, want)
+	}
+}
+
+func wantStuckIncident(t *testing.T, d *daemon, want bool) {
+	t.Helper()
+	latest, err := d.store.LatestIncident(t.Context(), incident.ClawsupStuck.Code, "daemon")
+	check(t, err)
+	if got := !latest.OpenedAt.IsZero() && latest.Present(); got != want {
+		t.Errorf("the incident is %+v, want it open: %v", latest, want)
+	}
+}
+
+func TestLoopsThatWaitOrWorkWithinTheirLimitKeepThePulse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newQuietDaemon(t)
+		otherSender := flock.New(filepath.Join(d.Home.Runtime(), "outbox.lock"))
+		check(t, otherSender.Lock())
+		runLoops(t, d, loop{"slow", func(ctx context.Context, h *heartbeat) error {
+			h.allow(2 * turnLimit)
+			rest(ctx, 2*turnLimit, nil)
+			h.await(ctx, nil)
+			return nil
+		}})
+		for minute := range 20 {
+			if minute == 7 {
+				check(t, otherSender.Close())
+			}
+			time.Sleep(time.Minute)
+			wantPulse(t, d, "<nil>")
+		}
+		wantStuckIncident(t, d, false)
+	})
+}
+
+func TestLoopThatNeverBeatsIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newQuietDaemon(t)
+		runLoops(t, d, loop{"careless", func(ctx context.Context, _ *heartbeat) error {
+			<-ctx.Done()
+			return nil
+		}})
+		time.Sleep(turnLimit + time.Minute)
+		wantPulse(t, d, "the careless loop is stuck")
+		wantStuckIncident(t, d, true)
+	})
+}
+
+func TestPruneThatHangsIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newQuietDaemon(t)
+		runLoops(t, d)
+		time.Sleep(30 * time.Second)
+		check(t, d.store.Update(t.Context(), func(*store.Tx) error {
+			time.Sleep(turnLimit + 31*time.Second) // it prunes after a minute
+			wantPulse(t, d, "the prune loop is stuck")
+			return nil
+		}))
+		wantPulse(t, d, "<nil>")
+	})
+}
+
+func TestLoopThatEndsIsRunAgain(t *testing.T) {
+	for _, tt := range []struct {
+		name     string
+		result   error
+		failures int
+		told     bool
+	}{
+		{"one error", errors.New("broken"), 1, false},
+		{"lasting error", errors.New("broken"), 20, true},
+		{"early return", nil, 20, true},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d, runs := newQuietDaemon(t), 0
+				runLoops(t, d, loop{"frail", func(ctx context.Context, h *heartbeat) error {
+					runs++
+					if runs > tt.failures {
+						h.await(ctx, nil)
+					}
+					return tt.result
+				}})
+				wantPulse(t, d, "the frail loop has ended")
+				time.Sleep(time.Minute + time.Second)
+				wantStuckIncident(t, d, tt.told)
+				time.Sleep(time.Minute)
+				wantPulse(t, d, "<nil>")
+				wantStuckIncident(t, d, false)
+			})
+		})
+	}
+}

@@ -206,3 +206,15 @@ func TestJobFallsBackOnItsAcceptedEntryWithNoDaemon(t *testing.T) {
 	h.judged(record.VerdictOK, "", "brief", "--", "sh", "-c", "date >brief.md")
 	h.hook.await(t, "Resolved after")
 }
+
+func TestChildGatewayRestartsOnItsNewCommand(t *testing.T) {
+	s := openSite(t, "child")
+	flag := s.home.path("new-command")
+	s.configure("child", fmt.Sprintf("run = 'touch %s; exec %s gateway run'", flag, s.program))
+	s.home.awaitLog("took up the new config")
+	s.wantBoots(1)
+	s.restart("use the new command").exits(0)
+	if isMissing(flag) {
+		t.Error("the restart completed on the old command")
+	}
+}

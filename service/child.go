@@ -35,7 +35,7 @@ type ChildOptions struct {
 
 // Child is a Driver that is its own service manager. Nothing starts or stops unless Run is running.
 type Child struct {
-	opts    ChildOptions
+	opts    ChildOptions // mu guards Argv and StopTimeout
 	log     childLog
 	changed chan struct{}
 	wake    chan struct{} // tells Run that a request has come
@@ -100,7 +100,21 @@ func (c *Child) State(context.Context) (record.Service, error) {
 
 // Launch implements Driver.
 func (c *Child) Launch(context.Context) (record.Launch, error) {
-	return record.Launch{Argv: slices.Clone(c.opts.Argv), Env: slices.Clone(c.opts.Env), Dir: c.opts.Dir}, nil
+	opts := c.options()
+	return record.Launch{Argv: slices.Clone(opts.Argv), Env: slices.Clone(opts.Env), Dir: opts.Dir}, nil
+}
+
+// Reconfigure sets the command of the next start, and the limit of the next drain. The running gateway is left alone.
+func (c *Child) Reconfigure(argv []string, stopTimeout time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.opts.Argv, c.opts.StopTimeout = argv, stopTimeout
+}
+
+func (c *Child) options() ChildOptions {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.opts
 }
 
 // request records what change makes of the state, and then has Run act on it.

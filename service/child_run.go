@@ -30,7 +30,7 @@ func backoff(deaths int) time.Duration {
 // Run keeps the gateway running until ctx ends. Then it stops the gateway, and
 // returns once that has drained.
 func (c *Child) Run(ctx context.Context) error {
-	if len(c.opts.Argv) == 0 {
+	if len(c.options().Argv) == 0 {
 		return errors.New("there is no command to run the gateway with: set gateway.run")
 	}
 	c.mu.Lock()
@@ -77,7 +77,7 @@ func (c *Child) awaitTurn(ctx context.Context) bool {
 func (c *Child) spawn() (*gateway, error) {
 	output := c.log.open()
 	defer output.Close()
-	return startGateway(c.opts, output, func(p record.Process) error {
+	return startGateway(c.options(), output, func(p record.Process) error {
 		return c.request(func(s *childState) { s.Process, s.Stopping, c.running = p, s.Held, true })
 	})
 }
@@ -95,7 +95,8 @@ func (c *Child) watch(ctx context.Context, g *gateway) {
 		stopping := c.saved.Stopping
 		c.mu.Unlock()
 		if deadline.IsZero() && (stopping || ctx.Err() != nil) {
-			deadline, overdue = time.Now().Add(c.opts.StopTimeout), time.After(c.opts.StopTimeout)
+			limit := c.options().StopTimeout
+			deadline, overdue = time.Now().Add(limit), time.After(limit)
 			ticker.Reset(termEvery)
 			g.term()
 		}

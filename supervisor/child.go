@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/service"
 )
 
@@ -31,8 +32,13 @@ func (d *daemon) keepChild(ctx context.Context, h *heartbeat, child *service.Chi
 	ended := make(chan error, 1)
 	go func() { ended <- child.Run(ctx) }()
 	for {
+		cfg, reloaded := d.config.watch()
+		if cfg.Gateway.Manager == config.ManagerChild && cfg.Gateway.Run != nil {
+			child.Reconfigure(cfg.Gateway.Run, cfg.Gateway.StopTimeout.Duration)
+		}
 		h.idle()
 		select {
+		case <-reloaded:
 		case err := <-ended:
 			return err
 		case <-child.Changed():

@@ -61,7 +61,8 @@ func openStore(ctx context.Context, home config.Home) (st *store.Store, fault, e
 
 func (d *daemon) alertsPart() part {
 	d.reporter, d.storeFaults = incident.NewReporter(d.store, d.book, d.Log), make(chan error, 1)
-	return part{foreground: true, loops: []loop{{"incident", d.tickIncidents}}, report: d.reportAlerts, routes: func(server *control.Server) {
+	loops := []loop{{"incident", d.tickIncidents}}
+	return part{foreground: true, loops: loops, report: d.reportAlerts, routes: func(server *control.Server) {
 		control.Handle(server, control.Incidents, func(ctx context.Context, _ control.Caller, _ control.None) ([]record.Incident, error) {
 			return d.reporter.Open(ctx)
 		})

@@ -141,7 +141,8 @@ func (c *checkup) tellChannels(ctx context.Context, said selfReport, health reco
 	problem.After = min(problem.After, 2*checkupProbes*c.config.get().Gateway.ProbeInterval.Duration)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(subjects))) {
 		detail, present := down[name]
-		c.reportUnlessPaused(ctx, problem, present, incident.Report{Subject: name, Detail: detail, Action: "does not restart the gateway for this"})
+		report := incident.Report{Subject: name, Detail: detail, Action: "does not restart the gateway for this"}
+		c.reportUnlessPaused(ctx, problem, present, report)
 	}
 }
 

@@ -93,7 +93,8 @@ func (c *checkup) vet(ctx context.Context, g guarded, v verdict, e *edit, canVal
 		e.seenAt = e.seenAt.Add(-applyPatience) // it will not be applied
 	}
 	// An edit that sets off a restart, or has been replaced already, is no longer a warning.
-	if len(objections) > 0 && (regular.StampOf(g.ConfigFile()) != e.stamp || !c.verdict.get().servedAt.Equal(e.servedAt) || !g.Probe(ctx).Answer.Serving()) {
+	overtaken := regular.StampOf(g.ConfigFile()) != e.stamp || !c.verdict.get().servedAt.Equal(e.servedAt)
+	if len(objections) > 0 && (overtaken || !g.Probe(ctx).Answer.Serving()) {
 		e.vetted = false
 		return
 	}

@@ -26,7 +26,7 @@ type heartbeat struct {
 func (h *heartbeat) beat() { h.allow(0) }
 
 // allow is beat before work that has a limit of its own.
-func (h *heartbeat) allow(limit time.Duration) { h.setDue(time.Now().Add(limit+turnLimit)) }
+func (h *heartbeat) allow(limit time.Duration) { h.setDue(time.Now().Add(limit + turnLimit)) }
 
 // idle says that the loop is about to wait for news, which may never come. Call beat when the wait is over.
 func (h *heartbeat) idle() { h.setDue(time.Time{}) }

@@ -113,7 +113,7 @@ func TestSecretFileIsFollowedEvenUnderABadConfig(t *testing.T) {
 func TestSalvageDoesLessWhereADefaultCouldHarm(t *testing.T) {
 	const channel = "[[notify]]\nkind = 'webhook'\nurl = 'https://hook.example'\n"
 	for text, want := range map[string]string{
-		channel + "[[job]]\nnmae = 'a'":                         "watch page channel",
+		channel + "[[job]]\nnme = 'a'":                          "watch page channel",
 		"[[job]]\ncommand = '''\n" + channel:                    "watch page channel",
 		channel + "[http]\ntoken = 'a'\n[audit]\ntimes = 3":     "watch page channel",
 		channel + "[http]\ntokn = 'a'":                          "watch channel",
@@ -122,7 +122,7 @@ func TestSalvageDoesLessWhereADefaultCouldHarm(t *testing.T) {
 		channel + "[http]\nhosts = []\n[auth]\ntoken = 'a'":     "watch channel",
 		channel + "[gateway\nkind = 'generic'":                  "page channel",
 		channel + "[gateway]\nstart_timeout = 10":               "page channel",
-		channel + "[restart]\nrequire_aproval = true":           "watch page approval channel",
+		channel + "[restart]\nrequire_approvl = true":           "watch page approval channel",
 		"kind = 'generic'\n" + channel:                          "approval channel",
 		channel + "[[notify]]\nname = 'b'\nkind = 'smoke sign'": "watch page channel",
 		strings.Repeat("#", MaxSize+1):                          "approval",
@@ -142,7 +142,7 @@ func TestSalvageDoesLessWhereADefaultCouldHarm(t *testing.T) {
 
 func TestFirstConfigWithATypoLeavesTheGatewayWatched(t *testing.T) {
 	path := acceptedConfig(t, "")
-	write(t, path, "[gateway]\nfailurs = 9")
+	write(t, path, "[gateway]\nfalures = 9")
 	if cfg := NewSource(path).Load(); cfg.Gateway.Kind != KindOpenClaw || cfg.Fault == nil {
 		t.Errorf("got %+v with the fault %v", cfg.Gateway, cfg.Fault)
 	}
@@ -159,7 +159,7 @@ func TestJobIsDoubtedOnlyWhenItsOwnEntryIsBad(t *testing.T) {
 		brief + "expect.fiel = 'a'":                            "doubted",
 		brief + "[expect]\nfile = 'a'":                         "doubted",
 		brief + "[job.expect\nfile = 'a'":                      "doubted",
-		"[[job]]\nnmae = “brief”":                              "doubted",
+		"[[job]]\nnme = “brief”":                               "doubted",
 		"[[job]]\nname = brief":                                "doubted",
 		"[gateway]\nkind = 'none'\nname = 'brief'":             "doubted",
 		strings.Repeat("#", MaxSize+1):                         "doubted",

@@ -28,7 +28,8 @@ func TestOnlyASmallRegularFileIsRead(t *testing.T) {
 		}
 	}
 	for path, want := range map[string]string{
-		"large": "larger than 4 B", "pipe": "not a regular file", "/dev/zero": "not a regular file", ".": "not a regular file", "none": "no such",
+		"large": "larger than 4 B", "none": "no such",
+		"pipe": "not a regular file", "/dev/zero": "not a regular file", ".": "not a regular file",
 	} {
 		if _, err := ReadFile(path, 4); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)

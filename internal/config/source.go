@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -104,7 +105,7 @@ func (s *Source) read() {
 	text, err := readFile(s.path, MaxSize)
 	s.text, s.unread = nil, nil
 	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
+	case err != nil && !isMissing(err):
 		s.unread = unreadable(s.path, err)
 	case !isBlank(text):
 		s.text = text
@@ -114,10 +115,15 @@ func (s *Source) read() {
 	}
 }
 
+// isMissing includes a home that is no folder, which can hold no config.
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
 // Lost reports whether the config at path is missing or blank, though the accepted one said something.
 func Lost(path string) bool {
 	text, err := readFile(path, MaxSize)
-	return (err == nil || errors.Is(err, fs.ErrNotExist)) && isBlank(text) && saysSomething(NewSource(path).accepted)
+	return (err == nil || isMissing(err)) && isBlank(text) && saysSomething(NewSource(path).accepted)
 }
 
 func (s *Source) substitute() *Config {

@@ -44,3 +44,19 @@ func TestARowThatDoesNotDecodeCostsNoOtherRecord(t *testing.T) {
 		t.Errorf("it is still open:\n%s", open)
 	}
 }
+
+func TestWithNoDaemonARunTellsOfARowThatDoesNotDecode(t *testing.T) {
+	t.Parallel()
+	h := newJobsHome(t)
+	h.judged(record.VerdictOK, "", "brief", "--", "true")
+	db, err := sql.Open("sqlite", filepath.Join(h.dir, "clawsup.db"))
+	must(t, err)
+	defer db.Close()
+	_, err = db.Exec(`UPDATE job_summaries SET body = '{"cut'`)
+	must(t, err)
+	h.judged(record.VerdictOK, "", "brief", "--", "true")
+	h.judged(record.VerdictOK, "", "brief", "--", "true")
+	if told := h.hook.containing("record_unreadable"); len(told) != 1 {
+		t.Errorf("told %+v", told)
+	}
+}

@@ -110,7 +110,7 @@ groups:
       # Every other problem. Left out are those that a rule above reports, and those that are only information.
       - alert: ClawsupIncidentOpen
         expr: >-
-          clawsup_incidents_open{code!~"gateway_down|gateway_hung|throttled|gateway_stopped|version_mismatch"} > 0
+          clawsup_incidents_open{code!~"gateway_down|gateway_hung|throttled|gateway_stopped|version_mismatch|record_unreadable"} > 0
           unless (
           clawsup_incidents_open{code=~"zero_work|output_missing|run_failed|boundary_fail|task_missed"}
           and ignoring (code, job_name, verdict) clawsup_job_failing == 1

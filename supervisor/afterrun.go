@@ -28,6 +28,9 @@ func AfterRun(ctx context.Context, options Options, cfg *config.Config, st *stor
 	if err != nil {
 		return err
 	}
+	if err := Book(options.Home, cfg).TellUnreadable(ctx, st, time.Now()); err != nil {
+		return err
+	}
 	if outbox, err := st.Outbox(ctx, time.Now()); err != nil || outbox.Pending == 0 {
 		return err
 	}

@@ -70,6 +70,9 @@ func (b Book) Tick(ctx context.Context, st *store.Store, now time.Time) (next ti
 	if err := b.reviewOutbox(ctx, st, now); err != nil {
 		return next, err
 	}
+	if err := b.TellUnreadable(ctx, st, now); err != nil {
+		return next, err
+	}
 	return b.advance(ctx, st, now)
 }
 

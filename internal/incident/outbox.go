@@ -22,9 +22,6 @@ func (b Book) reviewOutbox(ctx context.Context, st *store.Store, now time.Time) 
 	if err != nil {
 		return err
 	}
-	if err := b.tellUnreadable(ctx, st, now); err != nil {
-		return err
-	}
 	for _, f := range failures {
 		if b.routes.Has(f.Channel) && (f.Channel != record.GatewayChannel || now.Sub(f.At) < chatMemory) {
 			problem, report := failureReport(f)

@@ -43,5 +43,5 @@ var (
 )
 
 func ownProblems() []Problem {
-	return []Problem{ClawsupConfigInvalid, ClawsupStuck, StoreFailed, HTTPUnavailable, NotificationMissing}
+	return []Problem{ClawsupConfigInvalid, ClawsupStuck, StoreFailed, RecordUnreadable, HTTPUnavailable, NotificationMissing}
 }

@@ -20,8 +20,8 @@ var RecordUnreadable = Problem{
 	Fix:      "Look at the table unreadable_rows in clawsup.db. If it happens again, check the disk.",
 }
 
-// tellUnreadable tells the owner of the rows that the store has set aside since the last time.
-func (b Book) tellUnreadable(ctx context.Context, st *store.Store, now time.Time) error {
+// TellUnreadable tells the owner of the rows that the store has set aside since the last time.
+func (b Book) TellUnreadable(ctx context.Context, st *store.Store, now time.Time) error {
 	if rows, err := st.UntoldRows(ctx); err != nil || len(rows) == 0 {
 		return err
 	}

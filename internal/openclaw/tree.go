@@ -58,7 +58,31 @@ func (t tree) is(b bool) bool { return t.value == any(b) }
 // errSyntax replaces the parser's errors, which quote the text and so perhaps a secret.
 var errSyntax = errors.New("it is not JSON5 that clawsup can read")
 
+// maxNesting is far beyond any config. The parser has no limit of its own.
+const maxNesting = 100
+
+var errTooDeep = fmt.Errorf("its lists and objects are nested more than %d deep", maxNesting)
+
+func nestedTooDeeply(data []byte) bool {
+	depth := 0
+	for _, b := range json5Token.ReplaceAllFunc(data, func([]byte) []byte { return nil }) { // without strings and comments
+		switch b {
+		case '[', '{':
+			depth++
+		case ']', '}':
+			depth--
+		}
+		if depth > maxNesting {
+			return true
+		}
+	}
+	return false
+}
+
 func parseTree(data []byte) (tree, error) {
+	if nestedTooDeeply(data) {
+		return tree{}, errTooDeep
+	}
 	var t tree
 	if json5.Unmarshal(json5Token.ReplaceAllFunc(data, respell), &t.value) != nil || t.value == nil {
 		return tree{}, errSyntax

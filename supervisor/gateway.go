@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/probes"
 	"github.com/clawsup/clawsup/service"
@@ -144,7 +144,7 @@ func (g *Gateway) dialWithAnyToken(ctx context.Context) (*openclaw.Client, error
 	}
 	good, _ := filepath.Glob(filepath.Join(g.home.Configs(), "good-*")) // the pattern is sound
 	for _, file := range append([]string{g.ConfigFile()}, good...) {
-		data, unread := os.ReadFile(file)
+		data, unread := regular.ReadFile(file, openclaw.MaxFileSize)
 		if other := g.Install.WithConfig(data); unread == nil && !other.SameCredentials(g.Install) {
 			if client, refused := other.Dial(ctx); refused == nil {
 				return client, nil

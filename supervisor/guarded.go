@@ -17,7 +17,9 @@ import (
 
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/restart"
 )
@@ -58,7 +60,7 @@ func (g guarded) InstalledVersion() string { return g.Install.Version }
 
 func (g guarded) Clobbered(config []byte) bool {
 	return slices.ContainsFunc(g.Install.ClobberedFiles(), func(path string) bool {
-		data, err := os.ReadFile(path)
+		data, err := regular.ReadFile(path, openclaw.MaxFileSize)
 		return err == nil && bytes.Equal(data, config)
 	})
 }
@@ -114,7 +116,7 @@ func (g guarded) missing() []record.Objection {
 
 // portTaken objects to an OpenClaw config that moves the gateway to another program's port.
 func (g guarded) portTaken(ctx context.Context, file string) []record.Objection {
-	data, err := os.ReadFile(file)
+	data, err := regular.ReadFile(file, openclaw.MaxFileSize)
 	if err != nil || g.Config.Kind != config.KindOpenClaw {
 		return nil
 	}
@@ -159,7 +161,7 @@ func (g guarded) runValidator(ctx context.Context, file string) ([]record.Object
 
 // secretsWith adds the secrets of a config that is not yet the gateway's.
 func (g guarded) secretsWith(file string) []secret.Value {
-	data, err := os.ReadFile(file)
+	data, err := regular.ReadFile(file, openclaw.MaxFileSize)
 	if err != nil || g.Config.Kind != config.KindOpenClaw {
 		return g.secrets
 	}

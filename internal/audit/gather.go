@@ -5,13 +5,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 )
 
 const (
@@ -66,7 +66,7 @@ func (a Auditor) gatherGateway(ctx context.Context, r *Report, status record.Sta
 	}
 	g := uptime(spans)
 	g.State, g.Version = status.Gateway.State, status.Gateway.Version
-	if data, err := os.ReadFile(status.Gateway.ConfigFile); err == nil {
+	if data, err := regular.ReadFile(status.Gateway.ConfigFile, config.MaxSize); err == nil {
 		g.ConfigHash = fmt.Sprintf("%x", sha256.Sum256(data))
 	}
 	r.Gateway = &g

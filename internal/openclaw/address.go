@@ -9,11 +9,12 @@ import (
 	"hash/fnv"
 	"net"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"github.com/clawsup/clawsup/internal/regular"
 )
 
 const (
@@ -74,7 +75,7 @@ func (l *local) trust() *tls.Config {
 	return &tls.Config{
 		InsecureSkipVerify: true, // VerifyConnection takes its place
 		VerifyConnection: func(state tls.ConnectionState) error {
-			data, err := os.ReadFile(file)
+			data, err := regular.ReadFile(file, MaxFileSize)
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,6 @@ package openclaw
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/joho/godotenv"
+
+	"github.com/clawsup/clawsup/internal/regular"
 )
 
 // environ is a list of KEY=value in which the last entry for a key wins.
@@ -58,18 +59,10 @@ func (e environ) lookPath(name string) string {
 	return ""
 }
 
-// readRegular reads a file, but no pipe or device, which could keep us waiting for ever.
-func readRegular(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	return os.ReadFile(path)
-}
-
 // readDotenv reads a .env file. Like OpenClaw it skips the lines that it
 // cannot parse; whole is false when it had to, or could not read the file.
 func readDotenv(path string) (vars map[string]string, whole bool) {
-	data, err := readRegular(path)
+	data, err := regular.ReadFile(path, MaxFileSize)
 	if err != nil {
 		return nil, os.IsNotExist(err)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -82,6 +83,9 @@ type local struct {
 	envKnown bool
 }
 
+// MaxFileSize is the size of the largest file of the gateway's that is read.
+const MaxFileSize = 8 << 20
+
 // Locate finds the gateway's files. It starts no process.
 func Locate(h Hints) (Install, error) {
 	l := &local{hints: h, line: parseCommandLine(h.Launch.Argv), launch: h.Launch.Env}
@@ -91,7 +95,7 @@ func Locate(h Hints) (Install, error) {
 	l.launch = l.launch.over(map[string]string{"HOME": environ(h.Env).get("HOME")})
 	l.selectProfile()
 	file, tried := l.findConfig()
-	data, err := readRegular(file)
+	data, err := regular.ReadFile(file, MaxFileSize)
 	if errors.Is(err, fs.ErrNotExist) && len(h.Launch.Argv) == 0 && h.HealthURL == "" {
 		unit, label := ServiceNames(l.profile)
 		return Install{}, fmt.Errorf("%w: there is no %s, and no service %s or %s. Set it up with `openclaw onboard`, or give gateway.config_file or gateway.health_url in clawsup's config",
@@ -172,7 +176,7 @@ func installedVersion(entry string) string {
 	}
 	for _, dir := range []string{filepath.Dir(entry), filepath.Dir(filepath.Dir(entry))} {
 		var manifest struct{ Name, Version string }
-		data, err := os.ReadFile(filepath.Join(dir, "package.json"))
+		data, err := regular.ReadFile(filepath.Join(dir, "package.json"), MaxFileSize)
 		if err == nil && json.Unmarshal(data, &manifest) == nil && manifest.Name == "openclaw" {
 			return manifest.Version
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/pattern"
+	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -64,7 +65,7 @@ func (l *local) readSecret(path string) string {
 	if path == "" {
 		return ""
 	}
-	data, _ := readRegular(l.path(path))
+	data, _ := regular.ReadFile(l.path(path), MaxFileSize)
 	return strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
 }
 
@@ -96,7 +97,7 @@ func (i Install) Secrets() []secret.Value {
 	}
 	found := i.secretsInForce()
 	if i.Unread != nil { // the secrets in a broken file are most likely those of the last good one
-		data, _ := readRegular(i.LastGoodFile) // none if it cannot be read
+		data, _ := regular.ReadFile(i.LastGoodFile, MaxFileSize) // none if it cannot be read
 		found = append(found, i.WithConfig(data).secretsInForce()...)
 	}
 	slices.Sort(found)

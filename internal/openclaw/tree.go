@@ -15,6 +15,7 @@ import (
 	"github.com/titanous/json5"
 
 	"github.com/clawsup/clawsup/internal/pattern"
+	"github.com/clawsup/clawsup/internal/regular"
 )
 
 // tree is a value in OpenClaw's config, whose shape cannot be trusted. Asking
@@ -173,7 +174,7 @@ func readInclude(path string, depth int) (tree, error) {
 	if depth > maxIncludeDepth {
 		return tree{}, fmt.Errorf("cannot include %s: includes nest more than %d deep", path, maxIncludeDepth)
 	}
-	data, err := readRegular(path)
+	data, err := regular.ReadFile(path, MaxFileSize)
 	if err != nil {
 		return tree{}, fmt.Errorf("cannot include a file: %w", err)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -70,7 +71,7 @@ func (i Install) Validate(ctx context.Context, file string) ([]record.Objection,
 	if missing := i.Missing(); len(missing) > 0 {
 		return missing, nil
 	}
-	data, err := os.ReadFile(file)
+	data, err := regular.ReadFile(file, MaxFileSize)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && file == i.ConfigFile && i.local.allowsUnconfigured():
 		return nil, nil
@@ -100,7 +101,7 @@ func (i Install) Validate(ctx context.Context, file string) ([]record.Objection,
 // ranUnconfigured reports whether a gateway whose flags are out of sight, as in
 // a container or behind a script, has accepted a config without gateway.mode.
 func (i Install) ranUnconfigured() bool {
-	data, err := os.ReadFile(i.LastGoodFile)
+	data, err := regular.ReadFile(i.LastGoodFile, MaxFileSize)
 	if err != nil || i.local.line.program != nil {
 		return false
 	}

@@ -1,13 +1,11 @@
 package probes
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/clawsup/clawsup/internal/pattern"
+	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
 // askTimeout bounds a question to one of the system's own programs.
@@ -39,20 +38,16 @@ func (e Environment) Ask(ctx context.Context, argv ...string) (string, error) {
 }
 
 func ask(ctx context.Context, argv ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), "LC_ALL=C"), &stderr, time.Second
+	cmd := subprocess.Command{Argv: argv, Env: append(os.Environ(), "LC_ALL=C"), Timeout: askTimeout}
 	if os.Getenv("XDG_RUNTIME_DIR") == "" { // as under cron or su, where systemctl could not find the user's manager
 		cmd.Env = append(cmd.Env, fmt.Sprintf("XDG_RUNTIME_DIR=/run/user/%d", os.Getuid()))
 	}
-	stdout, err := cmd.Output()
+	output, err := cmd.Run(ctx)
 	if err != nil {
-		first, _, _ := strings.Cut(stderr.String(), "\n")
-		return string(stdout) + stderr.String(), fmt.Errorf("%s: %w", strings.TrimSpace(filepath.Base(argv[0])+" "+first), err)
+		first, _, _ := strings.Cut(output.Stderr, "\n")
+		return output.Stdout + output.Stderr, fmt.Errorf("%s: %w", strings.TrimSpace(filepath.Base(argv[0])+" "+first), err)
 	}
-	return string(stdout), nil
+	return output.Stdout, nil
 }
 
 // FreeDisk returns how many bytes an ordinary user can still write at path,

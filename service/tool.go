@@ -3,15 +3,16 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/subprocess"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
@@ -28,20 +29,17 @@ func systemTool(name string) tool {
 // run returns what the program printed. After a failure that is its complaint,
 // which the error quotes as well.
 func (t tool) run(ctx context.Context, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, toolTimeout)
-	defer cancel()
-	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, string(t), args...)
-	cmd.Env = append(sessionEnv(), "SYSTEMD_COLORS=0")
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
-	if err := cmd.Run(); err != nil {
-		line := filepath.Base(string(t)) + " " + strings.Join(args, " ")
-		if ctx.Err() != nil {
-			return "", fmt.Errorf("`%s` did not finish: %w", line, ctx.Err())
-		}
-		return stderr.String(), fmt.Errorf("`%s` failed: %s", line, cmp.Or(oneLine(stderr.String()), err.Error()))
+	output, err := subprocess.Command{
+		Argv: slices.Concat([]string{string(t)}, args), Env: append(sessionEnv(), "SYSTEMD_COLORS=0"), Timeout: toolTimeout,
+	}.Run(ctx)
+	line := filepath.Base(string(t)) + " " + strings.Join(args, " ")
+	switch {
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		return "", fmt.Errorf("`%s` did not finish: %w", line, err)
+	case err != nil:
+		return output.Stderr, fmt.Errorf("`%s` failed: %s", line, cmp.Or(oneLine(output.Stderr), err.Error()))
 	}
-	return stdout.String(), nil
+	return output.Stdout, nil
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

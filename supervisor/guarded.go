@@ -21,6 +21,7 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
+	"github.com/clawsup/clawsup/internal/subprocess"
 	"github.com/clawsup/clawsup/restart"
 )
 
@@ -134,8 +135,6 @@ func (g guarded) portTaken(ctx context.Context, file string) []record.Objection 
 // runValidator runs gateway.validate where the service would run. Any exit but 0 is an objection.
 func (g guarded) runValidator(ctx context.Context, file string) ([]record.Objection, error) {
 	const limit = 2 * time.Minute
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 	argv := slices.Clone(g.Config.Validate)
 	if len(argv) == 3 && argv[0] == "/bin/sh" && argv[1] == "-c" { // a path must not be read as shell code
 		argv[2] = strings.NewReplacer(`"{config}"`, `"$1"`, `'{config}'`, `"$1"`, "{config}", `"$1"`).Replace(argv[2])
@@ -144,17 +143,13 @@ func (g guarded) runValidator(ctx context.Context, file string) ([]record.Object
 	for i := range argv {
 		argv[i] = strings.ReplaceAll(argv[i], "{config}", file)
 	}
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env, cmd.Dir, cmd.WaitDelay = g.launch.Env, g.launch.Dir, time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	output, err := cmd.CombinedOutput()
-	if _, exited := errors.AsType[*exec.ExitError](err); exited && ctx.Err() == nil {
-		said := cmp.Or(secret.Excerpt(string(output), 2000, g.secretsWith(file)...), "it printed nothing")
+	output, err := subprocess.Command{Argv: argv, Dir: g.launch.Dir, Env: g.launch.Env, Timeout: limit, Combined: true}.Run(ctx)
+	if _, exited := errors.AsType[*exec.ExitError](err); exited {
+		said := cmp.Or(secret.Excerpt(output.Stdout, 2000, g.secretsWith(file)...), "it printed nothing")
 		return []record.Objection{{Key: "validate", Message: fmt.Sprintf("%v: %s", err, said)}}, nil
 	}
-	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return nil, fmt.Errorf("cannot run gateway.validate; mend it in config.toml: %w", cmp.Or(ctx.Err(), err))
+	if err != nil {
+		return nil, fmt.Errorf("cannot run gateway.validate; mend it in config.toml: %w", err)
 	}
 	return nil, nil
 }

@@ -1,12 +1,13 @@
 package main
 
 import (
-	"os/exec"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawsup/clawsup/internal/subprocess"
 	"github.com/clawsup/clawsup/service"
 )
 
@@ -38,8 +39,9 @@ and report each step. The gateway and clawsup's own service are not touched.`,
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			report := launchdReport{Version: buildVersion(), Platform: runtime.GOOS + "/" + runtime.GOARCH, OK: true}
-			if release, err := exec.CommandContext(ctx, "/usr/bin/sw_vers", "-productVersion").Output(); err == nil {
-				report.Platform += ", macOS " + strings.TrimSpace(string(release))
+			swVers := subprocess.Command{Argv: []string{"/usr/bin/sw_vers", "-productVersion"}, Timeout: 10 * time.Second}
+			if release, err := swVers.Run(ctx); err == nil {
+				report.Platform += ", macOS " + strings.TrimSpace(release.Stdout)
 			}
 			if !a.json {
 				a.printf("clawsup %s on %s\n", report.Version, report.Platform)

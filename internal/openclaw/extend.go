@@ -46,15 +46,14 @@ func (i Install) RemoveToolServer(ctx context.Context, name string) error {
 }
 
 func (i Install) changeServers(ctx context.Context, verb string, args ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, validateTimeout)
-	defer cancel()
-	cmd, err := i.Command(ctx, slices.Concat([]string{"mcp", verb}, args)...)
+	cmd, err := i.command(slices.Concat([]string{"mcp", verb}, args)...)
 	if err != nil {
 		return err
 	}
 	earlier, _ := os.ReadFile(i.ConfigFile) // a file that cannot be read has no comments to keep
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("`openclaw mcp %s` failed (%w): %s", verb, err, i.lastWords(string(out)))
+	cmd.Combined = true
+	if output, err := cmd.Run(ctx); err != nil {
+		return fmt.Errorf("`openclaw mcp %s` failed (%w): %s", verb, err, i.lastWords(output.Stdout))
 	}
 	if err := restoreComments(i.ConfigFile, earlier); err != nil {
 		return fmt.Errorf("the change is saved, but cannot put back the comments of %s; copy them from %[1]s.bak: %w", i.ConfigFile, err)

@@ -1,7 +1,6 @@
 package openclaw
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,17 +8,16 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
+	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
 const (
@@ -45,24 +43,22 @@ func (i Install) Missing() []record.Objection {
 	return objections
 }
 
-// Command prepares OpenClaw's command line, with the program, environment and
-// directory that the gateway starts with. When ctx ends, so does its process group.
-func (i Install) Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
+// command prepares OpenClaw's command line, with the program, environment and directory that the gateway starts with.
+func (i Install) command(args ...string) (subprocess.Command, error) {
 	l := i.local
 	program := l.line.program
 	if program == nil {
 		if i.Entry == "" {
-			return nil, errors.New("cannot find `openclaw`: add its folder to PATH, or run `openclaw gateway install`")
+			return subprocess.Command{}, errors.New("cannot find `openclaw`: add its folder to PATH, or run `openclaw gateway install`")
 		}
 		program = []string{i.Entry}
 	}
-	cmd := exec.CommandContext(ctx, l.program(program[0]), slices.Concat(program[1:], args)...)
-	cmd.Dir = l.hints.Launch.Dir
-	cmd.Env = append(slices.Clone(l.launch), "OPENCLAW_CONFIG_PATH="+i.ConfigFile)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second
-	return cmd, cmd.Err
+	return subprocess.Command{
+		Argv:    slices.Concat([]string{l.program(program[0])}, program[1:], args),
+		Dir:     l.hints.Launch.Dir,
+		Env:     append(slices.Clone(l.launch), "OPENCLAW_CONFIG_PATH="+i.ConfigFile),
+		Timeout: validateTimeout,
+	}, nil
 }
 
 // Validate returns the reasons why the gateway would not start if file were
@@ -129,25 +125,21 @@ func placeCandidate(dir string, data []byte) (string, error) {
 }
 
 func (i Install) runValidator(ctx context.Context) ([]record.Objection, error) {
-	ctx, cancel := context.WithTimeout(ctx, validateTimeout)
-	defer cancel()
-	cmd, err := i.Command(ctx, "config", "validate", "--json")
+	cmd, err := i.command("config", "validate", "--json")
 	if err != nil {
 		return nil, err
 	}
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	err = cmd.Run()
+	output, err := cmd.Run(ctx)
 
 	var report struct {
 		Valid  *bool
 		Issues []struct{ Path, Message string }
 	}
 	// Plugins and wrappers may print lines of their own around the report.
-	_, text, _ := strings.Cut("\n"+stdout.String(), "\n{")
+	_, text, _ := strings.Cut("\n"+output.Stdout, "\n{")
 	if json.NewDecoder(strings.NewReader("{"+text)).Decode(&report) != nil || report.Valid == nil || !*report.Valid && len(report.Issues) == 0 {
-		said := i.lastWords(cmp.Or(stderr.String(), stdout.String(), "it printed nothing"))
-		return nil, fmt.Errorf("cannot get a verdict from `openclaw config validate` (%w): %s", cmp.Or(ctx.Err(), err, errors.New("exit status 0")), said)
+		said := i.lastWords(cmp.Or(output.Stderr, output.Stdout, "it printed nothing"))
+		return nil, fmt.Errorf("cannot get a verdict from `openclaw config validate` (%w): %s", cmp.Or(err, errors.New("exit status 0")), said)
 	}
 	if *report.Valid {
 		return nil, nil

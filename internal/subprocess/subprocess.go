@@ -3,12 +3,14 @@
 package subprocess
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"os/exec"
 	"syscall"
 	"time"
+	"unicode"
 )
 
 const (
@@ -81,5 +83,7 @@ func (e *excerpt) String() string {
 	if e.end.Dropped() == 0 {
 		return string(e.start) + string(e.end.Bytes())
 	}
-	return string(e.start) + "\n…\n" + string(e.end.Lines())
+	// The word at the cut could be half a secret.
+	start := bytes.TrimRightFunc(e.start, func(r rune) bool { return !unicode.IsSpace(r) })
+	return string(start) + "…\n" + string(e.end.Lines())
 }

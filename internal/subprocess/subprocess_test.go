@@ -57,11 +57,8 @@ func TestChildInTheBackgroundIsNoFailure(t *testing.T) {
 
 func TestLongOutputKeepsItsStartAndItsLastWholeLines(t *testing.T) {
 	out, err := shell("echo first; head -c 20000000 /dev/zero | tr '\\0' x; echo half-a-secret; echo last").Run(t.Context())
-	if err != nil || len(out.Stdout) > keptStart+keptEnd {
-		t.Fatalf("got %d bytes, %v", len(out.Stdout), err)
-	}
-	if !strings.HasPrefix(out.Stdout, "first\n") || !strings.HasSuffix(out.Stdout, "x\n…\nlast\n") {
-		t.Errorf("it ends with %q", out.Stdout[len(out.Stdout)-40:])
+	if err != nil || out.Stdout != "first\n…\nlast\n" {
+		t.Errorf("got %.40q, %v", out.Stdout, err)
 	}
 }
 

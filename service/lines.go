@@ -7,10 +7,7 @@ import (
 	"time"
 )
 
-const (
-	maxTailBytes = 64 << 10
-	maxLineRunes = 1000
-)
+const maxTailBytes = 64 << 10
 
 // readTail returns the end of a log file, or "" if it was not written since then.
 func readTail(path string, since time.Time) string {
@@ -34,18 +31,14 @@ func readTail(path string, since time.Time) string {
 	return text
 }
 
-// lastLines returns the last n lines of text that are not blank.
+// lastLines returns the last n lines of text that are not blank. They are whole, since they have yet to be masked.
 func lastLines(text string, n int) []string {
 	var lines []string
 	for line := range strings.Lines(text) {
 		if line = strings.TrimRight(line, " \t\r\n"); line == "" {
 			continue
 		}
-		runes := []rune(line) // which also mends invalid UTF-8
-		if len(runes) > maxLineRunes {
-			runes = append(runes[:maxLineRunes], '…')
-		}
-		lines = append(lines, string(runes))
+		lines = append(lines, strings.ToValidUTF8(line, "\ufffd"))
 	}
 	if n <= 0 {
 		return nil

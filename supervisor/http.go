@@ -111,7 +111,7 @@ func (p *publisher) reportPort(ctx context.Context, err error) {
 
 // scrape returns the metrics page. It reads what the loops and the store already know, and probes nothing.
 func (p *publisher) scrape(ctx context.Context) []byte {
-	sample := metrics.Sample{Status: p.status(ctx)}
+	sample := metrics.Sample{Status: p.status(ctx), Secrets: p.secrets()}
 	counters, unread := p.store.Counters(ctx)
 	histograms, err := p.store.Histograms(ctx)
 	if err = errors.Join(unread, err); err == nil {

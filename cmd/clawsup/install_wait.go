@@ -116,8 +116,9 @@ func hasLooked(g record.GatewayStatus) bool {
 
 func (p *installPlan) failure(ctx context.Context, driver service.Driver, since time.Time, what string) error {
 	text := fmt.Sprintf("the %s is installed, but its daemon %s. The manager keeps trying; `clawsup uninstall` ends that.", driver, what)
-	if lines := driver.LastLines(ctx, since, 10); len(lines) > 0 {
+	known := supervisor.KnownSecrets(ctx, supervisor.Options{Home: p.home}, p.cfg)
+	if lines := secret.Lines(driver.LastLines(ctx, since, 10), known...); len(lines) > 0 {
 		text += " Its last lines:\n  " + strings.Join(lines, "\n  ")
 	}
-	return errors.New(secret.Mask(text, supervisor.KnownSecrets(ctx, supervisor.Options{Home: p.home}, p.cfg)...))
+	return errors.New(secret.Mask(text, known...))
 }

@@ -4,14 +4,22 @@ import (
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/pattern"
+	"github.com/clawsup/clawsup/internal/prose"
 )
 
-// Lines masks lines as one text, since a secret such as a private key can span them.
+// longestLine bounds each of the lines that Lines returns, in characters.
+const longestLine = 1000
+
+// Lines masks lines as one text, since a secret such as a private key can span them, and then cuts each.
 func Lines(lines []string, known ...Value) []string {
 	if len(lines) == 0 {
 		return nil
 	}
-	return strings.Split(Mask(strings.Join(lines, "\n"), known...), "\n")
+	masked := strings.Split(Mask(strings.Join(lines, "\n"), known...), "\n")
+	for i, line := range masked {
+		masked[i] = prose.Cut(line, longestLine)
+	}
+	return masked
 }
 
 // unfinished is the end of a text whose next lines may go on with a secret: a private key, or a YAML block.

@@ -1,6 +1,7 @@
 package secret_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/clawsup/clawsup/internal/secret"
@@ -20,6 +21,15 @@ func TestAStreamIsMaskedWhereverItBreaks(t *testing.T) {
 
 func TestAStreamHoldsNoWholeOrdinaryLine(t *testing.T) {
 	if got := new(secret.Stream).Next("one\n50%\rtw"); got != "one\n50%\r" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestLinesAreMaskedBeforeTheyAreCut(t *testing.T) {
+	const longestLine = 1000
+	lead := strings.Repeat("x", longestLine-20)
+	got := secret.Lines([]string{lead + " https://me:fake-password@host/" + lead, "end"})
+	if len(got) != 2 || strings.Contains(got[0], "fake") || len([]rune(got[0])) != longestLine {
 		t.Errorf("got %q", got)
 	}
 }

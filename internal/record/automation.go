@@ -6,6 +6,8 @@ import "time"
 type Automation struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// Namesake says that one of clawsup's own jobs has run under the same name.
+	Namesake bool `json:"namesake,omitempty"`
 	// Listed is false once the gateway no longer has the job. VanishedAt is set if a restart took it.
 	Listed     bool      `json:"listed,omitempty"`
 	VanishedAt time.Time `json:"vanished_at,omitzero"`
@@ -29,7 +31,9 @@ type Automation struct {
 	Spoke []bool `json:"spoke,omitempty"`
 	// Recent has how its latest turns ended, oldest first.
 	Recent []Ending `json:"recent,omitempty"`
-	Ledger Ledger   `json:"ledger,omitzero"`
+	// Output and Ledger are its files as they were after its last run.
+	Output OutputMark `json:"output,omitzero"`
+	Ledger Ledger     `json:"ledger,omitzero"`
 
 	// Troubles holds what is wrong with it, by the code of the incident.
 	Troubles map[string]Trouble `json:"troubles,omitempty"`
@@ -52,13 +56,6 @@ type Ending struct {
 	Empty    bool     `json:"empty,omitempty"`
 	// Remedy is the setting that would move the job off that runtime.
 	Remedy string `json:"remedy,omitempty"`
-}
-
-// Ledger is the length of a job's expect.grows file after its last run.
-type Ledger struct {
-	Pattern string `json:"pattern"`
-	Path    string `json:"path"`
-	Lines   int    `json:"lines"`
 }
 
 // Trouble is one thing that is wrong with an automation.

@@ -36,6 +36,8 @@ type Incident struct {
 
 // IncidentTrack is what keeps an incident to one alert, across daemon restarts.
 type IncidentTrack struct {
+	// Owner keeps apart the incidents of two reporters that have one code and one subject. It is mostly empty.
+	Owner string    `json:"owner,omitempty"`
 	Since time.Time `json:"since"` // the start of the latest occurrence
 	// DueAt is when the occurrence opens the incident. It is zero once it has, or when it is over.
 	DueAt    time.Time     `json:"due_at,omitzero"`
@@ -54,6 +56,11 @@ type IncidentTrack struct {
 
 // Present reports whether the problem is there now, shown or not.
 func (i Incident) Present() bool { return i.State == IncidentOpen || !i.Track.DueAt.IsZero() }
+
+// OwnedBy reports whether the incident is that reporter's. In schema 5 the owner stands in the condition.
+func (i Incident) OwnedBy(owner string) bool {
+	return i.Track.Owner == owner || i.Track.Condition == owner
+}
 
 // Settled reports whether nothing more can come of i unless the problem returns.
 func (i Incident) Settled() bool { return !i.Present() && !i.Track.Owed }

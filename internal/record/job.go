@@ -15,6 +15,9 @@ const (
 	OtherJobs   = "(other)"
 )
 
+// NamesakeLabel tells one of the gateway's jobs from one of clawsup's that has the same name.
+func NamesakeLabel(name string) string { return name + " (gateway)" }
+
 // durationsKept is how many recent runs a job's usual and worst durations come from.
 const durationsKept = 50
 

@@ -57,6 +57,7 @@ const (
 	CauseErrorResult Cause = "error_result"
 	CauseTooFast     Cause = "too_fast"
 	CauseNoOutput    Cause = "no_output"
+	CauseNoMatch     Cause = "no_match"
 	CauseCheckFailed Cause = "check_failed"
 	CauseExitCode    Cause = "exit_code"
 	CauseSignal      Cause = "signal"
@@ -74,10 +75,11 @@ type EvidenceKind string
 
 // The kinds of evidence.
 const (
-	EvidenceFile  EvidenceKind = "file"
-	EvidenceGrows EvidenceKind = "grows"
-	EvidenceJSON  EvidenceKind = "json"
-	EvidenceCheck EvidenceKind = "check"
+	EvidenceFile     EvidenceKind = "file"
+	EvidenceGrows    EvidenceKind = "grows"
+	EvidenceJSON     EvidenceKind = "json"
+	EvidenceCheck    EvidenceKind = "check"
+	EvidenceContains EvidenceKind = "contains"
 )
 
 // Evidence is one expectation, and what was found.
@@ -109,7 +111,9 @@ type Run struct {
 	// StartedAt is the slot, for one that was missed.
 	StartedAt       time.Time `json:"started_at"`
 	DurationSeconds float64   `json:"duration_seconds"`
-	ExitCode        *int      `json:"exit_code,omitempty"`
+	// TimeoutSeconds is 0 for a run that has no timeout, and for the gateway's runs.
+	TimeoutSeconds float64 `json:"timeout_seconds,omitempty"`
+	ExitCode       *int    `json:"exit_code,omitempty"`
 	// Resets is when a usage limit ends, in the provider's words or as RFC 3339.
 	Resets   string     `json:"resets,omitempty"`
 	Evidence []Evidence `json:"evidence,omitempty"`

@@ -1,0 +1,150 @@
+package evidence
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// StampSlack allows for file systems that keep coarse times.
+const StampSlack = 2 * time.Second
+
+// Files is the evidence that a run must leave on disk. Each key may be empty.
+type Files struct {
+	File, Grows string // paths, which may hold {date}
+	Contains    string // what File must match
+	Dir         string // where a relative path begins
+	Zone        *time.Location
+	Patterns    []config.Pattern // the owner's own errors
+}
+
+// Path returns the path that File or Grows means on a day.
+func (f Files) Path(pattern string, day time.Time) string {
+	path := strings.ReplaceAll(pattern, "{date}", day.In(f.Zone).Format(time.DateOnly))
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(f.Dir, path)
+}
+
+// Baseline is what is known of the files from before a run.
+type Baseline struct {
+	want Files
+	// days are those that {date} can stand for, the likeliest first. The day of the run's end counts too.
+	days    []time.Time
+	outputs map[string]record.OutputMark
+	ledgers map[string]record.Ledger
+	// watched says that the marks were taken as the run began, so that comparing with them needs no clock.
+	watched bool
+	watches map[string]*watch
+	// unread says why a ledger could not be measured.
+	unread map[string]error
+}
+
+// Watch takes the baseline of a run that is about to start. slot may be zero. Call Compare once it has ended.
+func (f Files) Watch(start, slot time.Time) *Baseline {
+	b := f.baseline(start)
+	b.watched = true
+	if !slot.IsZero() {
+		b.days = append(b.days, slot) // it may catch up on yesterday's
+	}
+	for _, day := range b.days {
+		if path := f.Path(f.File, day); f.File != "" && b.watches[path] == nil {
+			b.outputs[path] = markOutput(path)
+			b.watches[path] = startWatch(path)
+		}
+		if path := f.Path(f.Grows, day); f.Grows != "" && b.ledgers[path].Path == "" {
+			b.ledgers[path], b.unread[path] = markLedger(path)
+		}
+	}
+	return b
+}
+
+// Marks measures the files on a day, for the next run of a job whose start nobody will see.
+func (f Files) Marks(day time.Time) (output record.OutputMark, ledger record.Ledger) {
+	if f.File != "" {
+		output = markOutput(f.Path(f.File, day))
+	}
+	if f.Grows != "" {
+		ledger, _ = markLedger(f.Path(f.Grows, day)) // the run's evidence reports the error
+	}
+	output.Pattern, ledger.Pattern = f.File, f.Grows
+	return output, ledger
+}
+
+// Recall returns the baseline of a run that is seen only after its end, from the Marks that were taken before it.
+func (f Files) Recall(start time.Time, output record.OutputMark, ledger record.Ledger) *Baseline {
+	b := f.baseline(start)
+	b.outputs[output.Path], b.ledgers[ledger.Path] = output, ledger
+	return b
+}
+
+func (f Files) baseline(start time.Time) *Baseline {
+	return &Baseline{
+		want:    f,
+		days:    []time.Time{start},
+		outputs: map[string]record.OutputMark{},
+		ledgers: map[string]record.Ledger{},
+		watches: map[string]*watch{},
+		unread:  map[string]error{},
+	}
+}
+
+// Compare returns the evidence in the files of a run that ended at end.
+func (b *Baseline) Compare(end time.Time) Findings {
+	seen := map[string]activity{}
+	for path, w := range b.watches {
+		seen[path] = w.stop()
+	}
+	var found Findings
+	if b.want.File != "" {
+		file := b.onAnyDay(b.want.File, end, func(path string) Finding { return b.output(path, seen[path], end) })
+		found = append(found, file)
+		if file.Met && b.want.Contains != "" {
+			found = append(found, fileContains(b.want.Contains, file.Path))
+		}
+	}
+	if b.want.Grows != "" {
+		found = append(found, b.onAnyDay(b.want.Grows, end, func(path string) Finding { return b.ledger(path, end) }))
+	}
+	return found
+}
+
+// onAnyDay returns the first finding that is met, or else the one that says most.
+func (b *Baseline) onAnyDay(pattern string, end time.Time, look func(path string) Finding) Finding {
+	var best Finding
+	tried := map[string]bool{}
+	for _, day := range append(b.days, end) {
+		path := b.want.Path(pattern, day)
+		if tried[path] {
+			continue
+		}
+		tried[path] = true
+		f := look(path)
+		if f.Met {
+			return f
+		}
+		if best.Path == "" || f.Fault.Cause != record.CauseNoOutput {
+			best = f
+		}
+	}
+	return best
+}
+
+// outsideRun judges by its time stamp a file that was not marked as the run began. ok says that this settles the matter.
+func (b *Baseline) outsideRun(kind record.EvidenceKind, path string, end time.Time) (f Finding, ok bool) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return f, false
+	case info.ModTime().After(end.Add(StampSlack)):
+		return Unchecked(kind, path, path+" has been written again since"), true
+	case info.ModTime().Before(b.days[0].Add(-StampSlack)):
+		return missing(kind, path, path+" was not written during this run"), true
+	}
+	return f, false
+}

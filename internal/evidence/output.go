@@ -1,0 +1,154 @@
+package evidence
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// digestLimit is the size of the largest file that is read before a run. A larger one would delay the job.
+	digestLimit = 32 << 20
+	// blankBytes make up no content: white space, and the NULs that a crash or a preallocation leaves.
+	blankBytes = " \t\r\n\v\f\x00"
+)
+
+// fileState is what the file system says of a file.
+type fileState struct {
+	regular            bool
+	size               int64
+	inode              uint64
+	modified, accessed time.Time
+	born               time.Time // zero where the file system does not keep it
+}
+
+// markOutput notes what is at path. The mark has no Inode if there is no file.
+func markOutput(path string) record.OutputMark {
+	state, err := stateOf(path)
+	if err != nil || !state.regular {
+		return record.OutputMark{Path: path}
+	}
+	return record.OutputMark{
+		Path: path, Size: state.size, Inode: state.inode, ModifiedAt: state.modified, BornAt: state.born,
+		Digest: digestOf(path, state.size),
+	}
+}
+
+// digestOf is empty for a file that is too large, or cannot be read.
+func digestOf(path string, size int64) string {
+	if size > digestLimit {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, io.LimitReader(file, digestLimit)); err != nil {
+		return ""
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// output is the finding of expect.file.
+func (b *Baseline) output(path string, seen activity, end time.Time) Finding {
+	const kind = record.EvidenceFile
+	before, marked := b.outputs[path]
+	now, err := stateOf(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && seen.consumed:
+		f := Met(kind, path, path+" was written, and was taken away before it could be looked at")
+		f.Weak = true
+		return f
+	case errors.Is(err, fs.ErrNotExist):
+		return missing(kind, path, path+" was not written")
+	case err != nil:
+		return missing(kind, path, err.Error())
+	case !now.regular:
+		return missing(kind, path, path+" is not a regular file")
+	}
+	if !b.watched || !marked {
+		if f, settled := b.outsideRun(kind, path, end); settled {
+			return f
+		}
+	}
+	switch {
+	case marked && rewritten(before, now, seen), !marked && !b.onlyTouched(now):
+	case now.modified.Equal(before.ModifiedAt):
+		return missing(kind, path, path+" was not written during this run")
+	default:
+		return missing(kind, path, path+" was only touched: nothing was written to it")
+	}
+	content, err := startOfContent(path)
+	if err == nil && len(content) == 0 {
+		return missing(kind, path, path+" is empty")
+	}
+	if why, isError := OnlyError(content, b.want.Patterns); isError {
+		why.Detail = path + " holds only an error: " + why.Detail
+		return Unmet(kind, path, why)
+	}
+	return Met(kind, path, fmt.Sprintf("wrote %s (%s)", path, humanize.Bytes(uint64(now.size))))
+}
+
+// rewritten reports whether a file has been written since it was marked, even with the same bytes.
+func rewritten(before record.OutputMark, now fileState, seen activity) bool {
+	switch {
+	case before.Inode != now.inode, !before.BornAt.Equal(now.born), before.Size != now.size, seen.written:
+		return true
+	case before.Digest != digestOf(before.Path, now.size):
+		return true
+	case seen.complete && before.Digest != "":
+		return false
+	}
+	// touch sets both times to one instant. A write leaves the time of access alone.
+	return !now.modified.Equal(before.ModifiedAt) && !now.modified.Equal(now.accessed)
+}
+
+// onlyTouched reports whether a file of which nothing is known is older than the run, and bears the times that touch leaves.
+func (b *Baseline) onlyTouched(now fileState) bool {
+	return !now.born.IsZero() && now.born.Before(b.days[0].Add(-StampSlack)) && now.modified.Equal(now.accessed)
+}
+
+// startOfContent returns a file's text from its first byte that is not blank, up to a little more than an error can fill.
+// A gzip file counts by what it holds, since a pipeline that breaks still leaves a valid, empty archive.
+func startOfContent(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var content io.Reader
+	if content, err = gzip.NewReader(file); err != nil {
+		_, err = file.Seek(0, io.SeekStart)
+		content = file
+	}
+	text := bufio.NewReaderSize(decoded(content), 2*longestResult)
+	for err == nil {
+		var chunk []byte
+		chunk, err = text.Peek(text.Size())
+		blank := len(chunk) - len(bytes.TrimLeft(chunk, blankBytes))
+		if blank == 0 && len(chunk) > 0 {
+			return chunk, nil
+		}
+		if blank > 0 {
+			_, err = text.Discard(blank)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return nil, err
+}

@@ -1,0 +1,135 @@
+package evidence
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/clawsup/clawsup/internal/pattern"
+)
+
+const pythonTraceback = "Traceback (most recent call last)"
+
+var (
+	// crashLine is a line with which a program gives up: Python's, Node's, Go's, Rust's, Java's or a shell's.
+	crashLine = pattern.New(`^(?:[\w.$]*(?:Error|Exception|Interrupt)(?: \[\w+\])?(?::|$)|(?i:error|fatal(?: error)?|panic): |` +
+		`Exception in thread |thread '.*' .*panicked|Segmentation fault|Killed$)`)
+	failedWord = pattern.New(`(?i)^(?:err(?:or|ored)?|fail(?:s|ed|ure)?|fatal|critical|panic|exception|timeout|timed[ _-]?out|` +
+		`aborted|cancell?ed|denied|unauthori[sz]ed|forbidden)$`)
+	goodWord    = pattern.New(`(?i)^(?:true|ok|success(?:ful)?|succeeded|done|completed?|finished|2\d\d)$`)
+	startedWord = pattern.New(`(?i)^(?:start(?:ed|ing)?|begin|in[ _-]?progress)$`)
+)
+
+// report is a script's own JSON result. Its fields may be of any type.
+type report struct {
+	Type, Status, State, Level, Severity json.RawMessage
+	OK, Success, Error, Errors, Result   json.RawMessage
+	Step, Stage, Progress                json.RawMessage
+	StatusCode                           json.RawMessage
+	SnakeStatusCode                      json.RawMessage `json:"status_code"`
+	IsError                              json.RawMessage `json:"is_error"`
+}
+
+func readReport(value []byte) (r report) {
+	_ = json.Unmarshal(value, &r) // an item of a list need not be an object
+	return r
+}
+
+// reportResult judges the object that a script printed last.
+func reportResult(value []byte, stderr string) Result {
+	r := readReport(value)
+	switch {
+	case r.namesError() || r.failed():
+		return reportedError(messageOf(value))
+	case r.progress() && crashIn(stderr) != "":
+		return reportedError(crashIn(stderr))
+	case startedWord.MatchString(textOf(r.Status)) && !r.affirms():
+		return unusable("its last JSON says only that it has started")
+	case textOf(r.Result) != "":
+		return answer(textOf(r.Result))
+	case r.Result != nil && !carriesData(value) && (string(r.Result) != "null" || !r.affirms()):
+		return answer("")
+	}
+	return answer(textOf(value))
+}
+
+// listResult judges the array that a script printed last. The status of one item among others may be the data that it reports.
+func listResult(value []byte) Result {
+	var failure []byte
+	allFailed := true
+	for _, item := range members(value) {
+		r := readReport(item)
+		if r.namesError() {
+			return reportedError(messageOf(item))
+		}
+		failure, allFailed = item, allFailed && r.failed()
+	}
+	if failure != nil && allFailed {
+		return reportedError(messageOf(failure))
+	}
+	return answer(textOf(value))
+}
+
+// namesError reports whether r has an error to tell. A number of errors is only a figure in a report that says it is good.
+func (r report) namesError() bool {
+	_, err := strconv.Atoi(string(r.Errors))
+	counted := err == nil
+	return hasContent(r.Error) || hasContent(r.IsError) || hasContent(r.Errors) && (!counted || !r.affirms())
+}
+
+func (r report) failed() bool {
+	const errorLevel = 50 // as the loggers pino and bunyan number it
+	level, _ := strconv.Atoi(string(r.Level))
+	return anyOf(isFalse, r.OK, r.Success, r.Status) ||
+		anyOf(failedWord.MatchString, r.Type, r.Status, r.State, r.Level, r.Severity, r.Result) ||
+		anyOf(isHTTPError, r.Status, r.StatusCode, r.SnakeStatusCode) ||
+		level == errorLevel || level == errorLevel+10
+}
+
+// affirms reports whether r says outright that all went well.
+func (r report) affirms() bool {
+	return anyOf(goodWord.MatchString, r.OK, r.Success, r.Status, r.State)
+}
+
+// progress reports whether r may be only a line of the script's log.
+func (r report) progress() bool {
+	return !r.affirms() && anyOf(func(text string) bool { return text != "" }, r.Status, r.State, r.Level, r.Step, r.Stage, r.Progress)
+}
+
+func anyOf(test func(string) bool, values ...json.RawMessage) bool {
+	return slices.ContainsFunc(values, func(value json.RawMessage) bool { return value != nil && test(textOf(value)) })
+}
+
+func isFalse(text string) bool { return strings.EqualFold(text, "false") }
+
+func isHTTPError(text string) bool {
+	digits, _, _ := strings.Cut(text, " ")
+	status, _ := strconv.Atoi(digits)
+	return status >= 400 && status < 600
+}
+
+// carriesData reports whether an object has something besides the envelope of a result.
+func carriesData(value []byte) bool {
+	envelope := []string{"result", "ok", "success", "status", "type", "error", "errors", "is_error", "id", "jsonrpc", "session_id"}
+	for key, member := range members(value) {
+		if !slices.Contains(envelope, strings.ToLower(key)) && textOf(member) != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// crashIn returns the line with which a program gave up, if there is one near the end of text.
+func crashIn(text string) string {
+	lines := searchedLines(text)
+	for _, line := range lines {
+		if crashLine.MatchString(line) {
+			return line
+		}
+	}
+	if slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(line, pythonTraceback) }) {
+		return lines[0]
+	}
+	return ""
+}

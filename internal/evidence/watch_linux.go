@@ -1,0 +1,89 @@
+package evidence
+
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// watch has the kernel queue what happens to one file. Linux's time stamps move
+// in steps of milliseconds, too coarse to tell a touch from a write and a read.
+type watch struct {
+	fd     int // -1 if the kernel refused
+	folder int32
+	name   string
+}
+
+func startWatch(path string) *watch {
+	const events = unix.IN_MODIFY | unix.IN_ACCESS | unix.IN_MOVE | unix.IN_DELETE
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return &watch{fd: -1}
+	}
+	folder, err := unix.InotifyAddWatch(fd, filepath.Dir(path), events)
+	if err != nil {
+		unix.Close(fd)
+		return &watch{fd: -1}
+	}
+	// The kernel merges like events that follow each other. This one comes between the first change and the second.
+	_, _ = unix.InotifyAddWatch(fd, path, unix.IN_MODIFY|unix.IN_ONESHOT)
+	return &watch{fd: fd, folder: int32(folder), name: filepath.Base(path)}
+}
+
+// stop ends the watch, and returns what it saw.
+func (w *watch) stop() activity {
+	if w.fd < 0 {
+		return activity{}
+	}
+	defer unix.Close(w.fd)
+	seen := activity{complete: true}
+	changes, filled, read := 0, false, false
+	for mask := range w.events() {
+		switch {
+		case mask&(unix.IN_Q_OVERFLOW|unix.IN_IGNORED) != 0:
+			seen.complete = false
+		case mask&unix.IN_MODIFY != 0:
+			changes++
+			filled, read = true, false
+		case mask&unix.IN_MOVED_TO != 0:
+			filled, read = true, false
+		case mask&unix.IN_ACCESS != 0:
+			read = true
+		default:
+			seen.consumed = filled && (read || mask&unix.IN_MOVED_FROM != 0)
+			filled = false
+		}
+	}
+	// `touch -m` is one change too. Emptying a file and filling it are two.
+	seen.written = changes > 1
+	return seen
+}
+
+// events yields the queued events that bear on the file.
+func (w *watch) events() iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		buf := make([]byte, 64<<10)
+		for {
+			n, err := unix.Read(w.fd, buf)
+			if err != nil {
+				return
+			}
+			for queue := buf[:n]; len(queue) > 0; {
+				var e unix.InotifyEvent
+				header, _ := binary.Decode(queue, binary.NativeEndian, &e)
+				name := string(bytes.TrimRight(queue[header:][:e.Len], "\x00"))
+				queue = queue[header:][e.Len:]
+				ours := e.Wd == w.folder && (name == w.name || e.Mask&unix.IN_IGNORED != 0)
+				if (ours || e.Mask&unix.IN_Q_OVERFLOW != 0) && !yield(e.Mask) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,21 +1,14 @@
 package ancestry
 
 import (
+	"crypto/rand"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
 	"syscall"
 	"time"
-
-	"github.com/clawsup/clawsup/internal/record"
 )
-
-// undertakerScript reads whom to kill, and does so if its input ends without a
-// second line. That happens only when the process that started it has died.
-const undertakerScript = `trap '' HUP INT TERM; read -r target && { read -r _ || kill -s KILL -- "$target"; }`
 
 // Family is a command and all that it starts. It is for a wrapper, a process
 // that exists to run one command at a time: while a Family lives, every
@@ -24,50 +17,53 @@ const undertakerScript = `trap '' HUP INT TERM; read -r target && { read -r _ ||
 type Family struct {
 	cmd        *exec.Cmd
 	group      int // 0 when the command shares our process group
-	undertaker *exec.Cmd
-	lifeline   io.WriteCloser
+	members    *members
+	undertaker *undertaker
 	exited     chan struct{}
 	reaped     chan struct{} // closed once this family collects no more children
 }
 
+// FamilyOptions says how a family is kept.
+type FamilyOptions struct {
+	// Lock, which may be nil, stays held until the family of a killed wrapper is gone.
+	Lock *Lock
+	// OwnGroup gives the command a process group, which keeps it from reading the terminal.
+	OwnGroup bool
+	// Killer is a program that answers KillCommand. If it cannot be run, only the command and its own group are killed.
+	Killer string
+}
+
 // StartFamily starts cmd, whose standard streams must be files or nil. If this
-// process is killed, so is the command, and only then is the lock (which may
-// be nil) free. With ownGroup, which keeps the command from reading the
-// terminal, that goes for its whole process group. The caller must call Close.
-func StartFamily(cmd *exec.Cmd, lock *Lock, ownGroup bool) (*Family, error) {
+// process is killed, so is the whole family. The caller must call Close.
+func StartFamily(cmd *exec.Cmd, options FamilyOptions) (*Family, error) {
 	adoptOrphans()
-	f := &Family{cmd: cmd, exited: make(chan struct{}), reaped: make(chan struct{}), undertaker: exec.Command("/bin/sh", "-c", undertakerScript)}
-	f.undertaker.Env = []string{}
-	f.undertaker.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	held := lock != nil && lock.file != nil
-	if held {
-		f.undertaker.ExtraFiles = []*os.File{lock.file}
-	}
-	var err error
-	if f.lifeline, err = f.undertaker.StdinPipe(); err == nil {
-		err = f.undertaker.Start()
-	}
+	mark := rand.Text()
+	undertaker, err := startUndertaker(options, mark)
 	if err != nil {
-		return nil, fmt.Errorf("cannot start /bin/sh: %w", err)
+		return nil, err
 	}
 	childEnded := make(chan os.Signal, 1)
 	signal.Notify(childEnded, syscall.SIGCHLD)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: ownGroup}
+	cmd.Env = append(cmd.Environ(), familyVariable+"="+mark)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: options.OwnGroup}
 	if err := cmd.Start(); err != nil {
 		signal.Stop(childEnded)
-		f.dismissUndertaker()
+		undertaker.dismiss()
 		return nil, err
 	}
-	target := cmd.Process.Pid
-	if ownGroup {
-		f.group, target = target, -target
-	}
-	fmt.Fprintln(f.lifeline, target)
-	if held && ownGroup {
-		lock.holder.Group = f.group
-		lock.sign()
-	}
+	f := &Family{cmd: cmd, undertaker: undertaker, exited: make(chan struct{}), reaped: make(chan struct{})}
 	pid := cmd.Process.Pid
+	if options.OwnGroup {
+		f.group = pid
+		undertaker.guard(-pid)
+	} else {
+		undertaker.guard(pid)
+	}
+	if options.Lock.held() && options.OwnGroup {
+		options.Lock.holder.Group = f.group
+		options.Lock.sign()
+	}
+	f.members = newMembers(func(pid int) bool { return pid == os.Getpid() || inGroup(pid, f.group) }, undertaker.cmd.Process.Pid)
 	go func() {
 		_ = cmd.Wait() // the outcome is in cmd.ProcessState
 		close(f.exited)
@@ -89,7 +85,7 @@ func (f *Family) reap(childEnded chan os.Signal, command int) {
 			}
 		case <-soon:
 			soon = nil
-			reapOrphans(command, f.undertaker.Process.Pid)
+			reapOrphans(command, f.undertaker.cmd.Process.Pid)
 		case <-f.exited:
 			return
 		}
@@ -112,70 +108,31 @@ func (f *Family) Signal(sig syscall.Signal) {
 	}
 }
 
+// SignalAll sends sig to every member, whatever its process group.
+func (f *Family) SignalAll(sig syscall.Signal) {
+	if f.members.gather() != nil {
+		f.Signal(sig)
+		return
+	}
+	f.members.signal(sig)
+	f.members.signal(syscall.SIGCONT)
+}
+
 // End asks every member to stop, and kills those that are left after grace.
 // It returns an error if some member outlives even that.
 func (f *Family) End(grace time.Duration) error {
-	const killTime = 5 * time.Second
-	members := map[record.Process]bool{} // true once asked to stop
-	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		if err := f.gather(members); err != nil {
-			f.Signal(syscall.SIGKILL)
-			return err
-		}
-		waited := time.Since(began)
-		if len(members) == 0 {
-			<-f.exited
-			return nil
-		}
-		if waited > grace+killTime {
-			return fmt.Errorf("%d of its processes could not be ended", len(members))
-		}
-		for p, asked := range members {
-			if waited >= grace {
-				_ = Signal(p, syscall.SIGKILL)
-			} else if !asked {
-				_ = Signal(p, syscall.SIGTERM)
-				_ = Signal(p, syscall.SIGCONT)
-				members[p] = true
-			}
-		}
-	}
-}
-
-// gather drops the members that have ended, and adds new ones. Remembering
-// them matters on macOS, where a member leaves the tree when its parent ends.
-func (f *Family) gather(members map[record.Process]bool) error {
-	table, err := Snapshot()
-	if err != nil {
+	if err := f.members.end(grace); err != nil {
+		f.Signal(syscall.SIGKILL)
 		return err
 	}
-	roots := []int{os.Getpid()}
-	for p := range members {
-		if table.entries[p.PID].Is(p) {
-			roots = append(roots, p.PID)
-		} else {
-			delete(members, p)
-		}
-	}
-	for pid := range table.entries {
-		if group, err := syscall.Getpgid(pid); err == nil && f.group != 0 && group == f.group {
-			roots = append(roots, pid)
-		}
-	}
-	for _, root := range roots {
-		for _, n := range table.Tree(root) {
-			if _, known := members[n.Process]; !known && n.Process.PID != os.Getpid() && n.Process.PID != f.undertaker.Process.Pid {
-				members[n.Process] = false
-			}
-		}
-	}
+	<-f.exited
 	return nil
 }
 
 // Close lets go of the family, and leaves alone any member that still runs.
 // It returns the command's exit code as a shell would give it.
 func (f *Family) Close() (exitCode int, err error) {
-	f.dismissUndertaker()
+	f.undertaker.dismiss()
 	select {
 	case <-f.exited:
 		<-f.reaped
@@ -189,9 +146,4 @@ func (f *Family) Close() (exitCode int, err error) {
 		return 128 + int(status.Signal()), nil
 	}
 	return f.cmd.ProcessState.ExitCode(), nil
-}
-
-func (f *Family) dismissUndertaker() {
-	_ = f.undertaker.Process.Kill()
-	_ = f.undertaker.Wait()
 }

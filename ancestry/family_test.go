@@ -30,6 +30,32 @@ func TestSignalReachesTheWholeGroup(t *testing.T) {
 	waitFor(t, "the grandchild to end", func() bool { return !must(Alive(grandchild)) })
 }
 
+func TestKilledWrapperTakesItsWholeFamilyBeforeTheLockIsFree(t *testing.T) {
+	for name, script := range map[string]string{
+		"another process group": `env -i PATH="$PATH" perl -e 'setpgrp; $| = 1; print "$$\n"; sleep 600'; true`,
+		"a daemon":              `(perl -MPOSIX -e 'setsid; $| = 1; print "$$\n"; sleep 600' &); exec sleep 600`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := exec.LookPath("perl"); err != nil || name == "a daemon" && runtime.GOOS != "linux" {
+				t.Skip("it takes perl, and only Linux shows the environment of a daemon")
+			}
+			dir := t.TempDir()
+			bystander, _ := start(t, "sleep", "600")
+			wrapper, out := start(t, self(), "hold", dir, "sh", "-c", script)
+			member := must(Identify(readPID(out)))
+			defer func() { _ = Signal(member, syscall.SIGKILL) }()
+			waitFor(t, "the command to be in the undertaker's care", func() bool { return must(Holders(dir))[0].Group != 0 })
+			if err := Signal(wrapper, syscall.SIGKILL); err != nil {
+				t.Fatal(err)
+			}
+			waitFor(t, "the lock to be free", func() bool { return Guard(dir, "agent") == nil })
+			if must(Alive(member)) || !must(Alive(bystander)) {
+				t.Errorf("the member is alive: %t; the bystander is alive: %t", must(Alive(member)), must(Alive(bystander)))
+			}
+		})
+	}
+}
+
 func TestWhatAFinishedCommandLeftRunningLivesOnWithoutTheLock(t *testing.T) {
 	dir := t.TempDir()
 	wrapper, out := start(t, self(), "hold", dir, "sh", "-c", "sleep 600 & echo $!")

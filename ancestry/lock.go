@@ -99,9 +99,12 @@ func (l *Lock) sign() {
 	_, _ = l.file.WriteAt(append(text, '\n'), 0)
 }
 
+// held reports whether this process itself holds the lock, which may be nil.
+func (l *Lock) held() bool { return l != nil && l.file != nil }
+
 // Release frees the lock, unless it is an ancestor's. A nil or released lock is left alone.
 func (l *Lock) Release() {
-	if l != nil && l.file != nil {
+	if l.held() {
 		_ = l.file.Truncate(0)
 		l.file.Close()
 		l.file = nil
@@ -191,7 +194,7 @@ func admit(pid int, holder Holder) error {
 		return nil
 	}
 	// An orphan has lost its line of parents, but not its process group.
-	if group, err := syscall.Getpgid(pid); err == nil && holder.Group != 0 && group == holder.Group {
+	if inGroup(pid, holder.Group) {
 		return nil
 	}
 	return &HeldError{Holder: holder, Doubt: err}

@@ -32,6 +32,8 @@ func TestMain(m *testing.M) {
 
 func play(role, path string, argv []string) error {
 	switch role {
+	case KillCommand:
+		return KillFamily(must(strconv.Atoi(path)), argv[0])
 	case "guard":
 		return Guard(path, "agent")
 	case "pidfile":
@@ -46,7 +48,7 @@ func play(role, path string, argv []string) error {
 	defer lock.Release()
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
-	family := must(StartFamily(cmd, lock, true))
+	family := must(StartFamily(cmd, FamilyOptions{Lock: lock, OwnGroup: true, Killer: self()}))
 	for _, err := os.Stat(path + "/end"); role != "hold" && err != nil; _, err = os.Stat(path + "/end") {
 		time.Sleep(5 * time.Millisecond)
 	}

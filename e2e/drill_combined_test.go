@@ -229,7 +229,7 @@ func combinedDrills() []drillRow {
 	}, {
 		name: "store locked", alert: "store_failed",
 		play: func(s *site, faulty bool) {
-			if s.undo = s.lockStore(); !faulty {
+			if s.undo = s.home.lockStore(); !faulty {
 				time.AfterFunc(time.Second, s.undo)
 			}
 			s.restart(task).exits(either(faulty, 3, 0)).says(either(faulty, "locked", ""))
@@ -240,13 +240,13 @@ func combinedDrills() []drillRow {
 		open: opened("systemd"),
 		play: func(s *site, faulty bool) {
 			if s.daemon.stop(); faulty {
-				writeFile(s.t, s.database(), strings.Repeat("damage ", 4096))
+				writeFile(s.t, s.home.database(), strings.Repeat("damage ", 4096))
 			}
 			s.strike()
 			s.startDaemon()
 		},
 		check: func(s *site, faulty bool) {
-			kept, _ := filepath.Glob(s.database() + ".corrupt-*[0-9]") // the pattern is sound
+			kept, _ := filepath.Glob(s.home.database() + ".corrupt-*[0-9]") // the pattern is sound
 			if len(kept) != either(faulty, 1, 0) || faulty && !strings.HasPrefix(readFile(s.t, kept[0]), "damage") {
 				s.t.Errorf("the stores set aside are %q", kept)
 			}
@@ -255,7 +255,7 @@ func combinedDrills() []drillRow {
 		},
 	},
 		hangWithNoStore("gateway frozen while the disk is full", func(s *site) { s.fillDisk(true) }),
-		hangWithNoStore("gateway frozen while the store is locked", func(s *site) { s.lockStore() }),
+		hangWithNoStore("gateway frozen while the store is locked", func(s *site) { s.home.lockStore() }),
 		hangAfterClockStep("gateway frozen after the clock stepped forward", 10*time.Minute),
 		hangAfterClockStep("gateway frozen after the clock stepped back", -26*time.Hour),
 		{

@@ -44,19 +44,19 @@ func (s *site) fillDisk(faulty bool) {
 
 func (s *site) freeDisk() { must(s.t, os.Remove(filepath.Join(s.disk, "filler"))) }
 
-func (s *site) database() string { return filepath.Join(s.home.dir, "clawsup.db") }
+func (h *home) database() string { return filepath.Join(h.dir, "clawsup.db") }
 
 // lockStore holds the store's write lock, as a forgotten sqlite3 shell would.
-func (s *site) lockStore() (release func()) {
-	db, err := sql.Open("sqlite", "file:"+s.database()+"?_txlock=immediate&_pragma=busy_timeout(30000)")
-	must(s.t, err)
+func (h *home) lockStore() (release func()) {
+	db, err := sql.Open("sqlite", "file:"+h.database()+"?_txlock=immediate&_pragma=busy_timeout(30000)")
+	must(h.t, err)
 	tx, err := db.Begin()
-	must(s.t, err)
+	must(h.t, err)
 	release = func() {
 		_ = tx.Rollback() // it may be released already
 		db.Close()
 	}
-	s.t.Cleanup(release)
+	h.t.Cleanup(release)
 	return release
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,7 +29,7 @@ func TestRunAdoptsACrontabLine(t *testing.T) {
 	dir, err := filepath.EvalSymlinks(h.user)
 	must(t, err)
 	r := h.exec("/bin/sh", "-c", `echo typed | "$0" run report -- report`, h.bin).exits(0)
-	if r.stdout != fmt.Sprintf("%s %s %s []\n", h.user, account.Username, dir) || r.stderr != "aside\n" {
+	if r.stdout != fmt.Sprintf("%s %s %s [typed]\n", h.user, account.Username, dir) || r.stderr != "aside\n" {
 		t.Errorf("cron would mail: %v", r)
 	}
 	h.run("runs", "report").exits(0).says("ok (unverified)")
@@ -45,6 +46,19 @@ func TestEachKindOfEvidence(t *testing.T) {
 		{"file", `expect.file = "~/{date}.md"`, `echo news >"$CLAWSUP_DATE.md"`, record.VerdictOK, ""},
 		{"old file", `expect.file = "old"`, `echo "Wrote the brief"`, record.VerdictZeroWork, record.CauseNoOutput},
 		{"empty file", `expect.file = "empty"`, `echo >empty`, record.VerdictZeroWork, record.CauseNoOutput},
+		{"touched file", `expect.file = "old"`, `touch old`, record.VerdictZeroWork, record.CauseNoOutput},
+		{"same bytes", `expect.file = "old"`, `printf "yesterday's news" >old`, record.VerdictOK, ""},
+		{"NULs", `expect.file = "new"`, `head -c 9000 /dev/zero >new`, record.VerdictZeroWork, record.CauseNoOutput},
+		{"only an error", `expect.file = "new"`, `echo "Not logged in · Please run /login" >new`, record.VerdictZeroWork, record.CauseAuth},
+		{"report on errors", `expect.file = "new"`, `echo "Two users saw: Not logged in" >new`, record.VerdictOK, ""},
+		{"file contains", "expect.file = 'new'\nexpect.contains = '^## W'", `printf 'x\n## Weather' >new`, record.VerdictOK, ""},
+		{"file lacks", "expect.file = 'new'\nexpect.contains = '^## W'", `echo '## Weather'; echo x >new`, record.VerdictZeroWork, record.CauseNoMatch},
+		{"stdout contains", `expect.contains = 'sent \d+'`, `echo sent 3; seq 200000`, record.VerdictOK, ""},
+		{"stdout lacks", `expect.contains = 'sent \d+'`, `echo sent none; echo sent 3 >&2`, record.VerdictZeroWork, record.CauseNoMatch},
+		{"capped ledger", `expect.grows = "ledger"`, `echo row >>ledger; tail -n 1 ledger >t; mv t ledger`, record.VerdictOK, ""},
+		{"rotated ledger", `expect.grows = "ledger"`, `mv ledger ledger.1; echo first row >ledger`, record.VerdictOK, ""},
+		{"crash after a start", `expect.json = true`, `echo '{"status":"started"}'; echo 'KeyError: x' >&2`, record.VerdictZeroWork, record.CauseErrorResult},
+		{"indented result", `expect.json = true`, `echo fetching; echo '  {"ok":true,"result":null,"rows":12}'`, record.VerdictOK, ""},
 		{"ledger", `expect.grows = "ledger"`, `echo row >>ledger`, record.VerdictOK, ""},
 		{"touched ledger", `expect.grows = "ledger"`, `touch ledger`, record.VerdictZeroWork, record.CauseNoOutput},
 		{"check", `expect.check = "grep -q row ledger"`, `true`, record.VerdictOK, ""},
@@ -67,23 +81,55 @@ func TestEachKindOfEvidence(t *testing.T) {
 	}
 }
 
-func TestOutputThatVanishesOrComesFromNowhere(t *testing.T) {
+func TestOutputThatIsConsumedOrComesFromNowhere(t *testing.T) {
 	t.Parallel()
 	entry := func(name string) string {
 		return jobEntry(name, "echo news >"+name+".md", "expect.file = '"+name+".md'")
 	}
-	h := newJobsHome(t, entry("sick"), entry("twin"), entry("bypassed"))
+	h := newJobsHome(t, entry("sick"), entry("twin"))
 	h.startDaemon()
 	h.judged(record.VerdictOK, "", "twin")
+	must(t, os.Remove(h.path("twin.md"))) // its next stage has taken it
+	writeFile(t, h.path("sick.md"), "news")
+	h.hasHad("boundary_fail sick open")
+	h.toldOnce("no run of the job accounts for it")
+	if audit := h.run("audit").stdout; strings.Contains(audit, "output_missing") {
+		t.Errorf("the audit says:\n%s", audit)
+	}
 	h.judged(record.VerdictOK, "", "sick")
-	must(t, os.Remove(h.path("sick.md")))
-	h.hasHad("output_missing sick open")
-	h.toldOnce("has since vanished")
-	writeFile(t, h.path("bypassed.md"), "news")
-	h.hasHad("output_missing sick open", "boundary_fail bypassed open")
-	h.judged(record.VerdictOK, "", "sick")
-	h.judged(record.VerdictOK, "", "bypassed")
-	h.hasHad("output_missing sick resolved", "boundary_fail bypassed resolved")
+	h.hasHad("boundary_fail sick resolved")
+}
+
+func TestContainsThatCannotFailIsRefused(t *testing.T) {
+	t.Parallel()
+	h := newJobsHome(t)
+	h.run("run", "brief", "--expect-contains", "a(", "--", "true").exits(2).says("--expect-contains is not a regular expression")
+	h.run("run", "brief", "--expect-contains", ".*", "--", "true").exits(2).says("proves nothing")
+	h.setJobs(jobEntry("brief", "true", "expect.contains = 'x?'"))
+	h.run("config", "check").exits(2).says("line ", "proves nothing")
+}
+
+func TestManySmallValuesAreReadInLittleMemory(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads the peak as Linux counts it")
+	}
+	h := newJobsHome(t)
+	const size = 4<<20 - 100
+	for name, text := range map[string]string{
+		"lines":   strings.Repeat("{}\n", size/3),
+		"list":    `[{"type":"x"}` + strings.Repeat(",{}", size/3) + "]\n",
+		"denials": `{"num_turns":1,"permission_denials":[{}` + strings.Repeat(",{}", size/3) + "]}\n",
+	} {
+		writeFile(t, h.path(name), text)
+		// The peak of a child of this large program would begin at its size.
+		peak := h.exec("/bin/sh", "-c", `clawsup run "$0" --expect-json --expect-check "$1" -- cat "$0" >/dev/null 2>&1; cat peak`,
+			name, `grep VmHWM /proc/$PPID/status >peak`).stdout
+		var kibibytes int
+		if _, err := fmt.Sscanf(peak, "VmHWM: %d", &kibibytes); err != nil || kibibytes > 100_000_000>>10 {
+			t.Errorf("%s: %q, %v", name, peak, err)
+		}
+	}
 }
 
 func TestKilledWrapperIsInterruptedAndNotRunAgain(t *testing.T) {
@@ -179,9 +225,8 @@ func TestFiftyProcessesNeverShareALock(t *testing.T) {
 	for _, p := range processes {
 		exits[p.wait()]++
 	}
-	// On a crowded machine a racer may give up on the store, but never in silence.
 	said := readFile(t, h.path("race.out"))
-	known := len(h.runsWith("racer", record.VerdictOK)) + len(h.runsWith("racer", record.VerdictSkipped)) + strings.Count(said, "the run is not recorded")
+	known := len(h.runsWith("racer", record.VerdictOK)) + len(h.runsWith("racer", record.VerdictSkipped))
 	if entered := len(h.linesOf("entered")); len(h.linesOf("shared")) > 0 || entered < racers/2 || exits[0] != entered || exits[75] != racers-entered || known != racers/2 {
 		t.Errorf("%d entered and %d shared; %d runs are accounted for; exits %v\n%s", entered, len(h.linesOf("shared")), known, exits, said)
 	}

@@ -191,7 +191,7 @@ func wantNothingDropped(s *site, dir string) {
 	}
 	untold, err := st.UntoldRows(t.Context())
 	must(t, err)
-	told, err := st.LatestIncident(t.Context(), incident.RecordUnreadable.Code, "store")
+	told, err := st.LatestIncident(t.Context(), incident.RecordUnreadable.Code, "store", "")
 	if err != nil || len(untold) > 0 || told.ID != "" {
 		t.Errorf("records were set aside: %+v, %q, %v", untold, told.Detail, err)
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -79,4 +80,34 @@ func TestAFailedStartShowsNoSecretOfItsEnvironment(t *testing.T) {
 		"run = ['"+filepath.Join(h.user, "server")+"', '--password', 'fake-flag']", hook.toml("ops"))
 	h.startDaemon()
 	wantHidden(t, "the alert", hook.await(t, "cannot use").Text, "fake-", key)
+}
+
+func TestAFailingJobShowsNoSecretAnywhere(t *testing.T) {
+	t.Parallel()
+	h := newJobsHome(t)
+	h.configure(h.hook.toml("ops"))
+	writeFile(t, h.path(".openclaw", "openclaw.json"), fmt.Sprintf(`{gateway: {port: %d, auth: {token: "FakeGateway"}}}`, freePort(t)))
+	h.startDaemon()
+	h.env = append(h.env, "DB_PASSWORD=FakeVariable") // the job's alone, as in a crontab
+	random := strings.Repeat("Fake", 9)
+	lines := []string{
+		"password: Fake1", "api_key = Fake2", "x-api-key: Fake3", "Authorization: token Fake4", "GET /v1?access_token=Fake5",
+		"github_pat_" + random + random, "AIza" + random[:35], "sk_live_" + random, "eyJ" + random + ".eyJ" + random + "." + random,
+		"curl -u me:Fake6", "\x1b[1mtoken\x1b[0m=\x1b[31mFake7\x1b[0m", `{"body":"{\"password\":\"Fake8\"}"}`,
+		"refused FakeVariable", "refused FakeGateway", strings.Repeat("x", 275) + " FakeGateway",
+	}
+	var alerts string
+	for i, line := range lines {
+		name := fmt.Sprint("leak-", i, "-job")
+		h.run("run", name, "--", "/bin/sh", "-c", `printf '%s\n' "$0"; exit 1`, line).exits(1)
+		alerts += h.hook.await(t, name).Text
+	}
+	const readable = "token count: 512 in /srv/app/main.go at 3af75021c0ffee"
+	h.run("run", "twin", "--", "/bin/sh", "-c", `echo "$0"; exit 1`, readable).exits(1)
+	h.hook.await(t, readable)
+	for what, text := range map[string]string{
+		"the chat": alerts, "the audit": h.run("audit").stdout, "the page": h.get("/"), "the runs": h.run("runs", "--json").exits(0).stdout,
+	} {
+		wantHidden(t, what, strings.ReplaceAll(text, `\`, ""), "Fake") // Markdown escapes the brackets
+	}
 }

@@ -14,9 +14,15 @@ func (r *registry) collectJobs(jobs []record.JobStatus, counters []record.Counte
 			counted[c.Labels[0]] = true
 		}
 	}
+	own := map[string]bool{}
+	for _, job := range jobs {
+		own[job.Name] = own[job.Name] || job.Source == record.SourceClawsup
+	}
 	byName := map[string]record.JobStatus{}
 	for _, job := range jobs {
-		if !counted[job.Name] && job.Verdict != "" && job.Schedule == "" {
+		if job.Source == record.SourceGateway && own[job.Name] {
+			job.Name = record.NamesakeLabel(job.Name)
+		} else if !counted[job.Name] && job.Verdict != "" && job.Schedule == "" {
 			job.Name = record.OtherJobs // past the limit on names, as its runs were counted
 		}
 		r.put("job_info", 1, job.Name, string(job.Source))
@@ -44,8 +50,7 @@ func (r *registry) collectJobs(jobs []record.JobStatus, counters []record.Counte
 	}
 }
 
-// merge joins the gauges of two jobs that share a label: one of clawsup's and
-// one of the gateway's with the same name, or two past the limit on names.
+// merge joins the gauges of two jobs that share a label, being past the limit on names.
 func merge(a, b record.JobStatus) record.JobStatus {
 	a.Running = a.Running || b.Running
 	a.Troubles = slices.Concat(a.Troubles, b.Troubles)

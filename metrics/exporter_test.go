@@ -184,13 +184,15 @@ func TestNamesPastTheLimitShareOneLabel(t *testing.T) {
 	}
 }
 
-func TestTwoJobsOfOneNameShareTheirGauges(t *testing.T) {
+func TestTwoJobsOfOneNameHaveGaugesOfTheirOwn(t *testing.T) {
 	at := time.Unix(1000, 0)
 	page := NewExporter().Page(withJobs(
 		record.JobStatus{Name: "brief", Source: record.SourceClawsup, LastSuccess: at, NextAt: at.Add(time.Second), Troubles: []record.Verdict{record.VerdictFailed}},
 		record.JobStatus{Name: "brief", Source: record.SourceGateway}))
 	expectLines(t, page,
 		`clawsup_job_failing{job_name="brief",verdict="failed"} 1`,
+		`clawsup_job_failing{job_name="brief (gateway)",verdict="failed"} 0`,
+		`clawsup_job_last_success_timestamp_seconds{job_name="brief (gateway)"} 0`,
 		`clawsup_job_last_success_timestamp_seconds{job_name="brief"} 1000`,
 		`clawsup_job_next_due_timestamp_seconds{job_name="brief"} 1001`)
 }

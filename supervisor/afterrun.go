@@ -23,7 +23,7 @@ func AfterRun(ctx context.Context, options Options, cfg *config.Config, st *stor
 	}
 	unsettled, err := st.UnsettledIncidents(ctx)
 	if err == nil && (!run.Verdict.Good() || len(unsettled) > 0 || run.Delivery == record.DeliveryFailed) {
-		err = jobs.NewWatchdog(options.Home, st).Look(ctx, cfg, Book(options.Home, cfg), time.Now())
+		err = lookAtJobs(ctx, options.Home, cfg, st)
 	}
 	if err != nil {
 		return err
@@ -48,4 +48,9 @@ func AfterRun(ctx context.Context, options Options, cfg *config.Config, st *stor
 		}
 	}
 	return err
+}
+
+func lookAtJobs(ctx context.Context, home config.Home, cfg *config.Config, st *store.Store) error {
+	now := time.Now()
+	return jobs.NewWatchdog(home, st, jobs.NewJournal(home)).Look(ctx, cfg, Book(home, cfg).Setter(ctx, st, now), now)
 }

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/filename"
+	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -28,11 +28,13 @@ type jobKeeper struct {
 	*daemon
 	looking  sync.Mutex // guards watchdog
 	watchdog *jobs.Watchdog
-	roster   jobs.Roster
+	roster   *jobs.Roster
+	journal  *jobs.Journal
 }
 
 func (d *daemon) jobsPart() part {
-	k := &jobKeeper{daemon: d, watchdog: jobs.NewWatchdog(d.Home, d.store)}
+	journal := jobs.NewJournal(d.Home)
+	k := &jobKeeper{daemon: d, journal: journal, watchdog: jobs.NewWatchdog(d.Home, d.store, journal), roster: jobs.NewRoster(journal)}
 	return part{
 		loops: []loop{{"schedule", k.schedule}, {"job watchdog", k.watch}, {"prune", k.prune}},
 		report: func(ctx context.Context, status *record.Status) (err error) {
@@ -53,9 +55,12 @@ func (k *jobKeeper) schedule(ctx context.Context, h *heartbeat) error {
 	}
 	var launches sync.WaitGroup
 	defer launches.Wait()
-	scheduler := jobs.NewScheduler(k.store)
+	scheduler := jobs.NewScheduler(k.store, k.journal)
 	for {
 		cfg, reloaded := k.config.watch()
+		if len(cfg.Jobs) > 0 {
+			k.journal.Reserve()
+		}
 		round, err := scheduler.Step(ctx, cfg, time.Now())
 		k.fault("follow the schedule", err)
 		// Missed slots are told before a good run can make up for them.
@@ -81,7 +86,7 @@ func (k *jobKeeper) launch(ctx context.Context, program string, order jobs.Order
 	name := filename.For(order.Job.Name)
 	argv := service.OwnScope(ctx, "job-"+name, []string{program, "run", "--order", name})
 	if ctx.Err() == nil { // else the slot is left for the next daemon
-		k.fault("run a job", jobs.Launch(ctx, k.Home, k.store, argv, order))
+		k.fault("run a job", jobs.Launch(ctx, k.Home, k.store, k.journal, argv, order))
 	}
 }
 
@@ -119,10 +124,11 @@ func (k *jobKeeper) awaitNews(ctx context.Context, h *heartbeat, changed, reload
 func (k *jobKeeper) look(ctx context.Context) {
 	k.looking.Lock()
 	defer k.looking.Unlock()
-	// A job whose entry was left out would pass for removed, and its incidents for resolved.
-	if cfg := k.config.get(); !cfg.Lacks(config.TableJob) {
-		k.fault("watch the jobs", k.watchdog.Look(ctx, cfg, k.book(), time.Now()))
+	set := func(p incident.Problem, present bool, r incident.Report) error {
+		k.report(ctx, p, present, r)
+		return nil
 	}
+	k.fault("watch the jobs", k.watchdog.Look(ctx, k.config.get(), set, time.Now()))
 }
 
 func (k *jobKeeper) prune(ctx context.Context, h *heartbeat) error {

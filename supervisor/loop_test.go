@@ -56,7 +56,7 @@ func wantPulse(t *testing.T, d *daemon, want string) {
 
 func wantStuckIncident(t *testing.T, d *daemon, want bool) {
 	t.Helper()
-	latest, err := d.store.LatestIncident(t.Context(), incident.ClawsupStuck.Code, "daemon")
+	latest, err := d.store.LatestIncident(t.Context(), incident.ClawsupStuck.Code, "daemon", "")
 	check(t, err)
 	if got := !latest.OpenedAt.IsZero() && latest.Present(); got != want {
 		t.Errorf("the incident is %+v, want it open: %v", latest, want)

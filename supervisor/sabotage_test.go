@@ -21,8 +21,8 @@ func TestSabotageIsCaught(t *testing.T) {
 	}{
 		{1, "an invalid config is let through", "supervisor", []edit{{"restart/validate.go", "case len(j.Objections) > 0:", "case len(j.Objections) > 99:"}}},
 		{1, "the closing message is not queued", "supervisor", []edit{{"restart/carry.go", "j.write(tx, owed...), j.report", "j.write(tx), j.report"}}},
-		{2, "exit 0 counts as evidence", "internal/jobs", []edit{{"internal/jobs/verdict.go", "{ return !e.Met }); i >= 0", "{ return false }); i >= 0"}}},
-		{2, "a slot is run twice", "internal/jobs", []edit{{"internal/jobs/wrapper.go", "if !added {", "if !added && false {"}}},
+		{2, "exit 0 counts as evidence", "internal/jobs", []edit{{"internal/jobs/verdict.go", "case lacking:", "case false:"}}},
+		{2, "a slot is run twice", "internal/jobs", []edit{{"internal/jobs/wrapper.go", "case !added:", "case !added && false:"}}},
 		{3, "alerts go only through the gateway", "supervisor", []edit{{"internal/incident/book.go", "m.Destination() == i.Track.Avoid", "m.Channel != record.GatewayChannel"}}},
 		{4, "a slow start is killed", "supervisor", []edit{{"supervisor/state.go", "l.at.Sub(w.timer) <= limit", "l.at.Sub(w.timer) <= limit/4"}}},
 		{4, "a stopped gateway is started", "supervisor", []edit{ // either guard alone keeps the promise

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,7 @@ func (a *app) lockCommand() *cobra.Command {
 			command := exec.Command(args[1], args[2:]...)
 			command.Stdin, command.Stdout, command.Stderr = a.stdin, a.stdout, a.stderr
 			command.Env = append(os.Environ(), "CLAWSUP_HOME="+a.home.Dir)
-			code, err := jobs.Hold(lock, command, stopSignals())
+			code, err := jobs.Hold(lock, command, notified(slices.Concat(stopSignals(), userSignals())))
 			if code == 0 {
 				return err
 			}

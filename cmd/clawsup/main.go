@@ -80,6 +80,6 @@ func (a *app) rootCommand() *cobra.Command {
 
 	add(groupSetup, a.demoCommand(), a.daemonCommand(), a.configCommand(), a.versionCommand())
 
-	root.AddCommand(standinCommand())
+	root.AddCommand(standinCommand(), killFamilyCommand())
 	return root
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawsup/clawsup/internal/control"
-	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/mcp"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
@@ -93,10 +92,7 @@ func (t agentTools) Runs(ctx context.Context, job string, limit int) (runs []rec
 		return nil, err
 	}
 	defer st.Close()
-	if _, err := jobs.Settle(ctx, st); err != nil {
-		t.warnf("a run that is shown as running may have died: %v", err)
-	}
-	runs, err = st.Runs(ctx, store.RunFilter{Job: job, Limit: limit})
+	runs, err = t.readRuns(ctx, st, store.RunFilter{Job: job, Limit: limit})
 	if err == nil && job != "" && len(runs) == 0 {
 		err = fmt.Errorf("no job named %q has run; the status tool lists the jobs", job)
 	}

@@ -35,7 +35,7 @@ func (a *app) mcpSetupCommand() *cobra.Command {
 		Short: "Give OpenClaw's agents the restart tool, and the skill that teaches its use",
 		Long: `Add clawsup to OpenClaw's MCP servers with "openclaw mcp set", and write the skill into OpenClaw's
 shared skills folder. Run it again after you upgrade or move the program.
-OpenClaw drops the comments from its config when it saves it, and keeps the earlier file as a .bak.`,
+OpenClaw lays its config out afresh and keeps the earlier file as a .bak; clawsup puts the comments back.`,
 		Example: "  clawsup mcp setup",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

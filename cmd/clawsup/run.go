@@ -6,11 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"os/signal"
-	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -45,14 +40,14 @@ func (a *app) runCommand() *cobra.Command {
 			return a.runAsked(cmd.Context(), args[0], given, cmd.Flags())
 		},
 	})
-	given.Timeout.Duration = config.DefaultTimeout // only for the help: a flag counts when it is given
 	flags := cmd.Flags()
-	flags.Var(&given.Timeout, "timeout", "end the whole process tree after this long")
+	flags.Var(&given.Timeout, "timeout", "end the whole process tree after this long (default never)")
 	flags.Var(&given.MinDuration, "min-duration", "a quicker run is zero_work")
 	flags.IntSliceVar(&given.HoldExitCodes, "hold-exit-code", nil, "an exit `CODE` that means there was nothing to do")
 	flags.StringVar(&given.Lock, "lock", "", "the `NAME` of the lock to hold (default the job's name)")
 	flags.StringVar(&given.Expect.File, "expect-file", "", "a `FILE` that the run must write; {date} is the day")
 	flags.StringVar(&given.Expect.Grows, "expect-grows", "", "a `FILE` that must gain lines")
+	flags.StringVar(&given.Expect.Contains, "expect-contains", "", "a `REGEXP` that the expected file, or else stdout, must match")
 	flags.BoolVar(&given.Expect.JSON, "expect-json", false, "the run must print a usable final JSON result")
 	flags.StringVar(&check, "expect-check", "", "a shell `COMMAND` that must exit 0 afterwards")
 	flags.BoolVar(&given.Announce, "announce", false, "tell the channels when it is done")
@@ -63,7 +58,7 @@ func (a *app) runCommand() *cobra.Command {
 
 // runAsked runs a job for a person, a crontab or a plist.
 func (a *app) runAsked(ctx context.Context, name string, given config.Job, flags *pflag.FlagSet) error {
-	cfg, whole, err := a.configForRun(name, len(given.Command) > 0)
+	cfg, err := a.configForRun(name, len(given.Command) > 0)
 	if err != nil {
 		return err
 	}
@@ -72,20 +67,32 @@ func (a *app) runAsked(ctx context.Context, name string, given config.Job, flags
 	if err := override(&job, given, flags); err != nil {
 		return exit(exitUsage, err)
 	}
-	wrapper, release := a.wrapper(ctx)
-	defer release()
-	wrapper.Stdout, wrapper.Stderr = a.stdout, a.stderr
+	wrapper := a.newWrapper(ctx, func() *config.Config { return cfg })
+	defer wrapper.close()
+	wrapper.Stdin, wrapper.Stdout, wrapper.Stderr = a.stdin, a.stdout, a.stderr
 	if a.json {
 		wrapper.Stdout = a.stderr
+	}
+	afterRun := func(run record.Run) error {
+		if wrapper.Store == nil {
+			return nil
+		}
+		return supervisor.AfterRun(ctx, a.options(), cfg, wrapper.Store, run)
+	}
+	wrapper.Overran = func() {
+		wrapper.telling.Go(func() { _ = afterRun(record.Run{Verdict: record.VerdictRunning}) }) // the run's end tries again
 	}
 	run, err := wrapper.Run(ctx, jobs.NewOrder(cfg, job))
 	if err != nil {
 		return err
 	}
-	if wrapper.Store != nil && whole {
-		if err := supervisor.AfterRun(ctx, a.options(), cfg, wrapper.Store, run); err != nil {
-			a.warnf("cannot send the run's messages: %v", err)
-		}
+	wrapper.telling.Wait()
+	unsent := afterRun(run)
+	wrapper.finish(run)
+	if unsent != nil {
+		a.warnf("cannot send the run's messages: %v", unsent)
+	}
+	if wrapper.Store != nil {
 		if stored, err := wrapper.Store.Run(ctx, run.ID); err == nil && stored.Verdict == run.Verdict {
 			run.Delivery = stored.Delivery
 		}
@@ -99,41 +106,16 @@ func (a *app) runOrder(ctx context.Context) error {
 	if err := json.NewDecoder(a.stdin).Decode(&order); err != nil || len(order.Job.Command) == 0 {
 		return usageError("cannot read the daemon's order: %w", cmp.Or(err, errors.New("it has no command")))
 	}
-	wrapper, release := a.wrapper(ctx)
-	defer release()
-	wrapper.Stdout, wrapper.Stderr = io.Discard, io.Discard
+	wrapper := a.newWrapper(ctx, config.NewSource(a.home.ConfigFile()).LoadJobs)
+	defer wrapper.close()
 	run, err := wrapper.Run(ctx, order)
 	if err != nil {
 		return err
 	}
 	control.Poke(ctx, a.home.Socket()) // the daemon that gave the order may have been replaced
+	wrapper.finish(run)
 	a.json = true
 	return a.endRun(run)
-}
-
-func (a *app) wrapper(ctx context.Context) (w *jobs.Wrapper, release func()) {
-	// A reader of our output that goes away must not take the job with it.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	var telling sync.WaitGroup
-	w = &jobs.Wrapper{Home: a.home, Open: a.openStore, Stop: stopSignals(), Warn: func(err error) { a.warnf("%v", err) }}
-	w.Begun = func() { telling.Go(func() { control.Poke(ctx, a.home.Socket()) }) }
-	return w, func() {
-		if w.Store != nil {
-			w.Store.Close()
-		}
-		telling.Wait()
-	}
-}
-
-// stopSignals delivers the signals that ask a program to stop, except those that nohup or a shell set to be ignored.
-func stopSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 4)
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(s) {
-			signal.Notify(signals, s)
-		}
-	}
-	return signals
 }
 
 // endRun prints the verdict and exits by it. A good run says nothing away from a terminal, since cron mails all output.

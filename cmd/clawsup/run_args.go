@@ -62,6 +62,8 @@ func override(job *config.Job, given config.Job, flags *pflag.FlagSet) error {
 			job.Expect.File, err = config.EvidencePath(given.Expect.File)
 		case "expect-grows":
 			job.Expect.Grows, err = config.EvidencePath(given.Expect.Grows)
+		case "expect-contains":
+			job.Expect.Contains, err = given.Expect.Contains, config.CheckContains(given.Expect.Contains)
 		case "expect-json":
 			job.Expect.JSON = given.Expect.JSON
 		case "expect-check":
@@ -74,8 +76,8 @@ func override(job *config.Job, given config.Job, flags *pflag.FlagSet) error {
 		}
 		note(err, f.Name)
 	})
-	if job.MinDuration.Duration >= job.TimeLimit() {
-		note(fmt.Errorf("is not below the timeout of %s, so no run could be ok", prose.Duration(job.TimeLimit())), "min-duration")
+	if job.NeverOK() {
+		note(fmt.Errorf("is not below the timeout of %s, so no run could be ok", prose.Duration(job.Timeout.Duration)), "min-duration")
 	}
 	if len(given.Command) > 0 {
 		here, _ := os.Getwd() // one that has been deleted gives the home

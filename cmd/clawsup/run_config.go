@@ -7,24 +7,23 @@ import (
 	"github.com/clawsup/clawsup/supervisor"
 )
 
-// configForRun returns the config that a run of the named job goes by. whole
-// says that it has all the owner's jobs, so that conclusions may be drawn about them.
-func (a *app) configForRun(name string, hasCommand bool) (cfg *config.Config, whole bool, err error) {
+// configForRun returns the config that a run of the named job goes by.
+func (a *app) configForRun(name string, hasCommand bool) (*config.Config, error) {
 	source := config.NewSource(a.home.ConfigFile())
-	cfg = source.LoadJobs()
+	cfg := source.LoadJobs()
 	if cfg.Fault == nil {
 		a.acceptConfig(source)
-		return cfg, true, nil
+		return cfg, nil
 	}
 	// A slip in the config must not stop every job in the crontab.
 	if job, _ := cfg.Job(name); !hasCommand && job.Command == nil {
-		return nil, false, cfg.Fault
+		return nil, cfg.Fault
 	}
 	a.warnf("%s", supervisor.ConfigWarning(cfg))
 	if cfg.Doubts(name) {
 		a.warnf("%s: its own entry cannot be read, so it runs on its flags alone", name)
 	}
-	return cfg, !cfg.Lacks(config.TableJob) && !cfg.Doubts(name), nil
+	return cfg, nil
 }
 
 // acceptConfig keeps the copy of a valid config, as a daemon would: a crontab needs none.

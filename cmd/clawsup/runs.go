@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,10 +42,7 @@ func (a *app) runsCommand() *cobra.Command {
 				return err
 			}
 			defer st.Close()
-			if _, err := jobs.Settle(cmd.Context(), st); err != nil {
-				a.warnf("a run that is shown as running may have died: %v", err)
-			}
-			runs, err := st.Runs(cmd.Context(), filter)
+			runs, err := a.readRuns(cmd.Context(), st, filter)
 			if err != nil {
 				return err
 			}
@@ -54,6 +52,15 @@ func (a *app) runsCommand() *cobra.Command {
 	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 50, "list at most `N` runs; 0 is all")
 	cmd.Flags().Var(&since, "since", "list only runs that started within this long")
 	return cmd
+}
+
+// readRuns returns runs as they stand, even those that the store cannot take now.
+func (a *app) readRuns(ctx context.Context, st *store.Store, filter store.RunFilter) ([]record.Run, error) {
+	journal := jobs.NewJournal(a.home)
+	if err := jobs.Settle(ctx, st, journal); err != nil && !store.Busy(err) {
+		a.warnf("some of these runs are not in the store yet: %v", err)
+	}
+	return jobs.Runs(ctx, st, journal, filter)
 }
 
 func (a *app) showRuns(runs []record.Run, filter store.RunFilter) {

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/record"
@@ -88,13 +86,6 @@ func (n *needs) anyOpen(codes ...string) bool {
 func (n *needs) job(t jobTrouble, r Report) {
 	if run := t.bad; run != nil && !n.errors[t.name] {
 		n.problem(problemOf(*run), t.name, fmt.Sprintf("%s at %s: %s", jobs.Outcome(*run), r.clock(run.StartedAt), run.Detail), run.Fix)
-	}
-	if len(t.vanished) > 0 {
-		message := "A run was ok, but " + t.vanished[0]
-		if more := len(t.vanished) - 1; more > 0 {
-			message += fmt.Sprintf(", like %s", english.Plural(more, "other file", ""))
-		}
-		n.problem(incident.OutputMissing, t.name, message, "Restore the file. If it is meant to be moved away, use `expect.check` in place of `expect.file`.")
 	}
 	// A channel that fails is one finding, however many jobs it holds up.
 	if run := t.undelivered; run != nil && !n.anyOpen(incident.NotificationMissing.Code, incident.ChannelDown.Code) && !n.anyOpen(incident.GatewayAway...) {

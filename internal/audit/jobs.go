@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -46,8 +49,6 @@ type jobTrouble struct {
 	bad *record.Run
 	// undelivered is its latest run whose message has failed, or is long overdue.
 	undelivered *record.Run
-	// vanished says what became of its files.
-	vanished []string
 }
 
 // gatherJobs reads one job's runs at a time, so that memory follows the report and not the history.
@@ -112,10 +113,8 @@ func (a Auditor) jobFacts(ctx context.Context, lines []record.JobStatus) ([]*job
 		f := facts(run.Job, run.Source)
 		f.running = append(f.running, run)
 	}
-	for _, entry := range a.Config.Jobs {
-		if twin := byKey[jobKey{entry.Name, record.SourceGateway}]; twin != nil {
-			twin.namesake = true
-		}
+	for key, f := range byKey {
+		f.namesake = key.source == record.SourceGateway && byKey[jobKey{key.name, record.SourceClawsup}] != nil
 	}
 	return slices.SortedFunc(maps.Values(byKey), func(x, y *jobFacts) int {
 		return cmp.Or(cmp.Compare(x.line.Name, y.line.Name), cmp.Compare(x.line.Source, y.line.Source))
@@ -124,15 +123,15 @@ func (a Auditor) jobFacts(ctx context.Context, lines []record.JobStatus) ([]*job
 
 // runsOf returns a job's runs that reach into the time covered, and its slots that have no record, newest first.
 func (a Auditor) runsOf(ctx context.Context, f *jobFacts, watch record.JobWatch, from, now time.Time) ([]record.Run, error) {
-	earliest := from.Add(-max(f.entry.TimeLimit(), f.history.Worst(), f.history.Last.Duration()))
-	runs, err := a.Store.Runs(ctx, store.RunFilter{Job: f.line.Name, Source: f.line.Source, From: earliest})
+	filter := store.RunFilter{Job: f.line.Name, Source: f.line.Source, From: from.Add(-jobs.Longest(f.entry, f.history))}
+	for _, run := range f.running {
+		if run.StartedAt.Before(filter.From) {
+			filter.From = run.StartedAt
+		}
+	}
+	runs, err := jobs.Runs(ctx, a.Store, jobs.NewJournal(a.Home), filter)
 	if err != nil {
 		return nil, err
-	}
-	for _, run := range f.running {
-		if !slices.ContainsFunc(runs, func(r record.Run) bool { return r.ID == run.ID }) {
-			runs = append(runs, run)
-		}
 	}
 	if !f.entry.Slots().IsZero() {
 		// A run that the store has salvaged no longer names its slot, but has the slot's id.
@@ -143,12 +142,10 @@ func (a Auditor) runsOf(ctx context.Context, f *jobFacts, watch record.JobWatch,
 		unrecorded := jobs.Unrecorded(f.entry, watch, runs, from, now)
 		runs = append(runs, slices.DeleteFunc(unrecorded, func(r record.Run) bool { return ids[r.ID] })...)
 	}
-	runs = slices.DeleteFunc(runs, func(r record.Run) bool { return r.Verdict != record.VerdictRunning && r.EndedAt().Before(from) })
-	for i, run := range runs {
-		if run.Verdict == record.VerdictRunning {
-			runs[i] = jobs.AsItStands(run)
-		}
-	}
+	runs = slices.DeleteFunc(runs, func(r record.Run) bool {
+		markedRunning := slices.ContainsFunc(f.running, func(running record.Run) bool { return running.ID == r.ID })
+		return !markedRunning && r.Verdict != record.VerdictRunning && r.EndedAt().Before(from)
+	})
 	slices.SortStableFunc(runs, func(x, y record.Run) int { return y.StartedAt.Compare(x.StartedAt) })
 	return runs, nil
 }
@@ -165,10 +162,11 @@ func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
 	}
 	trouble := jobTrouble{name: job.Name}
 	if f.namesake {
-		trouble.name += " (gateway)" // as its incidents have it
+		trouble.name = record.NamesakeLabel(job.Name) // as its incidents have it
 	}
 	// A job's files are in flux while it runs.
-	disk := disk{busy: f.line.Running || slices.ContainsFunc(runs, func(r record.Run) bool { return r.Verdict == record.VerdictRunning })}
+	busy := f.line.Running || slices.ContainsFunc(runs, func(r record.Run) bool { return r.Verdict == record.VerdictRunning })
+	disk := disk{busy: busy, gone: map[string]bool{}}
 	listed, mended := map[bool]int{}, false
 	for i, stored := range runs {
 		run := runOf(stored, usual, &disk)
@@ -186,7 +184,6 @@ func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
 			trouble.undelivered = new(runs[i])
 		}
 	}
-	trouble.vanished = disk.losses
 	return job, trouble
 }
 
@@ -240,31 +237,27 @@ func (r Run) vanished() bool {
 // notable reports whether a run is worth a line of its own.
 func (r Run) notable() bool {
 	plain := r.Verdict.Good() || r.Verdict == record.VerdictRunning
-	return !plain || r.Pace != "" || r.Fallback != "" || r.vanished() || r.Delivery == record.DeliveryFailed || r.Delivery == record.DeliveryPending
+	return !plain || r.Pace != "" || r.Fallback != "" || r.Delivery == record.DeliveryFailed || r.Delivery == record.DeliveryPending
 }
 
 // disk looks at each file of one job once.
 type disk struct {
-	busy   bool
-	gone   map[string]bool
-	losses []string
+	busy bool
+	gone map[string]bool
 }
 
+// lost reports whether a file that proved a run is now gone or empty. That is a fact and no fault, since
+// the next stage may have taken it. A ledger may be emptied, since that is how it is rotated.
 func (d *disk) lost(e record.Evidence) bool {
 	if d.busy || !e.Met || e.Path == "" {
 		return false
 	}
-	gone, seen := d.gone[e.Path]
-	if !seen {
-		if d.gone == nil {
-			d.gone = map[string]bool{}
-		}
-		for _, loss := range jobs.Vanished([]record.Evidence{e}) {
-			gone, d.losses = true, append(d.losses, loss.Detail)
-		}
-		d.gone[e.Path] = gone
+	if _, seen := d.gone[e.Path]; !seen {
+		info, err := os.Stat(e.Path)
+		emptied := err == nil && info.Size() == 0 && e.Kind == record.EvidenceFile
+		d.gone[e.Path] = emptied || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 	}
-	return gone
+	return d.gone[e.Path]
 }
 
 func countModel(models map[string]*Model, a *record.Attribution) {

@@ -123,7 +123,7 @@ func (r Report) jobRow(j Job) []string {
 	if j.UsualSeconds > 0 {
 		usual = lasting(j.UsualSeconds)
 	}
-	proven := j.Verdicts[record.VerdictOK] - j.Unverified - j.Vanished
+	proven := j.Verdicts[record.VerdictOK] - j.Unverified
 	return []string{
 		j.label(), j.Verdicts.String(), last, took, usual,
 		counts([]int{proven, j.Unverified, j.Vanished}, "proven", "unverified", "vanished"),

@@ -90,7 +90,7 @@ func TestEachSlotIsSetAgainstItsRun(t *testing.T) {
 	})
 }
 
-func TestEvidenceIsLookedAtAgain(t *testing.T) {
+func TestFileThatHasGoneIsCountedAndNeedsNobody(t *testing.T) {
 	g := newRig(t, "")
 	for _, job := range []string{"deleted", "emptied", "intact", "rewriting"} {
 		g.ran(record.Run{Job: job, Evidence: g.file(job)})
@@ -102,17 +102,20 @@ func TestEvidenceIsLookedAtAgain(t *testing.T) {
 	must(t, os.Truncate(filepath.Join(g.Home.Dir, "emptied"), 0))
 	g.scene.Status.Jobs = []record.JobStatus{{Name: "rewriting", Source: record.SourceClawsup, Running: true}}
 	r := g.now()
-	wantFindings(t, r, "output_missing deleted, output_missing emptied")
-	wantText(t, r.Markdown(), "1 proven, 1 vanished", "has since been emptied", "Now needs you: deleted")
+	wantFindings(t, r, "")
+	wantText(t, r.Markdown(), "2 proven, 1 vanished", "1 proven, 1 vanished")
+	for _, job := range r.Jobs {
+		if gone := job.Name == "deleted" || job.Name == "emptied"; (job.Vanished == 1) != gone {
+			t.Errorf("%s has %d vanished", job.Name, job.Vanished)
+		}
+	}
 }
 
 func TestJobOfTheGatewayIsToldFromItsNamesake(t *testing.T) {
 	g := newRig(t, "[[job]]\nname = 'brief'\ncommand = 'true'")
-	evidence := g.file("brief.md")
 	g.ran(record.Run{Job: "brief"})
-	g.ran(record.Run{Job: "brief", Source: record.SourceGateway, Evidence: evidence})
-	must(t, os.Remove(evidence[0].Path))
-	wantFindings(t, g.now(), "output_missing brief (gateway)")
+	g.ran(record.Run{Job: "brief", Source: record.SourceGateway, Verdict: record.VerdictUnknown})
+	wantFindings(t, g.now(), "automation_unreadable brief (gateway)")
 }
 
 func TestWhatNeedsTheOwnerOfAJob(t *testing.T) {

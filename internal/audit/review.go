@@ -4,23 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
 const (
 	// adviceLength bounds the answer that is kept, in characters.
 	adviceLength = 8000
-	// outputKept is the bytes read of each stream.
-	outputKept = 64 << 10
 	// reviewedRows is how long the lists are that the reviewer sees.
 	reviewedRows = 200
 )
@@ -53,9 +52,8 @@ func (a Auditor) Review(ctx context.Context, r Report) (Report, error) {
 
 func (a Auditor) ask(ctx context.Context, r Report) Review {
 	cfg := a.Config.Audit
-	ctx, cancel := context.WithTimeout(ctx, cfg.ReviewerTimeout.Duration)
-	defer cancel()
-	cmd, err := jobs.Helper(ctx, a.Home, cfg.Reviewer, a.Home.Audits())
+	env := jobs.Environment(a.Home, map[string]string{"PWD": a.Home.Audits()})
+	program, err := subprocess.Find(cfg.Reviewer[0], a.Home.Audits(), env)
 	if err != nil {
 		return Review{State: ReviewFailed, Detail: err.Error()}
 	}
@@ -65,27 +63,27 @@ func (a Auditor) ask(ctx context.Context, r Report) Review {
 	case !allowed:
 		return Review{State: ReviewSkipped, Detail: fmt.Sprintf("its daily limit of %d is used up", cfg.ReviewerDailyLimit)}
 	}
-	cmd.Env = slices.DeleteFunc(cmd.Env, func(pair string) bool {
+	env = slices.DeleteFunc(env, func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return slices.Contains(a.Config.Variables, name)
 	})
-	var stdout opening
-	var stderr ending
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(brief+r.page(reviewedRows, reviewedRows)), &stdout, &stderr
-	err = cmd.Run()
-	answer := strings.TrimSpace(strings.TrimPrefix(stdout.String(), "\ufeff"))
-	switch ended := err == nil || errors.Is(err, exec.ErrWaitDelay); {
-	case ended && answer != "":
+	output, err := subprocess.Command{
+		Argv: slices.Concat([]string{program}, cfg.Reviewer[1:]), Dir: a.Home.Audits(), Env: env,
+		Stdin: strings.NewReader(brief + r.page(reviewedRows, reviewedRows)), Timeout: cfg.ReviewerTimeout.Duration,
+	}.Run(ctx)
+	answer := strings.TrimSpace(strings.TrimPrefix(output.Stdout, "\ufeff"))
+	switch {
+	case err == nil && answer != "":
 		return Review{State: ReviewAnswered, Advice: answer}
-	case ended:
+	case err == nil:
 		return Review{State: ReviewSilent, Detail: "it said nothing"}
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+	case errors.Is(err, context.DeadlineExceeded):
 		return Review{State: ReviewTimeout, Detail: "it was ended after " + prose.Duration(cfg.ReviewerTimeout.Duration)}
 	case ctx.Err() != nil:
 		return Review{State: ReviewUnfinished, Detail: "clawsup was ended first"}
 	}
-	said := strings.TrimSpace(a.Mask(answer + "\n" + stderr.String()))
-	return Review{State: ReviewFailed, Detail: strings.TrimSuffix(err.Error()+": "+said[strings.LastIndexByte(said, '\n')+1:], ": ")}
+	said := evidence.LastWords(a.Mask(answer + "\n" + output.Stderr))
+	return Review{State: ReviewFailed, Detail: strings.TrimSuffix(err.Error()+": "+said, ": ")}
 }
 
 // claimReview counts a start before it happens, so that no crash can buy another.
@@ -101,41 +99,4 @@ func (a Auditor) claimReview(ctx context.Context, now time.Time) (allowed bool, 
 		})
 	})
 	return allowed, err
-}
-
-// opening keeps the start of what is written to it, and ending the end.
-type (
-	opening []byte
-	ending  []byte
-)
-
-func (o *opening) Write(p []byte) (int, error) {
-	*o = append(*o, p[:min(len(p), outputKept-len(*o))]...)
-	return len(p), nil
-}
-
-// String leaves out the word at a cut, which could be half a secret.
-func (o opening) String() string {
-	text := strings.ToValidUTF8(string(o), "\ufffd")
-	if len(o) == outputKept {
-		return strings.TrimRightFunc(text, isWordPart) + "…"
-	}
-	return text
-}
-
-// String leaves out the word at a cut, which could be half a secret.
-func (e ending) String() string {
-	text := strings.ToValidUTF8(string(e), "\ufffd")
-	if len(e) == outputKept {
-		return strings.TrimLeftFunc(text, isWordPart)
-	}
-	return text
-}
-
-func isWordPart(r rune) bool { return r > ' ' && r <= '~' }
-
-func (e *ending) Write(p []byte) (int, error) {
-	*e = append(*e, p...)
-	*e = (*e)[max(0, len(*e)-outputKept):]
-	return len(p), nil
 }

@@ -88,10 +88,11 @@ func TestSecretsReachNoFileMessageOrReviewer(t *testing.T) {
 
 func TestNoHalfOfASecretIsLeftWhereTheReviewersOutputIsCut(t *testing.T) {
 	// The blanks put the address across the edge of what is kept.
-	blanks := fmt.Sprintf("head -c %d /dev/zero | tr '\\\\0' ' '", outputKept-len(hookURL)+2)
+	const keptStart, keptEnd = 4 << 20, 64 << 10
+	blanks := func(n int) string { return fmt.Sprintf("head -c %d /dev/zero | tr '\\\\0' ' '", n) }
 	for _, script := range []string{
-		blanks + "; printf " + hookURL,
-		"(printf " + hookURL + "; " + blanks + "; printf end) >&2; exit 1",
+		blanks(keptStart-len(hookURL)+2) + "; printf " + hookURL + "; " + blanks(2*keptEnd),
+		"(" + blanks(keptStart) + "; printf " + hookURL + "; " + blanks(keptEnd-len(hookURL)+2) + ") >&2; exit 1",
 	} {
 		review := newRig(t, `reviewer = "`+script+`"`).now().Review
 		if text := review.Advice + review.Detail; strings.Contains(text, "127.0.0.1") || text == "" {

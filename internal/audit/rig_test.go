@@ -94,7 +94,7 @@ func (g *rig) file(name string) []record.Evidence {
 
 // schedule takes the scheduler's step, as a daemon would, and starts nothing.
 func (g *rig) schedule(now time.Time) {
-	scheduler := jobs.NewScheduler(g.Store)
+	scheduler := jobs.NewScheduler(g.Store, jobs.NewJournal(g.Home))
 	_, err := scheduler.Step(g.t.Context(), g.Config, now)
 	must(g.t, err)
 	must(g.t, scheduler.Save(g.t.Context()))

@@ -3,63 +3,63 @@ package automation
 import (
 	"context"
 	"fmt"
-	"os"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/clawsup/clawsup/internal/config"
-	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/schedule"
+	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
-const (
-	checkTimeout = time.Minute
-	// stampSlack allows for file systems that keep coarse times.
-	stampSlack = 2 * time.Second
-)
+const checkTimeout = time.Minute
 
 // inspect looks for the evidence that a run's entry demands. A run is seen
 // only after its end, so some may be past telling: unchecked says which.
-func inspect(ctx context.Context, a *record.Automation, f facts, latest bool) (evidence []record.Evidence, unchecked []string) {
+func inspect(ctx context.Context, a *record.Automation, f facts, latest bool) (found evidence.Findings, unchecked []string) {
 	expect := f.want.Expect
+	var all evidence.Findings
 	if least := f.want.MinToolCalls; least > 0 && f.trace.Counted {
-		evidence = append(evidence, toolEvidence(f.trace.Tools, least))
+		all = append(all, toolEvidence(f.trace.Tools, least))
 	} else if least > 0 {
-		unchecked = append(unchecked, "the gateway has no record of its tool calls")
+		all = append(all, evidence.Unchecked(record.EvidenceTools, "", "the gateway has no record of its tool calls"))
 	}
-	for _, file := range []struct {
-		kind    record.EvidenceKind
-		pattern string
-	}{{record.EvidenceFile, expect.File}, {record.EvidenceGrows, expect.Grows}} {
-		if file.pattern == "" {
-			continue
-		}
-		e := writtenDuring(file.pattern, f)
-		if info, err := os.Stat(e.Path); err == nil && info.ModTime().After(f.row.EndedAt.Add(stampSlack)) {
-			unchecked = append(unchecked, e.Path+" has been written again since")
-			continue
-		}
-		if file.kind == record.EvidenceGrows && e.Met {
-			e = grown(a.Ledger, e)
-		}
-		e.Kind = file.kind
-		evidence = append(evidence, e)
+	all = append(all, filesOf(f.want, f.job).Recall(f.row.StartedAt, a.Output, a.Ledger).Compare(f.row.EndedAt)...)
+	if expect.Contains != "" && expect.File == "" {
+		all = append(all, replyEvidence(f))
 	}
 	if len(expect.Check) > 0 && latest {
-		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-		defer cancel()
-		evidence = append(evidence, jobs.Check(ctx, expect.Check, "", nil))
+		all = append(all, evidence.Check(ctx, subprocess.Command{Argv: expect.Check, Timeout: checkTimeout}))
 	} else if len(expect.Check) > 0 {
-		unchecked = append(unchecked, "it was seen too late to run its check")
+		all = append(all, evidence.Unchecked(record.EvidenceCheck, "", "it was seen too late to run its check"))
 	}
-	return evidence, unchecked
+	for _, finding := range all {
+		if finding.Unchecked {
+			unchecked = append(unchecked, finding.Detail)
+		} else {
+			found = append(found, finding)
+		}
+	}
+	return found, unchecked
+}
+
+// replyEvidence is expect.contains for a job with no file.
+func replyEvidence(f facts) evidence.Finding {
+	expr := f.want.Expect.Contains
+	matched := evidence.Matches(expr, strings.NewReader(f.reply()))
+	replyKnown := f.trace.Text != "" || !f.row.Cut && (f.row.Text != "" || f.row.Model != "")
+	if !matched && !replyKnown {
+		return evidence.Unchecked(record.EvidenceContains, "", "the gateway does not have its whole reply")
+	}
+	return evidence.Contains(expr, "its reply", matched)
 }
 
 // toolEvidence counts only the calls that worked.
-func toolEvidence(tools []openclaw.ToolCall, least int) record.Evidence {
+func toolEvidence(tools []openclaw.ToolCall, least int) evidence.Finding {
 	worked := 0
 	for _, call := range tools {
 		if !call.Failed {
@@ -70,45 +70,18 @@ func toolEvidence(tools []openclaw.ToolCall, least int) record.Evidence {
 	if failed := len(tools) - worked; failed > 0 {
 		detail += fmt.Sprintf(" that worked and %d that failed", failed)
 	}
-	if worked < least {
-		detail += fmt.Sprintf(", and min_tool_calls is %d", least)
+	if worked >= least {
+		return evidence.Met(record.EvidenceTools, "", detail)
 	}
-	return record.Evidence{Kind: record.EvidenceTools, Met: worked >= least, Detail: detail}
+	detail += fmt.Sprintf(", and min_tool_calls is %d", least)
+	return evidence.Unmet(record.EvidenceTools, "", evidence.Diagnosis{Cause: record.CauseNoTools, Detail: detail})
 }
 
-// writtenDuring tries the day of the run's start, and then that of its end.
-func writtenDuring(pattern string, f facts) record.Evidence {
-	on := func(t time.Time) record.Evidence {
-		return jobs.FileWritten(jobs.Dated(pattern, dayOf(f.job, t)), f.row.StartedAt, f.row.EndedAt)
-	}
-	e := on(f.row.StartedAt)
-	if later := on(f.row.EndedAt); !e.Met && later.Met {
-		return later
-	}
-	return e
-}
-
-// grown checks a ledger that was written during the run against its length before.
-func grown(before record.Ledger, written record.Evidence) record.Evidence {
-	if lines, err := jobs.CountLines(written.Path); before.Path != written.Path || err == nil && lines < before.Lines {
-		before.Lines = 0 // it is a new day's file, or was rotated
-	}
-	return jobs.LedgerGrew(written.Path, before.Lines)
-}
-
-// measureLedger notes the length of a job's ledger, for its next run to exceed.
-func measureLedger(a *record.Automation, want config.Automation, day time.Time) {
-	a.Ledger = record.Ledger{}
-	if pattern := want.Expect.Grows; pattern != "" {
-		a.Ledger.Pattern, a.Ledger.Path = pattern, jobs.Dated(pattern, day)
-		a.Ledger.Lines, _ = jobs.CountLines(a.Ledger.Path) // the run's evidence reports the error
-	}
-}
-
-// dayOf returns t in the zone of a job's schedule, which is that of its {date}.
-func dayOf(job openclaw.CronJob, t time.Time) time.Time {
+// filesOf returns the evidence that a job must leave on disk. Its {date} is in the zone of its schedule.
+func filesOf(want config.Automation, job openclaw.CronJob) evidence.Files {
+	files := evidence.Files{File: want.Expect.File, Grows: want.Expect.Grows, Contains: want.Expect.Contains, Zone: time.Local}
 	if zone, err := schedule.Zone(job.Timezone); err == nil {
-		return t.In(zone)
+		files.Zone = zone
 	}
-	return t.Local()
+	return files
 }

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// reporter marks our incidents, since clawsup's own jobs share their codes.
-	reporter = "automation"
+	// owner marks our incidents, since clawsup's own jobs share their codes and may share their names.
+	owner = "automation"
 	// allJobs is the subject of a problem that is no one job's.
 	allJobs = "gateway cron"
 	// emptyCluster is how many recent empty results on one runtime point to that runtime.
@@ -33,8 +33,8 @@ type fault struct {
 	report  incident.Report
 }
 
-func (f fault) marked() incident.Report {
-	f.report.State = reporter
+func (f fault) owned() incident.Report {
+	f.report.Owner = owner
 	return f.report
 }
 
@@ -72,8 +72,8 @@ func (m *memory) faults(cfg *config.Config) []fault {
 
 func faultsOf(a *record.Automation, cfg *config.Config) []fault {
 	subject := a.Name
-	if _, taken := cfg.Job(subject); taken {
-		subject += " (gateway)"
+	if _, taken := cfg.Job(subject); taken || a.Namesake {
+		subject = record.NamesakeLabel(subject)
 	}
 	var faults []fault
 	for _, p := range incident.Catalogue() {
@@ -160,12 +160,12 @@ func reconcile(ctx context.Context, s *store.Store, book incident.Book, faults [
 	present := map[key]bool{}
 	for _, f := range faults {
 		if k := (key{f.problem.Code, f.report.Subject}); !present[k] { // two jobs may share a name
-			present[k], err = true, errors.Join(err, book.Set(ctx, s, f.problem, true, f.marked(), now))
+			present[k], err = true, errors.Join(err, book.Set(ctx, s, f.problem, true, f.owned(), now))
 		}
 	}
 	for _, i := range unsettled {
-		if i.Track.Condition == reporter && i.Present() && !present[key{i.Code, i.Subject}] {
-			err = errors.Join(err, book.Set(ctx, s, incident.Problem{Code: i.Code}, false, incident.Report{Subject: i.Subject, Action: "sees it no more"}, now))
+		if i.OwnedBy(owner) && i.Present() && !present[key{i.Code, i.Subject}] {
+			err = errors.Join(err, book.Set(ctx, s, incident.Problem{Code: i.Code}, false, incident.Report{Subject: i.Subject, Owner: owner, Action: "sees it no more"}, now))
 		}
 	}
 	return err

@@ -140,6 +140,9 @@ func (l *look) record(ctx context.Context, row openclaw.CronRun, latest bool) er
 	if err != nil {
 		return err
 	}
+	if err := l.findNamesake(ctx, a); err != nil {
+		return err
+	}
 	run := l.judge(f)
 	if !row.EndedAt.Before(a.LastEnded) { // a late row must not undo what newer runs have shown
 		learn(a, f, run)
@@ -151,11 +154,21 @@ func (l *look) record(ctx context.Context, row openclaw.CronRun, latest bool) er
 		// These two are news even when they are over by the end of this look.
 		for _, f := range faultsOf(a, l.cfg) {
 			if f.problem.Code == incident.NotificationMissing.Code || f.problem.Code == incident.ModelFallback.Code {
-				err = errors.Join(err, l.book.Raise(tx, f.problem, f.marked(), l.now))
+				err = errors.Join(err, l.book.Raise(tx, f.problem, f.owned(), l.now))
 			}
 		}
 		return err
 	})
+}
+
+// findNamesake leaves a job that has incidents alone, since they would seem to end if their subject changed.
+func (l *look) findNamesake(ctx context.Context, a *record.Automation) error {
+	if len(a.Troubles) > 0 || len(a.Owed) > 0 {
+		return nil
+	}
+	theirs, err := l.store.JobSummary(ctx, record.SourceClawsup, a.Name)
+	a.Namesake = theirs.Runs > 0
+	return err
 }
 
 // judge gives the run as it is stored. Secrets go before the text is cut, which could leave half of one.
@@ -178,7 +191,7 @@ func (l *look) gather(ctx context.Context, a *record.Automation, row openclaw.Cr
 		f.evidence, f.unchecked = inspect(ctx, a, f, latest)
 	}
 	if latest {
-		measureLedger(a, f.want, dayOf(job, row.StartedAt))
+		a.Output, a.Ledger = filesOf(f.want, job).Marks(row.StartedAt)
 	}
 	answered := openclaw.Model{Provider: row.Provider, ID: row.Model}
 	f.remedy = l.gateway.OtherRuntime(l.agentOf(job).ID, answered, f.trace.Runtime)

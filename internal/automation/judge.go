@@ -9,10 +9,12 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // excerptLength bounds the words of the gateway or the agent that a run keeps.
@@ -26,7 +28,7 @@ type facts struct {
 	job   openclaw.CronJob // zero once the job is gone
 	want  config.Automation
 
-	evidence []record.Evidence
+	evidence evidence.Findings
 	// unchecked says why some of the evidence that is demanded could not be looked at.
 	unchecked []string
 
@@ -51,7 +53,7 @@ func judge(f facts) record.Run {
 		ID: f.row.ID(), Job: f.name, Source: record.SourceGateway,
 		Verdict: found.verdict, Cause: found.cause, Detail: excerpt(found.detail), Fix: fixFor(found, f.row.JobID),
 		StartedAt: f.row.StartedAt, DurationSeconds: f.row.EndedAt.Sub(f.row.StartedAt).Seconds(),
-		Evidence: f.evidence, Result: excerpt(f.row.Text), Delivery: record.DeliveryNone,
+		Evidence: f.evidence.Records(excerpt), Result: excerpt(f.row.Text), Delivery: record.DeliveryNone,
 		Attribution: &record.Attribution{
 			Provider: record.Fact(f.row.Provider), Model: record.Fact(f.row.Model), Runtime: record.Fact(f.trace.Runtime),
 			Conversation: record.Fact(f.row.Session), FallbackUsed: f.fallback(), Tokens: f.row.Tokens, Boundary: found.boundary,
@@ -83,7 +85,7 @@ func judge(f facts) record.Run {
 	return run
 }
 
-func excerpt(text string) string { return prose.Cut(prose.Line(text), excerptLength) }
+func excerpt(text string) string { return secret.Line(text, excerptLength) }
 
 func (f facts) work() finding {
 	row := f.row
@@ -115,8 +117,8 @@ func heldBy(exitCode int) finding {
 func (f facts) claimed() finding {
 	wordless := f.row.Text == "" && f.row.Model != "" && f.row.Handoff != openclaw.HandoffDelivered && f.trace.Text == ""
 	silent := f.row.Silent || wordless
-	unmet := slices.IndexFunc(f.evidence, func(e record.Evidence) bool { return !e.Met })
-	proven := len(f.evidence) > 0 && unmet < 0 && len(f.unchecked) == 0
+	unmet, lacking := f.evidence.FirstUnmet()
+	proven := f.evidence.Prove() && len(f.unchecked) == 0
 	last, failed := f.lastToolFailure()
 	took := f.row.EndedAt.Sub(f.row.StartedAt)
 	switch excused := proven || f.row.ByTool; {
@@ -126,12 +128,8 @@ func (f facts) claimed() finding {
 		return heldBy(last.ExitCode)
 	case silent && !excused && failed:
 		return finding{record.VerdictFailed, record.CauseToolFailed, record.BoundaryTool, describeFailure(last) + ", and the agent then said nothing"}
-	case unmet >= 0 && f.evidence[unmet].Kind == record.EvidenceTools:
-		return finding{record.VerdictZeroWork, record.CauseNoTools, "", f.evidence[unmet].Detail}
-	case unmet >= 0 && f.evidence[unmet].Kind == record.EvidenceCheck:
-		return finding{record.VerdictZeroWork, record.CauseCheckFailed, "", f.evidence[unmet].Detail}
-	case unmet >= 0:
-		return finding{record.VerdictZeroWork, record.CauseNoOutput, "", f.evidence[unmet].Detail}
+	case lacking:
+		return finding{record.VerdictZeroWork, unmet.Fault.Cause, "", unmet.Detail}
 	case took < f.want.MinDuration.Duration:
 		return finding{record.VerdictZeroWork, record.CauseTooFast, "", fmt.Sprintf("it took %s, and min_duration is %s", prose.Duration(took), prose.Duration(f.want.MinDuration.Duration))}
 	case len(f.unchecked) > 0:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
 )
 
 func verdictOf(run record.Run) string {
@@ -109,6 +110,52 @@ func TestEvidenceOnDisk(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSameRulesAsForAJob(t *testing.T) {
+	touches := func(path string) twist {
+		return func(r *openclaw.CronRun, _ *openclaw.Trace) { must(t, os.Chtimes(path, r.StartedAt, r.StartedAt)) }
+	}
+	path := filepath.Join(t.TempDir(), "brief.md")
+	w := watching(t, entry(fmt.Sprintf("expect.file = %q\nexpect.contains = '^## Weather'", path)), "brief")
+	for n, step := range []struct {
+		does twist
+		want string
+	}{
+		{writes(t, path, "## Weather\nfine"), "ok"},
+		{touches(path), "zero_work no_output"},
+		{writes(t, path, "## Weather\nfine"), "ok"},
+		{writes(t, path, "## Sport"), "zero_work no_match"},
+		{writes(t, path, "Not logged in · Please run /login"), "zero_work auth"},
+	} {
+		if run := w.run("brief", step.does); verdictOf(run) != step.want {
+			t.Errorf("run %d is %q, want %q: %s", n, verdictOf(run), step.want, run.Detail)
+		}
+	}
+}
+
+func TestReplyMustContain(t *testing.T) {
+	w := watching(t, entry(`expect.contains = 'Posted \d+'`), "brief")
+	for _, tt := range []struct {
+		text string
+		cut  bool
+		want string
+	}{{"Posted 3 notes.", false, "ok"}, {"Sorry.", false, "zero_work no_match"}, {"A long start", true, "unknown"}} {
+		run := w.run("brief", func(r *openclaw.CronRun, trace *openclaw.Trace) { r.Text, r.Cut, trace.Text = tt.text, tt.cut, "" })
+		if verdictOf(run) != tt.want {
+			t.Errorf("%q is %q, want %q: %s", tt.text, verdictOf(run), tt.want, run.Detail)
+		}
+	}
+}
+
+func TestJobIsToldFromAWrappedNamesake(t *testing.T) {
+	w := watching(t, entry("min_tool_calls = 99"), "brief")
+	must(t, w.store.Update(t.Context(), func(tx *store.Tx) error {
+		_, err := tx.AddRun(record.Run{ID: "wrapped", Job: "brief", Source: record.SourceClawsup, Verdict: record.VerdictOK, StartedAt: w.now})
+		return err
+	}))
+	w.run("brief")
+	w.expect("zero_work brief (gateway)")
 }
 
 func TestEvidenceOfALaterRunProvesNothing(t *testing.T) {

@@ -102,8 +102,8 @@ func (l *look) checkJob(a *record.Automation, job openclaw.CronJob) {
 	a.Due = l.due(a, job)
 	a.Listed, a.Enabled, a.Passing, a.Running = true, job.Enabled, job.Once || job.BuiltIn, !job.RunningSince.IsZero()
 	a.Schedule, a.NextAt, a.Models = job.Schedule, job.NextAt, l.modelsOf(job)
-	if a.Ledger.Pattern != want.Expect.Grows && !a.Running {
-		measureLedger(a, want, dayOf(job, l.now))
+	if (a.Output.Pattern != want.Expect.File || a.Ledger.Pattern != want.Expect.Grows) && !a.Running {
+		a.Output, a.Ledger = filesOf(want, job).Marks(l.now)
 	}
 	if want.Expect.Model == "" && want.Expect.Runtime == "" {
 		delete(a.Troubles, incident.RuntimeMismatch.Code)

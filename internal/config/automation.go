@@ -19,11 +19,12 @@ type Automation struct {
 
 // AutomationExpect is who must answer a run, and the evidence that it must leave.
 type AutomationExpect struct {
-	Model   string  `toml:"model"`
-	Runtime string  `toml:"runtime"`
-	File    string  `toml:"file"`
-	Grows   string  `toml:"grows"`
-	Check   Command `toml:"check"`
+	Model    string  `toml:"model"`
+	Runtime  string  `toml:"runtime"`
+	File     string  `toml:"file"`
+	Grows    string  `toml:"grows"`
+	Contains string  `toml:"contains"`
+	Check    Command `toml:"check"`
 }
 
 // Lateness is the grace, or its default.
@@ -84,4 +85,5 @@ func (e *AutomationExpect) check(c checker) {
 	c.path("file", &e.File)
 	checkEvidencePath(c, "grows", &e.Grows)
 	c.path("grows", &e.Grows)
+	checkContains(c, e.Contains)
 }

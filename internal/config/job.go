@@ -18,9 +18,8 @@ import (
 
 // The defaults and limits of a job.
 const (
-	DefaultTimeout = 30 * time.Minute
-	DefaultGrace   = 5 * time.Minute
-	MaxNameLength  = 200 // characters
+	DefaultGrace  = 5 * time.Minute
+	MaxNameLength = 200 // characters
 )
 
 // Job is one [[job]] entry, or what the flags of `clawsup run` make of one.
@@ -36,6 +35,7 @@ type Job struct {
 	Grace    Duration `toml:"grace"`
 	CatchUp  bool     `toml:"catch_up"`
 
+	// Timeout is 0 for a job that is never killed.
 	Timeout       Duration  `toml:"timeout"`
 	MinDuration   Duration  `toml:"min_duration"`
 	HoldExitCodes []int     `toml:"hold_exit_codes"`
@@ -53,10 +53,11 @@ type Job struct {
 
 // Expect is the evidence that a run must leave. A relative path is taken from the job's folder.
 type Expect struct {
-	File  string  `toml:"file"`
-	Grows string  `toml:"grows"`
-	JSON  bool    `toml:"json"`
-	Check Command `toml:"check"`
+	File     string  `toml:"file"`
+	Grows    string  `toml:"grows"`
+	Contains string  `toml:"contains"`
+	JSON     bool    `toml:"json"`
+	Check    Command `toml:"check"`
 }
 
 // Pattern is an owner's own error text.
@@ -72,8 +73,10 @@ func (j Job) Slots() schedule.Schedule { return j.slots }
 // Zone is the zone of the job's schedule and of its {date}.
 func (j Job) Zone() *time.Location { return cmp.Or(j.zone, time.Local) }
 
-// TimeLimit is the timeout, or its default.
-func (j Job) TimeLimit() time.Duration { return cmp.Or(j.Timeout.Duration, DefaultTimeout) }
+// NeverOK reports whether the timeout would end every run that is long enough for min_duration.
+func (j Job) NeverOK() bool {
+	return j.Timeout.Duration > 0 && j.MinDuration.Duration >= j.Timeout.Duration
+}
 
 // Lateness is the grace, or its default.
 func (j Job) Lateness() time.Duration { return cmp.Or(j.Grace.Duration, DefaultGrace) }
@@ -111,6 +114,18 @@ func EvidencePath(path string) (string, error) {
 		return "", fmt.Errorf("%q has an unknown placeholder; the only one is {date}", path)
 	}
 	return ExpandHome(path)
+}
+
+// CheckContains refuses an expect.contains that is no regular expression, or that no text could fail.
+func CheckContains(expr string) error {
+	re, err := regexp.Compile(expr)
+	switch {
+	case err != nil:
+		return fmt.Errorf("is not a regular expression: %w", err)
+	case re.MatchString(""):
+		return errors.New("matches even empty text, and so proves nothing; write what good work contains")
+	}
+	return nil
 }
 
 // CheckHoldCodes refuses the exit codes that cannot mean "nothing to do".
@@ -184,8 +199,8 @@ func (j *Job) checkRun(c checker) {
 	if c.has("ok_within") {
 		c.atLeast("ok_within", j.OKWithin, time.Second)
 	}
-	if j.MinDuration.Duration >= j.TimeLimit() {
-		c.fail("min_duration", "is not below the timeout of %v, so no run could be ok; lower it, or raise timeout", j.TimeLimit())
+	if j.NeverOK() {
+		c.fail("min_duration", "is not below the timeout of %v, so no run could be ok; lower it, or raise timeout", j.Timeout)
 	}
 	if err := CheckHoldCodes(j.HoldExitCodes); err != nil {
 		c.fail("hold_exit_codes", "%v", err)
@@ -210,6 +225,13 @@ func (e *Expect) check(c checker) {
 	c.command("check", e.Check)
 	checkEvidencePath(c, "file", &e.File)
 	checkEvidencePath(c, "grows", &e.Grows)
+	checkContains(c, e.Contains)
+}
+
+func checkContains(c checker, expr string) {
+	if err := CheckContains(expr); err != nil && c.has("contains") {
+		c.fail("contains", "%v", err)
+	}
 }
 
 func checkEvidencePath(c checker, key string, path *string) {

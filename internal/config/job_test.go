@@ -36,7 +36,7 @@ func TestJobIsReadWhole(t *testing.T) {
 		job.OKWithin.Duration != 72*time.Hour || len(cfg.Secrets) != 1 {
 		t.Errorf("got %+v", job)
 	}
-	if bare := cfg.Jobs[1]; bare.LockName() != "bare" || bare.TimeLimit() != 30*time.Minute || bare.Lateness() != 5*time.Minute || !bare.Slots().IsZero() {
+	if bare := cfg.Jobs[1]; bare.LockName() != "bare" || bare.Timeout.Duration != 0 || bare.Lateness() != 5*time.Minute || !bare.Slots().IsZero() {
 		t.Errorf("got %+v", bare)
 	}
 
@@ -61,7 +61,7 @@ func TestBadJobsNameTheirLine(t *testing.T) {
 		"timeout = 30":                                "unit",
 		"timeout = '0s'":                              "at least",
 		"grace = '5'":                                 "unit",
-		"min_duration = '1h'":                         "below the timeout",
+		"min_duration = '1h'\ntimeout = '30m'":        "below the timeout",
 		"hold_exit_codes = [0]":                       "1 to 125",
 		"hold_exit_codes = [137]":                     "1 to 125",
 		"external = true":                             "needs the schedule",

@@ -20,7 +20,6 @@ const (
 	TableGateway    Table = "gateway"
 	TableRestart    Table = "restart"
 	TableHTTP       Table = "http"
-	TableJob        Table = "job"
 	TableAutomation Table = "automation"
 )
 

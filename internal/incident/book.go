@@ -28,7 +28,7 @@ func NewBook(routes notify.Routes, where string) Book { return Book{routes: rout
 
 // reader is a store or a transaction.
 type reader interface {
-	LatestIncident(ctx context.Context, code, subject string) (record.Incident, error)
+	LatestIncident(ctx context.Context, code, subject, owner string) (record.Incident, error)
 	UnsettledIncidents(ctx context.Context) ([]record.Incident, error)
 	UnsettledOf(ctx context.Context, codes []string) ([]record.Incident, error)
 }
@@ -56,6 +56,14 @@ func (b Book) Resolve(tx *store.Tx, p Problem, subject, action string, now time.
 // Set is Raise or Resolve in a transaction of its own. When nothing has changed it only reads.
 func (b Book) Set(ctx context.Context, st *store.Store, p Problem, present bool, r Report, now time.Time) error {
 	return b.commit(ctx, st, observation(p, present, r, now), now)
+}
+
+// Setter records whether a problem is present. When nothing has changed it only reads.
+type Setter func(p Problem, present bool, r Report) error
+
+// Setter returns Set for one store and one moment.
+func (b Book) Setter(ctx context.Context, st *store.Store, now time.Time) Setter {
+	return func(p Problem, present bool, r Report) error { return b.Set(ctx, st, p, present, r, now) }
 }
 
 // Withdraw is for a problem that can no longer be looked at. What is only suspected is dropped, so that
@@ -92,7 +100,7 @@ func (b Book) advance(ctx context.Context, st *store.Store, now time.Time) (next
 func observation(p Problem, present bool, r Report, now time.Time) plan {
 	r = r.cleaned()
 	return func(ctx context.Context, from reader) ([]change, error) {
-		before, err := from.LatestIncident(ctx, p.Code, r.Subject)
+		before, err := from.LatestIncident(ctx, p.Code, r.Subject, r.Owner)
 		if err != nil || !present && !before.Present() {
 			return nil, err
 		}

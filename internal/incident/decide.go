@@ -33,6 +33,7 @@ func observed(i record.Incident, p Problem, r Report, now time.Time) record.Inci
 			i = record.Incident{Code: p.Code, Subject: r.Subject, State: record.IncidentSuspected}
 		}
 		i.Detail, i.Action, i.Evidence, i.Fix, i.Track.Condition = "", "", "", "", ""
+		i.Track.Owner = r.Owner
 		i.Track.Since = cmp.Or(r.Since, now)
 		i.Track.DueAt = i.Track.Since.Add(p.After)
 		i.Track.Delay, i.Track.HiddenBy, i.Track.Avoid = p.After, p.HiddenBy, r.avoid

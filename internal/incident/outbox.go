@@ -31,7 +31,8 @@ func (b Book) reviewOutbox(ctx context.Context, st *store.Store, now time.Time) 
 				if err := tx.ForgetFailure(f.Place); err != nil {
 					return err
 				}
-				return b.Resolve(tx, NotificationMissing, f.Place, "no longer sends messages there", now)
+				report := Report{Subject: f.Place, Owner: fromOutbox, Action: "no longer sends messages there"}
+				return b.apply(tx, observation(NotificationMissing, false, report, now), now)
 			})
 		}
 		if err != nil {
@@ -42,9 +43,9 @@ func (b Book) reviewOutbox(ctx context.Context, st *store.Store, now time.Time) 
 	unsettled, err := st.UnsettledIncidents(ctx)
 	for _, i := range unsettled {
 		failing := slices.ContainsFunc(failures, func(f record.Failure) bool { return f.Place == i.Subject })
-		if err == nil && i.Code == NotificationMissing.Code && i.Track.Condition == fromOutbox && !failing {
+		if err == nil && i.Code == NotificationMissing.Code && i.OwnedBy(fromOutbox) && !failing {
 			const action = "is delivering there again; `clawsup notify retry` resends any message that was refused"
-			err = b.Set(ctx, st, NotificationMissing, false, Report{Subject: i.Subject, Action: action}, now)
+			err = b.Set(ctx, st, NotificationMissing, false, Report{Subject: i.Subject, Owner: fromOutbox, Action: action}, now)
 		}
 	}
 	return err
@@ -59,7 +60,7 @@ func failureReport(f record.Failure) (Problem, Report) {
 		Subject: f.Place,
 		Detail:  "Sending to " + f.Place + " keeps failing: " + f.Answer,
 		Action:  "keeps the messages, and retries slowly",
-		State:   fromOutbox,
+		Owner:   fromOutbox,
 		Since:   f.Since,
 		avoid:   f.Place,
 	}

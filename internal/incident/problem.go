@@ -31,9 +31,11 @@ type Problem struct {
 // itself, such as a running duration.
 type Report struct {
 	Subject string // what has the problem: "gateway", or a job's name
-	Detail  string
-	Action  string // what clawsup did
-	Fix     string // overrides the problem's
+	// Owner names the reporter, where several report one problem and their subjects could have one name.
+	Owner  string
+	Detail string
+	Action string // what clawsup did
+	Fix    string // overrides the problem's
 	// State is the reporter's word for how things stand. Each different one earns one alert.
 	State    string
 	Since    time.Time // when it began; zero is now

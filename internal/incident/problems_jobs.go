@@ -40,6 +40,12 @@ var (
 		Title:    "a job has gone too long without doing any work",
 		Fix:      "Run `clawsup runs` to see whether it is right to have nothing to do.",
 	}
+	JobOverrun = Problem{
+		Code:     "job_overrun",
+		Severity: record.SeverityWarning,
+		Title:    "a job is running far longer than usual",
+		Fix:      "Run `clawsup logs` with the job's name to see where it is.",
+	}
 	LockStuck = Problem{
 		Code:     "lock_stuck",
 		Severity: record.SeverityWarning,
@@ -49,5 +55,5 @@ var (
 )
 
 func jobProblems() []Problem {
-	return []Problem{TaskMissed, RunFailed, ZeroWork, OutputMissing, BoundaryFail, JobStalled, LockStuck}
+	return []Problem{TaskMissed, RunFailed, ZeroWork, OutputMissing, BoundaryFail, JobStalled, JobOverrun, LockStuck}
 }

@@ -141,7 +141,7 @@ func (r *Reporter) leaveStore(ctx context.Context, cause error) {
 
 	// What can still be read is not announced a second time.
 	known, _ := r.store.UnsettledIncidents(ctx)
-	if earlier, _ := r.store.LatestIncident(ctx, StoreFailed.Code, storeSubject); earlier.ID != "" {
+	if earlier, _ := r.store.LatestIncident(ctx, StoreFailed.Code, storeSubject, ""); earlier.ID != "" {
 		known = append(known, earlier)
 	}
 	report := Report{Subject: storeSubject, Detail: cause.Error(), Action: "goes on watching and alerting from memory"}
@@ -199,7 +199,7 @@ func (r *Reporter) handOver(ctx context.Context) error {
 // adopt saves incidents from another store, oldest first. Each replaces an unsettled twin.
 func adopt(tx *store.Tx, incidents []record.Incident) error {
 	for _, i := range incidents {
-		twin, err := tx.LatestIncident(tx.Context(), i.Code, i.Subject)
+		twin, err := tx.LatestIncident(tx.Context(), i.Code, i.Subject, i.Track.Owner)
 		if err == nil && twin.ID != i.ID && !twin.Settled() {
 			err = tx.DeleteIncident(twin.ID)
 		}

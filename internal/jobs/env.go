@@ -2,19 +2,23 @@ package jobs
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/clawsup/clawsup/internal/config"
 )
 
 const systemPath = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+
+// Environment returns the environment of a job, or of another command of the owner's, with its own variables.
+func Environment(home config.Home, own map[string]string) []string {
+	installed, _ := os.ReadFile(home.PathFile()) // missing until `clawsup install`
+	return environment(os.Environ(), strings.TrimSpace(string(installed)), own)
+}
 
 // environment fills in what cron and launchd leave out of inherited. The
 // folders of installedPath follow those already there, so a caller's own choice
@@ -44,28 +48,4 @@ func environment(inherited []string, installedPath string, own map[string]string
 		env = append(env, name+"="+vars[name])
 	}
 	return env
-}
-
-// lookPath finds a program as a shell would, in dir and with env. A nil env is this process's own.
-func lookPath(name, dir string, env []string) (string, error) {
-	if strings.Contains(name, "/") {
-		return exec.LookPath(within(dir, name))
-	}
-	path := os.Getenv("PATH")
-	for _, pair := range env {
-		if value, ok := strings.CutPrefix(pair, "PATH="); ok {
-			path = value
-		}
-	}
-	var refused error
-	for _, folder := range filepath.SplitList(path) {
-		program, err := exec.LookPath(within(dir, folder) + "/" + name)
-		if err == nil {
-			return program, nil
-		}
-		if _, statErr := os.Stat(within(dir, folder) + "/" + name); statErr == nil && errors.Is(err, fs.ErrPermission) {
-			refused = cmp.Or(refused, err)
-		}
-	}
-	return "", cmp.Or(refused, fmt.Errorf("cannot find the program %q: %w (%s)", name, exec.ErrNotFound, path))
 }

@@ -38,8 +38,6 @@ type jobFacts struct {
 	job     *config.Job // nil when it has no entry
 	since   time.Time   // when it was first configured as it is now
 	history record.JobSummary
-	// vanished is the evidence of its last run that is no longer there.
-	vanished []record.Evidence
 	// stray is an output that no run accounts for.
 	stray string
 	// unearned is a run that is marked delivered, with no finished work.
@@ -64,10 +62,6 @@ func (j jobFacts) faults(now time.Time) []fault {
 		if p, bad := j.problemOf(r); bad {
 			add(p, r.EndedAt(), fmt.Sprintf("%s at %s: %s", Outcome(r), moment(r.StartedAt), r.Detail), cmp.Or(r.Fix, readLog))
 		}
-	}
-	if len(j.vanished) > 0 {
-		add(incident.OutputMissing, time.Time{}, fmt.Sprintf("The run of %s was ok, but %s", moment(j.history.LastSuccess), j.vanished[0].Detail),
-			"Restore the file. If it is meant to be moved away, use expect.check in place of expect.file.")
 	}
 	if j.stray != "" {
 		add(incident.BoundaryFail, time.Time{}, j.stray+" was written, but no run of the job accounts for it",

@@ -5,17 +5,38 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// gather reads the records of every job that is configured or has run, by name.
-func (w *Watchdog) gather(ctx context.Context, cfg *config.Config) ([]*jobFacts, error) {
-	if err := w.summaries.refresh(ctx, w.store); err != nil {
-		return nil, err
+// gather reads the records of every job that is configured or has run, by name. ended are the runs that the
+// store may lack. After an error it returns what it has of those alone, since their failures must be told even so.
+func (w *Watchdog) gather(ctx context.Context, cfg *config.Config, ended []record.Run, now time.Time) ([]*jobFacts, error) {
+	err := w.summaries.refresh(ctx, w.store)
+	histories := w.summaries.with(ended, now)
+	if err == nil {
+		var all []*jobFacts
+		if all, err = w.gatherAll(ctx, cfg, histories); err == nil {
+			return all, nil
+		}
 	}
+	var known []*jobFacts
+	for key, history := range histories {
+		if slices.ContainsFunc(ended, func(run record.Run) bool { return key == jobKey{run.Job, run.Source} }) {
+			facts := &jobFacts{name: key.name, history: history}
+			if job, configured := cfg.Job(key.name); configured {
+				facts.job = &job
+			}
+			known = append(known, facts)
+		}
+	}
+	return known, err
+}
+
+func (w *Watchdog) gatherAll(ctx context.Context, cfg *config.Config, histories map[jobKey]record.JobSummary) ([]*jobFacts, error) {
 	byName := map[string]*jobFacts{}
 	facts := func(name string) *jobFacts {
 		if byName[name] == nil {
@@ -39,7 +60,7 @@ func (w *Watchdog) gather(ctx context.Context, cfg *config.Config) ([]*jobFacts,
 			facts(run.Job).unearned = &unearned[i]
 		}
 	}
-	for key, summary := range w.summaries.byJob {
+	for key, summary := range histories {
 		if key.source != record.SourceClawsup {
 			continue
 		}
@@ -62,7 +83,10 @@ func (w *Watchdog) undelivered(ctx context.Context, summary record.JobSummary) (
 		return nil, nil
 	}
 	run, err := w.store.Run(ctx, summary.LastID)
-	if errors.Is(err, store.ErrNotFound) || run.Delivery == record.DeliveryNone || run.Delivery == record.DeliveryDelivered {
+	if errors.Is(err, store.ErrNotFound) || run.Verdict == record.VerdictRunning {
+		return nil, nil // it has been pruned, or its end is still in the journal
+	}
+	if run.Delivery == record.DeliveryNone || run.Delivery == record.DeliveryDelivered {
 		w.told[summary.Job] = summary.LastID
 		return nil, nil
 	}

@@ -30,26 +30,19 @@ func AwaitLock(ctx context.Context, dir, name, purpose string, limit, wait time.
 
 // Hold runs cmd under lock, passes signals on to it, and returns its exit code as a shell would.
 func Hold(lock *ancestry.Lock, cmd *exec.Cmd, signals <-chan os.Signal) (exitCode int, err error) {
-	// At a terminal the command must stay in our process group, to be able to read it.
-	tty, err := os.Open("/dev/tty")
-	ownGroup := err != nil
-	if !ownGroup {
-		tty.Close()
-	}
-	family, err := ancestry.StartFamily(cmd, lock, ownGroup)
+	job, err := start(cmd, lock)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return exitNotFound, fmt.Errorf("cannot start the command: %w", explainStart(cmd.Path, err))
+		return exitNotFound, fmt.Errorf("cannot start the command: %w", err)
 	} else if err != nil {
 		return exitNotExecutable, fmt.Errorf("cannot start the command: %w", err)
 	}
 	for {
 		select {
-		case <-family.Exited():
-			return family.Close()
+		case <-job.Exited():
+			return job.Close()
 		case s := <-signals:
-			// In our group, it has had the terminal's Ctrl-C already.
-			if signal, ok := s.(syscall.Signal); ok && (ownGroup || signal != syscall.SIGINT) {
-				family.Signal(signal)
+			if signal, ok := s.(syscall.Signal); ok && !job.hasHad(signal) {
+				job.Signal(signal)
 			}
 		}
 	}

@@ -14,7 +14,9 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
 // Launch has a wrapper carry out the order, in a session of its own. argv is the
@@ -22,13 +24,13 @@ import (
 // it until ctx ends, and then leaves it running.
 //
 // The wrapper keeps its own records. Launch adds only what it could not write.
-func Launch(ctx context.Context, home config.Home, s *store.Store, argv []string, o Order) error {
+func Launch(ctx context.Context, home config.Home, s *store.Store, journal *Journal, argv []string, o Order) error {
 	order, err := json.Marshal(o)
 	if err != nil {
 		return err
 	}
 	var stdout bytes.Buffer
-	stderr := &tail{limit: excerptLength}
+	stderr := subprocess.NewTail(outputSize)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(order), &stdout, stderr, time.Minute
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -52,18 +54,21 @@ func Launch(ctx context.Context, home config.Home, s *store.Store, argv []string
 	defer s.Touch()
 
 	stored, storeErr := s.Run(ctx, run.ID)
-	switch claimed := storeErr == nil && stored.Verdict != record.VerdictMissed; {
+	claimed := storeErr == nil && stored.Verdict != record.VerdictMissed
+	switch {
 	case claimed && stored.Verdict != record.VerdictRunning && stored.Cause != record.CauseCrash:
 		return nil
 	case json.Unmarshal(stdout.Bytes(), &run) == nil:
-	case claimed:
+	case claimed, journal.has(run.ID):
 		return nil // it was killed, or another wrapper has the slot: the watchdog can tell which
 	default:
-		run.Verdict, run.Cause, run.Fix = record.VerdictFailed, record.CauseNotStarted, "Run `clawsup doctor`, and `clawsup install` if the program has moved."
-		run.Detail = oneLine(fmt.Sprintf("clawsup could not start it: %v %s", err, stderr.bytes()))
+		run.Verdict, run.Cause = record.VerdictFailed, record.CauseNotStarted
+		run.Detail = secret.Line(fmt.Sprintf("clawsup could not start it: %v %s", err, stderr.Lines()), lineLength, o.secrets()...)
+		run.Fix = "Run `clawsup doctor`, and `clawsup install` if the program has moved."
 	}
-	if _, err := o.finish(ctx, s, run); err != nil {
-		return fmt.Errorf("cannot record the run of job %q: %w", run.Job, err)
+	_ = journal.add(o.ending(run)) // at worst it waits in the daemon's memory
+	if err := journal.flush(ctx, s); err != nil {
+		return fmt.Errorf("cannot record a run yet: %w", err)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/clawsup/clawsup/internal/filename"
+	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
 // Bounds on one run's log, and on all the logs of one job.
@@ -26,25 +27,6 @@ const (
 	logsMaxAge = 30 * 24 * time.Hour
 )
 
-// tail keeps the end of what is written to it, in at most twice its limit.
-type tail struct {
-	limit int
-	buf   []byte
-	total int64
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.total += int64(len(p))
-	keep := p[max(0, len(p)-t.limit):]
-	if len(t.buf)+len(keep) > 2*t.limit {
-		t.buf = t.buf[:copy(t.buf, t.bytes())]
-	}
-	t.buf = append(t.buf, keep...)
-	return len(p), nil
-}
-
-func (t *tail) bytes() []byte { return t.buf[max(0, len(t.buf)-t.limit):] }
-
 // runLog keeps the start and the end of a run's output. Writing to it never
 // fails, because a full disk must not stop the job: close reports what went wrong.
 type runLog struct {
@@ -52,13 +34,13 @@ type runLog struct {
 	file    *os.File
 	err     error
 	written int
-	rest    tail
+	rest    *subprocess.Tail
 }
 
 func jobLogs(logs, job string) string { return filepath.Join(logs, "jobs", filename.For(job)) }
 
 func openLog(path string) *runLog {
-	l := &runLog{rest: tail{limit: logTail}}
+	l := &runLog{rest: subprocess.NewTail(logTail)}
 	if l.err = os.MkdirAll(filepath.Dir(path), 0o700); l.err == nil {
 		l.file, l.err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	}
@@ -84,10 +66,10 @@ func (l *runLog) put(p []byte) {
 }
 
 func (l *runLog) close() error {
-	if dropped := l.rest.total - logTail; dropped > 0 {
+	if dropped := l.rest.Dropped(); dropped > 0 {
 		l.put(fmt.Appendf(nil, "\n[clawsup left out %s of output here]\n", humanize.IBytes(uint64(dropped))))
 	}
-	l.put(l.rest.bytes())
+	l.put(l.rest.Bytes())
 	if l.file != nil {
 		l.err = errors.Join(l.err, l.file.Close())
 	}

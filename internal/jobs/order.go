@@ -2,13 +2,14 @@ package jobs
 
 import (
 	"cmp"
-	"context"
+	"crypto/rand"
+	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // Order is all that one run needs from the config. The daemon sends it to a
@@ -17,16 +18,20 @@ type Order struct {
 	Job config.Job // with its Dir set
 	// Slot is set by the daemon alone.
 	Slot time.Time
+	// Provisional says that the daemon could not read how far the schedule has been followed, so the run must not move that mark.
+	Provisional bool
 	// Rivals are the required jobs that an optional one must not overrun.
 	Rivals []config.Job
 	// Addresses has a message without its note for each place that an announcement goes to.
 	Addresses []record.Message
 	Secrets   []string
+	// Doubted means that the job's entry cannot be read, so that what a run must prove is unknown.
+	Doubted bool
 }
 
 // NewOrder returns the order for a run of job under cfg.
 func NewOrder(cfg *config.Config, job config.Job) Order {
-	o := Order{Job: atHome(job)}
+	o := Order{Job: atHome(job), Doubted: cfg.Doubts(job.Name)}
 	if job.Announce {
 		o.Addresses = notify.NewRoutes(cfg).Owner(record.Note{})
 	}
@@ -41,6 +46,14 @@ func NewOrder(cfg *config.Config, job config.Job) Order {
 	return o
 }
 
+func (o Order) secrets() []secret.Value {
+	var known []secret.Value
+	for _, s := range o.Secrets {
+		known = append(known, secret.Value(s))
+	}
+	return known
+}
+
 // atHome gives a job with no folder of its own the user's home, as cron does.
 func atHome(job config.Job) config.Job {
 	if job.Dir == "" {
@@ -50,26 +63,29 @@ func atHome(job config.Job) config.Job {
 	return job
 }
 
-// finish records a finished run together with the message that it owes, and
-// returns its delivery. Doing so twice changes nothing.
-func (o Order) finish(ctx context.Context, s *store.Store, run record.Run) (record.Delivery, error) {
-	var messages []record.Message
-	run.Delivery = record.DeliveryNone
+// begin returns the record of a run that starts now.
+func (o Order) begin(now time.Time) record.Run {
+	run := record.Run{
+		ID: slotID(o.Job.Name, o.Slot), Job: o.Job.Name, Source: record.SourceClawsup, Slot: o.Slot, StartedAt: now,
+		TimeoutSeconds: o.Job.Timeout.Seconds(), Verdict: record.VerdictRunning, Delivery: record.DeliveryNone,
+	}
+	if o.Slot.IsZero() {
+		run.ID = slotID(o.Job.Name, now) + "-" + strings.ToLower(rand.Text()[:6])
+		run.Slot = externalSlot(o.Job, now)
+	}
+	return run
+}
+
+// ending returns a finished run together with the messages that it owes.
+func (o Order) ending(run record.Run) entry {
+	e := entry{Run: run}
+	e.Run.Delivery = record.DeliveryNone
 	if o.Job.Announce && run.Verdict.Started() {
-		run.Delivery = record.DeliveryFailed // unless there is somebody to tell
+		e.Run.Delivery = record.DeliveryFailed // unless there is somebody to tell
 		for _, m := range o.Addresses {
-			m.Note, run.Delivery = announcement(run), record.DeliveryPending
-			messages = append(messages, m)
+			m.Note, e.Run.Delivery = announcement(run), record.DeliveryPending
+			e.Messages = append(e.Messages, m)
 		}
 	}
-	err := s.Update(ctx, func(tx *store.Tx) error {
-		if finished, err := tx.FinishRun(run); !finished {
-			return err
-		}
-		return tx.Enqueue(messages...)
-	})
-	if err != nil && run.Delivery == record.DeliveryPending {
-		return record.DeliveryFailed, err
-	}
-	return run.Delivery, err
+	return e
 }

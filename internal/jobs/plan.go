@@ -1,11 +1,13 @@
 package jobs
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/filename"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -62,10 +64,10 @@ func planSlots(job config.Job, cursor, now time.Time) slotPlan {
 		case i == len(slots)-1 && (late <= job.Lateness() || job.CatchUp):
 			p.Start = slot
 		case late <= job.Lateness():
-			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictSkipped, Diagnosis{Cause: record.CauseDowntime,
+			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictSkipped, evidence.Diagnosis{Cause: record.CauseDowntime,
 				Detail: "a later slot had come too, and ran in its place"}))
 		default:
-			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, Diagnosis{Cause: record.CauseDowntime,
+			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, evidence.Diagnosis{Cause: record.CauseDowntime,
 				Detail: fmt.Sprintf("the machine was asleep or clawsup was not running until %s after the slot", prose.Duration(late)),
 				Fix:    fix}))
 		}
@@ -73,7 +75,7 @@ func planSlots(job config.Job, cursor, now time.Time) slotPlan {
 	return p.noting(dropped, cursor)
 }
 
-// watchSlots decides about an external job, given its runs from a timeout before the cursor on.
+// watchSlots decides about an external job, given the runs that reach past its cursor.
 func watchSlots(job config.Job, cursor, now time.Time, runs []record.Run) slotPlan {
 	runs = slices.SortedFunc(slices.Values(runs), func(a, b record.Run) int { return a.StartedAt.Compare(b.StartedAt) })
 	// The scheduler's own records prove no start. One that the wrapper skipped does.
@@ -97,10 +99,10 @@ func watchSlots(job config.Job, cursor, now time.Time, runs []record.Run) slotPl
 				p.Cursor = runs[i].StartedAt
 			}
 		case i > 0 && (runs[i-1].Verdict == record.VerdictRunning || runs[i-1].EndedAt().After(slot)):
-			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictSkipped, Diagnosis{Cause: record.CauseOverlap,
+			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictSkipped, evidence.Diagnosis{Cause: record.CauseOverlap,
 				Detail: "its previous run was still going"}))
 		default:
-			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, Diagnosis{Cause: record.CauseNotStarted,
+			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, evidence.Diagnosis{Cause: record.CauseNotStarted,
 				Detail: fmt.Sprintf("nothing started it within %s of its slot", prose.Duration(job.Lateness())),
 				Fix:    "Check that its LaunchAgent, timer or crontab line is installed and calls `clawsup run` with this name. `clawsup doctor` looks for that."}))
 		}
@@ -138,7 +140,7 @@ func slotsIn(job config.Job, after, until time.Time) (slots []time.Time, dropped
 	}
 }
 
-func slotRecord(job config.Job, slot time.Time, verdict record.Verdict, why Diagnosis) record.Run {
+func slotRecord(job config.Job, slot time.Time, verdict record.Verdict, why evidence.Diagnosis) record.Run {
 	return record.Run{ID: slotID(job.Name, slot), Job: job.Name, Source: record.SourceClawsup, Slot: slot, StartedAt: slot,
 		Verdict: verdict, Cause: why.Cause, Detail: why.Detail, Fix: why.Fix, Delivery: record.DeliveryNone}
 }
@@ -156,10 +158,10 @@ func externalSlot(job config.Job, now time.Time) time.Time {
 }
 
 // blackoutOf is how long before a required job an optional one may not start:
-// its worst recent duration plus 40%, or its timeout until there is history.
+// its worst recent duration plus 40%, or until there is history its timeout, or half an hour.
 func blackoutOf(job config.Job, history record.JobSummary) time.Duration {
 	if history.Worst() == 0 {
-		return job.TimeLimit()
+		return cmp.Or(job.Timeout.Duration, longRun)
 	}
 	blackout := history.Worst() * 7 / 5
 	if blackout > 10*time.Minute {

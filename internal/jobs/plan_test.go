@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -78,7 +79,7 @@ func TestExternalJobIsOnlyWatched(t *testing.T) {
 		"started late":                {"@hourly", "07:30", []record.Run{ran("07:06", 1)}, "missed 07:00"},
 		"run by hand before":          {"@hourly", "07:30", []record.Run{ran("06:50", 1)}, "missed 07:00"},
 		"still going at the next":     {"@hourly", "08:30", []record.Run{ran("07:00", 70)}, "skipped 08:00"},
-		"our own record proves none":  {"@hourly", "07:30", []record.Run{slotRecord(hourly, at("07:00"), record.VerdictMissed, Diagnosis{})}, "missed 07:00"},
+		"our own record proves none":  {"@hourly", "07:30", []record.Run{slotRecord(hourly, at("07:00"), record.VerdictMissed, evidence.Diagnosis{})}, "missed 07:00"},
 		"an interval of any phase":    {"@every 1h", "09:45", []record.Run{ran("06:41", 1), ran("07:44", 1), ran("08:47", 1)}, ""},
 		"an interval that stops":      {"@every 1h", "07:46", []record.Run{ran("06:41", 1)}, "missed 07:41"},
 		"an interval never installed": {"@every 1h", "08:35", nil, "missed 07:30, missed 08:30"},
@@ -106,13 +107,13 @@ func TestDailyJobLeavesOneRecordEachDayOfAYearWhateverTheDowntime(t *testing.T) 
 			now := planDue(job, cursor).Add(late)
 			p := planSlots(job, cursor, now)
 			for _, r := range p.Records {
-				days[Dated("{date}", r.Slot)]++
+				days[r.Slot.Format(time.DateOnly)]++
 				if r.Verdict != record.VerdictMissed || now.Sub(r.Slot) <= job.Lateness() {
 					t.Fatalf("at %v: %s", now, p)
 				}
 			}
 			if !p.Start.IsZero() {
-				days[Dated("{date}", p.Start)]++
+				days[p.Start.Format(time.DateOnly)]++
 			}
 			if must := job.CatchUp || late <= job.Lateness(); must == p.Start.IsZero() {
 				t.Fatalf("%v late at %v: %s", late, now, p)
@@ -120,7 +121,7 @@ func TestDailyJobLeavesOneRecordEachDayOfAYearWhateverTheDowntime(t *testing.T) 
 			cursor = p.Cursor
 		}
 		for day := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC); day.Year() == 2026; day = day.AddDate(0, 0, 1) {
-			if n := days[Dated("{date}", day)]; n != 1 {
+			if n := days[day.Format(time.DateOnly)]; n != 1 {
 				t.Fatalf("%d records on %v", n, day)
 			}
 		}

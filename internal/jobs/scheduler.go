@@ -22,14 +22,21 @@ const (
 // so jobs still start while the store cannot be written. It is not safe for concurrent use.
 type Scheduler struct {
 	store   *store.Store
+	journal *Journal
 	cfg     *config.Config
 	watches map[string]record.JobWatch
 	due     []time.Time // for each of cfg.Jobs
 	unsaved []func(*store.Tx) error
+	// recalled says that watches began as the store had them. Until then they are provisional, and nothing is saved.
+	recalled bool
+	// provisional has the latest slot of each job that was started before that.
+	provisional map[string]time.Time
 }
 
 // NewScheduler returns a scheduler that goes on from what s has recorded.
-func NewScheduler(s *store.Store) *Scheduler { return &Scheduler{store: s} }
+func NewScheduler(s *store.Store, journal *Journal) *Scheduler {
+	return &Scheduler{store: s, journal: journal, provisional: map[string]time.Time{}}
+}
 
 // Round is what one step of the scheduler has decided.
 type Round struct {
@@ -41,8 +48,8 @@ type Round struct {
 // Step deals with the slots that have come. Its round is good even with an error. With nothing due it touches nothing.
 func (s *Scheduler) Step(ctx context.Context, cfg *config.Config, now time.Time) (round Round, err error) {
 	now = now.Round(0) // the monotonic clock stands still in sleep
-	if s.watches == nil {
-		s.watches, err = s.store.JobWatches(ctx)
+	if !s.recalled {
+		err = s.recall(ctx)
 	}
 	if cfg != s.cfg {
 		s.adopt(cfg, now)
@@ -55,10 +62,8 @@ func (s *Scheduler) Step(ctx context.Context, cfg *config.Config, now time.Time)
 		}
 		if !s.due[i].IsZero() && !now.Before(s.due[i]) {
 			p, planErr := s.plan(ctx, job, now)
-			if !p.Start.IsZero() {
-				o := NewOrder(cfg, job)
-				o.Slot = p.Start
-				round.Orders = append(round.Orders, o)
+			if !p.Start.IsZero() && !p.Start.Equal(s.provisional[job.Name]) {
+				round.Orders = append(round.Orders, s.order(job, p.Start))
 			}
 			round.Passed = round.Passed || len(p.Records) > 0
 			err = errors.Join(err, planErr)
@@ -69,6 +74,25 @@ func (s *Scheduler) Step(ctx context.Context, cfg *config.Config, now time.Time)
 		}
 	}
 	return round, err
+}
+
+// recall reads how far each job had been followed, and has all be planned again from there.
+func (s *Scheduler) recall(ctx context.Context) error {
+	watches, err := s.store.JobWatches(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot read how far the schedules have been followed: %w", err)
+	}
+	s.watches, s.cfg, s.recalled = watches, nil, true
+	return nil
+}
+
+func (s *Scheduler) order(job config.Job, slot time.Time) Order {
+	o := NewOrder(s.cfg, job)
+	o.Slot, o.Provisional = slot, !s.recalled
+	if o.Provisional {
+		s.provisional[job.Name] = slot
+	}
+	return o
 }
 
 // adopt begins to watch the jobs that are new or rescheduled, from now on.
@@ -102,7 +126,7 @@ func (s *Scheduler) plan(ctx context.Context, job config.Job, now time.Time) (sl
 	watch := s.watches[job.Name]
 	var p slotPlan
 	if job.External {
-		runs, err := s.store.Runs(ctx, store.RunFilter{Job: job.Name, Source: record.SourceClawsup, From: watch.Cursor.Add(-job.TimeLimit() - earlyStart)})
+		runs, err := s.runsPast(ctx, job, watch.Cursor)
 		if err != nil {
 			return p, fmt.Errorf("cannot watch job %q: %w", job.Name, err)
 		}
@@ -130,7 +154,24 @@ func (s *Scheduler) plan(ctx context.Context, job config.Job, now time.Time) (sl
 	return p, nil
 }
 
+// runsPast returns a job's runs that may have started or ended after a moment.
+func (s *Scheduler) runsPast(ctx context.Context, job config.Job, moment time.Time) ([]record.Run, error) {
+	history, historyErr := s.store.JobSummary(ctx, record.SourceClawsup, job.Name)
+	running, runningErr := s.store.RunningRuns(ctx)
+	filter := store.RunFilter{Job: job.Name, Source: record.SourceClawsup, From: moment.Add(-Longest(job, history) - earlyStart)}
+	for _, run := range running {
+		if run.Job == job.Name && run.StartedAt.Before(filter.From) {
+			filter.From = run.StartedAt
+		}
+	}
+	runs, err := Runs(ctx, s.store, s.journal, filter)
+	return runs, errors.Join(historyErr, runningErr, err)
+}
+
 func (s *Scheduler) later(change func(*store.Tx) error) {
+	if !s.recalled {
+		return
+	}
 	s.unsaved = append(s.unsaved[max(0, len(s.unsaved)+1-maxUnsaved):], change)
 }
 
@@ -138,6 +179,10 @@ func (s *Scheduler) later(change func(*store.Tx) error) {
 func (s *Scheduler) Save(ctx context.Context) error {
 	if len(s.unsaved) == 0 {
 		return nil
+	}
+	// A slot that ran while the store was away must not be recorded as missed.
+	if err := s.journal.flush(ctx, s.store); err != nil {
+		return fmt.Errorf("cannot record the schedule: %w", err)
 	}
 	err := s.store.Update(ctx, func(tx *store.Tx) error {
 		for _, change := range s.unsaved {

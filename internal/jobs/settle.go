@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/ancestry"
@@ -11,30 +12,87 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-const detailCrash = "it was marked running, but its process is gone: it was killed, or the machine went down"
-
-// Settle marks as interrupted each run whose wrapper has died, and returns those that are still running.
-func Settle(ctx context.Context, s *store.Store) (running []record.Run, err error) {
+// Settle brings the store up to date: it takes in the journal, and marks as interrupted each run whose wrapper has died.
+func Settle(ctx context.Context, s *store.Store, journal *Journal) error {
+	if err := journal.flush(ctx, s); err != nil {
+		return err
+	}
 	runs, err := s.RunningRuns(ctx)
 	for _, run := range runs {
-		if run.Source != record.SourceClawsup {
-			continue
+		if run = asItStands(ctx, s, journal, run); run.Cause == record.CauseCrash {
+			err = errors.Join(err, s.Update(ctx, entry{Run: run}.save))
 		}
-		if !abandoned(run) {
-			running = append(running, run)
-			continue
-		}
-		run.Verdict, run.Cause, run.Fix, run.Process = record.VerdictInterrupted, record.CauseCrash, fixInterrupted, record.Process{}
-		run.Detail = detailCrash
-		if log, err := os.Stat(run.Log); err == nil {
-			run.DurationSeconds = max(0, log.ModTime().Sub(run.StartedAt).Round(time.Millisecond).Seconds())
-		}
-		err = errors.Join(err, s.Update(ctx, func(tx *store.Tx) error {
-			_, err := tx.FinishRun(run)
-			return err
-		}))
 	}
-	return running, err
+	return err
+}
+
+// Runs returns the runs that filter selects as they stand, newest first. It adds those
+// that wait in the journal, and sees which have lost their wrapper. It records nothing.
+func Runs(ctx context.Context, s *store.Store, journal *Journal, filter store.RunFilter) ([]record.Run, error) {
+	kept := journal.runs() // before the store, so that a run which moves there meanwhile is in one or both
+	runs, err := s.Runs(ctx, filter)
+	runs = merge(runs, kept, filter)
+	for i, run := range runs {
+		runs[i] = asItStands(ctx, s, journal, run)
+	}
+	return runs, err
+}
+
+// unsettled returns, oldest first, the runs that the store's summaries may lack: those that still run, and those whose end it does not have.
+func unsettled(ctx context.Context, s *store.Store, journal *Journal) (running, ended []record.Run, err error) {
+	kept := journal.runs()
+	runs, err := s.RunningRuns(ctx)
+	for _, run := range slices.Backward(merge(runs, kept, store.RunFilter{})) {
+		if run = asItStands(ctx, s, journal, run); run.Verdict == record.VerdictRunning {
+			running = append(running, run)
+		} else {
+			ended = append(ended, run)
+		}
+	}
+	return running, ended, err
+}
+
+// merge adds the journal's runs to the store's, newest first.
+func merge(stored []record.Run, kept map[string]record.Run, filter store.RunFilter) []record.Run {
+	runs := make([]record.Run, 0, len(stored))
+	for _, run := range stored {
+		_, found := kept[run.ID]
+		if found && (run.Verdict == record.VerdictRunning || run.Verdict == record.VerdictMissed) {
+			continue
+		}
+		delete(kept, run.ID)
+		runs = append(runs, run)
+	}
+	for _, run := range kept {
+		if filter.Selects(run) {
+			runs = append(runs, run)
+		}
+	}
+	slices.SortStableFunc(runs, func(a, b record.Run) int { return b.StartedAt.Compare(a.StartedAt) })
+	if filter.Limit > 0 {
+		return runs[:min(len(runs), filter.Limit)]
+	}
+	return runs
+}
+
+// asItStands returns a run that is marked running as it has ended, if its wrapper is gone.
+func asItStands(ctx context.Context, s *store.Store, journal *Journal, run record.Run) record.Run {
+	if run.Verdict != record.VerdictRunning || !abandoned(run) {
+		return run
+	}
+	// The wrapper may have ended since run was read. Its word passes through the journal to the store, so they are asked in that order.
+	if kept, found := journal.runs()[run.ID]; found && kept.Verdict != record.VerdictRunning {
+		return kept
+	}
+	if stored, err := s.Run(ctx, run.ID); err == nil && stored.Verdict != record.VerdictRunning && stored.Verdict != record.VerdictMissed {
+		return stored
+	}
+	run.Verdict, run.Cause, run.Process = record.VerdictInterrupted, record.CauseCrash, record.Process{}
+	run.Detail, run.Fix = "it was marked running, but its process is gone: it was killed, or the machine went down", fixInterrupted
+	if log, err := os.Stat(run.Log); err == nil {
+		run.DurationSeconds = max(0, log.ModTime().Sub(run.StartedAt).Round(time.Millisecond).Seconds())
+	}
+	return run
 }
 
 // abandoned reports whether a run that is marked running has surely lost its wrapper.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
@@ -86,6 +87,7 @@ type world struct {
 	cfg       *config.Config
 	self      record.Process
 	store     *store.Store
+	journal   *Journal
 	scheduler *Scheduler // nil while the daemon is dead
 	skew      time.Duration
 	wrappers  []*simulatedWrapper
@@ -121,6 +123,7 @@ func (w *world) live() {
 	w.store, err = store.OpenMemory(w.Context())
 	check(w, err)
 	defer w.store.Close()
+	w.journal = newJournal(w)
 	w.worked, w.earned = map[string]int{}, map[string]bool{}
 	w.tick()
 	for range steps {
@@ -193,9 +196,8 @@ func (w *world) step(name string, event func()) {
 // tick is one round of the daemon, which may die at any point of it.
 func (w *world) tick() {
 	if w.scheduler == nil {
-		w.scheduler = NewScheduler(w.store)
-		_, err := Settle(w.Context(), w.store)
-		check(w, err)
+		w.scheduler = NewScheduler(w.store, w.journal)
+		check(w, Settle(w.Context(), w.store, w.journal))
 	}
 	round, err := w.scheduler.Step(w.Context(), w.cfg, w.now())
 	check(w, err)
@@ -222,7 +224,7 @@ func (w *world) advanceWrapper() {
 		if p.run = p.order.begin(w.now()); !p.doomed && w.chance(90) {
 			p.run.Process = w.self
 		}
-		_, err := (&Wrapper{Store: w.store}).claim(w.Context(), p.order, p.run)
+		err := (&Wrapper{Store: w.store, Journal: w.journal}).claim(w.Context(), p.order, p.run)
 		if !errors.Is(err, ErrTaken) {
 			check(w, err)
 			return
@@ -233,8 +235,7 @@ func (w *world) advanceWrapper() {
 		return
 	case !p.doomed:
 		for range 1 + w.dice.IntN(2) { // the daemon may record it as well
-			_, err := p.order.finish(w.Context(), w.store, p.run)
-			check(w, err)
+			check(w, w.journal.flush(w.Context(), w.store, p.order.ending(p.run)))
 		}
 		if p.order.Job.Announce {
 			w.owed = append(w.owed, p.run)
@@ -249,7 +250,7 @@ func (w *world) work(p *simulatedWrapper) {
 	if w.worked[id]++; w.worked[id] > 1 {
 		w.broke("the work of %s ran twice", id)
 	}
-	f := facts{took: time.Minute, timedOut: w.chance(10), evidence: []record.Evidence{{Met: w.chance(75)}}, output: "All done"}
+	f := facts{took: time.Minute, timedOut: w.chance(10), evidence: evidence.Findings{fileFinding(w.chance(75))}, stdout: "All done"}
 	if w.chance(25) {
 		f.exitCode = []int{1, 3}[w.dice.IntN(2)]
 	}

@@ -12,22 +12,26 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// Roster answers for the status of jobs. It keeps what it has read, since every scrape asks. The zero value is ready.
+// Roster answers for the status of jobs. It keeps what it has read, since every scrape asks.
 type Roster struct {
+	journal   *Journal
 	mu        sync.Mutex // guards summaries
 	summaries summaries
 }
 
+// NewRoster returns a roster that also knows of the runs in the journal.
+func NewRoster(journal *Journal) *Roster { return &Roster{journal: journal} }
+
 // Status lists, by name, the configured jobs and the others that have run lately, the gateway's too. It changes nothing.
 func (r *Roster) Status(ctx context.Context, s *store.Store, cfg *config.Config, now time.Time) ([]record.JobStatus, error) {
-	running, err := s.RunningRuns(ctx)
+	running, ended, err := unsettled(ctx, s, r.journal)
 	if err != nil {
 		return []record.JobStatus{}, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err = r.summaries.refresh(ctx, s)
-	return status(cfg.Jobs, r.summaries.byJob, running, now), err
+	return status(cfg.Jobs, r.summaries.with(ended, now), running, now), err
 }
 
 func status(configured []config.Job, summaries map[jobKey]record.JobSummary, running []record.Run, now time.Time) []record.JobStatus {
@@ -61,11 +65,7 @@ func status(configured []config.Job, summaries map[jobKey]record.JobSummary, run
 		}
 	}
 	for _, run := range running {
-		if l := line(run.Job, run.Source); !abandoned(run) {
-			l.Running = true
-		} else if run.StartedAt.After(l.LastRunAt) {
-			l.Verdict, l.Cause, l.Detail, l.Unverified, l.Warning, l.LastRunAt = record.VerdictInterrupted, record.CauseCrash, detailCrash, false, "", run.StartedAt
-		}
+		line(run.Job, run.Source).Running = true
 	}
 	slices.SortFunc(lines, func(a, b record.JobStatus) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Source, b.Source))

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -40,8 +42,11 @@ func (o outputs) paths(j *jobFacts) []string {
 	if j.job == nil || j.job.Expect.File == "" {
 		return nil
 	}
-	job := atHome(*j.job)
-	return slices.Compact([]string{locate(job, job.Expect.File, o.now), locate(job, job.Expect.File, o.now.AddDate(0, 0, -1))})
+	return slices.Compact([]string{outputOn(*j.job, o.now), outputOn(*j.job, o.now.AddDate(0, 0, -1))})
+}
+
+func outputOn(job config.Job, day time.Time) string {
+	return filesOf(atHome(job)).Path(job.Expect.File, day)
 }
 
 // stray returns a file of the job's that was written while no run was going.
@@ -58,11 +63,11 @@ func (o outputs) stray(j *jobFacts, raised bool) string {
 			return r.Cause == record.CauseNotStarted && r.Verdict == record.VerdictMissed && written.After(r.Slot.Add(-earlyStart))
 		})
 		switch {
-		case !written.After(j.since), !written.After(o.ended[path].Add(stampSlack)):
-		case !o.busy[path].IsZero() && written.After(o.busy[path].Add(-stampSlack)):
-		case written.After(o.now.Add(-stampSlack)) && !raised: // its run may be too new to have been seen
+		case !written.After(j.since), !written.After(o.ended[path].Add(evidence.StampSlack)):
+		case !o.busy[path].IsZero() && written.After(o.busy[path].Add(-evidence.StampSlack)):
+		case written.After(o.now.Add(-evidence.StampSlack)) && !raised: // its run may be too new to have been seen
 		case o.proven[path] && !missed && (!raised || len(j.history.Troubles) == 0):
-		case i > 0 && locate(atHome(*j.job), j.job.Expect.File, written) != path: // an old day's file, edited later
+		case i > 0 && outputOn(*j.job, written) != path: // an old day's file, edited later
 		default:
 			return path
 		}

@@ -2,6 +2,9 @@ package jobs
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -17,6 +20,24 @@ type jobKey struct {
 type summaries struct {
 	revision int64
 	byJob    map[jobKey]record.JobSummary
+}
+
+// with returns the summaries as they will be once the store has these runs too.
+func (c *summaries) with(ended []record.Run, now time.Time) map[jobKey]record.JobSummary {
+	if len(ended) == 0 {
+		return c.byJob
+	}
+	byJob := make(map[jobKey]record.JobSummary, len(c.byJob))
+	maps.Copy(byJob, c.byJob)
+	for _, run := range ended {
+		key := jobKey{run.Job, run.Source}
+		summary := byJob[key]
+		summary.Troubles = slices.Clone(summary.Troubles)
+		summary.Add(run, now)
+		summary.Successes = byJob[key].Successes
+		byJob[key] = summary
+	}
+	return byJob
 }
 
 // refresh reads those that have changed.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -32,9 +33,14 @@ type facts struct {
 	stopped  syscall.Signal // what the wrapper was told to stop with, or 0
 	exitCode int
 	took     time.Duration
-	evidence []record.Evidence
-	result   result // of a job that is expected to print JSON
-	output   string // the end of both streams
+	// outputLost says why its stdout did not all reach the file that it was sent to.
+	outputLost error
+	// doubted says that the job's entry cannot be read.
+	doubted  bool
+	evidence evidence.Findings
+	result   evidence.Result // of a job that is expected to print JSON
+	// The last lines of each stream.
+	stdout, stderr string
 }
 
 // claimsSuccess reports whether the evidence is worth looking at.
@@ -42,74 +48,84 @@ func (f facts) claimsSuccess() bool {
 	return f.startErr == nil && !f.timedOut && f.stopped == 0 && f.exitCode == 0
 }
 
-// judge is the one place where a run that was started gets its verdict.
-func judge(f facts, job config.Job) (record.Verdict, Diagnosis) {
-	// A known error in the output says more than the general reason.
-	orKnown := func(general Diagnosis) Diagnosis {
-		if known, ok := Diagnose(f.output+"\n"+f.result.text, job.Patterns); ok {
-			return known
-		}
-		return general
+// explain returns the known error in the output, which says more than a general reason.
+func (f facts) explain(general evidence.Diagnosis, job config.Job) evidence.Diagnosis {
+	texts := []string{f.result.Text, f.stderr}
+	if !f.result.FromAgent {
+		texts = append(texts, f.stdout)
 	}
+	if known, ok := evidence.Diagnose(job.Patterns, texts...); ok {
+		return known
+	}
+	return general
+}
+
+// judge is the one place where a run that was started gets its verdict.
+func judge(f facts, job config.Job) (record.Verdict, evidence.Diagnosis) {
+	unmet, lacking := f.evidence.FirstUnmet()
 	switch {
 	case f.startErr != nil:
 		return record.VerdictFailed, startFailure(f.startErr)
 	case f.timedOut: // even if it trapped the signal and exited 0
-		d := orKnown(Diagnosis{Fix: "Find where it stalls in its log, or raise its timeout."})
-		d.Detail = strings.TrimSuffix(fmt.Sprintf("it was stopped at its timeout of %s: %s", prose.Duration(job.TimeLimit()), d.Detail), ": ")
+		d := f.explain(evidence.Diagnosis{Fix: "Find where it stalls in its log, or raise its timeout."}, job)
+		d.Detail = strings.TrimSuffix(fmt.Sprintf("it was stopped at its timeout of %s: %s", prose.Duration(job.Timeout.Duration), d.Detail), ": ")
 		return record.VerdictTimeout, d
 	case f.stopped == syscall.SIGINT:
-		return record.VerdictInterrupted, Diagnosis{Cause: record.CauseCancelled, Detail: "it was cancelled"}
+		return record.VerdictInterrupted, evidence.Diagnosis{Cause: record.CauseCancelled, Detail: "it was cancelled"}
 	case f.stopped != 0:
-		return record.VerdictInterrupted, Diagnosis{Cause: record.CauseSignal, Detail: fmt.Sprintf("it was told to stop (%v)", f.stopped), Fix: fixInterrupted}
-	case slices.Contains(job.HoldExitCodes, f.exitCode):
-		return record.VerdictHold, Diagnosis{Detail: fmt.Sprintf("it had nothing to do (exit %d)", f.exitCode)}
+		detail := fmt.Sprintf("it was told to stop (%v)", f.stopped)
+		return record.VerdictInterrupted, evidence.Diagnosis{Cause: record.CauseSignal, Detail: detail, Fix: fixInterrupted}
+	case slices.Contains(job.HoldExitCodes, f.exitCode) && !f.doubted:
+		return record.VerdictHold, evidence.Diagnosis{Detail: fmt.Sprintf("it had nothing to do (exit %d)", f.exitCode)}
 	case f.exitCode != 0:
-		return record.VerdictFailed, orKnown(exitFailure(f))
-	case f.result.fault.Cause == record.CausePermission:
-		return record.VerdictZeroWork, f.result.fault
-	case f.result.fault.Cause != "":
-		return record.VerdictZeroWork, orKnown(f.result.fault)
+		return record.VerdictFailed, f.explain(exitFailure(f), job)
+	case f.outputLost != nil: // unwrapped, the command would have met this error itself
+		detail := "its output could not be written: " + f.outputLost.Error()
+		return record.VerdictFailed, evidence.Diagnosis{Cause: record.CauseSetup, Detail: detail, Fix: fixOutput}
+	case lacking && unmet.Fault.Fix != "": // the evidence has named its own error
+		return record.VerdictZeroWork, unmet.Fault
+	case lacking && unmet.Kind == record.EvidenceJSON:
+		return record.VerdictZeroWork, f.explain(unmet.Fault, job)
+	case lacking:
+		unmet.Fault.Detail = "it exited 0, but " + unmet.Fault.Detail
+		return record.VerdictZeroWork, f.explain(unmet.Fault, job)
+	case f.took < job.MinDuration.Duration:
+		detail := fmt.Sprintf("it exited 0 after %s, and real work takes at least %s", prose.Duration(f.took), prose.Duration(job.MinDuration.Duration))
+		return record.VerdictZeroWork, f.explain(evidence.Diagnosis{Cause: record.CauseTooFast, Detail: detail}, job)
+	case f.doubted:
+		detail := "it ran, but its entry in config.toml cannot be read, so its work cannot be checked"
+		return record.VerdictFailed, evidence.Diagnosis{Cause: record.CauseSetup, Detail: detail, Fix: fixEntry}
 	}
-	if i := slices.IndexFunc(f.evidence, func(e record.Evidence) bool { return !e.Met }); i >= 0 {
-		d := Diagnosis{Cause: record.CauseNoOutput, Detail: "it exited 0, but " + f.evidence[i].Detail}
-		if f.evidence[i].Kind == record.EvidenceCheck {
-			d.Cause = record.CauseCheckFailed
-		}
-		return record.VerdictZeroWork, orKnown(d)
-	}
-	if least := job.MinDuration.Duration; f.took < least {
-		return record.VerdictZeroWork, orKnown(Diagnosis{Cause: record.CauseTooFast,
-			Detail: fmt.Sprintf("it exited 0 after %s, and real work takes at least %s", prose.Duration(f.took), prose.Duration(least))})
-	}
-	return record.VerdictOK, Diagnosis{}
+	return record.VerdictOK, evidence.Diagnosis{}
 }
 
-const fixInterrupted = "It is not run again unasked. Check what it left half done, then start it with `clawsup run`."
+const (
+	fixOutput      = "Free some space where its stdout goes, then run it again."
+	fixEntry       = "Run `clawsup config check`, and mend the entry."
+	fixInterrupted = "It is not run again unasked. Check what it left half done, then start it with `clawsup run`."
+)
 
-func startFailure(err error) Diagnosis {
+func startFailure(err error) evidence.Diagnosis {
 	switch {
 	case errors.Is(err, errNoDir):
-		return Diagnosis{Cause: record.CauseSetup, Detail: err.Error(), Fix: "Create the folder, or correct the job's dir."}
+		return evidence.Diagnosis{Cause: record.CauseSetup, Detail: err.Error(), Fix: "Create the folder, or correct the job's dir."}
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
-		return Diagnosis{Cause: record.CausePath, Detail: err.Error(), Fix: fixPath}
+		return evidence.Diagnosis{Cause: record.CausePath, Detail: err.Error(), Fix: evidence.FixPath}
 	case errors.Is(err, fs.ErrPermission):
-		return Diagnosis{Cause: record.CausePermission, Detail: err.Error(), Fix: "Make the program executable by the job's user (chmod +x)."}
-	case errors.Is(err, syscall.ENOEXEC):
-		return Diagnosis{Cause: record.CauseSetup, Detail: err.Error(), Fix: "Begin the script with a line such as #!/bin/sh."}
+		return evidence.Diagnosis{Cause: record.CausePermission, Detail: err.Error(), Fix: "Make the program executable by the job's user (chmod +x)."}
 	}
-	return Diagnosis{Cause: record.CauseSetup, Detail: err.Error()}
+	return evidence.Diagnosis{Cause: record.CauseSetup, Detail: err.Error()}
 }
 
-func exitFailure(f facts) Diagnosis {
+func exitFailure(f facts) evidence.Diagnosis {
 	const lastSignal = 64
-	said := cmp.Or(f.result.text, lastLine(f.output))
-	d := Diagnosis{Cause: record.CauseExitCode, Detail: strings.TrimSuffix(fmt.Sprintf("it exited %d: %s", f.exitCode, said), ": ")}
+	said := cmp.Or(f.result.Failure(), evidence.LastWords(f.stderr), evidence.LastWords(f.stdout))
+	d := evidence.Diagnosis{Cause: record.CauseExitCode, Detail: strings.TrimSuffix(fmt.Sprintf("it exited %d: %s", f.exitCode, said), ": ")}
 	switch signal := f.exitCode - exitSignalled; {
 	case f.exitCode == exitNotFound:
-		d.Cause, d.Fix = record.CausePath, fixPath
+		d.Cause, d.Fix = record.CausePath, evidence.FixPath
 	case f.exitCode == exitNotExecutable:
-		d.Cause, d.Fix = record.CausePermission, fixPermission
+		d.Cause, d.Fix = record.CausePermission, evidence.FixPermission
 	case signal > 0 && signal <= lastSignal:
 		d.Cause, d.Detail = record.CauseSignal, fmt.Sprintf("it died of signal %d (%v)", signal, syscall.Signal(signal))
 	}

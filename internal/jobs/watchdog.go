@@ -1,7 +1,9 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -14,10 +16,12 @@ import (
 )
 
 const (
-	// reporter marks the watchdog's incidents, since the gateway's jobs share their codes.
-	reporter = "job"
+	// owner marks the watchdog's incidents, since the gateway's jobs share their codes and may share their names.
+	owner = "job"
 	// sleepGap between two looks means that the machine was asleep.
 	sleepGap = 2 * time.Minute
+	// busyGap is how long a crowd of runs may keep the store to itself before that is a fault.
+	busyGap = 2 * time.Minute
 	// rereadGap bounds how long a change to the store that nobody announced goes unseen.
 	rereadGap = 5 * time.Minute
 )
@@ -25,8 +29,9 @@ const (
 // Watchdog compares the records of clawsup's jobs with the config and the world,
 // and keeps one incident for each job and fault. It is not safe for concurrent use.
 type Watchdog struct {
-	home  config.Home
-	store *store.Store
+	home    config.Home
+	store   *store.Store
+	journal *Journal
 
 	summaries summaries
 	told      map[string]string // for each job, a run that owes no message any more
@@ -38,53 +43,74 @@ type Watchdog struct {
 	raised  map[faultKey]bool
 
 	looked, awake time.Time
+	busySince     time.Time
 }
 
 // faultKey names one incident.
 type faultKey struct{ code, subject string }
 
 // NewWatchdog returns a watchdog over the jobs in s.
-func NewWatchdog(home config.Home, s *store.Store) *Watchdog {
-	return &Watchdog{home: home, store: s, told: map[string]string{}}
+func NewWatchdog(home config.Home, s *store.Store, journal *Journal) *Watchdog {
+	return &Watchdog{home: home, store: s, journal: journal, told: map[string]string{}, raised: map[faultKey]bool{}}
 }
 
-// Look raises and resolves incidents. While nothing changes it writes nothing.
-func (w *Watchdog) Look(ctx context.Context, cfg *config.Config, book incident.Book, now time.Time) error {
+// Look raises and resolves incidents through set. While nothing changes it writes nothing.
+// It raises what it can even when the store fails, but resolves nothing unless it could read all.
+func (w *Watchdog) Look(ctx context.Context, cfg *config.Config, set incident.Setter, now time.Time) error {
 	now, w.read = w.wake(now), time.Time{}
-	if err := w.reread(ctx, cfg); err != nil {
-		return err
-	}
+	unwritten := Settle(ctx, w.store, w.journal)
+	unread := w.reread(ctx, cfg, now)
 	faults := w.examine(now)
 	// A run that began after the reading may be at work on its files.
 	if slices.ContainsFunc(faults, func(f fault) bool { return !w.raised[f.key()] }) {
-		if err := w.reread(ctx, cfg); err != nil {
-			return err
-		}
+		unread = w.reread(ctx, cfg, now)
 		faults = w.examine(now)
 	}
 	for _, f := range faults {
-		f.report.State = reporter
-		if err := book.Set(ctx, w.store, f.problem, true, f.report, now); err != nil {
+		f.report.Owner = owner
+		if err := set(f.problem, true, f.report); err != nil {
 			return err
 		}
+		w.raised[f.key()] = true
+	}
+	if unread != nil {
+		return unread
 	}
 	present := keysOf(faults)
 	for key := range w.raised {
-		if !present[key] {
-			if err := book.Set(ctx, w.store, incident.Problem{Code: key.code}, false, incident.Report{Subject: key.subject}, now); err != nil {
+		// A job whose entry is bad has not been removed.
+		if !present[key] && !cfg.Doubts(key.subject) {
+			if err := set(incident.Problem{Code: key.code}, false, incident.Report{Subject: key.subject, Owner: owner}); err != nil {
 				return err
 			}
 		}
 	}
-	w.raised, w.read = present, now
-	return nil
+	w.raised = present
+	if unwritten == nil {
+		w.read = now
+	}
+	return w.lasting(unwritten, now)
+}
+
+// lasting returns an error of writing, unless the store is only busy and has not been for long. The journal bridges that.
+func (w *Watchdog) lasting(err error, now time.Time) error {
+	if !store.Busy(err) {
+		w.busySince = time.Time{}
+		return err
+	}
+	w.busySince = cmp.Or(w.busySince, now)
+	if now.Sub(w.busySince) < busyGap {
+		return nil
+	}
+	return err
 }
 
 // Stirred reports whether a Look is called for, though the store and the config
 // are as they were at the last one. It looks at processes, files and the clock, and not at the store.
 func (w *Watchdog) Stirred(now time.Time) bool {
 	now = w.wake(now)
-	return now.Sub(w.read).Abs() > rereadGap || slices.ContainsFunc(w.running, abandoned) || !maps.Equal(keysOf(w.examine(now)), w.raised)
+	return now.Sub(w.read).Abs() > rereadGap || slices.ContainsFunc(w.running, abandoned) || len(w.journal.entries()) > 0 ||
+		!maps.Equal(keysOf(w.examine(now)), w.raised)
 }
 
 // wake notes whether the machine has slept, and returns now without the monotonic clock, which stands still then.
@@ -96,22 +122,18 @@ func (w *Watchdog) wake(now time.Time) time.Time {
 	return now
 }
 
-func (w *Watchdog) reread(ctx context.Context, cfg *config.Config) error {
-	unsettled, err := w.store.UnsettledIncidents(ctx)
-	if err != nil {
-		return err
-	}
-	w.raised = map[faultKey]bool{}
-	for _, i := range unsettled {
-		if i.Track.Condition == reporter && i.Present() {
+func (w *Watchdog) reread(ctx context.Context, cfg *config.Config, now time.Time) error {
+	incidents, incidentsErr := w.store.UnsettledIncidents(ctx)
+	for _, i := range incidents {
+		if i.OwnedBy(owner) && i.Present() {
 			w.raised[faultKey{i.Code, i.Subject}] = true
 		}
 	}
 	// The running are read before the finished, so that a run which ends in between is in one or both.
-	if w.running, err = Settle(ctx, w.store); err == nil {
-		w.jobs, err = w.gather(ctx, cfg)
-	}
-	return err
+	running, ended, runningErr := unsettled(ctx, w.store, w.journal)
+	jobs, err := w.gather(ctx, cfg, ended, now)
+	w.running, w.jobs = running, jobs
+	return errors.Join(incidentsErr, runningErr, err)
 }
 
 // examine holds the records against the files and the locks.
@@ -122,19 +144,26 @@ func (w *Watchdog) examine(now time.Time) (faults []fault) {
 	}
 	outputs := newOutputs(w.jobs, running, now)
 	for _, j := range w.jobs {
-		// Files are in flux while their job runs, and after it has failed. Then no new conclusion is drawn from them.
-		settled := running[j.name].IsZero() && j.history.LastEnded.Equal(j.history.LastSuccess)
-		j.vanished = nil
-		if j.history.LastGood.Equal(j.history.LastSuccess) && (settled || w.raised[faultKey{incident.OutputMissing.Code, j.name}]) {
-			j.vanished = Vanished(j.history.Evidence)
-		}
 		j.stray = outputs.stray(j, w.raised[faultKey{incident.BoundaryFail.Code, j.name}])
 		faults = append(faults, j.faults(now)...)
 	}
+	faults = append(faults, w.overruns(now)...)
 	// Locks that cannot be listed cannot be taken either, which each run reports.
 	holders, _ := ancestry.Holders(w.home.Locks())
 	for _, h := range holders {
 		if f, stuck := lockFault(h, w.awake, now); stuck || w.raised[f.key()] && h.Since.Before(w.awake) {
+			faults = append(faults, f)
+		}
+	}
+	return faults
+}
+
+// overruns returns a fault for each job that has a run which has gone on too long.
+func (w *Watchdog) overruns(now time.Time) (faults []fault) {
+	for _, run := range w.running {
+		f, overran := overrunFault(run, w.summaries.byJob[jobKey{run.Job, run.Source}], w.awake, now)
+		told := w.raised[f.key()] && now.After(f.report.Since) // before the machine slept
+		if run.Source == record.SourceClawsup && (overran || told) && !keysOf(faults)[f.key()] {
 			faults = append(faults, f)
 		}
 	}

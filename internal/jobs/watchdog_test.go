@@ -30,9 +30,9 @@ type scene struct {
 
 func newScene(t *testing.T, keys ...string) *scene {
 	home := config.Home{Dir: t.TempDir()}
-	s := &scene{T: t, Watchdog: NewWatchdog(home, openStore(t)), now: time.Now().Add(-24 * time.Hour)}
+	s := &scene{T: t, Watchdog: NewWatchdog(home, openStore(t), NewJournal(home)), now: time.Now().Add(-24 * time.Hour)}
 	s.cfg = configOf(t, "[gateway]\nkind = 'none'\n"+hourlyJob+"dir = '"+home.Dir+"'\n"+strings.Join(keys, "\n"))
-	scheduler := NewScheduler(s.store)
+	scheduler := NewScheduler(s.store, s.journal)
 	_, err := scheduler.Step(t.Context(), s.cfg, s.now)
 	check(t, err)
 	check(t, scheduler.Save(t.Context()))
@@ -47,9 +47,10 @@ func (s *scene) ran(verdict record.Verdict, cause record.Cause, evidence ...reco
 	var err error
 	if verdict == record.VerdictRunning {
 		run.Process, _ = ancestry.Identify(os.Getpid())
-		_, err = (&Wrapper{Store: s.store}).claim(s.Context(), order, run)
+		run.TimeoutSeconds = order.Job.Timeout.Seconds()
+		err = (&Wrapper{Store: s.store, Journal: s.journal}).claim(s.Context(), order, run)
 	} else {
-		_, err = order.finish(s.Context(), s.store, run)
+		err = s.store.Update(s.Context(), order.ending(run).save)
 	}
 	check(s, err)
 	return run
@@ -69,7 +70,7 @@ func (s *scene) wants(codes string) {
 	s.Helper()
 	s.now = s.now.Add(5 * time.Second)
 	look := func() {
-		check(s, s.Look(s.Context(), s.cfg, incident.NewBook(notify.NewRoutes(s.cfg), "here"), s.now))
+		check(s, s.Look(s.Context(), s.cfg, incident.NewBook(notify.NewRoutes(s.cfg), "here").Setter(s.Context(), s.store, s.now), s.now))
 	}
 	// With the same records, the world alone must call for each look that changes something.
 	stirred, recorded := s.Stirred(s.now), s.changed != s.store.Changed() || s.lookedAt != s.cfg
@@ -157,18 +158,81 @@ func TestDaysOfHoldsAreNoticed(t *testing.T) {
 	s.wants("")
 }
 
-func TestOutputThatVanishes(t *testing.T) {
+func TestOutputThatTheNextStageConsumes(t *testing.T) {
 	s := newScene(t, "expect.file = 'out'")
 	e := s.writes()
 	s.ran(record.VerdictOK, "", e)
 	s.wants("")
-	check(t, os.Remove(e.Path))
-	s.wants("output_missing")
-	s.ran(record.VerdictOK, "", s.writes())
+	check(t, os.Truncate(e.Path, 0))
 	s.wants("")
-	s.ran(record.VerdictRunning, "")
 	check(t, os.Remove(e.Path))
-	s.wants("") // the run is replacing it
+	s.wants("")
+	s.ran(record.VerdictZeroWork, record.CauseNoOutput)
+	s.wants("output_missing")
+}
+
+// passes lets time go by while the machine is awake.
+func (s *scene) passes(d time.Duration) {
+	for end := s.now.Add(d); s.now.Before(end); s.now = s.now.Add(time.Minute) {
+		s.Stirred(s.now)
+	}
+}
+
+func TestRunThatGoesOnTooLong(t *testing.T) {
+	for name, tt := range map[string]struct {
+		keys         string
+		usual, quiet time.Duration
+		want         string
+	}{
+		"no history":      {quiet: 29 * time.Minute, want: "job_overrun"},
+		"usually quick":   {usual: time.Minute, quiet: 29 * time.Minute, want: "job_overrun"},
+		"usually as long": {usual: 45 * time.Minute, quiet: 89 * time.Minute, want: "job_overrun"},
+		"with a timeout":  {keys: "timeout = '5h'", quiet: 4 * time.Hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, tt.keys)
+			if tt.usual > 0 {
+				usual := record.Run{ID: "usual", Job: "brief", Source: record.SourceClawsup, Verdict: record.VerdictOK, DurationSeconds: tt.usual.Seconds()}
+				usual.StartedAt = s.now.Add(-tt.usual)
+				check(t, s.store.Update(t.Context(), entry{Run: usual}.save))
+			}
+			run := s.ran(record.VerdictRunning, "")
+			s.passes(tt.quiet)
+			s.wants("")
+			s.passes(2 * time.Minute)
+			s.wants(tt.want)
+			s.now = s.now.Add(8 * time.Hour) // sleep does not end it
+			s.wants(tt.want)
+			run.Verdict = record.VerdictOK
+			check(t, s.store.Update(t.Context(), entry{Run: run}.save))
+			s.wants("")
+		})
+	}
+}
+
+func TestTimeAsleepIsNoOverrun(t *testing.T) {
+	s := newScene(t)
+	s.ran(record.VerdictRunning, "")
+	s.wants("")
+	s.now = s.now.Add(8 * time.Hour)
+	s.wants("")
+}
+
+func TestJobAndGatewayJobOfOneNameHaveAnIncidentEach(t *testing.T) {
+	s := newScene(t)
+	theirs := func(present bool) {
+		set := incident.NewBook(notify.NewRoutes(s.cfg), "here").Setter(t.Context(), s.store, s.now)
+		check(t, set(incident.RunFailed, present, incident.Report{Subject: "brief", Owner: "automation"}))
+	}
+	theirs(true)
+	s.ran(record.VerdictFailed, record.CauseAuth)
+	s.wants("run_failed run_failed")
+	s.ran(record.VerdictOK, "")
+	s.wants("run_failed")
+	s.ran(record.VerdictFailed, record.CauseAuth)
+	s.wants("run_failed run_failed")
+	theirs(false)
+	s.wants("run_failed")
 }
 
 func TestOutputWithNoRun(t *testing.T) {
@@ -232,7 +296,7 @@ func TestLockHeldFarTooLong(t *testing.T) {
 
 func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
 	s := newScene(t)
-	var roster Roster
+	roster := NewRoster(s.journal)
 	s.ran(record.VerdictZeroWork, record.CauseTooFast)
 	_, err := roster.Status(t.Context(), s.store, s.cfg, s.now) // what it keeps must not go stale
 	check(t, err)

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -15,8 +14,6 @@ const (
 	lineLength    = 300
 	excerptLength = 600
 )
-
-var colours = pattern.New("\x1b\\[[0-9;]*m")
 
 // Outcome is a run's verdict in a few words, such as "ok (unverified)" or "failed (auth)".
 func Outcome(r record.Run) string {
@@ -51,11 +48,6 @@ func announcement(r record.Run) record.Note {
 // moment always has the date, since a record is read on later days too.
 func moment(t time.Time) string { return prose.When(t, time.Time{}) }
 
-func lastLine(text string) string {
-	text = strings.TrimSpace(text)
-	return text[strings.LastIndexAny(text, "\r\n")+1:]
-}
-
 // lastLines returns as many of the last lines as fit in an excerpt, and at least one.
 func lastLines(text string) string {
 	text = strings.TrimSpace(text)
@@ -65,12 +57,5 @@ func lastLines(text string) string {
 	if _, whole, found := strings.Cut(text[len(text)-excerptLength:], "\n"); found {
 		return whole
 	}
-	return lastLine(text)
+	return text[strings.LastIndexAny(text, "\r\n")+1:]
 }
-
-// excerpt makes a job's words safe to show, and cuts them to length.
-func excerpt(text string, length int) string {
-	return prose.Cut(prose.Printable(strings.TrimSpace(colours.ReplaceAllString(text, ""))), length)
-}
-
-func oneLine(text string) string { return excerpt(prose.Line(text), lineLength) }

@@ -115,7 +115,7 @@ func TestRecordedRunsOfBothReleases(t *testing.T) {
 			if len(waiting) != 1 || waiting[0].Chat.Place() != "telegram:500" || waiting[0].Text != strings.Repeat("All quiet. ", 200)+"The end." {
 				t.Errorf("want only the refused reply, whole, for its own chat; got %+v", waiting)
 			}
-			odd, err := st.LatestIncident(ctx, incident.AutomationUnreadable.Code, "gateway cron")
+			odd, err := st.LatestIncident(ctx, incident.AutomationUnreadable.Code, "gateway cron", "")
 			equal(t, "what could not be read, and turns asked for", []any{odd.Detail, err, len(w.asked("agent"))}, []any{"", nil, 0})
 		})
 	}

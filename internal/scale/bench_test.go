@@ -40,7 +40,7 @@ func newFleet(b *testing.B, count, runsEach int) *fleet {
 	}
 	f.home = newHome(b, toml.String())
 	must(b, os.WriteFile(f.ConfigFile(), []byte(toml.String()), 0o600))
-	scheduler := jobs.NewScheduler(f.store)
+	scheduler := jobs.NewScheduler(f.store, jobs.NewJournal(f.Home))
 	_, err := scheduler.Step(b.Context(), f.cfg, f.now)
 	must(b, cmp.Or(err, scheduler.Save(b.Context())))
 	for _, job := range f.cfg.Jobs {
@@ -150,7 +150,7 @@ func (f *fleet) reading(b *testing.B) {
 
 // working is what the daemon does.
 func (f *fleet) working(b *testing.B) {
-	scheduler, slot := jobs.NewScheduler(f.store), f.now
+	scheduler, slot := jobs.NewScheduler(f.store, jobs.NewJournal(f.Home)), f.now
 	measure(b, "all-come-due", f.jobs, func(b *testing.B) {
 		slot = slot.Add(time.Hour)
 		if round, err := scheduler.Step(b.Context(), f.cfg, slot); err != nil || len(round.Orders) != f.jobs {
@@ -158,9 +158,9 @@ func (f *fleet) working(b *testing.B) {
 		}
 	})
 	measure(b, "record-a-run", 1, func(b *testing.B) { f.add(b, f.run(f.cfg.Jobs[0], record.VerdictOK, f.now)) })
-	watchdog := jobs.NewWatchdog(f.Home, f.store)
+	watchdog := jobs.NewWatchdog(f.Home, f.store, jobs.NewJournal(f.Home))
 	look := func(b *testing.B) {
-		must(b, watchdog.Look(b.Context(), f.cfg, f.book(), f.now))
+		must(b, watchdog.Look(b.Context(), f.cfg, f.book().Setter(b.Context(), f.store, f.now), f.now))
 		_, err := f.book().Tick(b.Context(), f.store, f.now)
 		must(b, err)
 	}

@@ -39,7 +39,8 @@ type year struct {
 func TestYearStaysWithinBounds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		y := &year{home: newHome(t, ""), t: t}
-		y.scheduler, y.watchdog = jobs.NewScheduler(y.store), jobs.NewWatchdog(y.Home, y.store)
+		journal := jobs.NewJournal(y.Home)
+		y.scheduler, y.watchdog = jobs.NewScheduler(y.store, journal), jobs.NewWatchdog(y.Home, y.store, journal)
 		peaks := map[string]int64{}
 		for y.day = 1; y.day <= 365; y.day++ {
 			y.live()
@@ -76,7 +77,7 @@ func (y *year) live() {
 		return errors.Join(y.runs(tx, weekly), y.restarts(tx), y.incidents(tx), y.messages(tx), y.flaps(tx))
 	})
 	y.logs()
-	must(t, y.watchdog.Look(ctx, y.cfg, y.book(), time.Now()))
+	must(t, y.watchdog.Look(ctx, y.cfg, y.book().Setter(ctx, y.store, time.Now()), time.Now()))
 
 	time.Sleep(day / 2)
 	plan, err := audit.Due(ctx, y.store, y.cfg.Audit, time.Now())

@@ -41,10 +41,12 @@ func (t *Tx) TakeIncidents() ([]record.Incident, error) {
 	return all, errors.Join(err, t.exec("DELETE FROM incidents"))
 }
 
-// LatestIncident returns the newest incident of a problem and subject. It is zero if there is none.
-func (r reader) LatestIncident(ctx context.Context, code, subject string) (record.Incident, error) {
-	i, err := first(collect(ctx, r, scanIncident,
-		"SELECT id, body FROM incidents WHERE code = ? AND subject = ? ORDER BY seq DESC LIMIT 1", code, subject))
+// LatestIncident returns the newest incident of a problem and subject that is OwnedBy owner, or anybody's if that is empty.
+// It is zero if there is none.
+func (r reader) LatestIncident(ctx context.Context, code, subject, owner string) (record.Incident, error) {
+	i, err := first(collect(ctx, r, scanIncident, `SELECT id, body FROM incidents WHERE code = ?1 AND subject = ?2
+		AND (?3 = '' OR NOT json_valid(body) OR ?3 IN (body ->> '$.track.owner', body ->> '$.track.condition'))
+		ORDER BY seq DESC LIMIT 1`, code, subject, owner))
 	if errors.Is(err, ErrNotFound) {
 		return i, nil
 	}

@@ -75,6 +75,13 @@ func (t *Tx) countRuns(runs []record.Run) error {
 // MetricName returns the label that a run is counted under: its job's name, or
 // record.OtherJobs once too many are in use. A configured job always has its own.
 func (t *Tx) MetricName(run record.Run) (string, error) {
+	if run.Source == record.SourceGateway {
+		namesake, err := first(collect(t.ctx, t.reader, scanValue[bool], `SELECT EXISTS (SELECT 1 FROM job_watches WHERE job = ?1)
+			OR EXISTS (SELECT 1 FROM job_summaries WHERE job = ?1 AND source = ?2)`, run.Job, record.SourceClawsup))
+		if namesake || err != nil {
+			return record.NamesakeLabel(run.Job), err
+		}
+	}
 	own, err := first(collect(t.ctx, t.reader, scanValue[bool], `SELECT CASE
 		WHEN EXISTS (SELECT 1 FROM counters WHERE name = ?1 AND a = ?2) OR EXISTS (SELECT 1 FROM job_watches WHERE job = ?2) THEN 1
 		ELSE (SELECT count(DISTINCT a) FROM counters WHERE name = ?1 AND a NOT IN (SELECT job FROM job_watches)) < ?3 END`,

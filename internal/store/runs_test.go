@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -143,5 +144,28 @@ func TestOnlyChangedSummariesAreReadAgain(t *testing.T) {
 	addRuns(t, s, aRun("3", "b", record.VerdictFailed, 0))
 	if changed, _, err := s.JobSummariesSince(t.Context(), revision); err != nil || len(changed) != 1 || changed[0].Last.ID != "3" {
 		t.Errorf("got %+v, %v", changed, err)
+	}
+}
+
+func TestJobOfTheGatewayIsCountedApartFromItsNamesake(t *testing.T) {
+	s, err := OpenMemory(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	var names []string
+	err = s.Update(t.Context(), func(tx *Tx) error {
+		for i, source := range []record.Source{record.SourceGateway, record.SourceClawsup, record.SourceGateway} {
+			run := record.Run{ID: fmt.Sprint(i), Job: "brief", Source: source, Verdict: record.VerdictOK, StartedAt: time.Now()}
+			name, err := tx.MetricName(run)
+			names = append(names, name)
+			if _, addErr := tx.AddRun(run); err != nil || addErr != nil {
+				return errors.Join(err, addErr)
+			}
+		}
+		return nil
+	})
+	if got := fmt.Sprint(names); err != nil || got != "[brief brief brief (gateway)]" {
+		t.Errorf("got %s, %v", got, err)
 	}
 }

@@ -1,0 +1,84 @@
+package ancestry
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// members are the processes of a family that are known to be alive. Remembering
+// them matters on macOS, where a member leaves the tree when its parent ends.
+type members struct {
+	// isRoot says whether a process, and so all below it, belongs to the family.
+	isRoot func(pid int) bool
+	spared []int
+	asked  map[record.Process]bool // true once it has had SIGTERM
+}
+
+func newMembers(isRoot func(pid int) bool, spared ...int) *members {
+	return &members{isRoot: isRoot, spared: append(spared, os.Getpid()), asked: map[record.Process]bool{}}
+}
+
+// gather drops the members that have ended, and adds new ones.
+func (m *members) gather() error {
+	table, err := Snapshot()
+	if err != nil {
+		return err
+	}
+	for p := range m.asked {
+		if !table.entries[p.PID].Is(p) {
+			delete(m.asked, p)
+		}
+	}
+	for pid, e := range table.entries {
+		if _, known := m.asked[e.Process]; !known && !m.isRoot(pid) {
+			continue
+		}
+		for _, n := range table.Tree(pid) {
+			if _, known := m.asked[n.Process]; !known && !slices.Contains(m.spared, n.Process.PID) {
+				m.asked[n.Process] = false
+			}
+		}
+	}
+	return nil
+}
+
+// signal sends sig to each member that is known.
+func (m *members) signal(sig syscall.Signal) {
+	for p := range m.asked {
+		_ = Signal(p, sig)
+		m.asked[p] = m.asked[p] || sig == syscall.SIGTERM
+	}
+}
+
+// end asks every member to stop, and kills those that are left after grace.
+func (m *members) end(grace time.Duration) error {
+	const killTime = 5 * time.Second
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		if err := m.gather(); err != nil || len(m.asked) == 0 {
+			return err
+		}
+		waited := time.Since(began)
+		if waited > grace+killTime {
+			return fmt.Errorf("%d of its processes could not be ended", len(m.asked))
+		}
+		for p, asked := range m.asked {
+			if waited >= grace {
+				_ = Signal(p, syscall.SIGKILL)
+			} else if !asked {
+				_ = Signal(p, syscall.SIGTERM)
+				_ = Signal(p, syscall.SIGCONT)
+				m.asked[p] = true
+			}
+		}
+	}
+}
+
+func inGroup(pid, group int) bool {
+	own, err := syscall.Getpgid(pid)
+	return err == nil && group != 0 && own == group
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
+	"github.com/clawsup/clawsup/supervisor"
+)
+
+// wrapper is a jobs.Wrapper that is tied to this process's signals, and to the daemon.
+type wrapper struct {
+	jobs.Wrapper
+	app *app
+	// telling has what is said to the daemon or the owner while the job runs.
+	telling sync.WaitGroup
+}
+
+// newWrapper returns a wrapper, which the caller closes. cfg is called only if the gateway's secrets are needed.
+func (a *app) newWrapper(ctx context.Context, cfg func() *config.Config) *wrapper {
+	// A reader of our output that goes away must not keep the run from being recorded.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	w := &wrapper{app: a}
+	poke := func() { w.telling.Go(func() { control.Poke(ctx, a.home.Socket()) }) }
+	w.Wrapper = jobs.Wrapper{
+		Home: a.home, Journal: jobs.NewJournal(a.home), Open: a.openStore,
+		Stop: notified(stopSignals()), Pass: notified(userSignals()),
+		Begun: poke, Overran: poke,
+		GatewaySecrets: func() []secret.Value { return supervisor.GatewaySecrets(ctx, a.options(), cfg()) },
+	}
+	return w
+}
+
+// finish lets the job's output run out, and then says what went wrong around the job.
+func (w *wrapper) finish(run record.Run) {
+	for _, warning := range w.Finish(run) {
+		w.app.warnf("%v", warning)
+	}
+}
+
+func (w *wrapper) close() {
+	w.telling.Wait()
+	if w.Store != nil {
+		w.Store.Close()
+	}
+}
+
+func stopSignals() []os.Signal {
+	return []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+}
+
+func userSignals() []os.Signal { return []os.Signal{syscall.SIGUSR1, syscall.SIGUSR2} }
+
+// notified delivers the signals, except those that nohup or a shell set to be ignored.
+func notified(wanted []os.Signal) <-chan os.Signal {
+	signals := make(chan os.Signal, len(wanted))
+	for _, s := range wanted {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	return signals
+}
+
+// killFamilyCommand is what a killed `clawsup run` or `clawsup lock` leaves behind to end its command.
+func killFamilyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                ancestry.KillCommand + " PID MARK",
+		Short:              "Kill what is left of a command whose wrapper has died",
+		Example:            "  clawsup " + ancestry.KillCommand + " -4242 MARK",
+		Hidden:             true,
+		DisableFlagParsing: true,
+		Args:               cobra.ExactArgs(2),
+		PersistentPreRun:   func(*cobra.Command, []string) {}, // it needs no home
+		RunE: func(_ *cobra.Command, args []string) error {
+			target, err := strconv.Atoi(args[0])
+			if err != nil {
+				return err
+			}
+			return ancestry.KillFamily(target, args[1])
+		},
+	}
+}

@@ -1,0 +1,146 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/evidence"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
+	"github.com/clawsup/clawsup/internal/subprocess"
+)
+
+// checkTimeout bounds expect.check, unless the job's own timeout is shorter.
+func checkTimeout(job config.Job) time.Duration {
+	const longest = 5 * time.Minute
+	return min(cmp.Or(job.Timeout.Duration, longest), longest)
+}
+
+// filesOf returns the evidence that a job must leave on disk.
+func filesOf(job config.Job) evidence.Files {
+	return evidence.Files{
+		File: job.Expect.File, Grows: job.Expect.Grows, Contains: job.Expect.Contains,
+		Dir: job.Dir, Zone: job.Zone(), Patterns: job.Patterns,
+	}
+}
+
+// perform runs the job under its lock, gathers the evidence, and writes the verdict into run.
+func (w *Wrapper) perform(ctx context.Context, o Order, lock *ancestry.Lock, history record.JobSummary, run *record.Run) {
+	job, env := o.Job, w.environment(o.Job, *run)
+	before := filesOf(job).Watch(run.StartedAt, run.Slot)
+	run.StartedAt = time.Now()
+	f := w.execute(job, env, lock, run.Log, overrunAfter(history))
+
+	f.doubted = o.Doubted
+	f.evidence = before.Compare(time.Now())
+	if search := w.output.search; search != nil {
+		matched := search.end() || evidence.Matches(job.Expect.Contains, strings.NewReader(f.result.Text))
+		f.evidence = append(f.evidence, evidence.Contains(job.Expect.Contains, "its output", matched))
+	}
+	if job.Expect.Check != nil && f.claimsSuccess() {
+		var checked evidence.Finding
+		checked, f.stopped = w.check(ctx, job, env)
+		f.evidence = append(f.evidence, checked)
+	}
+	if job.Expect.JSON { // it comes first, since a result that tells of a failure explains what else is missing
+		f.evidence = slices.Insert(f.evidence, 0, f.result.Finding(f.evidence))
+	}
+	conclude(run, f, job, history, sync.OnceValue(func() []secret.Value { return w.secrets(o, env) }))
+}
+
+// execute runs the job's command to its end, and returns what happened and what it printed.
+func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, logFile string, overrun time.Duration) facts {
+	log := openLog(logFile)
+	var f facts
+	w.output, f.startErr = w.capture(job, log)
+	cmd, err := command(job, env)
+	f.startErr = cmp.Or(f.startErr, err)
+	streams := w.output.streams
+	if f.startErr == nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = w.Stdin, streams[0].inlet, streams[len(streams)-1].inlet
+		f = w.attend(cmd, lock, job.Timeout.Duration, overrun)
+	}
+	drain(streams)
+	if err := log.close(); err != nil {
+		w.warn(fmt.Errorf("the job's log is incomplete: %w", err))
+	}
+	pruneJobLogs(filepath.Dir(logFile), time.Now())
+
+	if f.startErr == nil {
+		f.outputLost = streams[0].loss()
+	}
+	f.stdout, f.stderr = string(w.output.stdout.Lines()), string(w.output.stderr.Lines())
+	if job.Expect.JSON {
+		f.result = evidence.ReadResult(w.output.result.Lines(), f.stderr, job.Patterns)
+	}
+	return f
+}
+
+// check runs expect.check, and also returns the signal that cut it short, if one did.
+func (w *Wrapper) check(ctx context.Context, job config.Job, env []string) (evidence.Finding, syscall.Signal) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan evidence.Finding)
+	go func() {
+		done <- evidence.Check(ctx, subprocess.Command{Argv: job.Expect.Check, Dir: job.Dir, Env: env, Timeout: checkTimeout(job)})
+	}()
+	select {
+	case found := <-done:
+		return found, 0
+	case signal := <-w.Stop:
+		cancel()
+		stopped, _ := signal.(syscall.Signal)
+		return <-done, stopped
+	}
+}
+
+// conclude writes the verdict into run. It asks for the secrets only if it has some of the job's words to keep.
+func conclude(run *record.Run, f facts, job config.Job, history record.JobSummary, secrets func() []secret.Value) {
+	verdict, why := judge(f, job)
+	quoted := !verdict.Good() || job.Announce || job.Expect.JSON
+	tidy := func(text string) string { return text }
+	if quoted {
+		// The reason quotes one line, and a secret can span several.
+		f.stdout, f.stderr = secret.Mask(f.stdout, secrets()...), secret.Mask(f.stderr, secrets()...)
+		_, why = judge(f, job)
+		tidy = func(text string) string { return secret.Line(text, lineLength, secrets()...) }
+	}
+	run.Verdict, run.Cause = verdict, why.Cause
+	run.Detail, run.Fix, run.Resets = tidy(why.Detail), why.Fix, tidy(why.Resets)
+	run.DurationSeconds = f.took.Round(time.Millisecond).Seconds()
+	run.Evidence = f.evidence.Records(tidy)
+	if f.startErr == nil {
+		run.ExitCode = &f.exitCode
+	}
+	if verdict == record.VerdictOK {
+		run.Unverified, run.Warning = !f.evidence.Prove(), tooQuick(f.took, job, history)
+	}
+	if verdict.Good() && quoted {
+		run.Result = secret.Excerpt(cmp.Or(f.result.Text, lastLines(f.stdout)), excerptLength, secrets()...)
+	}
+}
+
+func (w *Wrapper) environment(job config.Job, run record.Run) []string {
+	own := map[string]string{
+		"CLAWSUP_HOME": w.Home.Dir, "CLAWSUP_JOB": job.Name, "CLAWSUP_RUN": run.ID, "CLAWSUP_LOG": run.Log, "PWD": job.Dir,
+		"CLAWSUP_DATE": cmp.Or(run.Slot, run.StartedAt).In(job.Zone()).Format(time.DateOnly),
+	}
+	maps.Copy(own, job.Env)
+	return Environment(w.Home, own)
+}
+
+// secrets returns the exact values that must not be recorded or sent: the config's, the gateway's and the job's own.
+func (w *Wrapper) secrets(o Order, env []string) []secret.Value {
+	return slices.Concat(o.secrets(), w.GatewaySecrets(), secret.InEnvironment(env), secret.InEnvironment(os.Environ()))
+}

@@ -19,6 +19,7 @@ archives:
     files:
       - {src: LICENSE, info: *root}
       - {src: "README*", info: *root}
+      - {src: CHANGELOG.md, info: *root}
       - {src: docs, info: *root}
       - {src: build/man, dst: man, info: *root}
       - {src: build/completions, dst: completions, info: *root}
@@ -41,6 +42,7 @@ nfpms:
       - {src: build/completions/_clawsup, dst: /usr/share/zsh/vendor-completions/_clawsup, file_info: *readable}
       - {src: build/completions/clawsup.fish, dst: /usr/share/fish/vendor_completions.d/clawsup.fish, file_info: *readable}
       - {src: LICENSE, dst: /usr/share/doc/clawsup/copyright, file_info: *readable}
+      - {src: CHANGELOG.md, dst: /usr/share/doc/clawsup/CHANGELOG.md}
       - {src: docs, dst: /usr/share/doc/clawsup/docs, type: tree}
 
 checksum:

@@ -118,13 +118,14 @@ func TestManySmallValuesAreReadInLittleMemory(t *testing.T) {
 	const size = 4<<20 - 100
 	for name, text := range map[string]string{
 		"lines":   strings.Repeat("{}\n", size/3),
-		"list":    `[{"type":"x"}` + strings.Repeat(",{}", size/3) + "]\n",
+		"list":    `[{"type":"x"}` + strings.Repeat(",{}", size/3) + `,{"error":"x"}]`,
+		"escapes": fmt.Sprintf(`{"error":%q}`, `{"u":"`+strings.Repeat("http://h/?q=a%20b ", size/19)+`"}`),
 		"denials": `{"num_turns":1,"permission_denials":[{}` + strings.Repeat(",{}", size/3) + "]}\n",
 	} {
 		writeFile(t, h.path(name), text)
-		// The peak of a child of this large program would begin at its size.
-		peak := h.exec("/bin/sh", "-c", `clawsup run "$0" --expect-json --expect-check "$1" -- cat "$0" >/dev/null 2>&1; cat peak`,
-			name, `grep VmHWM /proc/$PPID/status >peak`).stdout
+		// The channel's command is the wrapper's child, and runs once it has judged and masked.
+		h.configure(jobsOnly, "[[notify]]\nname = 'peak'\nkind = 'command'\ncommand = 'grep VmHWM /proc/$PPID/status >~/peak'")
+		peak := h.exec("/bin/sh", "-c", `clawsup run "$0" --expect-json -- cat "$0" >/dev/null 2>&1; cat peak; rm peak`, name).stdout
 		var kibibytes int
 		if _, err := fmt.Sscanf(peak, "VmHWM: %d", &kibibytes); err != nil || kibibytes > 100_000_000>>10 {
 			t.Errorf("%s: %q, %v", name, peak, err)

@@ -46,6 +46,12 @@ func TestJobCanReadItsTerminal(t *testing.T) {
 	h := newJobsHome(t)
 	h.writeProgram("ask", "#!/bin/sh\nread -r first; read -r second </dev/tty; echo \"got $first $second\"\n")
 	h.shell(`printf 'one\ntwo\n' | script -qec 'clawsup run ask --timeout 20s -- ./ask' /dev/null`).exits(0).says("got one two")
+
+	h.writeProgram("loop", "#!/bin/bash\nfor i in 1 2; do clawsup run slow -- sh -c '"+gated("slow")+"'; echo next; done\n")
+	ctrlC := `(until [ -e slow.began ]; do sleep 0.05; done; printf '\003') | script -qec ./loop /dev/null`
+	if r := h.shell(ctrlC).says("cancelled"); strings.Contains(r.stdout, "next") {
+		t.Errorf("Ctrl-C did not stop the script: %v", r)
+	}
 }
 
 func TestChildInTheBackgroundLivesOnAndPrints(t *testing.T) {
@@ -132,6 +138,11 @@ func TestOutputGoesWhereItWouldHaveGone(t *testing.T) {
 	h := newJobsHome(t)
 	h.shell("clawsup run endless -- yes | head -n 1").exits(0).says("y\n", "signal")
 	h.shell("clawsup run dump --expect-file dump.sql -- seq 100000 >dump.sql && tail -n 1 dump.sql").exits(0).says("100000")
+	for range 2 { // the second time, with the same bytes
+		h.shell("clawsup run piped --expect-file sorted -- seq 1000 | sort -r >sorted").exits(0)
+	}
+	h.awaitRuns("piped", record.VerdictOK, 2)
+	h.shell("clawsup run piped --expect-file sorted -- seq 1000 | grep x >sorted").says("zero_work")
 	if !isMissing("/dev/full") {
 		h.shell("clawsup run dump -- echo rows >/dev/full").exits(1).says("failed", "no space left")
 		h.shell("clawsup run noisy -- sh -c 'echo aside >&2' 2>/dev/full").exits(0)
@@ -197,7 +208,9 @@ func TestBusyStoreNeitherChangesNorLosesAVerdict(t *testing.T) {
 		}
 		return judged == crowd+2
 	})
-	early.kill() // while it waits for the store
+	if code := early.wait(); code != 0 { // a good run does not wait for the store
+		t.Errorf("it exited %d", code)
+	}
 	release()
 	for _, p := range others {
 		p.wait()

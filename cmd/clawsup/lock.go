@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,6 +35,10 @@ func (a *app) lockCommand() *cobra.Command {
 			command.Stdin, command.Stdout, command.Stderr = a.stdin, a.stdout, a.stderr
 			command.Env = append(os.Environ(), "CLAWSUP_HOME="+a.home.Dir)
 			code, err := jobs.Hold(lock, command, notified(slices.Concat(stopSignals(), userSignals())))
+			if code == 128+int(syscall.SIGINT) && jobs.AtTerminal() {
+				lock.Release()
+				dieOfInterrupt()
+			}
 			if code == 0 {
 				return err
 			}

@@ -97,7 +97,11 @@ func (a *app) runAsked(ctx context.Context, name string, given config.Job, flags
 			run.Delivery = stored.Delivery
 		}
 	}
-	return a.endRun(run)
+	err = a.endRun(run)
+	if run.Cause == record.CauseCancelled && jobs.AtTerminal() {
+		dieOfInterrupt()
+	}
+	return err
 }
 
 // runOrder runs a job for the daemon, which reads the result if it is still there.

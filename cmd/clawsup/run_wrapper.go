@@ -4,9 +4,11 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +20,9 @@ import (
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/supervisor"
 )
+
+// wrapperMemory is the heap above which the garbage from reading a large result is collected at once.
+const wrapperMemory = 48 << 20
 
 // wrapper is a jobs.Wrapper that is tied to this process's signals, and to the daemon.
 type wrapper struct {
@@ -31,6 +36,7 @@ type wrapper struct {
 func (a *app) newWrapper(ctx context.Context, cfg func() *config.Config) *wrapper {
 	// A reader of our output that goes away must not keep the run from being recorded.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	debug.SetMemoryLimit(wrapperMemory)
 	w := &wrapper{app: a}
 	poke := func() { w.telling.Go(func() { control.Poke(ctx, a.home.Socket()) }) }
 	w.Wrapper = jobs.Wrapper{
@@ -56,11 +62,20 @@ func (w *wrapper) close() {
 	}
 }
 
+// dieOfInterrupt ends this process as Ctrl-C ended its command. A shell stops its script for that, and not for an exit code.
+func dieOfInterrupt() {
+	signal.Reset(syscall.SIGINT)
+	_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
+	time.Sleep(time.Second) // until it arrives
+}
+
 func stopSignals() []os.Signal {
 	return []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
 }
 
-func userSignals() []os.Signal { return []os.Signal{syscall.SIGUSR1, syscall.SIGUSR2} }
+func userSignals() []os.Signal {
+	return []os.Signal{syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH}
+}
 
 // notified delivers the signals, except those that nohup or a shell set to be ignored.
 func notified(wanted []os.Signal) <-chan os.Signal {

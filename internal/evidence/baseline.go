@@ -1,13 +1,16 @@
 package evidence
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 )
 
 // StampSlack allows for file systems that keep coarse times.
@@ -43,9 +46,11 @@ type Baseline struct {
 	watches map[string]*watch
 	// unread says why a ledger could not be measured.
 	unread map[string]error
+	// compared has the files as they were when Compare last began.
+	compared map[string]regular.Stamp
 }
 
-// Watch takes the baseline of a run that is about to start. slot may be zero. Call Compare once it has ended.
+// Watch takes the baseline of a run that is about to start. slot may be zero. The caller closes it.
 func (f Files) Watch(start, slot time.Time) *Baseline {
 	b := f.baseline(start)
 	b.watched = true
@@ -96,9 +101,10 @@ func (f Files) baseline(start time.Time) *Baseline {
 
 // Compare returns the evidence in the files of a run that ended at end.
 func (b *Baseline) Compare(end time.Time) Findings {
+	b.compared = b.stamps()
 	seen := map[string]activity{}
 	for path, w := range b.watches {
-		seen[path] = w.stop()
+		seen[path] = w.seen()
 	}
 	var found Findings
 	if b.want.File != "" {
@@ -112,6 +118,29 @@ func (b *Baseline) Compare(end time.Time) Findings {
 		found = append(found, b.onAnyDay(b.want.Grows, end, func(path string) Finding { return b.ledger(path, end) }))
 	}
 	return found
+}
+
+// Changed reports whether a file has changed since Compare last began.
+func (b *Baseline) Changed() bool { return !maps.Equal(b.stamps(), b.compared) }
+
+// AnyExists reports whether one of the files is there.
+func (b *Baseline) AnyExists() bool { return len(b.stamps()) > 0 }
+
+func (b *Baseline) stamps() map[string]regular.Stamp {
+	stamps := map[string]regular.Stamp{}
+	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(b.outputs)), maps.Keys(b.ledgers)) {
+		if stamp := regular.StampOf(path); stamp != (regular.Stamp{}) {
+			stamps[path] = stamp
+		}
+	}
+	return stamps
+}
+
+// Close ends the watch on the files.
+func (b *Baseline) Close() {
+	for _, w := range b.watches {
+		w.close()
+	}
 }
 
 // onAnyDay returns the first finding that is met, or else the one that says most.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -17,7 +18,7 @@ import (
 // It reads in constant memory, and no further than the match.
 func Matches(expr string, text io.Reader) bool {
 	re, err := regexp.Compile("(?m)" + expr)
-	return err == nil && re.MatchReader(&newlines{runes: bufio.NewReader(decoded(text))})
+	return err == nil && re.MatchReader(&plainText{runes: bufio.NewReader(decoded(text))})
 }
 
 // Contains returns the finding of expect.contains. where names the text that was searched.
@@ -43,20 +44,29 @@ func decoded(text io.Reader) io.Reader {
 	return transform.NewReader(text, unicode.BOMOverride(transform.Nop))
 }
 
-// newlines reads CRLF and CR as LF.
-type newlines struct {
-	runes   io.RuneReader
+// plainText reads CRLF and CR as LF, and passes over colour.
+type plainText struct {
+	runes   *bufio.Reader
 	afterCR bool
 }
 
-func (n *newlines) ReadRune() (r rune, size int, err error) {
-	r, size, err = n.runes.ReadRune()
-	if n.afterCR && r == '\n' {
-		r, size, err = n.runes.ReadRune()
+func (p *plainText) ReadRune() (r rune, size int, err error) {
+	const escape, longestColour = 0x1b, 32
+	for {
+		r, size, err = p.runes.ReadRune()
+		afterCR := p.afterCR
+		p.afterCR = r == '\r'
+		switch {
+		case r == '\r':
+			return '\n', size, err
+		case r == '\n' && afterCR:
+		case r == escape:
+			next, _ := p.runes.Peek(longestColour)
+			_, _ = p.runes.Discard(len(colourAfterEscape.FindString(string(next))))
+		default:
+			return r, size, err
+		}
 	}
-	n.afterCR = r == '\r'
-	if n.afterCR {
-		r = '\n'
-	}
-	return r, size, err
 }
+
+var colourAfterEscape = pattern.New(`^\[[0-9;]*m`)

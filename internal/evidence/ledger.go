@@ -106,7 +106,7 @@ func lastLineEdited(before, after record.Ledger) bool {
 }
 
 // grewAcrossRotation looks beside the ledger for its old lines, under a name
-// such as ledger.1, and reports whether the two files together have more.
+// such as ledger.1 or ledger.gz, and reports whether the two files together have more.
 func (b *Baseline) grewAcrossRotation(before, after record.Ledger) bool {
 	dir, name := filepath.Split(after.Path)
 	entries, _ := os.ReadDir(dir)
@@ -149,8 +149,12 @@ func readLedger(path string) (mark record.Ledger, ending []byte, err error) {
 		return counter.mark, nil, err
 	}
 	defer file.Close()
+	content, err := contentOf(file, 0)
+	if err != nil {
+		return counter.mark, nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
 	end := subprocess.NewTail(longestResult)
-	_, err = io.Copy(io.MultiWriter(&counter, end), decoded(file))
+	_, err = io.Copy(io.MultiWriter(&counter, end), content)
 	counter.endLine()
 	counter.mark.Inode = state.inode
 	counter.mark.Tail = counter.mark.Tail[max(0, len(counter.mark.Tail)-tailLines):]

@@ -2,6 +2,8 @@ package evidence
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -24,8 +26,13 @@ var (
 		`(?:you['’](?:ve|re) |you (?:have |are )?|your (?:workspace is )?|we['’]re currently |there['’]s an |` +
 		`claude (?:ai )?|this |the |selected |[\w./-]*)$`)
 	afterError = pattern.New(`^(?:$|[.!,|]|: ?[^\d ]| [·(—–-]| and (?:could|--)| to access)`)
-	// An agent's command line begins each error of its provider with this.
-	providerError = pattern.New(`^API Error\b`)
+	// namedError begins each error of an agent's provider, and each of curl's.
+	namedError = pattern.New(`^(?:API Error\b|curl: \(\d+\) )`)
+	// leadingTime is a time as date(1) or a logger writes it.
+	leadingTime = pattern.New(`^(?:[A-Z][a-z]{2},? +){0,2}[\d /-]*(?:[A-Z][a-z]{2} \d{4} )?T?\d\d:\d\d[\d.,:Z+-]*` +
+		`(?: [AP]M)?(?: [A-Z]{2,4}[CT]| [+-]\d+)?(?: \d{4})?(?:[: ]+|$)`)
+	// Node begins an uncaught error with its place, and ends it with its own version.
+	nodeCrash = pattern.New(`^\S+:\d+\n(?s:.*)\nNode\.js v[\d.]+$`)
 )
 
 // OnlyError reports whether a short text is nothing but a known error, and names it. One that quotes an error is not.
@@ -34,23 +41,30 @@ func OnlyError(text []byte, own []config.Pattern) (Diagnosis, bool) {
 		return Diagnosis{}, false
 	}
 	lines := linesOf(string(text))
+	for i, line := range lines {
+		lines[i] = line[len(leadingTime.FindString(line)):]
+	}
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+	whole := strings.Join(lines, "\n")
 	switch {
-	case len(lines) == 0:
+	case whole == "":
 		return Diagnosis{}, false
 	case bytes.HasPrefix(text, []byte("{")):
 		return errorResult(text, own)
-	case strings.HasPrefix(lines[0], pythonTraceback) && crashLine.MatchString(lines[len(lines)-1]):
-		return orKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: lines[len(lines)-1]}, own), true
+	case strings.HasPrefix(whole, pythonTraceback) && crashLine.MatchString(lines[len(lines)-1]),
+		strings.HasPrefix(whole, "panic: ") && strings.Contains(whole, "\ngoroutine "),
+		nodeCrash.MatchString(whole):
+		return orKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: cmp.Or(crashIn(whole), "Node crashed")}, own), true
 	case len(text) > longestError:
 		return Diagnosis{}, false
 	}
 	all := slices.Concat(symptomLists(own)...)
 	for _, line := range lines {
-		if !providerError.MatchString(line) && !slices.ContainsFunc(all, func(s symptom) bool { return s.fills(line) }) {
+		if !namedError.MatchString(line) && !slices.ContainsFunc(all, func(s symptom) bool { return s.fills(line) }) {
 			return Diagnosis{}, false
 		}
 	}
-	return orKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: inWords(strings.Join(lines, "\n"))}, own), true
+	return orKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: inWords(whole)}, own), true
 }
 
 func (s symptom) fills(line string) bool {
@@ -58,13 +72,22 @@ func (s symptom) fills(line string) bool {
 	return at != nil && beforeError.MatchString(line[:at[0]]) && afterError.MatchString(line[at[1]:])
 }
 
-// errorResult names the known error in a JSON result. Any other JSON may be a report's data.
+// errorResult names the error in a JSON result, if that is a known one or is all that it has. Any other may be a report's data.
 func errorResult(text []byte, own []config.Pattern) (Diagnosis, bool) {
 	r := readResult(text, "")
 	if r.fault.Cause != record.CauseErrorResult {
 		return Diagnosis{}, false
 	}
-	return Diagnose(own, r.Text)
+	if known, ok := Diagnose(own, r.Text); ok {
+		return known, true
+	}
+	if len(linesOf(string(text))) > 1 && !json.Valid(text) { // it is a log
+		return Diagnosis{}, false
+	}
+	if !r.FromAgent && (!hasContent(readReport(text).Error) || carriesData(text)) {
+		return Diagnosis{}, false
+	}
+	return Diagnosis{Cause: record.CauseErrorResult, Detail: r.Failure()}, true
 }
 
 // orKnown returns the known error in a diagnosis's own detail, if there is one.

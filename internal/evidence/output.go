@@ -1,9 +1,6 @@
 package evidence
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -18,12 +15,8 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-const (
-	// digestLimit is the size of the largest file that is read before a run. A larger one would delay the job.
-	digestLimit = 32 << 20
-	// blankBytes make up no content: white space, and the NULs that a crash or a preallocation leaves.
-	blankBytes = " \t\r\n\v\f\x00"
-)
+// digestLimit is the size of the largest file that is read before a run. A larger one would delay the job.
+const digestLimit = 32 << 20
 
 // fileState is what the file system says of a file.
 type fileState struct {
@@ -46,7 +39,7 @@ func markOutput(path string) record.OutputMark {
 	}
 }
 
-// digestOf is empty for a file that is too large, or cannot be read.
+// digestOf digests the first size bytes of a file. It is empty if they are too many, or cannot be read.
 func digestOf(path string, size int64) string {
 	if size > digestLimit {
 		return ""
@@ -57,7 +50,7 @@ func digestOf(path string, size int64) string {
 	}
 	defer file.Close()
 	hash := sha256.New()
-	if _, err := io.Copy(hash, io.LimitReader(file, digestLimit)); err != nil {
+	if _, err := io.Copy(hash, io.LimitReader(file, size)); err != nil {
 		return ""
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
@@ -92,12 +85,17 @@ func (b *Baseline) output(path string, seen activity, end time.Time) Finding {
 	default:
 		return missing(kind, path, path+" was only touched: nothing was written to it")
 	}
-	content, err := startOfContent(path)
+	offset := appendedAt(before, now)
+	content, err := startOfContent(path, offset)
+	blank, holds := " is empty", " holds"
+	if offset > 0 {
+		blank, holds = " gained no content", " gained"
+	}
 	if err == nil && len(content) == 0 {
-		return missing(kind, path, path+" is empty")
+		return missing(kind, path, path+blank)
 	}
 	if why, isError := OnlyError(content, b.want.Patterns); isError {
-		why.Detail = path + " holds only an error: " + why.Detail
+		why.Detail = path + holds + " only an error: " + why.Detail
 		return Unmet(kind, path, why)
 	}
 	return Met(kind, path, fmt.Sprintf("wrote %s (%s)", path, humanize.Bytes(uint64(now.size))))
@@ -122,33 +120,10 @@ func (b *Baseline) onlyTouched(now fileState) bool {
 	return !now.born.IsZero() && now.born.Before(b.days[0].Add(-StampSlack)) && now.modified.Equal(now.accessed)
 }
 
-// startOfContent returns a file's text from its first byte that is not blank, up to a little more than an error can fill.
-// A gzip file counts by what it holds, since a pipeline that breaks still leaves a valid, empty archive.
-func startOfContent(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+// appendedAt returns where a file's new bytes begin, if it has only been added to, and else 0.
+func appendedAt(before record.OutputMark, now fileState) int64 {
+	if now.size > before.Size && before.Digest != "" && before.Digest == digestOf(before.Path, before.Size) {
+		return before.Size
 	}
-	defer file.Close()
-	var content io.Reader
-	if content, err = gzip.NewReader(file); err != nil {
-		_, err = file.Seek(0, io.SeekStart)
-		content = file
-	}
-	text := bufio.NewReaderSize(decoded(content), 2*longestResult)
-	for err == nil {
-		var chunk []byte
-		chunk, err = text.Peek(text.Size())
-		blank := len(chunk) - len(bytes.TrimLeft(chunk, blankBytes))
-		if blank == 0 && len(chunk) > 0 {
-			return chunk, nil
-		}
-		if blank > 0 {
-			_, err = text.Discard(blank)
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return nil, nil
-	}
-	return nil, err
+	return 0
 }

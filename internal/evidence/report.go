@@ -14,7 +14,8 @@ const pythonTraceback = "Traceback (most recent call last)"
 var (
 	// crashLine is a line with which a program gives up: Python's, Node's, Go's, Rust's, Java's or a shell's.
 	crashLine = pattern.New(`^(?:[\w.$]*(?:Error|Exception|Interrupt)(?: \[\w+\])?(?::|$)|(?i:error|fatal(?: error)?|panic): |` +
-		`Exception in thread |thread '.*' .*panicked|Segmentation fault|Killed$)`)
+		`Exception in thread |thread '.*' .*panicked|Segmentation fault|Killed$|` +
+		`\S+: (?:line )?\d+: \S+: (?:command )?not found$)`)
 	failedWord = pattern.New(`(?i)^(?:err(?:or|ored)?|fail(?:s|ed|ure)?|fatal|critical|panic|exception|timeout|timed[ _-]?out|` +
 		`aborted|cancell?ed|denied|unauthori[sz]ed|forbidden)$`)
 	goodWord    = pattern.New(`(?i)^(?:true|ok|success(?:ful)?|succeeded|done|completed?|finished|2\d\d)$`)
@@ -26,7 +27,9 @@ type report struct {
 	Type, Status, State, Level, Severity json.RawMessage
 	OK, Success, Error, Errors, Result   json.RawMessage
 	Step, Stage, Progress                json.RawMessage
-	StatusCode                           json.RawMessage
+	StatusCode, Code, Message, LevelName json.RawMessage
+	ErrorMessage, ErrCode, Failed        json.RawMessage
+	ExitCode                             json.RawMessage `json:"exit_code"`
 	SnakeStatusCode                      json.RawMessage `json:"status_code"`
 	IsError                              json.RawMessage `json:"is_error"`
 }
@@ -40,7 +43,7 @@ func readReport(value []byte) (r report) {
 func reportResult(value []byte, stderr string) Result {
 	r := readReport(value)
 	switch {
-	case r.namesError() || r.failed():
+	case r.namesError() || r.failed() || hasContent(readReport(r.Result).Error):
 		return reportedError(messageOf(value))
 	case r.progress() && crashIn(stderr) != "":
 		return reportedError(crashIn(stderr))
@@ -75,14 +78,18 @@ func listResult(value []byte) Result {
 func (r report) namesError() bool {
 	_, err := strconv.Atoi(string(r.Errors))
 	counted := err == nil
-	return hasContent(r.Error) || hasContent(r.IsError) || hasContent(r.Errors) && (!counted || !r.affirms())
+	named := slices.ContainsFunc([]json.RawMessage{r.Error, r.IsError, r.ErrorMessage, r.ErrCode}, hasContent)
+	return named || hasContent(r.Errors) && (!counted || !r.affirms())
 }
 
 func (r report) failed() bool {
 	const errorLevel = 50 // as the loggers pino and bunyan number it
 	level, _ := strconv.Atoi(string(r.Level))
-	return anyOf(isFalse, r.OK, r.Success, r.Status) ||
-		anyOf(failedWord.MatchString, r.Type, r.Status, r.State, r.Level, r.Severity, r.Result) ||
+	exitCode, _ := strconv.Atoi(string(r.ExitCode))
+	return anyOf(isFalse, r.OK, r.Success, r.Status) || string(r.OK) == "0" || string(r.Success) == "0" ||
+		string(r.Failed) == "true" || exitCode != 0 ||
+		r.Message != nil && anyOf(isHTTPError, r.Code) ||
+		anyOf(failedWord.MatchString, r.Type, r.Status, r.State, r.Level, r.LevelName, r.Severity, r.Result) ||
 		anyOf(isHTTPError, r.Status, r.StatusCode, r.SnakeStatusCode) ||
 		level == errorLevel || level == errorLevel+10
 }
@@ -111,7 +118,9 @@ func isHTTPError(text string) bool {
 
 // carriesData reports whether an object has something besides the envelope of a result.
 func carriesData(value []byte) bool {
-	envelope := []string{"result", "ok", "success", "status", "type", "error", "errors", "is_error", "id", "jsonrpc", "session_id"}
+	envelope := []string{
+		"result", "ok", "success", "status", "type", "error", "errors", "is_error", "code", "id", "jsonrpc", "session_id", "request_id",
+	}
 	for key, member := range members(value) {
 		if !slices.Contains(envelope, strings.ToLower(key)) && textOf(member) != "" {
 			return true

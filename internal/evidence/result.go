@@ -3,14 +3,19 @@ package evidence
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
 // ResultSize is how much of the end of a job's stdout is read for its result.
 const ResultSize = 4 << 20
+
+// notANumber is what Python writes for such a number, though it is no JSON.
+var notANumber = pattern.New(`([:,\[]\s*)(?:NaN|-?Infinity)\b`)
 
 // Result is what a job's final JSON says.
 type Result struct {
@@ -27,7 +32,14 @@ type Result struct {
 
 // ReadResult reads the result at the end of a job's stdout. Its stderr can tell that it crashed midway.
 func ReadResult(stdout []byte, stderr string, own []config.Pattern) Result {
+	if bytes.ContainsRune(stdout, '\x1b') {
+		stdout = colours.ReplaceAllFunc(stdout, func([]byte) []byte { return nil })
+	}
 	r := readResult(stdout, stderr)
+	if r.fault.Cause == record.CauseEmptyResult && (bytes.Contains(stdout, []byte("NaN")) || bytes.Contains(stdout, []byte("Infinity"))) {
+		r = readResult([]byte(notANumber.ReplaceAllString(string(stdout), "${1}null")), stderr)
+	}
+	r.Text, r.fault.Detail = opening(r.Text), opening(r.fault.Detail)
 	if r.fault.Cause != "" {
 		return r
 	}
@@ -73,8 +85,26 @@ func (r Result) Failure() string {
 	return inWords(r.Text)
 }
 
-// Finding is that of expect.json. others are the run's other findings.
-func (r Result) Finding(others Findings) Finding {
+// Findings returns that of expect.json, and then the run's others. It comes first, since a failure that it tells of explains the rest.
+func (r Result) Findings(others Findings) Findings {
+	others = slices.Clone(others)
+	if len(r.denied) > 0 || r.idle { // such an agent's own words show no work, wherever they are kept
+		for i, f := range others {
+			others[i].Weak = f.Weak || f.Kind == record.EvidenceContains || f.Kind == record.EvidenceFile && r.repeatedIn(f.Path)
+		}
+	}
+	return slices.Insert(others, 0, r.finding(others))
+}
+
+// repeatedIn reports whether a file has nothing but the agent's answer, or its events.
+func (r Result) repeatedIn(path string) bool {
+	content, _ := startOfContent(path, 0)
+	var events agentRun
+	scanValues(content, events.take)
+	return events.begun || events.ended || len(content) > 0 && strings.HasPrefix(r.Text, strings.TrimSpace(string(content)))
+}
+
+func (r Result) finding(others Findings) Finding {
 	const kind = record.EvidenceJSON
 	denial := "it was denied tools: " + strings.Join(r.denied, ", ")
 	switch {

@@ -1,8 +1,12 @@
 package evidence
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/clawsup/clawsup/internal/record"
 )
 
 func TestFinalResult(t *testing.T) {
@@ -64,13 +68,28 @@ func TestFinalResult(t *testing.T) {
 		"lines that end in CR":        {"10%\r100%\r" + `{"rows":12}` + "\r", `={"rows":12}`},
 		"the end of something larger": {`  {"id":1},` + "\n" + `  {"id":2}` + "\n]\n", "empty_result"},
 		"an error for an answer":      {with(`Brief written.`, `Not logged in · Please run /login`), "auth"},
+		"a table of no errors":        {`{"errors":{"db":[],"api":0},"rows":3}`, `={"errors":{"db":[],"api":0},"rows":3}`},
+		"a table with an error":       {`{"errors":{"db":[],"api":["x"]},"rows":3}`, "error_result"},
+		"an error that is none":       {`{"error":{"code":0,"message":"success"},"n":1}`, `={"error":{"code":0,"message":"success"},"n":1}`},
+		"Python's NaN":                {`{"ok": true, "mean": NaN}`, `={"ok":true,"mean":null}`},
+		"in colour":                   {"\x1b[1m{\x1b[0m\"rows\":\x1b[32m1\x1b[0m}", `={"rows":1}`},
+		"Lambda's error":              {`{"errorMessage":"x","errorType":"Error"}`, "error_result"},
+		"a code and its message":      {`{"code":401,"message":"Unauthorized"}`, "error_result"},
+		"a code that is data":         {`{"code":404,"city":"Atlanta"}`, `={"code":404,"city":"Atlanta"}`},
+		"WeChat's error":              {`{"errcode":40001,"errmsg":"invalid credential"}`, "error_result"},
+		"WeChat's success":            {`{"errcode":0,"errmsg":"ok"}`, `={"errcode":0,"errmsg":"ok"}`},
+		"Python's level":              {`{"levelname":"ERROR","message":"x"}`, "error_result"},
+		"an error for a result":       {`{"result":{"error":"x"}}`, "error_result"},
+		"failed":                      {`{"failed":true}`, "error_result"},
+		"an exit code":                {`{"exit_code":1}`, "error_result"},
+		"a step, then no program":     {`{"step":1}` + "\n./x.sh: line 3: foo: command not found", "error_result"},
 		"empty object":                {`{ }`, "empty_result"},
 		"no JSON":                     {"All done!\n", "empty_result"},
 		"no output":                   {"", "empty_result"},
 		"endless brackets":            {strings.Repeat("[\n", ResultSize/2), "empty_result"},
 	} {
 		r := ReadResult([]byte(tt.stdout), "", nil)
-		found := r.Finding(nil)
+		found := r.finding(nil)
 		got := string(found.Fault.Cause)
 		if found.Met {
 			got = "=" + r.Text
@@ -89,12 +108,30 @@ func TestCrashOnStderrCountsAgainstAProgressLineOnly(t *testing.T) {
 		`{"status":"ok"}`:      true,
 		`{"rows":12}`:          true,
 	} {
-		if found := ReadResult([]byte(stdout), stderr, nil).Finding(nil); found.Met != usable {
+		if found := ReadResult([]byte(stdout), stderr, nil).finding(nil); found.Met != usable {
 			t.Errorf("%s: got %+v", stdout, found)
 		}
-		if found := ReadResult([]byte(stdout), "fetched 3 feeds\n", nil).Finding(nil); !found.Met {
+		if found := ReadResult([]byte(stdout), "fetched 3 feeds\n", nil).finding(nil); !found.Met {
 			t.Errorf("%s with no crash: got %+v", stdout, found)
 		}
+	}
+}
+
+func TestRefusalIsNoEvidenceOfAnotherWay(t *testing.T) {
+	const refusal = "I need your approval to write the brief."
+	const stdout = `{"type":"result","num_turns":2,"result":"` + refusal + `","permission_denials":[{"tool_name":"Write"}]}`
+	r := ReadResult([]byte(stdout), "", nil)
+	for content, want := range map[string]string{stdout: "permission", refusal + "\n": "permission", "# Brief\nAll quiet.": "ok"} {
+		path := filepath.Join(t.TempDir(), "brief.md")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if found := r.Findings(Findings{Met(record.EvidenceFile, path, "wrote it")}); outcome(found) != want {
+			t.Errorf("a file with %q: got %+v", content, found)
+		}
+	}
+	if found := r.Findings(Findings{Contains("brief", "its output", true)}); outcome(found) != "permission" {
+		t.Errorf("a match in its own words: got %+v", found)
 	}
 }
 
@@ -107,7 +144,7 @@ func TestFieldWithASecretNameIsNotPutIntoWords(t *testing.T) {
 func FuzzResultIsAnAnswerOrAFault(f *testing.F) {
 	f.Add([]byte(`[{"num_turns":1,"result":"x"}]` + "\n{\"a\":\n[x"))
 	f.Fuzz(func(t *testing.T, stdout []byte) {
-		if r := ReadResult(stdout, "", nil); r.Finding(nil).Met && strings.TrimSpace(r.Text) == "" {
+		if r := ReadResult(stdout, "", nil); r.finding(nil).Met && strings.TrimSpace(r.Text) == "" {
 			t.Errorf("%q is usable, but empty", stdout)
 		}
 	})

@@ -5,4 +5,6 @@ type watch struct{}
 
 func startWatch(string) *watch { return &watch{} }
 
-func (*watch) stop() activity { return activity{} }
+func (*watch) seen() activity { return activity{} }
+
+func (*watch) close() {}

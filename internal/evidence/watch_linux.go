@@ -15,6 +15,11 @@ type watch struct {
 	fd     int // -1 if the kernel refused
 	folder int32
 	name   string
+
+	// What the events so far add up to.
+	changes                int
+	filled, read, consumed bool
+	missed                 bool // some events
 }
 
 func startWatch(path string) *watch {
@@ -36,33 +41,35 @@ func startWatch(path string) *watch {
 	return &watch{fd: fd, folder: int32(folder), name: filepath.Base(path)}
 }
 
-// stop ends the watch, and returns what it saw.
-func (w *watch) stop() activity {
+// seen returns what has happened so far.
+func (w *watch) seen() activity {
 	if w.fd < 0 {
 		return activity{}
 	}
-	defer unix.Close(w.fd)
-	seen := activity{complete: true}
-	changes, filled, read := 0, false, false
 	for mask := range w.events() {
 		switch {
 		case mask&(unix.IN_Q_OVERFLOW|unix.IN_IGNORED) != 0:
-			seen.complete = false
+			w.missed = true
 		case mask&unix.IN_MODIFY != 0:
-			changes++
-			filled, read = true, false
+			w.changes++
+			w.filled, w.read = true, false
 		case mask&unix.IN_MOVED_TO != 0:
-			filled, read = true, false
+			w.filled, w.read = true, false
 		case mask&unix.IN_ACCESS != 0:
-			read = true
+			w.read = true
 		default:
-			seen.consumed = filled && (read || mask&unix.IN_MOVED_FROM != 0)
-			filled = false
+			w.consumed = w.filled && (w.read || mask&unix.IN_MOVED_FROM != 0)
+			w.filled = false
 		}
 	}
 	// `touch -m` is one change too. Emptying a file and filling it are two.
-	seen.written = changes > 1
-	return seen
+	return activity{written: w.changes > 1, consumed: w.consumed, complete: !w.missed}
+}
+
+func (w *watch) close() {
+	if w.fd >= 0 {
+		unix.Close(w.fd)
+	}
 }
 
 // events yields the queued events that bear on the file.

@@ -3,8 +3,10 @@ package evidence
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"strings"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -18,6 +20,9 @@ func LastWords(output string) string {
 func inWords(line string) string {
 	start := strings.Index(line, `{"`)
 	if start < 0 {
+		if m := debugMessage.FindStringSubmatch(line); m != nil {
+			return m[1]
+		}
 		return line
 	}
 	if strings.HasSuffix(line[:start], "[") {
@@ -36,15 +41,16 @@ func messageOf(value json.RawMessage) string { return messageWithin(value, 4) }
 func messageWithin(value json.RawMessage, depth int) string {
 	const mostFields = 8
 	if !bytes.HasPrefix(value, []byte("{")) && !bytes.HasPrefix(value, []byte("[")) {
-		return inWords(textOf(value))
+		return inWords(opening(textOf(value)))
 	}
 	if depth == 0 {
 		return ""
 	}
-	var carrier struct{ Message, Msg, Error, Errors, Result, Reason, Detail, Text, Item json.RawMessage }
+	var carrier struct{ Error, Errors, ErrorMessage, ErrMsg, Message, Msg, Result, Reason, Detail, Text, Item json.RawMessage }
 	_ = json.Unmarshal(value, &carrier) // a list has none of these
 	for _, field := range []json.RawMessage{
-		carrier.Error, carrier.Errors, carrier.Message, carrier.Msg, carrier.Result, carrier.Reason, carrier.Detail, carrier.Text, carrier.Item,
+		carrier.Error, carrier.Errors, carrier.ErrorMessage, carrier.ErrMsg, carrier.Message,
+		carrier.Msg, carrier.Result, carrier.Reason, carrier.Detail, carrier.Text, carrier.Item,
 	} {
 		if !hasContent(field) || string(field) == "true" {
 			continue
@@ -79,11 +85,33 @@ func textOf(value json.RawMessage) string {
 	return compact.String()
 }
 
-// hasContent reports whether a value is more than a way to say "none".
+// hasContent reports whether a value is more than a way to say "none", such as a table of empty lists.
 func hasContent(value json.RawMessage) bool {
-	switch strings.ToLower(textOf(value)) {
-	case "", "false", "0", "none", "null":
-		return false
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return false
+		}
+		isKey := bytes.HasPrefix(bytes.TrimLeft(value[decoder.InputOffset():], blankBytes), []byte(":"))
+		if _, nests := token.(json.Delim); !nests && !isKey && token != nil && !noneWord.MatchString(fmt.Sprint(token)) {
+			return true
+		}
 	}
-	return true
+}
+
+var (
+	noneWord = pattern.New(`(?i)^\s*(?:|false|0|none|null|ok|success)\s*$`)
+	// debugMessage is the message in a structure as Rust prints it.
+	debugMessage = pattern.New(`\{ [^{}]*\bmessage: "([^"]+)"`)
+)
+
+// opening returns the start of a text: far more than is ever shown, and little enough to mask cheaply.
+func opening(text string) string {
+	const length, longestWord = 64 << 10, 1 << 10
+	if len(text) <= length {
+		return text
+	}
+	// The word at the cut could be half a secret.
+	return text[:length-longestWord] + strings.TrimRightFunc(text[length-longestWord:length], func(r rune) bool { return r > ' ' })
 }

@@ -55,7 +55,7 @@ func TestWhatAgentsReallyPrint(t *testing.T) {
 		wanted := func(how string, run record.Run) {
 			t.Helper()
 			named := strings.Contains(string(r.Want.Cause), `"`+string(run.Cause)+`"`)
-			if run.Verdict != r.Want.Verdict || !named || run.Unverified || strings.Contains(run.Detail, `{"`) {
+			if run.Verdict != r.Want.Verdict || !named || run.Unverified || strings.Contains(run.Detail, "{") {
 				t.Errorf("%s %s: got %s (%s), want %s (%s)", name, how, Outcome(run), run.Detail, r.Want.Verdict, r.Want.Cause)
 			}
 		}

@@ -3,6 +3,7 @@ package jobs
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"time"
 
@@ -51,6 +52,17 @@ func (w *Wrapper) capture(job config.Job, log io.Writer) (*output, error) {
 		o.streams = append(o.streams, second)
 	}
 	return o, err
+}
+
+// feedsPipeline reports whether the job has printed to a pipe, which has taken all that will come.
+func (o *output) feedsPipeline() bool {
+	s := o.streams[0]
+	select {
+	case <-s.passed:
+		return !s.open && len(o.stdout.Bytes()) > 0 && modeOf(s.to)&fs.ModeNamedPipe != 0
+	default:
+		return false
+	}
 }
 
 // flush waits until the readers have taken all, for as long as they like unless

@@ -39,11 +39,15 @@ func filesOf(job config.Job) evidence.Files {
 func (w *Wrapper) perform(ctx context.Context, o Order, lock *ancestry.Lock, history record.JobSummary, run *record.Run) {
 	job, env := o.Job, w.environment(o.Job, *run)
 	before := filesOf(job).Watch(run.StartedAt, run.Slot)
+	defer before.Close()
 	run.StartedAt = time.Now()
 	f := w.execute(job, env, lock, run.Log, overrunAfter(history))
 
 	f.doubted = o.Doubted
 	f.evidence = before.Compare(time.Now())
+	if f.claimsSuccess() {
+		f.evidence = w.awaitNextStage(before, f.evidence)
+	}
 	if search := w.output.search; search != nil {
 		matched := search.end() || evidence.Matches(job.Expect.Contains, strings.NewReader(f.result.Text))
 		f.evidence = append(f.evidence, evidence.Contains(job.Expect.Contains, "its output", matched))
@@ -53,8 +57,8 @@ func (w *Wrapper) perform(ctx context.Context, o Order, lock *ancestry.Lock, his
 		checked, f.stopped = w.check(ctx, job, env)
 		f.evidence = append(f.evidence, checked)
 	}
-	if job.Expect.JSON { // it comes first, since a result that tells of a failure explains what else is missing
-		f.evidence = slices.Insert(f.evidence, 0, f.result.Finding(f.evidence))
+	if job.Expect.JSON {
+		f.evidence = f.result.Findings(f.evidence)
 	}
 	conclude(run, f, job, history, sync.OnceValue(func() []secret.Value { return w.secrets(o, env) }))
 }
@@ -85,6 +89,29 @@ func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, log
 		f.result = evidence.ReadResult(w.output.result.Lines(), f.stderr, job.Patterns)
 	}
 	return f
+}
+
+// awaitNextStage gives the rest of a pipeline, as in `clawsup run … | gzip >FILE`, the end of the job's output and a little
+// time to write it. The shell has opened such a file already, so one that is not there is not waited for.
+func (w *Wrapper) awaitNextStage(before *evidence.Baseline, found evidence.Findings) evidence.Findings {
+	const patience = 5 * time.Second
+	lacking := func() bool {
+		_, lacking := found.FirstUnmet()
+		return lacking
+	}
+	if !lacking() || !before.AnyExists() || !w.output.feedsPipeline() {
+		return found
+	}
+	if !os.SameFile(infoOf(w.Stdout), infoOf(w.Stderr)) { // else we still have to speak there
+		w.Stdout.(*os.File).Close()
+	}
+	for deadline := time.Now().Add(patience); lacking() && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+		if before.Changed() {
+			found = before.Compare(time.Now())
+		}
+	}
+	return found
 }
 
 // check runs expect.check, and also returns the signal that cut it short, if one did.
@@ -142,5 +169,6 @@ func (w *Wrapper) environment(job config.Job, run record.Run) []string {
 
 // secrets returns the exact values that must not be recorded or sent: the config's, the gateway's and the job's own.
 func (w *Wrapper) secrets(o Order, env []string) []secret.Value {
-	return slices.Concat(o.secrets(), w.GatewaySecrets(), secret.InEnvironment(env), secret.InEnvironment(os.Environ()))
+	own := slices.Concat(secret.InEnvironment(env), secret.InEnvironment(os.Environ()), secret.InCommand(o.Job.Command))
+	return slices.Concat(o.secrets(), w.GatewaySecrets(), own)
 }

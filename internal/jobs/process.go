@@ -34,13 +34,18 @@ type running struct {
 	atTerminal bool
 }
 
-// start starts cmd under lock.
-func start(cmd *exec.Cmd, lock *ancestry.Lock) (running, error) {
-	var r running
-	if tty, err := os.Open("/dev/tty"); err == nil {
-		r.atTerminal = true
+// AtTerminal reports whether this process has a controlling terminal.
+func AtTerminal() bool {
+	tty, err := os.Open("/dev/tty")
+	if err == nil {
 		tty.Close()
 	}
+	return err == nil
+}
+
+// start starts cmd under lock.
+func start(cmd *exec.Cmd, lock *ancestry.Lock) (running, error) {
+	r := running{atTerminal: AtTerminal()}
 	self, _ := os.Executable() // without it, a killed wrapper still takes its command's process group along
 	options := ancestry.FamilyOptions{Lock: lock, OwnGroup: !r.atTerminal, Killer: self}
 	var err error

@@ -40,7 +40,7 @@ func fileFinding(met bool) evidence.Finding {
 // printing returns the facts of a run under expect.json that exited 0 after a minute.
 func printing(stdout, stderr string, others ...evidence.Finding) facts {
 	f := facts{took: time.Minute, stdout: stdout, stderr: stderr, result: evidence.ReadResult([]byte(stdout), stderr, nil)}
-	f.evidence = append(evidence.Findings{f.result.Finding(others)}, others...)
+	f.evidence = f.result.Findings(others)
 	return f
 }
 

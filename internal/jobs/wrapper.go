@@ -16,7 +16,7 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// busyPatience is how long a finished run waits for a busy store. After that, whoever comes next takes it from the journal.
+// busyPatience is how long a run with something to tell waits for a busy store. After that, whoever comes next takes it from the journal.
 const busyPatience = 45 * time.Second
 
 // ErrTaken means that the slot already has its record, so nothing was run.
@@ -148,7 +148,8 @@ func (w *Wrapper) record(ctx context.Context, e entry) record.Run {
 		return e.Run
 	}
 	journalErr := w.Journal.add(e)
-	for deadline := time.Now().Add(busyPatience); store.Busy(err) && time.Now().Before(deadline) && len(w.Stop) == 0; {
+	pressing := journalErr != nil || !e.Run.Verdict.Good() || len(e.Messages) > 0
+	for deadline := time.Now().Add(busyPatience); pressing && store.Busy(err) && time.Now().Before(deadline) && len(w.Stop) == 0; {
 		time.Sleep(100 * time.Millisecond)
 		err = save()
 	}

@@ -51,12 +51,13 @@ func TestAuditByHandNeedsNoDaemon(t *testing.T) {
 		t.Errorf("the summary is %+v", got)
 	}
 
-	must(t, os.Remove(h.path("brief.md")))
+	h.run("run", "brief", "--expect-file", "brief.md", "--", "true").exits(1)
+	hook.await(t, "output_missing")
 	r := decode[audit.Report](h.run("audit", "--json", "--no-summary", "--no-review").exits(0))
 	if !slices.ContainsFunc(r.Findings, func(f audit.Finding) bool { return f.Code == "output_missing" && f.New }) || r.Review != nil {
 		t.Errorf("got %+v", r)
 	}
-	if latestAudit(h).ID != r.ID || readFile(t, filepath.Join(h.dir, "audits", "latest.md")) != r.Markdown() || len(hook.containing("")) != 1 {
+	if latestAudit(h).ID != r.ID || readFile(t, filepath.Join(h.dir, "audits", "latest.md")) != r.Markdown() || len(hook.containing("Audit of")) != 1 {
 		t.Errorf("the latest is %s, not %s, or there was a second message", latestAudit(h).ID, r.ID)
 	}
 	h.run("status").exits(0).says("need you; none is planned while the daemon is not running")

@@ -186,18 +186,19 @@ func (y *year) bounds() []bound {
 	ago := func(d time.Duration) int64 { return time.Now().Add(-d).UnixMilli() }
 	const names = 2*season + season/7 + 2 // of the jobs that have run in one season
 	tables := map[string]int64{
-		"runs":           5050 + 3*season,
-		"job_summaries":  names,
-		"histograms":     names,
-		"counters":       names + 2*season + 10, // a reminder has three
-		"job_watches":    1,
-		"restarts":       1000,
-		"incidents":      5000 + 40, // and those that are still open
-		"messages":       50_000 + 1000,
-		"failures":       1,
-		"gateway_states": 20_001,
-		"singletons":     1,
-		"automations":    0,
+		"runs":            5050 + 3*season,
+		"job_summaries":   names,
+		"histograms":      names,
+		"counters":        names + 2*season + 10, // a reminder has three
+		"job_watches":     1,
+		"restarts":        1000,
+		"incidents":       5000 + 40, // and those that are still open
+		"messages":        50_000 + 1000,
+		"failures":        1,
+		"gateway_states":  20_001,
+		"singletons":      1,
+		"automations":     0,
+		"unreadable_rows": 0,
 	}
 	var all []bound
 	var known []string

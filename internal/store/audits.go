@@ -43,10 +43,10 @@ func (r reader) Openings(ctx context.Context, since time.Time) ([]record.Opening
 }
 
 func (r reader) quickOpenings(ctx context.Context, since time.Time) ([]record.Opening, error) {
-	const columns = "SELECT opened_at, body ->> 'severity', state = 'open' FROM incidents "
+	const columns = "SELECT id, opened_at, body ->> 'severity', state = 'open' FROM incidents "
 	return collect(ctx, r, func(rows *sql.Rows) (o record.Opening, err error) {
 		var at int64
-		err = rows.Scan(&at, &o.Severity, &o.Open)
+		err = scanKeyed(rows, new(string), number(incidentOpened, &at), &o.Severity, &o.Open)
 		o.At = fromMillis(at)
 		return o, err
 	}, columns+"WHERE opened_at >= ?1 AND state != 'suspected' UNION ALL "+

@@ -11,6 +11,8 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
+const selectHistograms = "SELECT " + seriesKey + ", * FROM histograms"
+
 // Count adds n to a counter. Call it in the transaction that records the event.
 func (t *Tx) Count(s record.Series, n float64) error {
 	return t.exec(`INSERT INTO counters VALUES (?, ?, ?, ?, ?)
@@ -21,7 +23,7 @@ func (t *Tx) Count(s record.Series, n float64) error {
 func (t *Tx) Observe(s record.Series, d time.Duration) error {
 	bounds, seconds := record.DurationBounds(), max(d.Seconds(), 0)
 	key := []any{s.Name, s.Labels[0], s.Labels[1], s.Labels[2]}
-	h, err := first(collect(t.ctx, t.reader, scanHistogram, "SELECT * FROM histograms WHERE (name, a, b, c) = (?, ?, ?, ?)", key...))
+	h, err := first(collect(t.ctx, t.reader, scanHistogram, selectHistograms+" WHERE (name, a, b, c) = (?, ?, ?, ?)", key...))
 	if errors.Is(err, ErrNotFound) {
 		h.Counts = make([]uint64, len(bounds)+1)
 	} else if err != nil {
@@ -39,23 +41,25 @@ func (t *Tx) Observe(s record.Series, d time.Duration) error {
 // Counters returns every counter.
 func (r reader) Counters(ctx context.Context) ([]record.Counter, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (c record.Counter, err error) {
-		err = rows.Scan(&c.Name, &c.Labels[0], &c.Labels[1], &c.Labels[2], &c.Value)
+		err = scanKeyed(rows, new(string), &c.Name, &c.Labels[0], &c.Labels[1], &c.Labels[2], number(counterValue, &c.Value))
 		return c, err
-	}, "SELECT * FROM counters")
+	}, "SELECT "+seriesKey+", * FROM counters")
 }
 
 // Histograms returns every histogram.
 func (r reader) Histograms(ctx context.Context) ([]record.Histogram, error) {
-	return collect(ctx, r, scanHistogram, "SELECT * FROM histograms")
+	return collect(ctx, r, scanHistogram, selectHistograms)
 }
 
 func scanHistogram(rows *sql.Rows) (h record.Histogram, err error) {
+	var key string
 	var counts []byte
-	if err := rows.Scan(&h.Name, &h.Labels[0], &h.Labels[1], &h.Labels[2], &counts, &h.Sum); err != nil {
+	err = scanKeyed(rows, &key, &h.Name, &h.Labels[0], &h.Labels[1], &h.Labels[2], &counts, number(histogramSum, &h.Sum))
+	if err != nil {
 		return h, err
 	}
 	if json.Unmarshal(counts, &h.Counts) != nil || len(h.Counts) != len(record.DurationBounds())+1 {
-		return h, &unreadable{histogramCounts, h.Name + " " + h.Labels[0], string(counts)}
+		return h, &unreadable{histogramCounts, key, string(counts)}
 	}
 	return h, nil
 }

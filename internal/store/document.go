@@ -20,7 +20,7 @@ func encode(record any) (string, error) {
 func scanRecord[T any](rows *sql.Rows, c column, name func(*T) string, more ...any) (v T, err error) {
 	var key string
 	var data sql.RawBytes
-	if err := rows.Scan(append([]any{&key, &data}, more...)...); err != nil {
+	if err := scanKeyed(rows, &key, append([]any{&data}, more...)...); err != nil {
 		return v, err
 	}
 	if json.Unmarshal(data, &v) != nil || name != nil && name(&v) == "" && key != "" {

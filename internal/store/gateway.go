@@ -29,11 +29,11 @@ func (t *Tx) MarkState(state record.GatewayState, at time.Time) error {
 func (r reader) Timeline(ctx context.Context, from, to time.Time) ([]record.Span, error) {
 	marks, err := collect(ctx, r, func(rows *sql.Rows) (s record.Span, err error) {
 		var at int64
-		err = rows.Scan(&at, &s.State)
+		err = scanKeyed(rows, new(string), number(stateTime, &at), &s.State)
 		s.From = fromMillis(at)
 		return s, err
-	}, `SELECT at, state FROM gateway_states
-		WHERE at < ?2 AND seq >= coalesce((SELECT max(seq) FROM gateway_states WHERE at <= ?1), 0) ORDER BY seq`, millis(from), millis(to))
+	}, `SELECT seq, at, state FROM gateway_states WHERE (at < ?2 OR typeof(at) != 'integer')
+		AND seq >= coalesce((SELECT max(seq) FROM gateway_states WHERE at <= ?1), 0) ORDER BY seq`, millis(from), millis(to))
 	spans := []record.Span{{From: from, To: to}}
 	for _, mark := range marks {
 		if last := &spans[len(spans)-1]; mark.From.After(last.From) {

@@ -129,7 +129,7 @@ func (r reader) JobWatches(ctx context.Context) (map[string]record.JobWatch, err
 
 func scanWatch(rows *sql.Rows) (w record.JobWatch, err error) {
 	var since, cursor int64
-	err = rows.Scan(&w.Job, &w.Terms, &since, &cursor)
+	err = scanKeyed(rows, &w.Job, &w.Terms, number(watchSince, &since), number(watchCursor, &cursor))
 	w.Since, w.Cursor = fromMillis(since), time.Unix(0, cursor)
 	return w, err
 }

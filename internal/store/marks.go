@@ -30,10 +30,11 @@ func (r reader) quickMarks(ctx context.Context, job record.JobKey, limit int) ([
 	return collect(ctx, r, func(rows *sql.Rows) (m record.Mark, err error) {
 		var started int64
 		var seconds float64
-		err = rows.Scan(&started, (*string)(&m.Verdict), &seconds, (*string)(&m.Cause), &m.Unverified)
+		err = scanKeyed(rows, new(string), number(runStart, &started),
+			(*string)(&m.Verdict), &seconds, (*string)(&m.Cause), &m.Unverified)
 		m.StartedAt, m.Duration = fromMillis(started), time.Duration(seconds*float64(time.Second))
 		return m, err
-	}, `SELECT started_at, verdict, body ->> 'duration_seconds', iif(verdict = 'ok', '', body ->> 'cause'), body ->> 'unverified'
+	}, `SELECT id, started_at, verdict, body ->> 'duration_seconds', iif(verdict = 'ok', '', body ->> 'cause'), body ->> 'unverified'
 		FROM runs WHERE job = ? AND source = ? ORDER BY started_at DESC, seq DESC LIMIT `+strconv.Itoa(limit), // a bound limit has it compiled twice
 		job.Name, job.Source)
 }

@@ -50,7 +50,7 @@ func (t *Tx) boundBacklog(destination string) error {
 		return err
 	}
 	dropped, err := first(collect(t.ctx, t.reader, scanValue[int], `UPDATE messages SET delivery = 'failed', text = NULL,
-		attempt = '{"answer":"dropped from a full outbox"}' WHERE seq = `+second+" RETURNING dropped + 1", destination))
+		attempt = '{"answer":"dropped from a full outbox"}' WHERE seq = `+second+" RETURNING CAST(dropped AS INTEGER) + 1", destination))
 	if err != nil {
 		return err
 	}
@@ -134,13 +134,15 @@ func (t *Tx) ForgetFailure(place string) error {
 }
 
 func scanMessage(rows *sql.Rows) (m record.Message, err error) {
-	var created int64
+	var created, dropped int64
 	var destination string
 	var chat, attempt []byte
-	if err := rows.Scan(&m.ID, &destination, &m.Kind, &created, &m.Channel, &chat, &m.Delivery, &attempt, &m.Dropped, &m.Text); err != nil {
+	err = scanKeyed(rows, &m.ID, &destination, &m.Kind, number(messageCreated, &created), &m.Channel, &chat,
+		&m.Delivery, &attempt, number(messageDropped, &dropped), &m.Text)
+	if err != nil {
 		return m, err
 	}
-	m.CreatedAt = fromMillis(created)
+	m.CreatedAt, m.Dropped = fromMillis(created), int(dropped)
 	// A waiting message with another recipient than its queue's would be sent for ever, since no attempt could be saved.
 	if json.Unmarshal(chat, &m.Chat) != nil || m.Delivery == record.DeliveryPending && m.Destination() != destination {
 		return m, &unreadable{messageChat, m.ID, string(chat)}

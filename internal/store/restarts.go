@@ -11,6 +11,8 @@ import (
 // keptRestarts bounds the history of restarts.
 const keptRestarts = 1000
 
+const selectRestarts = "SELECT id, body, started_at FROM restarts "
+
 // SaveRestart adds a restart, or replaces the one with its id.
 func (t *Tx) SaveRestart(r record.Restart) error {
 	body, err := encode(r)
@@ -33,33 +35,35 @@ func (t *Tx) SaveRestart(r record.Restart) error {
 
 // Restart returns one restart, or ErrNotFound.
 func (r reader) Restart(ctx context.Context, id string) (record.Restart, error) {
-	return first(collect(ctx, r, scanRestart, "SELECT id, body FROM restarts WHERE id = ?", id))
+	return first(collect(ctx, r, scanRestart, selectRestarts+"WHERE id = ?", id))
 }
 
 // Restarts returns up to limit restarts asked for since a time, newest first.
 func (r reader) Restarts(ctx context.Context, since time.Time, limit int) ([]record.Restart, error) {
 	return collect(ctx, r, scanRestart,
-		"SELECT id, body FROM restarts WHERE created_at >= ? ORDER BY seq DESC LIMIT ?", millis(since), limit)
+		selectRestarts+"WHERE created_at >= ? ORDER BY seq DESC LIMIT ?", millis(since), limit)
 }
 
 // OpenRestarts returns the restarts for which anything is still owed, oldest first.
 func (r reader) OpenRestarts(ctx context.Context) ([]record.Restart, error) {
-	return collect(ctx, r, scanRestart, "SELECT id, body FROM restarts WHERE open ORDER BY seq")
+	return collect(ctx, r, scanRestart, selectRestarts+"WHERE open ORDER BY seq")
 }
 
 // LastStarted returns the restart that last restarted the gateway on request, or ErrNotFound.
 func (r reader) LastStarted(ctx context.Context) (record.Restart, error) {
 	return first(collect(ctx, r, scanRestart,
-		"SELECT id, body FROM restarts WHERE recovery = 0 AND started_at > 0 ORDER BY started_at DESC LIMIT 1"))
+		selectRestarts+"WHERE recovery = 0 AND started_at > 0 ORDER BY started_at DESC LIMIT 1"))
 }
 
 // RestartTimes returns when the gateway was restarted between two times, on
 // request or for recovery, oldest first. Requests that shared a restart count once.
 func (r reader) RestartTimes(ctx context.Context, recovery bool, from, to time.Time) ([]time.Time, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (time.Time, error) {
-		ms, err := scanValue[int64](rows)
+		var ms int64
+		err := scanKeyed(rows, new(string), number(restartStart, &ms))
 		return fromMillis(ms), err
-	}, "SELECT started_at FROM restarts WHERE recovery = ? AND started_at > ? AND started_at <= ? ORDER BY started_at", recovery, millis(from), millis(to))
+	}, `SELECT id, started_at FROM restarts WHERE recovery = ? AND started_at > ? AND (started_at <= ? OR typeof(started_at) != 'integer')
+		ORDER BY started_at`, recovery, millis(from), millis(to))
 }
 
 // GoodConfigs returns the gateway configs known to be good, newest first.
@@ -73,5 +77,5 @@ func (t *Tx) SetGoodConfigs(configs []record.GoodConfig) error {
 }
 
 func scanRestart(rows *sql.Rows) (record.Restart, error) {
-	return scanRecord(rows, restartBody, func(r *record.Restart) string { return r.ID })
+	return scanRecord(rows, restartBody, func(r *record.Restart) string { return r.ID }, number(restartStart, new(int64)))
 }

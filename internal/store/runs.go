@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -17,6 +16,8 @@ const (
 	// A job's history is pruned at one run in this many, so that it is bounded with no daemon too.
 	pruneEvery = 50
 )
+
+const selectRuns = "SELECT id, body, delivery, started_at FROM runs "
 
 // RunFilter selects runs. A zero field selects all.
 type RunFilter struct {
@@ -95,19 +96,19 @@ func (t *Tx) SetRunDelivery(id string, delivery record.Delivery) error {
 
 // Run returns one run, or ErrNotFound.
 func (r reader) Run(ctx context.Context, id string) (record.Run, error) {
-	return first(collect(ctx, r, scanRun, "SELECT id, body, delivery FROM runs WHERE id = ?", id))
+	return first(collect(ctx, r, scanRun, selectRuns+"WHERE id = ?", id))
 }
 
 // Runs returns the runs that f selects, newest first.
 func (r reader) Runs(ctx context.Context, f RunFilter) ([]record.Run, error) {
-	to, limit := int64(math.MaxInt64), -1
-	if !f.To.IsZero() {
-		to = millis(f.To)
-	}
+	limit := -1
 	if f.Limit > 0 {
 		limit = f.Limit
 	}
-	where, args := "started_at >= ? AND started_at < ?", []any{millis(f.From), to}
+	where, args := "started_at >= ?", []any{millis(f.From)}
+	if !f.To.IsZero() {
+		where, args = where+" AND started_at < ?", append(args, millis(f.To))
+	}
 	if f.Job != "" {
 		where, args = where+" AND job = ?", append(args, f.Job)
 	}
@@ -115,30 +116,30 @@ func (r reader) Runs(ctx context.Context, f RunFilter) ([]record.Run, error) {
 		where, args = where+" AND source = ?", append(args, f.Source)
 	}
 	return collect(ctx, r, scanRun,
-		"SELECT id, body, delivery FROM runs WHERE "+where+" ORDER BY started_at DESC, seq DESC LIMIT ?", append(args, limit)...)
+		selectRuns+"WHERE "+where+" ORDER BY started_at DESC, seq DESC LIMIT ?", append(args, limit)...)
 }
 
 // RunningRuns returns the runs that are marked running, oldest first.
 func (r reader) RunningRuns(ctx context.Context) ([]record.Run, error) {
-	return collect(ctx, r, scanRun, "SELECT id, body, delivery FROM runs WHERE verdict = 'running' ORDER BY started_at")
+	return collect(ctx, r, scanRun, selectRuns+"WHERE verdict = 'running' ORDER BY started_at")
 }
 
 // UnearnedDeliveries returns the runs that are marked delivered, though they have no finished work.
 func (r reader) UnearnedDeliveries(ctx context.Context) ([]record.Run, error) {
-	return collect(ctx, r, scanRun, `SELECT id, body, delivery FROM runs
-		WHERE delivery = 'delivered' AND verdict IN ('running', 'skipped', 'missed') ORDER BY started_at`)
+	return collect(ctx, r, scanRun,
+		selectRuns+`WHERE delivery = 'delivered' AND verdict IN ('running', 'skipped', 'missed') ORDER BY started_at`)
 }
 
 // LastStartedRun returns the latest run of one of clawsup's jobs that was not skipped or missed, or ErrNotFound.
 func (r reader) LastStartedRun(ctx context.Context, job string) (record.Run, error) {
 	return first(collect(ctx, r, scanRun,
-		`SELECT id, body, delivery FROM runs WHERE job = ? AND source = ? AND verdict NOT IN ('skipped', 'missed')
+		selectRuns+`WHERE job = ? AND source = ? AND verdict NOT IN ('skipped', 'missed')
 		ORDER BY started_at DESC, seq DESC LIMIT 1`, job, record.SourceClawsup))
 }
 
 func scanRun(rows *sql.Rows) (record.Run, error) {
 	var delivery record.Delivery
-	run, err := scanRecord(rows, runBody, func(r *record.Run) string { return r.ID }, &delivery)
+	run, err := scanRecord(rows, runBody, func(r *record.Run) string { return r.ID }, &delivery, number(runStart, new(int64)))
 	run.Delivery = delivery
 	return run, err
 }

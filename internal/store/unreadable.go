@@ -9,14 +9,16 @@ import (
 	"time"
 )
 
-// JSON that does not decode is a fault of one row, not of the store. The read
-// that meets it moves it to unreadable_rows, and goes on with the rest.
+// JSON that does not decode, or a number that is none, is a fault of one row, not of
+// the store. The read that meets it moves it to unreadable_rows, and goes on with the rest.
 
-// column is a column of JSON.
+// column is a column of JSON or of numbers.
 type column struct {
 	table, name string
 	// key is an expression that names a row.
 	key string
+	// holds is what typeof says of a right value in a column of numbers. It is empty for JSON.
+	holds string
 	// salvage, if set, is the SET clause that keeps what the row's other columns say. Otherwise the row goes.
 	salvage string
 	// unsalvageable is the condition on which a row goes all the same.
@@ -25,6 +27,9 @@ type column struct {
 	message string
 }
 
+// seriesKey names a counter or a histogram.
+const seriesKey = "name || ' ' || a"
+
 var (
 	singletonBody   = column{table: "singletons", name: "body", key: "name"}
 	automationBody  = column{table: "automations", name: "body", key: "id"}
@@ -32,7 +37,7 @@ var (
 	incidentBody    = column{table: "incidents", name: "body", key: "id"}
 	restartBody     = column{table: "restarts", name: "body", key: "id"}
 	summaryBody     = column{table: "job_summaries", name: "body", key: "job"}
-	histogramCounts = column{table: "histograms", name: "counts", key: "name || ' ' || a"}
+	histogramCounts = column{table: "histograms", name: "counts", key: seriesKey}
 	messageAttempt  = column{table: "messages", name: "attempt", key: "id", salvage: "attempt = '{}'"}
 	messageChat     = column{table: "messages", name: "chat", key: "id", message: "text", salvage: `chat = '{}', text = NULL,
 		attempt = '{"answer":"its recipient cannot be read"}', delivery = iif(delivery = 'pending', 'failed', delivery)`}
@@ -42,7 +47,7 @@ var (
 		'started_at', strftime('%Y-%m-%dT%H:%M:%fZ', started_at / 1000.0, 'unixepoch'), 'detail', 'the rest of its record cannot be read')`}
 )
 
-// unreadable is the error of a scan whose JSON does not decode.
+// unreadable is the error of a scan that meets a wrong value. Its text is set only for JSON.
 type unreadable struct {
 	column    column
 	key, text string
@@ -52,13 +57,13 @@ func (u *unreadable) Error() string {
 	return fmt.Sprintf("cannot decode %s in %s", u.key, u.column.table)
 }
 
-// setAside moves the JSON out of the rows that still hold it, and reports whether any did.
+// setAside moves the wrong value out of the rows that still hold it, and reports whether any did.
 func (t *Tx) setAside(ctx context.Context, rows []*unreadable) (moved bool, err error) {
 	for _, u := range rows {
 		c := u.column
-		where := fmt.Sprintf(" WHERE %s = ?1 AND CAST(%s AS TEXT) = ?2", c.key, c.name)
-		keep := fmt.Sprintf("INSERT INTO unreadable_rows (at, place, key, body, message) SELECT ?3, ?4, ?1, ?2, %s FROM %s%s RETURNING seq",
-			cmp.Or(c.message, "NULL"), c.table, where)
+		where := c.whereStillWrong()
+		keep := fmt.Sprintf(`INSERT INTO unreadable_rows (at, place, key, body, message)
+			SELECT ?3, ?4, ?1, CAST(%s AS TEXT), %s FROM %s%s RETURNING seq`, c.name, cmp.Or(c.message, "NULL"), c.table, where)
 		kept, err := collect(ctx, t.reader, scanValue[int64], keep, u.key, u.text, millis(time.Now()), c.table+"."+c.name)
 		if err != nil {
 			return false, err
@@ -73,7 +78,15 @@ func (t *Tx) setAside(ctx context.Context, rows []*unreadable) (moved bool, err 
 	return moved, nil
 }
 
-// clearing returns the statements that rid the selected rows of their JSON.
+// whereStillWrong selects the rows of the key ?1 that nobody has mended since they were read. ?2 is the JSON that was read.
+func (c column) whereStillWrong() string {
+	if c.holds != "" {
+		return fmt.Sprintf(" WHERE %s = ?1 AND typeof(%s) != '%s'", c.key, c.name, c.holds)
+	}
+	return fmt.Sprintf(" WHERE %s = ?1 AND CAST(%s AS TEXT) = ?2", c.key, c.name)
+}
+
+// clearing returns the statements that rid the selected rows of their wrong value.
 func (c column) clearing(where string) []string {
 	remove, salvage := "DELETE FROM "+c.table+where, "UPDATE "+c.table+" SET "+c.salvage+where
 	switch {
@@ -98,7 +111,7 @@ func (s *Store) setAside(ctx context.Context, rows []*unreadable) (moved bool, e
 	return moved, err
 }
 
-// UnreadableRow names JSON that was set aside.
+// UnreadableRow names a value that was set aside.
 type UnreadableRow struct {
 	// Seq is its number in the table unreadable_rows.
 	Seq int64

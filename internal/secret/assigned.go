@@ -1,6 +1,9 @@
 package secret
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	// longestName and lookAhead bound what is read to judge one name and its value, which keeps the search linear.
@@ -9,7 +12,13 @@ const (
 
 	schemeWords    = " bearer basic token bot apikey api-key negotiate ntlm "
 	qualifierWords = " api secret access private "
+	// participles may stand between a name and its colon, as in "Incorrect API key provided: x".
+	participles = " provided given supplied used received sent is was "
+	wideColon   = "："
 )
+
+// setCommands take a name, and then its value.
+var setCommands = []string{"config set ", "configure set ", "setenv ", "setx "}
 
 // link is what joins a name to its value.
 type link int
@@ -30,6 +39,9 @@ type assignment struct {
 	start int
 	// inQuery means that the name is a URL's parameter, and inSentence that it is a plain word after another.
 	inQuery, inSentence bool
+	// isKey means that the name begins its line, indent columns in, and that a colon and white space follow, as in YAML.
+	isKey  bool
+	indent int
 }
 
 // findAssigned returns the values that follow secret-like names, in any of the ways that configs, headers, URLs and commands join them.
@@ -57,8 +69,10 @@ func findAssigned(text string) (found []span) {
 func readAssignment(text string, at span, previous string) (assignment, bool) {
 	before, name := text[:at.start], text[max(at.start, at.end-longestName):at.end]
 	link, rest := readLink(name, text[at.end:])
-	// A value after a mere space must look random, and most words are followed by none that does.
-	if link == unlinked || link == bySpace && lengthBefore(rest[:min(len(rest), shortestRandom)], " \n") < shortestRandom {
+	if link == bySpace {
+		link, rest = readLinkAfterSpace(before, name, rest)
+	}
+	if link == unlinked {
 		return assignment{}, false
 	}
 	a := assignment{name: name, kind: kindOf(name), link: link, start: len(text) - len(rest)}
@@ -73,8 +87,48 @@ func readAssignment(text string, at span, previous string) (assignment, bool) {
 		a.kind = passwordName
 	case a.inQuery && name == "code":
 		a.kind = doubtfulName
+	case a.kind == doubtfulName && link != bySpace && isShortForPassword(lastWord(name)):
+		a.kind = kindOfPass(name, rest)
+	}
+	if link == byColon && a.kind != ordinaryName && (endsWithOneOf(text[:a.start], blanks) || startsWithOneOf(rest, "\r\n")) {
+		a.indent, a.isKey = keyIndent(before)
 	}
 	return a, a.kind >= tokenName || a.kind == doubtfulName && link != bySpace
+}
+
+// kindOfPass judges a name such as "pass", which may as well count or name tests, by the text that follows it.
+func kindOfPass(name, rest string) nameKind {
+	word := firstWord(rest)
+	switch {
+	case name == "PASS" && testName.MatchString(word):
+		return ordinaryName
+	case looksLikePassword(word), startsWithOneOf(rest, quotes) && hasAny(word, isLetter) && !listed(word, proseWords):
+		return passwordName
+	}
+	return doubtfulName
+}
+
+// firstWord returns the first word of text, without quotes.
+func firstWord(text string) string {
+	ahead := strings.TrimLeft(text[:min(len(text), lookAhead)], " \t\r\n"+quotes)
+	return ahead[:assignment{}.wordLength(ahead)]
+}
+
+// readLinkAfterSpace is readLink for a name that only a space joins to rest, as it does most words.
+func readLinkAfterSpace(before, name, rest string) (link, string) {
+	ahead := rest[:min(len(rest), shortestRandom)]
+	word := ahead[:lengthBefore(ahead, " \n")]
+	switch {
+	case strings.HasSuffix(word, ":") && listed(word[:len(word)-1], participles) && looksLikePassword(firstWord(rest[len(word):])):
+		return byColon, strings.TrimLeft(rest[len(word):], blanks)
+	case slices.ContainsFunc(setCommands, func(command string) bool { return strings.HasSuffix(before, command) }):
+		return byFlag, rest
+	case len(word) == shortestRandom: // long enough to look random
+		return bySpace, rest
+	case strings.Contains(name, "_") && looksLikePassword(word): // the name is no word of a sentence
+		return byFlag, rest
+	}
+	return unlinked, ""
 }
 
 // readLink returns how the text after a name joins it to a value, and the text from that value on.
@@ -82,7 +136,7 @@ func readLink(name, after string) (link, string) {
 	closed := strings.TrimLeft(after, quotes+"]")
 	next := strings.TrimLeft(closed, blanks)
 	skip := func(n int) string { return strings.TrimLeft(next[n:], blanks) }
-	isFlag := len(name) > 1 && name[0] == '-'
+	flag := len(name) > 1 && isFlag(name)
 	switch {
 	case strings.HasPrefix(next, "=="), strings.HasPrefix(next, "::"):
 		return unlinked, ""
@@ -94,11 +148,13 @@ func readLink(name, after string) (link, string) {
 		return byEquals, skip(1)
 	case strings.HasPrefix(next, ":"):
 		return byColon, skip(1)
-	case isFlag && closed != after && strings.HasPrefix(next, ",") && startsWithOneOf(skip(1), quotes): // in a list of arguments
+	case strings.HasPrefix(next, wideColon):
+		return byColon, skip(len(wideColon))
+	case flag && closed != after && strings.HasPrefix(next, ",") && startsWithOneOf(skip(1), quotes): // in a list of arguments
 		return byFlag, skip(1)
 	case !startsWithOneOf(after, blanks):
 		return unlinked, ""
-	case isFlag:
+	case flag:
 		return byFlag, next
 	}
 	return bySpace, next
@@ -108,6 +164,8 @@ func readLink(name, after string) (link, string) {
 func (a assignment) value(text string) span {
 	ahead := text[:min(len(text), lookAhead)]
 	switch {
+	case a.link == byColon && startsWithOneOf(text, "\r\n"):
+		return a.valueBelow(text, ahead)
 	case a.link == bySpace || a.kind == doubtfulName:
 		return a.randomValue(text, ahead)
 	case startsWithOneOf(text, quotes):
@@ -150,6 +208,8 @@ func (a assignment) bareValue(text, ahead string) span {
 	twoWords := next > len(word) && a.wordLength(ahead[next:]) > 0
 	line := strings.TrimRight(ahead[:lengthBefore(ahead, "\r\n")], blanks)
 	switch {
+	case a.fillsLine(line):
+		return span{0, restOfLine(text)}
 	case twoWords && listed(word, schemeWords) && !listed(ahead[next:next+a.wordLength(ahead[next:])], proseWords):
 		return span{next, next + a.wordLength(text[next:])}
 	case isStandIn(word), a.link == byFlag && word[0] == '-', a.link != byEquals && listed(word, proseWords):
@@ -212,15 +272,4 @@ func quoted(text string) span {
 		}
 	}
 	return span{1, min(end, len(text))}
-}
-
-// indentedBlock returns the lines of the YAML block whose mark text begins with.
-func indentedBlock(text string) span {
-	start := min(lengthBefore(text, "\n")+1, len(text))
-	indent := text[start : start+lengthWhile(text[start:], func(c byte) bool { return c == ' ' })]
-	block := span{start + len(indent), start}
-	for at := start; indent != "" && at < len(text) && strings.HasPrefix(text[at:], indent); at = block.end + 1 {
-		block.end = at + lengthBefore(text[at:], "\n")
-	}
-	return block
 }

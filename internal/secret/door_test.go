@@ -53,6 +53,22 @@ func leaks() []string {
 		`{"body":"{\"password\":\"«abc»\",\"user\":\"me\"}"}`, `{"a":"{\"b\":\"{\\\"token\\\": \\\"«abc»\\\"}\"}"}`,
 		`{"log":"start\npassword: «abc»\nend"}`, `{"log":"\u001b[1mpassword\u001b[0m: «abc»"}`, `{"url":"/a?b=1\u0026key=«abc»"}`,
 
+		"auth: { username: 'bob', pass: '«Zq9hunter38»' }", "pass: «Zq9a1b2c3»", `{"pass":"«swordfish»"}`, "user=bob pw=«hunter2» x",
+		"PASS: «Zq9a1b2c3»", "DBPASS=«abc» psql", "smtppass: «Zq9a1b2c3»", "BASIC_AUTH=«bob:abc»",
+		"Incorrect API key provided: «Zq9hunter36abcdef»", "bad token given: '«Zq9hunter36»'.", "the secret is: «Zq9hunter36».",
+		"+ aws configure set aws_secret_access_key «Zq9hunter45»", "npm config set _authToken «abc»", "launchctl setenv API_TOKEN «abc»",
+		"set -x API_TOKEN «Zq9hunter45»",
+		"[(b'x-api-key', b'«Zq9hunter15»')]", `[("Authorization", "«Basic abc»"), ("Host", "a")]`, "[ 'x-api-key', '«abc»' ]",
+		"(b'cookie', b'«a=b»')", "bob:«Zq9hunter30»@tcp(db:3306)/app", "open bob:«p@s:s»@unix(/a.sock)/app",
+		"mysql://bob:«abc»@tcp(db)/app",
+		"bob:«abc»@/app", "auth=('bob', '«Zq9hunter39»')", `HTTPBasicAuth("bob", "«a b»")`, "smtp.login('bob', '«abc»')",
+		"密码：«Zq9hunter34»", "数据库密码: «abc»，请重试", "password：«abc»", `{"密钥": "«abc»"}`, "Пароль: «abc»",
+		"password:\n  «Zq9hunter21»\nport: 1", "db:\r\n  password:\r\n    «correct horse»\r\n  port: 1", "token:\n\t«abc»",
+		"password:\n  «one\n  two»\nport: 1", "\"password\":\n  \"«abc»\",\n  \"port\": 1", "login with password:\n  «Zq9hunter21»",
+		"pass:\n  «Zq9hunter21»",
+		"password: «correct horse Zq9hunter22»\nport: 1", "a:\n  - passphrase: «it is Zq9hunter22»\r\n", "db_password: «basic horse 9»",
+		`{"log":"a\npassword: «correct horse 9»","n":1}`,
+
 		pemLine("BEGIN") + "\n«" + fake(64) + "\nFake==»\n" + pemLine("END") + "\ndone",
 		pemLine("BEGIN") + "\n«" + fake(64) + "\n" + fake(30) + "»",
 		"«" + fake(64) + "\nFake==»\n" + pemLine("END"),
@@ -91,6 +107,13 @@ var ordinary = []string{
 	"/etc/passwd:12: bad line", "secret_inline: OPENAI_API_KEY is written here", "expected " + pemLine("BEGIN") + " here",
 	"refresh-token: 3 runs failed", "rotate-secret: failed (auth)", "time to first token: 512ms",
 	"cannot get token: server went away",
+	"pass: 12", "tests pass: true", "PASS: TestFoo", "--- PASS: TestX (0.1s)", "--- PASS: TestBase64Encoding (0.1s)", "PASS: sha256.sh",
+	"pass: 1m30.5s", "first pass: done", `{"pass":"12/15"}`, "BYPASS=cache1 SSH_ASKPASS=ksshaskpass", "sshpass: cannot run ssh",
+	"No API key provided: set one", "token used: 512", "the token is: expired", "openclaw config set gateway.auth.token <token>",
+	"aws configure set region eu-west-1", "set OPENAI_API_KEY before running", "[(b'host', b'db1')]", "required: ['token', 'channel']",
+	"bob@tcp(db:3306)/app", "auth=('bob', password)", "密码：错误", "密码：****", "令牌: expired",
+	"password:\n  file: /run/a\nport: 1", "db:\n  password:\n  port 1", "credentials:\n  - name: a", "password:\n  is required",
+	"password:\n  ${PASSWORD}", "Enter password:\n  Sorry, try again.", "password: must be 8 characters long", "password: ${A} # see 12",
 }
 
 func TestMaskHidesTheUsualShapes(t *testing.T) {
@@ -181,6 +204,7 @@ func TestMaskEndsOnLongRepetitiveText(t *testing.T) {
 		"token=/", `token="`, "token:[", "token: |\n ", "password: is ", "--token ", "sk-", "://a:b",
 		"-u a", `\`, "%25", "\x1b]", "a", " ", "eyJ",
 		pemLine("BEGIN"), "cookie: a", "mysql ", "aaaaaaab…",
+		"password:\n ", "password: is\n", "pass: ", "- ", "a:", "a:b@tcp(", "('token', '", "auth=('", "密码：", "token is: ", "a_key ",
 	} {
 		text := strings.Repeat(unit, 256<<10/len(unit)) + "\nhunter22"
 		if got := secret.Mask(text, "hunter22", "aaaaaaaaaaaac"); strings.Contains(got, "hunter22") {
@@ -192,10 +216,11 @@ func TestMaskEndsOnLongRepetitiveText(t *testing.T) {
 func TestTextIsCutOnlyOnceItIsMasked(t *testing.T) {
 	text := " \x1b[31mfailed\x1b[0m\a\nwith hunter22-and-more\n"
 	for got, want := range map[string]string{
-		secret.Excerpt(text, 18, "hunter22-and-more"): "failed\ufffd\nwith [sec…",
-		secret.Line(text, 18, "hunter22-and-more"):    "failed\ufffd with [sec…",
-		secret.Line(text, 99):                         "failed\ufffd with hunter22-and-more",
-		secret.Line("run --token\nabc", 99):           "run --token [secret]",
+		secret.Excerpt(text, 18, "hunter22-and-more"):     "failed\ufffd\nwith [sec…",
+		secret.Line(text, 18, "hunter22-and-more"):        "failed\ufffd with [sec…",
+		secret.Line(text, 99):                             "failed\ufffd with hunter22-and-more",
+		secret.Line("password: my horse 9\nno route", 99): "password: [secret] no route",
+		secret.Line("run --token\nabc", 99):               "run --token [secret]",
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)

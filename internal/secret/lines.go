@@ -22,9 +22,10 @@ func Lines(lines []string, known ...Value) []string {
 	return masked
 }
 
-// unfinished is the end of a text whose next lines may go on with a secret: a private key, or a YAML block.
+// unfinished is the end of a text whose next lines may go on with a secret: a private key, a YAML block, or a value under its name.
 var unfinished = pattern.New(`(?m:^)[^\n]*(?:` + keyBegins + `\s*(?:` + keyLines + `\s*)?(?:\S{1,15}\s*)?` +
-	`|: [|>][+-]?\s*(?:\n [^\n]*)*\n)$`)
+	`|: [|>][+-]?\s*(?:\n [^\n]*)*\n` +
+	`|(?i:pass\w*|pwd?|token|secret|keys?|credentials?|auth\w*|webhook\w*|pat|dsn)["']?[:：][ \t]*(?:\r|\r?\n(?:[ \t][^\n]*[\r\n])*))$`)
 
 // longestBlock bounds how much is held back for that.
 const longestBlock = 16 << 10

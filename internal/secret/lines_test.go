@@ -9,7 +9,7 @@ import (
 
 func TestAStreamIsMaskedWhereverItBreaks(t *testing.T) {
 	text := "one hunter22\n" + pemLine("BEGIN") + "\n" + fake(64) + "\nFake==\n" + pemLine("END") +
-		"\ntoken: |\n  abc\n  def\nlast \x1b[1mtoken=abc"
+		"\ntoken: |\n  abc\n  def\ndb:\n  password:\r\n    abc\n    def\nlast \x1b[1mtoken=abc"
 	want := secret.Mask(text, "hunter22")
 	for at := range len(text) {
 		stream := secret.Stream{Known: []secret.Value{"hunter22"}}
@@ -21,6 +21,13 @@ func TestAStreamIsMaskedWhereverItBreaks(t *testing.T) {
 
 func TestAStreamHoldsNoWholeOrdinaryLine(t *testing.T) {
 	if got := new(secret.Stream).Next("one\n50%\rtw"); got != "one\n50%\r" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAStreamHoldsNoOrdinaryHeading(t *testing.T) {
+	const text = "Traceback:\n  one\n"
+	if got := new(secret.Stream).Next(text); got != text {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1,7 +1,6 @@
 package secret
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -24,15 +23,19 @@ var (
 	tokenEndings    = []string{
 		"token", "secret", "credential", "credentials", "authorization", "webhook", "webhookurl", "apikey", "apikeys", "accesskey",
 		"privatekey", "secretkey", "signingkey", "encryptkey", "encryptionkey", "masterkey", "accountkey", "authkey", "appkey",
+		"basicauth", "sentrydsn",
 	}
 )
 
 // Whole words of names.
 const (
 	shortPasswordWords = " pass pwd pw "
-	shortTokenWords    = " key pat "
-	doubtfulWords      = " auth jwt sig signature cookie sid sessionid dsn "
-	secretWords        = " token secret password apikey key "
+	// otherPassWords end as DBPASS does, and mean something else.
+	otherPassWords = " bypass compass encompass surpass trespass overpass underpass lowpass highpass bandpass multipass onepass " +
+		"twopass firstpass subpass renderpass xpass nopass askpass getpass gopass keepass lastpass oldpwd "
+	shortTokenWords = " key pat "
+	doubtfulWords   = " auth jwt sig signature cookie sid sessionid dsn "
+	secretWords     = " token secret password apikey key "
 	// A name that has one of harmlessWords before its "key", or after its secret word, is about something else.
 	harmlessWords = " public pub session idempotency cache sort partition primary foreign object routing config host " +
 		"id name file path dir url uri env type count limit hash fingerprint at expires "
@@ -49,8 +52,9 @@ func kindOf(name string) nameKind {
 	joined, last := strings.Join(words, ""), words[len(words)-1]
 	ends := func(ending string) bool { return strings.HasSuffix(joined, ending) }
 	qualified := len(words) > 1
+	runTogether := !listed(last, shortPasswordWords) && name == strings.ToUpper(name)
 	switch {
-	case slices.ContainsFunc(passwordEndings, ends), listed(last, shortPasswordWords) && (qualified || name[0] == '-'):
+	case slices.ContainsFunc(passwordEndings, ends), isShortForPassword(last) && (qualified || runTogether || name[0] == '-'):
 		return passwordName
 	case slices.ContainsFunc(tokenEndings, ends):
 		return tokenName
@@ -58,12 +62,25 @@ func kindOf(name string) nameKind {
 		return ordinaryName
 	case listed(last, shortTokenWords) && qualified && isOneOf(separatorBefore(name, last), "_-"):
 		return tokenName
-	case listed(last, shortPasswordWords), listed(last, shortTokenWords), listed(last, doubtfulWords):
+	case isShortForPassword(last), listed(last, shortTokenWords), listed(last, doubtfulWords):
 		return doubtfulName
 	case slices.ContainsFunc(words, func(word string) bool { return listed(word, secretWords) }):
 		return doubtfulName
 	}
 	return ordinaryName
+}
+
+// isShortForPassword reports whether word, in lower case, is one such as "pass" or "dbpass".
+func isShortForPassword(word string) bool {
+	return word == "pw" || (strings.HasSuffix(word, "pass") || strings.HasSuffix(word, "pwd")) && !listed(word, otherPassWords)
+}
+
+func lastWord(name string) string {
+	words := wordsOf(name)
+	if len(words) == 0 {
+		return ""
+	}
+	return words[len(words)-1]
 }
 
 // wordsOf splits a name at its separators, its digits and its humps, in lower case.
@@ -83,35 +100,4 @@ func wordsOf(name string) (words []string) {
 func separatorBefore(name, last string) byte {
 	lower := strings.ToLower(name)
 	return lower[max(strings.LastIndex(lower, last)-1, 0)]
-}
-
-// InEnvironment returns the credentials among variables, given as NAME=VALUE: the values of those
-// with secret-like names, unless they are switches or paths, and the passwords in URLs.
-func InEnvironment(env []string) (found []Value) {
-	for _, pair := range env {
-		name, value, _ := strings.Cut(pair, "=")
-		if kind := kindOf(name); kind >= tokenName && !isStandIn(value) || kind == doubtfulName && looksRandom(value) {
-			found = append(found, Value(value))
-		}
-		if address, err := url.Parse(value); err == nil && address.User != nil {
-			// A password that is its user's or its scheme's name, as "postgres" often is, would hide only ordinary words.
-			if password, _ := address.User.Password(); !slices.Contains([]string{"", address.User.Username(), address.Scheme}, password) {
-				found = append(found, Value(password))
-			}
-		}
-	}
-	return found
-}
-
-// InCommand returns the values of the flags and variables in a command line that have secret-like names.
-func InCommand(argv []string) []Value {
-	var pairs []string
-	for i, word := range argv {
-		if strings.Contains(word, "=") {
-			pairs = append(pairs, word)
-		} else if strings.HasPrefix(word, "-") && i+1 < len(argv) && !strings.HasPrefix(argv[i+1], "-") {
-			pairs = append(pairs, word+"="+argv[i+1])
-		}
-	}
-	return InEnvironment(pairs)
 }

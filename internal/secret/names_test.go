@@ -40,3 +40,41 @@ func TestInCommand(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestInEnvironmentReadsRunTogetherNamesAndLogins(t *testing.T) {
+	for pair, printed := range map[string]string{
+		"DBPASS=swordfish": "swordfish", "SMTPPASS=swordfish": "swordfish", "PASS=hunter2": "hunter2", "dbpwd=hunter2": "hunter2",
+		"BASIC_AUTH=bob:swordfish": "swordfish", "BASIC_AUTH=swordfish": "swordfish", "PROXY_AUTH=bob:swordfish": "bob:swordfish",
+		"REDIS_AUTH=hunter2": "hunter2", "DB_DSN=bob:swordfish@tcp(db)/app": "swordfish",
+		"SENTRY_DSN=https://abc@example.net/1": "https://abc@example.net/1", "SENTRY_DSN=https://" + fake(32) + "@example.net/1": fake(32),
+	} {
+		if got := secret.Mask(printed, secret.InEnvironment([]string{pair})...); got != "[secret]" {
+			t.Errorf("with %s, %q is left", pair, got)
+		}
+	}
+	for pair := range strings.FieldsSeq(`BYPASS=cache1 COMPASS=north1 SSH_AUTH_SOCK=/tmp/a1 SSH_ASKPASS=ksshaskpass AUTH=none AUTH=oauth2
+		BASIC_AUTH=false --auth=trusted-proxy USE_AUTH=https://example.net/v1 OLDPWD=work12 DB_DSN=sqlite3:a.db`) {
+		if len(secret.InEnvironment([]string{pair})) > 0 {
+			t.Errorf("%s is taken for a secret", pair)
+		}
+	}
+}
+
+func TestInCommandReadsScripts(t *testing.T) {
+	for _, argv := range [][]string{
+		{"env", "API_TOKEN=Zq9prefix1", "sh", "-c", "./job now"},
+		{"sh", "-c", "API_TOKEN=Zq9prefix1 ./job"},
+		{"sh", "-c", "API_TOKEN=Zq9prefix1;./job"},
+		{"bash", "-lc", `cd /a && export A=1 API_TOKEN="Zq9prefix1"; ./job now`},
+		{"sh", "-c", `ssh host "./job --token 'Zq9prefix1' now"`},
+		{"env", "API_TOKEN=Zq9prefix1", "API_KEY=open sesame", "./job"},
+	} {
+		const readable = " ./job cannot open now"
+		if got := secret.Mask("Zq9prefix1"+readable, secret.InCommand(argv)...); got != "[secret]"+readable {
+			t.Errorf("with %q, got %q", argv, got)
+		}
+	}
+	if known := secret.InCommand([]string{"sh", "-c", `API_TOKEN=$TOKEN DB_PASS="$(cat /a)" MODE=fast1 ./job`}); len(known) > 0 {
+		t.Errorf("found %d secrets in a script that has none", len(known))
+	}
+}

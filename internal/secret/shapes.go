@@ -24,7 +24,14 @@ const (
 	userFlag  = `(?:^|[\s"'])(?:-[a-zA-Z]*[uU][ ]+|-[uU]|--(?:proxy-)?user[= ]*)(?:["'], *)?`
 	user      = `(?:[a-zA-Z_][\w.@-]*|\d+[a-zA-Z][\w.@-]*)?`
 	cookie    = `[\w.%-]+=(?:"[^"\s,}]+"|[^\s;"'\\]*)`
+	// literal is a string in Python or JavaScript, and lastLiteral is one after a comma, with its inside as a group.
+	literal       = `b?(?:"[^"\n]*"|'[^'\n]*')`
+	lastLiteral   = `,\s*b?(?:"([^"\n]+)"|'([^'\n]+)')\s*`
+	mysqlPassword = `:(/?[^\s"'/][^\s"']*)@(?:tcp[46]?\(|unix\(|/\w)`
 )
+
+// foreignNames are "password", "key" and "token" in other languages.
+var foreignNames = clues("密码", "密碼", "口令", "密钥", "密鑰", "秘钥", "令牌", "パスワード", "비밀번호", "пароль", "passwort", "contraseña")
 
 func clues(words ...string) []string { return words }
 
@@ -40,12 +47,28 @@ var shapes = []shape{
 
 	// Addresses.
 	{clues: clues("@"), pattern: pattern.New(`://(?:[^/\s:"'\[]*:(?:([^\s/"']+)|([^\s"'@\d/][^\s"'@]*))|([\w-]{20,}))@`)},
+	{clues: clues("@tcp", "@unix", "@/"), pattern: pattern.New(`\w` + mysqlPassword)},
 	{clues: clues("hook"), pattern: pattern.New(`(?:/api/(?:v\d+/)?webhooks/|hooks\.slack\.com/|/bot/v2/hook/)([\w/-]+)`)},
 	{clues: clues("hc-ping"), pattern: pattern.New(`hc-ping\.com/([\w/-]+)`)},
 
 	// Headers.
 	{clues: clues("bearer"), pattern: pattern.New(`(?i)\bbearer[ \t]+([\w.~+/=-]{7,}[\w=])`), holds: isNoWord},
 	{clues: clues("cookie"), pattern: pattern.New(`(?i)cookie["']?[ \t]*[:=][ \t]*["'\[]?(` + cookie + `(?:; *` + cookie + `)*)`)},
+
+	// Pairs of a name and its value, or of a user and a password. Square brackets more often hold a list of names.
+	{clues: clues(`('`, `("`, `(b'`, `(b"`), pattern: pattern.New(`\(b?["'](\w[\w-]*)["']` + lastLiteral + `\)`), holds: isSecretHeader},
+	{clues: clues(`',`, `",`), pattern: pattern.New(`\[\s*b?["'](\w+-[\w-]+|[Aa]uthorization)["']` + lastLiteral + `\]`), holds: Named},
+	{
+		clues:   clues("auth", "login("),
+		pattern: pattern.New(`(?i:auth["']? ?[=:]? ?|login)\(\s*(?:` + literal + `|\w+)` + lastLiteral + `\)`),
+	},
+
+	// Names in other languages. A value is in ASCII, as a remark in most of them is not.
+	{
+		clues:   foreignNames,
+		pattern: pattern.New(`(?i:` + strings.Join(foreignNames, "|") + `)["']?[ \t]*[:：=][ \t]*["'“「]?([!#-&(-~]+)`),
+		holds:   isNoRemark,
+	},
 
 	// Commands.
 	{
@@ -65,6 +88,10 @@ var shapes = []shape{
 }
 
 func isNoWord(text string) bool { return !isPlainWord(text) }
+
+func isNoRemark(text string) bool { return !isStandIn(text) && !listed(text, proseWords) }
+
+func isSecretHeader(name string) bool { return Named(name) || lastWord(name) == "cookie" }
 
 func isMixed(text string) bool { return hasAny(text, isDigit) && hasAny(text, isLetter) }
 

@@ -10,6 +10,8 @@ import (
 const (
 	// shortestRandom is the length from which letters mixed with digits are unlikely to be a word.
 	shortestRandom = 16
+	// shortestPassword is the same for a value whose name suggests a password.
+	shortestPassword = 7
 
 	switchWords = " true false yes no on off none null nil undefined unset empty redacted hidden "
 	// proseWords begin what an error says about a credential, where the credential itself could stand.
@@ -24,6 +26,8 @@ const (
 
 var (
 	path        = pattern.New(`^(?:(?:~|\.\.?)/|/(?:[a-z0-9._-]+|Users|Library|Volumes|Applications)(?:/|$))[^+=]*$`)
+	measure     = pattern.New(`^(?:\d[\d.,:/%+-]*(?:[nµm]?s|[hmTZ])?)+$`)
+	testName    = pattern.New(`^(?:[Tt]est|Example|Fuzz|Benchmark)|^[\w/-]+\.[a-z]{1,4}$`)
 	placeholder = pattern.New(`^(?:\$[A-Z_][A-Z0-9_]*$|\$[{(]|\{\{|<[A-Za-z _-]+>?$)`)
 )
 
@@ -43,6 +47,12 @@ func isStandIn(value string) bool {
 func looksRandom(value string) bool {
 	isKeyPart := func(c byte) bool { return isNamePart(c) || isOneOf(c, "+/=~%") }
 	return len(value) >= shortestRandom && hasOnly(value, isKeyPart) && isMixed(value) && !isStandIn(value)
+}
+
+// looksLikePassword reports whether word could be a password that a person made up, and is no number, time or word.
+func looksLikePassword(word string) bool {
+	return len(word) >= shortestPassword && isMixed(word) && !strings.ContainsAny(word, blanks) &&
+		!isStandIn(word) && !measure.MatchString(word)
 }
 
 // isPlainWord reports whether word is spelt as one in a sentence is.

@@ -89,11 +89,13 @@ func jobDrills() []drillRow {
 			},
 			mend: func(s *site) { must(s.t, os.Remove(s.home.path("idle"))) },
 		}, {
-			name: "job's output deleted", alert: "output_missing",
+			name: "job's output only touched", alert: "output_missing",
 			open: func(s *site) { s.openForJobs(briefJob("")); runBrief(s) },
 			play: func(s *site, faulty bool) {
-				if must(s.t, os.Link(s.home.path("brief.md"), s.home.path("copy.md"))); faulty {
-					must(s.t, os.Remove(s.home.path("brief.md")))
+				if faulty {
+					s.runJob("touch brief.md").exits(1)
+				} else {
+					must(s.t, os.Remove(s.home.path("brief.md"))) // its next stage takes it
 				}
 			},
 			mend: runBrief,

@@ -111,6 +111,7 @@ func TestWhatOnlyTheKernelCanTell(t *testing.T) {
 		"given another time":        {oldFile, "touch -t 202101010000 f", "no_output"},
 		"the same bytes, and read":  {oldFile, "echo x >f; read x <f", "ok"},
 		"copied with its old times": {oldFile + "; cp -p f g", "cp -p g f", "ok"},
+		"the same, with a newline":  {"printf x >f", "echo x >f", "ok"},
 		"moved on":                  {"mkdir next", "echo x >f; mv f next", "weak"},
 		"read and removed":          {"", "echo x >f; cat f; rm f", "weak"},
 	} {

@@ -87,6 +87,10 @@ func (b *Baseline) output(path string, seen activity, end time.Time) Finding {
 	}
 	offset := appendedAt(before, now)
 	content, err := startOfContent(path, offset)
+	if len(content) == 0 && offset > 0 && (seen.written || before.Inode != now.inode) { // it was written afresh, and ends in more space
+		offset = 0
+		content, err = startOfContent(path, offset)
+	}
 	blank, holds := " is empty", " holds"
 	if offset > 0 {
 		blank, holds = " gained no content", " gained"

@@ -157,7 +157,7 @@ func resetTime(line string) string {
 func linesOf(text string) []string {
 	lines := strings.FieldsFunc(colours.ReplaceAllString(text, ""), func(r rune) bool { return r == '\r' || r == '\n' })
 	for i, line := range lines {
-		lines[i] = strings.Trim(line, blankBytes)
+		lines[i] = strings.Trim(strings.ReplaceAll(line, "\u00a0", " "), blankBytes)
 	}
 	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 }

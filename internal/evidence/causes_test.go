@@ -56,6 +56,7 @@ func TestTextThatIsOnlyAnError(t *testing.T) {
 		"Not logged in · Please run /login\n":                                                          "auth",
 		"\x1b[31mInvalid API key · Fix external API key\x1b[0m\r\n":                                    "auth",
 		"Not logged in.\nPlease run /login\n":                                                          "auth",
+		"Not\u00a0logged in":                                                                           "auth",
 		"Error: Not logged in":                                                                         "auth",
 		"You've hit your weekly limit · resets Jan 3, 2027, 4am (UTC)":                                 "usage_limit",
 		"You’re out of usage credits · resets 7am (UTC)":                                               "usage_limit",

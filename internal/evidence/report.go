@@ -17,7 +17,7 @@ var (
 		`Exception in thread |thread '.*' .*panicked|Segmentation fault|Killed$|` +
 		`\S+: (?:line )?\d+: \S+: (?:command )?not found$)`)
 	failedWord = pattern.New(`(?i)^(?:err(?:or|ored)?|fail(?:s|ed|ure)?|fatal|critical|panic|exception|timeout|timed[ _-]?out|` +
-		`aborted|cancell?ed|denied|unauthori[sz]ed|forbidden)$`)
+		`aborted|cancell?ed|denied|unauthori[sz]ed|forbidden)[.!]?$`)
 	goodWord    = pattern.New(`(?i)^(?:true|ok|success(?:ful)?|succeeded|done|completed?|finished|2\d\d)$`)
 	startedWord = pattern.New(`(?i)^(?:start(?:ed|ing)?|begin|in[ _-]?progress)$`)
 )

@@ -58,6 +58,7 @@ func TestFinalResult(t *testing.T) {
 		"a list of failures":          {`[{"status":"failed"}]`, "error_result"},
 		"a list that reports a 404":   {`[{"status":200},{"status":404}]`, `=[{"status":200},{"status":404}]`},
 		"status fail":                 {`{"Status":"FAIL"}`, "error_result"},
+		"status as a sentence":        {`{"status":"Failed."}`, "error_result"},
 		"status 500":                  {`{"status":500}`, "error_result"},
 		"status code as text":         {`{"statusCode":"503"}`, "error_result"},
 		"level error":                 {`{"level":"error"}`, "error_result"},

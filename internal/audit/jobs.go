@@ -123,24 +123,13 @@ func (a Auditor) jobFacts(ctx context.Context, lines []record.JobStatus) ([]*job
 
 // runsOf returns a job's runs that reach into the time covered, and its slots that have no record, newest first.
 func (a Auditor) runsOf(ctx context.Context, f *jobFacts, watch record.JobWatch, from, now time.Time) ([]record.Run, error) {
-	filter := store.RunFilter{Job: f.line.Name, Source: f.line.Source, From: from.Add(-jobs.Longest(f.entry, f.history))}
-	for _, run := range f.running {
-		if run.StartedAt.Before(filter.From) {
-			filter.From = run.StartedAt
-		}
-	}
+	filter := store.RunFilter{Job: f.line.Name, Source: f.line.Source, From: jobs.EarliestStart(f.entry, f.history, f.running, from)}
 	runs, err := jobs.Runs(ctx, a.Store, jobs.NewJournal(a.Home), filter)
 	if err != nil {
 		return nil, err
 	}
 	if !f.entry.Slots().IsZero() {
-		// A run that the store has salvaged no longer names its slot, but has the slot's id.
-		ids := make(map[string]bool, len(runs))
-		for _, run := range runs {
-			ids[run.ID] = true
-		}
-		unrecorded := jobs.Unrecorded(f.entry, watch, runs, from, now)
-		runs = append(runs, slices.DeleteFunc(unrecorded, func(r record.Run) bool { return ids[r.ID] })...)
+		runs = append(runs, jobs.Unrecorded(f.entry, watch, runs, from, now)...)
 	}
 	runs = slices.DeleteFunc(runs, func(r record.Run) bool {
 		markedRunning := slices.ContainsFunc(f.running, func(running record.Run) bool { return running.ID == r.ID })

@@ -229,7 +229,10 @@ func (e *Expect) check(c checker) {
 }
 
 func checkContains(c checker, expr string) {
-	if err := CheckContains(expr); err != nil && c.has("contains") {
+	if !c.has("contains") {
+		return
+	}
+	if err := CheckContains(expr); err != nil {
 		c.fail("contains", "%v", err)
 	}
 }

@@ -42,16 +42,21 @@ func readReport(value []byte) (r report) {
 // reportResult judges the object that a script printed last.
 func reportResult(value []byte, stderr string) Result {
 	r := readReport(value)
-	switch {
-	case r.namesError() || r.failed() || hasContent(readReport(r.Result).Error):
+	if r.namesError() || r.failed() || hasContent(readReport(r.Result).Error) {
 		return reportedError(messageOf(value))
-	case r.progress() && crashIn(stderr) != "":
-		return reportedError(crashIn(stderr))
-	case startedWord.MatchString(textOf(r.Status)) && !r.affirms():
+	}
+	if r.progress() {
+		if crash := crashIn(stderr); crash != "" {
+			return reportedError(crash)
+		}
+	}
+	if startedWord.MatchString(textOf(r.Status)) && !r.affirms() {
 		return unusable("its last JSON says only that it has started")
-	case textOf(r.Result) != "":
-		return answer(textOf(r.Result))
-	case r.Result != nil && !carriesData(value) && (string(r.Result) != "null" || !r.affirms()):
+	}
+	if result := textOf(r.Result); result != "" {
+		return answer(result)
+	}
+	if r.Result != nil && !carriesData(value) && (string(r.Result) != "null" || !r.affirms()) {
 		return answer("")
 	}
 	return answer(textOf(value))

@@ -17,8 +17,11 @@ func Unrecorded(job config.Job, watch record.JobWatch, runs []record.Run, from, 
 		return nil // since when it has had this schedule is unknown
 	}
 	recorded := make(map[int64]bool, len(runs))
+	// A run that the store has salvaged no longer names its slot, but has the slot's id.
+	ids := make(map[string]bool, len(runs))
 	for _, r := range runs {
 		recorded[r.Slot.Unix()] = true
+		ids[r.ID] = true
 	}
 	var owed []record.Run
 	if job.External {
@@ -34,5 +37,5 @@ func Unrecorded(job config.Job, watch record.JobWatch, runs []record.Run, from, 
 			}
 		}
 	}
-	return slices.DeleteFunc(owed, func(r record.Run) bool { return recorded[r.Slot.Unix()] || r.Slot.Before(from) })
+	return slices.DeleteFunc(owed, func(r record.Run) bool { return recorded[r.Slot.Unix()] || ids[r.ID] || r.Slot.Before(from) })
 }

@@ -18,9 +18,17 @@ func overrunAfter(history record.JobSummary) time.Duration {
 	return max(longRun, 2*history.Usual())
 }
 
-// Longest is how long a run of the job can be taken to have lasted at most.
-func Longest(job config.Job, history record.JobSummary) time.Duration {
-	return max(job.Timeout.Duration, longRun, history.Worst(), history.LastEnded.Sub(history.LastStarted))
+// EarliestStart is how early a run of the job can be taken to have started, if it reaches past a moment.
+// running holds the job's own runs that have not ended.
+func EarliestStart(job config.Job, history record.JobSummary, running []record.Run, past time.Time) time.Time {
+	longest := max(job.Timeout.Duration, longRun, history.Worst(), history.LastEnded.Sub(history.LastStarted))
+	earliest := past.Add(-longest)
+	for _, run := range running {
+		if run.StartedAt.Before(earliest) {
+			earliest = run.StartedAt
+		}
+	}
+	return earliest
 }
 
 // overrunFault reports a run with no timeout that has gone on too long. Time before awake was spent asleep, and does not count.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -158,13 +159,9 @@ func (s *Scheduler) plan(ctx context.Context, job config.Job, now time.Time) (sl
 func (s *Scheduler) runsPast(ctx context.Context, job config.Job, moment time.Time) ([]record.Run, error) {
 	history, historyErr := s.store.JobSummary(ctx, record.SourceClawsup, job.Name)
 	running, runningErr := s.store.RunningRuns(ctx)
-	filter := store.RunFilter{Job: job.Name, Source: record.SourceClawsup, From: moment.Add(-Longest(job, history) - earlyStart)}
-	for _, run := range running {
-		if run.Job == job.Name && run.StartedAt.Before(filter.From) {
-			filter.From = run.StartedAt
-		}
-	}
-	runs, err := Runs(ctx, s.store, s.journal, filter)
+	running = slices.DeleteFunc(running, func(r record.Run) bool { return r.Job != job.Name })
+	from := EarliestStart(job, history, running, moment.Add(-earlyStart))
+	runs, err := Runs(ctx, s.store, s.journal, store.RunFilter{Job: job.Name, Source: record.SourceClawsup, From: from})
 	return runs, errors.Join(historyErr, runningErr, err)
 }
 

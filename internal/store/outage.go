@@ -22,6 +22,12 @@ func Unusable(err error) bool {
 	return errors.Is(err, ErrCorrupt)
 }
 
+// Busy reports whether err means only that others kept the store locked, so that waiting may help.
+func Busy(err error) bool {
+	fault, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (fault.Code()&0xff == sqlite3.SQLITE_BUSY || fault.Code()&0xff == sqlite3.SQLITE_PROTOCOL)
+}
+
 // OpenUnusable returns the store that Open has found Unusable, for a daemon
 // that must run all the same. Expect errors from it until Mend succeeds.
 func OpenUnusable(path string) (*Store, error) {

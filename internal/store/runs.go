@@ -28,6 +28,14 @@ type RunFilter struct {
 	Limit    int
 }
 
+// Selects reports whether f would select a run that is not in the store. It leaves Limit to the caller.
+func (f RunFilter) Selects(run record.Run) bool {
+	return (f.Job == "" || f.Job == run.Job) &&
+		(f.Source == "" || f.Source == run.Source) &&
+		!run.StartedAt.Before(f.From) &&
+		(f.To.IsZero() || run.StartedAt.Before(f.To))
+}
+
 // AddRun records a run, finished or running, unless one with its id is there.
 // A run that did start takes the place of a slot wrongly recorded as missed.
 // A finished run is counted in the metrics and in its job's summary.

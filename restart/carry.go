@@ -176,7 +176,7 @@ func (j *job) report(tx *store.Tx, serving bool) error {
 		return nil
 	}
 	if j.Outcome != record.RestartFailed {
-		return j.o.Book().Resolve(tx, incident.RestartFailed, subjectServing, "a later restart went through", time.Now())
+		return j.o.Incidents().Resolve(tx, incident.RestartFailed, subjectServing, "a later restart went through", time.Now())
 	}
 	r := incident.Report{
 		Subject: SubjectDown, State: j.ID, Evidence: lastWords(j.Restart),
@@ -187,5 +187,5 @@ func (j *job) report(tx *store.Tx, serving bool) error {
 	if serving {
 		r.Subject = subjectServing
 	}
-	return j.o.Book().Raise(tx, incident.RestartFailed, r, time.Now())
+	return j.o.Incidents().Raise(tx, incident.RestartFailed, r, time.Now())
 }

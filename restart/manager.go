@@ -33,8 +33,8 @@ type Options struct {
 	Dir    string
 	Config func() *config.Config
 	// Find looks for the gateway afresh.
-	Find func(context.Context) (Gateway, error)
-	Book func() incident.Book
+	Find      func(context.Context) (Gateway, error)
+	Incidents func() incident.Tracker
 	// Tell reaches the owner even when the store has failed.
 	Tell func(context.Context, record.Note)
 	// Moved is called when Progress has changed, and Back when a new gateway has been verified.

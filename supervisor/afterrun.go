@@ -28,7 +28,7 @@ func AfterRun(ctx context.Context, options Options, cfg *config.Config, st *stor
 	if err != nil {
 		return err
 	}
-	if err := Book(options.Home, cfg).TellUnreadable(ctx, st, time.Now()); err != nil {
+	if err := Tracker(options.Home, cfg).TellUnreadable(ctx, st, time.Now()); err != nil {
 		return err
 	}
 	if outbox, err := st.Outbox(ctx, time.Now()); err != nil || outbox.Pending == 0 {
@@ -52,5 +52,5 @@ func AfterRun(ctx context.Context, options Options, cfg *config.Config, st *stor
 
 func lookAtJobs(ctx context.Context, home config.Home, cfg *config.Config, st *store.Store) error {
 	now := time.Now()
-	return jobs.NewWatchdog(home, st, jobs.NewJournal(home)).Look(ctx, cfg, Book(home, cfg).Setter(ctx, st, now), now)
+	return jobs.NewWatchdog(home, st, jobs.NewJournal(home)).Look(ctx, cfg, Tracker(home, cfg).Setter(ctx, st, now), now)
 }

@@ -18,9 +18,9 @@ import (
 // incidentTick bounds how long a change that another process made, and did not announce, goes unseen.
 const incidentTick = 15 * time.Second
 
-// Book returns the book in which a command raises and resolves incidents.
-func Book(home config.Home, cfg *config.Config) incident.Book {
-	return incident.NewBook(notify.NewRoutes(cfg), where(home))
+// Tracker returns the book in which a command raises and resolves incidents.
+func Tracker(home config.Home, cfg *config.Config) incident.Tracker {
+	return incident.NewTracker(notify.NewRoutes(cfg), where(home))
 }
 
 // where names this clawsup in a message.
@@ -29,8 +29,8 @@ func where(home config.Home) string {
 	return host + ", profile " + cmp.Or(home.Profile, "default")
 }
 
-func (d *daemon) book() incident.Book   { return Book(d.Home, d.config.get()) }
-func (d *daemon) routes() notify.Routes { return notify.NewRoutes(d.config.get()) }
+func (d *daemon) book() incident.Tracker { return Tracker(d.Home, d.config.get()) }
+func (d *daemon) routes() notify.Routes  { return notify.NewRoutes(d.config.get()) }
 
 // report records whether a problem is present, even when the store has failed.
 // Call it on every observation, but never inside a transaction.

@@ -110,7 +110,7 @@ func auditFailure(err error) incident.Report {
 }
 
 func (d *daemon) auditor(cfg *config.Config) audit.Auditor {
-	return audit.Auditor{Home: d.Home, Config: cfg, Store: d.store, Book: Book(d.Home, cfg), Mask: d.mask}
+	return audit.Auditor{Home: d.Home, Config: cfg, Store: d.store, Incidents: Tracker(d.Home, cfg), Mask: d.mask}
 }
 
 // scene leaves out OpenClaw's validator, so that an audit starts no Node process.
@@ -137,7 +137,7 @@ func Audit(ctx context.Context, options Options, cfg *config.Config, st *store.S
 	}
 	if err != nil {
 		// If the store cannot take the incident either, the caller's error is all that there is.
-		_ = auditor.Book.Set(ctx, st, incident.AuditFailed, true, auditFailure(err), time.Now())
+		_ = auditor.Incidents.Set(ctx, st, incident.AuditFailed, true, auditFailure(err), time.Now())
 	}
 	sending, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

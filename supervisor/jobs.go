@@ -116,7 +116,7 @@ func (k *jobKeeper) awaitNews(ctx context.Context, h *heartbeat, changed, reload
 		case <-time.After(onTheSecond(time.Now(), jobTick)):
 		}
 		k.looking.Lock()
-		stirred = k.watchdog.Stirred(time.Now())
+		stirred = k.watchdog.NeedsCheck(time.Now())
 		k.looking.Unlock()
 	}
 }

@@ -26,12 +26,12 @@ func (d *daemon) restartPart() part {
 			}
 			return guarded{g, d.Foreground}, nil
 		},
-		Book:  d.book,
-		Tell:  func(ctx context.Context, note record.Note) { d.reporter.Tell(ctx, note) },
-		Moved: d.nudgeWatch,
-		Back:  func() { d.sender.RetryGateway() },
-		Beat:  func() { running.beat() },
-		Fault: d.fault,
+		Incidents: d.book,
+		Tell:      func(ctx context.Context, note record.Note) { d.reporter.Tell(ctx, note) },
+		Moved:     d.nudgeWatch,
+		Back:      func() { d.sender.RetryGateway() },
+		Beat:      func() { running.beat() },
+		Fault:     d.fault,
 	})
 	run := func(ctx context.Context, h *heartbeat) error {
 		running = h

@@ -23,7 +23,7 @@ func TestSabotageIsCaught(t *testing.T) {
 		{1, "the closing message is not queued", "supervisor", []edit{{"restart/carry.go", "j.write(tx, owed...), j.report", "j.write(tx), j.report"}}},
 		{2, "exit 0 counts as evidence", "internal/jobs", []edit{{"internal/jobs/verdict.go", "case lacking:", "case false:"}}},
 		{2, "a slot is run twice", "internal/jobs", []edit{{"internal/jobs/wrapper.go", "case !added:", "case !added && false:"}}},
-		{3, "alerts go only through the gateway", "supervisor", []edit{{"internal/incident/book.go", "m.Destination() == i.Track.Avoid", "m.Channel != record.GatewayChannel"}}},
+		{3, "alerts go only through the gateway", "supervisor", []edit{{"internal/incident/tracker.go", "m.Destination() == i.Track.Avoid", "m.Channel != record.GatewayChannel"}}},
 		{4, "a slow start is killed", "supervisor", []edit{{"supervisor/state.go", "l.at.Sub(w.timer) <= limit", "l.at.Sub(w.timer) <= limit/4"}}},
 		{4, "a stopped gateway is started", "supervisor", []edit{ // either guard alone keeps the promise
 			{"supervisor/state.go", "w.outage.over, w.looping, w.deaths, w.tries = true, false, nil, 0", "return startIt"},

@@ -150,7 +150,7 @@ func (s *simulation) startDaemon() {
 	ctx, kill := context.WithCancel(s.t.Context())
 	d := &simDaemon{kill: kill, dead: ctx.Done()}
 	g, nudge := hands{s.world, d}, make(chan struct{}, 1)
-	book := func() incident.Book { return incident.NewBook(notify.NewRoutes(s.cfg), "the simulation") }
+	book := func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(s.cfg), "the simulation") }
 	reporter := incident.NewReporter(s.store, book, slog.New(slog.DiscardHandler))
 	cfg, fault := func() *config.Config { return s.cfg }, func(activity string, err error) {
 		if err != nil && !d.isDead() {
@@ -158,7 +158,7 @@ func (s *simulation) startDaemon() {
 		}
 	}
 	d.restarts = restart.New(restart.Options{
-		Store: s.store, Dir: filepath.Join(s.dir, "configs"), Config: cfg, Book: book, Tell: reporter.Tell, Fault: fault, Back: func() {},
+		Store: s.store, Dir: filepath.Join(s.dir, "configs"), Config: cfg, Incidents: book, Tell: reporter.Tell, Fault: fault, Back: func() {},
 		Beat: func() {},
 		Find: func(context.Context) (restart.Gateway, error) { return g, nil },
 		Moved: func() {

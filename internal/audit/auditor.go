@@ -20,10 +20,10 @@ const Subject = "audit"
 
 // Auditor makes checkpoints under one config. Several may work on one home at once.
 type Auditor struct {
-	Home   config.Home
-	Config *config.Config
-	Store  *store.Store
-	Book   incident.Book
+	Home      config.Home
+	Config    *config.Config
+	Store     *store.Store
+	Incidents incident.Tracker
 	// Mask hides secrets. Every text of a report passes through it.
 	Mask func(string) string
 }
@@ -78,7 +78,7 @@ func (a Auditor) record(tx *store.Tx, r Report, worthTelling bool) error {
 	})
 	err = errors.Join(err, tx.Count(record.NewSeries(record.SeriesAudits, "ok"), 1))
 	for _, code := range endedBy(r.Trigger) {
-		err = errors.Join(err, a.Book.Resolve(tx, incident.Problem{Code: code}, Subject, "wrote a checkpoint", r.At))
+		err = errors.Join(err, a.Incidents.Resolve(tx, incident.Problem{Code: code}, Subject, "wrote a checkpoint", r.At))
 	}
 	if summary := a.Config.Audit.Summary; worthTelling && (summary == config.SummaryAlways || summary == config.SummaryFindings && len(r.Findings) > 0) {
 		note := record.Note{ID: fmt.Sprint("audit-", r.At.UnixNano()), Kind: record.KindAudit, Text: r.summary(), CreatedAt: r.At}

@@ -192,7 +192,7 @@ func TestNothingIsMissedThatWasNeverPlanned(t *testing.T) {
 		sleepUntil(4, "08:00")
 		wantPlan(t, g.due(), "", "") // dropped
 		sleepUntil(4, "08:30")
-		must(t, g.Book.Set(t.Context(), g.Store, incident.RunFailed, true, incident.Report{Subject: "a", Since: day(4, "07:50")}, time.Now()))
+		must(t, g.Incidents.Set(t.Context(), g.Store, incident.RunFailed, true, incident.Report{Subject: "a", Since: day(4, "07:50")}, time.Now()))
 		wantPlan(t, g.due(), "", "")
 	})
 }

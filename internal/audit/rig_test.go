@@ -47,7 +47,7 @@ func (g *rig) configure(toml string) {
 	}
 	cfg, err := config.Parse(g.Home.ConfigFile(), fmt.Appendf(nil, "[[notify]]\nname = 'ops'\nkind = 'webhook'\nurl = %q\n[audit]\ntimezone = 'UTC'\n%s", hookURL, toml))
 	must(g.t, err)
-	g.Config, g.Book = cfg, incident.NewBook(notify.NewRoutes(cfg), "mini")
+	g.Config, g.Incidents = cfg, incident.NewTracker(notify.NewRoutes(cfg), "mini")
 	g.Mask = func(text string) string { return secret.Mask(text, cfg.Secrets...) }
 }
 
@@ -103,7 +103,7 @@ func (g *rig) schedule(now time.Time) {
 func (g *rig) incident(p incident.Problem, subject string, present bool) {
 	g.t.Helper()
 	p.After = 0
-	must(g.t, g.Book.Set(g.t.Context(), g.Store, p, present, incident.Report{Subject: subject}, time.Now()))
+	must(g.t, g.Incidents.Set(g.t.Context(), g.Store, p, present, incident.Report{Subject: subject}, time.Now()))
 }
 
 func (g *rig) audit(trigger record.Trigger) Report {

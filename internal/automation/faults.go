@@ -154,7 +154,7 @@ func emptyRuntimes(all []*record.Automation) []fault {
 }
 
 // reconcile raises the faults, and resolves our incidents that are not among them.
-func reconcile(ctx context.Context, s *store.Store, book incident.Book, faults []fault, now time.Time) error {
+func reconcile(ctx context.Context, s *store.Store, book incident.Tracker, faults []fault, now time.Time) error {
 	unsettled, err := s.UnsettledIncidents(ctx)
 	type key struct{ code, subject string }
 	present := map[key]bool{}

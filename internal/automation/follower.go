@@ -66,7 +66,7 @@ type look struct {
 	*Follower
 	*memory
 	cfg  *config.Config
-	book incident.Book
+	book incident.Tracker
 	now  time.Time
 
 	jobs    map[string]openclaw.CronJob
@@ -76,7 +76,7 @@ type look struct {
 
 // Look records the runs that are new, checks the schedules, and then does a
 // Review. While nothing changes it writes nothing.
-func (f *Follower) Look(ctx context.Context, gateway Gateway, cfg *config.Config, book incident.Book, now time.Time) error {
+func (f *Follower) Look(ctx context.Context, gateway Gateway, cfg *config.Config, book incident.Tracker, now time.Time) error {
 	now = now.Round(0) // a monotonic clock would hide a sleep
 	m, err := recall(ctx, f.store)
 	if err != nil {
@@ -157,7 +157,7 @@ func (l *look) odd(what string) {
 
 // Review follows the replies that are being sent again, and raises and
 // resolves incidents. It needs no gateway.
-func (f *Follower) Review(ctx context.Context, cfg *config.Config, book incident.Book, now time.Time) error {
+func (f *Follower) Review(ctx context.Context, cfg *config.Config, book incident.Tracker, now time.Time) error {
 	m, err := recall(ctx, f.store)
 	if err != nil {
 		return err
@@ -169,7 +169,7 @@ func (f *Follower) Review(ctx context.Context, cfg *config.Config, book incident
 // then worth calling whenever the store has changed.
 func (f *Follower) Owing() bool { return f.owing }
 
-func (f *Follower) review(ctx context.Context, m *memory, cfg *config.Config, book incident.Book, now time.Time) error {
+func (f *Follower) review(ctx context.Context, m *memory, cfg *config.Config, book incident.Tracker, now time.Time) error {
 	f.owing = false
 	for _, a := range m.sorted() {
 		if err := f.followReplies(ctx, a, now); err != nil {

@@ -208,7 +208,7 @@ func (w *world) recorded(id string) record.Run {
 }
 
 func (w *world) tryLook() error {
-	return w.follower.Look(w.t.Context(), w.gateway, w.cfg, incident.NewBook(notify.NewRoutes(w.cfg), "here"), w.now)
+	return w.follower.Look(w.t.Context(), w.gateway, w.cfg, incident.NewTracker(notify.NewRoutes(w.cfg), "here"), w.now)
 }
 
 func (w *world) look() {

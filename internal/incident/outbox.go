@@ -17,7 +17,7 @@ const (
 )
 
 // reviewOutbox keeps one notification_missing for each place that is failing.
-func (b Book) reviewOutbox(ctx context.Context, st *store.Store, now time.Time) error {
+func (b Tracker) reviewOutbox(ctx context.Context, st *store.Store, now time.Time) error {
 	failures, err := st.Failures(ctx)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ const (
 // in memory, under the same rules. They are handed back when it works again.
 type Reporter struct {
 	store  *store.Store
-	book   func() Book
+	book   func() Tracker
 	log    *slog.Logger
 	opened chan *store.Store
 
@@ -36,7 +36,7 @@ type Reporter struct {
 }
 
 // NewReporter returns a reporter. book gives the book of the current config.
-func NewReporter(st *store.Store, book func() Book, log *slog.Logger) *Reporter {
+func NewReporter(st *store.Store, book func() Tracker, log *slog.Logger) *Reporter {
 	return &Reporter{store: st, book: book, log: log, opened: make(chan *store.Store, 1)}
 }
 

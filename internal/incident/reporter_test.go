@@ -17,7 +17,7 @@ func TestAlertsOutliveTheStore(t *testing.T) {
 		st, db := must(store.Open(ctx, path)), must(sql.Open("sqlite", path))
 		defer st.Close()
 		defer db.Close()
-		r := NewReporter(st, func() Book { return bookFor("ops") }, slog.New(slog.DiscardHandler))
+		r := NewReporter(st, func() Tracker { return bookFor("ops") }, slog.New(slog.DiscardHandler))
 		observe := func(down, invalid bool) {
 			for range 3 {
 				r.Set(ctx, ConfigInvalid, invalid, Report{})

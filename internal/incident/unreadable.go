@@ -21,7 +21,7 @@ var RecordUnreadable = Problem{
 }
 
 // TellUnreadable tells the owner of the rows that the store has set aside since the last time.
-func (b Book) TellUnreadable(ctx context.Context, st *store.Store, now time.Time) error {
+func (b Tracker) TellUnreadable(ctx context.Context, st *store.Store, now time.Time) error {
 	if rows, err := st.UntoldRows(ctx); err != nil || len(rows) == 0 {
 		return err
 	}

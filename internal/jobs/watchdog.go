@@ -105,9 +105,9 @@ func (w *Watchdog) lasting(err error, now time.Time) error {
 	return err
 }
 
-// Stirred reports whether a Look is called for, though the store and the config
+// NeedsCheck reports whether a Look is called for, though the store and the config
 // are as they were at the last one. It looks at processes, files and the clock, and not at the store.
-func (w *Watchdog) Stirred(now time.Time) bool {
+func (w *Watchdog) NeedsCheck(now time.Time) bool {
 	now = w.wake(now)
 	return now.Sub(w.read).Abs() > rereadGap || slices.ContainsFunc(w.running, abandoned) || len(w.journal.entries()) > 0 ||
 		!maps.Equal(keysOf(w.examine(now)), w.raised)

@@ -70,15 +70,15 @@ func (s *scene) wants(codes string) {
 	s.Helper()
 	s.now = s.now.Add(5 * time.Second)
 	look := func() {
-		check(s, s.Look(s.Context(), s.cfg, incident.NewBook(notify.NewRoutes(s.cfg), "here").Setter(s.Context(), s.store, s.now), s.now))
+		check(s, s.Look(s.Context(), s.cfg, incident.NewTracker(notify.NewRoutes(s.cfg), "here").Setter(s.Context(), s.store, s.now), s.now))
 	}
 	// With the same records, the world alone must call for each look that changes something.
-	stirred, recorded := s.Stirred(s.now), s.changed != s.store.Changed() || s.lookedAt != s.cfg
+	stirred, recorded := s.NeedsCheck(s.now), s.changed != s.store.Changed() || s.lookedAt != s.cfg
 	if wrote(s.store, look) && !stirred && !recorded {
 		s.Error("the watchdog was not stirred")
 	}
 	defer func() { s.changed, s.lookedAt = s.store.Changed(), s.cfg }()
-	if s.Stirred(s.now.Add(time.Second)) {
+	if s.NeedsCheck(s.now.Add(time.Second)) {
 		s.Error("the watchdog is stirred by nothing new")
 	}
 	if s.now = s.now.Add(5 * time.Second); wrote(s.store, look) {
@@ -174,7 +174,7 @@ func TestOutputThatTheNextStageConsumes(t *testing.T) {
 // passes lets time go by while the machine is awake.
 func (s *scene) passes(d time.Duration) {
 	for end := s.now.Add(d); s.now.Before(end); s.now = s.now.Add(time.Minute) {
-		s.Stirred(s.now)
+		s.NeedsCheck(s.now)
 	}
 }
 
@@ -221,7 +221,7 @@ func TestTimeAsleepIsNoOverrun(t *testing.T) {
 func TestJobAndGatewayJobOfOneNameHaveAnIncidentEach(t *testing.T) {
 	s := newScene(t)
 	theirs := func(present bool) {
-		set := incident.NewBook(notify.NewRoutes(s.cfg), "here").Setter(t.Context(), s.store, s.now)
+		set := incident.NewTracker(notify.NewRoutes(s.cfg), "here").Setter(t.Context(), s.store, s.now)
 		check(t, set(incident.RunFailed, present, incident.Report{Subject: "brief", Owner: "automation"}))
 	}
 	theirs(true)

@@ -95,7 +95,7 @@ func TestRecordedRunsOfBothReleases(t *testing.T) {
 			defer st.Close()
 			cfg, err := config.Parse("config.toml", []byte("[[automation]]\nname = 'talker'\nmin_tool_calls = 1"))
 			must(t, err)
-			must(t, automation.NewFollower(st, recordedAt).Look(ctx, client, cfg, incident.NewBook(notify.Routes{}, ""), recordedAt.Add(10*time.Minute)))
+			must(t, automation.NewFollower(st, recordedAt).Look(ctx, client, cfg, incident.NewTracker(notify.Routes{}, ""), recordedAt.Add(10*time.Minute)))
 
 			runs, err := st.Runs(ctx, store.RunFilter{})
 			must(t, err)

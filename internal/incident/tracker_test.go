@@ -15,12 +15,12 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-func bookFor(channels ...string) Book {
+func bookFor(channels ...string) Tracker {
 	cfg := &config.Config{}
 	for _, name := range channels {
 		cfg.Notify = append(cfg.Notify, config.Notify{Name: name})
 	}
-	return NewBook(notify.NewRoutes(cfg), "studio (profile work)")
+	return NewTracker(notify.NewRoutes(cfg), "studio (profile work)")
 }
 
 // world is a store and a clock. A Book has no memory of its own, so every
@@ -28,7 +28,7 @@ func bookFor(channels ...string) Book {
 type world struct {
 	*testing.T
 	store *store.Store
-	book  Book
+	book  Tracker
 	now   time.Time
 }
 

@@ -16,15 +16,17 @@ import (
 // textLimit bounds each text of a report, in bytes.
 const textLimit = 8 << 10
 
-// Book keeps incidents in a store, and queues the messages that they owe.
+// Tracker keeps incidents in a store, and queues the messages that they owe.
 // Its methods may be called on every observation.
-type Book struct {
+type Tracker struct {
 	routes notify.Routes
 	where  string
 }
 
-// NewBook returns a book whose alerts say that they come from where.
-func NewBook(routes notify.Routes, where string) Book { return Book{routes: routes, where: where} }
+// NewTracker returns a book whose alerts say that they come from where.
+func NewTracker(routes notify.Routes, where string) Tracker {
+	return Tracker{routes: routes, where: where}
+}
 
 // reader is a store or a transaction.
 type reader interface {
@@ -44,17 +46,17 @@ type change struct {
 type plan func(ctx context.Context, from reader) ([]change, error)
 
 // Raise records that a problem is present.
-func (b Book) Raise(tx *store.Tx, p Problem, r Report, now time.Time) error {
+func (b Tracker) Raise(tx *store.Tx, p Problem, r Report, now time.Time) error {
 	return b.apply(tx, observation(p, true, r, now), now)
 }
 
 // Resolve records that a problem is gone. action says what ended it, and may be empty.
-func (b Book) Resolve(tx *store.Tx, p Problem, subject, action string, now time.Time) error {
+func (b Tracker) Resolve(tx *store.Tx, p Problem, subject, action string, now time.Time) error {
 	return b.apply(tx, observation(p, false, Report{Subject: subject, Action: action}, now), now)
 }
 
 // Set is Raise or Resolve in a transaction of its own. When nothing has changed it only reads.
-func (b Book) Set(ctx context.Context, st *store.Store, p Problem, present bool, r Report, now time.Time) error {
+func (b Tracker) Set(ctx context.Context, st *store.Store, p Problem, present bool, r Report, now time.Time) error {
 	return b.commit(ctx, st, observation(p, present, r, now), now)
 }
 
@@ -62,19 +64,19 @@ func (b Book) Set(ctx context.Context, st *store.Store, p Problem, present bool,
 type Setter func(p Problem, present bool, r Report) error
 
 // Setter returns Set for one store and one moment.
-func (b Book) Setter(ctx context.Context, st *store.Store, now time.Time) Setter {
+func (b Tracker) Setter(ctx context.Context, st *store.Store, now time.Time) Setter {
 	return func(p Problem, present bool, r Report) error { return b.Set(ctx, st, p, present, r, now) }
 }
 
 // Withdraw is for a problem that can no longer be looked at. What is only suspected is dropped, so that
 // its delay starts again when it is next seen, and what is open stays open. The empty subject means all.
-func (b Book) Withdraw(ctx context.Context, st *store.Store, p Problem, subject string, now time.Time) error {
+func (b Tracker) Withdraw(ctx context.Context, st *store.Store, p Problem, subject string, now time.Time) error {
 	return b.commit(ctx, st, withdrawal(p, subject, now), now)
 }
 
 // Tick does what has come due by time alone, and returns when that will next
 // be so, or zero. Call it again whenever the store has changed.
-func (b Book) Tick(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
+func (b Tracker) Tick(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
 	if err := b.reviewOutbox(ctx, st, now); err != nil {
 		return next, err
 	}
@@ -84,7 +86,7 @@ func (b Book) Tick(ctx context.Context, st *store.Store, now time.Time) (next ti
 	return b.advance(ctx, st, now)
 }
 
-func (b Book) advance(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
+func (b Tracker) advance(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
 	if err := b.commit(ctx, st, passage(now), now); err != nil {
 		return next, err
 	}
@@ -148,14 +150,14 @@ func changeOf(before, i record.Incident, hidden bool, now time.Time) []change {
 	return []change{{next, w, i.State == record.IncidentSuspected && next.State == record.IncidentOpen}}
 }
 
-func (b Book) commit(ctx context.Context, st *store.Store, due plan, now time.Time) error {
+func (b Tracker) commit(ctx context.Context, st *store.Store, due plan, now time.Time) error {
 	if changes, err := due(ctx, st); err != nil || len(changes) == 0 {
 		return err
 	}
 	return st.Update(ctx, func(tx *store.Tx) error { return b.apply(tx, due, now) })
 }
 
-func (b Book) apply(tx *store.Tx, due plan, now time.Time) error {
+func (b Tracker) apply(tx *store.Tx, due plan, now time.Time) error {
 	changes, err := due(tx.Context(), tx)
 	for _, c := range changes {
 		if err == nil {
@@ -165,7 +167,7 @@ func (b Book) apply(tx *store.Tx, due plan, now time.Time) error {
 	return err
 }
 
-func (b Book) save(tx *store.Tx, c change, now time.Time) error {
+func (b Tracker) save(tx *store.Tx, c change, now time.Time) error {
 	i := c.incident
 	if i.State == record.IncidentSuspected && !i.Present() {
 		return tx.DeleteIncident(i.ID)

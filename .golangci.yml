@@ -4,10 +4,13 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, misspell, nilerr, rowserrcheck, unconvert, unparam]
+  enable: [bodyclose, depguard, errorlint, gocognit, gocritic, lll, misspell, nilerr, rowserrcheck, unconvert, unparam]
   exclusions:
     presets: [std-error-handling]
   settings:
+    lll: {line-length: 140, tab-width: 4}
+    gocognit: {min-complexity: 20}
+    gocritic: {disable-all: true, enabled-checks: [initClause]}
     depguard:
       rules:
         record:
@@ -32,3 +35,6 @@ linters:
             - {pkg: github.com/clawsup/clawsup/supervisor, desc: only cmd and supervisor wire things together}
 formatters:
   enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

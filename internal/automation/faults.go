@@ -1,13 +1,10 @@
 package automation
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/dustin/go-humanize/english"
@@ -15,7 +12,6 @@ import (
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/store"
 )
 
 const (
@@ -27,24 +23,13 @@ const (
 	emptyCluster = 3
 )
 
-// fault is one thing that is wrong now.
-type fault struct {
-	problem incident.Problem
-	report  incident.Report
-}
-
-func (f fault) owned() incident.Report {
-	f.report.Owner = owner
-	return f.report
-}
-
 // faults returns all that is wrong, by what is remembered.
-func (m *memory) faults(cfg *config.Config) []fault {
+func (m *memory) faults(cfg *config.Config) []incident.Fault {
 	if cfg.Gateway.Kind != config.KindOpenClaw {
 		return nil
 	}
 	all, odd := m.sorted(), m.watch.Odd
-	var faults []fault
+	var faults []incident.Fault
 	var vanished []string
 	for _, a := range all {
 		faults = append(faults, faultsOf(a, cfg)...)
@@ -56,13 +41,13 @@ func (m *memory) faults(cfg *config.Config) []fault {
 		}
 	}
 	if m.watch.Stopped != "" {
-		faults = append(faults, fault{incident.SchedulerStopped, incident.Report{Subject: allJobs, Detail: m.watch.Stopped}})
+		faults = append(faults, incident.Fault{Problem: incident.SchedulerStopped, Report: incident.Report{Subject: allJobs, Detail: m.watch.Stopped}})
 	}
 	if vanished != nil {
-		faults = append(faults, fault{incident.AutomationVanished, incident.Report{Subject: allJobs, Detail: "The gateway no longer has " + strings.Join(vanished, ", ") + "."}})
+		faults = append(faults, incident.Fault{Problem: incident.AutomationVanished, Report: incident.Report{Subject: allJobs, Detail: "The gateway no longer has " + strings.Join(vanished, ", ") + "."}})
 	}
 	if odd != "" {
-		faults = append(faults, fault{incident.AutomationUnreadable, incident.Report{Subject: allJobs, Detail: odd, Action: "shows what it cannot read as unknown"}})
+		faults = append(faults, incident.Fault{Problem: incident.AutomationUnreadable, Report: incident.Report{Subject: allJobs, Detail: odd, Action: "shows what it cannot read as unknown"}})
 	}
 	if !m.watch.Since.IsZero() {
 		faults = append(faults, unmatched(cfg.Automations, all)...)
@@ -70,15 +55,15 @@ func (m *memory) faults(cfg *config.Config) []fault {
 	return append(faults, emptyRuntimes(all)...)
 }
 
-func faultsOf(a *record.Automation, cfg *config.Config) []fault {
+func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 	subject := a.Name
 	if _, taken := cfg.Job(subject); taken || a.Namesake {
 		subject = record.NamesakeLabel(subject)
 	}
-	var faults []fault
+	var faults []incident.Fault
 	for _, p := range incident.Catalogue() {
 		if t, present := a.Troubles[p.Code]; present {
-			faults = append(faults, fault{p, incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix}})
+			faults = append(faults, incident.Fault{Problem: p, Report: incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix}})
 		}
 	}
 	if len(a.Owed) == 0 {
@@ -97,12 +82,12 @@ func faultsOf(a *record.Automation, cfg *config.Config) []fault {
 	case owed.Held != "":
 		report.Action = "waits for the gateway's own retries, and sends the message again if they fail"
 	}
-	return append(faults, fault{incident.NotificationMissing, report})
+	return append(faults, incident.Fault{Problem: incident.NotificationMissing, Report: report})
 }
 
 // unmatched reports the entries that match no job. A job that has vanished is reported as that.
-func unmatched(entries []config.Automation, all []*record.Automation) []fault {
-	var faults []fault
+func unmatched(entries []config.Automation, all []*record.Automation) []incident.Fault {
+	var faults []incident.Fault
 	for _, entry := range entries {
 		if slices.ContainsFunc(all, func(a *record.Automation) bool { return entry.Matches(a.ID, a.Name) }) {
 			continue
@@ -112,13 +97,13 @@ func unmatched(entries []config.Automation, all []*record.Automation) []fault {
 		if len(all) > 0 {
 			detail += fmt.Sprintf(" The nearest name is %q.", slices.MinFunc(all, func(a, b *record.Automation) int { return distance(a) - distance(b) }).Name)
 		}
-		faults = append(faults, fault{incident.AutomationUnmatched, incident.Report{Subject: entry.Name, Detail: detail}})
+		faults = append(faults, incident.Fault{Problem: incident.AutomationUnmatched, Report: incident.Report{Subject: entry.Name, Detail: detail}})
 	}
 	return faults
 }
 
 // emptyRuntimes reports each runtime on which empty results cluster, unless a login or a model is failing too.
-func emptyRuntimes(all []*record.Automation) []fault {
+func emptyRuntimes(all []*record.Automation) []incident.Fault {
 	type cluster struct {
 		empties        int
 		jobs, remedies []string
@@ -139,11 +124,11 @@ func emptyRuntimes(all []*record.Automation) []fault {
 			}
 		}
 	}
-	var faults []fault
+	var faults []incident.Fault
 	for _, runtime := range slices.Sorted(maps.Keys(clusters)) {
 		if c := clusters[runtime]; c.empties >= emptyCluster {
 			slices.Sort(c.remedies)
-			faults = append(faults, fault{incident.RuntimeEmpty, incident.Report{
+			faults = append(faults, incident.Fault{Problem: incident.RuntimeEmpty, Report: incident.Report{
 				Subject: runtime,
 				Detail:  fmt.Sprintf("%d recent runs of %s ended empty on the runtime %s, while auth and model were fine.", c.empties, english.OxfordWordSeries(slices.Compact(c.jobs), "and"), runtime),
 				Fix:     "In the gateway's config set " + strings.Join(slices.Compact(c.remedies), ", and ") + " and then run `clawsup smoke`.",
@@ -151,22 +136,4 @@ func emptyRuntimes(all []*record.Automation) []fault {
 		}
 	}
 	return faults
-}
-
-// reconcile raises the faults, and resolves our incidents that are not among them.
-func reconcile(ctx context.Context, s *store.Store, book incident.Tracker, faults []fault, now time.Time) error {
-	unsettled, err := s.UnsettledIncidents(ctx)
-	type key struct{ code, subject string }
-	present := map[key]bool{}
-	for _, f := range faults {
-		if k := (key{f.problem.Code, f.report.Subject}); !present[k] { // two jobs may share a name
-			present[k], err = true, errors.Join(err, book.Set(ctx, s, f.problem, true, f.owned(), now))
-		}
-	}
-	for _, i := range unsettled {
-		if i.OwnedBy(owner) && i.Present() && !present[key{i.Code, i.Subject}] {
-			err = errors.Join(err, book.Set(ctx, s, incident.Problem{Code: i.Code}, false, incident.Report{Subject: i.Subject, Owner: owner, Action: "sees it no more"}, now))
-		}
-	}
-	return err
 }

@@ -184,5 +184,5 @@ func (f *Follower) review(ctx context.Context, m *memory, cfg *config.Config, bo
 		}
 	}
 	f.reviewed.Store(m)
-	return reconcile(ctx, f.store, book, m.faults(cfg), now)
+	return book.Sync(ctx, f.store, incident.Snapshot{Owner: owner, Faults: m.faults(cfg), Resolution: "sees it no more"}, now)
 }

@@ -153,8 +153,9 @@ func (l *look) record(ctx context.Context, row openclaw.CronRun, latest bool) er
 		err = errors.Join(err, tx.Enqueue(messages...), l.save(tx))
 		// These two are news even when they are over by the end of this look.
 		for _, f := range faultsOf(a, l.cfg) {
-			if f.problem.Code == incident.NotificationMissing.Code || f.problem.Code == incident.ModelFallback.Code {
-				err = errors.Join(err, l.book.Raise(tx, f.problem, f.owned(), l.now))
+			if f.Problem.Code == incident.NotificationMissing.Code || f.Problem.Code == incident.ModelFallback.Code {
+				f.Report.Owner = owner
+				err = errors.Join(err, l.book.Raise(tx, f.Problem, f.Report, l.now))
 			}
 		}
 		return err

@@ -50,6 +50,11 @@ func (r *Reporter) Set(ctx context.Context, p Problem, present bool, report Repo
 	})
 }
 
+// Sync is Tracker.Sync.
+func (r *Reporter) Sync(ctx context.Context, s Snapshot) {
+	r.use(ctx, func(ctx context.Context, st *store.Store) error { return r.book().Sync(ctx, st, s, time.Now()) })
+}
+
 // Withdraw is Book.Withdraw.
 func (r *Reporter) Withdraw(ctx context.Context, p Problem, subject string) {
 	r.use(ctx, func(ctx context.Context, st *store.Store) error {

@@ -46,48 +46,40 @@ type change struct {
 type plan func(ctx context.Context, from reader) ([]change, error)
 
 // Raise records that a problem is present.
-func (b Tracker) Raise(tx *store.Tx, p Problem, r Report, now time.Time) error {
-	return b.apply(tx, observation(p, true, r, now), now)
+func (t Tracker) Raise(tx *store.Tx, p Problem, r Report, now time.Time) error {
+	return t.apply(tx, observation(p, true, r, now), now)
 }
 
 // Resolve records that a problem is gone. action says what ended it, and may be empty.
-func (b Tracker) Resolve(tx *store.Tx, p Problem, subject, action string, now time.Time) error {
-	return b.apply(tx, observation(p, false, Report{Subject: subject, Action: action}, now), now)
+func (t Tracker) Resolve(tx *store.Tx, p Problem, subject, action string, now time.Time) error {
+	return t.apply(tx, observation(p, false, Report{Subject: subject, Action: action}, now), now)
 }
 
 // Set is Raise or Resolve in a transaction of its own. When nothing has changed it only reads.
-func (b Tracker) Set(ctx context.Context, st *store.Store, p Problem, present bool, r Report, now time.Time) error {
-	return b.commit(ctx, st, observation(p, present, r, now), now)
-}
-
-// Setter records whether a problem is present. When nothing has changed it only reads.
-type Setter func(p Problem, present bool, r Report) error
-
-// Setter returns Set for one store and one moment.
-func (b Tracker) Setter(ctx context.Context, st *store.Store, now time.Time) Setter {
-	return func(p Problem, present bool, r Report) error { return b.Set(ctx, st, p, present, r, now) }
+func (t Tracker) Set(ctx context.Context, st *store.Store, p Problem, present bool, r Report, now time.Time) error {
+	return t.commit(ctx, st, observation(p, present, r, now), now)
 }
 
 // Withdraw is for a problem that can no longer be looked at. What is only suspected is dropped, so that
 // its delay starts again when it is next seen, and what is open stays open. The empty subject means all.
-func (b Tracker) Withdraw(ctx context.Context, st *store.Store, p Problem, subject string, now time.Time) error {
-	return b.commit(ctx, st, withdrawal(p, subject, now), now)
+func (t Tracker) Withdraw(ctx context.Context, st *store.Store, p Problem, subject string, now time.Time) error {
+	return t.commit(ctx, st, withdrawal(p, subject, now), now)
 }
 
 // Tick does what has come due by time alone, and returns when that will next
 // be so, or zero. Call it again whenever the store has changed.
-func (b Tracker) Tick(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
-	if err := b.reviewOutbox(ctx, st, now); err != nil {
+func (t Tracker) Tick(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
+	if err := t.reviewOutbox(ctx, st, now); err != nil {
 		return next, err
 	}
-	if err := b.TellUnreadable(ctx, st, now); err != nil {
+	if err := t.TellUnreadable(ctx, st, now); err != nil {
 		return next, err
 	}
-	return b.advance(ctx, st, now)
+	return t.advance(ctx, st, now)
 }
 
-func (b Tracker) advance(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
-	if err := b.commit(ctx, st, passage(now), now); err != nil {
+func (t Tracker) advance(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
+	if err := t.commit(ctx, st, passage(now), now); err != nil {
 		return next, err
 	}
 	unsettled, err := st.UnsettledIncidents(ctx)
@@ -150,24 +142,24 @@ func changeOf(before, i record.Incident, hidden bool, now time.Time) []change {
 	return []change{{next, w, i.State == record.IncidentSuspected && next.State == record.IncidentOpen}}
 }
 
-func (b Tracker) commit(ctx context.Context, st *store.Store, due plan, now time.Time) error {
+func (t Tracker) commit(ctx context.Context, st *store.Store, due plan, now time.Time) error {
 	if changes, err := due(ctx, st); err != nil || len(changes) == 0 {
 		return err
 	}
-	return st.Update(ctx, func(tx *store.Tx) error { return b.apply(tx, due, now) })
+	return st.Update(ctx, func(tx *store.Tx) error { return t.apply(tx, due, now) })
 }
 
-func (b Tracker) apply(tx *store.Tx, due plan, now time.Time) error {
+func (t Tracker) apply(tx *store.Tx, due plan, now time.Time) error {
 	changes, err := due(tx.Context(), tx)
 	for _, c := range changes {
 		if err == nil {
-			err = b.save(tx, c, now)
+			err = t.save(tx, c, now)
 		}
 	}
 	return err
 }
 
-func (b Tracker) save(tx *store.Tx, c change, now time.Time) error {
+func (t Tracker) save(tx *store.Tx, c change, now time.Time) error {
 	i := c.incident
 	if i.State == record.IncidentSuspected && !i.Present() {
 		return tx.DeleteIncident(i.ID)
@@ -182,7 +174,7 @@ func (b Tracker) save(tx *store.Tx, c change, now time.Time) error {
 	}
 	if c.word != nothing {
 		i.Track.Notes++
-		for _, m := range b.routes.Owner(noteOf(i, c.word, b.where, now)) {
+		for _, m := range t.routes.Owner(noteOf(i, c.word, t.where, now)) {
 			if m.Destination() == i.Track.Avoid {
 				continue
 			}
@@ -200,7 +192,11 @@ func (r Report) cleaned() Report {
 	r.Evidence = evidence[max(len(evidence)-textLimit, 0):]
 	r.Detail, r.Action = secret.Mask(r.Detail), secret.Mask(r.Action)
 	for _, text := range []*string{&r.Subject, &r.Detail, &r.Action, &r.Fix, &r.State, &r.Evidence} {
-		*text = strings.ToValidUTF8((*text)[:min(len(*text), textLimit)], "\ufffd")
+		*text = cleanText(*text)
 	}
 	return r
+}
+
+func cleanText(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), textLimit)], "\ufffd")
 }

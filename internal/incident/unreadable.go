@@ -21,7 +21,7 @@ var RecordUnreadable = Problem{
 }
 
 // TellUnreadable tells the owner of the rows that the store has set aside since the last time.
-func (b Tracker) TellUnreadable(ctx context.Context, st *store.Store, now time.Time) error {
+func (t Tracker) TellUnreadable(ctx context.Context, st *store.Store, now time.Time) error {
 	if rows, err := st.UntoldRows(ctx); err != nil || len(rows) == 0 {
 		return err
 	}
@@ -30,10 +30,10 @@ func (b Tracker) TellUnreadable(ctx context.Context, st *store.Store, now time.T
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		if err := errors.Join(tx.MarkRowsTold(), b.Raise(tx, RecordUnreadable, unreadableReport(st.Path(), rows), now)); err != nil {
+		if err := errors.Join(tx.MarkRowsTold(), t.Raise(tx, RecordUnreadable, unreadableReport(st.Path(), rows), now)); err != nil {
 			return err
 		}
-		return b.Resolve(tx, RecordUnreadable, storeSubject, "", now)
+		return t.Resolve(tx, RecordUnreadable, storeSubject, "", now)
 	})
 }
 

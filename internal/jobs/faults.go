@@ -24,14 +24,6 @@ const (
 	lockSlack = 2 * stopGrace
 )
 
-// fault is one thing that is wrong now.
-type fault struct {
-	problem incident.Problem
-	report  incident.Report
-}
-
-func (f fault) key() faultKey { return faultKey{f.problem.Code, f.report.Subject} }
-
 // jobFacts is all that the watchdog knows of one job.
 type jobFacts struct {
 	name    string
@@ -47,14 +39,14 @@ type jobFacts struct {
 }
 
 // faults returns what is wrong with a job, with each problem at most once.
-func (j jobFacts) faults(now time.Time) []fault {
+func (j jobFacts) faults(now time.Time) []incident.Fault {
 	if j.job == nil && now.Sub(j.history.Last.EndedAt()) > forgetAfter && j.unearned == nil {
 		return nil
 	}
-	var found []fault
+	var found []incident.Fault
 	add := func(p incident.Problem, since time.Time, detail, fix string) {
-		if !slices.ContainsFunc(found, func(f fault) bool { return f.problem.Code == p.Code }) {
-			found = append(found, fault{p, incident.Report{Subject: j.name, Since: since, Detail: detail, Fix: fix}})
+		if !slices.ContainsFunc(found, func(f incident.Fault) bool { return f.Problem.Code == p.Code }) {
+			found = append(found, incident.Fault{Problem: p, Report: incident.Report{Subject: j.name, Since: since, Detail: detail, Fix: fix}})
 		}
 	}
 	readLog := fmt.Sprintf("Run `clawsup logs %s` to see what it printed.", shellWord(j.name))
@@ -115,9 +107,9 @@ func (j jobFacts) problemOf(r record.Run) (incident.Problem, bool) {
 }
 
 // lockFault reports a holder that is past its limit. Time before awake was spent asleep, and does not count.
-func lockFault(h ancestry.Holder, awake, now time.Time) (fault, bool) {
+func lockFault(h ancestry.Holder, awake, now time.Time) (incident.Fault, bool) {
 	held := min(now.Sub(h.Since), now.Sub(awake))
-	return fault{incident.LockStuck, incident.Report{Subject: h.Lock, Since: h.Since.Add(h.Limit),
+	return incident.Fault{Problem: incident.LockStuck, Report: incident.Report{Subject: h.Lock, Since: h.Since.Add(h.Limit),
 		Detail: fmt.Sprintf("%s (pid %d) has held it since %s, and should need at most %s", h.Purpose, h.Process.PID, moment(h.Since), prose.Duration(h.Limit)),
 	}}, h.Limit > 0 && held > h.Limit+lockSlack
 }

@@ -83,11 +83,16 @@ func TestFailureIsToldWhenNeitherStoreNorJournalWorks(t *testing.T) {
 	failing, cancel := context.WithCancel(t.Context())
 	cancel()
 	var told []string
-	err := s.Look(failing, s.cfg, func(p incident.Problem, present bool, r incident.Report) error {
-		told = append(told, fmt.Sprint(p.Code, " ", r.Subject, " ", present))
+	err := s.Check(failing, s.cfg, s.now, func(snapshot incident.Snapshot) error {
+		for _, f := range snapshot.Faults {
+			told = append(told, f.Problem.Code+" "+f.Report.Subject)
+		}
+		if !snapshot.Keep("another job") {
+			t.Error("incidents are resolved although the store could not be read")
+		}
 		return nil
-	}, s.now)
-	if err == nil || strings.Join(told, ", ") != "run_failed brief true" {
+	})
+	if err == nil || strings.Join(told, ", ") != "run_failed brief" {
 		t.Errorf("got %q, %v", told, err)
 	}
 	check(t, Settle(t.Context(), s.store, s.journal))

@@ -32,7 +32,7 @@ func EarliestStart(job config.Job, history record.JobSummary, running []record.R
 }
 
 // overrunFault reports a run with no timeout that has gone on too long. Time before awake was spent asleep, and does not count.
-func overrunFault(run record.Run, history record.JobSummary, awake, now time.Time) (fault, bool) {
+func overrunFault(run record.Run, history record.JobSummary, awake, now time.Time) (incident.Fault, bool) {
 	limit := overrunAfter(history)
 	usual := "no run of it has been ok yet"
 	if history.Usual() > 0 {
@@ -47,5 +47,5 @@ func overrunFault(run record.Run, history record.JobSummary, awake, now time.Tim
 			shellWord(run.Job), run.Process.PID),
 	}
 	lasted := min(now.Sub(run.StartedAt), now.Sub(awake))
-	return fault{incident.JobOverrun, report}, run.TimeoutSeconds == 0 && lasted > limit
+	return incident.Fault{Problem: incident.JobOverrun, Report: report}, run.TimeoutSeconds == 0 && lasted > limit
 }

@@ -36,56 +36,43 @@ type Watchdog struct {
 	summaries summaries
 	told      map[string]string // for each job, a run that owes no message any more
 
-	// What the last Look read and concluded. read is zero if it failed.
+	// What the last Check read and concluded. read is zero if it failed.
 	read    time.Time
 	jobs    []*jobFacts
 	running []record.Run
-	raised  map[faultKey]bool
+	raised  map[incident.Key]bool
 
 	looked, awake time.Time
 	busySince     time.Time
 }
 
-// faultKey names one incident.
-type faultKey struct{ code, subject string }
-
 // NewWatchdog returns a watchdog over the jobs in s.
 func NewWatchdog(home config.Home, s *store.Store, journal *Journal) *Watchdog {
-	return &Watchdog{home: home, store: s, journal: journal, told: map[string]string{}, raised: map[faultKey]bool{}}
+	return &Watchdog{home: home, store: s, journal: journal, told: map[string]string{}, raised: map[incident.Key]bool{}}
 }
 
-// Look raises and resolves incidents through set. While nothing changes it writes nothing.
+// Check raises and resolves incidents through sync. While nothing changes it writes nothing.
 // It raises what it can even when the store fails, but resolves nothing unless it could read all.
-func (w *Watchdog) Look(ctx context.Context, cfg *config.Config, set incident.Setter, now time.Time) error {
+func (w *Watchdog) Check(ctx context.Context, cfg *config.Config, now time.Time, sync func(incident.Snapshot) error) error {
 	now, w.read = w.wake(now), time.Time{}
 	unwritten := Settle(ctx, w.store, w.journal)
 	unread := w.reread(ctx, cfg, now)
 	faults := w.examine(now)
 	// A run that began after the reading may be at work on its files.
-	if slices.ContainsFunc(faults, func(f fault) bool { return !w.raised[f.key()] }) {
+	if slices.ContainsFunc(faults, func(f incident.Fault) bool { return !w.raised[f.Key()] }) {
 		unread = w.reread(ctx, cfg, now)
 		faults = w.examine(now)
 	}
-	for _, f := range faults {
-		f.report.Owner = owner
-		if err := set(f.problem, true, f.report); err != nil {
-			return err
-		}
-		w.raised[f.key()] = true
+	// A job whose entry is bad has not been removed.
+	keep := func(subject string) bool { return unread != nil || cfg.Doubts(subject) }
+	if err := sync(incident.Snapshot{Owner: owner, Faults: faults, Keep: keep}); err != nil {
+		return err
 	}
 	if unread != nil {
+		maps.Copy(w.raised, keysOf(faults))
 		return unread
 	}
-	present := keysOf(faults)
-	for key := range w.raised {
-		// A job whose entry is bad has not been removed.
-		if !present[key] && !cfg.Doubts(key.subject) {
-			if err := set(incident.Problem{Code: key.code}, false, incident.Report{Subject: key.subject, Owner: owner}); err != nil {
-				return err
-			}
-		}
-	}
-	w.raised = present
+	w.raised = keysOf(faults)
 	if unwritten == nil {
 		w.read = now
 	}
@@ -105,7 +92,7 @@ func (w *Watchdog) lasting(err error, now time.Time) error {
 	return err
 }
 
-// NeedsCheck reports whether a Look is called for, though the store and the config
+// NeedsCheck reports whether a Check is called for, though the store and the config
 // are as they were at the last one. It looks at processes, files and the clock, and not at the store.
 func (w *Watchdog) NeedsCheck(now time.Time) bool {
 	now = w.wake(now)
@@ -126,7 +113,7 @@ func (w *Watchdog) reread(ctx context.Context, cfg *config.Config, now time.Time
 	incidents, incidentsErr := w.store.UnsettledIncidents(ctx)
 	for _, i := range incidents {
 		if i.OwnedBy(owner) && i.Present() {
-			w.raised[faultKey{i.Code, i.Subject}] = true
+			w.raised[incident.Key{Code: i.Code, Subject: i.Subject}] = true
 		}
 	}
 	// The running are read before the finished, so that a run which ends in between is in one or both.
@@ -137,21 +124,21 @@ func (w *Watchdog) reread(ctx context.Context, cfg *config.Config, now time.Time
 }
 
 // examine holds the records against the files and the locks.
-func (w *Watchdog) examine(now time.Time) (faults []fault) {
+func (w *Watchdog) examine(now time.Time) (faults []incident.Fault) {
 	running := map[string]time.Time{}
 	for _, run := range slices.Backward(w.running) {
 		running[run.Job] = run.StartedAt
 	}
 	outputs := newOutputs(w.jobs, running, now)
 	for _, j := range w.jobs {
-		j.stray = outputs.stray(j, w.raised[faultKey{incident.BoundaryFail.Code, j.name}])
+		j.stray = outputs.stray(j, w.raised[incident.Key{Code: incident.BoundaryFail.Code, Subject: j.name}])
 		faults = append(faults, j.faults(now)...)
 	}
 	faults = append(faults, w.overruns(now)...)
 	// Locks that cannot be listed cannot be taken either, which each run reports.
 	holders, _ := ancestry.Holders(w.home.Locks())
 	for _, h := range holders {
-		if f, stuck := lockFault(h, w.awake, now); stuck || w.raised[f.key()] && h.Since.Before(w.awake) {
+		if f, stuck := lockFault(h, w.awake, now); stuck || w.raised[f.Key()] && h.Since.Before(w.awake) {
 			faults = append(faults, f)
 		}
 	}
@@ -159,21 +146,21 @@ func (w *Watchdog) examine(now time.Time) (faults []fault) {
 }
 
 // overruns returns a fault for each job that has a run which has gone on too long.
-func (w *Watchdog) overruns(now time.Time) (faults []fault) {
+func (w *Watchdog) overruns(now time.Time) (faults []incident.Fault) {
 	for _, run := range w.running {
 		f, overran := overrunFault(run, w.summaries.byJob[jobKey{run.Job, run.Source}], w.awake, now)
-		told := w.raised[f.key()] && now.After(f.report.Since) // before the machine slept
-		if run.Source == record.SourceClawsup && (overran || told) && !keysOf(faults)[f.key()] {
+		told := w.raised[f.Key()] && now.After(f.Report.Since) // before the machine slept
+		if run.Source == record.SourceClawsup && (overran || told) && !keysOf(faults)[f.Key()] {
 			faults = append(faults, f)
 		}
 	}
 	return faults
 }
 
-func keysOf(faults []fault) map[faultKey]bool {
-	keys := make(map[faultKey]bool, len(faults))
+func keysOf(faults []incident.Fault) map[incident.Key]bool {
+	keys := make(map[incident.Key]bool, len(faults))
 	for _, f := range faults {
-		keys[f.key()] = true
+		keys[f.Key()] = true
 	}
 	return keys
 }

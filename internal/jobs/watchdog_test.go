@@ -65,13 +65,15 @@ func (s *scene) writes() record.Evidence {
 	return record.Evidence{Kind: record.EvidenceFile, Met: true, Path: path}
 }
 
+func (s *scene) sync(snapshot incident.Snapshot) error {
+	return incident.NewTracker(notify.NewRoutes(s.cfg), "here").Sync(s.Context(), s.store, snapshot, s.now)
+}
+
 // wants fails unless these incidents are open, and a second look changes nothing.
 func (s *scene) wants(codes string) {
 	s.Helper()
 	s.now = s.now.Add(5 * time.Second)
-	look := func() {
-		check(s, s.Look(s.Context(), s.cfg, incident.NewTracker(notify.NewRoutes(s.cfg), "here").Setter(s.Context(), s.store, s.now), s.now))
-	}
+	look := func() { check(s, s.Check(s.Context(), s.cfg, s.now, s.sync)) }
 	// With the same records, the world alone must call for each look that changes something.
 	stirred, recorded := s.NeedsCheck(s.now), s.changed != s.store.Changed() || s.lookedAt != s.cfg
 	if wrote(s.store, look) && !stirred && !recorded {
@@ -221,8 +223,8 @@ func TestTimeAsleepIsNoOverrun(t *testing.T) {
 func TestJobAndGatewayJobOfOneNameHaveAnIncidentEach(t *testing.T) {
 	s := newScene(t)
 	theirs := func(present bool) {
-		set := incident.NewTracker(notify.NewRoutes(s.cfg), "here").Setter(t.Context(), s.store, s.now)
-		check(t, set(incident.RunFailed, present, incident.Report{Subject: "brief", Owner: "automation"}))
+		tracker, report := incident.NewTracker(notify.NewRoutes(s.cfg), "here"), incident.Report{Subject: "brief", Owner: "automation"}
+		check(t, tracker.Set(t.Context(), s.store, incident.RunFailed, present, report, s.now))
 	}
 	theirs(true)
 	s.ran(record.VerdictFailed, record.CauseAuth)

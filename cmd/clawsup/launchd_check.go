@@ -47,11 +47,14 @@ and report each step. The gateway and clawsup's own service are not touched.`,
 				a.printf("clawsup %s on %s\n", report.Version, report.Platform)
 			}
 			service.CheckLaunchd(ctx, func(name string, err error) {
-				step, line := launchdStep{Step: name, OK: err == nil}, a.paint(green, "ok      ")+name
+				step := launchdStep{Step: name, OK: err == nil}
+				line := a.paint(green, "ok      ") + name
 				if err != nil {
-					report.OK, step.Error, line = false, err.Error(), a.paint(red, "FAILED  ")+name+": "+plain(err.Error())
+					report.OK, step.Error = false, err.Error()
+					line = a.paint(red, "FAILED  ") + name + ": " + plain(step.Error)
 				}
-				if report.Steps = append(report.Steps, step); !a.json {
+				report.Steps = append(report.Steps, step)
+				if !a.json {
 					a.printf("%s\n", line)
 				}
 			})

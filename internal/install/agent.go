@@ -1,0 +1,123 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/mcp"
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// AgentSetup is the result of `clawsup mcp setup` and `clawsup mcp remove`.
+type AgentSetup struct {
+	// Result is "set_up", "removed" or "not_set_up".
+	Result string `json:"result"`
+	Config string `json:"config"`
+	Skill  string `json:"skill"`
+}
+
+// SetUpAgent adds clawsup to OpenClaw's MCP servers, and writes the skill.
+func (i Installer) SetUpAgent(ctx context.Context, cfg *config.Config) (AgentSetup, error) {
+	target, err := i.openClawToChange(ctx, cfg)
+	if err != nil {
+		return AgentSetup{}, err
+	}
+	report := AgentSetup{Result: SetUp, Config: target.ConfigFile, Skill: target.SkillFile(mcp.Name)}
+	server, command, err := agentCommands(i.Home)
+	if err != nil {
+		return report, record.Refusal(err.Error())
+	}
+	if err := target.SetToolServer(ctx, mcp.Name, server); err != nil {
+		return report, fmt.Errorf("cannot add the tool, so the skill was not written either: %w", err)
+	}
+	if err := writeSkill(report.Skill, mcp.Skill(command)); err != nil {
+		return report, fmt.Errorf("added the tool, but cannot write the skill: %w", err)
+	}
+	if _, err := control.Call(ctx, i.Home.Socket(), control.Status, control.None{}); errors.Is(err, control.ErrNoDaemon) {
+		i.Warnf("the daemon is not running, so the agent cannot restart yet; run `clawsup install`")
+	}
+	return report, nil
+}
+
+// RemoveFromAgent takes out what SetUpAgent put in.
+func (i Installer) RemoveFromAgent(ctx context.Context, cfg *config.Config) (AgentSetup, error) {
+	target, err := i.openClawToChange(ctx, cfg)
+	if err != nil {
+		return AgentSetup{}, err
+	}
+	report := AgentSetup{Result: NotSetUp, Config: target.ConfigFile, Skill: target.SkillFile(mcp.Name)}
+	if target.HasToolServer(mcp.Name) || target.Unread != nil { // in doubt, OpenClaw decides
+		if err := target.RemoveToolServer(ctx, mcp.Name); err != nil {
+			return report, fmt.Errorf("cannot remove the tool: %w", err)
+		}
+		report.Result = Removed
+	}
+	switch err := os.Remove(report.Skill); {
+	case err == nil:
+		os.Remove(filepath.Dir(report.Skill)) // unless the owner keeps files in it
+		report.Result = Removed
+	case !errors.Is(err, fs.ErrNotExist):
+		return report, fmt.Errorf("cannot remove the skill: %w", err)
+	}
+	return report, nil
+}
+
+func (i Installer) openClawToChange(ctx context.Context, cfg *config.Config) (openclaw.Install, error) {
+	switch {
+	case sudoUser() != "":
+		return openclaw.Install{}, record.Refusal("under sudo this would change root's OpenClaw; run it without sudo")
+	case cfg.Gateway.Kind != config.KindOpenClaw:
+		return openclaw.Install{}, record.Refusal(fmt.Sprintf(
+			"gateway.kind is %q, so there is no OpenClaw to change; give any other MCP client the command `clawsup mcp`", cfg.Gateway.Kind))
+	}
+	return i.FindOpenClaw(ctx, cfg)
+}
+
+// agentCommands returns how the gateway starts our server, and how its agent calls us from a shell.
+// Neither has this shell's PATH or variables.
+func agentCommands(home config.Home) (server openclaw.ToolServer, command string, err error) {
+	program, err := programPath()
+	if err == nil {
+		err = checkPermanent(program, home)
+	}
+	if err != nil {
+		return server, "", err
+	}
+	if strings.Contains(program+home.Dir, "${") {
+		return server, "", fmt.Errorf("OpenClaw would take the ${ in %s or %s for a variable; rename that folder", program, home.Dir)
+	}
+	server = openclaw.ToolServer{Command: program, Args: []string{"mcp"}, Env: map[string]string{"CLAWSUP_HOME": home.Dir}}
+	if command, err = syntax.Quote(program, syntax.LangPOSIX); err != nil {
+		return server, "", fmt.Errorf("cannot put %q in a command: %w", program, err)
+	}
+	if home.Profile != "" {
+		server.Args = append(server.Args, "--profile", home.Profile)
+		command += " --profile " + home.Profile
+	}
+	if os.Getenv("CLAWSUP_HOME") != "" {
+		dir, err := syntax.Quote(home.Dir, syntax.LangPOSIX)
+		if err != nil {
+			return server, "", fmt.Errorf("cannot put %q in a command: %w", home.Dir, err)
+		}
+		command = "CLAWSUP_HOME=" + dir + " " + command
+	}
+	return server, command, nil
+}
+
+func writeSkill(file, text string) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(file, []byte(text), 0o644, renameio.WithTempDir(filepath.Dir(file)))
+}

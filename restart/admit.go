@@ -149,7 +149,7 @@ func (j *job) refuse(ctx context.Context, why error) error {
 	if j.Admitted() && j.FromAgent { // it was told that the restart would come
 		j.oweWake()
 	}
-	defer j.shelf.unstage(j.ID)
+	defer j.history.Unstage(j.ID)
 	return j.saveWaiting(ctx, was, owed...)
 }
 
@@ -160,7 +160,7 @@ func (j *job) expire(ctx context.Context) error {
 	}
 	owed := j.callOff(j.config(), record.RestartExpired, reason+prose.Duration(j.config().Restart.ExpiresAfter.Duration))
 	owed = append(owed, j.routes().Owner(closingNote(j.Restart, j.State))...) // a copy for the same destination is ignored
-	defer j.shelf.unstage(j.ID)
+	defer j.history.Unstage(j.ID)
 	return j.saveWaiting(ctx, was, owed...)
 }
 

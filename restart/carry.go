@@ -144,7 +144,7 @@ func (j *job) judge() {
 // conclude records the outcome with all that it owes. If the store has failed,
 // the owner hears all the same, and the record follows when it can.
 func (j *job) conclude(ctx context.Context) {
-	defer j.shelf.unstage(j.ID)
+	defer j.history.Unstage(j.ID)
 	serving := j.Outcome != record.RestartFailed || j.gateway != nil && j.gateway.Probe(ctx).Answer.Serving()
 	if serving {
 		j.o.Back()

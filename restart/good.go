@@ -2,8 +2,8 @@ package restart
 
 import (
 	"context"
-	"slices"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -11,7 +11,7 @@ import (
 // running those very bytes, and reports whether it is. Being healthy is not enough,
 // because it stays so while it ignores a bad edit. proven says that it has lived long on them.
 func (m *Manager) NoteRunning(ctx context.Context, g Gateway, s record.Sighting, proven bool) bool {
-	file, err := readConfig(g.ConfigFile())
+	file, err := configs.Read(g.ConfigFile())
 	if err != nil {
 		return false
 	}
@@ -23,10 +23,10 @@ func (m *Manager) NoteRunning(ctx context.Context, g Gateway, s record.Sighting,
 			return err
 		})
 	}
-	if !running || ConfigHash(g) != file.hash {
+	if !running || ConfigHash(g) != file.Hash {
 		return false
 	}
-	m.o.Fault("keep the good config", m.shelf.approve(ctx, file, booted, proven))
+	m.o.Fault("keep the good config", m.history.MarkGood(ctx, file, booted, proven))
 	return true
 }
 
@@ -37,36 +37,11 @@ func (m *Manager) CanRollBack(ctx context.Context, g Gateway, dying bool) bool {
 }
 
 // fallbacks returns the configs to try in place of a failed one, best first.
-func (m *Manager) fallbacks(ctx context.Context, g Gateway, failed string, dying bool) (files []configFile) {
+func (m *Manager) fallbacks(ctx context.Context, g Gateway, failed string, dying bool) []configs.File {
 	if g.ConfigFile() == "" {
 		return nil
 	}
-	good := m.shelf.list(ctx)
-	choices, suspect := choose(good, failed, dying)
-	for _, choice := range choices {
-		file, err := m.shelf.fetch(choice)
-		if m.o.Fault("read a good config", err); err == nil {
-			files = append(files, file)
-		}
-	}
-	// Before clawsup has seen any other config running, the gateway's own copy is all there is.
-	if own, err := readConfig(g.OwnGoodFile()); suspect && !dying && len(files) == 0 && err == nil && own.hash != failed {
-		files = append(files, own)
-	}
+	files, err := m.history.Fallbacks(ctx, failed, dying, g.OwnGoodFile())
+	m.o.Fault("read a good config", err)
 	return files
-}
-
-// choose picks the newest good config and then the last one booted on. suspect is false
-// when the failed config has shown that it works, so that the fault lies elsewhere.
-func choose(good []record.GoodConfig, failed string, dying bool) (choices []record.GoodConfig, suspect bool) {
-	if n := indexOf(good, failed); n >= 0 && (dying && good[n].Proven || !dying && lastBooted(good, "").Hash == failed) {
-		return nil, false
-	}
-	if n := slices.IndexFunc(good, func(g record.GoodConfig) bool { return g.Hash != failed }); n >= 0 {
-		choices = append(choices, good[n])
-	}
-	if booted := lastBooted(good, failed); booted.Hash != "" && indexOf(choices, booted.Hash) < 0 {
-		choices = append(choices, booted)
-	}
-	return choices, true
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -48,8 +49,8 @@ func (j *job) clear(ctx context.Context) error {
 			return err
 		}
 	}
-	if file, err := readConfig(j.gateway.ConfigFile()); err == nil && !j.ApplyConfig {
-		return j.shelf.stage(j.ID, file.data)
+	if file, err := configs.Read(j.gateway.ConfigFile()); err == nil && !j.ApplyConfig {
+		return j.history.Stage(j.ID, file.Data)
 	}
 	return nil
 }
@@ -164,6 +165,6 @@ func (j *job) share(ctx context.Context, leader record.Restart) error {
 	j.Starts, j.Evidence, j.Rollback = leader.Starts, leader.Evidence, leader.Rollback
 	j.begin(record.StepRestart)
 	j.end(false, "shared with "+leader.ID)
-	defer j.shelf.unstage(j.ID)
+	defer j.history.Unstage(j.ID)
 	return j.saveWaiting(ctx, record.RestartPending, j.beginResume(ctx)...)
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -48,7 +49,7 @@ type Options struct {
 // Manager carries out restarts, one at a time.
 type Manager struct {
 	o           Options
-	shelf       *shelf
+	history     *configs.History
 	validations singleflight.Group
 	recoveries  chan job
 
@@ -72,7 +73,7 @@ type Progress struct {
 func New(o Options) *Manager {
 	return &Manager{
 		o:          o,
-		shelf:      &shelf{dir: o.Dir, store: o.Store},
+		history:    configs.NewHistory(o.Dir, o.Store),
 		recoveries: make(chan job, 1),
 		progress:   Progress{Acting: true},
 		taken:      map[string]bool{},

@@ -19,8 +19,6 @@ import (
 const (
 	// maxText is the limit of each text of a request, in bytes.
 	maxText = 64 << 10
-	// MaxConfig is the limit of a gateway's config, in bytes.
-	MaxConfig = 8 << 20
 )
 
 var validID = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
@@ -63,7 +61,7 @@ func (m *Manager) Submit(ctx context.Context, request record.Request, candidate 
 	j.begin(record.StepValidate)
 	var err error
 	if j.ApplyConfig = candidate != nil; j.ApplyConfig {
-		err = m.shelf.stage(j.ID, candidate)
+		err = m.history.Stage(j.ID, candidate)
 	}
 	if err == nil {
 		err = m.o.Store.Update(ctx, func(tx *store.Tx) error {
@@ -76,7 +74,7 @@ func (m *Manager) Submit(ctx context.Context, request record.Request, candidate 
 	}
 	if err != nil {
 		m.o.Fault("record a request", err)
-		m.shelf.unstage(j.ID)
+		m.history.Unstage(j.ID)
 		return j.Restart, record.Refusal(fmt.Sprintf("cannot write the checkpoint, so the gateway was left alone: %v", err))
 	}
 	return j.Restart, nil

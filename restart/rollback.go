@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -22,7 +23,7 @@ func (j *job) fallBack(ctx context.Context) bool {
 		j.explain(ctx)
 	}
 	files := j.candidates(ctx)
-	n := slices.IndexFunc(files, func(file configFile) bool { return !tried(j.Starts, file.hash) })
+	n := slices.IndexFunc(files, func(file configs.File) bool { return !slices.Contains(configHashes(j.Starts), file.Hash) })
 	if n < 0 || ctx.Err() != nil {
 		return false
 	}
@@ -37,12 +38,12 @@ func (j *job) fallBack(ctx context.Context) bool {
 		j.start().Failure += ", and " + err.Error()
 		return false
 	}
-	j.addStart(s, files[n].hash, true)
+	j.addStart(s, files[n].Hash, true)
 	j.note(ctx)
 	return true
 }
 
-func (j *job) candidates(ctx context.Context) []configFile {
+func (j *job) candidates(ctx context.Context) []configs.File {
 	rejected := j.Starts[0].ConfigHash
 	files := j.fallbacks(ctx, j.gateway, rejected, false)
 	if len(files) == 0 && j.Recovery != nil && j.Recovery.RollBack {
@@ -66,17 +67,17 @@ func (j *job) explain(ctx context.Context) {
 }
 
 // keepRejected sets the failed config aside, and says how restored differs from it.
-func (j *job) keepRejected(restored configFile) error {
+func (j *job) keepRejected(restored configs.File) error {
 	if j.Rollback == nil {
 		j.Rollback = &record.Rollback{}
 	}
 	if installed, ran := j.gateway.InstalledVersion(), j.Old.Version; installed != "" && ran != "" && installed != ran {
 		j.Rollback.NewVersion = installed
 	}
-	for _, path := range []string{j.Rollback.RejectedFile, j.shelf.stagedPath(j.ID), j.gateway.ConfigFile()} {
-		if rejected, err := readConfig(path); err == nil && rejected.hash == j.Starts[0].ConfigHash {
-			j.Rollback.ChangedKeys = openclaw.ChangedKeys(restored.data, rejected.data)
-			kept, err := j.shelf.setAside("rejected", rejected)
+	for _, path := range []string{j.Rollback.RejectedFile, j.history.StagedPath(j.ID), j.gateway.ConfigFile()} {
+		if rejected, err := configs.Read(path); err == nil && rejected.Hash == j.Starts[0].ConfigHash {
+			j.Rollback.ChangedKeys = openclaw.ChangedKeys(restored.Data, rejected.Data)
+			kept, err := j.history.SetAside(configs.Rejected, rejected)
 			if err != nil {
 				return fmt.Errorf("it was not rolled back, because the rejected config could not be kept: %w", err)
 			}
@@ -88,18 +89,18 @@ func (j *job) keepRejected(restored configFile) error {
 }
 
 // wantedConfig returns the bytes that the latest start is to run.
-func (j *job) wantedConfig(ctx context.Context) (configFile, error) {
+func (j *job) wantedConfig(ctx context.Context) (configs.File, error) {
 	if len(j.Starts) == 1 {
-		staged, err := readConfig(j.shelf.stagedPath(j.ID))
-		present, _ := readConfig(j.gateway.ConfigFile())
-		staged.mode = cmp.Or(present.mode, staged.mode)
+		staged, err := configs.Read(j.history.StagedPath(j.ID))
+		present, _ := configs.Read(j.gateway.ConfigFile())
+		staged.Mode = cmp.Or(present.Mode, staged.Mode)
 		return staged, err
 	}
 	files := j.candidates(ctx)
-	if n := slices.IndexFunc(files, func(file configFile) bool { return file.hash == j.start().ConfigHash }); n >= 0 {
+	if n := slices.IndexFunc(files, func(file configs.File) bool { return file.Hash == j.start().ConfigHash }); n >= 0 {
 		return files[n], nil
 	}
-	return configFile{}, errors.New("the good config is no longer there to restore")
+	return configs.File{}, errors.New("the good config is no longer there to restore")
 }
 
 // replaceConfig puts the latest start's config in place. The gateway watches its file and
@@ -109,16 +110,16 @@ func (j *job) replaceConfig(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	file, err := prepare(j.gateway.ConfigFile(), wanted.data, wanted.mode)
+	file, err := configs.Prepare(j.gateway.ConfigFile(), wanted.Data, wanted.Mode)
 	if err != nil {
 		return errors.Join(err, j.undoStop(ctx))
 	}
-	defer func() { _ = file.Cleanup() }()
+	defer file.Close()
 	if err = ignoreUnsupported(j.stop(ctx)); err == nil {
 		err = j.keepDisplaced(ctx)
 	}
 	if err = cmp.Or(ctx.Err(), err); err == nil {
-		err = file.commit()
+		err = file.Commit()
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("the config was not replaced: %w", err), j.undoStop(ctx))
@@ -161,14 +162,21 @@ func (j *job) stop(ctx context.Context) error {
 
 // keepDisplaced saves what is in the config file, unless a copy of it is kept already.
 func (j *job) keepDisplaced(ctx context.Context) error {
-	present, _ := readConfig(j.gateway.ConfigFile())
-	if present.hash == "" || len(j.Starts) > 1 && tried(j.Starts, present.hash) || indexOf(j.shelf.list(ctx), present.hash) >= 0 {
+	present, _ := configs.Read(j.gateway.ConfigFile())
+	if present.Hash == "" || len(j.Starts) > 1 && slices.Contains(configHashes(j.Starts), present.Hash) || j.history.IsGood(ctx, present.Hash) {
 		return nil
 	}
-	path, err := j.shelf.setAside("kept", present)
+	path, err := j.history.SetAside(configs.Displaced, present)
 	if err == nil && !slices.Contains(j.KeptFiles, path) {
 		j.KeptFiles = append(j.KeptFiles, path)
 		j.note(ctx)
 	}
 	return err
+}
+
+func configHashes(starts []record.Start) (hashes []string) {
+	for _, start := range starts {
+		hashes = append(hashes, start.ConfigHash)
+	}
+	return hashes
 }

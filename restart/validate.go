@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -22,13 +23,13 @@ func (m *Manager) Validate(ctx context.Context, g Gateway) ([]record.Objection, 
 func (m *Manager) validateFile(ctx context.Context, g Gateway, path string) (string, []record.Objection, error) {
 	const tries = 3
 	for range tries {
-		before, err := readConfig(path)
+		before, err := configs.Read(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // whether it may be missing is for the validator to say
 			return "", nil, err
 		}
-		verdict, err, _ := m.validations.Do(before.hash, func() (any, error) { return g.Validate(ctx, path) })
-		if after, _ := readConfig(path); after.hash == before.hash {
-			return before.hash, verdict.([]record.Objection), err
+		verdict, err, _ := m.validations.Do(before.Hash, func() (any, error) { return g.Validate(ctx, path) })
+		if after, _ := configs.Read(path); after.Hash == before.Hash {
+			return before.Hash, verdict.([]record.Objection), err
 		}
 	}
 	return "", nil, fmt.Errorf("%s keeps changing while it is validated; try again when it is written", path)
@@ -42,7 +43,7 @@ func (j *job) validate(ctx context.Context) (err error) {
 		if path == "" {
 			return errors.New("there is no file to apply the config to; set config_file under [gateway] in config.toml")
 		}
-		path, name = j.shelf.stagedPath(j.ID), "the new config"
+		path, name = j.history.StagedPath(j.ID), "the new config"
 	}
 	j.ConfigHash, j.Objections, err = j.validateFile(ctx, j.gateway, path)
 	switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -49,18 +50,18 @@ func (j *job) accept(ctx context.Context, s record.Sighting, found findings) fai
 	if s.Listener.PID != 0 {
 		e.Generation.Process = s.Listener
 	}
-	file, _ := readConfig(j.gateway.ConfigFile()) // one that cannot be read has changed
+	file, _ := configs.Read(j.gateway.ConfigFile()) // one that cannot be read has changed
 	wanted, _ := j.wantedConfig(ctx)
 	switch {
 	case j.gateway.ConfigFile() == "":
-	case file.hash == j.start().ConfigHash && !found.ignoring:
-		if e.Config = "runs the expected config"; file.hash != "" {
-			e.Config += ", sha256 " + file.hash[:12]
-			j.o.Fault("keep the good config", j.shelf.approve(ctx, file, true, false))
+	case file.Hash == j.start().ConfigHash && !found.ignoring:
+		if e.Config = "runs the expected config"; file.Hash != "" {
+			e.Config += ", sha256 " + file.Hash[:12]
+			j.o.Fault("keep the good config", j.history.MarkGood(ctx, file, true, false))
 		}
-	case file.hash == j.start().ConfigHash:
+	case file.Hash == j.start().ConfigHash:
 		return failure{"the gateway serves, but says that it does not run " + j.gateway.ConfigFile(), true}
-	case wanted.hash != "" && j.gateway.Clobbered(wanted.data):
+	case wanted.Hash != "" && j.gateway.Clobbered(wanted.Data):
 		return failure{why: "the gateway threw the config out, and put an older backup in its place"}
 	default:
 		e.Config = "the file was changed again after the restart began"
@@ -84,7 +85,7 @@ func (j *job) accept(ctx context.Context, s record.Sighting, found findings) fai
 		if now := e.Generation.Version; now != "" && j.Old.Version != "" && now != j.Old.Version && j.Rollback != nil {
 			j.Rollback.NewVersion = now
 		}
-		j.o.Fault("forget a failed config", j.shelf.disown(ctx, j.Starts[:len(j.Starts)-1]))
+		j.o.Fault("forget a failed config", j.history.Forget(ctx, configHashes(j.Starts[:len(j.Starts)-1])))
 	}
 	j.Evidence = e
 	j.end(false, verified(e, j.config().Gateway.Settle.Duration))

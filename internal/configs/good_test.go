@@ -1,0 +1,118 @@
+package configs
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func fileOf(text string) File {
+	return File{Data: []byte(text), Mode: 0o640, Hash: fmt.Sprintf("%x", sha256.Sum256([]byte(text)))}
+}
+
+// historyOf marks configs as good, in order. "a" was applied live, "a!" was booted on, and "a!!" is also proven.
+func historyOf(t *testing.T, script string) *History {
+	t.Helper()
+	dir := t.TempDir()
+	st, err := store.Open(t.Context(), filepath.Join(dir, "clawsup.db"))
+	check(t, err)
+	t.Cleanup(func() { st.Close() })
+	h := NewHistory(filepath.Join(dir, "configs"), st)
+	for word := range strings.FieldsSeq(script) {
+		check(t, h.MarkGood(t.Context(), fileOf(strings.TrimRight(word, "!")), strings.HasSuffix(word, "!"), strings.HasSuffix(word, "!!")))
+	}
+	return NewHistory(h.dir, st) // as the next daemon finds it
+}
+
+func texts(files []File) string {
+	var all []string
+	for _, file := range files {
+		all = append(all, string(file.Data))
+	}
+	return strings.Join(all, " ")
+}
+
+func TestWhichConfigsAreRolledBackTo(t *testing.T) {
+	var manyEdits string
+	for n := range 3 * maxGood {
+		manyEdits += fmt.Sprint(" e", n)
+	}
+	for _, tt := range []struct {
+		name, history, failed string
+		dying                 bool
+		want                  string
+	}{
+		{"nothing is known", "", "x", false, ""},
+		{"the one that ran", "a!", "x", false, "a"},
+		{"seen again and again", "a! a! a a!", "x", false, "a"},
+		{"the newest, then the last booted", "a! b! c d", "x", false, "d b"},
+		{"one that was applied live and cannot boot", "a! b", "b", false, "a"},
+		{"none for a config that has just booted", "a! b!", "b", false, ""},
+		{"unless it dies afterwards", "a! b!", "b", true, "a"},
+		{"but not one that has long been fine", "a! b!!", "b", true, ""},
+		{"a return to an earlier one", "a! b! a!", "x", false, "a"},
+		{"live edits do not push out the booted one", "a!" + manyEdits, "x", false, "e29 a"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			h := historyOf(t, tt.history)
+			got, err := h.Fallbacks(t.Context(), fileOf(tt.failed).Hash, tt.dying, "")
+			check(t, err)
+			if files, _ := os.ReadDir(h.dir); texts(got) != tt.want || len(files) > maxGood {
+				t.Errorf("got %q out of %d files, want %q", texts(got), len(files), tt.want)
+			}
+		})
+	}
+}
+
+func TestTheGatewaysOwnCopyIsTheLastResort(t *testing.T) {
+	own := filepath.Join(t.TempDir(), "last-good")
+	check(t, os.WriteFile(own, []byte("own"), 0o600))
+	for _, tt := range []struct {
+		name, history, failed string
+		dying                 bool
+		want                  string
+	}{
+		{"nothing else is known", "", "x", false, "own"},
+		{"another is known", "a!", "x", false, "a"},
+		{"it is the one that failed", "", "own", false, ""},
+		{"the failed one has just booted", "x!", "x", false, ""},
+		{"the gateway comes up and dies", "", "x", true, ""},
+	} {
+		got, err := historyOf(t, tt.history).Fallbacks(t.Context(), fileOf(tt.failed).Hash, tt.dying, own)
+		if texts(got) != tt.want || err != nil {
+			t.Errorf("%s: got %q and %v, want %q", tt.name, texts(got), err, tt.want)
+		}
+	}
+}
+
+func TestATamperedCopyIsNotRestored(t *testing.T) {
+	h := historyOf(t, "a! b")
+	check(t, os.WriteFile(h.goodPath(fileOf("b").Hash), []byte("half of it"), 0o600))
+	got, err := h.Fallbacks(t.Context(), "", false, "")
+	if err == nil || texts(got) != "a" {
+		t.Fatalf("a copy with other bytes passed for good: got %q and %v", texts(got), err)
+	}
+	if got[0].Mode != 0o640 {
+		t.Errorf("the mode is %v, and not the one that the config had", got[0].Mode)
+	}
+}
+
+func TestAForgottenConfigIsRemoved(t *testing.T) {
+	h, a, b := historyOf(t, "a! b!"), fileOf("a").Hash, fileOf("b").Hash
+	check(t, h.Forget(t.Context(), []string{b}))
+	if !h.IsGood(t.Context(), a) || h.IsGood(t.Context(), b) || Hash(h.goodPath(b)) != "" {
+		t.Errorf("the list is %+v, and the copy has the hash %q", h.good, Hash(h.goodPath(b)))
+	}
+}

@@ -1,0 +1,87 @@
+package configs
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+// maxCopies is how many staged, rejected and displaced configs are kept, of each.
+const maxCopies = 50
+
+// History keeps copies of the gateway's configs, which hold secrets, in a private folder.
+// The names of the files in it are a released format.
+type History struct {
+	dir   string
+	store *store.Store
+
+	mu sync.Mutex // guards good
+	// good caches the store's list, newest first, so that a rollback does not need the store. It is nil until read.
+	good []record.GoodConfig
+}
+
+// NewHistory returns the history whose files are in dir, and whose list of good configs is in st.
+func NewHistory(dir string, st *store.Store) *History { return &History{dir: dir, store: st} }
+
+// StagedPath is where Stage keeps the config of a restart.
+func (h *History) StagedPath(id string) string { return filepath.Join(h.dir, "staged-"+id) }
+
+// Stage keeps the config that a restart is to run, until Unstage.
+func (h *History) Stage(id string, data []byte) error {
+	h.prune("staged", 7*24*time.Hour) // `cancel` leaves its own behind
+	return h.write(h.StagedPath(id), data)
+}
+
+// Unstage removes what Stage kept, if anything.
+func (h *History) Unstage(id string) { os.Remove(h.StagedPath(id)) }
+
+// Reason says why a config is set aside, and begins the name of its copy.
+type Reason string
+
+// The reasons to set a config aside.
+const (
+	Rejected  Reason = "rejected" // the gateway failed on it
+	Displaced Reason = "kept"     // it is someone's edit, which a restart overwrites
+)
+
+// SetAside keeps a config that is about to be replaced, and returns where.
+func (h *History) SetAside(reason Reason, file File) (string, error) {
+	h.prune(string(reason), 0)
+	path := filepath.Join(h.dir, string(reason)+"-"+file.Hash[:16])
+	return path, h.write(path, file.Data)
+}
+
+func (h *History) write(path string, data []byte) error {
+	if err := os.MkdirAll(h.dir, 0o700); err != nil {
+		return err
+	}
+	file, err := Prepare(path, data, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Commit()
+}
+
+// prune removes the files of a kind that are neither among the newest maxCopies nor younger than age.
+func (h *History) prune(kind string, age time.Duration) {
+	names, _ := fs.Glob(os.DirFS(h.dir), kind+"-*") // the pattern is valid
+	var files []fs.FileInfo
+	for _, name := range names {
+		if info, err := os.Stat(filepath.Join(h.dir, name)); err == nil {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, file := range files[min(maxCopies, len(files)):] {
+		if time.Since(file.ModTime()) > age {
+			os.Remove(filepath.Join(h.dir, file.Name()))
+		}
+	}
+}

@@ -63,7 +63,7 @@ func TestAuditByHandNeedsNoDaemon(t *testing.T) {
 	h.run("status").exits(0).says("need you; none is planned while the daemon is not running")
 }
 
-func TestDaemonAuditsOnTimeAndOwnsUpToAMiss(t *testing.T) {
+func TestDaemonAuditsOnTimeAndReportsAMiss(t *testing.T) {
 	t.Parallel()
 	h, hook := newHome(t), newWebhook(t)
 	// A reviewer that never answers must hold up neither the next audit nor the daemon's end.

@@ -264,7 +264,7 @@ func (c realCron) start(id string) string {
 
 func (c realCron) wait(id string) {
 	c.t.Helper()
-	waitUpTo(c.t, bootPatience, "the job to end", func() bool { return len(c.call("cron.runs", object{"id": id})["entries"].([]any)) > 0 })
+	waitUpTo(c.t, bootTimeout, "the job to end", func() bool { return len(c.call("cron.runs", object{"id": id})["entries"].([]any)) > 0 })
 }
 
 // run adds a job for the owner's chat, and runs it to its end.

@@ -30,7 +30,7 @@ func (c *standinCron) encode(o object) json.RawMessage {
 	return data
 }
 
-func (c *standinCron) add(names ...string) {
+func (c *standinCron) addJobs(names ...string) {
 	for _, name := range names {
 		c.Jobs = append(c.Jobs, c.encode(object{"id": "id-" + name, "name": name, "enabled": true, "schedule": object{"kind": "cron", "expr": "0 7 * * *"},
 			"payload": object{"kind": "agentTurn", "model": "mock/primary"}, "state": object{"nextRunAtMs": time.Now().Add(time.Hour).UnixMilli()}}))
@@ -38,8 +38,8 @@ func (c *standinCron) add(names ...string) {
 	c.save()
 }
 
-// ran adds a row for a run that was delivered, with these fields changed.
-func (c *standinCron) ran(name string, fields object) {
+// addRun adds a row for a run that was delivered, with these fields changed.
+func (c *standinCron) addRun(name string, fields object) {
 	waitFor(c.g.t, "the next millisecond", func() bool { return time.Since(c.last) > 2*time.Millisecond })
 	c.last = time.Now()
 	row := object{"jobId": "id-" + name, "runId": "by-hand", "runAtMs": c.last.UnixMilli(), "durationMs": 1, "status": "ok", "summary": "news",
@@ -57,8 +57,8 @@ func TestGatewayRunsAreFollowedAcrossRestarts(t *testing.T) {
 	g := newStandin(h)
 	cron := &standinCron{g: g}
 	loggedOut := object{"status": "error", "error": "401 for " + gatewayToken, "errorReason": "auth", "deliveryStatus": "unknown", "usage": nil}
-	cron.ran("digest", loggedOut)
-	cron.add("brief", "digest")
+	cron.addRun("digest", loggedOut)
+	cron.addJobs("brief", "digest")
 	gateway := g.runByHand()
 	h.configure(g.toml("rpc", neverPoll), hook.toml("ops"))
 	daemon := h.startDaemon()
@@ -66,7 +66,7 @@ func TestGatewayRunsAreFollowedAcrossRestarts(t *testing.T) {
 	h.run("status").says("brief (gateway)", "never run")
 	expectSame(t, "incidents from old history", h.openIncidents(), nil)
 
-	cron.ran("brief", object{"model": "backup"})
+	cron.addRun("brief", object{"model": "backup"})
 	cron.save()
 	hook.await(t, "answered by mock/backup instead of mock/primary, and spent 100 tokens")
 
@@ -74,9 +74,9 @@ func TestGatewayRunsAreFollowedAcrossRestarts(t *testing.T) {
 	daemon.kill()
 	gateway.kill()
 	for range 120 {
-		cron.ran("brief", nil)
+		cron.addRun("brief", nil)
 	}
-	cron.ran("brief", loggedOut)
+	cron.addRun("brief", loggedOut)
 	cron.Jobs = cron.Jobs[:1]
 	cron.save()
 	g.runByHand()
@@ -100,12 +100,12 @@ func TestRefusedReplyIsCaughtUp(t *testing.T) {
 	h, hook := newHome(t), newWebhook(t)
 	g := newStandin(h)
 	cron := &standinCron{g: g}
-	cron.add("brief")
+	cron.addJobs("brief")
 	g.misbehave(standin.Faults{RefuseSend: true})
 	g.runByHand()
 	h.configure(g.toml("rpc", neverPoll), hook.toml("ops"))
 	daemon := h.startDaemon()
-	cron.ran("brief", object{"summary": "**Private** news", "deliveryStatus": "not-delivered", "deliveryError": "(403: Forbidden)"})
+	cron.addRun("brief", object{"summary": "**Private** news", "deliveryStatus": "not-delivered", "deliveryError": "(403: Forbidden)"})
 	cron.save()
 	hook.await(t, "notification_missing, brief")
 	awaitDelivery(h, "brief", record.DeliveryFailed)
@@ -128,14 +128,14 @@ func TestChangedShapeIsUnknownWithOneWarning(t *testing.T) {
 	g := newStandin(h)
 	cron := &standinCron{g: g}
 	const escape = "\x1b[2J"
-	cron.add("new-field", "new-status", "new-type", "简报"+escape)
+	cron.addJobs("new-field", "new-status", "new-type", "简报"+escape)
 	g.runByHand()
 	h.configure(g.toml("rpc", neverPoll), hook.toml("ops"))
 	h.startDaemon()
-	cron.ran("new-field", object{"mood": []int{1}})
-	cron.ran("new-status", object{"status": "succeeded"})
-	cron.ran("new-type", object{"status": object{"word": "ok"}})
-	cron.ran("简报"+escape, object{"summary": escape})
+	cron.addRun("new-field", object{"mood": []int{1}})
+	cron.addRun("new-status", object{"status": "succeeded"})
+	cron.addRun("new-type", object{"status": object{"word": "ok"}})
+	cron.addRun("简报"+escape, object{"summary": escape})
 	cron.Runs = append(cron.Runs, json.RawMessage(`{}`))
 	cron.save()
 

@@ -21,7 +21,7 @@ type browser struct {
 	session  string
 	calls    int
 	// requests has each address that the page asked for, and complaints each error on its console.
-	requests, complaints []string
+	requests, consoleErrors []string
 }
 
 func newBrowser(h *home) *browser {
@@ -35,7 +35,7 @@ func newBrowser(h *home) *browser {
 	cmd := exec.Command(needProgram(t, "chromium"), "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--hide-scrollbars",
 		"--disable-background-networking", "--disable-component-update", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--remote-debugging-pipe", "--user-data-dir="+h.path("chromium"))
-	cmd.Env, cmd.ExtraFiles, cmd.SysProcAttr = append(h.env, "TMPDIR="+h.user), []*os.File{theirIn, theirOut}, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env, cmd.ExtraFiles, cmd.SysProcAttr = append(h.env, "TMPDIR="+h.userHome), []*os.File{theirIn, theirOut}, &syscall.SysProcAttr{Setpgid: true}
 	must(t, cmd.Start())
 	theirIn.Close()
 	theirOut.Close()
@@ -60,7 +60,7 @@ func call[T any](b *browser, method, params string) T {
 	b.calls++
 	_, err := fmt.Fprintf(b.commands, `{"id": %d, "sessionId": %q, "method": %q, "params": %s}`+"\x00", b.calls, b.session, method, params)
 	must(b.t, err)
-	must(b.t, b.answers.SetReadDeadline(time.Now().Add(2*patience)))
+	must(b.t, b.answers.SetReadDeadline(time.Now().Add(2*waitTimeout)))
 	for {
 		data, err := b.reader.ReadBytes(0)
 		must(b.t, err)
@@ -83,7 +83,7 @@ func call[T any](b *browser, method, params string) T {
 		case message.Method == "Network.requestWillBeSent":
 			b.requests = append(b.requests, message.Params.Request.URL)
 		case message.Method == "Runtime.exceptionThrown", message.Params.Entry.Level == "error":
-			b.complaints = append(b.complaints, string(data))
+			b.consoleErrors = append(b.consoleErrors, string(data))
 		}
 	}
 }

@@ -25,13 +25,13 @@ func TestContractOnRealGateway(t *testing.T) {
 		return
 	}
 	g := newRealGateway(newHome(t), currentOpenClaw)
-	(&contract{gateway: &g.gateway, chat: &g.chat.inbox, model: &g.model.inbox, write: g.chat.write}).ask()
+	(&contract{gateway: &g.gateway, chat: &g.chat.inbox, model: &g.model.inbox, write: g.chat.write}).run()
 }
 
 func TestContractOnStandin(t *testing.T) {
 	t.Parallel()
 	g := newStandin(newHome(t))
-	(&contract{gateway: &g.gateway, chat: g.chat.inbox, model: g.model.inbox, write: g.chat.write}).ask()
+	(&contract{gateway: &g.gateway, chat: g.chat.inbox, model: g.model.inbox, write: g.chat.write}).run()
 }
 
 type contract struct {
@@ -45,7 +45,7 @@ type contract struct {
 	main    record.Conversation
 }
 
-func (c *contract) ask() {
+func (c *contract) run() {
 	var err error
 	c.install, err = openclaw.Locate(openclaw.Hints{Env: c.home.env})
 	must(c.t, err)
@@ -68,8 +68,8 @@ func (c *contract) expect(question string, got, want any) {
 	}
 }
 
-// answerTo takes the results of a call that must succeed.
-func answerTo[T any](value T, err error) func(*contract) T {
+// mustGet takes the results of a call that must succeed.
+func mustGet[T any](value T, err error) func(*contract) T {
 	return func(c *contract) T {
 		c.t.Helper()
 		must(c.t, err)
@@ -79,7 +79,7 @@ func answerTo[T any](value T, err error) func(*contract) T {
 
 func (c *contract) dial() {
 	c.t.Helper()
-	c.client = answerTo(c.install.Dial(c.t.Context()))(c)
+	c.client = mustGet(c.install.Dial(c.t.Context()))(c)
 	c.t.Cleanup(c.client.Close)
 }
 
@@ -92,9 +92,9 @@ func (c *contract) health() record.Answer {
 }
 
 func (c *contract) validation() {
-	c.expect("objections to an unknown key", answerTo(c.install.Validate(c.t.Context(), c.candidate("gateway.prot", 1)))(c),
+	c.expect("objections to an unknown key", mustGet(c.install.Validate(c.t.Context(), c.candidate("gateway.prot", 1)))(c),
 		[]record.Objection{{Key: "gateway", Message: `Unrecognized key: "prot"`}})
-	c.expect("objections to hooks without a token", answerTo(c.install.Validate(c.t.Context(), c.candidate("hooks.enabled", true)))(c),
+	c.expect("objections to hooks without a token", mustGet(c.install.Validate(c.t.Context(), c.candidate("hooks.enabled", true)))(c),
 		[]record.Objection{})
 }
 
@@ -107,12 +107,12 @@ func (c *contract) probes() {
 }
 
 func (c *contract) handshake() {
-	stranger := answerTo(openclaw.Locate(openclaw.Hints{Env: c.home.env, Secret: "wrong-token"}))(c)
+	stranger := mustGet(openclaw.Locate(openclaw.Hints{Env: c.home.env, Secret: "wrong-token"}))(c)
 	_, err := stranger.Dial(c.t.Context())
 	c.expect("a wrong token", err, openclaw.ErrAuth)
 
 	c.dial()
-	g := answerTo(c.client.Generation(c.t.Context()))(c)
+	g := mustGet(c.client.Generation(c.t.Context()))(c)
 	c.expect("pid, version and boot id", []any{g.Process.PID, g.Version, g.Boot != ""}, []any{c.process.pid(), currentOpenClaw, true})
 	c.expect("restart signal", c.client.RestartSignal(), syscall.SIGUSR2)
 }
@@ -122,25 +122,25 @@ func (c *contract) conversations() {
 	_, err := c.client.Conversation(ctx, "agent:main:nobody")
 	c.expect("an unknown conversation", err, openclaw.ErrUnknownConversation)
 
-	release := c.hold("first")
-	c.expect("who is calling", answerTo(c.client.Calling(ctx))(c), []string{mainSession})
-	c.expect("busy during a command", answerTo(c.client.Busy(ctx))(c), true)
-	c.expect("the conversation during a command", answerTo(c.client.Conversation(ctx, mainSession))(c).Busy, true)
+	release := c.startLongCommand("first")
+	c.expect("who is calling", mustGet(c.client.Calling(ctx))(c), []string{mainSession})
+	c.expect("busy during a command", mustGet(c.client.Busy(ctx))(c), true)
+	c.expect("the conversation during a command", mustGet(c.client.Conversation(ctx, mainSession))(c).Busy, true)
 	release()
-	waitFor(c.t, "the turn to end", func() bool { return len(answerTo(c.client.Calling(ctx))(c)) == 0 })
+	waitFor(c.t, "the turn to end", func() bool { return len(mustGet(c.client.Calling(ctx))(c)) == 0 })
 
-	c.main = answerTo(c.client.Conversation(ctx, "main"))(c)
+	c.main = mustGet(c.client.Conversation(ctx, "main"))(c)
 	c.expect("the main conversation", c.main, record.Conversation{
 		Key: mainSession, Chat: record.Chat{Channel: "telegram", To: "telegram:" + ownerChat, Account: "default", Session: mainSession},
 	})
-	c.expect("channels", answerTo(c.client.Channels(ctx))(c), []record.ChannelState{{Name: "telegram", Connected: true}})
+	c.expect("channels", mustGet(c.client.Channels(ctx))(c), []record.ChannelState{{Name: "telegram", Connected: true}})
 }
 
-// hold has the agent run a command that lasts until release, which then waits for the agent's reply.
-func (c *contract) hold(name string) (release func()) {
+// startLongCommand has the agent run a command that lasts until release, which then waits for the agent's reply.
+func (c *contract) startLongCommand(name string) (release func()) {
 	flag := c.home.path(name)
 	c.write(ownerChat, fmt.Sprintf("@@exec:touch %[1]s; while [ -e %[1]s ]; do sleep 0.05; done@@ @@say:%s done@@", flag, name))
-	waitUpTo(c.t, bootPatience, "the agent's command to start", func() bool {
+	waitUpTo(c.t, bootTimeout, "the agent's command to start", func() bool {
 		_, err := os.Stat(flag)
 		return err == nil
 	})
@@ -151,7 +151,7 @@ func (c *contract) hold(name string) (release func()) {
 }
 
 func (c *contract) sent(id string) bool {
-	return answerTo(c.client.Sent(c.t.Context(), c.main.Chat, id))(c)
+	return mustGet(c.client.Sent(c.t.Context(), c.main.Chat, id))(c)
 }
 
 func (c *contract) sending() {
@@ -166,7 +166,7 @@ func (c *contract) sending() {
 }
 
 func (c *contract) turn(key string) record.Turn {
-	return answerTo(c.client.Turn(c.t.Context(), mainSession, key))(c)
+	return mustGet(c.client.Turn(c.t.Context(), mainSession, key))(c)
 }
 
 // wake returns the turn once it has ended.
@@ -193,7 +193,7 @@ func (c *contract) waking() {
 }
 
 func (c *contract) configEdits() {
-	applied := func() bool { return answerTo(c.client.ConfigApplied(c.t.Context()))(c) }
+	applied := func() bool { return mustGet(c.client.ConfigApplied(c.t.Context()))(c) }
 	waitFor(c.t, "the config to count as applied", applied)
 	c.edit("gateway.prot", 1)
 	waitFor(c.t, "an invalid edit to count as not applied", func() bool { return !applied() })
@@ -203,8 +203,8 @@ func (c *contract) configEdits() {
 	waitFor(c.t, "a live edit to be applied", applied)
 }
 
-// farewell returns the event with which the gateway ended the connection.
-func (c *contract) farewell() openclaw.Event {
+// closingEvent returns the event with which the gateway ended the connection.
+func (c *contract) closingEvent() openclaw.Event {
 	for {
 		select {
 		case event := <-c.client.Events():
@@ -221,13 +221,13 @@ func (c *contract) farewell() openclaw.Event {
 
 func (c *contract) restartInProcess() {
 	ctx := c.t.Context()
-	before := answerTo(c.client.Generation(ctx))(c)
+	before := mustGet(c.client.Generation(ctx))(c)
 	must(c.t, c.client.RequestRestart(ctx, "contract"))
-	c.expect("the event before a restart", c.farewell(), openclaw.EventRestarting)
+	c.expect("the event before a restart", c.closingEvent(), openclaw.EventRestarting)
 	<-c.client.Done()
 	c.waitReady()
 	c.dial()
-	after := answerTo(c.client.Generation(ctx))(c)
+	after := mustGet(c.client.Generation(ctx))(c)
 	c.expect("same pid, same boot id", []bool{after.Process == before.Process, after.Boot == before.Boot}, []bool{true, false})
 
 	c.expect("sent, after a restart", c.sent("note"), true)
@@ -245,13 +245,13 @@ func (c *contract) wakeAgain(key string) record.TurnState {
 }
 
 func (c *contract) drain() {
-	release := c.hold("last")
+	release := c.startLongCommand("last")
 	must(c.t, c.process.cmd.Process.Signal(syscall.SIGTERM))
 	waitFor(c.t, "the drain", func() bool { return c.health() == record.AnswerDraining })
 	_, err := c.install.Dial(c.t.Context())
 	c.expect("connecting during the drain", errors.Is(err, openclaw.ErrUnavailable), true)
 	release()
-	c.expect("the event before a stop", c.farewell(), openclaw.EventStopping)
+	c.expect("the event before a stop", c.closingEvent(), openclaw.EventStopping)
 	c.expect("exit code after SIGTERM", c.process.wait(), 0)
 	c.expect("health at the end", c.health(), record.AnswerClosed)
 }

@@ -22,7 +22,7 @@ func failingChannel(name string, quick bool, status int32) drillRow {
 			s.otherHook = newWebhook(s.t)
 			s.openForJobs(s.otherHook.toml("other"))
 		},
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.otherHook.failWith.Store(either(faulty, status, http.StatusServiceUnavailable))
 			if s.runJob("date >>runs; echo The brief", "--announce").exits(0); !faulty {
 				s.otherHook.refused.await(s.t, "The brief")
@@ -41,30 +41,30 @@ func failingChannel(name string, quick bool, status int32) drillRow {
 	}
 }
 
-// ownDrills are the faults of clawsup's own config, port, channels and audit.
-func ownDrills() []drillRow {
+// clawsupDrills are the faults of clawsup's own config, port, channels and audit.
+func clawsupDrills() []drillRow {
 	return []drillRow{
 		failingChannel("alert channel that keeps failing", false, http.StatusInternalServerError),
 		failingChannel("alert channel that refuses", true, http.StatusNotFound),
 		{
 			name: "bad edit of clawsup's config", alert: "clawsup_config_invalid",
-			play:  func(s *site, faulty bool) { s.configure("child", either(faulty, "tries = 9", "failures = 9")) },
-			mend:  func(s *site) { s.configure("child") },
-			check: booted(1, 1),
+			inject: func(s *site, faulty bool) { s.configure("child", either(faulty, "tries = 9", "failures = 9")) },
+			mend:   func(s *site) { s.configure("child") },
+			check:  checkBoots(1, 1),
 		}, {
 			name: "wrong gateway token", alert: "gateway_auth",
-			open: opened("rpc"),
-			play: func(s *site, faulty bool) {
+			open: openWith("rpc"),
+			inject: func(s *site, faulty bool) {
 				s.daemon.stop()
 				s.configure("rpc", fmt.Sprintf("token = %q", either(faulty, "not-the-token", gatewayToken)))
 				s.startDaemon()
 			},
 			mend:  func(s *site) { s.configure("rpc") },
-			check: booted(1, 1),
+			check: checkBoots(1, 1),
 		}, {
 			name: "gateway's service removed", alert: "gateway_not_found",
-			open: opened("systemd"),
-			play: func(s *site, faulty bool) {
+			open: openWith("systemd"),
+			inject: func(s *site, faulty bool) {
 				if faulty {
 					systemctl(s.t, "disable", "--now", s.unit())
 					must(s.t, os.Remove(filepath.Join(os.Getenv("HOME"), ".config", "systemd", "user", s.unit())))
@@ -75,14 +75,14 @@ func ownDrills() []drillRow {
 		}, {
 			name: "clawsup's port taken", alert: "http_unavailable",
 			open: func(s *site) { s.openForJobs() },
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				s.daemon.stop()
 				port := freePort(s.t)
-				s.home.listen, s.undo = fmt.Sprint("127.0.0.1:", port), takePort(s.t, either(faulty, port, freePort(s.t)))
+				s.home.listen, s.removeFault = fmt.Sprint("127.0.0.1:", port), takePort(s.t, either(faulty, port, freePort(s.t)))
 				s.home.configure("[gateway]\nkind = \"none\"", s.hook.toml("ops"))
 				s.home.start(s.home.path("daemon.out"), s.home.bin, "daemon")
 			},
-			mend: func(s *site) { s.undo() },
+			mend: func(s *site) { s.removeFault() },
 		}, {
 			name: "audit missed", alert: "audit_missed",
 			open: func(s *site) {
@@ -90,19 +90,19 @@ func ownDrills() []drillRow {
 				s.openForJobs(fmt.Sprintf("[audit]\ntimes = [%q]", time.Now().Add(2*time.Hour).Format("15:04")))
 				s.home.run("audit").exits(0)
 			},
-			play: func(s *site, faulty bool) { s.stepClock(either(faulty, 12*time.Hour, time.Hour)) },
-			mend: func(s *site) { s.home.run("audit").exits(0) },
+			inject: func(s *site, faulty bool) { s.stepClock(either(faulty, 12*time.Hour, time.Hour)) },
+			mend:   func(s *site) { s.home.run("audit").exits(0) },
 		},
 	}
 }
 
-// sleepThrough freezes the daemon and the gateway together. The daemon wakes first, and the faulty gateway never does.
-func (s *site) sleepThrough(faulty bool) {
+// simulateMachineSleep freezes the daemon and the gateway together. The daemon wakes first, and the faulty gateway never does.
+func (s *site) simulateMachineSleep(faulty bool) {
 	must(s.t, s.daemon.cmd.Process.Signal(syscall.SIGSTOP))
 	s.signal(syscall.SIGSTOP)
 	time.Sleep(either(fullDrill(), 150*time.Second, 5*time.Second))
 	must(s.t, s.daemon.cmd.Process.Signal(syscall.SIGCONT))
-	s.strike()
+	s.startStopwatch()
 	s.freeze(faulty)
 }
 
@@ -112,7 +112,7 @@ func hangAfterClockStep(name string, by time.Duration) drillRow {
 		name: name, alert: "gateway_hung",
 		open: func(s *site) {
 			s.useSteppedClock()
-			s.open("child", hastyWatch...)
+			s.open("child", quickHangDetection...)
 			// The step falls inside a slow start, which must not count as having outlasted its timeout.
 			s.misbehave(standin.Faults{SlowStart: 3 * time.Second})
 			caller := s.startRestart("stepped", restartFlags("stepped")...)
@@ -124,8 +124,8 @@ func hangAfterClockStep(name string, by time.Duration) drillRow {
 			s.wantOneRestart("stepped", 2)
 			s.awaitState(record.GatewayHealthy)
 		},
-		play:  (*site).freeze,
-		check: booted(3, 2),
+		inject: (*site).freeze,
+		check:  checkBoots(3, 2),
 	}
 }
 
@@ -135,13 +135,13 @@ func hangWithNoStore(name string, fail func(*site)) drillRow {
 		name: name, alert: "gateway_hung",
 		open: func(s *site) {
 			s.onSmallDisk(s.home.dir)
-			s.open("child", hastyWatch...)
+			s.open("child", quickHangDetection...)
 			fail(s)
 			s.restart("unrecorded")
 			s.hook.await(s.t, "store_failed")
 		},
-		play:  (*site).freeze,
-		check: booted(2, 1),
+		inject: (*site).freeze,
+		check:  checkBoots(2, 1),
 	}
 }
 
@@ -150,22 +150,22 @@ func combinedDrills() []drillRow {
 	completed := func(s *site, _ bool) { s.wantOneRestart(task, 2) }
 	return []drillRow{{
 		name: "daemon frozen with the gateway, as in sleep", alert: "gateway_hung", quick: true,
-		open: opened("child", hastyWatch...), play: (*site).sleepThrough, check: booted(2, 1),
+		open: openWith("child", quickHangDetection...), inject: (*site).simulateMachineSleep, check: checkBoots(2, 1),
 	}, {
 		name: "daemon killed during a rollback", alert: hooksError, quick: true,
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{SlowStart: time.Second})
 			s.startRestart(task, "--apply-config", s.candidate("hooks.enabled", faulty))
 			s.awaitStep(task, either(faulty, record.StepRollback, record.StepVerify))
 			s.crashDaemon()
 		},
 		check: func(s *site, faulty bool) {
-			s.ended(task, either(faulty, record.RestartRolledBack, record.RestartCompleted))
-			rolledBack(s, faulty)
+			s.awaitEnd(task, either(faulty, record.RestartRolledBack, record.RestartCompleted))
+			checkRolledBack(s, faulty)
 		},
 	}, {
 		name: "every process killed mid-restart", quick: true,
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{LongDrain: time.Hour})
 			caller := s.startRestart(task, restartFlags(task)...)
 			waitFor(s.t, "the drain", func() bool { return !s.ready() })
@@ -180,7 +180,7 @@ func combinedDrills() []drillRow {
 		check: completed,
 	}, {
 		name: "gateway and channel down together", alert: "gateway_down", quick: true,
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.hook.failWith.Store(http.StatusBadGateway)
 			if s.crash(faulty); faulty {
 				s.hook.refused.await(s.t, "gateway_down")
@@ -188,37 +188,37 @@ func combinedDrills() []drillRow {
 			s.crashDaemon()
 			s.hook.failWith.Store(0)
 		},
-		check: booted(2, 2),
+		check: checkBoots(2, 2),
 	}, {
 		name: "full disk during a checkpoint", alert: "store_failed", quick: true,
 		open: func(s *site) {
 			s.onSmallDisk(s.home.dir)
 			s.open("child")
 		},
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.fillDisk(faulty)
 			s.restart(task, "--context", strings.Repeat("x", 60<<10)).exits(either(faulty, 3, 0)).says(either(faulty, "disk is full", ""))
 		},
-		mend: (*site).freeDisk, check: booted(1, 2),
+		mend: (*site).freeDisk, check: checkBoots(1, 2),
 	}, {
 		name: "full disk during a config restore", alert: "no space left",
 		open: func(s *site) {
 			s.onSmallDisk(s.config)
 			s.open("child")
 		},
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{OnlyWith: "hooks", SlowBoot: 2 * time.Second})
-			s.nextBoot(func() { s.startRestart(task, "--apply-config", s.candidate("hooks.enabled", faulty)) })
+			s.awaitBootAfter(func() { s.startRestart(task, "--apply-config", s.candidate("hooks.enabled", faulty)) })
 			s.fillDisk(true)
 		},
-		mend: (*site).freeDisk, check: rolledBack,
+		mend: (*site).freeDisk, check: checkRolledBack,
 	}, {
 		name: "full disk during an audit", alert: "audit_failed",
 		open: func(s *site) {
 			s.onSmallDisk(filepath.Join(s.home.dir, "audits"))
 			s.openForJobs()
 		},
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.fillDisk(faulty)
 			s.home.run("audit").exits(either(faulty, 1, 0))
 		},
@@ -228,21 +228,21 @@ func combinedDrills() []drillRow {
 		},
 	}, {
 		name: "store locked", alert: "store_failed",
-		play: func(s *site, faulty bool) {
-			if s.undo = s.home.lockStore(); !faulty {
-				time.AfterFunc(time.Second, s.undo)
+		inject: func(s *site, faulty bool) {
+			if s.removeFault = s.home.lockStore(); !faulty {
+				time.AfterFunc(time.Second, s.removeFault)
 			}
 			s.restart(task).exits(either(faulty, 3, 0)).says(either(faulty, "locked", ""))
 		},
-		mend: func(s *site) { s.undo() }, check: booted(1, 2),
+		mend: func(s *site) { s.removeFault() }, check: checkBoots(1, 2),
 	}, {
 		name: "store corrupt", alert: "store_failed", quick: true,
-		open: opened("systemd"),
-		play: func(s *site, faulty bool) {
+		open: openWith("systemd"),
+		inject: func(s *site, faulty bool) {
 			if s.daemon.stop(); faulty {
 				writeFile(s.t, s.home.database(), strings.Repeat("damage ", 4096))
 			}
-			s.strike()
+			s.startStopwatch()
 			s.startDaemon()
 		},
 		check: func(s *site, faulty bool) {
@@ -264,17 +264,17 @@ func combinedDrills() []drillRow {
 				s.useSteppedClock()
 				s.openForJobs(briefJob(time.Now().Add(2 * time.Hour).Format(`schedule = "4 15 * * *"`)))
 			},
-			play: func(s *site, faulty bool) { s.stepClock(either(faulty, 3*time.Hour, -3*time.Hour)) },
-			mend: runBrief,
+			inject: func(s *site, faulty bool) { s.stepClock(either(faulty, 3*time.Hour, -3*time.Hour)) },
+			mend:   runBrief,
 		}, {
 			name: "50 restart requests at once", quick: true,
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				var callers []*process
 				for i := range either(faulty, 50, 1) {
 					callers = append(callers, s.startRestart(task, "--resume-message", fmt.Sprintf("back %d.", i)))
 				}
 				for i, caller := range callers {
-					waitUpTo(s.t, bootPatience, "the callers to be answered", caller.exited)
+					waitUpTo(s.t, bootTimeout, "the callers to be answered", caller.exited)
 					if code := caller.wait(); code != 0 {
 						s.t.Fatalf("request %d exited %d", i, code)
 					}
@@ -293,7 +293,7 @@ func combinedDrills() []drillRow {
 				s.installCopy()
 				s.open("systemd")
 			},
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				s.misbehave(standin.Faults{LongDrain: time.Hour})
 				s.startRestart(task, restartFlags(task)...)
 				if s.awaitStep(task, record.StepRestart); faulty {
@@ -312,7 +312,7 @@ schedule = "@every 5s"
 command = "touch ~/began; until [ -e ~/finish ]; do sleep 0.1; done; date >>~/ledger"
 expect.grows = "~/ledger"`)
 			},
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				if waitFor(s.t, "the job to begin", func() bool { return !isMissing(s.home.path("began")) }); faulty {
 					s.upgrade()
 				}

@@ -12,11 +12,11 @@ import (
 	"github.com/clawsup/clawsup/internal/standin"
 )
 
-// hastyWatch calls a gateway hung after a few seconds.
-var hastyWatch = []string{`probe_timeout = "1s"`, "failures = 3"}
+// quickHangDetection calls a gateway hung after a few seconds.
+var quickHangDetection = []string{`probe_timeout = "1s"`, "failures = 3"}
 
-// nextBoot does something that ends the gateway, and waits until another has read its faults and its config.
-func (s *site) nextBoot(do func()) {
+// awaitBootAfter does something that ends the gateway, and waits until another has read its faults and its config.
+func (s *site) awaitBootAfter(do func()) {
 	s.t.Helper()
 	n := len(s.boots())
 	do()
@@ -24,11 +24,11 @@ func (s *site) nextBoot(do func()) {
 }
 
 // selfRestart is what the gateway's own /restart does.
-func (s *site) selfRestart() { s.nextBoot(func() { s.signal(syscall.SIGUSR2) }) }
+func (s *site) selfRestart() { s.awaitBootAfter(func() { s.signal(syscall.SIGUSR2) }) }
 
 // crash kills the gateway. Its twin restarts itself cleanly.
 func (s *site) crash(faulty bool) {
-	s.nextBoot(func() { s.signal(either(faulty, syscall.SIGKILL, syscall.SIGUSR2)) })
+	s.awaitBootAfter(func() { s.signal(either(faulty, syscall.SIGKILL, syscall.SIGUSR2)) })
 }
 
 // freeze stops the gateway for good. Its twin is stopped for one probe.
@@ -41,12 +41,12 @@ func (s *site) freeze(faulty bool) {
 
 func (s *site) behave() { s.misbehave(standin.Faults{}) }
 
-func booted(fault, twin int) func(*site, bool) {
+func checkBoots(fault, twin int) func(*site, bool) {
 	return func(s *site, faulty bool) { s.wantBoots(either(faulty, fault, twin)) }
 }
 
-// rolledBack wants the config that the gateway first booted on, and the twin to keep its edit.
-func rolledBack(s *site, faulty bool) {
+// checkRolledBack wants the config that the gateway first booted on, and the twin to keep its edit.
+func checkRolledBack(s *site, faulty bool) {
 	if restored := readFile(s.t, s.config) == s.boots()[0].Config; restored != faulty {
 		s.t.Errorf("the config is\n%s", readFile(s.t, s.config))
 	}
@@ -66,34 +66,34 @@ func gatewayDrills() []drillRow {
 	return []drillRow{{
 		name: "gateway killed", alert: "gateway_down", quick: true,
 		// A recovery needs no approval, and wakes no model.
-		open: opened("child", "[restart]\nrequire_approval = true"),
-		play: (*site).crash,
+		open:   openWith("child", "[restart]\nrequire_approval = true"),
+		inject: (*site).crash,
 		check: func(s *site, _ bool) {
-			time.Sleep(afterglow) // a wake would come after the gateway is healthy
+			time.Sleep(lateAlertWait) // a wake would come after the gateway is healthy
 			if s.wantBoots(2); len(s.model.containing("")) != 1 {
 				s.t.Error("the model was called")
 			}
 		},
 	}, {
 		name: "gateway killed, with only a restart command", alert: "gateway_down", quick: true,
-		open: opened("commands"),
-		play: func(s *site, faulty bool) {
+		open: openWith("commands"),
+		inject: func(s *site, faulty bool) {
 			if faulty {
 				s.crash(true)
 			} else {
 				s.home.exec("sh", "restart.sh").exits(0)
 			}
 		},
-		check: booted(2, 2),
+		check: checkBoots(2, 2),
 	}, {
 		name: "gateway killed, when run by hand", alert: "gateway_down",
-		open: opened("rpc"),
-		play: func(s *site, faulty bool) { s.signal(either(faulty, syscall.SIGKILL, syscall.SIGUSR2)) },
-		mend: func(s *site) { s.runByHand() },
+		open:   openWith("rpc"),
+		inject: func(s *site, faulty bool) { s.signal(either(faulty, syscall.SIGKILL, syscall.SIGUSR2)) },
+		mend:   func(s *site) { s.runByHand() },
 	}, {
 		name: "gateway frozen", alert: "gateway_hung", quick: true,
-		open: opened("systemd", hastyWatch...),
-		play: (*site).freeze,
+		open:   openWith("systemd", quickHangDetection...),
+		inject: (*site).freeze,
 		check: func(s *site, faulty bool) {
 			if s.wantBoots(either(faulty, 2, 1)); faulty {
 				wantText(s.t, "what was kept of the hang", s.home.run("incidents", "--all", "--json").stdout, fmt.Sprint(s.boots()[0].PID), "ready on port")
@@ -101,17 +101,17 @@ func gatewayDrills() []drillRow {
 		},
 	}, {
 		name: "start that never ends", alert: "gateway_hung", quick: true,
-		open: opened("child", `start_timeout = "6s"`, "failures = 2"),
-		play: func(s *site, faulty bool) {
+		open: openWith("child", `start_timeout = "6s"`, "failures = 2"),
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{SlowBoot: time.Second, SlowStart: either(faulty, time.Hour, time.Second)})
 			s.selfRestart()
 			s.behave()
 		},
-		check: booted(3, 2),
+		check: checkBoots(3, 2),
 	}, {
 		name: "drain that never ends", alert: "gateway_hung", quick: true,
-		open: opened("child", `stop_timeout = "6s"`, "failures = 2"),
-		play: func(s *site, faulty bool) {
+		open: openWith("child", `stop_timeout = "6s"`, "failures = 2"),
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{LongDrain: either(faulty, time.Hour, 2*time.Second)})
 			s.selfRestart()
 		},
@@ -121,16 +121,16 @@ func gatewayDrills() []drillRow {
 		},
 	}, {
 		name: "systemd's start limit", alert: "start limit", quick: true,
-		open: opened("systemd"),
-		play: func(s *site, faulty bool) {
+		open: openWith("systemd"),
+		inject: func(s *site, faulty bool) {
 			for exec.Command("systemctl", "--user", "restart", s.unit()).Run() == nil && faulty {
-				s.strike()
+				s.startStopwatch()
 			}
 		},
 	}, {
 		name: "gateway stopped and forgotten", alert: "gateway_stopped",
-		open: opened("systemd"),
-		play: func(s *site, faulty bool) {
+		open: openWith("systemd"),
+		inject: func(s *site, faulty bool) {
 			if systemctl(s.t, "stop", s.unit()); !faulty {
 				s.awaitState(record.GatewayStopped)
 				systemctl(s.t, "start", s.unit())
@@ -144,42 +144,42 @@ func gatewayDrills() []drillRow {
 		},
 	}, {
 		name: "self-restart onto a fatal edit", alert: "gateway_down", quick: true,
-		open: opened("systemd"),
-		play: func(s *site, faulty bool) {
-			s.nextBoot(func() {
+		open: openWith("systemd"),
+		inject: func(s *site, faulty bool) {
+			s.awaitBootAfter(func() {
 				s.edit("gateway.auth", object{"mode": "password", "password": either(faulty, "", "a-password")})
 			})
 		},
-		check: rolledBack,
+		check: checkRolledBack,
 	}, {
 		name: "bad edit under a healthy gateway", alert: "config_invalid", quick: true,
-		play: func(s *site, faulty bool) { s.edit(either(faulty, "browsr", "browser"), object{}) },
+		inject: func(s *site, faulty bool) { s.edit(either(faulty, "browsr", "browser"), object{}) },
 		mend: func(s *site) {
 			wantText(s.t, "the file", readFile(s.t, s.config), "browsr")
 			s.edit("browsr", nil)
 		},
-		check: booted(1, 1),
+		check: checkBoots(1, 1),
 	}, {
 		name: "gateway's program removed", alert: "program_missing",
-		open: opened("systemd"),
-		play: func(s *site, faulty bool) {
+		open: openWith("systemd"),
+		inject: func(s *site, faulty bool) {
 			if must(s.t, os.Rename(s.program, s.program+".old")); !faulty {
 				time.Sleep(2 * time.Second) // as in an update
 				must(s.t, os.Rename(s.program+".old", s.program))
 			}
 		},
 		mend:  func(s *site) { must(s.t, os.Rename(s.program+".old", s.program)) },
-		check: booted(1, 1),
+		check: checkBoots(1, 1),
 	}, {
 		name: "update with no restart", alert: "version_mismatch",
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			writeFile(s.t, s.home.path(".local", "package.json"), `{"name": "openclaw", "version": "2026.10.1"}`)
 			if s.misbehave(standin.Faults{Version: "2026.10.1"}); !faulty {
 				s.restart("finish the update").exits(0)
 			}
 		},
 		mend:  func(s *site) { s.restart("finish the update").exits(0) },
-		check: booted(2, 2),
+		check: checkBoots(2, 2),
 	}, {
 		name: "orphan on the port", alert: "gateway_", quick: true,
 		open: func(s *site) {
@@ -188,27 +188,27 @@ func gatewayDrills() []drillRow {
 			s.install("RestartSec=0.2", "KillMode=process")
 			s.open("systemd")
 		},
-		play: func(s *site, faulty bool) {
-			s.nextBoot(func() {
+		inject: func(s *site, faulty bool) {
+			s.awaitBootAfter(func() {
 				must(s.t, syscall.Kill(either(faulty, s.mainPID(), s.pid()), either(faulty, syscall.SIGKILL, syscall.SIGUSR2)))
 			})
 		},
 		check: func(s *site, _ bool) {
-			waitFor(s.t, "a new gateway to have the port", func() bool { return s.status().Gateway.PID == s.pid() && s.gateways() == 1 })
+			waitFor(s.t, "a new gateway to have the port", func() bool { return s.status().Gateway.PID == s.pid() && s.liveGateways() == 1 })
 		},
 	}, {
 		name: "stranger on the port", alert: fmt.Sprintf("(pid %d)", os.Getpid()), quick: true,
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{SlowBoot: 2 * time.Second})
 			s.selfRestart()
 			s.behave()
-			s.undo = takePort(s.t, either(faulty, s.port, freePort(s.t)))
-			s.strike()
+			s.removeFault = takePort(s.t, either(faulty, s.port, freePort(s.t)))
+			s.startStopwatch()
 		},
-		mend: func(s *site) { s.undo() },
+		mend: func(s *site) { s.removeFault() },
 	}, {
 		name: "crash loop", alert: "crash_loop", quick: true,
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{DieAfter: either(faulty, 20*time.Millisecond, 0)})
 			for range either(faulty, 1, 2) {
 				waitFor(s.t, "the latest gateway to be seen serving", func() bool {
@@ -224,28 +224,28 @@ func gatewayDrills() []drillRow {
 		},
 	}, {
 		name: "slow crash loop after a config change", alert: "crash_loop",
-		surplus: 2, // each of the first two deaths is told, before they are known to be a loop
-		play: func(s *site, faulty bool) {
+		extraAlerts: 2, // each of the first two deaths is told, before they are known to be a loop
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{OnlyWith: "seamColor", DieAfter: either(faulty, 3*time.Second, 0)})
 			s.restart("recolour", "--apply-config", s.candidate("ui.seamColor", "red")).exits(0)
 		},
-		check: rolledBack,
+		check: checkRolledBack,
 	}, {
 		name: "chat channel disconnected", alert: "channel_down",
-		open: opened("child", `probe_interval = "1s"`),
-		play: channelFault(standin.Faults{ChannelDown: true}),
+		open:   openWith("child", `probe_interval = "1s"`),
+		inject: channelFault(standin.Faults{ChannelDown: true}),
 		mend: func(s *site) {
 			s.awaitState(record.GatewayDegraded)
 			s.behave()
 		},
-		check: booted(1, 1),
+		check: checkBoots(1, 1),
 	}, {
 		name: "chat channel suppressed", alert: "channel_down",
-		open: opened("child", `probe_interval = "1s"`),
-		play: channelFault(standin.Faults{ChannelSuppressed: true}), mend: (*site).behave, check: booted(1, 1),
+		open:   openWith("child", `probe_interval = "1s"`),
+		inject: channelFault(standin.Faults{ChannelSuppressed: true}), mend: (*site).behave, check: checkBoots(1, 1),
 	}, {
 		name: "gateway throttled", alert: "throttled",
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			must(s.t, syscall.Setpriority(syscall.PRIO_PROCESS, s.pid(), either(faulty, 15, 0)))
 		},
 		mend: func(s *site) { s.restart("shed the low priority").exits(0) },
@@ -255,35 +255,35 @@ func gatewayDrills() []drillRow {
 func restartDrills() []drillRow {
 	return []drillRow{{
 		name: "restart onto a config that cannot start", alert: hooksError, quick: true,
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.restart("hooks", "--apply-config", s.candidate("hooks.enabled", faulty)).exits(either(faulty, 4, 0))
 		},
-		check: rolledBack,
+		check: checkRolledBack,
 	}, {
 		name: "restart with nothing to roll back", alert: "restart_failed", quick: true,
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{DieAfter: either(faulty, time.Nanosecond, 0)})
 			s.restart("doomed").exits(either(faulty, 1, 0))
 		},
 		mend: (*site).behave,
 	}, {
 		name: "agent that ignores its wake", alert: "wake", quick: true,
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			// Silence after a tool call is work.
 			s.misbehave(standin.Faults{SilentWake: true})
 			s.restart("carry on", "--context", either(faulty, "", "@@exec:true@@")).exits(0)
 		},
 		check: func(s *site, faulty bool) {
-			if r := s.ended("carry on", record.RestartCompleted); r.Wake.State != either(faulty, record.WakeSilent, record.WakeDone) {
+			if r := s.awaitEnd("carry on", record.RestartCompleted); r.Wake.State != either(faulty, record.WakeSilent, record.WakeDone) {
 				s.t.Errorf("the wake is %+v", r.Wake)
 			}
 		},
 	}, {
 		name: "model that fails the wake", alert: "mock failure",
-		play: func(s *site, faulty bool) {
+		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{FailTurn: faulty})
 			s.restart("carry on").exits(0)
 		},
-		check: booted(2, 2),
+		check: checkBoots(2, 2),
 	}}
 }

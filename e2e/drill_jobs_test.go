@@ -32,9 +32,9 @@ func (s *site) awaitRun(verdict record.Verdict) {
 func badRun(name, alert string, quick bool, bad, good string, flags ...string) drillRow {
 	return drillRow{
 		name: name, alert: alert, quick: quick,
-		open: func(s *site) { s.openForJobs() },
-		play: func(s *site, faulty bool) { s.runJob(either(faulty, bad, good), flags...).exits(either(faulty, 1, 0)) },
-		mend: func(s *site) { s.runJob(good, flags...).exits(0) },
+		open:   func(s *site) { s.openForJobs() },
+		inject: func(s *site, faulty bool) { s.runJob(either(faulty, bad, good), flags...).exits(either(faulty, 1, 0)) },
+		mend:   func(s *site) { s.runJob(good, flags...).exits(0) },
 	}
 }
 
@@ -62,7 +62,7 @@ func jobDrills() []drillRow {
 		{
 			name: "job never installed", alert: "task_missed",
 			open: func(s *site) { s.openForJobs(briefJob("schedule = \"@every 10s\"\nexternal = true\ngrace = \"5s\"")) },
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				if !faulty {
 					keepRunningBrief(s)
 				}
@@ -71,17 +71,17 @@ func jobDrills() []drillRow {
 		}, {
 			name: "job's slot eaten by a filler", alert: "task_missed",
 			open: func(s *site) { s.openForJobs(briefJob("schedule = \"@every 5s\"\ngrace = \"2s\"\nlock = \"agent\"")) },
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				filler := s.home.start(s.home.path("filler.out"), s.home.bin, "lock", either(faulty, "agent", "another"), "--wait", "1m", "--", "sleep", "600")
-				s.undo = func() { filler.stop() }
+				s.removeFault = func() { filler.stop() }
 			},
-			mend: func(s *site) { s.undo() },
+			mend: func(s *site) { s.removeFault() },
 		}, {
 			name: "job that only ever holds", alert: "job_stalled",
 			open: func(s *site) {
 				s.openForJobs("[[job]]\nname = \"brief\"\ncommand = \"test ! -e ~/idle\"\nschedule = \"@every 2s\"\nhold_exit_codes = [1]\nok_within = \"12s\"")
 			},
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				writeFile(s.t, s.home.path("idle"), "")
 				if s.awaitRun(record.VerdictHold); !faulty {
 					must(s.t, os.Remove(s.home.path("idle")))
@@ -91,7 +91,7 @@ func jobDrills() []drillRow {
 		}, {
 			name: "job's output only touched", alert: "output_missing",
 			open: func(s *site) { s.openForJobs(briefJob("")); runBrief(s) },
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				if faulty {
 					s.runJob("touch brief.md").exits(1)
 				} else {
@@ -102,17 +102,17 @@ func jobDrills() []drillRow {
 		}, {
 			name: "job's output with no run", alert: "boundary_fail",
 			open: func(s *site) { s.openForJobs(briefJob(`schedule = "@yearly"`)); time.Sleep(2 * time.Second) },
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				s.home.exec("sh", "-c", either(faulty, "date >brief.md", "clawsup run brief")).exits(0)
 			},
 			mend: runBrief,
 		}, {
 			name: "job killed", alert: "boundary_fail",
 			open: func(s *site) { s.openForJobs() },
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				wrapper := s.home.start(s.home.path("job.out"), s.home.bin, "run", "brief", "--", "sh", "-c", "touch began; sleep 2")
 				waitFor(s.t, "the job to begin", func() bool { return !isMissing(s.home.path("began")) })
-				if s.strike(); faulty {
+				if s.startStopwatch(); faulty {
 					wrapper.kill()
 				}
 			},
@@ -120,31 +120,31 @@ func jobDrills() []drillRow {
 		}, {
 			name: "lock held far too long", alert: "lock_stuck",
 			open: func(s *site) { s.openForJobs() },
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				holder := s.home.start(s.home.path("lock.out"), s.home.bin, "lock", "agent", "--limit", either(faulty, "1s", "1h"), "--", "sleep", "600")
-				s.undo = func() { holder.stop() }
+				s.removeFault = func() { holder.stop() }
 			},
-			mend: func(s *site) { s.undo() },
+			mend: func(s *site) { s.removeFault() },
 		},
 	}
 }
 
-// cronBook is the stand-in's scheduler: the jobs that it lists, and their history.
-type cronBook struct {
+// drillCron is the stand-in's scheduler: the jobs that it lists, and their history.
+type drillCron struct {
 	s    *site
 	jobs []object
 	runs []json.RawMessage
 }
 
 func (s *site) openWithCron(entry string) {
-	s.cron = &cronBook{s: s}
-	s.cron.list(object{}, "digest", "curator")
+	s.cron = &drillCron{s: s}
+	s.cron.setJobs(object{}, "digest", "curator")
 	s.open("child", `poll_interval = "1s"`, "[[automation]]\nname = \"digest\"\ngrace = \"1s\"\n"+entry)
 	waitFor(s.t, "the gateway's jobs to be listed", func() bool { return len(s.status().Jobs) == 2 })
 }
 
-// list replaces the jobs. The first gets the state given, and all are otherwise due in an hour.
-func (c *cronBook) list(state object, names ...string) {
+// setJobs replaces the jobs. The first gets the state given, and all are otherwise due in an hour.
+func (c *drillCron) setJobs(state object, names ...string) {
 	c.jobs = nil
 	for _, name := range names {
 		if state["nextRunAtMs"] == nil {
@@ -157,9 +157,9 @@ func (c *cronBook) list(state object, names ...string) {
 	c.publish()
 }
 
-// ran adds a run of the first job. It is a good one, asked for by hand, but for the fields given.
+// addRun adds a run of the first job. It is a good one, asked for by hand, but for the fields given.
 // A prompt makes it a real turn, with a transcript and a record of its tools.
-func (c *cronBook) ran(prompt string, fields object) {
+func (c *drillCron) addRun(prompt string, fields object) {
 	time.Sleep(2 * time.Millisecond) // runs are told apart by their start
 	began := time.Now()
 	row := object{"jobId": "digest", "jobName": "digest", "runId": "manual", "runAtMs": began.UnixMilli(), "status": "ok", "summary": "Today's digest",
@@ -178,13 +178,13 @@ func (c *cronBook) ran(prompt string, fields object) {
 	c.publish()
 }
 
-func (c *cronBook) encode(v object) json.RawMessage {
+func (c *drillCron) encode(v object) json.RawMessage {
 	data, err := json.Marshal(v)
 	must(c.s.t, err)
 	return data
 }
 
-func (c *cronBook) publish() {
+func (c *drillCron) publish() {
 	cron := standin.Cron{Runs: c.runs}
 	for _, job := range c.jobs {
 		cron.Jobs = append(cron.Jobs, c.encode(job))
@@ -196,9 +196,9 @@ func (c *cronBook) publish() {
 func badCronRun(name, alert string, quick bool, fields object) drillRow {
 	return drillRow{
 		name: name, alert: alert, quick: quick,
-		open: func(s *site) { s.openWithCron("") },
-		play: func(s *site, faulty bool) { s.cron.ran("", either(faulty, fields, nil)) },
-		mend: func(s *site) { s.cron.ran("", nil) },
+		open:   func(s *site) { s.openWithCron("") },
+		inject: func(s *site, faulty bool) { s.cron.addRun("", either(faulty, fields, nil)) },
+		mend:   func(s *site) { s.cron.addRun("", nil) },
 	}
 }
 
@@ -206,15 +206,15 @@ func badCronRun(name, alert string, quick bool, fields object) drillRow {
 func badCronState(name, alert string, state func(now time.Time, faulty bool) object) drillRow {
 	return drillRow{
 		name: name, alert: alert,
-		open: func(s *site) { s.openWithCron("") },
-		play: func(s *site, faulty bool) { s.cron.list(state(time.Now(), faulty), "digest", "curator") },
-		mend: (*site).mendCron,
+		open:   func(s *site) { s.openWithCron("") },
+		inject: func(s *site, faulty bool) { s.cron.setJobs(state(time.Now(), faulty), "digest", "curator") },
+		mend:   (*site).mendCron,
 	}
 }
 
 func (s *site) mendCron() {
-	s.cron.list(object{"lastRunAtMs": time.Now().UnixMilli()}, "digest", "curator")
-	s.cron.ran("", nil)
+	s.cron.setJobs(object{"lastRunAtMs": time.Now().UnixMilli()}, "digest", "curator")
+	s.cron.addRun("", nil)
 }
 
 func cronDrills() []drillRow {
@@ -237,25 +237,25 @@ func cronDrills() []drillRow {
 		{
 			name: "cron job moved off its pinned model", alert: "runtime_mismatch",
 			open: func(s *site) { s.openWithCron(`expect.model = "mock/primary"`) },
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				model := either(faulty, "dear", "primary")
 				s.cron.jobs[0]["payload"] = object{"kind": "agentTurn", "model": "mock/" + model}
 				s.cron.publish()
 				time.Sleep(2 * time.Second) // the edit is seen before the run
-				s.strike()
-				s.cron.ran("", object{"model": model})
+				s.startStopwatch()
+				s.cron.addRun("", object{"model": model})
 			},
 			mend: (*site).mendCron,
 		}, {
 			name: "cron run that only talks", alert: "zero_work",
-			open: func(s *site) { s.openWithCron("min_tool_calls = 1"); time.Sleep(time.Second) },
-			play: func(s *site, faulty bool) { s.cron.ran(either(faulty, "talk", "@@exec:true@@"), nil) },
-			mend: func(s *site) { s.cron.ran("@@exec:true@@", nil) },
+			open:   func(s *site) { s.openWithCron("min_tool_calls = 1"); time.Sleep(time.Second) },
+			inject: func(s *site, faulty bool) { s.cron.addRun(either(faulty, "talk", "@@exec:true@@"), nil) },
+			mend:   func(s *site) { s.cron.addRun("@@exec:true@@", nil) },
 		}, {
 			name: "cron run whose message is refused", alert: "notification_missing", quick: true,
 			open: open,
-			play: func(s *site, faulty bool) {
-				s.cron.ran("", either(faulty, object{"deliveryStatus": "not-delivered", "deliveryError": "403: Forbidden"}, nil))
+			inject: func(s *site, faulty bool) {
+				s.cron.addRun("", either(faulty, object{"deliveryStatus": "not-delivered", "deliveryError": "403: Forbidden"}, nil))
 			},
 			check: func(s *site, faulty bool) {
 				if n := len(s.chat.containing("Today's digest")); n != either(faulty, 1, 0) {
@@ -265,33 +265,35 @@ func cronDrills() []drillRow {
 		}, {
 			name: "cron job gone silent", alert: "automation_silent",
 			open: open,
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				for i := range either(faulty, 9, 7) {
-					s.cron.ran("", either(i < 6, nil, silent))
+					s.cron.addRun("", either(i < 6, nil, silent))
 				}
 			},
 			mend: (*site).mendCron,
 		}, {
 			name: "cron job fired twice", alert: "automation_fired_twice",
 			open: open,
-			play: func(s *site, faulty bool) {
-				s.cron.ran("", object{"runId": ""})
-				s.cron.ran("", object{"runId": either(faulty, "", "manual")})
+			inject: func(s *site, faulty bool) {
+				s.cron.addRun("", object{"runId": ""})
+				s.cron.addRun("", object{"runId": either(faulty, "", "manual")})
 			},
-			mend: func(s *site) { s.cron.ran("", object{"runId": "", "runAtMs": time.Now().Add(time.Hour).UnixMilli()}) },
+			mend: func(s *site) {
+				s.cron.addRun("", object{"runId": "", "runAtMs": time.Now().Add(time.Hour).UnixMilli()})
+			},
 		}, {
 			name: "cron job lost in a restart", alert: "automation_vanished",
 			open: open,
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				s.misbehave(standin.Faults{SlowBoot: time.Second})
 				s.selfRestart()
-				s.cron.list(object{}, []string{"digest", "curator"}[:either(faulty, 1, 2)]...)
+				s.cron.setJobs(object{}, []string{"digest", "curator"}[:either(faulty, 1, 2)]...)
 			},
 			mend: (*site).mendCron,
 		}, {
 			name: "cron scheduler stopped", alert: "scheduler_stopped",
 			open: open,
-			play: func(s *site, faulty bool) {
+			inject: func(s *site, faulty bool) {
 				for _, job := range s.cron.jobs {
 					job["state"] = object{"nextRunAtMs": time.Now().Add(either(faulty, -time.Hour, time.Hour)).UnixMilli()}
 				}
@@ -300,9 +302,9 @@ func cronDrills() []drillRow {
 			mend: (*site).mendCron,
 		}, {
 			name: "cron job that an entry does not match", alert: "automation_unmatched",
-			open: open,
-			play: func(s *site, faulty bool) { s.cron.list(object{}, either(faulty, "curator", "digest")) },
-			mend: (*site).mendCron,
+			open:   open,
+			inject: func(s *site, faulty bool) { s.cron.setJobs(object{}, either(faulty, "curator", "digest")) },
+			mend:   (*site).mendCron,
 		},
 	}
 }

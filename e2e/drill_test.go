@@ -19,15 +19,15 @@ type drillRow struct {
 	name string
 	// alert is what the one alert must hold. Empty means that clawsup must absorb the fault, and send none.
 	alert string
-	// surplus is how many more alerts clawsup is known to send. The report shows the miss, and the test does not fail.
-	surplus int
+	// extraAlerts is how many more alerts clawsup is known to send. The report shows the miss, and the test does not fail.
+	extraAlerts int
 	// quick rows make up the short form.
 	quick bool
 
-	open  func(s *site)              // nil is a child gateway in good health
-	play  func(s *site, faulty bool) // puts in the fault, or its twin
-	mend  func(s *site)              // what the owner does about the alert; nil when clawsup needs no help
-	check func(s *site, faulty bool) // anything else that must hold at the end
+	open   func(s *site)              // nil is a child gateway in good health
+	inject func(s *site, faulty bool) // puts in the fault, or its twin
+	mend   func(s *site)              // what the owner does about the alert; nil when clawsup needs no help
+	check  func(s *site, faulty bool) // anything else that must hold at the end
 }
 
 // drillResult is one line of the report.
@@ -40,10 +40,10 @@ type drillResult struct {
 
 const (
 	drillsAtOnce = 8
-	// alertPatience covers the longest delay that a problem has before it is an incident.
-	alertPatience = 3 * time.Minute
-	// afterglow is how long a second alert is waited for, once all is well again.
-	afterglow = 1500 * time.Millisecond
+	// alertTimeout covers the longest delay that a problem has before it is an incident.
+	alertTimeout = 3 * time.Minute
+	// lateAlertWait is how long a second alert is waited for, once all is well again.
+	lateAlertWait = 1500 * time.Millisecond
 )
 
 func fullDrill() bool { return os.Getenv("CLAWSUP_TEST_DRILL") == "full" }
@@ -56,7 +56,7 @@ func TestDrill(t *testing.T) {
 	if !inSystemd(t) {
 		return
 	}
-	rows := slices.Concat(gatewayDrills(), restartDrills(), jobDrills(), cronDrills(), ownDrills(), combinedDrills())
+	rows := slices.Concat(gatewayDrills(), restartDrills(), jobDrills(), cronDrills(), clawsupDrills(), combinedDrills())
 	rows = slices.DeleteFunc(rows, func(row drillRow) bool { return !row.quick && !fullDrill() })
 	results, slots := make([]drillResult, len(rows)), make(chan struct{}, drillsAtOnce)
 	var all sync.WaitGroup
@@ -78,10 +78,10 @@ func (row drillRow) run(t *testing.T, result *drillResult) {
 	var twin sync.WaitGroup
 	twin.Go(func() {
 		t.Run("twin", func(t *testing.T) {
-			s, earlier := row.begin(t)
-			row.play(s, false)
+			s, earlier := row.setUp(t)
+			row.inject(s, false)
 			<-over // it is watched for as long as the fault is
-			row.end(s, earlier, false)
+			row.awaitRecovery(s, earlier, false)
 			if result.twinAlerts = len(s.alerts()) - len(earlier); result.twinAlerts > 0 {
 				t.Errorf("%d false alarms", result.twinAlerts)
 			}
@@ -89,11 +89,11 @@ func (row drillRow) run(t *testing.T, result *drillResult) {
 	})
 	defer twin.Wait()
 	defer close(over)
-	t.Run("fault", func(t *testing.T) { row.suffer(t, result) })
+	t.Run("fault", func(t *testing.T) { row.runFault(t, result) })
 }
 
-// begin opens a site, and returns the alerts that are part of the setting.
-func (row drillRow) begin(t *testing.T) (*site, []received) {
+// setUp opens a site, and returns the alerts that are part of the setting.
+func (row drillRow) setUp(t *testing.T) (*site, []received) {
 	s := newSite(newHomeUnder(t, ""))
 	if row.open == nil {
 		s.open("child")
@@ -103,19 +103,19 @@ func (row drillRow) begin(t *testing.T) (*site, []received) {
 	return s, s.alerts()
 }
 
-func (row drillRow) suffer(t *testing.T, result *drillResult) {
-	s, earlier := row.begin(t)
+func (row drillRow) runFault(t *testing.T, result *drillResult) {
+	s, earlier := row.setUp(t)
 	alerts := func() []received { return s.alerts()[len(earlier):] }
 	defer func() { result.alerts = len(alerts()) }()
-	s.struck = time.Now()
-	row.play(s, true)
+	s.faultAt = time.Now()
+	row.inject(s, true)
 	want := 0
 	if row.alert != "" {
 		want = 1
-		waitUpTo(t, alertPatience, "an alert with "+row.alert, func() bool {
+		waitUpTo(t, alertTimeout, "an alert with "+row.alert, func() bool {
 			i := slices.IndexFunc(alerts(), func(alert received) bool { return strings.Contains(alert.Text, row.alert) })
 			if result.noticed = i >= 0; result.noticed {
-				result.after = alerts()[i].At.Sub(s.struck)
+				result.after = alerts()[i].At.Sub(s.faultAt)
 			}
 			return result.noticed
 		})
@@ -123,21 +123,21 @@ func (row drillRow) suffer(t *testing.T, result *drillResult) {
 	if row.mend != nil {
 		row.mend(s)
 	}
-	row.end(s, earlier, true)
-	if result.recovered = !t.Failed(); len(alerts()) < want || len(alerts()) > want+row.surplus {
+	row.awaitRecovery(s, earlier, true)
+	if result.recovered = !t.Failed(); len(alerts()) < want || len(alerts()) > want+row.extraAlerts {
 		t.Errorf("%d alerts, want %d", len(alerts()), want)
 	}
 }
 
-// end waits until the gateway serves, nothing is owed, and no incident is open but those of the setting.
-func (row drillRow) end(s *site, earlier []received, faulty bool) {
+// awaitRecovery waits until the gateway serves, nothing is owed, and no incident is open but those of the setting.
+func (row drillRow) awaitRecovery(s *site, earlier []received, faulty bool) {
 	var status record.Status
 	defer func() {
 		if s.t.Failed() {
 			s.t.Logf("the gateway was last %s (%s), with %d messages waiting and the incidents %+v", status.Gateway.State, status.Gateway.Detail, status.Outbox.Pending, status.Incidents)
 		}
 	}()
-	waitUpTo(s.t, alertPatience, "all to be well", func() bool {
+	waitUpTo(s.t, alertTimeout, "all to be well", func() bool {
 		status = s.status()
 		serving := status.Gateway.Kind == "none" || status.Gateway.State == record.GatewayHealthy && s.ready()
 		return serving && len(status.Incidents) <= len(earlier) && status.Outbox.Pending == 0 && status.RestartsPending == 0
@@ -145,13 +145,13 @@ func (row drillRow) end(s *site, earlier []received, faulty bool) {
 	if row.check != nil {
 		row.check(s, faulty)
 	}
-	time.Sleep(afterglow)
+	time.Sleep(lateAlertWait)
 }
 
 func (s *site) alerts() []received { return s.hook.ofKind(record.KindAlert) }
 
-// strike restarts the drill's stopwatch, for a fault that takes some preparing.
-func (s *site) strike() { s.struck = time.Now() }
+// startStopwatch restarts the drill's stopwatch, for a fault that takes some preparing.
+func (s *site) startStopwatch() { s.faultAt = time.Now() }
 
 // either returns what goes with the fault, or with its twin.
 func either[T any](faulty bool, fault, twin T) T {
@@ -161,7 +161,7 @@ func either[T any](faulty bool, fault, twin T) T {
 	return twin
 }
 
-func opened(manager string, toml ...string) func(*site) {
+func openWith(manager string, toml ...string) func(*site) {
 	return func(s *site) { s.open(manager, toml...) }
 }
 

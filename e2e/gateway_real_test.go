@@ -45,7 +45,7 @@ func newRealGateway(h *home, version string) *realGateway {
 	}
 	for _, program := range []string{filepath.Join(node, "node"), g.program} {
 		if _, err := os.Stat(program); err != nil {
-			missing(t, "OpenClaw %s is not installed (%v): run e2e/install-rig.sh %[1]s", version, err)
+			skipUnlessCI(t, "OpenClaw %s is not installed (%v): run e2e/install-rig.sh %[1]s", version, err)
 		}
 	}
 	offline := []string{"OPENCLAW_DISABLE_BONJOUR=1", "OPENCLAW_NO_AUTO_UPDATE=1", "OPENCLAW_OFFLINE=1"}

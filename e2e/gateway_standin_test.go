@@ -42,7 +42,7 @@ func newStandin(h *home) *standinGateway {
 	t.Helper()
 	dir := standin.Dir(h.path(".openclaw"))
 	g := &standinGateway{dir: dir, gateway: gateway{t: t, home: h, program: h.path(standinProgram), config: dir.ConfigFile(), port: 18789}}
-	if !h.stock {
+	if !h.usualPorts {
 		g.port = freePort(t)
 	}
 	g.chat = standinChat{g.inbox("chat", dir.Chat), g}
@@ -103,11 +103,11 @@ func (g *standinGateway) pid() int {
 func (g *standinGateway) install(extra ...string) {
 	g.t.Helper()
 	h := g.home
-	unit := fmt.Sprintf(stockUnit, g.program, g.port, h.user, h.searchPath(), strings.Join(extra, "\n"), g.unit())
+	unit := fmt.Sprintf(stockUnit, g.program, g.port, h.userHome, h.searchPath(), strings.Join(extra, "\n"), g.unit())
 	needSandbox(g.t)
 	writeFile(g.t, filepath.Join(os.Getenv("HOME"), ".config", "systemd", "user", g.unit()), unit)
 	systemctl(g.t, "enable", "--now", g.unit())
-	if !h.stock {
+	if !h.usualPorts {
 		g.t.Cleanup(func() { systemctl(g.t, "stop", "--no-block", g.unit()) })
 	}
 	g.waitReady()

@@ -38,7 +38,7 @@ func (g *gateway) runByHand() *process {
 	log := g.home.path("gateway.out")
 	showOnFailure(g.t, log)
 	p := g.home.start(log, g.program, "gateway", "run")
-	waitUpTo(g.t, bootPatience, "the gateway to be ready", func() bool {
+	waitUpTo(g.t, bootTimeout, "the gateway to be ready", func() bool {
 		if p.exited() {
 			g.t.Fatalf("the gateway exited %d", p.wait())
 		}
@@ -55,12 +55,12 @@ func (g *gateway) ready() bool {
 
 func (g *gateway) waitReady() {
 	g.t.Helper()
-	waitUpTo(g.t, bootPatience, "the gateway to be ready", g.ready)
+	waitUpTo(g.t, bootTimeout, "the gateway to be ready", g.ready)
 }
 
 // unit names the gateway's systemd unit.
 func (g *gateway) unit() string {
-	if g.home.stock {
+	if g.home.usualPorts {
 		return gatewayUnit
 	}
 	return fmt.Sprintf("gateway-%d.service", g.port)

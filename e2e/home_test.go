@@ -21,13 +21,13 @@ import (
 
 // home is one user's account, with nothing of the developer's in it.
 type home struct {
-	t      testing.TB
-	user   string   // $HOME
-	dir    string   // clawsup's home, $HOME/.clawsup
-	bin    string   // the clawsup program
-	listen string   // the daemon's HTTP address
-	env    []string // the whole environment of each command; a later entry wins
-	stock  bool     // it has the sandbox to itself, and so the usual ports and unit names
+	t          testing.TB
+	userHome   string   // $HOME
+	dir        string   // clawsup's home, $HOME/.clawsup
+	bin        string   // the clawsup program
+	listen     string   // the daemon's HTTP address
+	env        []string // the whole environment of each command; a later entry wins
+	usualPorts bool     // it has the sandbox to itself, and so the usual ports and unit names
 }
 
 // newHome returns an empty account. Inside inSystemd it is the sandbox user's
@@ -37,7 +37,7 @@ func newHome(t testing.TB) *home {
 	if !sandboxed() {
 		return newHomeUnder(t, "")
 	}
-	return (&home{t: t, bin: binary(t), user: os.Getenv("HOME"), env: os.Environ(), listen: "127.0.0.1:9789", stock: true}).withLogs()
+	return (&home{t: t, bin: binary(t), userHome: os.Getenv("HOME"), env: os.Environ(), listen: "127.0.0.1:9789", usualPorts: true}).withLogs()
 }
 
 // newHomeUnder returns an account in a new folder, with ports of its own, so
@@ -48,13 +48,13 @@ func newHomeUnder(t testing.TB, parent string) *home {
 	dir, err := os.MkdirTemp(parent, "e2e")
 	must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	h := &home{t: t, bin: binary(t), user: dir, listen: fmt.Sprintf("127.0.0.1:%d", freePort(t))}
+	h := &home{t: t, bin: binary(t), userHome: dir, listen: fmt.Sprintf("127.0.0.1:%d", freePort(t))}
 	h.env = []string{"HOME=" + dir, "USER=" + os.Getenv("USER"), "LANG=C.UTF-8", "PATH=" + filepath.Dir(h.bin) + ":" + systemPath}
 	return h.withLogs()
 }
 
 func (h *home) withLogs() *home {
-	h.dir = filepath.Join(h.user, ".clawsup")
+	h.dir = filepath.Join(h.userHome, ".clawsup")
 	showOnFailure(h.t, h.path("daemon.out"))
 	showOnFailure(h.t, filepath.Join(h.dir, "logs", "clawsup.log"))
 	return h
@@ -62,7 +62,7 @@ func (h *home) withLogs() *home {
 
 // path returns a path under $HOME.
 func (h *home) path(parts ...string) string {
-	return filepath.Join(append([]string{h.user}, parts...)...)
+	return filepath.Join(append([]string{h.userHome}, parts...)...)
 }
 
 // writeProgram writes an executable under $HOME.
@@ -95,7 +95,7 @@ func (h *home) configure(toml ...string) {
 // command prepares any program to run in this account.
 func (h *home) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Dir, cmd.WaitDelay = h.env, h.user, 5*time.Second
+	cmd.Env, cmd.Dir, cmd.WaitDelay = h.env, h.userHome, 5*time.Second
 	if !sandboxed() {
 		cmd.Env = h.isolatedEnv()
 	}
@@ -105,7 +105,7 @@ func (h *home) command(ctx context.Context, program string, args ...string) *exe
 // isolatedEnv is h.env with no way to the developer's account, whatever the test has set or left out.
 // Without HOME, clawsup would look the real one up.
 func (h *home) isolatedEnv() []string {
-	return slices.Concat([]string{"HOME=" + h.user}, h.env, []string{"PATH=" + isolate.Path(h.searchPath())})
+	return slices.Concat([]string{"HOME=" + h.userHome}, h.env, []string{"PATH=" + isolate.Path(h.searchPath())})
 }
 
 // run runs clawsup to its end.
@@ -117,7 +117,7 @@ func (h *home) run(args ...string) result {
 // exec runs any program to its end.
 func (h *home) exec(program string, args ...string) result {
 	h.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), bootPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), bootTimeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := h.command(ctx, program, args...)
@@ -133,13 +133,13 @@ func (h *home) exec(program string, args ...string) result {
 // result is what a command printed, and how it ended.
 type result struct {
 	t              testing.TB
-	line           string
+	command        string
 	stdout, stderr string
 	code           int
 }
 
 func (r result) String() string {
-	return fmt.Sprintf("`%s` exited %d\nstdout: %s\nstderr: %s", r.line, r.code, r.stdout, r.stderr)
+	return fmt.Sprintf("`%s` exited %d\nstdout: %s\nstderr: %s", r.command, r.code, r.stdout, r.stderr)
 }
 
 // exits ends the test unless the command exited with code.

@@ -105,7 +105,7 @@ func TestCountersSurviveTheDaemon(t *testing.T) {
 func (h *home) asAccount(uid uint32, program string, args ...string) *exec.Cmd {
 	h.t.Helper()
 	if os.Geteuid() != 0 {
-		missing(h.t, "only root can act as other accounts")
+		skipUnlessCI(h.t, "only root can act as other accounts")
 	}
 	cmd := h.command(h.t.Context(), program, args...)
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
@@ -119,7 +119,7 @@ func TestWithNoTokenOnlyTheOwnerAndRootReadThePage(t *testing.T) {
 	h.configureHTTP()
 	daemon := h.asAccount(owner, h.path("clawsup"), "daemon")
 	h.exec("cp", h.bin, h.path("clawsup")).exits(0) // the built one is in a folder of root's
-	h.exec("chown", "-R", fmt.Sprint(owner), h.user).exits(0)
+	h.exec("chown", "-R", fmt.Sprint(owner), h.userHome).exits(0)
 	must(t, daemon.Start())
 	t.Cleanup(func() { _ = daemon.Wait() }) // the end of the test kills it
 	awaitHTTP(t, h.listen+"/healthz", http.StatusOK)
@@ -141,7 +141,7 @@ func TestWithNoTokenOnlyTheOwnerAndRootReadThePage(t *testing.T) {
 	expect(stranger, "", "/healthz", "200 OK")
 
 	h.configureHTTP("token = 'sesame'")
-	h.exec("chown", "-R", fmt.Sprint(owner), h.user).exits(0)
+	h.exec("chown", "-R", fmt.Sprint(owner), h.userHome).exits(0)
 	awaitHTTP(t, h.listen+"/", http.StatusUnauthorized)
 	expect(stranger, "me:sesame@", "/", "200 OK")
 }

@@ -87,7 +87,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	// The agent upgrades to a moved program, with the gateway's PATH and no way to the bus.
 	first := unitProperty(t, "clawsup", "MainPID")
 	agent := h.withProgramAt(h.path("new", "clawsup"))
-	agent.env = []string{"HOME=" + h.user, "PATH=/nowhere", "OPENCLAW_SHELL=exec", "OPENCLAW_SERVICE_MARKER=openclaw", "OPENCLAW_GATEWAY_TOKEN=" + gatewayToken}
+	agent.env = []string{"HOME=" + h.userHome, "PATH=/nowhere", "OPENCLAW_SHELL=exec", "OPENCLAW_SERVICE_MARKER=openclaw", "OPENCLAW_GATEWAY_TOKEN=" + gatewayToken}
 	report := agent.installService()
 	second := report.Status.Daemon.PID
 	if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", second)); report.Result != "upgraded" || fmt.Sprint(second) == first || program != agent.bin {
@@ -125,7 +125,7 @@ func TestInstallKeepsAwkwardTextAndProfilesApart(t *testing.T) {
 		h.configure(jobsOnly)
 		report := h.installService("--profile", fmt.Sprint("p", i))
 		env := environmentOf(t, report.Status.Daemon.PID)
-		for _, want := range []string{"CLAWSUP_HOME=" + h.dir, "PATH=" + h.path(name) + ":" + systemPath, "HOME=" + h.user, "USER=e2e", "HTTPS_PROXY=http://127.0.0.1:3128/%41"} {
+		for _, want := range []string{"CLAWSUP_HOME=" + h.dir, "PATH=" + h.path(name) + ":" + systemPath, "HOME=" + h.userHome, "USER=e2e", "HTTPS_PROXY=http://127.0.0.1:3128/%41"} {
 			if !slices.Contains(env, want) {
 				t.Errorf("the daemon has no %q in %q", want, env)
 			}
@@ -187,8 +187,8 @@ func childServer(h *home) string {
 	return fmt.Sprintf("[gateway]\nkind = \"generic\"\nrun = [\"sh\", %q]\nhealth_url = \"http://127.0.0.1:%d/\"", h.path("server.sh"), freePort(h.t))
 }
 
-// nextChild waits for childServer to start, and returns its pid.
-func nextChild(h *home) (pid int) {
+// awaitChild waits for childServer to start, and returns its pid.
+func awaitChild(h *home) (pid int) {
 	h.t.Helper()
 	waitFor(h.t, "the child to start", func() bool { return !isMissing(h.path("pid")) })
 	_, err := fmt.Sscan(readFile(h.t, h.path("pid")), &pid)
@@ -205,10 +205,10 @@ func TestInstallFromAChildGatewayDoesNotBlockItsDrain(t *testing.T) {
 	h := newHome(t)
 	h.configure(childServer(h))
 	h.run("install").exits(0).says("child process of clawsup")
-	first := nextChild(h)
+	first := awaitChild(h)
 	writeFile(t, h.path("do"), "clawsup install --json >~/report")
 	must(t, syscall.Kill(first, syscall.SIGUSR2))
-	second := nextChild(h)
+	second := awaitChild(h)
 	if report := readFile(t, h.path("report")); !strings.Contains(report, `"queued"`) {
 		t.Errorf("the child's install said %s", report)
 	}
@@ -250,14 +250,14 @@ func TestDaemonAsAContainersFirstProcess(t *testing.T) {
 	t.Parallel()
 	unshare := []string{"--pid", "--fork", "--mount-proc", "--kill-child"}
 	if err := exec.Command(needProgram(t, "unshare"), append(unshare, "true")...).Run(); err != nil {
-		missing(t, "cannot make a pid namespace: %v", err)
+		skipUnlessCI(t, "cannot make a pid namespace: %v", err)
 	}
 	h := newHome(t)
 	h.configure(childServer(h))
 	writeFile(t, h.path("server.sh"), "(sh -c 'sleep 0.1; touch ~/orphan' &); "+readFile(t, h.path("server.sh")))
 	container := h.start(h.path("daemon.out"), "unshare", append(unshare, h.bin, "daemon")...)
 	t.Cleanup(func() { _ = container.cmd.Process.Kill() }) // unshare ignores SIGTERM
-	nextChild(h)
+	awaitChild(h)
 	children := func(pid string) []string { return strings.Fields(h.exec("pgrep", "-P", pid).stdout) }
 	first := children(fmt.Sprint(container.pid()))[0]
 	waitFor(t, "the orphan to end and be collected", func() bool { return !isMissing(h.path("orphan")) && len(children(first)) == 1 })

@@ -28,8 +28,8 @@ func TestJobThatWasNeverInstalled(t *testing.T) {
 	if missed := h.awaitRuns("sick", record.VerdictMissed, 3); missed[0].Cause != record.CauseNotStarted || !isMissing(h.path("sick.ran")) {
 		t.Errorf("an external job is only watched: %+v", missed[0])
 	}
-	h.hasHad("task_missed sick open")
-	h.toldOnce("nothing started it")
+	h.awaitJobIncidents("task_missed sick open")
+	h.wantOneAlert("nothing started it")
 }
 
 func TestCLIThatIsNotLoggedIn(t *testing.T) {
@@ -44,21 +44,21 @@ else
 fi`)
 	writeFile(t, h.path("twin.login"), "")
 
-	if twin := h.judged(record.VerdictOK, "", "twin", "--expect-json", "--", "./claude", "twin.login"); twin.Unverified {
+	if twin := h.runExpecting(record.VerdictOK, "", "twin", "--expect-json", "--", "./claude", "twin.login"); twin.Unverified {
 		t.Error("a usable result is evidence")
 	}
 	for range 3 {
-		h.judged(record.VerdictZeroWork, record.CauseAuth, "sick", "--expect-json", "--", "./claude", "sick.login")
+		h.runExpecting(record.VerdictZeroWork, record.CauseAuth, "sick", "--expect-json", "--", "./claude", "sick.login")
 	}
-	h.judged(record.VerdictZeroWork, record.CauseAuth, "sick", "--min-duration", "10m", "--", "./claude", "sick.login")
-	h.hasHad("zero_work sick open")
-	h.toldOnce("Not logged in", "Log in again")
+	h.runExpecting(record.VerdictZeroWork, record.CauseAuth, "sick", "--min-duration", "10m", "--", "./claude", "sick.login")
+	h.awaitJobIncidents("zero_work sick open")
+	h.wantOneAlert("Not logged in", "Log in again")
 	h.run("runs").exits(0).says("VERDICT", "DURATION", "CAUSE", "DELIVERY", "zero_work", "auth")
 	h.run("logs", "sick").exits(0).says("Please run /login")
 
 	writeFile(t, h.path("sick.login"), "")
-	h.judged(record.VerdictOK, "", "sick", "--expect-json", "--", "./claude", "sick.login")
-	h.hasHad("zero_work sick resolved")
+	h.runExpecting(record.VerdictOK, "", "sick", "--expect-json", "--", "./claude", "sick.login")
+	h.awaitJobIncidents("zero_work sick resolved")
 }
 
 func TestTimeoutThatExitsZero(t *testing.T) {
@@ -70,16 +70,16 @@ echo done >"$1.md"
 perl -MPOSIX -e 'setsid; $SIG{TERM} = "IGNORE"; open F, ">$ARGV[0].pid"; print F $$; close F; sleep $ARGV[1]' "$1" "$2" &
 wait`)
 	needProgram(t, "perl")
-	h.judged(record.VerdictOK, "", "twin", "--timeout", "1m", "--expect-file", "twin.md", "--", "./work", "twin", "0")
-	run := h.judged(record.VerdictTimeout, "", "sick", "--timeout", "3s", "--expect-file", "sick.md", "--", "./work", "sick", "120")
+	h.runExpecting(record.VerdictOK, "", "twin", "--timeout", "1m", "--expect-file", "twin.md", "--", "./work", "twin", "0")
+	run := h.runExpecting(record.VerdictTimeout, "", "sick", "--timeout", "3s", "--expect-file", "sick.md", "--", "./work", "sick", "120")
 	pid, err := strconv.Atoi(readFile(t, h.path("sick.pid")))
 	must(t, err)
 	if *run.ExitCode != 0 || !hasEnded(pid) {
 		t.Errorf("it exited %d, and its daemonised child has ended: %t", *run.ExitCode, hasEnded(pid))
 	}
 	// There is no daemon: the wrapper raises and sends by itself.
-	h.hasHad("run_failed sick open")
-	h.toldOnce("timeout")
+	h.awaitJobIncidents("run_failed sick open")
+	h.wantOneAlert("timeout")
 }
 
 func TestStaleLockWithARecycledPID(t *testing.T) {
@@ -88,7 +88,7 @@ func TestStaleLockWithARecycledPID(t *testing.T) {
 	holder := h.start(h.path("holder.out"), h.bin, "lock", "agent", "--", "/bin/sh", "-c", gated("holder"))
 	command := h.awaitGated("holder")
 	h.run("guard", "agent").exits(75).says(fmt.Sprintf("by sh (pid %d) for ", holder.pid()))
-	h.judged(record.VerdictSkipped, record.CauseLockHeld, "brief", "--lock", "agent", "--", "true")
+	h.runExpecting(record.VerdictSkipped, record.CauseLockHeld, "brief", "--lock", "agent", "--", "true")
 
 	holder.kill()
 	waitFor(t, "the holder's command to end with it", func() bool { return hasEnded(command) })
@@ -101,7 +101,7 @@ func TestStaleLockWithARecycledPID(t *testing.T) {
 	}
 	writeFile(t, file, recycled)
 	h.run("guard", "agent").exits(0)
-	h.judged(record.VerdictOK, "", "brief", "--lock", "agent", "--", "true")
+	h.runExpecting(record.VerdictOK, "", "brief", "--lock", "agent", "--", "true")
 
 	pidFile := h.path("script.pid")
 	writeFile(t, pidFile, fmt.Sprintln(stranger.pid()))
@@ -112,7 +112,7 @@ func TestStaleLockWithARecycledPID(t *testing.T) {
 	if stranger.exited() {
 		t.Error("the process that took the pid over was ended")
 	}
-	h.hasHad()
+	h.awaitJobIncidents()
 }
 
 func TestGuardAdmitsItsOwnGrandchild(t *testing.T) {
@@ -123,7 +123,7 @@ if [ "$1" -gt 0 ]; then
 	env -i HOME=%q ./nest $(($1 - 1)) || exit
 else
 	%[2]s guard agent && %[2]s lock agent -- %[2]s run inner --lock agent -- echo admitted
-fi`, h.user, h.bin))
+fi`, h.userHome, h.bin))
 	h.run("lock", "agent", "--", "./nest", "5").exits(0).says("admitted")
 	h.run("run", "outer", "--lock", "agent", "--", "./nest", "5").exits(0).says("admitted")
 	h.run("lock", "agent", "--", "/bin/sh", "-c", "exit 7").exits(7)
@@ -136,10 +136,10 @@ fi`, h.user, h.bin))
 	if !isMissing(h.path("entered")) {
 		t.Error("a stranger ran under the lock")
 	}
-	h.hasHad()
+	h.awaitJobIncidents()
 }
 
-func TestFillerThatWouldEatTheWindow(t *testing.T) {
+func TestOptionalJobIsSkippedWhenItWouldDelayAScheduledOne(t *testing.T) {
 	t.Parallel()
 	due := func(lock string, in time.Duration) string {
 		return jobEntry("brief-"+lock, "true", fmt.Sprintf("lock = %q\ntimezone = 'UTC'\nschedule = %q", lock, time.Now().Add(in).UTC().Format("4 15 * * *")))
@@ -148,7 +148,7 @@ func TestFillerThatWouldEatTheWindow(t *testing.T) {
 		return jobEntry(name, "touch "+name+".ran", fmt.Sprintf("lock = %q\noptional = true\ntimeout = '30m'", lock))
 	}
 	h := newJobsHome(t, due("near", 17*time.Minute), due("far", 25*time.Minute), filler("sick", "near"), filler("twin", "far"))
-	h.judged(record.VerdictSkipped, record.CauseBlackout, "twin") // with no history it may need its whole timeout
+	h.runExpecting(record.VerdictSkipped, record.CauseBlackout, "twin") // with no history it may need its whole timeout
 
 	st, err := store.Open(t.Context(), filepath.Join(h.dir, "clawsup.db"))
 	must(t, err)
@@ -159,14 +159,14 @@ func TestFillerThatWouldEatTheWindow(t *testing.T) {
 			return err
 		}))
 	}
-	h.judged(record.VerdictOK, "", "twin")
-	if run := h.judged(record.VerdictSkipped, record.CauseBlackout, "sick"); !strings.Contains(run.Detail, "18m") || !isMissing(h.path("sick.ran")) {
+	h.runExpecting(record.VerdictOK, "", "twin")
+	if run := h.runExpecting(record.VerdictSkipped, record.CauseBlackout, "sick"); !strings.Contains(run.Detail, "18m") || !isMissing(h.path("sick.ran")) {
 		t.Errorf("got %+v", run)
 	}
-	h.hasHad()
+	h.awaitJobIncidents()
 }
 
-func TestSlotThatAStrangerHasEaten(t *testing.T) {
+func TestSlotIsMissedWhileAnotherProcessHoldsItsLock(t *testing.T) {
 	t.Parallel()
 	h := newJobsHome(t, jobEntry("sick", "true", `schedule = "@every 1s"`, `lock = "agent"`), jobEntry("twin", "true", `schedule = "@every 1s"`))
 	h.start(h.path("filler.out"), h.bin, "lock", "agent", "--", "/bin/sh", "-c", gated("filler"))
@@ -176,10 +176,10 @@ func TestSlotThatAStrangerHasEaten(t *testing.T) {
 	if skipped := h.awaitRuns("sick", record.VerdictSkipped, 2); !slices.ContainsFunc(skipped, func(r record.Run) bool { return r.Cause == record.CauseLockHeld }) {
 		t.Errorf("got %+v", skipped)
 	}
-	h.hasHad("task_missed sick open")
-	h.toldOnce(`lock "agent" is held by sh`)
+	h.awaitJobIncidents("task_missed sick open")
+	h.wantOneAlert(`lock "agent" is held by sh`)
 	writeFile(t, h.path("filler.go"), "")
-	h.hasHad("task_missed sick resolved")
+	h.awaitJobIncidents("task_missed sick resolved")
 }
 
 // withNotifierThatNeedsNode gives h launchd's PATH, and a channel whose interpreter is elsewhere.
@@ -199,7 +199,7 @@ var briefs = []string{"brief-1", "brief-2", "brief-3", "brief-4"}
 func (h jobsHome) writeBriefs() (checkSent func(sent func() string)) {
 	outputs := map[string]os.FileInfo{}
 	for _, job := range briefs {
-		h.judged(record.VerdictOK, "", job, "--announce", "--expect-file", job+".md", "--", "/bin/sh", "-c", `echo "$CLAWSUP_JOB" >>ran; echo "$CLAWSUP_RUN" >"$CLAWSUP_JOB.md"`)
+		h.runExpecting(record.VerdictOK, "", job, "--announce", "--expect-file", job+".md", "--", "/bin/sh", "-c", `echo "$CLAWSUP_JOB" >>ran; echo "$CLAWSUP_RUN" >"$CLAWSUP_JOB.md"`)
 		var err error
 		outputs[job], err = os.Stat(h.path(job + ".md"))
 		must(h.t, err)
@@ -232,14 +232,14 @@ func TestNotifierWithNoNodeOnItsPATH(t *testing.T) {
 	twin.recordPATH()
 
 	twin.writeBriefs()(func() string { return readFile(t, twin.path("sent")) })
-	twin.hasHad()
+	twin.awaitJobIncidents()
 
 	checkSent := sick.writeBriefs()
 	sick.run("run", "later", "--announce", "--", "true").exits(0).says("chat has not taken it")
 	for range 5 { // past the quick retries, without the wait
 		sick.run("notify", "retry").exits(1)
 	}
-	sick.hasHad("notification_missing chat open")
+	sick.awaitJobIncidents("notification_missing chat open")
 	sick.hook.await(t, "brewed-node") // the other channel says why
 	if run := sick.runsWith("brief-1", record.VerdictOK)[0]; run.Delivery == record.DeliveryDelivered || !isMissing(sick.path("sent")) {
 		t.Errorf("got %+v", run)
@@ -247,7 +247,7 @@ func TestNotifierWithNoNodeOnItsPATH(t *testing.T) {
 	sick.recordPATH()
 	sick.run("notify", "retry").exits(0)
 	checkSent(func() string { return readFile(t, sick.path("sent")) })
-	sick.hasHad("notification_missing chat resolved")
+	sick.awaitJobIncidents("notification_missing chat resolved")
 }
 
 func TestFourBriefsOutlastTheirChannelAndTheDaemon(t *testing.T) {

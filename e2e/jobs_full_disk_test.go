@@ -37,7 +37,7 @@ func TestFullDiskLosesNoFailureAndRepeatsNoSlot(t *testing.T) {
 			return slices.ContainsFunc(h.runsWith("sick", record.VerdictFailed), func(r record.Run) bool { return r.ID == id })
 		})
 	}
-	h.hasHad("run_failed sick open")
+	h.awaitJobIncidents("run_failed sick open")
 	if ran := h.linesOf("ran"); len(slices.Compact(slices.Sorted(slices.Values(ran)))) != len(ran) {
 		t.Errorf("a slot ran twice: %q", ran)
 	}

@@ -56,8 +56,8 @@ func (h jobsHome) linesOf(name string) []string {
 	return lines[:len(lines)-1]
 }
 
-// judged runs `clawsup run --json`, and checks the verdict, the cause and the exit code.
-func (h jobsHome) judged(verdict record.Verdict, cause record.Cause, args ...string) record.Run {
+// runExpecting runs `clawsup run --json`, and checks the verdict, the cause and the exit code.
+func (h jobsHome) runExpecting(verdict record.Verdict, cause record.Cause, args ...string) record.Run {
 	h.t.Helper()
 	r := h.run(append([]string{"run", "--json"}, args...)...)
 	run, code := decode[record.Run](r), 1
@@ -88,8 +88,8 @@ func (h jobsHome) awaitRuns(job string, verdict record.Verdict, n int) (runs []r
 	return runs
 }
 
-// hasHad waits until the incidents of jobs, resolved ones too, are exactly these, each given as "code subject state".
-func (h jobsHome) hasHad(want ...string) {
+// awaitJobIncidents waits until the incidents of jobs, resolved ones too, are exactly these, each given as "code subject state".
+func (h jobsHome) awaitJobIncidents(want ...string) {
 	h.t.Helper()
 	codes := []string{incident.TaskMissed.Code, incident.RunFailed.Code, incident.ZeroWork.Code, incident.OutputMissing.Code,
 		incident.BoundaryFail.Code, incident.JobStalled.Code, incident.JobOverrun.Code, incident.LockStuck.Code, incident.NotificationMissing.Code}
@@ -112,8 +112,8 @@ func (h jobsHome) hasHad(want ...string) {
 	})
 }
 
-// toldOnce checks that one message speaks of the job "sick", with each of the texts, and none of the job "twin".
-func (h jobsHome) toldOnce(texts ...string) {
+// wantOneAlert checks that one message speaks of the job "sick", with each of the texts, and none of the job "twin".
+func (h jobsHome) wantOneAlert(texts ...string) {
 	h.t.Helper()
 	alert := h.hook.await(h.t, "sick").Text
 	h.run("notify", "retry").exits(0) // returns once the outbox is empty

@@ -18,18 +18,18 @@ func TestRunAdoptsACrontabLine(t *testing.T) {
 	t.Parallel()
 	h := jobsHome{home: newHome(t)} // no config and no daemon
 	h.writeProgram("homebrew/report", "#!/bin/sh\necho \"$HOME $USER $PWD [$(cat)]\"; echo aside >&2\n")
-	h.env = []string{"HOME=" + h.user, "PATH=/usr/bin:/bin"}
-	if run := h.judged(record.VerdictFailed, record.CausePath, "report", "--", "report"); !strings.Contains(run.Detail, `"report"`) {
+	h.env = []string{"HOME=" + h.userHome, "PATH=/usr/bin:/bin"}
+	if run := h.runExpecting(record.VerdictFailed, record.CausePath, "report", "--", "report"); !strings.Contains(run.Detail, `"report"`) {
 		t.Errorf("the missing program is not named: %+v", run)
 	}
 
 	h.recordPATH()
 	account, err := user.Current()
 	must(t, err)
-	dir, err := filepath.EvalSymlinks(h.user)
+	dir, err := filepath.EvalSymlinks(h.userHome)
 	must(t, err)
 	r := h.exec("/bin/sh", "-c", `echo typed | "$0" run report -- report`, h.bin).exits(0)
-	if r.stdout != fmt.Sprintf("%s %s %s [typed]\n", h.user, account.Username, dir) || r.stderr != "aside\n" {
+	if r.stdout != fmt.Sprintf("%s %s %s [typed]\n", h.userHome, account.Username, dir) || r.stderr != "aside\n" {
 		t.Errorf("cron would mail: %v", r)
 	}
 	h.run("runs", "report").exits(0).says("ok (unverified)")
@@ -76,7 +76,7 @@ func TestEachKindOfEvidence(t *testing.T) {
 			h.configure(jobsOnly, jobEntry(tt.name, tt.script, tt.keys))
 			writeFile(t, h.path("old"), "yesterday's news")
 			writeFile(t, h.path("ledger"), "first row\n")
-			h.judged(tt.verdict, tt.cause, tt.name)
+			h.runExpecting(tt.verdict, tt.cause, tt.name)
 		})
 	}
 }
@@ -88,16 +88,16 @@ func TestOutputThatIsConsumedOrComesFromNowhere(t *testing.T) {
 	}
 	h := newJobsHome(t, entry("sick"), entry("twin"))
 	h.startDaemon()
-	h.judged(record.VerdictOK, "", "twin")
+	h.runExpecting(record.VerdictOK, "", "twin")
 	must(t, os.Remove(h.path("twin.md"))) // its next stage has taken it
 	writeFile(t, h.path("sick.md"), "news")
-	h.hasHad("boundary_fail sick open")
-	h.toldOnce("no run of the job accounts for it")
+	h.awaitJobIncidents("boundary_fail sick open")
+	h.wantOneAlert("no run of the job accounts for it")
 	if audit := h.run("audit").stdout; strings.Contains(audit, "output_missing") {
 		t.Errorf("the audit says:\n%s", audit)
 	}
-	h.judged(record.VerdictOK, "", "sick")
-	h.hasHad("boundary_fail sick resolved")
+	h.runExpecting(record.VerdictOK, "", "sick")
+	h.awaitJobIncidents("boundary_fail sick resolved")
 }
 
 func TestContainsThatCannotFailIsRefused(t *testing.T) {
@@ -144,8 +144,8 @@ func TestKilledWrapperIsInterruptedAndNotRunAgain(t *testing.T) {
 	}
 	must(t, wrappers["cancelled"].cmd.Process.Signal(syscall.SIGTERM))
 	wrappers["sick"].kill()
-	h.hasHad("boundary_fail sick open", "run_failed cancelled open")
-	h.toldOnce("its process is gone")
+	h.awaitJobIncidents("boundary_fail sick open", "run_failed cancelled open")
+	h.wantOneAlert("its process is gone")
 	if runs := h.runsWith("sick", record.VerdictInterrupted); len(runs) != 1 || len(h.linesOf("sick.began")) != 1 || !hasEnded(h.awaitGated("sick")) {
 		t.Errorf("got %+v", runs)
 	}
@@ -201,7 +201,7 @@ func TestJobNamesAreOnlyText(t *testing.T) {
 	t.Parallel()
 	h := newJobsHome(t)
 	for _, name := range []string{"../../escaped", "/", ".", "Brief", "brief", "早报 ☕", "a\nb $(touch escaped)", strings.Repeat("长", 200)} {
-		run := h.judged(record.VerdictOK, "", name, "--", "/bin/sh", "-c", `printf %s "$CLAWSUP_JOB"`)
+		run := h.runExpecting(record.VerdictOK, "", name, "--", "/bin/sh", "-c", `printf %s "$CLAWSUP_JOB"`)
 		if filepath.Dir(filepath.Dir(run.Log)) != filepath.Join(h.dir, "logs", "jobs") || len(h.runsWith(name, record.VerdictOK)) != 1 || h.run("logs", name).stdout != name {
 			t.Errorf("%q gave %+v", name, run)
 		}

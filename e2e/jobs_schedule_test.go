@@ -30,7 +30,7 @@ func TestEverySlotLeavesOneRecordAcrossSleep(t *testing.T) {
 	must(t, daemon.cmd.Process.Signal(syscall.SIGSTOP))
 	time.Sleep(5 * time.Second) // the sleep that is being tested
 	must(t, daemon.cmd.Process.Signal(syscall.SIGCONT))
-	h.hasHad("task_missed sick resolved")
+	h.awaitJobIncidents("task_missed sick resolved")
 	if status := h.jobStatus("twin"); status.Verdict == "" || time.Until(status.NextAt) > time.Second || status.NextAt.IsZero() {
 		t.Errorf("the status has %+v", status)
 	}
@@ -79,11 +79,11 @@ func TestConfigChangeKeepsARunningJob(t *testing.T) {
 	if runs := h.awaitRuns("long", record.VerdictOK, 1); len(runs) != 1 || len(h.linesOf("long.began")) != 1 {
 		t.Errorf("got %+v", runs)
 	}
-	h.hasHad()
+	h.awaitJobIncidents()
 }
 
-// outlives checks that the gated job "long", with this pid, is on its first run still, and that it ends well and is announced.
-func (h jobsHome) outlives(pid int) {
+// wantJobSurvived checks that the gated job "long", with this pid, is on its first run still, and that it ends well and is announced.
+func (h jobsHome) wantJobSurvived(pid int) {
 	h.t.Helper()
 	first := h.awaitRuns("long", record.VerdictRunning, 1)
 	if hasEnded(pid) || len(h.linesOf("long.began")) != 1 || !h.jobStatus("long").Running {
@@ -94,7 +94,7 @@ func (h jobsHome) outlives(pid int) {
 	if ok := h.runsWith("long", record.VerdictOK); ok[len(ok)-1].ID != first[len(first)-1].ID || !strings.Contains(readFile(h.t, ok[len(ok)-1].Log), "last words") {
 		h.t.Errorf("got %+v", ok)
 	}
-	h.hasHad()
+	h.awaitJobIncidents()
 }
 
 func longJob() string {
@@ -109,7 +109,7 @@ func TestJobOutlivesAKilledDaemon(t *testing.T) {
 	daemon.kill()
 	h.startDaemon().stop()
 	h.startDaemon()
-	h.outlives(pid)
+	h.wantJobSurvived(pid)
 }
 
 func TestJobOutlivesARestartOfTheDaemonsOwnGateway(t *testing.T) {
@@ -118,7 +118,7 @@ func TestJobOutlivesARestartOfTheDaemonsOwnGateway(t *testing.T) {
 	pid := h.awaitGated("long")
 	s.restart("under a job").exits(0)
 	s.wantBoots(2)
-	h.outlives(pid)
+	h.wantJobSurvived(pid)
 }
 
 func TestJobOutlivesRestartsAndAnUpgradeUnderSystemd(t *testing.T) {
@@ -140,5 +140,5 @@ func TestJobOutlivesRestartsAndAnUpgradeUnderSystemd(t *testing.T) {
 	if !hasEnded(daemons[0]) || !hasEnded(daemons[1]) {
 		t.Fatalf("the daemons %d were not replaced", daemons)
 	}
-	h.outlives(pid)
+	h.wantJobSurvived(pid)
 }

@@ -89,9 +89,9 @@ func TestJobWithNoTimeoutIsToldOfAndNotKilled(t *testing.T) {
 	defer db.Close()
 	_, err = db.Exec("UPDATE runs SET body = json_set(body, '$.started_at', ?)", time.Now().Add(-45*time.Minute).Format(time.RFC3339))
 	must(t, err)
-	h.judged(record.VerdictSkipped, record.CauseOverlap, "sick") // with no daemon, the next run notices
-	h.hasHad("job_overrun sick open")
-	h.toldOnce("has lasted over 30m", "lets it run")
+	h.runExpecting(record.VerdictSkipped, record.CauseOverlap, "sick") // with no daemon, the next run notices
+	h.awaitJobIncidents("job_overrun sick open")
+	h.wantOneAlert("has lasted over 30m", "lets it run")
 	if hasEnded(pid) {
 		t.Fatal("it was killed")
 	}
@@ -99,11 +99,11 @@ func TestJobWithNoTimeoutIsToldOfAndNotKilled(t *testing.T) {
 	if code := wrapper.wait(); code != 0 {
 		t.Errorf("it exited %d", code)
 	}
-	h.hasHad("job_overrun sick resolved")
+	h.awaitJobIncidents("job_overrun sick resolved")
 }
 
-// piped starts `clawsup run` with its stdout on a pipe that nobody reads yet.
-func (h jobsHome) piped(args ...string) (stdout *os.File, wait func() error) {
+// startPiped starts `clawsup run` with its stdout on a pipe that nobody reads yet.
+func (h jobsHome) startPiped(args ...string) (stdout *os.File, wait func() error) {
 	stdout, inlet, err := os.Pipe()
 	must(h.t, err)
 	defer inlet.Close()
@@ -117,7 +117,7 @@ func (h jobsHome) piped(args ...string) (stdout *os.File, wait func() error) {
 func TestStalledReaderHoldsNeitherLockNorVerdict(t *testing.T) {
 	t.Parallel()
 	h := newJobsHome(t)
-	_, wait := h.piped("sick", "--timeout", "1s", "--", "yes")
+	_, wait := h.startPiped("sick", "--timeout", "1s", "--", "yes")
 	h.awaitRuns("sick", record.VerdictTimeout, 1)
 	h.run("guard", "sick").exits(0)
 	if wait() == nil {
@@ -125,7 +125,7 @@ func TestStalledReaderHoldsNeitherLockNorVerdict(t *testing.T) {
 	}
 
 	const size = 100_000 // more than one pipe holds, and less than two
-	stdout, wait := h.piped("twin", "--timeout", "1m", "--", "head", "-c", fmt.Sprint(size), "/dev/zero")
+	stdout, wait := h.startPiped("twin", "--timeout", "1m", "--", "head", "-c", fmt.Sprint(size), "/dev/zero")
 	h.awaitRuns("twin", record.VerdictOK, 1)
 	h.run("guard", "twin").exits(0)
 	if all, err := io.ReadAll(stdout); len(all) != size || err != nil || wait() != nil {
@@ -215,8 +215,8 @@ func TestBusyStoreNeitherChangesNorLosesAVerdict(t *testing.T) {
 	for _, p := range others {
 		p.wait()
 	}
-	h.hasHad("run_failed sick open")
-	h.toldOnce("exited 1")
+	h.awaitJobIncidents("run_failed sick open")
+	h.wantOneAlert("exited 1")
 	runs := decode[[]record.Run](h.run("runs", "--json").exits(0))
 	if mail := readFile(t, h.path("cron.out")); len(runs) != crowd+2 || len(h.runsWith("twin", record.VerdictOK)) != 1 || mail != "" {
 		t.Errorf("%d runs are recorded, and cron would mail %q", len(runs), mail)

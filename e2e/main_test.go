@@ -74,8 +74,8 @@ func binary(t testing.TB) string {
 	return filepath.Join(os.Getenv(binEnv), "clawsup")
 }
 
-// missing ends a test that cannot run on this machine: a skip, or under CI a failure.
-func missing(t testing.TB, format string, args ...any) {
+// skipUnlessCI ends a test that cannot run on this machine: a skip, or under CI a failure.
+func skipUnlessCI(t testing.TB, format string, args ...any) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
 		t.Fatalf(format, args...)
@@ -88,7 +88,7 @@ func needProgram(t testing.TB, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
-		missing(t, "%s is not installed: run e2e/install-rig.sh", name)
+		skipUnlessCI(t, "%s is not installed: run e2e/install-rig.sh", name)
 	}
 	return path
 }
@@ -102,14 +102,14 @@ func must(t testing.TB, err error) {
 
 // Deadlines are generous, because they only decide how long a failure takes.
 const (
-	patience     = time.Minute
-	bootPatience = 5 * time.Minute // for anything that starts the real gateway
+	waitTimeout = time.Minute
+	bootTimeout = 5 * time.Minute // for anything that starts the real gateway
 )
 
 // waitFor polls until done is true. what completes "waiting for".
 func waitFor(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	waitUpTo(t, patience, what, done)
+	waitUpTo(t, waitTimeout, what, done)
 }
 
 func waitUpTo(t testing.TB, limit time.Duration, what string, done func() bool) {

@@ -28,7 +28,7 @@ func (h *home) connectMCP() toolClient {
 	h.t.Helper()
 	cmd := h.command(context.WithoutCancel(h.t.Context()), h.bin, "mcp")
 	cmd.Stderr = h.t.Output()
-	session, err := sdk.NewClient(&sdk.Implementation{Name: "e2e"}, nil).Connect(h.t.Context(), &sdk.CommandTransport{Command: cmd, TerminateDuration: patience}, nil)
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "e2e"}, nil).Connect(h.t.Context(), &sdk.CommandTransport{Command: cmd, TerminateDuration: waitTimeout}, nil)
 	must(h.t, err)
 	h.t.Cleanup(func() { must(h.t, session.Close()) })
 	return toolClient{h.t, session}
@@ -39,7 +39,7 @@ func (c toolClient) call(tool, arguments string) result {
 	c.t.Helper()
 	answer, err := c.CallTool(c.t.Context(), &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
 	must(c.t, err)
-	r := result{t: c.t, line: fmt.Sprintf("%s %.200s", tool, arguments), stdout: answer.Content[0].(*sdk.TextContent).Text}
+	r := result{t: c.t, command: fmt.Sprintf("%s %.200s", tool, arguments), stdout: answer.Content[0].(*sdk.TextContent).Text}
 	if answer.IsError {
 		r.code = 1
 	}
@@ -67,7 +67,7 @@ func TestMCPRestartReturnsBeforeTheRestart(t *testing.T) {
 	}
 	s.misbehave(standin.Faults{})
 	s.signal(syscall.SIGKILL)
-	s.ended(task, record.RestartCompleted)
+	s.awaitEnd(task, record.RestartCompleted)
 	s.model.once(t, savedContext)
 	s.chat.once(t, resumeMessage)
 	c.call("restart_outcome", `{}`).exits(0).says(id, `"completed"`, savedContext)
@@ -112,7 +112,7 @@ func TestMCPAnswersBadCallsAndLivesOn(t *testing.T) {
 		{"status", `[]`, "arguments"},
 	} {
 		if r := c.call(bad.tool, bad.arguments).exits(1).says(bad.want); len(r.stdout) > 1000 {
-			t.Errorf("%s gets an error of %d bytes", r.line, len(r.stdout))
+			t.Errorf("%s gets an error of %d bytes", r.command, len(r.stdout))
 		}
 	}
 	if _, err := c.CallTool(t.Context(), &sdk.CallToolParams{Name: "approve"}); err == nil {
@@ -175,7 +175,7 @@ func TestAgentsToolOnRealGateway(t *testing.T) {
 		results, replies := len(g.model.toolResults.containing("")), len(g.chat.containing("tool finished"))
 		// A stock OpenClaw keeps MCP tools in a catalogue, which the model reaches through tool_call.
 		g.chat.write(ownerChat, fmt.Sprintf(`please @@tool:tool_call {"id": "clawsup__%s", "args": %s}@@`, tool, arguments))
-		waitUpTo(t, bootPatience, "the agent's turn", func() bool { return len(g.chat.containing("tool finished")) > replies })
+		waitUpTo(t, bootTimeout, "the agent's turn", func() bool { return len(g.chat.containing("tool finished")) > replies })
 		return g.model.toolResults.containing("")[results].Text
 	}
 	wantText(t, "the status", agentCalls("status", `{}`), gatewayUnit)
@@ -191,7 +191,7 @@ func TestAgentsToolOnRealGateway(t *testing.T) {
 	// Escaped, so that the model hears the context itself only through the wake.
 	hidden := strings.ReplaceAll(savedContext, " ", `\u0020`)
 	answer := agentCalls("gateway_restart", fmt.Sprintf(`{"task": "apply the browser profile", "context": "%s", "resume_message": %q}`, hidden, resumeMessage))
-	r := g.settledRestart()
+	r := g.awaitRestartEnd()
 	wantText(t, "the answer", answer, r.ID, "End your turn")
 	if r.State != record.RestartCompleted || !r.FromAgent || r.Session != mainSession || r.Wake.State != record.WakeDone || g.mainPID() == old {
 		t.Errorf("the restart ended as %+v", r)

@@ -27,8 +27,8 @@ func (h *home) appendConfig(toml string) {
 	writeFile(h.t, h.configFile(), readFile(h.t, h.configFile())+toml+"\n")
 }
 
-// newGuardedHome has a channel, and a token on its page.
-func newGuardedHome(t *testing.T, jobs ...string) jobsHome {
+// newHomeWithToken has a channel, and a token on its page.
+func newHomeWithToken(t *testing.T, jobs ...string) jobsHome {
 	t.Parallel()
 	h := newJobsHome(t, jobs...)
 	h.appendConfig(fmt.Sprintf("token = %q", pageToken))
@@ -61,7 +61,7 @@ func replaceWithPipe(t *testing.T, path string) {
 }
 
 func TestDaemonStartsOnTheAcceptedConfigAfterATypo(t *testing.T) {
-	h := newGuardedHome(t, jobEntry("tick", "touch ticked", "schedule = '@every 1s'"))
+	h := newHomeWithToken(t, jobEntry("tick", "touch ticked", "schedule = '@every 1s'"))
 	good := readFile(t, h.configFile())
 	h.startDaemon().stop()
 	h.wantNoIncidents()
@@ -94,7 +94,7 @@ func TestCommandsGoOnWithTheAcceptedConfig(t *testing.T) {
 }
 
 func TestDaemonWithNoAcceptedConfigRunsOnTheSoundTables(t *testing.T) {
-	h := newGuardedHome(t, jobEntry("tick", "touch ticked", "schedule = '@every 1s'"))
+	h := newHomeWithToken(t, jobEntry("tick", "touch ticked", "schedule = '@every 1s'"))
 	h.appendConfig("[http]\nhosts = [")
 	h.start(h.path("daemon.out"), h.bin, "daemon")
 	wantText(t, "the alert", h.hook.await(t, configAlert).Text, "not valid TOML", "keeps its HTTP port closed")
@@ -110,7 +110,7 @@ func TestLostConfigIsABadConfig(t *testing.T) {
 		"empty":   func(t *testing.T, file string) { writeFile(t, file, "") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := newGuardedHome(t)
+			h := newHomeWithToken(t)
 			daemon := h.startDaemon()
 			lose(t, h.configFile())
 			wantText(t, "the alert", h.hook.await(t, configAlert).Text, "config.toml.accepted", "clawsup config init")
@@ -130,7 +130,7 @@ func TestLostConfigIsABadConfig(t *testing.T) {
 }
 
 func TestPipeInPlaceOfTheConfigIsABadConfig(t *testing.T) {
-	h := newGuardedHome(t)
+	h := newHomeWithToken(t)
 	daemon := h.startDaemon()
 	replaceWithPipe(t, h.configFile())
 	wantText(t, "the alert", h.hook.await(t, configAlert).Text, "not a regular file")
@@ -179,14 +179,14 @@ func TestJobKeepsItsEntryWhenAnotherIsBad(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h := newJobsHome(t, fault, entry) // it has never been valid, so no copy of it was accepted
-			h.judged(record.VerdictZeroWork, record.CauseNoOutput, "brief", "--", "true")
+			h.runExpecting(record.VerdictZeroWork, record.CauseNoOutput, "brief", "--", "true")
 			holder := h.start(h.path("lock.out"), h.bin, "lock", "browser", "--", "sh", "-c", gated("holder"))
 			h.awaitGated("holder")
-			h.judged(record.VerdictSkipped, record.CauseLockHeld, "brief", "--", "true")
+			h.runExpecting(record.VerdictSkipped, record.CauseLockHeld, "brief", "--", "true")
 			writeFile(t, h.path("holder.go"), "")
 			holder.wait()
-			h.judged(record.VerdictOK, "", "brief", "--", "sh", "-c", "date >brief.md")
-			h.judged(record.VerdictOK, "", "unlisted", "--", "true")
+			h.runExpecting(record.VerdictOK, "", "brief", "--", "sh", "-c", "date >brief.md")
+			h.runExpecting(record.VerdictOK, "", "unlisted", "--", "true")
 		})
 	}
 }
@@ -194,16 +194,16 @@ func TestJobKeepsItsEntryWhenAnotherIsBad(t *testing.T) {
 func TestJobFallsBackOnItsAcceptedEntryWithNoDaemon(t *testing.T) {
 	t.Parallel()
 	h := newJobsHome(t, jobEntry("brief", "true", "expect.file = 'brief.md'"))
-	h.judged(record.VerdictZeroWork, record.CauseNoOutput, "brief")
+	h.runExpecting(record.VerdictZeroWork, record.CauseNoOutput, "brief")
 	h.hook.await(t, "output_missing")
 
 	h.setJobs(jobEntry("brief", "true", "expect.fiel = 'brief.md'"), jobEntry("new", "true", "expect.file = 'new.md'"))
-	h.judged(record.VerdictZeroWork, record.CauseNoOutput, "brief", "--", "true")
-	h.judged(record.VerdictZeroWork, record.CauseNoOutput, "new")
+	h.runExpecting(record.VerdictZeroWork, record.CauseNoOutput, "brief", "--", "true")
+	h.runExpecting(record.VerdictZeroWork, record.CauseNoOutput, "new")
 	h.hook.await(t, "new.md")
 	h.hook.never(t, "Resolved after")
 
-	h.judged(record.VerdictOK, "", "brief", "--", "sh", "-c", "date >brief.md")
+	h.runExpecting(record.VerdictOK, "", "brief", "--", "sh", "-c", "date >brief.md")
 	h.hook.await(t, "Resolved after")
 }
 

@@ -15,12 +15,12 @@ import (
 const (
 	peerRounds   = 5
 	statusRounds = 51
-	// level is how much slower than Pebble still counts as level with it.
-	level = 1.1
+	// pebbleMargin is how much slower than Pebble still counts as level with it.
+	pebbleMargin = 1.1
 )
 
-// figures are one peer's results. Times are in milliseconds.
-type figures struct {
+// peerResult are one peer's results. Times are in milliseconds.
+type peerResult struct {
 	idle                  usage
 	probes                int
 	respawn, hang, status []float64
@@ -35,7 +35,7 @@ func BenchmarkPeers(b *testing.B) {
 	if out, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("cannot build the server: %v\n%s", err, out)
 	}
-	results := make([]figures, len(all))
+	results := make([]peerResult, len(all))
 	// Each round has new supervisors, so that none is backing off.
 	for round := range peerRounds {
 		var running []*runningPeer
@@ -43,7 +43,7 @@ func BenchmarkPeers(b *testing.B) {
 			running = append(running, p.launch(b, server))
 		}
 		for _, r := range running {
-			r.settle()
+			r.awaitStarted()
 		}
 		if round == 0 {
 			measureIdle(b, running, results)
@@ -53,33 +53,33 @@ func BenchmarkPeers(b *testing.B) {
 		phase := time.Second * time.Duration(2*round+1) / (2 * peerRounds)
 		for i, r := range running {
 			r.afterProbe(phase)
-			results[i].respawn = append(results[i].respawn, r.recovery(func(pid int) { must(b, syscall.Kill(pid, syscall.SIGKILL)) }))
+			results[i].respawn = append(results[i].respawn, r.timeRecovery(func(pid int) { must(b, syscall.Kill(pid, syscall.SIGKILL)) }))
 		}
 		for i, r := range running {
 			if r.probes {
-				r.settle()
+				r.awaitStarted()
 				r.afterProbe(phase)
-				results[i].hang = append(results[i].hang, r.recovery(func(int) { httpGet(r.url + "/hang") }))
+				results[i].hang = append(results[i].hang, r.timeRecovery(func(int) { httpGet(r.url + "/hang") }))
 			}
-			r.end()
+			r.stop()
 		}
 	}
 	printPeers(all, results)
 	b.ReportMetric(0, "ns/op")
 }
 
-func measureIdle(b *testing.B, running []*runningPeer, results []figures) {
+func measureIdle(b *testing.B, running []*runningPeer, results []peerResult) {
 	var pids []int
 	for i, r := range running {
 		pids, results[i].probes = append(pids, r.daemon.pid()), -r.server().probes
 	}
-	for i, u := range idleMinute(b, pids...) {
+	for i, u := range measureIdleMinute(b, pids...) {
 		results[i].idle = u
 		results[i].probes += running[i].server().probes
 	}
 }
 
-func measureStatus(running []*runningPeer, results []figures) {
+func measureStatus(running []*runningPeer, results []peerResult) {
 	for range statusRounds {
 		for i, r := range running {
 			began := time.Now()
@@ -89,7 +89,7 @@ func measureStatus(running []*runningPeer, results []figures) {
 	}
 }
 
-func printPeers(all []peer, results []figures) {
+func printPeers(all []peer, results []peerResult) {
 	line := func(label string, cell func(i int) string, goal string) {
 		cells := []string{label}
 		for i := range all {
@@ -97,16 +97,16 @@ func printPeers(all []peer, results []figures) {
 		}
 		fmt.Printf("| %s | %s |\n", strings.Join(cells, " | "), goal)
 	}
-	row := func(label string, digits int, value func(figures) float64, goal string) {
+	row := func(label string, digits int, value func(peerResult) float64, goal string) {
 		line(label, func(i int) string { return strconv.FormatFloat(value(results[i]), 'f', digits, 64) }, goal)
 	}
-	times := func(label string, digits int, values func(figures) []float64, goal string) {
+	times := func(label string, digits int, values func(peerResult) []float64, goal string) {
 		line(label, func(i int) string {
 			v := values(results[i])
 			if v == nil {
 				return "never"
 			}
-			return fmt.Sprintf("%.*f (%.*f–%.*f)", digits, middle(v), digits, slices.Min(v), digits, slices.Max(v))
+			return fmt.Sprintf("%.*f (%.*f–%.*f)", digits, median(v), digits, slices.Min(v), digits, slices.Max(v))
 		}, goal)
 	}
 	goal := func(words string, met bool) string {
@@ -114,21 +114,21 @@ func printPeers(all []peer, results []figures) {
 	}
 	own, pebble, supervisord, monit := results[0], results[1], results[2], results[3]
 	asPebble := func(own, pebble []float64) string {
-		return goal("level with Pebble", middle(own) <= level*middle(pebble))
+		return goal("level with Pebble", median(own) <= pebbleMargin*median(pebble))
 	}
 
 	fmt.Println()
 	line("", func(i int) string { return all[i].name }, "Goal")
 	line("---", func(int) string { return "---" }, "---")
-	row("Idle memory, MiB", 1, func(f figures) float64 { return f.idle.memory }, goal("at most 0.7× supervisord", own.idle.memory <= 0.7*supervisord.idle.memory))
-	row("of which not backed by a file", 1, func(f figures) float64 { return f.idle.private }, "")
-	row("Idle CPU, ms a minute", 0, func(f figures) float64 { return f.idle.cpu.Seconds() * 1000 }, goal("below Pebble and monit", own.idle.cpu < min(pebble.idle.cpu, monit.idle.cpu)))
-	row("Probes in that minute", 0, func(f figures) float64 { return float64(f.probes) }, "")
-	row("Idle disk writes, KiB a minute", 0, func(f figures) float64 { return f.idle.written }, "")
-	row("Node processes started", 0, func(f figures) float64 { return float64(f.idle.nodes) }, "")
-	times("Crash to respawn, ms", 1, func(f figures) []float64 { return f.respawn }, asPebble(own.respawn, pebble.respawn)+"; "+goal("always within 50", slices.Max(own.respawn) <= 50))
-	times("Hang to recovery, ms", 0, func(f figures) []float64 { return f.hang }, asPebble(own.hang, pebble.hang)+"; "+goal("always within 3,500", slices.Max(own.hang) <= 3500))
-	times("`status`, ms", 1, func(f figures) []float64 { return f.status }, asPebble(own.status, pebble.status))
+	row("Idle memory, MiB", 1, func(f peerResult) float64 { return f.idle.memory }, goal("at most 0.7× supervisord", own.idle.memory <= 0.7*supervisord.idle.memory))
+	row("of which not backed by a file", 1, func(f peerResult) float64 { return f.idle.private }, "")
+	row("Idle CPU, ms a minute", 0, func(f peerResult) float64 { return f.idle.cpu.Seconds() * 1000 }, goal("below Pebble and monit", own.idle.cpu < min(pebble.idle.cpu, monit.idle.cpu)))
+	row("Probes in that minute", 0, func(f peerResult) float64 { return float64(f.probes) }, "")
+	row("Idle disk writes, KiB a minute", 0, func(f peerResult) float64 { return f.idle.written }, "")
+	row("Node processes started", 0, func(f peerResult) float64 { return float64(f.idle.nodes) }, "")
+	times("Crash to respawn, ms", 1, func(f peerResult) []float64 { return f.respawn }, asPebble(own.respawn, pebble.respawn)+"; "+goal("always within 50", slices.Max(own.respawn) <= 50))
+	times("Hang to recovery, ms", 0, func(f peerResult) []float64 { return f.hang }, asPebble(own.hang, pebble.hang)+"; "+goal("always within 3,500", slices.Max(own.hang) <= 3500))
+	times("`status`, ms", 1, func(f peerResult) []float64 { return f.status }, asPebble(own.status, pebble.status))
 }
 
 // BenchmarkIdleBesideRealGateway measures a stock install, with the default settings, while nothing happens.
@@ -142,7 +142,7 @@ func BenchmarkIdleBesideRealGateway(b *testing.B) {
 	pid := h.installService().Status.Daemon.PID
 	time.Sleep(30 * time.Second) // the first look validates the gateway's config, with Node
 	writeFile(b, h.path("mark"), "")
-	idle := idleMinute(b, pid)[0]
+	idle := measureIdleMinute(b, pid)[0]
 	// The sandbox's home is in memory, where the kernel counts no bytes as written.
 	changed := h.exec("find", h.dir, "-type", "f", "-newer", h.path("mark")).exits(0).stdout
 	b.ReportMetric(float64(strings.Count(changed, "\n")), "files-written/min")

@@ -25,7 +25,7 @@ func peers(b *testing.B) []peer {
 	pebble := filepath.Join(cmp.Or(os.Getenv(rigEnv), "/opt/clawsup-rig"), "peers", "bin", "pebble")
 	for _, program := range []string{pebble, "/usr/bin/supervisord", "/usr/bin/monit"} {
 		if isMissing(program) {
-			missing(b, "%s is not installed: run e2e/install-peers.sh", program)
+			skipUnlessCI(b, "%s is not installed: run e2e/install-peers.sh", program)
 		}
 	}
 	return []peer{
@@ -109,14 +109,14 @@ type serverState struct {
 
 func (p peer) launch(b *testing.B, server string) *runningPeer {
 	h, port := newHome(b), fmt.Sprint(freePort(b))
-	h.env = append(h.env, "PEBBLE="+h.user)
-	writeFile(b, h.path(p.file), strings.NewReplacer("~", h.user, "SERVER", server, "PORT", port, "LISTEN", h.listen).Replace(p.config))
+	h.env = append(h.env, "PEBBLE="+h.userHome)
+	writeFile(b, h.path(p.file), strings.NewReplacer("~", h.userHome, "SERVER", server, "PORT", port, "LISTEN", h.listen).Replace(p.config))
 	r := &runningPeer{p, h, h.start(h.path("daemon.out"), p.run[0], p.run[1:]...), "http://127.0.0.1:" + port}
-	b.Cleanup(r.end)
+	b.Cleanup(r.stop)
 	return r
 }
 
-func (r *runningPeer) end() {
+func (r *runningPeer) stop() {
 	if !r.daemon.exited() {
 		_ = r.daemon.cmd.Process.Signal(syscall.SIGTERM) // it may be ending already
 		r.daemon.wait()
@@ -130,16 +130,16 @@ func (r *runningPeer) server() (s serverState) {
 	return s
 }
 
-// settle waits until the server has run for so long that every peer counts it as started.
-func (r *runningPeer) settle() {
+// awaitStarted waits until the server has run for so long that every peer counts it as started.
+func (r *runningPeer) awaitStarted() {
 	waitFor(r.t, r.name+" to keep the server running", func() bool {
 		s := r.server()
 		return s.pid != 0 && time.Since(time.Unix(0, s.began)) > 5*time.Second && (s.probes > 0 || !r.probes)
 	})
 }
 
-// recovery returns the milliseconds from a fault to the start of the next server.
-func (r *runningPeer) recovery(fault func(pid int)) float64 {
+// timeRecovery returns the milliseconds from a fault to the start of the next server.
+func (r *runningPeer) timeRecovery(fault func(pid int)) float64 {
 	old, at := r.server(), time.Now()
 	fault(old.pid)
 	next := old

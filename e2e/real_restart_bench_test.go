@@ -32,7 +32,7 @@ func BenchmarkRestartToMessage(b *testing.B) {
 			awaitState(h, record.GatewayHealthy)
 			begin()
 			h.run("restart", "--task", "benchmark", "--resume-message", message).exits(0)
-			for _, step := range g.settledRestart().Steps {
+			for _, step := range g.awaitRestartEnd().Steps {
 				total["step-"+string(step.Name)] += step.EndedAt.Sub(step.StartedAt)
 			}
 			return g.chat.await(b, message).At

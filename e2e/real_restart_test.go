@@ -65,10 +65,10 @@ func (g *realGateway) starts() int {
 	return strings.Count(g.home.exec("journalctl", "--user-unit", gatewayUnit, "-o", "cat").exits(0).stdout, "Started "+gatewayUnit)
 }
 
-// settledRestart waits until nothing more is owed for the newest restart, and returns it.
-func (g *realGateway) settledRestart() (r record.Restart) {
+// awaitRestartEnd waits until nothing more is owed for the newest restart, and returns it.
+func (g *realGateway) awaitRestartEnd() (r record.Restart) {
 	g.t.Helper()
-	waitUpTo(g.t, bootPatience, "the restart to end", func() bool {
+	waitUpTo(g.t, bootTimeout, "the restart to end", func() bool {
 		r = decode[[]record.Restart](g.home.run("restarts", "--json").exits(0))[0]
 		return !r.Open()
 	})
@@ -93,7 +93,7 @@ func (g *realGateway) checkRestartByAgent() {
 	}
 	g.model.await(t, savedContext)
 
-	r := g.settledRestart()
+	r := g.awaitRestartEnd()
 	if r.State != record.RestartCompleted || !r.FromAgent || !r.Woken || !r.Delivered || r.Session != mainSession || r.Wake.State != record.WakeDone {
 		t.Errorf("the restart ended as %+v", r)
 	}
@@ -135,7 +135,7 @@ func (g *realGateway) checkRollback() {
 	if g.mainPID() == old || !g.ready() || readFile(t, g.config) != good {
 		t.Errorf("after the rollback pid %d is %d, and the config is\n%s", old, g.mainPID(), readFile(t, g.config))
 	}
-	r := g.settledRestart()
+	r := g.awaitRestartEnd()
 	if r.State != record.RestartRolledBack || readFile(t, r.Rollback.RejectedFile) != bad ||
 		!slices.ContainsFunc(r.Rollback.ChangedKeys, func(key string) bool { return strings.HasPrefix(key, "hooks") }) {
 		t.Errorf("the restart ended %s with %+v", r.State, r.Rollback)
@@ -159,7 +159,7 @@ func (g *realGateway) checkAppliedConfig() {
 	candidate := g.candidate("gateway.auth", object{"mode": "password", "password": "e2e-gateway-password"})
 	g.home.run("restart", "--task", "use a password", "--apply-config", candidate, "--expect-version", currentOpenClaw).exits(0)
 	pid := g.mainPID()
-	r := g.settledRestart()
+	r := g.awaitRestartEnd()
 	if r.State != record.RestartCompleted || !r.Delivered || !r.Woken || readFile(t, g.config) != readFile(t, candidate) {
 		t.Errorf("the restart ended as %+v", r)
 	}

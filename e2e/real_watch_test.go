@@ -15,8 +15,8 @@ import (
 // An impatient watch, for which an ordinary boot is a slow start: it calls a
 // gateway hung after four failed probes, a second apart.
 const (
-	impatientWatch = "[gateway]\nprobe_interval = \"1s\"\nfailures = 4"
-	longDrain      = 10 * time.Second
+	quickWatchConfig = "[gateway]\nprobe_interval = \"1s\"\nfailures = 4"
+	longDrain        = 10 * time.Second
 )
 
 // Each boot is slow, so one gateway suffers every mishap in turn. It runs alone:
@@ -31,12 +31,12 @@ func TestWatchOfRealGateway(t *testing.T) {
 	g.greet()
 
 	// First, while the gateway's own crash breaker still lets chat messages in.
-	g.underFreshWatch("a long drain, a stop and a slow start", g.checkLeftAlone)
+	g.withNewDaemon("a long drain, a stop and a slow start", g.checkLeftAlone)
 
 	g.checkRecovery("SIGSTOP", []string{"gateway_hung"}, func() { must(t, syscall.Kill(g.mainPID(), syscall.SIGSTOP)) })
 	g.checkRecovery("kill -9", []string{"gateway_down"}, func() { must(t, syscall.Kill(g.mainPID(), syscall.SIGKILL)) })
 	g.checkRecovery("the start limit", []string{"gateway_down", "crash_loop"}, func() {
-		waitUpTo(t, bootPatience, "systemd to refuse a start", func() bool {
+		waitUpTo(t, bootTimeout, "systemd to refuse a start", func() bool {
 			return g.home.exec("systemctl", "--user", "restart", gatewayUnit).code != 0
 		})
 	})
@@ -50,20 +50,20 @@ func TestWatchOfRealGateway(t *testing.T) {
 // awaitState waits until the daemon gives one of these verdicts, and returns what it says of the gateway.
 func awaitState(h *home, states ...record.GatewayState) (status record.GatewayStatus) {
 	h.t.Helper()
-	waitUpTo(h.t, bootPatience, fmt.Sprint("the gateway to be ", states), func() bool {
+	waitUpTo(h.t, bootTimeout, fmt.Sprint("the gateway to be ", states), func() bool {
 		status = decode[record.Status](h.run("status", "--json")).Gateway
 		return slices.Contains(states, status.State)
 	})
 	return status
 }
 
-// underFreshWatch runs a scene under a daemon with no history, so that one
+// withNewDaemon runs a scene under a daemon with no history, so that one
 // mishap is not taken for a repeat of the one before.
-func (g *realGateway) underFreshWatch(name string, scene func(*webhook)) {
+func (g *realGateway) withNewDaemon(name string, scene func(*webhook)) {
 	t, h := g.t, g.home
 	began, hook := time.Now(), newWebhook(t)
 	must(t, os.RemoveAll(h.dir))
-	h.configure(impatientWatch, hook.toml("ops"))
+	h.configure(quickWatchConfig, hook.toml("ops"))
 	daemon := h.startDaemon()
 	awaitState(h, record.GatewayHealthy, record.GatewayDegraded)
 	waitFor(t, "the running config to be kept", func() bool {
@@ -86,10 +86,10 @@ func (g *realGateway) allIncidents() []record.Incident {
 // checkRecovery wants mishap to end with a new gateway serving, and one incident with one of these codes.
 func (g *realGateway) checkRecovery(name string, codes []string, mishap func()) {
 	t := g.t
-	g.underFreshWatch(name, func(hook *webhook) {
+	g.withNewDaemon(name, func(hook *webhook) {
 		old := g.mainPID()
 		mishap()
-		waitUpTo(t, bootPatience, "a new gateway to serve after "+name, func() bool { return g.mainPID() != old && g.ready() })
+		waitUpTo(t, bootTimeout, "a new gateway to serve after "+name, func() bool { return g.mainPID() != old && g.ready() })
 		awaitState(g.home, record.GatewayHealthy, record.GatewayDegraded)
 		var incidents []record.Incident
 		waitFor(t, "the incident of "+name+" to be resolved", func() bool {

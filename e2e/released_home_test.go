@@ -82,14 +82,14 @@ func TestWriteReleasedHome(t *testing.T) {
 	s.awaitGoodConfig()
 	s.greet()
 	s.restart("finished", restartFlags("finished")...).exits(0)
-	s.ended("finished", record.RestartCompleted)
-	j.judged(record.VerdictHold, "", "curator", "--", "sh", "-c", "exit 3")
-	j.judged(record.VerdictZeroWork, record.CauseAuth, "curator")
-	j.hasHad("zero_work curator open")
+	s.awaitEnd("finished", record.RestartCompleted)
+	j.runExpecting(record.VerdictHold, "", "curator", "--", "sh", "-c", "exit 3")
+	j.runExpecting(record.VerdictZeroWork, record.CauseAuth, "curator")
+	j.awaitJobIncidents("zero_work curator open")
 	h.run("notify", "retry").exits(0)
 
 	writeFile(t, h.path("channel-down"), "")
-	j.judged(record.VerdictOK, "", "早报")
+	j.runExpecting(record.VerdictOK, "", "早报")
 	s.chat.await(t, "Nothing burned")
 	h.run("audit").exits(0)
 	s.misbehave(standin.Faults{SlowBoot: time.Hour})
@@ -139,7 +139,7 @@ func openReleasedHome(t *testing.T, dir string) {
 	for file, args := range releasedLists() {
 		var kept any
 		must(t, json.Unmarshal([]byte(readFile(t, filepath.Join(dir, file))), &kept))
-		for _, loss := range losses(file, kept, decode[any](h.run(append(args, "--json")...).exits(0))) {
+		for _, loss := range lostValues(file, kept, decode[any](h.run(append(args, "--json")...).exits(0))) {
 			t.Error(loss)
 		}
 	}
@@ -149,9 +149,9 @@ func openReleasedHome(t *testing.T, dir string) {
 	}
 
 	s.startDaemon()
-	s.ended("unfinished", record.RestartCompleted)
+	s.awaitEnd("unfinished", record.RestartCompleted)
 	s.chat.once(t, "back from unfinished")
-	j.judged(record.VerdictOK, "", "curator", "--min-duration", "0s")
+	j.runExpecting(record.VerdictOK, "", "curator", "--min-duration", "0s")
 	waitFor(t, "the owed announcement, and the end of the old incident", func() bool {
 		told := strings.Join(j.linesOf("told"), "\n")
 		return strings.Contains(told, "Nothing burned") && strings.Contains(told, "(zero_work, curator)")
@@ -185,7 +185,7 @@ func wantNothingDropped(s *site, dir string) {
 	for _, file := range files {
 		text := readFile(t, file)
 		hash := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
-		if !s.keeps("good-*", text) || !slices.ContainsFunc(good, func(g record.GoodConfig) bool { return g.Hash == hash }) {
+		if !s.hasKeptConfig("good-*", text) || !slices.ContainsFunc(good, func(g record.GoodConfig) bool { return g.Hash == hash }) {
 			t.Errorf("%s is no longer a good config: %+v", filepath.Base(file), good)
 		}
 	}
@@ -197,19 +197,19 @@ func wantNothingDropped(s *site, dir string) {
 	}
 }
 
-// losses lists what the JSON value was has, and now lacks or has changed. now may have further fields.
-func losses(at string, was, now any) (lost []string) {
+// lostValues lists what the JSON value was has, and now lacks or has changed. now may have further fields.
+func lostValues(at string, was, now any) (lost []string) {
 	switch was := was.(type) {
 	case map[string]any:
 		fields, _ := now.(map[string]any)
 		for name, value := range was {
-			lost = append(lost, losses(at+"."+name, value, fields[name])...)
+			lost = append(lost, lostValues(at+"."+name, value, fields[name])...)
 		}
 		return lost
 	case []any:
 		if items, ok := now.([]any); ok && len(items) == len(was) {
 			for i := range was {
-				lost = slices.Concat(lost, losses(fmt.Sprintf("%s[%d]", at, i), was[i], items[i]))
+				lost = slices.Concat(lost, lostValues(fmt.Sprintf("%s[%d]", at, i), was[i], items[i]))
 			}
 			return lost
 		}

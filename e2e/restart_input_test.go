@@ -36,7 +36,7 @@ func TestBadRestartRequestTouchesNothing(t *testing.T) {
 		{[]string{"--task", "bad", "input"}, 2, []string{"input"}},
 		{[]string{"--task", "bad input", "--session", "agent:main:nobody"}, 3, []string{"agent:main:nobody"}},
 		{apply("nowhere.json"), 2, []string{"nowhere.json"}},
-		{apply(s.home.user), 2, []string{"directory"}},
+		{apply(s.home.userHome), 2, []string{"directory"}},
 		{file("empty.json", ""), 3, nil},
 		{file("cut.json", good[:len(good)/2]), 3, []string{"parse"}},
 		{edited("typo.json", "gateway.prot", 1), 3, []string{"prot"}},
@@ -47,7 +47,7 @@ func TestBadRestartRequestTouchesNothing(t *testing.T) {
 		{edited("taken.json", "gateway.port", taken), 3, []string{fmt.Sprint(taken), fmt.Sprint("pid ", os.Getpid())}},
 	} {
 		r := s.home.run(append([]string{"restart"}, tt.flags...)...)
-		if r.line = fmt.Sprintf("%.120s", r.line); r.code != tt.exit {
+		if r.command = fmt.Sprintf("%.120s", r.command); r.code != tt.exit {
 			t.Errorf("want exit %d: %v", tt.exit, r)
 		}
 		r.says(tt.says...)
@@ -98,7 +98,7 @@ func TestRestartIsRefusedWhenTheInstallIsBroken(t *testing.T) {
 	s.startDaemon()
 	systemctl(t, "stop", s.unit())
 	s.restart("from cold", "--resume-message", resumeMessage).exits(0)
-	s.ended("from cold", record.RestartCompleted)
+	s.awaitEnd("from cold", record.RestartCompleted)
 	s.chat.once(t, resumeMessage)
 	s.wantBoots(2)
 }

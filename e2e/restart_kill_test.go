@@ -17,7 +17,7 @@ import (
 func (s *site) wantOneRestart(task string, boots int) {
 	t := s.t
 	t.Helper()
-	if r := s.ended(task, record.RestartCompleted); !r.Woken || !r.Delivered {
+	if r := s.awaitEnd(task, record.RestartCompleted); !r.Woken || !r.Delivered {
 		t.Errorf("the record is %+v", r)
 	}
 	s.chat.once(t, "back from "+task)
@@ -53,12 +53,12 @@ func TestDaemonKilledAtEveryStep(t *testing.T) {
 			return id
 		}
 
-		validator.shut()
+		validator.close()
 		caller := s.startRestart(task, restartFlags(task)...)
 		showOnFailure(t, s.home.path("restart.out"))
 		waitFor(t, "the validator", validator.reached)
 		killAt(record.StepValidate)
-		validator.lift()
+		validator.open()
 		s.startDaemon()
 
 		id := killAt(record.StepCheckpoint)

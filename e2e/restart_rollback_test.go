@@ -39,7 +39,7 @@ func TestRollbackOfAnEditInPlace(t *testing.T) {
 	writeFile(t, target, bad)
 	must(t, os.Chmod(target, 0o600))
 	out := s.restart("turn on hooks", "--context", savedContext, "--resume-message", resumeMessage).exits(4).says(hooksError)
-	r := s.ended("turn on hooks", record.RestartRolledBack)
+	r := s.awaitEnd("turn on hooks", record.RestartRolledBack)
 
 	s.wantConfig(good)
 	if info, err := os.Stat(target); err != nil || info.Mode().Perm() != 0o640 || readFile(t, target) != good {
@@ -92,7 +92,7 @@ func TestRollbackKeepsALaterEdit(t *testing.T) {
 	if code := caller.wait(); code != 4 {
 		t.Errorf("it exited %d", code)
 	}
-	if !s.keeps("*", later) && !strings.Contains(readFile(t, s.config), "edited-meanwhile") {
+	if !s.hasKeptConfig("*", later) && !strings.Contains(readFile(t, s.config), "edited-meanwhile") {
 		t.Error("the later edit is lost")
 	}
 	s.wantConfig(good)
@@ -123,7 +123,7 @@ func TestFailedRestartCommandIsNoReasonToRollBack(t *testing.T) {
 func TestRestartThatLeavesTheOldGatewayFails(t *testing.T) {
 	s := openSite(t, "commands", `restart = "true"`, `stop_timeout = "500ms"`, `start_timeout = "500ms"`)
 	s.restart("in vain", "--resume-message", resumeMessage).exits(1)
-	s.ended("in vain", record.RestartFailed)
+	s.awaitEnd("in vain", record.RestartFailed)
 	s.chat.never(t, resumeMessage)
 	s.wantBoots(1)
 }

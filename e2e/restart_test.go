@@ -45,7 +45,7 @@ func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 		candidate := s.candidate("gateway.auth", object{"mode": "password", "password": "a-new-password"})
 		s.restart("use a password", "--apply-config", candidate, "--context", savedContext, "--resume-message", resumeMessage).
 			exits(0).says("validate", "verify")
-		r := s.ended("use a password", record.RestartCompleted)
+		r := s.awaitEnd("use a password", record.RestartCompleted)
 		if stepsOf(r) != "validate checkpoint announce restart verify resume" || !r.Woken || !r.Delivered || r.FromAgent || r.Session != mainSession {
 			t.Errorf("the record is %+v", r)
 		}
@@ -69,9 +69,9 @@ func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 		} else {
 			hooks.exits(4).says(either(manager == "commands", "hooks", hooksError)) // a command has no log of the gateway
 		}
-		s.ended("turn on hooks", outcome)
-		if now := readFile(t, s.config); now != readFile(t, candidate) || !s.ready() || s.gateways() != 1 {
-			t.Errorf("after the rollback %d gateways are alive, on\n%s", s.gateways(), now)
+		s.awaitEnd("turn on hooks", outcome)
+		if now := readFile(t, s.config); now != readFile(t, candidate) || !s.ready() || s.liveGateways() != 1 {
+			t.Errorf("after the rollback %d gateways are alive, on\n%s", s.liveGateways(), now)
 		}
 		s.home.run("restarts").exits(0).says("completed", string(outcome))
 		wantText(t, "/metrics", s.home.get("/metrics"), `clawsup_restarts_total{state="completed"} 1`, fmt.Sprintf(`clawsup_restarts_total{state=%q} 1`, outcome))
@@ -105,7 +105,7 @@ func TestRestartFromTheAgentReturnsAtOnce(t *testing.T) {
 		wantText(t, "a refusal", s.agentRuns(ownerChat, "clawsup restart --task typo --apply-config "+s.candidate("gateway.prot", 1)), "prot", "exit 3")
 		// A command that waited would block the drain, and never return. It is known by its ancestry, whatever its environment.
 		wantText(t, "the answer", s.agentRuns(ownerChat, fmt.Sprintf(`env -i HOME="$HOME" %s restart --task mine --context %q`, s.home.bin, savedContext)), "exit 0")
-		if r := s.ended("mine", record.RestartCompleted); !r.FromAgent || !r.Woken {
+		if r := s.awaitEnd("mine", record.RestartCompleted); !r.FromAgent || !r.Woken {
 			t.Errorf("the record is %+v", r)
 		}
 		s.model.once(t, savedContext)
@@ -120,7 +120,7 @@ func TestRestartResumesTheConversationThatAsked(t *testing.T) {
 	s := openSite(t, "child")
 	want := func(task, session, chat string) {
 		t.Helper()
-		s.ended(task, record.RestartCompleted)
+		s.awaitEnd(task, record.RestartCompleted)
 		if wake, announced, resumed := s.model.once(t, task), s.chat.once(t, task), s.chat.once(t, "back from "+task[:3]); wake.To != session || announced.To != chat || resumed.To != chat {
 			t.Errorf("%s woke %s, and wrote to %s and %s; want %s and %s", task, wake.To, announced.To, resumed.To, session, chat)
 		}
@@ -185,8 +185,8 @@ func TestRestartGoesOnWithoutItsCaller(t *testing.T) {
 		t.Errorf("a request during the drain is %s", r.State)
 	}
 	s.misbehave(standin.Faults{})
-	s.ended("detached", record.RestartCompleted)
-	s.ended("queued", record.RestartCompleted)
+	s.awaitEnd("detached", record.RestartCompleted)
+	s.awaitEnd("queued", record.RestartCompleted)
 	s.wantBoots(3)
 }
 
@@ -195,20 +195,20 @@ func TestRequestsBeforeTheStopShareOneRestart(t *testing.T) {
 	s := newSite(newHome(t))
 	validator := s.gateProgram("config")
 	s.open("child")
-	validator.shut()
+	validator.close()
 	var callers []*process
 	tasks := []string{"alpha", "beta", "gamma"}
 	for _, task := range tasks {
 		callers = append(callers, s.startRestart(task, "--context", "context of "+task, "--resume-message", "back from "+task))
 		s.awaitStep(task, record.StepValidate)
 	}
-	validator.lift()
+	validator.open()
 	var sharing int
 	for i, task := range tasks {
 		if code := callers[i].wait(); code != 0 {
 			t.Errorf("%s exited %d", task, code)
 		}
-		if s.ended(task, record.RestartCompleted).SharedWith != "" {
+		if s.awaitEnd(task, record.RestartCompleted).SharedWith != "" {
 			sharing++
 		}
 		s.chat.once(t, "back from "+task)
@@ -237,9 +237,9 @@ func TestRestartWaitsForApproval(t *testing.T) {
 	s.wantBoots(1)
 
 	s.home.run("approve", wanted).exits(0)
-	s.ended("wanted", record.RestartCompleted)
+	s.awaitEnd("wanted", record.RestartCompleted)
 	s.home.run("cancel", unwanted).exits(0)
-	s.ended("unwanted", record.RestartCancelled)
+	s.awaitEnd("unwanted", record.RestartCancelled)
 	s.home.run("approve", unwanted).exits(3).says("cancelled")
 	if readFile(t, s.config) != good {
 		t.Error("a config was applied without approval")
@@ -249,14 +249,14 @@ func TestRestartWaitsForApproval(t *testing.T) {
 	stale := ask("stale")
 	s.edit("gateway.prot", 1)
 	s.home.run("approve", stale)
-	wantText(t, "the record", fmt.Sprint(s.ended("stale", record.RestartRefused)), "prot")
+	wantText(t, "the record", fmt.Sprint(s.awaitEnd("stale", record.RestartRefused)), "prot")
 	s.wantBoots(2)
 }
 
 func TestUnapprovedRestartExpires(t *testing.T) {
 	s := openSite(t, "child", "[restart]\nrequire_approval = true\nexpires_after = \"1s\"")
 	s.restart("forgotten", "--no-wait").exits(0)
-	r := s.ended("forgotten", record.RestartExpired)
+	r := s.awaitEnd("forgotten", record.RestartExpired)
 	s.hook.await(t, "expired")
 	s.home.run("approve", r.ID).exits(3).says("expired")
 	s.wantBoots(1)
@@ -306,7 +306,7 @@ func TestStaleWakeIsRetired(t *testing.T) {
 	s := openSite(t, "child", "[restart]\nexpires_after = \"3s\"")
 	s.misbehave(standin.Faults{Busy: []string{mainSession}})
 	s.restart("never woken", "--context", savedContext, "--resume-message", resumeMessage).exits(0)
-	if r := s.ended("never woken", record.RestartCompleted); r.Wake.State != record.WakeRetired {
+	if r := s.awaitEnd("never woken", record.RestartCompleted); r.Wake.State != record.WakeRetired {
 		t.Errorf("the wake is %+v", r.Wake)
 	}
 	s.chat.once(t, resumeMessage)
@@ -322,7 +322,7 @@ func TestRestartOfAGenericServer(t *testing.T) {
 	good := readFile(t, s.config)
 
 	s.restart("plain", "--resume-message", resumeMessage).exits(0)
-	if r := s.ended("plain", record.RestartCompleted); r.Woken || !r.Delivered {
+	if r := s.awaitEnd("plain", record.RestartCompleted); r.Woken || !r.Delivered {
 		t.Errorf("the record is %+v", r)
 	}
 	s.hook.once(t, resumeMessage)

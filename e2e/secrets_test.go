@@ -77,7 +77,7 @@ func TestAFailedStartShowsNoSecretOfItsEnvironment(t *testing.T) {
 	key := strings.Repeat("Fake", 16)
 	h.writeProgram("server", "#!/bin/sh\necho cannot use $DB_PASSWORD or $2\necho '-----BEGIN PRIVATE' KEY-----\necho "+key+"\nexit 1\n")
 	h.configure("[gateway]\nkind = 'generic'\nmanager = 'child'\nhealth_url = 'http://"+newHome(t).listen+"/'",
-		"run = ['"+filepath.Join(h.user, "server")+"', '--password', 'fake-flag']", hook.toml("ops"))
+		"run = ['"+filepath.Join(h.userHome, "server")+"', '--password', 'fake-flag']", hook.toml("ops"))
 	h.startDaemon()
 	wantHidden(t, "the alert", hook.await(t, "cannot use").Text, "fake-", key)
 }

@@ -48,8 +48,8 @@ func (u *shellUnit) restart(script string) {
 	}
 }
 
-// becomes waits for a phase and an account of the last exit.
-func (u *shellUnit) becomes(phase record.ServicePhase, exit string) record.Service {
+// awaitPhase waits for a phase and an account of the last exit.
+func (u *shellUnit) awaitPhase(phase record.ServicePhase, exit string) record.Service {
 	u.t.Helper()
 	var s record.Service
 	defer func() {
@@ -66,7 +66,7 @@ func (u *shellUnit) becomes(phase record.ServicePhase, exit string) record.Servi
 	return s
 }
 
-func (u *shellUnit) prints(since time.Time, n int, want ...string) {
+func (u *shellUnit) awaitLines(since time.Time, n int, want ...string) {
 	u.t.Helper()
 	waitFor(u.t, fmt.Sprintf("the lines %q", want), func() bool { return slices.Equal(u.LastLines(u.t.Context(), since, n), want) })
 }
@@ -77,11 +77,11 @@ func TestSystemdDriver(t *testing.T) {
 	}
 	t.Run("a restart drains", func(t *testing.T) {
 		u := newShellUnit(t, "drains")
-		u.becomes(record.ServiceStopped, "")
+		u.awaitPhase(record.ServiceStopped, "")
 		u.restart("trap 'until test -e ~/drained; do sleep 0.05; done; exit 0' TERM; " + idleScript)
-		first := u.becomes(record.ServiceRunning, "")
+		first := u.awaitPhase(record.ServiceRunning, "")
 		must(t, u.Start(t.Context()))
-		if same := u.becomes(record.ServiceRunning, ""); same != first || first.StopTimeout != 330*time.Second || fmt.Sprint(first.PID) != unitProperty(t, u.name, "MainPID") {
+		if same := u.awaitPhase(record.ServiceRunning, ""); same != first || first.StopTimeout != 330*time.Second || fmt.Sprint(first.PID) != unitProperty(t, u.name, "MainPID") {
 			t.Errorf("Start turned %+v into %+v", first, same)
 		}
 		must(t, u.Restart(t.Context(), ""))
@@ -89,7 +89,7 @@ func TestSystemdDriver(t *testing.T) {
 			t.Errorf("while draining: %+v", s)
 		}
 		writeFile(t, u.h.path("drained"), "")
-		if second := u.becomes(record.ServiceRunning, ""); second.Run == first.Run || second.PID == first.PID {
+		if second := u.awaitPhase(record.ServiceRunning, ""); second.Run == first.Run || second.PID == first.PID {
 			t.Errorf("%+v became %+v", first, second)
 		}
 	})
@@ -98,32 +98,32 @@ func TestSystemdDriver(t *testing.T) {
 			u := newShellUnit(t, fmt.Sprint("stops", i), "TimeoutStopSec="+stop.timeout)
 			u.restart("trap '" + stop.trap + "' TERM; " + idleScript)
 			must(t, u.Stop(t.Context()))
-			u.becomes(record.ServiceStopped, stop.exit)
+			u.awaitPhase(record.ServiceStopped, stop.exit)
 		}
 	})
 	t.Run("exit 78 is a failure", func(t *testing.T) {
 		u := newShellUnit(t, "refuses")
 		u.restart("echo long ago; " + idleScript)
-		u.prints(time.Time{}, 5, "long ago")
+		u.awaitLines(time.Time{}, 5, "long ago")
 		since := time.Now()
 		u.restart("echo one; echo two; echo bad config >&2; sleep 0.3; exit 78")
-		u.becomes(record.ServiceFailed, "exit 78")
-		u.prints(since, 5, "one", "two", "bad config")
-		u.prints(since, 2, "two", "bad config")
+		u.awaitPhase(record.ServiceFailed, "exit 78")
+		u.awaitLines(since, 5, "one", "two", "bad config")
+		u.awaitLines(since, 2, "two", "bad config")
 	})
 	t.Run("a clean exit with no restart is a failure", func(t *testing.T) {
 		u := newShellUnit(t, "quits", "Restart=on-failure", "StandardOutput=append:%h/quits.log")
 		u.restart("echo bye")
-		u.becomes(record.ServiceFailed, "exit 0")
-		u.prints(time.Time{}, 5, "bye")
+		u.awaitPhase(record.ServiceFailed, "exit 0")
+		u.awaitLines(time.Time{}, 5, "bye")
 	})
 	t.Run("a start limit is cleared", func(t *testing.T) {
 		u := newShellUnit(t, "loops")
 		u.restart("exit 1")
-		u.becomes(record.ServiceFailed, "start limit hit after exit 1")
+		u.awaitPhase(record.ServiceFailed, "start limit hit after exit 1")
 		writeFile(t, u.h.path("loops.sh"), idleScript)
 		must(t, u.Start(t.Context()))
-		u.becomes(record.ServiceRunning, "")
+		u.awaitPhase(record.ServiceRunning, "")
 		for range 4 {
 			u.restart(idleScript)
 		}
@@ -132,9 +132,9 @@ func TestSystemdDriver(t *testing.T) {
 		u := newShellUnit(t, "killed", "RestartSec=1h")
 		u.restart(idleScript)
 		must(t, u.Kill(t.Context()))
-		u.becomes(record.ServiceWaiting, "killed by SIGKILL")
+		u.awaitPhase(record.ServiceWaiting, "killed by SIGKILL")
 		systemctl(t, "stop", u.name)
-		u.becomes(record.ServiceStopped, "killed by SIGKILL")
+		u.awaitPhase(record.ServiceStopped, "killed by SIGKILL")
 	})
 	t.Run("an edit without daemon-reload is what starts", func(t *testing.T) {
 		u := newShellUnit(t, "edited", "Environment=A=old")
@@ -148,7 +148,7 @@ func TestSystemdDriver(t *testing.T) {
 			t.Errorf("the next start is %q", launch)
 		}
 		u.restart(script)
-		u.prints(time.Time{}, 1, "new one,it's a\t$b")
+		u.awaitLines(time.Time{}, 1, "new one,it's a\t$b")
 	})
 	t.Run("found from cron", func(t *testing.T) {
 		for _, name := range []string{"XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "PATH"} {

@@ -24,11 +24,11 @@ type site struct {
 	daemon *process
 
 	// What a row of the drill keeps from one stage to the next.
-	struck    time.Time // when the fault was put in
-	undo      func()
-	disk      string
-	cron      *cronBook
-	otherHook *webhook
+	faultAt     time.Time // when the fault was put in
+	removeFault func()
+	disk        string
+	cron        *drillCron
+	otherHook   *webhook
 }
 
 // newSite writes the gateway's config, and starts nothing.
@@ -129,11 +129,11 @@ func (s *site) awaitState(state record.GatewayState) {
 func (s *site) awaitGoodConfig() {
 	s.t.Helper()
 	now := readFile(s.t, s.config)
-	waitFor(s.t, "the config to be kept as good", func() bool { return s.keeps("good-*", now) })
+	waitFor(s.t, "the config to be kept as good", func() bool { return s.hasKeptConfig("good-*", now) })
 }
 
-// keeps reports whether one of the matching files in configs/ holds text.
-func (s *site) keeps(pattern, text string) bool {
+// hasKeptConfig reports whether one of the matching files in configs/ holds text.
+func (s *site) hasKeptConfig(pattern, text string) bool {
 	files, err := filepath.Glob(filepath.Join(s.home.dir, "configs", pattern))
 	must(s.t, err)
 	return slices.ContainsFunc(files, func(file string) bool {
@@ -187,8 +187,8 @@ func (s *site) awaitStep(task string, step record.StepName) record.Restart {
 	return s.awaitRestart(task, "at the step "+string(step), func(r record.Restart) bool { return r.Step().Name == step })
 }
 
-// ended waits until nothing more is owed for a restart, which must have ended in state.
-func (s *site) ended(task string, state record.RestartState) record.Restart {
+// awaitEnd waits until nothing more is owed for a restart, which must have ended in state.
+func (s *site) awaitEnd(task string, state record.RestartState) record.Restart {
 	s.t.Helper()
 	r := s.awaitRestart(task, "over", func(r record.Restart) bool { return !r.Open() })
 	if r.State != state {
@@ -223,8 +223,8 @@ type gate struct {
 	file string
 }
 
-func (g gate) shut()         { writeFile(g.t, g.file, "") }
-func (g gate) lift()         { must(g.t, os.Remove(g.file)) }
+func (g gate) close()        { writeFile(g.t, g.file, "") }
+func (g gate) open()         { must(g.t, os.Remove(g.file)) }
 func (g gate) reached() bool { return !isMissing(g.file + ".reached") }
 
 // signal sends sig to the gateway that booted last.
@@ -237,8 +237,8 @@ func (s *site) signal(sig syscall.Signal) {
 	must(s.t, syscall.Kill(pid, sig))
 }
 
-// gateways counts the gateways that are alive.
-func (s *site) gateways() int {
+// liveGateways counts the gateways that are alive.
+func (s *site) liveGateways() int {
 	alive := map[int]bool{}
 	for _, boot := range s.boots() {
 		if _, err := ancestry.Identify(boot.PID); err == nil {
@@ -251,8 +251,8 @@ func (s *site) gateways() int {
 // wantBoots fails the test unless the gateway has started n times in all, and one serves.
 func (s *site) wantBoots(n int) {
 	s.t.Helper()
-	if got := len(s.boots()); got != n || !s.ready() || s.gateways() != 1 {
-		s.t.Errorf("the gateway started %d times, want %d; %d are alive, and ready is %v", got, n, s.gateways(), s.ready())
+	if got := len(s.boots()); got != n || !s.ready() || s.liveGateways() != 1 {
+		s.t.Errorf("the gateway started %d times, want %d; %d are alive, and ready is %v", got, n, s.liveGateways(), s.ready())
 	}
 }
 

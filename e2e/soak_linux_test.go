@@ -48,7 +48,7 @@ func TestSoak(t *testing.T) {
 	}{{"Memory, MiB", memory, 1.5}, {"Goroutines", goroutines, 2}, {"Descriptors", descriptors, 2}} {
 		var q [4]float64
 		for i := range q {
-			q[i] = middle(row.values[i*laps/4 : (i+1)*laps/4])
+			q[i] = median(row.values[i*laps/4 : (i+1)*laps/4])
 		}
 		fmt.Printf("| %s | %.1f | %.1f | %.1f | %.1f |\n", row.name, q[0], q[1], q[2], q[3])
 		if q[3] > q[1]+row.slack { // the first quarter fills the caches

@@ -27,8 +27,8 @@ func pastRuns(job string, interval, usual time.Duration, story string) (runs []r
 	return runs
 }
 
-// recordAPast gives a new account the history that takes weeks to make.
-func recordAPast(tx *store.Tx) (err error) {
+// addHistory gives a new account the history that takes weeks to make.
+func addHistory(tx *store.Tx) (err error) {
 	const day = 24 * time.Hour
 	for _, runs := range [][]record.Run{
 		pastRuns("morning-brief", day, 4*time.Minute, "..........x......0....."),
@@ -66,7 +66,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	s := newSite(newHome(t))
 	h := s.home
 	b := newBrowser(h)
-	h.changeStore(recordAPast)
+	h.changeStore(addHistory)
 	daemon := s.runAsChild(s.hook.toml("ops"), pageJobs, time.Now().Add(3*time.Hour).Format("[audit]\ntimes = ['15:00']"))
 	s.awaitState(record.GatewayHealthy)
 	s.greet()
@@ -111,8 +111,8 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	wantText(t, "the jobs", b.eval(text("#jobs")), name)
 	b.expect(count("#jobs img, #restarts [open]"), "0")
 	b.expect("document.documentElement.scrollWidth", "360")
-	if len(b.complaints) > 0 {
-		t.Errorf("the console has errors: %q", b.complaints)
+	if len(b.consoleErrors) > 0 {
+		t.Errorf("the console has errors: %q", b.consoleErrors)
 	}
 
 	const comeBack = `document.dispatchEvent(new Event("visibilitychange"))` // spares the wait for the next refresh

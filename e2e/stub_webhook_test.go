@@ -51,9 +51,9 @@ func (in *inbox) containing(part string) []received {
 // await waits for an item whose text holds part, and returns the first.
 func (in *inbox) await(t testing.TB, part string) received {
 	t.Helper()
-	limit := patience
+	limit := waitTimeout
 	if sandboxed() {
-		limit = bootPatience
+		limit = bootTimeout
 	}
 	waitUpTo(t, limit, fmt.Sprintf("a message with %q", part), func() bool { return len(in.containing(part)) > 0 })
 	return in.containing(part)[0]

@@ -36,16 +36,16 @@ func inSystemd(t testing.TB) bool {
 		return true
 	}
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
-		missing(t, "a private systemd needs root on Linux")
+		skipUnlessCI(t, "a private systemd needs root on Linux")
 	}
 	needProgram(t, "systemctl")
 	needProgram(t, "dbus-daemon")
 
 	out := t.TempDir()
 	showOnFailure(t, filepath.Join(out, "journal.log"))
-	cmd := exec.Command("./with-systemd.sh", append([]string{"e2e.test"}, flagsForOnly(t)...)...)
+	cmd := exec.Command("./with-systemd.sh", append([]string{"e2e.test"}, flagsToRunOnly(t)...)...)
 	cmd.Env = append(os.Environ(), "PATH="+systemPath, sandboxEnv+"=1",
-		"WS_BIN="+filepath.Dir(binary(t)), "WS_OUT="+out, "WS_ENV="+strings.Join(passedOn(), " "))
+		"WS_BIN="+filepath.Dir(binary(t)), "WS_OUT="+out, "WS_ENV="+strings.Join(sandboxEnvNames(), " "))
 	var output bytes.Buffer
 	b, isBenchmark := t.(*testing.B)
 	if isBenchmark {
@@ -56,7 +56,7 @@ func inSystemd(t testing.TB) bool {
 	cmd.Stderr = cmd.Stdout
 	switch err := cmd.Run(); {
 	case cmd.ProcessState.ExitCode() == 125:
-		missing(t, "cannot start a private systemd here")
+		skipUnlessCI(t, "cannot start a private systemd here")
 	case err != nil:
 		t.Fatalf("failed inside the private systemd: %v", err)
 	case isBenchmark:
@@ -69,8 +69,8 @@ func inSystemd(t testing.TB) bool {
 	return false
 }
 
-// flagsForOnly returns the flags that make the test program run t and nothing else.
-func flagsForOnly(t testing.TB) []string {
+// flagsToRunOnly returns the flags that make the test program run t and nothing else.
+func flagsToRunOnly(t testing.TB) []string {
 	names := strings.Split(t.Name(), "/")
 	for i, name := range names {
 		names[i] = "^" + regexp.QuoteMeta(name) + "$"
@@ -91,8 +91,8 @@ func flagsForOnly(t testing.TB) []string {
 	return flags
 }
 
-// passedOn names the variables that a test still sees inside the sandbox.
-func passedOn() []string {
+// sandboxEnvNames names the variables that a test still sees inside the sandbox.
+func sandboxEnvNames() []string {
 	names := []string{"CI", sandboxEnv}
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")

@@ -25,7 +25,7 @@ func cpuQuota(t *testing.T) string {
 		err = os.WriteFile(filepath.Join(dir, limit), []byte(value), 0o600)
 	}
 	if err != nil {
-		missing(t, "cannot make a cgroup with a CPU quota: %v", err)
+		skipUnlessCI(t, "cannot make a cgroup with a CPU quota: %v", err)
 	}
 	return filepath.Join(dir, "cgroup.procs")
 }

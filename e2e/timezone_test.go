@@ -15,7 +15,7 @@ func TestTZIsReadAsTheSystemReadsIt(t *testing.T) {
 			h := jobsHome{home: newHome(t)}
 			h.env = append(h.env, "TZ="+tz)
 			h.configure(jobsOnly, jobEntry("brief", `echo news >"$(date +%F).md"`, "schedule = '50 6 * * *'", "expect.file = '~/{date}.md'"))
-			run := h.judged(record.VerdictOK, "", "brief")
+			run := h.runExpecting(record.VerdictOK, "", "brief")
 			offset := strings.TrimSpace(h.exec("date", "+%z").exits(0).stdout)
 			next := decode[record.Status](h.run("status", "--json").exits(0)).Jobs[0].NextAt
 			if run.StartedAt.Format("-0700") != offset || next.Format("15:04") != "06:50" {

@@ -14,7 +14,7 @@ import (
 func TestARowThatDoesNotDecodeCostsNoOtherRecord(t *testing.T) {
 	t.Parallel()
 	h := newJobsHome(t)
-	h.judged(record.VerdictOK, "", "twin", "--", "true")
+	h.runExpecting(record.VerdictOK, "", "twin", "--", "true")
 	daemon := h.startDaemon()
 	h.run("audit", "--no-summary").exits(0)
 	daemon.stop()
@@ -48,14 +48,14 @@ func TestARowThatDoesNotDecodeCostsNoOtherRecord(t *testing.T) {
 func TestWithNoDaemonARunTellsOfARowThatDoesNotDecode(t *testing.T) {
 	t.Parallel()
 	h := newJobsHome(t)
-	h.judged(record.VerdictOK, "", "brief", "--", "true")
+	h.runExpecting(record.VerdictOK, "", "brief", "--", "true")
 	db, err := sql.Open("sqlite", filepath.Join(h.dir, "clawsup.db"))
 	must(t, err)
 	defer db.Close()
 	_, err = db.Exec(`UPDATE job_summaries SET body = '{"cut'`)
 	must(t, err)
-	h.judged(record.VerdictOK, "", "brief", "--", "true")
-	h.judged(record.VerdictOK, "", "brief", "--", "true")
+	h.runExpecting(record.VerdictOK, "", "brief", "--", "true")
+	h.runExpecting(record.VerdictOK, "", "brief", "--", "true")
 	if told := h.hook.containing("record_unreadable"); len(told) != 1 {
 		t.Errorf("told %+v", told)
 	}

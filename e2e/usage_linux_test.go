@@ -49,8 +49,8 @@ func usageOf(t testing.TB, pid int) (u usage) {
 	return u
 }
 
-// idleMinute watches processes side by side. It returns what each spent in that minute, and holds at its end.
-func idleMinute(t testing.TB, pids ...int) []usage {
+// measureIdleMinute watches processes side by side. It returns what each spent in that minute, and holds at its end.
+func measureIdleMinute(t testing.TB, pids ...int) []usage {
 	t.Helper()
 	unix.Sync() // a write to a page that is dirty already would not count
 	var before, spent []usage
@@ -79,4 +79,4 @@ func idleMinute(t testing.TB, pids ...int) []usage {
 	return spent
 }
 
-func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

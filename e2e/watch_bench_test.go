@@ -12,7 +12,7 @@ func timeToNextBoot(b *testing.B, sig syscall.Signal, toml ...string) {
 	for b.Loop() {
 		s := newSite(newHome(b)).open("child", toml...)
 		struck := time.Now()
-		s.nextBoot(func() { s.signal(sig) })
+		s.awaitBootAfter(func() { s.signal(sig) })
 		total += s.boots()[1].At.Sub(struck)
 		s.daemon.stop()
 	}

@@ -44,7 +44,7 @@ func TestPauseKeepsHandsOffAcrossADaemonRestart(t *testing.T) {
 	s.home.run("pause", "--for", "10").exits(2).says("unit")
 	until := time.Now().Add(2 * time.Second)
 	s.home.run("pause", "--for", "2s").exits(0)
-	s.nextBoot(func() { s.signal(syscall.SIGKILL) })
+	s.awaitBootAfter(func() { s.signal(syscall.SIGKILL) })
 	if began := s.boots()[2].At; began.Before(until) {
 		t.Errorf("the gateway was started %v before the pause ended", until.Sub(began))
 	}
@@ -72,7 +72,7 @@ func TestIncidentIsToldOnceAcrossDaemonRestarts(t *testing.T) {
 
 func TestRecoveryKeepsToItsOwnBudget(t *testing.T) {
 	s := openSite(t, "commands", "failures = 2", "[watch]\nbudget = 1\nbudget_window = \"1h\"", "[restart]\nbudget = 1")
-	s.nextBoot(func() { s.signal(syscall.SIGKILL) })
+	s.awaitBootAfter(func() { s.signal(syscall.SIGKILL) })
 	s.hook.await(t, "Resolved after")
 	s.signal(syscall.SIGKILL)
 	s.awaitState(record.GatewayDown)
@@ -94,7 +94,7 @@ func TestWatchLeavesARestartToTheServiceManager(t *testing.T) {
 	s := newSite(newHome(t))
 	s.install("RestartSec=2")
 	s.open("systemd", "failures = 2")
-	s.nextBoot(func() { s.signal(syscall.SIGKILL) })
+	s.awaitBootAfter(func() { s.signal(syscall.SIGKILL) })
 	s.awaitState(record.GatewayHealthy)
 	if n := unitProperty(t, s.unit(), "NRestarts"); n != "1" {
 		t.Errorf("systemd counts %s restarts of its own", n)
@@ -147,8 +147,8 @@ func TestChildGatewayIsAdoptedAndThenDrained(t *testing.T) {
 		t.Error("the daemon did not wait for the drain")
 	}
 	must(t, os.Remove(flag))
-	if code := s.daemon.wait(); code != 0 || s.gateways() != 0 {
-		t.Errorf("the daemon exited %d, and left %d gateways", code, s.gateways())
+	if code := s.daemon.wait(); code != 0 || s.liveGateways() != 0 {
+		t.Errorf("the daemon exited %d, and left %d gateways", code, s.liveGateways())
 	}
 	s.chat.once(t, "tool finished")
 	wantText(t, "the gateway's log", readFile(t, s.home.path(".clawsup", "logs", "gateway.log")), "ready on port", "draining")

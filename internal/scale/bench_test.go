@@ -26,8 +26,8 @@ type fleet struct {
 	*home
 	jobs int
 	// now is the fleet's clock. It starts at the latest slot.
-	now  time.Time
-	made int
+	now      time.Time
+	runsMade int
 }
 
 func newFleet(b *testing.B, count, runsEach int) *fleet {
@@ -47,16 +47,16 @@ func newFleet(b *testing.B, count, runsEach int) *fleet {
 		must(b, os.WriteFile(filepath.Join(f.Dir, job.Name), []byte("news\n"), 0o600))
 		runs := make([]record.Run, runsEach)
 		for n := range runs {
-			runs[n] = f.run(job, record.VerdictOK, f.now.Add(time.Duration(n+1-runsEach)*time.Hour))
+			runs[n] = f.newRun(job, record.VerdictOK, f.now.Add(time.Duration(n+1-runsEach)*time.Hour))
 		}
 		f.add(b, runs...)
 	}
 	return f
 }
 
-func (f *fleet) run(job config.Job, verdict record.Verdict, slot time.Time) record.Run {
-	f.made++
-	id := fmt.Sprint(job.Name, "-", f.made)
+func (f *fleet) newRun(job config.Job, verdict record.Verdict, slot time.Time) record.Run {
+	f.runsMade++
+	id := fmt.Sprint(job.Name, "-", f.runsMade)
 	return record.Run{
 		ID: id, Job: job.Name, Source: record.SourceClawsup, Verdict: verdict, Slot: slot, StartedAt: slot, DurationSeconds: 0.25,
 		Log: filepath.Join(f.Logs(), "jobs", job.Name, id+".log"), Evidence: []record.Evidence{{Kind: record.EvidenceFile, Met: true, Path: filepath.Join(f.Dir, job.Name)}},
@@ -70,12 +70,12 @@ func (f *fleet) add(b *testing.B, runs ...record.Run) {
 	})
 }
 
-// allEnd gives every job one more run.
-func (f *fleet) allEnd(b *testing.B, verdict record.Verdict) {
+// addRunToEachJob gives every job one more run.
+func (f *fleet) addRunToEachJob(b *testing.B, verdict record.Verdict) {
 	f.now = f.now.Add(time.Second)
 	var runs []record.Run
 	for _, job := range f.cfg.Jobs {
-		runs = append(runs, f.run(job, verdict, f.now))
+		runs = append(runs, f.newRun(job, verdict, f.now))
 	}
 	f.add(b, runs...)
 	f.now = f.now.Add(time.Second)
@@ -105,8 +105,8 @@ func BenchmarkScale(b *testing.B) {
 	for _, count := range []int{20, 200, 2000} {
 		b.Run(fmt.Sprint("jobs=", count), func(b *testing.B) {
 			f := newFleet(b, count, runsEach)
-			f.reading(b)
-			f.working(b)
+			f.measureCommands(b)
+			f.measureDaemon(b)
 		})
 	}
 }
@@ -119,8 +119,8 @@ func (f *fleet) status(b *testing.B) record.Status {
 	return status
 }
 
-// reading is what the commands and a scrape do.
-func (f *fleet) reading(b *testing.B) {
+// measureCommands is what the commands and a scrape do.
+func (f *fleet) measureCommands(b *testing.B) {
 	measure(b, "config", f.jobs, func(b *testing.B) {
 		_, err := config.Load(f.ConfigFile())
 		must(b, err)
@@ -148,8 +148,8 @@ func (f *fleet) reading(b *testing.B) {
 	})
 }
 
-// working is what the daemon does.
-func (f *fleet) working(b *testing.B) {
+// measureDaemon is what the daemon does.
+func (f *fleet) measureDaemon(b *testing.B) {
 	scheduler, slot := jobs.NewScheduler(f.store, jobs.NewJournal(f.Home)), f.now
 	measure(b, "all-come-due", f.jobs, func(b *testing.B) {
 		slot = slot.Add(time.Hour)
@@ -157,11 +157,11 @@ func (f *fleet) working(b *testing.B) {
 			b.Fatal(len(round.Orders), err)
 		}
 	})
-	measure(b, "record-a-run", 1, func(b *testing.B) { f.add(b, f.run(f.cfg.Jobs[0], record.VerdictOK, f.now)) })
+	measure(b, "record-a-run", 1, func(b *testing.B) { f.add(b, f.newRun(f.cfg.Jobs[0], record.VerdictOK, f.now)) })
 	watchdog := jobs.NewWatchdog(f.Home, f.store, jobs.NewJournal(f.Home))
 	look := func(b *testing.B) {
-		must(b, watchdog.Look(b.Context(), f.cfg, f.book().Setter(b.Context(), f.store, f.now), f.now))
-		_, err := f.book().Tick(b.Context(), f.store, f.now)
+		must(b, watchdog.Look(b.Context(), f.cfg, f.tracker().Setter(b.Context(), f.store, f.now), f.now))
+		_, err := f.tracker().Tick(b.Context(), f.store, f.now)
 		must(b, err)
 	}
 	look(b)
@@ -172,7 +172,7 @@ func (f *fleet) working(b *testing.B) {
 			verdict record.Verdict
 			open    int
 		}{{record.VerdictFailed, f.jobs}, {record.VerdictOK, 0}} {
-			f.allEnd(b, step.verdict)
+			f.addRunToEachJob(b, step.verdict)
 			look(b)
 			if open, err := f.store.OpenIncidents(b.Context()); err != nil || len(open) != step.open {
 				b.Fatal(len(open), err)

@@ -36,11 +36,13 @@ func (h *home) configure(t testing.TB, toml string) {
 	must(t, err)
 }
 
-func (h *home) book() incident.Tracker { return incident.NewTracker(notify.NewRoutes(h.cfg), "here") }
+func (h *home) tracker() incident.Tracker {
+	return incident.NewTracker(notify.NewRoutes(h.cfg), "here")
+}
 
 func (h *home) auditor() audit.Auditor {
 	mask := func(text string) string { return secret.Mask(text, h.cfg.Secrets...) }
-	return audit.Auditor{Home: h.Home, Config: h.cfg, Store: h.store, Incidents: h.book(), Mask: mask}
+	return audit.Auditor{Home: h.Home, Config: h.cfg, Store: h.store, Incidents: h.tracker(), Mask: mask}
 }
 
 func (h *home) update(t testing.TB, change func(*store.Tx) error) {

@@ -21,8 +21,8 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// A season's worth of days is what the store remembers of a job, with a day for the pruning to come round.
-	season = 92
+	// A keptDays's worth of days is what the store remembers of a job, with a day for the pruning to come round.
+	keptDays = 92
 )
 
 // year is a home that is used hard, so that everything in it would pass its bound.
@@ -43,13 +43,13 @@ func TestYearStaysWithinBounds(t *testing.T) {
 		y.scheduler, y.watchdog = jobs.NewScheduler(y.store, journal), jobs.NewWatchdog(y.Home, y.store, journal)
 		peaks := map[string]int64{}
 		for y.day = 1; y.day <= 365; y.day++ {
-			y.live()
+			y.simulateDay()
 			if y.day%30 != 0 && y.day != 365 {
 				continue
 			}
 			for _, b := range y.bounds() {
-				if peaks[b.what] = max(peaks[b.what], b.has); b.has > b.most {
-					t.Errorf("on day %d there are %d %s, and the bound is %d", y.day, b.has, b.what, b.most)
+				if peaks[b.what] = max(peaks[b.what], b.actual); b.actual > b.limit {
+					t.Errorf("on day %d there are %d %s, and the bound is %d", y.day, b.actual, b.what, b.limit)
 				}
 			}
 			if t.Failed() {
@@ -58,15 +58,15 @@ func TestYearStaysWithinBounds(t *testing.T) {
 		}
 		// A bound that was never neared has not been tested, or too much is thrown away.
 		for _, b := range y.bounds() {
-			if peaks[b.what] < b.most/2 {
-				t.Errorf("there were never more than %d %s, and the bound is %d", peaks[b.what], b.what, b.most)
+			if peaks[b.what] < b.limit/2 {
+				t.Errorf("there were never more than %d %s, and the bound is %d", peaks[b.what], b.what, b.limit)
 			}
 		}
 	})
 }
 
-// live is one day.
-func (y *year) live() {
+// simulateDay is one day.
+func (y *year) simulateDay() {
 	t, ctx := y.t, y.t.Context()
 	// The owner renames a job every week.
 	weekly := fmt.Sprint("weekly-", y.day/7)
@@ -74,10 +74,10 @@ func (y *year) live() {
 	_, err := y.scheduler.Step(ctx, y.cfg, time.Now())
 	must(t, errors.Join(err, y.scheduler.Save(ctx)))
 	y.update(t, func(tx *store.Tx) error {
-		return errors.Join(y.runs(tx, weekly), y.restarts(tx), y.incidents(tx), y.messages(tx), y.flaps(tx))
+		return errors.Join(y.addRuns(tx, weekly), y.addRestarts(tx), y.addIncidents(tx), y.addMessages(tx), y.addStateChanges(tx))
 	})
-	y.logs()
-	must(t, y.watchdog.Look(ctx, y.cfg, y.book().Setter(ctx, y.store, time.Now()), time.Now()))
+	y.addLogs()
+	must(t, y.watchdog.Look(ctx, y.cfg, y.tracker().Setter(ctx, y.store, time.Now()), time.Now()))
 
 	time.Sleep(day / 2)
 	plan, err := audit.Due(ctx, y.store, y.cfg.Audit, time.Now())
@@ -85,7 +85,7 @@ func (y *year) live() {
 		_, err = y.auditor().Write(ctx, audit.Scene{}, plan.Trigger)
 		must(t, err)
 	}
-	_, err = y.book().Tick(ctx, y.store, time.Now())
+	_, err = y.tracker().Tick(ctx, y.store, time.Now())
 	must(t, err)
 
 	time.Sleep(day / 2)
@@ -93,8 +93,8 @@ func (y *year) live() {
 	y.update(t, func(tx *store.Tx) error { return tx.Prune(time.Now()) })
 }
 
-// runs has a busy job, a failing one that is never run again, and a reminder of the gateway's.
-func (y *year) runs(tx *store.Tx, weekly string) error {
+// addRuns has a busy job, a failing one that is never run again, and a reminder of the gateway's.
+func (y *year) addRuns(tx *store.Tx, weekly string) error {
 	var runs []record.Run
 	add := func(job string, source record.Source, verdict record.Verdict, who *record.Attribution) {
 		runs = append(runs, record.Run{ID: fmt.Sprint(y.day, "-", len(runs)), Job: job, Source: source, Verdict: verdict,
@@ -112,7 +112,7 @@ func (y *year) runs(tx *store.Tx, weekly string) error {
 	return err
 }
 
-func (y *year) restarts(tx *store.Tx) (err error) {
+func (y *year) addRestarts(tx *store.Tx) (err error) {
 	for n := range 4 {
 		now := time.Now()
 		err = errors.Join(err, tx.SaveRestart(record.Restart{Request: record.Request{ID: fmt.Sprint(y.day, "-", n)},
@@ -121,7 +121,7 @@ func (y *year) restarts(tx *store.Tx) (err error) {
 	return err
 }
 
-func (y *year) incidents(tx *store.Tx) (err error) {
+func (y *year) addIncidents(tx *store.Tx) (err error) {
 	for n := range 16 {
 		now := time.Now()
 		err = errors.Join(err, tx.SaveIncident(record.Incident{ID: fmt.Sprint(y.day, "-", n), Code: incident.RunFailed.Code, Subject: fmt.Sprint("subject-", n),
@@ -130,8 +130,8 @@ func (y *year) incidents(tx *store.Tx) (err error) {
 	return err
 }
 
-// messages go to a chat that takes them, and to one that refuses. The alerts' own channel is down all year.
-func (y *year) messages(tx *store.Tx) (err error) {
+// addMessages go to a chat that takes them, and to one that refuses. The alerts' own channel is down all year.
+func (y *year) addMessages(tx *store.Tx) (err error) {
 	for n := range 150 {
 		m := record.Message{Channel: record.GatewayChannel, Chat: record.Chat{Channel: "telegram", To: "owner"}, Delivery: record.DeliveryDelivered,
 			Note: record.Note{ID: fmt.Sprint(y.day, "-", n), Text: "news", CreatedAt: time.Now()}}
@@ -145,8 +145,8 @@ func (y *year) messages(tx *store.Tx) (err error) {
 	return err
 }
 
-// flaps has the gateway go down and come back, and on one day more often than is kept.
-func (y *year) flaps(tx *store.Tx) (err error) {
+// addStateChanges has the gateway go down and come back, and on one day more often than is kept.
+func (y *year) addStateChanges(tx *store.Tx) (err error) {
 	count := 4
 	if y.day == 180 {
 		count = 21_000
@@ -158,8 +158,8 @@ func (y *year) flaps(tx *store.Tx) (err error) {
 	return err
 }
 
-// logs leaves what the wrapper would, with the times of this clock.
-func (y *year) logs() {
+// addLogs leaves what the wrapper would, with the times of this clock.
+func (y *year) addLogs() {
 	for job, sizes := range map[string][]int64{"chatty": make([]int64, 8), "wordy": {5 << 20}, fmt.Sprint("once-", y.day): {1}} {
 		dir := filepath.Join(y.Logs(), "jobs", job)
 		must(y.t, os.MkdirAll(dir, 0o700))
@@ -171,8 +171,8 @@ func (y *year) logs() {
 }
 
 type bound struct {
-	what      string
-	has, most int64
+	what          string
+	actual, limit int64
 }
 
 func (y *year) bounds() []bound {
@@ -184,12 +184,12 @@ func (y *year) bounds() []bound {
 		return n
 	}
 	ago := func(d time.Duration) int64 { return time.Now().Add(-d).UnixMilli() }
-	const names = 2*season + season/7 + 2 // of the jobs that have run in one season
+	const names = 2*keptDays + keptDays/7 + 2 // of the jobs that have run in one season
 	tables := map[string]int64{
-		"runs":            5050 + 3*season,
+		"runs":            5050 + 3*keptDays,
 		"job_summaries":   names,
 		"histograms":      names,
-		"counters":        names + 2*season + 10, // a reminder has three
+		"counters":        names + 2*keptDays + 10, // a reminder has three
 		"job_watches":     1,
 		"restarts":        1000,
 		"incidents":       5000 + 40, // and those that are still open
@@ -205,9 +205,9 @@ func (y *year) bounds() []bound {
 	for table, most := range tables {
 		all, known = append(all, bound{"rows of " + table, count(table), most}), append(known, "'"+table+"'")
 	}
-	audits, _ := y.measure(y.Audits())
-	chatty, _ := y.measure(filepath.Join(y.Logs(), "jobs", "chatty"))
-	_, wordy := y.measure(filepath.Join(y.Logs(), "jobs", "wordy"))
+	audits, _ := y.diskUsage(y.Audits())
+	chatty, _ := y.diskUsage(filepath.Join(y.Logs(), "jobs", "chatty"))
+	_, wordy := y.diskUsage(filepath.Join(y.Logs(), "jobs", "wordy"))
 	folders, err := os.ReadDir(filepath.Join(y.Logs(), "jobs"))
 	must(y.t, err)
 	database, err := os.Stat(y.Database())
@@ -226,7 +226,7 @@ func (y *year) bounds() []bound {
 	)
 }
 
-func (y *year) measure(dir string) (files, size int64) {
+func (y *year) diskUsage(dir string) (files, size int64) {
 	must(y.t, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

@@ -38,7 +38,9 @@ func TestNotifyTestShowsEachAnswer(t *testing.T) {
 	h.run("notify", "test").exits(1).says("add a [[notify]] entry")
 	h.run("status").exits(0).says("Nothing could reach the owner")
 
-	h.configure(jobsOnly, "[[notify]]\nname = \"pager\"\nkind = \"slack\"\nurl = \"hooks/never-print-this\"", "[[notify]]\nname = \"phone\"\nkind = \"telegram\"\nchat_id = 1")
+	h.configure(jobsOnly,
+		"[[notify]]\nname = \"pager\"\nkind = \"slack\"\nurl = \"hooks/never-print-this\"",
+		"[[notify]]\nname = \"phone\"\nkind = \"telegram\"\nchat_id = 1")
 	if r := h.run("config", "check").exits(2).says("pager", "phone", "token"); strings.Contains(r.String(), "never-print-this") {
 		t.Errorf("the URL was printed: %v", r)
 	}
@@ -111,7 +113,9 @@ func TestARefusingChannelIsOneIncidentUntilItIsMended(t *testing.T) {
 	h.run("run", "brief", "--announce", "--", "true").exits(0)
 
 	alert := other.await(t, "notification_missing")
-	for _, part := range []string{"revoked refused it: HTTP 404", "Where: ", "profile default", "Since: ", "clawsup: ", "Next: Run `clawsup notify test`"} {
+	parts := []string{"revoked refused it: HTTP 404", "Where: ", "profile default", "Since: ", "clawsup: ",
+		"Next: Run `clawsup notify test`"}
+	for _, part := range parts {
 		if !strings.Contains(alert.Text, part) || alert.Kind != "alert" {
 			t.Errorf("want %q in %+v", part, alert)
 		}
@@ -122,7 +126,8 @@ func TestARefusingChannelIsOneIncidentUntilItIsMended(t *testing.T) {
 	h.startDaemon()
 	expectSame(t, "the open incidents", h.openIncidents(), []string{"notification_missing revoked"})
 	shown := h.run("status").says("notification_missing", "1 failed").String() + h.run("incidents", "--json").String()
-	if shown += h.get("/metrics") + readFile(t, filepath.Join(h.dir, "logs", "clawsup.log")) + alert.Text; strings.Contains(shown, "never-print-this") {
+	shown += h.get("/metrics") + readFile(t, filepath.Join(h.dir, "logs", "clawsup.log")) + alert.Text
+	if strings.Contains(shown, "never-print-this") {
 		t.Errorf("the URL is shown in %s", shown)
 	}
 	if tries := revoked.refused.containing(""); len(tries) != 1 {

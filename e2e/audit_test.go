@@ -17,7 +17,8 @@ import (
 
 const noGatewayToAudit = "[gateway]\nkind = \"none\""
 
-// auditEvery is an [audit] table with a time every few seconds for the next three minutes or more, so that no load can make a test miss them all.
+// auditEvery is an [audit] table with a time every few seconds for the next three minutes or more,
+// so that no load can make a test miss them all.
 func auditEvery(gap time.Duration, keys string) string {
 	var times []string
 	for n := range 96 {
@@ -57,7 +58,8 @@ func TestAuditByHandNeedsNoDaemon(t *testing.T) {
 	if !slices.ContainsFunc(r.Findings, func(f audit.Finding) bool { return f.Code == "output_missing" && f.New }) || r.Review != nil {
 		t.Errorf("got %+v", r)
 	}
-	if latestAudit(h).ID != r.ID || readFile(t, filepath.Join(h.dir, "audits", "latest.md")) != r.Markdown() || len(hook.containing("Audit of")) != 1 {
+	markdown := readFile(t, filepath.Join(h.dir, "audits", "latest.md"))
+	if latestAudit(h).ID != r.ID || markdown != r.Markdown() || len(hook.containing("Audit of")) != 1 {
 		t.Errorf("the latest is %s, not %s, or there was a second message", latestAudit(h).ID, r.ID)
 	}
 	h.run("status").exits(0).says("need you; none is planned while the daemon is not running")
@@ -76,7 +78,8 @@ func TestDaemonAuditsOnTimeAndReportsAMiss(t *testing.T) {
 		t.Errorf("the status is %+v, with the incidents %q", status, auditIncidents(h, "--all"))
 	}
 	h.run("status").exits(0).says("(a fixed time)")
-	if daemon.stop(); latestAudit(h).Review.State != audit.ReviewUnfinished {
+	daemon.stop()
+	if latestAudit(h).Review.State != audit.ReviewUnfinished {
 		t.Errorf("the review is %+v", latestAudit(h).Review)
 	}
 
@@ -107,7 +110,8 @@ func TestDenseIncidentsAddAnAudit(t *testing.T) {
 	h.run("run", "second", "--", "false").exits(1)
 	hook.await(t, "New: second (run_failed)")
 	status := decode[record.Status](h.run("status", "--json").exits(0)).Audit
-	if status.Last.Trigger != record.TriggerExtra || status.NextAt.Sub(status.Last.At) != time.Hour || !strings.Contains(status.Why, "incident density") {
+	gap := status.NextAt.Sub(status.Last.At)
+	if status.Last.Trigger != record.TriggerExtra || gap != time.Hour || !strings.Contains(status.Why, "incident density") {
 		t.Errorf("the status is %+v", status)
 	}
 }

@@ -83,7 +83,8 @@ min_tool_calls = 1`)
 	}
 
 	smoke := decode[record.Smoke](h.run("smoke", "--deliver", "--json").exits(0))
-	if who := smoke.Attribution; len(smoke.Layers) != 6 || who.AnsweredBy() != "mock/primary" || who.Runner != "embedded" || len(smoke.Warnings) != 1 {
+	who := smoke.Attribution
+	if len(smoke.Layers) != 6 || who.AnsweredBy() != "mock/primary" || who.Runner != "embedded" || len(smoke.Warnings) != 1 {
 		t.Errorf("smoke gave %+v", smoke)
 	}
 	g.chat.await(t, "clawsup smoke")
@@ -107,7 +108,9 @@ min_tool_calls = 1`)
 	for _, part := range g.chat.containing("All-quiet") {
 		arrived[part.To] += part.Text + " "
 	}
-	if text := arrived[guestChat]; len(arrived) != 1 || strings.Count(text, sentence) != sentences || !strings.Contains(text, "The end.") || strings.Contains(text, "**") {
+	text := arrived[guestChat]
+	whole := strings.Count(text, sentence) == sentences && strings.Contains(text, "The end.")
+	if len(arrived) != 1 || !whole || strings.Contains(text, "**") {
 		t.Errorf("want the whole reply once, formatted, in the job's own chat; got %q", arrived)
 	}
 	if leaked := hook.containing("All-quiet"); len(leaked) > 0 {
@@ -115,7 +118,8 @@ min_tool_calls = 1`)
 	}
 	hook.await(t, "answered by mock/backup instead of mock/primary, and spent 127 tokens")
 	h.run("status").says("fallback (gateway)")
-	h.run("audit", "--no-summary").exits(0).says("answered by the fallback mock/backup", "**as a fallback** 1 run, 127 tokens", "talker (zero_work")
+	h.run("audit", "--no-summary").exits(0).
+		says("answered by the fallback mock/backup", "**as a fallback** 1 run, 127 tokens", "talker (zero_work")
 	if more := g.model.requests.Load() - asked; more != 0 {
 		t.Errorf("watching, sending again and auditing made %d model requests", more)
 	}

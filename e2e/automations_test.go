@@ -32,8 +32,12 @@ func (c *standinCron) encode(o object) json.RawMessage {
 
 func (c *standinCron) addJobs(names ...string) {
 	for _, name := range names {
-		c.Jobs = append(c.Jobs, c.encode(object{"id": "id-" + name, "name": name, "enabled": true, "schedule": object{"kind": "cron", "expr": "0 7 * * *"},
-			"payload": object{"kind": "agentTurn", "model": "mock/primary"}, "state": object{"nextRunAtMs": time.Now().Add(time.Hour).UnixMilli()}}))
+		c.Jobs = append(c.Jobs, c.encode(object{
+			"id": "id-" + name, "name": name, "enabled": true,
+			"schedule": object{"kind": "cron", "expr": "0 7 * * *"},
+			"payload":  object{"kind": "agentTurn", "model": "mock/primary"},
+			"state":    object{"nextRunAtMs": time.Now().Add(time.Hour).UnixMilli()},
+		}))
 	}
 	c.save()
 }
@@ -42,7 +46,8 @@ func (c *standinCron) addJobs(names ...string) {
 func (c *standinCron) addRun(name string, fields object) {
 	waitFor(c.g.t, "the next millisecond", func() bool { return time.Since(c.last) > 2*time.Millisecond })
 	c.last = time.Now()
-	row := object{"jobId": "id-" + name, "runId": "by-hand", "runAtMs": c.last.UnixMilli(), "durationMs": 1, "status": "ok", "summary": "news",
+	row := object{"jobId": "id-" + name, "runId": "by-hand", "runAtMs": c.last.UnixMilli(), "durationMs": 1,
+		"status": "ok", "summary": "news",
 		"provider": "mock", "model": "primary", "usage": object{"total_tokens": 100}, "deliveryStatus": "delivered",
 		"delivery": object{"resolved": object{"ok": true, "channel": "telegram", "to": guestChat}}}
 	maps.Copy(row, fields)
@@ -56,7 +61,8 @@ func TestGatewayRunsAreFollowedAcrossRestarts(t *testing.T) {
 	h, hook := newHome(t), newWebhook(t)
 	g := newStandin(h)
 	cron := &standinCron{g: g}
-	loggedOut := object{"status": "error", "error": "401 for " + gatewayToken, "errorReason": "auth", "deliveryStatus": "unknown", "usage": nil}
+	loggedOut := object{"status": "error", "error": "401 for " + gatewayToken, "errorReason": "auth",
+		"deliveryStatus": "unknown", "usage": nil}
 	cron.addRun("digest", loggedOut)
 	cron.addJobs("brief", "digest")
 	gateway := g.runByHand()

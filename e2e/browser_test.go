@@ -32,10 +32,14 @@ func newBrowser(h *home) *browser {
 	answers, theirOut, err := os.Pipe()
 	must(t, err)
 	// Chromium's own sandbox does not run as root, which CI is.
-	cmd := exec.Command(needProgram(t, "chromium"), "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--hide-scrollbars",
-		"--disable-background-networking", "--disable-component-update", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+	cmd := exec.Command(needProgram(t, "chromium"),
+		"--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--hide-scrollbars",
+		"--disable-background-networking", "--disable-component-update", "--no-proxy-server",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--remote-debugging-pipe", "--user-data-dir="+h.path("chromium"))
-	cmd.Env, cmd.ExtraFiles, cmd.SysProcAttr = append(h.env, "TMPDIR="+h.userHome), []*os.File{theirIn, theirOut}, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = append(h.env, "TMPDIR="+h.userHome)
+	cmd.ExtraFiles = []*os.File{theirIn, theirOut}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	must(t, cmd.Start())
 	theirIn.Close()
 	theirOut.Close()
@@ -47,7 +51,8 @@ func newBrowser(h *home) *browser {
 	})
 	b := &browser{t: t, commands: commands, answers: answers, reader: bufio.NewReader(answers)}
 	tab := call[struct{ TargetID string }](b, "Target.createTarget", `{"url": "about:blank"}`)
-	b.session = call[struct{ SessionID string }](b, "Target.attachToTarget", fmt.Sprintf(`{"targetId": %q, "flatten": true}`, tab.TargetID)).SessionID
+	target := fmt.Sprintf(`{"targetId": %q, "flatten": true}`, tab.TargetID)
+	b.session = call[struct{ SessionID string }](b, "Target.attachToTarget", target).SessionID
 	for _, domain := range []string{"Network", "Log", "Runtime"} {
 		call[struct{}](b, domain+".enable", "{}")
 	}
@@ -123,7 +128,8 @@ func (b *browser) expect(expression, want string) {
 // emulate gives the tab a screen, which is a phone's if it is narrow, and a colour scheme.
 func (b *browser) emulate(width int, scheme string) {
 	b.t.Helper()
-	call[struct{}](b, "Emulation.setDeviceMetricsOverride", fmt.Sprintf(`{"width": %d, "height": 700, "deviceScaleFactor": 1, "mobile": %t}`, width, width < 500))
+	screen := fmt.Sprintf(`{"width": %d, "height": 700, "deviceScaleFactor": 1, "mobile": %t}`, width, width < 500)
+	call[struct{}](b, "Emulation.setDeviceMetricsOverride", screen)
 	call[struct{}](b, "Emulation.setEmulatedMedia", fmt.Sprintf(`{"features": [{"name": "prefers-color-scheme", "value": %q}]}`, scheme))
 }
 

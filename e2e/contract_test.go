@@ -100,7 +100,8 @@ func (c *contract) validation() {
 
 func (c *contract) probes() {
 	c.expect("/readyz", c.health(), record.AnswerReady)
-	for path, part := range map[string]string{"/healthz": `"status":"live"`, "/startupz": `"status":"started"`, "/metrics": "<!doctype html>"} {
+	answers := map[string]string{"/healthz": `"status":"live"`, "/startupz": `"status":"started"`, "/metrics": "<!doctype html>"}
+	for path, part := range answers {
 		status, body := httpGet(fmt.Sprintf("http://127.0.0.1:%d%s", c.port, path))
 		c.expect(path+" answers 200 with "+part, status == 200 && strings.Contains(strings.ToLower(body), part), true)
 	}
@@ -161,8 +162,10 @@ func (c *contract) sending() {
 	c.expect("the chat that got it", c.chat.await(c.t, "a plain note").To, ownerChat)
 	waitFor(c.t, "the transcript's copy", func() bool { return c.sent("note") })
 
-	c.expect("a chat that refuses", c.client.Send(ctx, record.Chat{Channel: "telegram", To: "403", Session: "agent:main:other"}, "refused", "x"), openclaw.ErrRefused)
-	c.expect("a channel that is not set up", c.client.Send(ctx, record.Chat{Channel: "slack", To: "1"}, "nowhere", "x"), openclaw.ErrRefused)
+	refusing := record.Chat{Channel: "telegram", To: "403", Session: "agent:main:other"}
+	c.expect("a chat that refuses", c.client.Send(ctx, refusing, "refused", "x"), openclaw.ErrRefused)
+	notSetUp := record.Chat{Channel: "slack", To: "1"}
+	c.expect("a channel that is not set up", c.client.Send(ctx, notSetUp, "nowhere", "x"), openclaw.ErrRefused)
 }
 
 func (c *contract) turn(key string) record.Turn {

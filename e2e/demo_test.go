@@ -13,7 +13,8 @@ func demoHome(t *testing.T) *home {
 	must(t, os.Mkdir(h.path("tmp"), 0o700))
 	h.env = append(h.env, "TMPDIR="+h.path("tmp"), "PATH=/nowhere",
 		// What points at the user's own clawsup and gateway must not reach the demo's.
-		"CLAWSUP_HOME="+h.path("mine"), "OPENCLAW_STATE_DIR="+h.path("mine"), "OPENCLAW_PROFILE=mine", "OPENCLAW_SHELL=exec", "HTTP_PROXY=http://127.0.0.1:1")
+		"CLAWSUP_HOME="+h.path("mine"), "OPENCLAW_STATE_DIR="+h.path("mine"), "OPENCLAW_PROFILE=mine",
+		"OPENCLAW_SHELL=exec", "HTTP_PROXY=http://127.0.0.1:1")
 	return h
 }
 
@@ -37,7 +38,8 @@ func demoLeftovers(h *home) []string {
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	h := demoHome(t)
-	r := h.run("demo").exits(0).says("Back. Checking the login now.", "browsr", "hooks.enabled requires hooks.token", "zero_work", "All went as it should")
+	r := h.run("demo").exits(0).
+		says("Back. Checking the login now.", "browsr", "hooks.enabled requires hooks.token", "zero_work", "All went as it should")
 	if left := demoLeftovers(h); len(left) > 0 || !isMissing(h.path("mine")) || !isMissing(h.dir) {
 		t.Errorf("the demo left %q, or wrote to the user's home", left)
 	}
@@ -54,7 +56,9 @@ func TestDemoLeavesNothingWhenCutShort(t *testing.T) {
 			h := demoHome(t)
 			demo := h.start(h.path("out"), h.bin, "demo")
 			showOnFailure(t, h.path("out"))
-			waitFor(t, "the first restart to be under way", func() bool { return strings.Contains(readFile(t, h.path("out")), "checkpoint") })
+			waitFor(t, "the first restart to be under way", func() bool {
+				return strings.Contains(readFile(t, h.path("out")), "checkpoint")
+			})
 			must(t, demo.cmd.Process.Signal(sig))
 			if demo.wait() == 0 {
 				t.Error("it exited 0")
@@ -78,7 +82,8 @@ func TestDemoFailsWhenASceneGoesWrong(t *testing.T) {
 	must(t, err)
 	config := h.path("tmp", homes[0].Name(), ".openclaw", "openclaw.json")
 	writeFile(t, config, readFile(t, config)+"\n")
-	if code, out := demo.wait(), readFile(t, h.path("out")); code != 1 || !strings.Contains(out, "went wrong") || strings.Contains(out, "All went") {
+	code, out := demo.wait(), readFile(t, h.path("out"))
+	if code != 1 || !strings.Contains(out, "went wrong") || strings.Contains(out, "All went") {
 		t.Errorf("with the gateway's config changed behind its back, it exited %d", code)
 	}
 	if left := demoLeftovers(h); len(left) > 0 {

@@ -117,7 +117,8 @@ func TestDoctorUnderSystemd(t *testing.T) {
 	h.expectHealthyMachine()
 
 	// What runs outside any service: a home-made watchdog, and a gateway that was started by hand.
-	writeFile(t, h.path("keep.sh"), "while true; do sleep 600; curl -fs localhost:18789 || systemctl --user restart openclaw-gateway; done\n")
+	writeFile(t, h.path("keep.sh"),
+		"while true; do sleep 600; curl -fs localhost:18789 || systemctl --user restart openclaw-gateway; done\n")
 	watchdog := h.start(h.path("keep.out"), "sh", h.path("keep.sh"))
 	h.run("doctor").exits(0).says("rival_supervisor: keep.sh", fmt.Sprint("kill ", watchdog.pid()))
 	watchdog.kill()
@@ -153,8 +154,10 @@ func checkUnitsAgainstSystemd(t *testing.T, h *home) {
 		`ExecStart=-:` + show + `$TWO ${TWO}`,
 		"ExecStart=" + show + "a \\\n# a comment\n; another\n  b\\\nc",
 		"\ufeffExecStart=/bin/false\r\nExecStart=\r\n  ExecStart = " + show + "crlf \\\r\n more\r",
-		"ExecStart=" + show + "\nEnvironment=GONE=1\nEnvironment=\nEnvironment=A=1 \"B=two words\" 'C=it\"s' D= E=$A F=%h\\x21 bad G=a=b\nEnvironment=A=2 H=中文",
-		"ExecStart=" + show + "$F1 ${F3}\nEnvironment=F1=unit\nEnvironmentFile=%h/vars\nEnvironmentFile=-%h/absent\nUnsetEnvironment=LOGNAME",
+		"ExecStart=" + show + "\nEnvironment=GONE=1\nEnvironment=\n" +
+			"Environment=A=1 \"B=two words\" 'C=it\"s' D= E=$A F=%h\\x21 bad G=a=b\nEnvironment=A=2 H=中文",
+		"ExecStart=" + show + "$F1 ${F3}\nEnvironment=F1=unit\n" +
+			"EnvironmentFile=%h/vars\nEnvironmentFile=-%h/absent\nUnsetEnvironment=LOGNAME",
 	} {
 		name := fmt.Sprintf("odd-%d.service", i)
 		mark, lines := "", lines
@@ -167,14 +170,16 @@ func checkUnitsAgainstSystemd(t *testing.T, h *home) {
 		must(t, err)
 		commands, err := unit.Commands("ExecStart")
 		must(t, err)
-		shown := fmt.Sprintf("path=%s ; argv[]=%s ;", commands[0].Program, strings.Join(append([]string{commands[0].Program}, commands[0].Args...), " "))
+		argv := append([]string{commands[0].Program}, commands[0].Args...)
+		shown := fmt.Sprintf("path=%s ; argv[]=%s ;", commands[0].Program, strings.Join(argv, " "))
 		if got := unitProperty(t, name, "ExecStart"); !strings.Contains(got, shown) {
 			t.Errorf("%s: systemctl shows %q, and we read %q", name, got, shown)
 		}
 		launch, err := unit.Launch()
 		must(t, err)
 		// The shell undoes systemctl's quoting.
-		for entry := range strings.SplitSeq(h.exec("bash", "-c", `printf '%s\0' `+unitProperty(t, name, "Environment")).exits(0).stdout, "\x00") {
+		unquoted := h.exec("bash", "-c", `printf '%s\0' `+unitProperty(t, name, "Environment")).exits(0).stdout
+		for entry := range strings.SplitSeq(unquoted, "\x00") {
 			if entry != "" && !strings.HasPrefix(entry, "F1=") && !slices.Contains(launch.Env, entry) {
 				t.Errorf("%s: systemctl shows %q, and we read %q", name, entry, launch.Env)
 			}

@@ -24,7 +24,8 @@ func failingChannel(name string, quick bool, status int32) drillRow {
 		},
 		inject: func(s *site, faulty bool) {
 			s.otherHook.failWith.Store(either(faulty, status, http.StatusServiceUnavailable))
-			if s.runJob("date >>runs; echo The brief", "--announce").exits(0); !faulty {
+			s.runJob("date >>runs; echo The brief", "--announce").exits(0)
+			if !faulty {
 				s.otherHook.refused.await(s.t, "The brief")
 				s.otherHook.failWith.Store(0)
 			}
@@ -34,7 +35,8 @@ func failingChannel(name string, quick bool, status int32) drillRow {
 			s.home.run("notify", "retry").exits(0)
 		},
 		check: func(s *site, _ bool) {
-			if s.otherHook.once(s.t, "The brief"); strings.Count(readFile(s.t, s.home.path("runs")), "\n") != 1 {
+			s.otherHook.once(s.t, "The brief")
+			if strings.Count(readFile(s.t, s.home.path("runs")), "\n") != 1 {
 				s.t.Error("the job was run again")
 			}
 		},
@@ -145,9 +147,13 @@ func hangWithNoStore(name string, fail func(*site)) drillRow {
 	}
 }
 
-func combinedDrills() []drillRow {
-	const task = "see it through"
-	completed := func(s *site, _ bool) { s.wantOneRestart(task, 2) }
+// drillTask is the task of the restart that a fault interrupts.
+const drillTask = "see it through"
+
+func checkRestartCompleted(s *site, _ bool) { s.wantOneRestart(drillTask, 2) }
+
+// daemonDrills freeze or kill the daemon in the middle of something else.
+func daemonDrills() []drillRow {
 	return []drillRow{{
 		name: "daemon frozen with the gateway, as in sleep", alert: "gateway_hung", quick: true,
 		open: openWith("child", quickHangDetection...), inject: (*site).simulateMachineSleep, check: checkBoots(2, 1),
@@ -155,19 +161,19 @@ func combinedDrills() []drillRow {
 		name: "daemon killed during a rollback", alert: hooksError, quick: true,
 		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{SlowStart: time.Second})
-			s.startRestart(task, "--apply-config", s.candidate("hooks.enabled", faulty))
-			s.awaitStep(task, either(faulty, record.StepRollback, record.StepVerify))
+			s.startRestart(drillTask, "--apply-config", s.candidate("hooks.enabled", faulty))
+			s.awaitStep(drillTask, either(faulty, record.StepRollback, record.StepVerify))
 			s.crashDaemon()
 		},
 		check: func(s *site, faulty bool) {
-			s.awaitEnd(task, either(faulty, record.RestartRolledBack, record.RestartCompleted))
+			s.awaitEnd(drillTask, either(faulty, record.RestartRolledBack, record.RestartCompleted))
 			checkRolledBack(s, faulty)
 		},
 	}, {
 		name: "every process killed mid-restart", quick: true,
 		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{LongDrain: time.Hour})
-			caller := s.startRestart(task, restartFlags(task)...)
+			caller := s.startRestart(drillTask, restartFlags(drillTask)...)
 			waitFor(s.t, "the drain", func() bool { return !s.ready() })
 			if faulty {
 				caller.kill()
@@ -177,19 +183,25 @@ func combinedDrills() []drillRow {
 			}
 			s.behave()
 		},
-		check: completed,
+		check: checkRestartCompleted,
 	}, {
 		name: "gateway and channel down together", alert: "gateway_down", quick: true,
 		inject: func(s *site, faulty bool) {
 			s.hook.failWith.Store(http.StatusBadGateway)
-			if s.crash(faulty); faulty {
+			s.crash(faulty)
+			if faulty {
 				s.hook.refused.await(s.t, "gateway_down")
 			}
 			s.crashDaemon()
 			s.hook.failWith.Store(0)
 		},
 		check: checkBoots(2, 2),
-	}, {
+	}}
+}
+
+// storageDrills fill the disk, and lock or damage the store.
+func storageDrills() []drillRow {
+	return []drillRow{{
 		name: "full disk during a checkpoint", alert: "store_failed", quick: true,
 		open: func(s *site) {
 			s.onSmallDisk(s.home.dir)
@@ -197,7 +209,7 @@ func combinedDrills() []drillRow {
 		},
 		inject: func(s *site, faulty bool) {
 			s.fillDisk(faulty)
-			s.restart(task, "--context", strings.Repeat("x", 60<<10)).exits(either(faulty, 3, 0)).says(either(faulty, "disk is full", ""))
+			s.restart(drillTask, "--context", strings.Repeat("x", 60<<10)).exits(either(faulty, 3, 0)).says(either(faulty, "disk is full", ""))
 		},
 		mend: (*site).freeDisk, check: checkBoots(1, 2),
 	}, {
@@ -208,7 +220,7 @@ func combinedDrills() []drillRow {
 		},
 		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{OnlyWith: "hooks", SlowBoot: 2 * time.Second})
-			s.awaitBootAfter(func() { s.startRestart(task, "--apply-config", s.candidate("hooks.enabled", faulty)) })
+			s.awaitBootAfter(func() { s.startRestart(drillTask, "--apply-config", s.candidate("hooks.enabled", faulty)) })
 			s.fillDisk(true)
 		},
 		mend: (*site).freeDisk, check: checkRolledBack,
@@ -229,17 +241,19 @@ func combinedDrills() []drillRow {
 	}, {
 		name: "store locked", alert: "store_failed",
 		inject: func(s *site, faulty bool) {
-			if s.removeFault = s.home.lockStore(); !faulty {
+			s.removeFault = s.home.lockStore()
+			if !faulty {
 				time.AfterFunc(time.Second, s.removeFault)
 			}
-			s.restart(task).exits(either(faulty, 3, 0)).says(either(faulty, "locked", ""))
+			s.restart(drillTask).exits(either(faulty, 3, 0)).says(either(faulty, "locked", ""))
 		},
 		mend: func(s *site) { s.removeFault() }, check: checkBoots(1, 2),
 	}, {
 		name: "store corrupt", alert: "store_failed", quick: true,
 		open: openWith("systemd"),
 		inject: func(s *site, faulty bool) {
-			if s.daemon.stop(); faulty {
+			s.daemon.stop()
+			if faulty {
 				writeFile(s.t, s.home.database(), strings.Repeat("damage ", 4096))
 			}
 			s.startStopwatch()
@@ -250,12 +264,18 @@ func combinedDrills() []drillRow {
 			if len(kept) != either(faulty, 1, 0) || faulty && !strings.HasPrefix(readFile(s.t, kept[0]), "damage") {
 				s.t.Errorf("the stores set aside are %q", kept)
 			}
-			s.restart(task, restartFlags(task)...).exits(0)
-			completed(s, faulty)
+			s.restart(drillTask, restartFlags(drillTask)...).exits(0)
+			checkRestartCompleted(s, faulty)
 		},
 	},
 		hangWithNoStore("gateway frozen while the disk is full", func(s *site) { s.fillDisk(true) }),
 		hangWithNoStore("gateway frozen while the store is locked", func(s *site) { s.home.lockStore() }),
+	}
+}
+
+// clockDrills step the daemon's clock.
+func clockDrills() []drillRow {
+	return []drillRow{
 		hangAfterClockStep("gateway frozen after the clock stepped forward", 10*time.Minute),
 		hangAfterClockStep("gateway frozen after the clock stepped back", -26*time.Hour),
 		{
@@ -266,12 +286,19 @@ func combinedDrills() []drillRow {
 			},
 			inject: func(s *site, faulty bool) { s.stepClock(either(faulty, 3*time.Hour, -3*time.Hour)) },
 			mend:   runBrief,
-		}, {
+		},
+	}
+}
+
+// overlapDrills have a restart or a job meet other requests, or an upgrade of clawsup.
+func overlapDrills() []drillRow {
+	return []drillRow{
+		{
 			name: "50 restart requests at once", quick: true,
 			inject: func(s *site, faulty bool) {
 				var callers []*process
 				for i := range either(faulty, 50, 1) {
-					callers = append(callers, s.startRestart(task, "--resume-message", fmt.Sprintf("back %d.", i)))
+					callers = append(callers, s.startRestart(drillTask, "--resume-message", fmt.Sprintf("back %d.", i)))
 				}
 				for i, caller := range callers {
 					waitUpTo(s.t, bootTimeout, "the callers to be answered", caller.exited)
@@ -295,13 +322,14 @@ func combinedDrills() []drillRow {
 			},
 			inject: func(s *site, faulty bool) {
 				s.misbehave(standin.Faults{LongDrain: time.Hour})
-				s.startRestart(task, restartFlags(task)...)
-				if s.awaitStep(task, record.StepRestart); faulty {
+				s.startRestart(drillTask, restartFlags(drillTask)...)
+				s.awaitStep(drillTask, record.StepRestart)
+				if faulty {
 					s.upgrade()
 				}
 				s.behave()
 			},
-			check: completed,
+			check: checkRestartCompleted,
 		}, {
 			name: "clawsup upgraded during a job",
 			open: func(s *site) {
@@ -313,7 +341,8 @@ command = "touch ~/began; until [ -e ~/finish ]; do sleep 0.1; done; date >>~/le
 expect.grows = "~/ledger"`)
 			},
 			inject: func(s *site, faulty bool) {
-				if waitFor(s.t, "the job to begin", func() bool { return !isMissing(s.home.path("began")) }); faulty {
+				waitFor(s.t, "the job to begin", func() bool { return !isMissing(s.home.path("began")) })
+				if faulty {
 					s.upgrade()
 				}
 				writeFile(s.t, s.home.path("finish"), "")

@@ -33,7 +33,8 @@ func (s *site) crash(faulty bool) {
 
 // freeze stops the gateway for good. Its twin is stopped for one probe.
 func (s *site) freeze(faulty bool) {
-	if s.signal(syscall.SIGSTOP); !faulty {
+	s.signal(syscall.SIGSTOP)
+	if !faulty {
 		time.Sleep(1200 * time.Millisecond)
 		s.signal(syscall.SIGCONT)
 	}
@@ -55,14 +56,16 @@ func checkRolledBack(s *site, faulty bool) {
 // channelFault lasts. Its twin's is a blip.
 func channelFault(faults standin.Faults) func(*site, bool) {
 	return func(s *site, faulty bool) {
-		if s.misbehave(faults); !faulty {
+		s.misbehave(faults)
+		if !faulty {
 			time.Sleep(3 * time.Second)
 			s.behave()
 		}
 	}
 }
 
-func gatewayDrills() []drillRow {
+// gatewayProcessDrills are the ways in which the gateway dies, hangs or is stopped.
+func gatewayProcessDrills() []drillRow {
 	return []drillRow{{
 		name: "gateway killed", alert: "gateway_down", quick: true,
 		// A recovery needs no approval, and wakes no model.
@@ -70,7 +73,8 @@ func gatewayDrills() []drillRow {
 		inject: (*site).crash,
 		check: func(s *site, _ bool) {
 			time.Sleep(lateAlertWait) // a wake would come after the gateway is healthy
-			if s.wantBoots(2); len(s.model.containing("")) != 1 {
+			s.wantBoots(2)
+			if len(s.model.containing("")) != 1 {
 				s.t.Error("the model was called")
 			}
 		},
@@ -95,8 +99,10 @@ func gatewayDrills() []drillRow {
 		open:   openWith("systemd", quickHangDetection...),
 		inject: (*site).freeze,
 		check: func(s *site, faulty bool) {
-			if s.wantBoots(either(faulty, 2, 1)); faulty {
-				wantText(s.t, "what was kept of the hang", s.home.run("incidents", "--all", "--json").stdout, fmt.Sprint(s.boots()[0].PID), "ready on port")
+			s.wantBoots(either(faulty, 2, 1))
+			if faulty {
+				incidents := s.home.run("incidents", "--all", "--json").stdout
+				wantText(s.t, "what was kept of the hang", incidents, fmt.Sprint(s.boots()[0].PID), "ready on port")
 			}
 		},
 	}, {
@@ -131,7 +137,8 @@ func gatewayDrills() []drillRow {
 		name: "gateway stopped and forgotten", alert: "gateway_stopped",
 		open: openWith("systemd"),
 		inject: func(s *site, faulty bool) {
-			if systemctl(s.t, "stop", s.unit()); !faulty {
+			systemctl(s.t, "stop", s.unit())
+			if !faulty {
 				s.awaitState(record.GatewayStopped)
 				systemctl(s.t, "start", s.unit())
 			}
@@ -142,7 +149,12 @@ func gatewayDrills() []drillRow {
 			}
 			systemctl(s.t, "start", s.unit())
 		},
-	}, {
+	}}
+}
+
+// gatewaySetupDrills are the faults of the gateway's config, program, port, channels and priority, and its crash loops.
+func gatewaySetupDrills() []drillRow {
+	return []drillRow{{
 		name: "self-restart onto a fatal edit", alert: "gateway_down", quick: true,
 		open: openWith("systemd"),
 		inject: func(s *site, faulty bool) {
@@ -163,7 +175,8 @@ func gatewayDrills() []drillRow {
 		name: "gateway's program removed", alert: "program_missing",
 		open: openWith("systemd"),
 		inject: func(s *site, faulty bool) {
-			if must(s.t, os.Rename(s.program, s.program+".old")); !faulty {
+			must(s.t, os.Rename(s.program, s.program+".old"))
+			if !faulty {
 				time.Sleep(2 * time.Second) // as in an update
 				must(s.t, os.Rename(s.program+".old", s.program))
 			}
@@ -174,7 +187,8 @@ func gatewayDrills() []drillRow {
 		name: "update with no restart", alert: "version_mismatch",
 		inject: func(s *site, faulty bool) {
 			writeFile(s.t, s.home.path(".local", "package.json"), `{"name": "openclaw", "version": "2026.10.1"}`)
-			if s.misbehave(standin.Faults{Version: "2026.10.1"}); !faulty {
+			s.misbehave(standin.Faults{Version: "2026.10.1"})
+			if !faulty {
 				s.restart("finish the update").exits(0)
 			}
 		},
@@ -194,7 +208,9 @@ func gatewayDrills() []drillRow {
 			})
 		},
 		check: func(s *site, _ bool) {
-			waitFor(s.t, "a new gateway to have the port", func() bool { return s.status().Gateway.PID == s.pid() && s.liveGateways() == 1 })
+			waitFor(s.t, "a new gateway to have the port", func() bool {
+				return s.status().Gateway.PID == s.pid() && s.liveGateways() == 1
+			})
 		},
 	}, {
 		name: "stranger on the port", alert: fmt.Sprintf("(pid %d)", os.Getpid()), quick: true,

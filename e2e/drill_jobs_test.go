@@ -53,7 +53,9 @@ func keepRunningBrief(s *site) {
 func jobDrills() []drillRow {
 	const claudeSays = `echo '{"type":"result","subtype":"success","is_error":%v,"num_turns":2,"result":"%s"}'`
 	return []drillRow{
-		badRun("job not logged in", "auth", true, fmt.Sprintf(claudeSays, true, "Not logged in"), fmt.Sprintf(claudeSays, false, "Three users were not logged in."), "--expect-json"),
+		badRun("job not logged in", "auth", true,
+			fmt.Sprintf(claudeSays, true, "Not logged in"),
+			fmt.Sprintf(claudeSays, false, "Three users were not logged in."), "--expect-json"),
 		badRun("job at its usage limit", "usage_limit", false, `echo "You've hit your limit, resets 3pm"; exit 1`, "echo done"),
 		badRun("job with no node on its PATH", "path", false, "env no-such-node", "env true"),
 		badRun("job that exits 0 at its timeout", "timeout", false, `trap "exit 0" TERM; sleep 60 & wait`, "true", "--timeout", "5s"),
@@ -72,18 +74,20 @@ func jobDrills() []drillRow {
 			name: "job's slot eaten by a filler", alert: "task_missed",
 			open: func(s *site) { s.openForJobs(briefJob("schedule = \"@every 5s\"\ngrace = \"2s\"\nlock = \"agent\"")) },
 			inject: func(s *site, faulty bool) {
-				filler := s.home.start(s.home.path("filler.out"), s.home.bin, "lock", either(faulty, "agent", "another"), "--wait", "1m", "--", "sleep", "600")
+				lock := either(faulty, "agent", "another")
+				filler := s.home.start(s.home.path("filler.out"), s.home.bin, "lock", lock, "--wait", "1m", "--", "sleep", "600")
 				s.removeFault = func() { filler.stop() }
 			},
 			mend: func(s *site) { s.removeFault() },
 		}, {
 			name: "job that only ever holds", alert: "job_stalled",
 			open: func(s *site) {
-				s.openForJobs("[[job]]\nname = \"brief\"\ncommand = \"test ! -e ~/idle\"\nschedule = \"@every 2s\"\nhold_exit_codes = [1]\nok_within = \"12s\"")
+				s.openForJobs(jobEntry("brief", "test ! -e ~/idle", `schedule = "@every 2s"`, "hold_exit_codes = [1]", `ok_within = "12s"`))
 			},
 			inject: func(s *site, faulty bool) {
 				writeFile(s.t, s.home.path("idle"), "")
-				if s.awaitRun(record.VerdictHold); !faulty {
+				s.awaitRun(record.VerdictHold)
+				if !faulty {
 					must(s.t, os.Remove(s.home.path("idle")))
 				}
 			},
@@ -112,7 +116,8 @@ func jobDrills() []drillRow {
 			inject: func(s *site, faulty bool) {
 				wrapper := s.home.start(s.home.path("job.out"), s.home.bin, "run", "brief", "--", "sh", "-c", "touch began; sleep 2")
 				waitFor(s.t, "the job to begin", func() bool { return !isMissing(s.home.path("began")) })
-				if s.startStopwatch(); faulty {
+				s.startStopwatch()
+				if faulty {
 					wrapper.kill()
 				}
 			},
@@ -121,7 +126,8 @@ func jobDrills() []drillRow {
 			name: "lock held far too long", alert: "lock_stuck",
 			open: func(s *site) { s.openForJobs() },
 			inject: func(s *site, faulty bool) {
-				holder := s.home.start(s.home.path("lock.out"), s.home.bin, "lock", "agent", "--limit", either(faulty, "1s", "1h"), "--", "sleep", "600")
+				limit := either(faulty, "1s", "1h")
+				holder := s.home.start(s.home.path("lock.out"), s.home.bin, "lock", "agent", "--limit", limit, "--", "sleep", "600")
 				s.removeFault = func() { holder.stop() }
 			},
 			mend: func(s *site) { s.removeFault() },
@@ -151,7 +157,8 @@ func (c *drillCron) setJobs(state object, names ...string) {
 			state["nextRunAtMs"] = time.Now().Add(time.Hour).UnixMilli()
 		}
 		c.jobs = append(c.jobs, object{"id": name, "name": name, "enabled": state["autoDisabled"] == nil, "state": state,
-			"schedule": object{"kind": "every", "everyMs": time.Hour.Milliseconds()}, "payload": object{"kind": "agentTurn", "model": "mock/primary", "timeoutSeconds": 60}})
+			"schedule": object{"kind": "every", "everyMs": time.Hour.Milliseconds()},
+			"payload":  object{"kind": "agentTurn", "model": "mock/primary", "timeoutSeconds": 60}})
 		state = object{}
 	}
 	c.publish()
@@ -162,7 +169,8 @@ func (c *drillCron) setJobs(state object, names ...string) {
 func (c *drillCron) addRun(prompt string, fields object) {
 	time.Sleep(2 * time.Millisecond) // runs are told apart by their start
 	began := time.Now()
-	row := object{"jobId": "digest", "jobName": "digest", "runId": "manual", "runAtMs": began.UnixMilli(), "status": "ok", "summary": "Today's digest",
+	row := object{"jobId": "digest", "jobName": "digest", "runId": "manual", "runAtMs": began.UnixMilli(),
+		"status": "ok", "summary": "Today's digest",
 		"provider": "mock", "model": "primary", "usage": object{"total_tokens": 254}, "deliveryStatus": "delivered",
 		"delivery": object{"resolved": object{"ok": true, "channel": "telegram", "to": ownerChat}}}
 	if prompt != "" {
@@ -222,8 +230,10 @@ func cronDrills() []drillRow {
 	silent := object{"summary": "NO_REPLY", "deliveryStatus": "not-delivered", "deliverySuppressionReason": "silent"}
 	return []drillRow{
 		badCronRun("cron run on a fallback model", "model_fallback", true, object{"model": "backup"}),
-		badCronRun("cron run that cannot log in", "auth", false, object{"status": "error", "error": "401", "errorReason": "auth", "usage": nil, "deliveryStatus": "unknown"}),
-		badCronRun("cron run with an empty result", "empty_result", false, object{"status": "error", "error": "empty response", "deliveryStatus": "unknown"}),
+		badCronRun("cron run that cannot log in", "auth", false,
+			object{"status": "error", "error": "401", "errorReason": "auth", "usage": nil, "deliveryStatus": "unknown"}),
+		badCronRun("cron run with an empty result", "empty_result", false,
+			object{"status": "error", "error": "empty response", "deliveryStatus": "unknown"}),
 		badCronRun("cron run of an unknown shape", "automation_unreadable", false, object{"status": object{"code": "ok"}}),
 		badCronState("cron job overdue", "task_missed", func(now time.Time, faulty bool) object {
 			return object{"nextRunAtMs": now.Add(either(faulty, time.Second, time.Minute*10)).UnixMilli()}
@@ -232,7 +242,8 @@ func cronDrills() []drillRow {
 			return object{"runningAtMs": now.Add(either(faulty, -time.Hour, 0)).UnixMilli()}
 		}),
 		badCronState("cron job disabled after errors", "automation_disabled", func(now time.Time, faulty bool) object {
-			return either(faulty, object{"autoDisabled": object{"reason": "errors", "atMs": now.UnixMilli(), "consecutiveErrors": 10}}, object{"consecutiveErrors": 0})
+			disabled := object{"autoDisabled": object{"reason": "errors", "atMs": now.UnixMilli(), "consecutiveErrors": 10}}
+			return either(faulty, disabled, object{"consecutiveErrors": 0})
 		}),
 		{
 			name: "cron job moved off its pinned model", alert: "runtime_mismatch",

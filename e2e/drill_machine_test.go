@@ -82,7 +82,8 @@ const (
 	readClock    = "func Now() Time {\n\tsec, nsec, mono := runtimeNow()\n"
 	addStep      = `	var link [20]byte
 	here := -100 // AT_FDCWD. The call is a raw one because timers call Now from inside the runtime.
-	if n, _, errno := syscall.RawSyscall6(syscall.SYS_READLINKAT, uintptr(here), uintptr(unsafe.Pointer(unsafe.StringData("clock-step\x00"))),
+	if n, _, errno := syscall.RawSyscall6(syscall.SYS_READLINKAT, uintptr(here),
+		uintptr(unsafe.Pointer(unsafe.StringData("clock-step\x00"))),
 		uintptr(unsafe.Pointer(&link)), uintptr(len(link)), 0, 0); errno == 0 {
 		step, _ := atoi(link[:n])
 		sec += int64(step)
@@ -98,7 +99,8 @@ func buildSteppedClock(t *testing.T) {
 	if !strings.Contains(source, readClock) {
 		t.Fatalf("%s no longer has %q", original, readClock)
 	}
-	writeFile(t, filepath.Join(dir, "time.go"), strings.NewReplacer(readClock, readClock+addStep, "import (\n", "import (\n\t\"syscall\"\n\t\"unsafe\"\n").Replace(source))
+	patch := strings.NewReplacer(readClock, readClock+addStep, "import (\n", "import (\n\t\"syscall\"\n\t\"unsafe\"\n")
+	writeFile(t, filepath.Join(dir, "time.go"), patch.Replace(source))
 	overlay, err := json.Marshal(object{"Replace": object{original: filepath.Join(dir, "time.go")}})
 	must(t, err)
 	writeFile(t, filepath.Join(dir, "overlay.json"), string(overlay))

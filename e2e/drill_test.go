@@ -56,7 +56,8 @@ func TestDrill(t *testing.T) {
 	if !inSystemd(t) {
 		return
 	}
-	rows := slices.Concat(gatewayDrills(), restartDrills(), jobDrills(), cronDrills(), clawsupDrills(), combinedDrills())
+	rows := slices.Concat(gatewayProcessDrills(), gatewaySetupDrills(), restartDrills(), jobDrills(), cronDrills(),
+		clawsupDrills(), daemonDrills(), storageDrills(), clockDrills(), overlapDrills())
 	rows = slices.DeleteFunc(rows, func(row drillRow) bool { return !row.quick && !fullDrill() })
 	results, slots := make([]drillResult, len(rows)), make(chan struct{}, drillsAtOnce)
 	var all sync.WaitGroup
@@ -82,7 +83,8 @@ func (row drillRow) run(t *testing.T, result *drillResult) {
 			row.inject(s, false)
 			<-over // it is watched for as long as the fault is
 			row.awaitRecovery(s, earlier, false)
-			if result.twinAlerts = len(s.alerts()) - len(earlier); result.twinAlerts > 0 {
+			result.twinAlerts = len(s.alerts()) - len(earlier)
+			if result.twinAlerts > 0 {
 				t.Errorf("%d false alarms", result.twinAlerts)
 			}
 		})
@@ -114,7 +116,8 @@ func (row drillRow) runFault(t *testing.T, result *drillResult) {
 		want = 1
 		waitUpTo(t, alertTimeout, "an alert with "+row.alert, func() bool {
 			i := slices.IndexFunc(alerts(), func(alert received) bool { return strings.Contains(alert.Text, row.alert) })
-			if result.noticed = i >= 0; result.noticed {
+			result.noticed = i >= 0
+			if result.noticed {
 				result.after = alerts()[i].At.Sub(s.faultAt)
 			}
 			return result.noticed
@@ -124,7 +127,8 @@ func (row drillRow) runFault(t *testing.T, result *drillResult) {
 		row.mend(s)
 	}
 	row.awaitRecovery(s, earlier, true)
-	if result.recovered = !t.Failed(); len(alerts()) < want || len(alerts()) > want+row.extraAlerts {
+	result.recovered = !t.Failed()
+	if len(alerts()) < want || len(alerts()) > want+row.extraAlerts {
 		t.Errorf("%d alerts, want %d", len(alerts()), want)
 	}
 }
@@ -134,7 +138,8 @@ func (row drillRow) awaitRecovery(s *site, earlier []received, faulty bool) {
 	var status record.Status
 	defer func() {
 		if s.t.Failed() {
-			s.t.Logf("the gateway was last %s (%s), with %d messages waiting and the incidents %+v", status.Gateway.State, status.Gateway.Detail, status.Outbox.Pending, status.Incidents)
+			s.t.Logf("the gateway was last %s (%s), with %d messages waiting and the incidents %+v",
+				status.Gateway.State, status.Gateway.Detail, status.Outbox.Pending, status.Incidents)
 		}
 	}()
 	waitUpTo(s.t, alertTimeout, "all to be well", func() bool {
@@ -184,10 +189,12 @@ func drillReport(rows []drillRow, results []drillResult) string {
 			recovered = either(rows[i].mend == nil, "by itself", "once mended")
 		}
 		met := r.passed && r.alerts <= 1
-		if ran++; met {
+		ran++
+		if met {
 			passed++
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n", rows[i].name, noticed, after, recovered, r.alerts, r.twinAlerts, either(met, "met", "MISSED"))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n",
+			rows[i].name, noticed, after, recovered, r.alerts, r.twinAlerts, either(met, "met", "MISSED"))
 	}
 	table.Flush()
 	fmt.Fprintf(&report, "\n%d of %d faults met the goal.\n", passed, ran)

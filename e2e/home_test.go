@@ -37,7 +37,8 @@ func newHome(t testing.TB) *home {
 	if !sandboxed() {
 		return newHomeUnder(t, "")
 	}
-	return (&home{t: t, bin: binary(t), userHome: os.Getenv("HOME"), env: os.Environ(), listen: "127.0.0.1:9789", usualPorts: true}).withLogs()
+	h := &home{t: t, bin: binary(t), userHome: os.Getenv("HOME"), env: os.Environ(), listen: "127.0.0.1:9789", usualPorts: true}
+	return h.withLogs()
 }
 
 // newHomeUnder returns an account in a new folder, with ports of its own, so

@@ -67,7 +67,8 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	if !isMissing(unit) || !isMissing(h.dir) {
 		t.Error("a dry run wrote something")
 	}
-	h.run("install").exits(0).says("Installed the systemd user unit clawsup.service", "healthy", "OpenClaw 20", "systemd user unit "+gatewayUnit, "telegram:"+ownerChat)
+	h.run("install").exits(0).says("Installed the systemd user unit clawsup.service",
+		"healthy", "OpenClaw 20", "systemd user unit "+gatewayUnit, "telegram:"+ownerChat)
 	if text := readFile(t, unit); text != dry.stdout || strings.Contains(text, gatewayToken) {
 		t.Errorf("the dry run showed\n%s\nand the unit is\n%s", dry.stdout, text)
 	}
@@ -87,10 +88,12 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	// The agent upgrades to a moved program, with the gateway's PATH and no way to the bus.
 	first := unitProperty(t, "clawsup", "MainPID")
 	agent := h.withProgramAt(h.path("new", "clawsup"))
-	agent.env = []string{"HOME=" + h.userHome, "PATH=/nowhere", "OPENCLAW_SHELL=exec", "OPENCLAW_SERVICE_MARKER=openclaw", "OPENCLAW_GATEWAY_TOKEN=" + gatewayToken}
+	agent.env = []string{"HOME=" + h.userHome, "PATH=/nowhere",
+		"OPENCLAW_SHELL=exec", "OPENCLAW_SERVICE_MARKER=openclaw", "OPENCLAW_GATEWAY_TOKEN=" + gatewayToken}
 	report := agent.installService()
 	second := report.Status.Daemon.PID
-	if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", second)); report.Result != "upgraded" || fmt.Sprint(second) == first || program != agent.bin {
+	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", second))
+	if report.Result != "upgraded" || fmt.Sprint(second) == first || program != agent.bin {
 		t.Errorf("the upgrade runs %s: %+v", program, report)
 	}
 	if text := readFile(t, unit); strings.Contains(text, "OPENCLAW") || readFile(t, filepath.Join(h.dir, "path")) != path {
@@ -103,7 +106,8 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	})
 
 	h.run("uninstall").exits(0).says("Removed", h.dir)
-	if !isMissing(unit) || !isMissing(h.path(".config/systemd/user/default.target.wants/clawsup.service")) || unitProperty(t, "clawsup", "MainPID") != "0" {
+	link := h.path(".config/systemd/user/default.target.wants/clawsup.service")
+	if !isMissing(unit) || !isMissing(link) || unitProperty(t, "clawsup", "MainPID") != "0" {
 		t.Error("the service is still there")
 	}
 	if isMissing(filepath.Join(h.dir, "clawsup.db")) || hasEnded(gatewayPID) || unitProperty(t, gatewayUnit, "UnitFileState") != "enabled" {
@@ -121,16 +125,22 @@ func TestInstallKeepsAwkwardTextAndProfilesApart(t *testing.T) {
 		h := newHome(t)
 		h = h.withProgramAt(h.path(name, "clawsup"))
 		h.dir, h.listen = h.path(name, "home"), fmt.Sprint("127.0.0.1:", 9800+i)
-		h.env = append(h.env, "CLAWSUP_HOME="+h.dir, "PATH=.:"+h.path(name), "HTTPS_PROXY=http://127.0.0.1:3128/%41", "HTTP_PROXY=http://me:hunter2@127.0.0.1:3128")
+		h.env = append(h.env, "CLAWSUP_HOME="+h.dir, "PATH=.:"+h.path(name),
+			"HTTPS_PROXY=http://127.0.0.1:3128/%41", "HTTP_PROXY=http://me:hunter2@127.0.0.1:3128")
 		h.configure(jobsOnly)
 		report := h.installService("--profile", fmt.Sprint("p", i))
 		env := environmentOf(t, report.Status.Daemon.PID)
-		for _, want := range []string{"CLAWSUP_HOME=" + h.dir, "PATH=" + h.path(name) + ":" + systemPath, "HOME=" + h.userHome, "USER=e2e", "HTTPS_PROXY=http://127.0.0.1:3128/%41"} {
+		for _, want := range []string{
+			"CLAWSUP_HOME=" + h.dir, "PATH=" + h.path(name) + ":" + systemPath, "HOME=" + h.userHome, "USER=e2e",
+			"HTTPS_PROXY=http://127.0.0.1:3128/%41",
+		} {
 			if !slices.Contains(env, want) {
 				t.Errorf("the daemon has no %q in %q", want, env)
 			}
 		}
-		if text := fmt.Sprint(report, env); strings.Contains(text, "hunter2") || !strings.Contains(text, "HTTP_PROXY has a password") || report.Status.Profile != fmt.Sprint("p", i) {
+		text := fmt.Sprint(report, env)
+		if strings.Contains(text, "hunter2") || !strings.Contains(text, "HTTP_PROXY has a password") ||
+			report.Status.Profile != fmt.Sprint("p", i) {
 			t.Errorf("the report and the environment are %s", text)
 		}
 	}
@@ -165,7 +175,8 @@ func TestInstallRefusesAndWarns(t *testing.T) {
 	h.env = append(h.env, "PING_URL=http://127.0.0.1:1/secret")
 	h.run("install").exits(0).says("PING_URL, which the service does not have", "Nothing could reach the owner")
 	writeFile(t, unit+".d/mine.conf", "[Service]\nEnvironment=PING_URL=http://127.0.0.1:1/secret\n")
-	if warnings := fmt.Sprint(h.installService().Warnings); strings.Contains(warnings, "PING_URL") || strings.Contains(warnings, "lingering") {
+	warnings := fmt.Sprint(h.installService().Warnings)
+	if strings.Contains(warnings, "PING_URL") || strings.Contains(warnings, "lingering") {
 		t.Errorf("with the variable in a drop-in, and lingering on: %s", warnings)
 	}
 
@@ -183,8 +194,10 @@ func TestInstallRefusesAndWarns(t *testing.T) {
 
 // childServer is the config of a generic child that idles, and runs ~/do on SIGUSR2.
 func childServer(h *home) string {
-	writeFile(h.t, h.path("server.sh"), `trap 'sleep 0.3; echo $$ >>~/drained; exit 0' TERM; trap 'sh ~/do' USR2; echo $$ >~/pid.new; mv ~/pid.new ~/pid; while :; do sleep 0.05; done`)
-	return fmt.Sprintf("[gateway]\nkind = \"generic\"\nrun = [\"sh\", %q]\nhealth_url = \"http://127.0.0.1:%d/\"", h.path("server.sh"), freePort(h.t))
+	writeFile(h.t, h.path("server.sh"), `trap 'sleep 0.3; echo $$ >>~/drained; exit 0' TERM; trap 'sh ~/do' USR2; `+
+		`echo $$ >~/pid.new; mv ~/pid.new ~/pid; while :; do sleep 0.05; done`)
+	return fmt.Sprintf("[gateway]\nkind = \"generic\"\nrun = [\"sh\", %q]\nhealth_url = \"http://127.0.0.1:%d/\"",
+		h.path("server.sh"), freePort(h.t))
 }
 
 // awaitChild waits for childServer to start, and returns its pid.
@@ -232,7 +245,8 @@ func TestInstallAsASystemService(t *testing.T) {
 	h.env = []string{"HOME=/root", "PATH=" + systemPath, "SUDO_USER=e2e", "SUDO_COMMAND=" + h.bin + " install"}
 	h.run("install").exits(3).says("without sudo")
 	report := h.installService("--system")
-	if report.File != "/etc/systemd/system/clawsup.service" || report.Home != h.dir || !strings.Contains(fmt.Sprint(report.Warnings), "run `clawsup doctor` as e2e") {
+	if report.File != "/etc/systemd/system/clawsup.service" || report.Home != h.dir ||
+		!strings.Contains(fmt.Sprint(report.Warnings), "run `clawsup doctor` as e2e") {
 		t.Errorf("installed %+v", report)
 	}
 	h.exec("stat", "-c", "%U", fmt.Sprint("/proc/", report.Status.Daemon.PID)).says("e2e")

@@ -39,7 +39,8 @@ func withAndWithoutDaemon(b *testing.B, h *home, name string, once func(h *home)
 	for _, daemon := range []bool{false, true} {
 		b.Run(fmt.Sprintf("%s/daemon=%t", name, daemon), func(b *testing.B) {
 			own := *h
-			if own.t = b; daemon {
+			own.t = b
+			if daemon {
 				own.startDaemon()
 			}
 			once(&own)
@@ -84,7 +85,8 @@ func BenchmarkManyRuns(b *testing.B) {
 		entries = append(entries, jobEntry(name, "true", fmt.Sprintf("schedule = '%d %d * * *'", j%60, (time.Now().Hour()+12)%24)))
 		for i := range runs {
 			id := fmt.Sprint(name, "-", i)
-			runs[i] = record.Run{ID: id, Job: name, Source: record.SourceClawsup, Verdict: record.VerdictOK, Log: filepath.Join(h.dir, "logs", "jobs", name, id+".log"),
+			runs[i] = record.Run{ID: id, Job: name, Source: record.SourceClawsup, Verdict: record.VerdictOK,
+				Log:       filepath.Join(h.dir, "logs", "jobs", name, id+".log"),
 				StartedAt: time.Now().Add(time.Duration(i-runsEach) * time.Hour), DurationSeconds: 60.125 + float64(i%7),
 				Evidence: []record.Evidence{{Kind: record.EvidenceJSON, Met: true, Detail: "it printed a usable result"}}}
 		}

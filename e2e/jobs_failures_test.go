@@ -142,7 +142,8 @@ fi`, h.userHome, h.bin))
 func TestOptionalJobIsSkippedWhenItWouldDelayAScheduledOne(t *testing.T) {
 	t.Parallel()
 	due := func(lock string, in time.Duration) string {
-		return jobEntry("brief-"+lock, "true", fmt.Sprintf("lock = %q\ntimezone = 'UTC'\nschedule = %q", lock, time.Now().Add(in).UTC().Format("4 15 * * *")))
+		schedule := time.Now().Add(in).UTC().Format("4 15 * * *")
+		return jobEntry("brief-"+lock, "true", fmt.Sprintf("lock = %q\ntimezone = 'UTC'\nschedule = %q", lock, schedule))
 	}
 	filler := func(name, lock string) string {
 		return jobEntry(name, "touch "+name+".ran", fmt.Sprintf("lock = %q\noptional = true\ntimeout = '30m'", lock))
@@ -155,12 +156,14 @@ func TestOptionalJobIsSkippedWhenItWouldDelayAScheduledOne(t *testing.T) {
 	defer st.Close()
 	for _, job := range []string{"sick", "twin"} {
 		must(t, st.Update(t.Context(), func(tx *store.Tx) error {
-			_, err := tx.AddRun(record.Run{ID: job, Job: job, Source: record.SourceClawsup, Verdict: record.VerdictOK, StartedAt: time.Now().Add(-time.Hour), DurationSeconds: 13 * 60})
+			_, err := tx.AddRun(record.Run{ID: job, Job: job, Source: record.SourceClawsup, Verdict: record.VerdictOK,
+				StartedAt: time.Now().Add(-time.Hour), DurationSeconds: 13 * 60})
 			return err
 		}))
 	}
 	h.runExpecting(record.VerdictOK, "", "twin")
-	if run := h.runExpecting(record.VerdictSkipped, record.CauseBlackout, "sick"); !strings.Contains(run.Detail, "18m") || !isMissing(h.path("sick.ran")) {
+	run := h.runExpecting(record.VerdictSkipped, record.CauseBlackout, "sick")
+	if !strings.Contains(run.Detail, "18m") || !isMissing(h.path("sick.ran")) {
 		t.Errorf("got %+v", run)
 	}
 	h.awaitJobIncidents()
@@ -168,12 +171,13 @@ func TestOptionalJobIsSkippedWhenItWouldDelayAScheduledOne(t *testing.T) {
 
 func TestSlotIsMissedWhileAnotherProcessHoldsItsLock(t *testing.T) {
 	t.Parallel()
-	h := newJobsHome(t, jobEntry("sick", "true", `schedule = "@every 1s"`, `lock = "agent"`), jobEntry("twin", "true", `schedule = "@every 1s"`))
+	h := newJobsHome(t, jobEntry("sick", "true", everySecond, `lock = "agent"`), jobEntry("twin", "true", everySecond))
 	h.start(h.path("filler.out"), h.bin, "lock", "agent", "--", "/bin/sh", "-c", gated("filler"))
 	h.awaitGated("filler")
 	h.startDaemon()
 	h.awaitRuns("twin", record.VerdictOK, 1)
-	if skipped := h.awaitRuns("sick", record.VerdictSkipped, 2); !slices.ContainsFunc(skipped, func(r record.Run) bool { return r.Cause == record.CauseLockHeld }) {
+	skipped := h.awaitRuns("sick", record.VerdictSkipped, 2)
+	if !slices.ContainsFunc(skipped, func(r record.Run) bool { return r.Cause == record.CauseLockHeld }) {
 		t.Errorf("got %+v", skipped)
 	}
 	h.awaitJobIncidents("task_missed sick open")
@@ -186,7 +190,8 @@ func TestSlotIsMissedWhileAnotherProcessHoldsItsLock(t *testing.T) {
 func (h jobsHome) withNotifierThatNeedsNode() {
 	h.writeProgram("homebrew/brewed-node", "#!/bin/sh\nexec /bin/sh \"$@\"\n")
 	h.writeProgram("notify.js", "#!/usr/bin/env brewed-node\ncat >>\"$HOME/sent\"; echo >>\"$HOME/sent\"\n")
-	h.configure(jobsOnly, h.hook.toml("ops"), fmt.Sprintf("[[notify]]\nname = 'chat'\nkind = 'command'\ncommand = [%q]", h.path("notify.js")))
+	notifier := fmt.Sprintf("[[notify]]\nname = 'chat'\nkind = 'command'\ncommand = [%q]", h.path("notify.js"))
+	h.configure(jobsOnly, h.hook.toml("ops"), notifier)
 	h.env = append(h.env, "PATH=/usr/bin:/bin:/usr/sbin:/sbin")
 }
 
@@ -199,7 +204,8 @@ var briefs = []string{"brief-1", "brief-2", "brief-3", "brief-4"}
 func (h jobsHome) writeBriefs() (checkSent func(sent func() string)) {
 	outputs := map[string]os.FileInfo{}
 	for _, job := range briefs {
-		h.runExpecting(record.VerdictOK, "", job, "--announce", "--expect-file", job+".md", "--", "/bin/sh", "-c", `echo "$CLAWSUP_JOB" >>ran; echo "$CLAWSUP_RUN" >"$CLAWSUP_JOB.md"`)
+		h.runExpecting(record.VerdictOK, "", job, "--announce", "--expect-file", job+".md",
+			"--", "/bin/sh", "-c", `echo "$CLAWSUP_JOB" >>ran; echo "$CLAWSUP_RUN" >"$CLAWSUP_JOB.md"`)
 		var err error
 		outputs[job], err = os.Stat(h.path(job + ".md"))
 		must(h.t, err)
@@ -207,10 +213,13 @@ func (h jobsHome) writeBriefs() (checkSent func(sent func() string)) {
 	return func(sent func() string) {
 		h.t.Helper()
 		for _, job := range briefs {
-			waitFor(h.t, job+" to be delivered", func() bool { return h.runsWith(job, record.VerdictOK)[0].Delivery == record.DeliveryDelivered })
+			waitFor(h.t, job+" to be delivered", func() bool {
+				return h.runsWith(job, record.VerdictOK)[0].Delivery == record.DeliveryDelivered
+			})
 			now, err := os.Stat(h.path(job + ".md"))
 			must(h.t, err)
-			if !now.ModTime().Equal(outputs[job].ModTime()) || readFile(h.t, h.path(job+".md")) != h.runsWith(job, record.VerdictOK)[0].ID+"\n" {
+			id := h.runsWith(job, record.VerdictOK)[0].ID
+			if !now.ModTime().Equal(outputs[job].ModTime()) || readFile(h.t, h.path(job+".md")) != id+"\n" {
 				h.t.Errorf("the output of %s was touched", job)
 			}
 		}

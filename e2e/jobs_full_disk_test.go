@@ -17,7 +17,8 @@ func TestFullDiskLosesNoFailureAndRepeatsNoSlot(t *testing.T) {
 	s.onSmallDisk(h.dir)
 	const often = `schedule = "@every 2s"`
 	h.setJobs(
-		jobEntry("sick", `echo "$CLAWSUP_RUN" >>ran; [ ! -e broken ] || { echo "$CLAWSUP_RUN" >>failed; exit 1; }`, often, "catch_up = true"),
+		jobEntry("sick", `echo "$CLAWSUP_RUN" >>ran; [ ! -e broken ] || { echo "$CLAWSUP_RUN" >>failed; exit 1; }`,
+			often, "catch_up = true"),
 		jobEntry("twin", "date >twin.md", often, "expect.file = 'twin.md'"))
 	daemon := h.startDaemon()
 	h.awaitRuns("sick", record.VerdictOK, 1)

@@ -92,7 +92,8 @@ func (h jobsHome) awaitRuns(job string, verdict record.Verdict, n int) (runs []r
 func (h jobsHome) awaitJobIncidents(want ...string) {
 	h.t.Helper()
 	codes := []string{incident.TaskMissed.Code, incident.RunFailed.Code, incident.ZeroWork.Code, incident.OutputMissing.Code,
-		incident.BoundaryFail.Code, incident.JobStalled.Code, incident.JobOverrun.Code, incident.LockStuck.Code, incident.NotificationMissing.Code}
+		incident.BoundaryFail.Code, incident.JobStalled.Code, incident.JobOverrun.Code, incident.LockStuck.Code,
+		incident.NotificationMissing.Code}
 	var got []string
 	defer func() {
 		if !slices.Equal(got, want) {

@@ -52,18 +52,21 @@ func TestEachKindOfEvidence(t *testing.T) {
 		{"only an error", `expect.file = "new"`, `echo "Not logged in · Please run /login" >new`, record.VerdictZeroWork, record.CauseAuth},
 		{"report on errors", `expect.file = "new"`, `echo "Two users saw: Not logged in" >new`, record.VerdictOK, ""},
 		{"file contains", "expect.file = 'new'\nexpect.contains = '^## W'", `printf 'x\n## Weather' >new`, record.VerdictOK, ""},
-		{"file lacks", "expect.file = 'new'\nexpect.contains = '^## W'", `echo '## Weather'; echo x >new`, record.VerdictZeroWork, record.CauseNoMatch},
+		{"file lacks", "expect.file = 'new'\nexpect.contains = '^## W'", `echo '## Weather'; echo x >new`,
+			record.VerdictZeroWork, record.CauseNoMatch},
 		{"stdout contains", `expect.contains = 'sent \d+'`, `echo sent 3; seq 200000`, record.VerdictOK, ""},
 		{"stdout lacks", `expect.contains = 'sent \d+'`, `echo sent none; echo sent 3 >&2`, record.VerdictZeroWork, record.CauseNoMatch},
 		{"capped ledger", `expect.grows = "ledger"`, `echo row >>ledger; tail -n 1 ledger >t; mv t ledger`, record.VerdictOK, ""},
 		{"rotated ledger", `expect.grows = "ledger"`, `mv ledger ledger.1; echo first row >ledger`, record.VerdictOK, ""},
-		{"crash after a start", `expect.json = true`, `echo '{"status":"started"}'; echo 'KeyError: x' >&2`, record.VerdictZeroWork, record.CauseErrorResult},
+		{"crash after a start", `expect.json = true`, `echo '{"status":"started"}'; echo 'KeyError: x' >&2`,
+			record.VerdictZeroWork, record.CauseErrorResult},
 		{"indented result", `expect.json = true`, `echo fetching; echo '  {"ok":true,"result":null,"rows":12}'`, record.VerdictOK, ""},
 		{"ledger", `expect.grows = "ledger"`, `echo row >>ledger`, record.VerdictOK, ""},
 		{"touched ledger", `expect.grows = "ledger"`, `touch ledger`, record.VerdictZeroWork, record.CauseNoOutput},
 		{"check", `expect.check = "grep -q row ledger"`, `true`, record.VerdictOK, ""},
 		{"failed check", `expect.check = "grep -q column ledger"`, `true`, record.VerdictZeroWork, record.CauseCheckFailed},
-		{"no result", `expect.json = true`, `echo '{"type":"result","subtype":"success","num_turns":0,"result":""}'`, record.VerdictZeroWork, record.CauseEmptyResult},
+		{"no result", `expect.json = true`, `echo '{"type":"result","subtype":"success","num_turns":0,"result":""}'`,
+			record.VerdictZeroWork, record.CauseEmptyResult},
 		{"too fast", `min_duration = "10m"`, `true`, record.VerdictZeroWork, record.CauseTooFast},
 		{"hold", "hold_exit_codes = [3]\nmin_duration = '10m'\nexpect.file = 'none'", `exit 3`, record.VerdictHold, ""},
 		{"crash", `hold_exit_codes = [3]`, `kill -9 $$`, record.VerdictFailed, record.CauseSignal},
@@ -146,7 +149,8 @@ func TestKilledWrapperIsInterruptedAndNotRunAgain(t *testing.T) {
 	wrappers["sick"].kill()
 	h.awaitJobIncidents("boundary_fail sick open", "run_failed cancelled open")
 	h.wantOneAlert("its process is gone")
-	if runs := h.runsWith("sick", record.VerdictInterrupted); len(runs) != 1 || len(h.linesOf("sick.began")) != 1 || !hasEnded(h.awaitGated("sick")) {
+	runs := h.runsWith("sick", record.VerdictInterrupted)
+	if len(runs) != 1 || len(h.linesOf("sick.began")) != 1 || !hasEnded(h.awaitGated("sick")) {
 		t.Errorf("got %+v", runs)
 	}
 	h.awaitRuns("cancelled", record.VerdictInterrupted, 1)
@@ -169,7 +173,8 @@ func TestLogsFollowARunToItsEnd(t *testing.T) {
 func TestAGigabyteOfOutputIsNeitherHeldNorKept(t *testing.T) {
 	t.Parallel()
 	h := newJobsHome(t)
-	script := `echo first; dd if=/dev/zero bs=1048576 count=1024 2>/dev/null; echo; echo '{"result":"last"}'; ps -o rss= -p $PPID >kibibytes`
+	script := `echo first; dd if=/dev/zero bs=1048576 count=1024 2>/dev/null; echo; echo '{"result":"last"}'; ` +
+		`ps -o rss= -p $PPID >kibibytes`
 	must(t, h.command(context.Background(), h.bin, "run", "loud", "--expect-json", "--", "/bin/sh", "-c", script).Run())
 	var resident int
 	_, err := fmt.Sscan(readFile(t, h.path("kibibytes")), &resident)
@@ -202,7 +207,8 @@ func TestJobNamesAreOnlyText(t *testing.T) {
 	h := newJobsHome(t)
 	for _, name := range []string{"../../escaped", "/", ".", "Brief", "brief", "早报 ☕", "a\nb $(touch escaped)", strings.Repeat("长", 200)} {
 		run := h.runExpecting(record.VerdictOK, "", name, "--", "/bin/sh", "-c", `printf %s "$CLAWSUP_JOB"`)
-		if filepath.Dir(filepath.Dir(run.Log)) != filepath.Join(h.dir, "logs", "jobs") || len(h.runsWith(name, record.VerdictOK)) != 1 || h.run("logs", name).stdout != name {
+		if filepath.Dir(filepath.Dir(run.Log)) != filepath.Join(h.dir, "logs", "jobs") || len(h.runsWith(name, record.VerdictOK)) != 1 ||
+			h.run("logs", name).stdout != name {
 			t.Errorf("%q gave %+v", name, run)
 		}
 	}
@@ -228,7 +234,9 @@ func TestFiftyProcessesNeverShareALock(t *testing.T) {
 	}
 	said := readFile(t, h.path("race.out"))
 	known := len(h.runsWith("racer", record.VerdictOK)) + len(h.runsWith("racer", record.VerdictSkipped))
-	if entered := len(h.linesOf("entered")); len(h.linesOf("shared")) > 0 || entered < racers/2 || exits[0] != entered || exits[75] != racers-entered || known != racers/2 {
+	entered := len(h.linesOf("entered"))
+	exitsAgree := exits[0] == entered && exits[75] == racers-entered
+	if len(h.linesOf("shared")) > 0 || entered < racers/2 || !exitsAgree || known != racers/2 {
 		t.Errorf("%d entered and %d shared; %d runs are accounted for; exits %v\n%s", entered, len(h.linesOf("shared")), known, exits, said)
 	}
 }

@@ -91,7 +91,8 @@ func (h jobsHome) wantJobSurvived(pid int) {
 	}
 	writeFile(h.t, h.path("long.go"), "")
 	h.hook.await(h.t, first[len(first)-1].ID)
-	if ok := h.runsWith("long", record.VerdictOK); ok[len(ok)-1].ID != first[len(first)-1].ID || !strings.Contains(readFile(h.t, ok[len(ok)-1].Log), "last words") {
+	ok := h.runsWith("long", record.VerdictOK)
+	if ok[len(ok)-1].ID != first[len(first)-1].ID || !strings.Contains(readFile(h.t, ok[len(ok)-1].Log), "last words") {
 		h.t.Errorf("got %+v", ok)
 	}
 	h.awaitJobIncidents()

@@ -28,7 +28,8 @@ func (h *home) connectMCP() toolClient {
 	h.t.Helper()
 	cmd := h.command(context.WithoutCancel(h.t.Context()), h.bin, "mcp")
 	cmd.Stderr = h.t.Output()
-	session, err := sdk.NewClient(&sdk.Implementation{Name: "e2e"}, nil).Connect(h.t.Context(), &sdk.CommandTransport{Command: cmd, TerminateDuration: waitTimeout}, nil)
+	transport := &sdk.CommandTransport{Command: cmd, TerminateDuration: waitTimeout}
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "e2e"}, nil).Connect(h.t.Context(), transport, nil)
 	must(h.t, err)
 	h.t.Cleanup(func() { must(h.t, session.Close()) })
 	return toolClient{h.t, session}
@@ -71,7 +72,8 @@ func TestMCPRestartReturnsBeforeTheRestart(t *testing.T) {
 	s.model.once(t, savedContext)
 	s.chat.once(t, resumeMessage)
 	c.call("restart_outcome", `{}`).exits(0).says(id, `"completed"`, savedContext)
-	if status := c.call("status", `{}`).exits(0).says(id); strings.Contains(status.stdout, savedContext) || strings.Contains(status.stdout, gatewayToken) {
+	status := c.call("status", `{}`).exits(0).says(id)
+	if strings.Contains(status.stdout, savedContext) || strings.Contains(status.stdout, gatewayToken) {
 		t.Errorf("the status is %s", status.stdout)
 	}
 }
@@ -86,7 +88,8 @@ func TestMCPCannotApprove(t *testing.T) {
 	for _, tool := range list.Tools {
 		tools = append(tools, fmt.Sprint(tool.Name, " ", tool.Annotations.ReadOnlyHint))
 	}
-	if want := []string{"gateway_restart false", "incidents true", "restart_outcome true", "runs true", "status true"}; !slices.Equal(tools, want) {
+	want := []string{"gateway_restart false", "incidents true", "restart_outcome true", "runs true", "status true"}
+	if !slices.Equal(tools, want) {
 		t.Errorf("the tools, and whether they only read: %q", tools)
 	}
 	s.wantBoots(1)
@@ -125,7 +128,8 @@ func TestMCPAnswersBadCallsAndLivesOn(t *testing.T) {
 	s.home.run("run", "other", "--", "true").exits(0)
 	s.home.run("run", "简报", "--expect-file", "brief.md", "--", "true").exits(1)
 	for _, arguments := range []string{`{"limit": 1}`, `{"job": "简报"}`} {
-		if runs := decode[struct{ Runs []record.Run }](c.call("runs", arguments).exits(0)).Runs; len(runs) != 1 || runs[0].Verdict != record.VerdictZeroWork {
+		runs := decode[struct{ Runs []record.Run }](c.call("runs", arguments).exits(0)).Runs
+		if len(runs) != 1 || runs[0].Verdict != record.VerdictZeroWork {
 			t.Errorf("%s gives %+v", arguments, runs)
 		}
 	}
@@ -190,10 +194,12 @@ func TestAgentsToolOnRealGateway(t *testing.T) {
 
 	// Escaped, so that the model hears the context itself only through the wake.
 	hidden := strings.ReplaceAll(savedContext, " ", `\u0020`)
-	answer := agentCalls("gateway_restart", fmt.Sprintf(`{"task": "apply the browser profile", "context": "%s", "resume_message": %q}`, hidden, resumeMessage))
+	answer := agentCalls("gateway_restart",
+		fmt.Sprintf(`{"task": "apply the browser profile", "context": "%s", "resume_message": %q}`, hidden, resumeMessage))
 	r := g.awaitRestartEnd()
 	wantText(t, "the answer", answer, r.ID, "End your turn")
-	if r.State != record.RestartCompleted || !r.FromAgent || r.Session != mainSession || r.Wake.State != record.WakeDone || g.mainPID() == old {
+	if r.State != record.RestartCompleted || !r.FromAgent || r.Session != mainSession || r.Wake.State != record.WakeDone ||
+		g.mainPID() == old {
 		t.Errorf("the restart ended as %+v", r)
 	}
 	wantText(t, "the outcome", agentCalls("restart_outcome", `{}`), r.ID, "completed")

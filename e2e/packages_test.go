@@ -30,7 +30,8 @@ func TestPackages(t *testing.T) {
 	archive := onlyFile(t, h.path("clawsup_*"))
 	root := h.path("root")
 	must(t, os.Mkdir(root, 0o755))
-	h.exec("dpkg", "--root", root, "--log", root+"/dpkg.log", "--force-not-root", "--install", onlyFile(t, sandboxBin+"/*"+ours+".deb")).exits(0)
+	deb := onlyFile(t, sandboxBin+"/*"+ours+".deb")
+	h.exec("dpkg", "--root", root, "--log", root+"/dpkg.log", "--force-not-root", "--install", deb).exits(0)
 
 	share := root + "/usr/share/"
 	for _, p := range []struct{ name, program, man, bash, others string }{
@@ -56,7 +57,8 @@ func TestPackages(t *testing.T) {
 			}
 			h.exec("ldd", p.program).says("not a dynamic executable")
 			page := h.exec("man", "--warnings", "--local-file", p.man+"/clawsup.1.gz").exits(0)
-			if page.says("clawsup config init", "--dry-run", "EXIT STATUS", status.Daemon.Version); page.stderr != "" {
+			page.says("clawsup config init", "--dry-run", "EXIT STATUS", status.Daemon.Version)
+			if page.stderr != "" {
 				t.Errorf("man warns: %s", page.stderr)
 			}
 			h.exec("bash", "-c", "source "+p.bash+" && complete -p clawsup && grep -l clawsup "+p.others).exits(0)

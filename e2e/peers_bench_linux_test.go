@@ -120,14 +120,18 @@ func printPeers(all []peer, results []peerResult) {
 	fmt.Println()
 	line("", func(i int) string { return all[i].name }, "Goal")
 	line("---", func(int) string { return "---" }, "---")
-	row("Idle memory, MiB", 1, func(f peerResult) float64 { return f.idle.memory }, goal("at most 0.7× supervisord", own.idle.memory <= 0.7*supervisord.idle.memory))
+	row("Idle memory, MiB", 1, func(f peerResult) float64 { return f.idle.memory },
+		goal("at most 0.7× supervisord", own.idle.memory <= 0.7*supervisord.idle.memory))
 	row("of which not backed by a file", 1, func(f peerResult) float64 { return f.idle.private }, "")
-	row("Idle CPU, ms a minute", 0, func(f peerResult) float64 { return f.idle.cpu.Seconds() * 1000 }, goal("below Pebble and monit", own.idle.cpu < min(pebble.idle.cpu, monit.idle.cpu)))
+	row("Idle CPU, ms a minute", 0, func(f peerResult) float64 { return f.idle.cpu.Seconds() * 1000 },
+		goal("below Pebble and monit", own.idle.cpu < min(pebble.idle.cpu, monit.idle.cpu)))
 	row("Probes in that minute", 0, func(f peerResult) float64 { return float64(f.probes) }, "")
 	row("Idle disk writes, KiB a minute", 0, func(f peerResult) float64 { return f.idle.written }, "")
 	row("Node processes started", 0, func(f peerResult) float64 { return float64(f.idle.nodes) }, "")
-	times("Crash to respawn, ms", 1, func(f peerResult) []float64 { return f.respawn }, asPebble(own.respawn, pebble.respawn)+"; "+goal("always within 50", slices.Max(own.respawn) <= 50))
-	times("Hang to recovery, ms", 0, func(f peerResult) []float64 { return f.hang }, asPebble(own.hang, pebble.hang)+"; "+goal("always within 3,500", slices.Max(own.hang) <= 3500))
+	times("Crash to respawn, ms", 1, func(f peerResult) []float64 { return f.respawn },
+		asPebble(own.respawn, pebble.respawn)+"; "+goal("always within 50", slices.Max(own.respawn) <= 50))
+	times("Hang to recovery, ms", 0, func(f peerResult) []float64 { return f.hang },
+		asPebble(own.hang, pebble.hang)+"; "+goal("always within 3,500", slices.Max(own.hang) <= 3500))
 	times("`status`, ms", 1, func(f peerResult) []float64 { return f.status }, asPebble(own.status, pebble.status))
 }
 

@@ -76,7 +76,8 @@ serverurl = unix://~/supervisor.sock
 [program:server]
 command = SERVER 127.0.0.1:PORT ~/server.pid
 autorestart = true
-`, []string{"/usr/bin/supervisord", "-c", "supervisord.conf"}, []string{"/usr/bin/supervisorctl", "-c", "supervisord.conf", "status"}, false},
+`, []string{"/usr/bin/supervisord", "-c", "supervisord.conf"},
+			[]string{"/usr/bin/supervisorctl", "-c", "supervisord.conf", "status"}, false},
 
 		{"monit", "monitrc", `
 set daemon 1

@@ -195,7 +195,8 @@ func TestPushToVictoriaMetrics(t *testing.T) {
 	server := startServer(h, "victoria-metrics", "-httpListenAddr",
 		"-storageDataPath=vm", "-search.latencyOffset=1s", "-search.disableCache", "-httpAuth.username=me", "-httpAuth.password=sesame")
 	pushAs := func(password string) {
-		h.configure("[gateway]\nkind = 'none'", fmt.Sprintf("[push]\nurl = 'http://me:%s@%s/api/v1/import/prometheus'\ninterval = '1s'\ninstance = 'laptop'", password, server))
+		url := fmt.Sprintf("http://me:%s@%s/api/v1/import/prometheus", password, server)
+		h.configure(jobsOnly, fmt.Sprintf("[push]\nurl = '%s'\ninterval = '1s'\ninstance = 'laptop'", url))
 	}
 	warnings := func() string {
 		return strings.Join(decode[record.Status](h.run("status", "--json").exits(0)).Warnings, "\n")

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -83,9 +84,11 @@ func (g *realGateway) checkRestartByAgent() {
 	old, starts := g.mainPID(), g.starts()
 	// In a script, so that the model hears of the context only through the wake.
 	script := g.home.path("restart.sh")
-	writeFile(t, script, g.home.bin+` restart --task "apply the browser profile" --context "`+savedContext+`" --resume-message "`+resumeMessage+`"; echo "exit $?"`)
+	flags := fmt.Sprintf(`--task "apply the browser profile" --context %q --resume-message %q`, savedContext, resumeMessage)
+	writeFile(t, script, g.home.bin+" restart "+flags+`; echo "exit $?"`)
 	g.chat.write(ownerChat, "please restart @@exec:sh "+script+"@@")
-	if result := g.model.toolResults.await(t, ""); !strings.Contains(result.Text, "exit 0") && !strings.Contains(result.Text, "still running") {
+	result := g.model.toolResults.await(t, "")
+	if !strings.Contains(result.Text, "exit 0") && !strings.Contains(result.Text, "still running") {
 		t.Fatalf("the agent's command said %s", result.Text)
 	}
 	if got := g.chat.await(t, resumeMessage); got.To != ownerChat || got.Text != resumeMessage {
@@ -94,7 +97,8 @@ func (g *realGateway) checkRestartByAgent() {
 	g.model.await(t, savedContext)
 
 	r := g.awaitRestartEnd()
-	if r.State != record.RestartCompleted || !r.FromAgent || !r.Woken || !r.Delivered || r.Session != mainSession || r.Wake.State != record.WakeDone {
+	if r.State != record.RestartCompleted || !r.FromAgent || !r.Woken || !r.Delivered ||
+		r.Session != mainSession || r.Wake.State != record.WakeDone {
 		t.Errorf("the restart ended as %+v", r)
 	}
 	if now := g.mainPID(); now == old || r.Evidence.Generation.Process.PID != now || !g.ready() || g.starts() != starts+1 {

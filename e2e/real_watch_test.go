@@ -41,7 +41,9 @@ func TestWatchOfRealGateway(t *testing.T) {
 		})
 	})
 	good := readFile(t, g.config)
-	g.checkRecovery("a self-restart onto a fatal edit", []string{"gateway_down"}, func() { g.edit("gateway.auth", object{"mode": "password"}) })
+	g.checkRecovery("a self-restart onto a fatal edit", []string{"gateway_down"}, func() {
+		g.edit("gateway.auth", object{"mode": "password"})
+	})
 	if now := readFile(t, g.config); now != good {
 		t.Errorf("the fatal edit was not rolled back:\n%s", now)
 	}
@@ -104,7 +106,8 @@ func (g *realGateway) checkRecovery(name string, codes []string, mishap func()) 
 			}
 		}
 		hook.await(t, "")
-		if alerts := slices.DeleteFunc(hook.containing(""), func(r received) bool { return r.Kind != string(record.KindAlert) }); len(alerts) != 1 {
+		alerts := slices.DeleteFunc(hook.containing(""), func(r received) bool { return r.Kind != string(record.KindAlert) })
+		if len(alerts) != 1 {
 			t.Errorf("%s gave %d alerts", name, len(alerts))
 		}
 	})

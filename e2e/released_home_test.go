@@ -160,12 +160,14 @@ func openReleasedHome(t *testing.T, dir string) {
 		t.Errorf("old news was sent again:\n%s", told)
 	}
 	wantNothingDropped(s, dir)
-	wantText(t, "the metrics", h.get("/metrics"), `clawsup_restarts_total{state="completed"} 2`, `clawsup_job_zero_work_total{job_name="curator"} 1`)
+	wantText(t, "the metrics", h.get("/metrics"),
+		`clawsup_restarts_total{state="completed"} 2`, `clawsup_job_zero_work_total{job_name="curator"} 1`)
 
 	// During an upgrade the old daemon starts the new program.
 	order, err := filepath.Abs(filepath.Join(dir, "order.json"))
 	must(t, err)
-	if run := decode[record.Run](h.exec("/bin/sh", "-c", `clawsup run --order job <"$0"`, order).exits(0)); run.Job != "早报" || run.Result != "Nothing burned" || run.Slot.IsZero() {
+	run := decode[record.Run](h.exec("/bin/sh", "-c", `clawsup run --order job <"$0"`, order).exits(0))
+	if run.Job != "早报" || run.Result != "Nothing burned" || run.Slot.IsZero() {
 		t.Errorf("the old daemon's order gave %+v", run)
 	}
 }

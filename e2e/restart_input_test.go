@@ -47,11 +47,13 @@ func TestBadRestartRequestTouchesNothing(t *testing.T) {
 		{edited("taken.json", "gateway.port", taken), 3, []string{fmt.Sprint(taken), fmt.Sprint("pid ", os.Getpid())}},
 	} {
 		r := s.home.run(append([]string{"restart"}, tt.flags...)...)
-		if r.command = fmt.Sprintf("%.120s", r.command); r.code != tt.exit {
+		r.command = fmt.Sprintf("%.120s", r.command)
+		if r.code != tt.exit {
 			t.Errorf("want exit %d: %v", tt.exit, r)
 		}
 		r.says(tt.says...)
-		if s.wantBoots(1); readFile(t, s.config) != good || strings.Contains(r.stdout+r.stderr, gatewayToken) {
+		s.wantBoots(1)
+		if readFile(t, s.config) != good || strings.Contains(r.stdout+r.stderr, gatewayToken) {
 			t.Fatalf("the config changed, or its token was shown: %v", r)
 		}
 	}

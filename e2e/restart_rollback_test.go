@@ -45,7 +45,8 @@ func TestRollbackOfAnEditInPlace(t *testing.T) {
 	if info, err := os.Stat(target); err != nil || info.Mode().Perm() != 0o640 || readFile(t, target) != good {
 		t.Errorf("the link's target was not restored with its mode: %v %v", info.Mode(), err)
 	}
-	if readFile(t, r.Rollback.RejectedFile) != bad || !slices.ContainsFunc(r.Rollback.ChangedKeys, func(key string) bool { return strings.HasPrefix(key, "hooks") }) {
+	ofHooks := func(key string) bool { return strings.HasPrefix(key, "hooks") }
+	if readFile(t, r.Rollback.RejectedFile) != bad || !slices.ContainsFunc(r.Rollback.ChangedKeys, ofHooks) {
 		t.Errorf("the rollback is %+v", r.Rollback)
 	}
 	wantText(t, "the wake", s.model.once(t, savedContext).Text, "hooks", hooksError)
@@ -76,7 +77,8 @@ func TestRollbackTriesTheNewestGoodConfigAndThenTheLastBooted(t *testing.T) {
 	for _, boot := range s.boots() {
 		tried = append(tried, boot.Config)
 	}
-	if tried = slices.Compact(tried); len(tried) != 4 || !strings.Contains(tried[2], "applied-live") || strings.Contains(tried[2], "hooks") {
+	tried = slices.Compact(tried)
+	if len(tried) != 4 || !strings.Contains(tried[2], "applied-live") || strings.Contains(tried[2], "hooks") {
 		t.Errorf("the gateway was started on %q", tried)
 	}
 }

@@ -46,10 +46,13 @@ func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 		s.restart("use a password", "--apply-config", candidate, "--context", savedContext, "--resume-message", resumeMessage).
 			exits(0).says("validate", "verify")
 		r := s.awaitEnd("use a password", record.RestartCompleted)
-		if stepsOf(r) != "validate checkpoint announce restart verify resume" || !r.Woken || !r.Delivered || r.FromAgent || r.Session != mainSession {
+		if stepsOf(r) != "validate checkpoint announce restart verify resume" ||
+			!r.Woken || !r.Delivered || r.FromAgent || r.Session != mainSession {
 			t.Errorf("the record is %+v", r)
 		}
-		if e := r.Evidence; e.Generation.Process.PID != s.pid() || e.Generation.Boot != s.boots()[1].ID || e.Health == "" || e.Config == "" || len(e.Channels) != 1 {
+		e := r.Evidence
+		if e.Generation.Process.PID != s.pid() || e.Generation.Boot != s.boots()[1].ID ||
+			e.Health == "" || e.Config == "" || len(e.Channels) != 1 {
 			t.Errorf("the evidence is %+v", e)
 		}
 		wantText(t, "the wake", s.model.once(t, savedContext).Text, "use a password")
@@ -74,7 +77,8 @@ func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 			t.Errorf("after the rollback %d gateways are alive, on\n%s", s.liveGateways(), now)
 		}
 		s.home.run("restarts").exits(0).says("completed", string(outcome))
-		wantText(t, "/metrics", s.home.get("/metrics"), `clawsup_restarts_total{state="completed"} 1`, fmt.Sprintf(`clawsup_restarts_total{state=%q} 1`, outcome))
+		wantText(t, "/metrics", s.home.get("/metrics"),
+			`clawsup_restarts_total{state="completed"} 1`, fmt.Sprintf(`clawsup_restarts_total{state=%q} 1`, outcome))
 		s.awaitState(record.GatewayHealthy)
 		waitFor(t, "no incident to be open", func() bool { return len(s.status().Incidents) == 0 })
 	})
@@ -102,9 +106,11 @@ func TestRestartKeepsAnyTextAsText(t *testing.T) {
 func TestRestartFromTheAgentReturnsAtOnce(t *testing.T) {
 	underEachManager(t, func(t *testing.T, manager string) {
 		s := newSite(newHome(t)).open(manager)
-		wantText(t, "a refusal", s.agentRuns(ownerChat, "clawsup restart --task typo --apply-config "+s.candidate("gateway.prot", 1)), "prot", "exit 3")
+		refusal := s.agentRuns(ownerChat, "clawsup restart --task typo --apply-config "+s.candidate("gateway.prot", 1))
+		wantText(t, "a refusal", refusal, "prot", "exit 3")
 		// A command that waited would block the drain, and never return. It is known by its ancestry, whatever its environment.
-		wantText(t, "the answer", s.agentRuns(ownerChat, fmt.Sprintf(`env -i HOME="$HOME" %s restart --task mine --context %q`, s.home.bin, savedContext)), "exit 0")
+		script := fmt.Sprintf(`env -i HOME="$HOME" %s restart --task mine --context %q`, s.home.bin, savedContext)
+		wantText(t, "the answer", s.agentRuns(ownerChat, script), "exit 0")
 		if r := s.awaitEnd("mine", record.RestartCompleted); !r.FromAgent || !r.Woken {
 			t.Errorf("the record is %+v", r)
 		}
@@ -121,7 +127,8 @@ func TestRestartResumesTheConversationThatAsked(t *testing.T) {
 	want := func(task, session, chat string) {
 		t.Helper()
 		s.awaitEnd(task, record.RestartCompleted)
-		if wake, announced, resumed := s.model.once(t, task), s.chat.once(t, task), s.chat.once(t, "back from "+task[:3]); wake.To != session || announced.To != chat || resumed.To != chat {
+		wake, announced, resumed := s.model.once(t, task), s.chat.once(t, task), s.chat.once(t, "back from "+task[:3])
+		if wake.To != session || announced.To != chat || resumed.To != chat {
 			t.Errorf("%s woke %s, and wrote to %s and %s; want %s and %s", task, wake.To, announced.To, resumed.To, session, chat)
 		}
 	}
@@ -160,7 +167,8 @@ func TestRestartWithNoDaemon(t *testing.T) {
 			t.Error("it ended before its message was sent")
 		}
 		s.model.once(t, savedContext)
-		if s.wantBoots(2); manager == "systemd" {
+		s.wantBoots(2)
+		if manager == "systemd" {
 			s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
 		}
 		if !s.ready() || s.status().Daemon.Running {
@@ -174,7 +182,9 @@ func TestRestartGoesOnWithoutItsCaller(t *testing.T) {
 	s.misbehave(standin.Faults{LongDrain: time.Hour})
 	caller := s.startRestart("detached")
 	showOnFailure(t, s.home.path("restart.out"))
-	waitFor(t, "the steps to be shown as they happen", func() bool { return strings.Contains(readFile(t, s.home.path("restart.out")), "announce") })
+	waitFor(t, "the steps to be shown as they happen", func() bool {
+		return strings.Contains(readFile(t, s.home.path("restart.out")), "announce")
+	})
 	r := s.awaitStep("detached", record.StepRestart)
 	must(t, caller.cmd.Process.Signal(syscall.SIGINT))
 	caller.wait()
@@ -214,7 +224,8 @@ func TestRequestsBeforeTheStopShareOneRestart(t *testing.T) {
 		s.chat.once(t, "back from "+task)
 		s.model.once(t, "context of "+task)
 	}
-	if s.wantBoots(2); sharing != 2 {
+	s.wantBoots(2)
+	if sharing != 2 {
 		t.Errorf("%d requests shared another's restart, want 2", sharing)
 	}
 }
@@ -317,7 +328,8 @@ func TestStaleWakeIsRetired(t *testing.T) {
 func TestRestartOfAGenericServer(t *testing.T) {
 	t.Parallel()
 	s := newSite(newHome(t))
-	s.open("child", `kind = "generic"`, fmt.Sprintf(`health_url = "http://127.0.0.1:%d/healthz"`, s.port), fmt.Sprintf("config_file = %q", s.config),
+	s.open("child", `kind = "generic"`, fmt.Sprintf(`health_url = "http://127.0.0.1:%d/healthz"`, s.port),
+		fmt.Sprintf("config_file = %q", s.config),
 		`validate = ["sh", "-c", "! grep browsr \"$0\"", "{config}"]`)
 	good := readFile(t, s.config)
 

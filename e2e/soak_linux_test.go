@@ -35,7 +35,9 @@ func TestSoak(t *testing.T) {
 			u := usageOf(t, s.daemon.pid())
 			m, g, d = append(m, u.memory), append(g, float64(s.status().Daemon.Goroutines)), append(d, float64(u.descriptors))
 		}
-		memory, goroutines, descriptors = append(memory, slices.Min(m)), append(goroutines, slices.Min(g)), append(descriptors, slices.Min(d))
+		memory = append(memory, slices.Min(m))
+		goroutines = append(goroutines, slices.Min(g))
+		descriptors = append(descriptors, slices.Min(d))
 	}
 
 	laps := len(memory)

@@ -42,7 +42,10 @@ func addHistory(tx *store.Tx) (err error) {
 	for _, mark := range []struct {
 		minutesAgo time.Duration
 		state      record.GatewayState
-	}{{1500, record.GatewayHealthy}, {1130, record.GatewayDegraded}, {1095, record.GatewayHealthy}, {560, record.GatewayHung}, {557, record.GatewayHealthy}} {
+	}{
+		{1500, record.GatewayHealthy}, {1130, record.GatewayDegraded}, {1095, record.GatewayHealthy},
+		{560, record.GatewayHung}, {557, record.GatewayHealthy},
+	} {
 		err = errors.Join(err, tx.MarkState(mark.state, time.Now().Add(-mark.minutesAgo*time.Minute)))
 	}
 	return err

@@ -59,7 +59,8 @@ func (c *stubChat) write(chat, text string) {
 }
 
 func (c *stubChat) message(chat int, from object, text string) object {
-	return object{"message_id": c.lastID.Add(1), "date": time.Now().Unix(), "text": text, "from": from, "chat": object{"id": chat, "type": "private"}}
+	return object{"message_id": c.lastID.Add(1), "date": time.Now().Unix(), "text": text, "from": from,
+		"chat": object{"id": chat, "type": "private"}}
 }
 
 func (c *stubChat) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -140,7 +140,8 @@ func modelAnswer(n int64, steer map[string]string, toolRan bool) (message object
 		tool, arguments = "exec", string(encoded)
 	}
 	if tool != "" && !toolRan {
-		call := object{"index": 0, "id": fmt.Sprint("call", n), "type": "function", "function": object{"name": tool, "arguments": arguments}}
+		function := object{"name": tool, "arguments": arguments}
+		call := object{"index": 0, "id": fmt.Sprint("call", n), "type": "function", "function": function}
 		return object{"role": "assistant", "tool_calls": []object{call}}, "tool_calls"
 	}
 	text := "mock reply"

@@ -58,11 +58,13 @@ func TestRealThrottlesAreReportedAndPlainProcessesAreNot(t *testing.T) {
 		"disk":   {needProgram(t, "ionice"), "-c3"},
 		"capped": {"sh", "-c", `echo $$ >"$0"; (while :; do :; done) & exec "$@"`, cpuQuota(t)},
 	} {
-		h.start(h.path(name+".out"), h.bin, slices.Concat([]string{"run", name, "--"}, prefix, wait, []string{name, "--api-token", token})...)
+		args := slices.Concat([]string{"run", name, "--"}, prefix, wait, []string{name, "--api-token", token})
+		h.start(h.path(name+".out"), h.bin, args...)
 		waitFor(t, name+" to start", func() bool { return !isMissing(filepath.Join(h.dir, "up-"+name)) })
 	}
 	waitFor(t, "the quota to bite", func() bool { return slices.Contains(h.throttles(), "warning capped cpu_quota") })
-	expectSame(t, "the throttles", h.throttles(), []string{"warning capped cpu_quota", "info disk idle_io", "info idle idle_cpu", "info niced nice"})
+	expectSame(t, "the throttles", h.throttles(),
+		[]string{"warning capped cpu_quota", "info disk idle_io", "info idle idle_cpu", "info niced nice"})
 	h.run("doctor").exits(0).says("a CPU quota of 5%", "comes from cgroup /", "nice 7, which comes from pid")
 
 	drawn := h.run("tree").exits(0).says("niced: ", "nice 7", "holds niced", "inherits niced", "└─ sleep 600", "--api-token")
@@ -72,7 +74,9 @@ func TestRealThrottlesAreReportedAndPlainProcessesAreNot(t *testing.T) {
 	}
 	trees := decode[[]record.Branch](listed)
 	plain := trees[slices.IndexFunc(trees, func(b record.Branch) bool { return b.Root == "plain" })]
-	if child := plain.Children[0]; len(trees) != 5 || plain.Memory == 0 || plain.StartedAt.IsZero() || len(child.Throttles) > 0 || !slices.Equal(child.Inherits, []string{"plain"}) {
+	child := plain.Children[0]
+	if len(trees) != 5 || plain.Memory == 0 || plain.StartedAt.IsZero() ||
+		len(child.Throttles) > 0 || !slices.Equal(child.Inherits, []string{"plain"}) {
 		t.Errorf("the trees are %+v", trees)
 	}
 }

@@ -14,7 +14,8 @@ func TestTZIsReadAsTheSystemReadsIt(t *testing.T) {
 		t.Run(tz, func(t *testing.T) {
 			h := jobsHome{home: newHome(t)}
 			h.env = append(h.env, "TZ="+tz)
-			h.configure(jobsOnly, jobEntry("brief", `echo news >"$(date +%F).md"`, "schedule = '50 6 * * *'", "expect.file = '~/{date}.md'"))
+			job := jobEntry("brief", `echo news >"$(date +%F).md"`, "schedule = '50 6 * * *'", "expect.file = '~/{date}.md'")
+			h.configure(jobsOnly, job)
 			run := h.runExpecting(record.VerdictOK, "", "brief")
 			offset := strings.TrimSpace(h.exec("date", "+%z").exits(0).stdout)
 			next := decode[record.Status](h.run("status", "--json").exits(0)).Jobs[0].NextAt

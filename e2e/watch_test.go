@@ -55,7 +55,8 @@ func TestIncidentIsToldOnceAcrossDaemonRestarts(t *testing.T) {
 	s.signal(syscall.SIGKILL)
 	host, err := os.Hostname()
 	must(t, err)
-	wantText(t, "the alert", s.hook.await(t, "gateway_down").Text, host, "profile default", "Since:", "clawsup:", "Next:", "openclaw gateway")
+	alert := s.hook.await(t, "gateway_down").Text
+	wantText(t, "the alert", alert, host, "profile default", "Since:", "clawsup:", "Next:", "openclaw gateway")
 	s.home.run("status").says("down")
 	for range 2 {
 		s.crashDaemon()
@@ -134,7 +135,8 @@ func TestChildGatewayIsAdoptedAndThenDrained(t *testing.T) {
 	s.home.run("daemon").exits(1).says("already running")
 	s.crashDaemon()
 	s.awaitState(record.GatewayHealthy)
-	if s.wantBoots(1); s.status().Gateway.PID != s.pid() {
+	s.wantBoots(1)
+	if s.status().Gateway.PID != s.pid() {
 		t.Errorf("the new daemon watches pid %d, not %d", s.status().Gateway.PID, s.pid())
 	}
 
@@ -156,7 +158,8 @@ func TestChildGatewayIsAdoptedAndThenDrained(t *testing.T) {
 	// Neither the adoption nor the stop was a fault.
 	s.startDaemon()
 	s.awaitState(record.GatewayHealthy)
-	if s.wantBoots(2); len(s.incidents()) > 0 {
+	s.wantBoots(2)
+	if len(s.incidents()) > 0 {
 		t.Errorf("the incidents are %+v", s.incidents())
 	}
 }
@@ -172,7 +175,8 @@ func TestDeadManIsPingedOnlyWhileAllIsWell(t *testing.T) {
 	s.signal(syscall.SIGKILL)
 	s.hook.await(t, "gateway_down")
 	before := pings.Load() + 1 // one may be on its way
-	if time.Sleep(manyProbes); pings.Load() > before {
+	time.Sleep(manyProbes)
+	if pings.Load() > before {
 		t.Error("it was pinged while the gateway was down")
 	}
 	s.runByHand()
@@ -180,7 +184,8 @@ func TestDeadManIsPingedOnlyWhileAllIsWell(t *testing.T) {
 
 	server.Close()
 	time.Sleep(manyProbes / 3)
-	if shown := readFile(t, s.home.path("daemon.out")) + s.home.run("status", "--json").stdout + s.home.get("/metrics"); strings.Contains(shown, key) {
+	shown := readFile(t, s.home.path("daemon.out")) + s.home.run("status", "--json").stdout + s.home.get("/metrics")
+	if strings.Contains(shown, key) {
 		t.Error("the URL was shown")
 	}
 }
@@ -196,7 +201,8 @@ func TestSystemdRestartsAFrozenDaemon(t *testing.T) {
 	writeFile(t, s.home.path(".config", "systemd", "user", "clawsup.service.d", "hasty.conf"), "[Service]\nWatchdogSec=3\nRestartSec=0.1\n")
 	s.home.run("install").exits(0)
 	first := s.status().Daemon.PID
-	if time.Sleep(4 * time.Second); s.status().Daemon.PID != first || first == 0 {
+	time.Sleep(4 * time.Second)
+	if s.status().Daemon.PID != first || first == 0 {
 		t.Fatal("a daemon in good health did not feed the watchdog")
 	}
 	must(t, syscall.Kill(first, syscall.SIGSTOP))

@@ -59,7 +59,8 @@ func (f *fleet) newRun(job config.Job, verdict record.Verdict, slot time.Time) r
 	id := fmt.Sprint(job.Name, "-", f.runsMade)
 	return record.Run{
 		ID: id, Job: job.Name, Source: record.SourceClawsup, Verdict: verdict, Slot: slot, StartedAt: slot, DurationSeconds: 0.25,
-		Log: filepath.Join(f.Logs(), "jobs", job.Name, id+".log"), Evidence: []record.Evidence{{Kind: record.EvidenceFile, Met: true, Path: filepath.Join(f.Dir, job.Name)}},
+		Log:      filepath.Join(f.Logs(), "jobs", job.Name, id+".log"),
+		Evidence: []record.Evidence{{Kind: record.EvidenceFile, Met: true, Path: filepath.Join(f.Dir, job.Name)}},
 	}
 }
 
@@ -113,13 +114,14 @@ func BenchmarkScale(b *testing.B) {
 
 func (f *fleet) status(b *testing.B) record.Status {
 	status, err := supervisor.Status(b.Context(), supervisor.Options{Home: f.Home, Log: slog.New(slog.DiscardHandler)})
-	if must(b, err); len(status.Jobs) != f.jobs {
+	must(b, err)
+	if len(status.Jobs) != f.jobs {
 		b.Fatalf("the status has %d jobs", len(status.Jobs))
 	}
 	return status
 }
 
-// measureCommands is what the commands and a scrape do.
+// measureCommands measures what the commands and a scrape do.
 func (f *fleet) measureCommands(b *testing.B) {
 	measure(b, "config", f.jobs, func(b *testing.B) {
 		_, err := config.Load(f.ConfigFile())
@@ -142,13 +144,14 @@ func (f *fleet) measureCommands(b *testing.B) {
 	})
 	measure(b, "audit", f.jobs, func(b *testing.B) {
 		r, err := f.auditor().Write(b.Context(), audit.Scene{Status: status}, record.TriggerManual)
-		if must(b, err); r.Verdicts[record.VerdictOK] < 24*f.jobs {
+		must(b, err)
+		if r.Verdicts[record.VerdictOK] < 24*f.jobs {
 			b.Fatalf("it found %v", r.Verdicts)
 		}
 	})
 }
 
-// measureDaemon is what the daemon does.
+// measureDaemon measures what the daemon does.
 func (f *fleet) measureDaemon(b *testing.B) {
 	scheduler, slot := jobs.NewScheduler(f.store, jobs.NewJournal(f.Home)), f.now
 	measure(b, "all-come-due", f.jobs, func(b *testing.B) {
@@ -159,13 +162,13 @@ func (f *fleet) measureDaemon(b *testing.B) {
 	})
 	measure(b, "record-a-run", 1, func(b *testing.B) { f.add(b, f.newRun(f.cfg.Jobs[0], record.VerdictOK, f.now)) })
 	watchdog := jobs.NewWatchdog(f.Home, f.store, jobs.NewJournal(f.Home))
-	look := func(b *testing.B) {
+	check := func(b *testing.B) {
 		must(b, watchdog.Look(b.Context(), f.cfg, f.tracker().Setter(b.Context(), f.store, f.now), f.now))
 		_, err := f.tracker().Tick(b.Context(), f.store, f.now)
 		must(b, err)
 	}
-	look(b)
-	measure(b, "watch", f.jobs, look)
+	check(b)
+	measure(b, "watch", f.jobs, check)
 	measure(b, "prune", f.jobs, func(b *testing.B) { f.update(b, func(tx *store.Tx) error { return tx.PruneRuns(f.now) }) })
 	measure(b, "all-fail-and-recover", f.jobs, func(b *testing.B) {
 		for _, step := range []struct {
@@ -173,7 +176,7 @@ func (f *fleet) measureDaemon(b *testing.B) {
 			open    int
 		}{{record.VerdictFailed, f.jobs}, {record.VerdictOK, 0}} {
 			f.addRunToEachJob(b, step.verdict)
-			look(b)
+			check(b)
 			if open, err := f.store.OpenIncidents(b.Context()); err != nil || len(open) != step.open {
 				b.Fatal(len(open), err)
 			}

@@ -21,7 +21,7 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// A keptDays's worth of days is what the store remembers of a job, with a day for the pruning to come round.
+	// keptDays is how long the store remembers a job, with a day for the pruning to come round.
 	keptDays = 92
 )
 
@@ -37,40 +37,47 @@ type year struct {
 // TestYearStaysWithinBounds holds the home to docs/storage.md on the last day
 // of each month. Package restart does the same for the gateway's kept configs.
 func TestYearStaysWithinBounds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		y := &year{home: newHome(t, ""), t: t}
-		journal := jobs.NewJournal(y.Home)
-		y.scheduler, y.watchdog = jobs.NewScheduler(y.store, journal), jobs.NewWatchdog(y.Home, y.store, journal)
-		peaks := map[string]int64{}
-		for y.day = 1; y.day <= 365; y.day++ {
-			y.simulateDay()
-			if y.day%30 != 0 && y.day != 365 {
-				continue
-			}
-			for _, b := range y.bounds() {
-				if peaks[b.what] = max(peaks[b.what], b.actual); b.actual > b.limit {
-					t.Errorf("on day %d there are %d %s, and the bound is %d", y.day, b.actual, b.what, b.limit)
-				}
-			}
-			if t.Failed() {
-				return
-			}
-		}
-		// A bound that was never neared has not been tested, or too much is thrown away.
-		for _, b := range y.bounds() {
-			if peaks[b.what] < b.limit/2 {
-				t.Errorf("there were never more than %d %s, and the bound is %d", peaks[b.what], b.what, b.limit)
-			}
-		}
-	})
+	if testing.Short() {
+		t.Skip("a simulated year takes most of a minute")
+	}
+	synctest.Test(t, simulateYear)
 }
 
-// simulateDay is one day.
+func simulateYear(t *testing.T) {
+	y := &year{home: newHome(t, ""), t: t}
+	journal := jobs.NewJournal(y.Home)
+	y.scheduler, y.watchdog = jobs.NewScheduler(y.store, journal), jobs.NewWatchdog(y.Home, y.store, journal)
+	peaks := map[string]int64{}
+	for y.day = 1; y.day <= 365; y.day++ {
+		y.simulateDay()
+		if y.day%30 != 0 && y.day != 365 {
+			continue
+		}
+		for _, b := range y.bounds() {
+			peaks[b.what] = max(peaks[b.what], b.actual)
+			if b.actual > b.limit {
+				t.Errorf("on day %d there are %d %s, and the bound is %d", y.day, b.actual, b.what, b.limit)
+			}
+		}
+		if t.Failed() {
+			return
+		}
+	}
+	// A bound that was never neared has not been tested, or too much is thrown away.
+	for _, b := range y.bounds() {
+		if peaks[b.what] < b.limit/2 {
+			t.Errorf("there were never more than %d %s, and the bound is %d", peaks[b.what], b.what, b.limit)
+		}
+	}
+}
+
+// simulateDay does a day's work, and lets the fake clock pass the day.
 func (y *year) simulateDay() {
 	t, ctx := y.t, y.t.Context()
 	// The owner renames a job every week.
 	weekly := fmt.Sprint("weekly-", y.day/7)
-	y.configure(t, fmt.Sprintf("%s[gateway]\nkind = 'none'\n[audit]\ntimes = ['12:00']\ntimezone = 'UTC'\nadaptive = false\n[[job]]\nname = %q\ncommand = 'true'", channel, weekly))
+	const settings = "[gateway]\nkind = 'none'\n[audit]\ntimes = ['12:00']\ntimezone = 'UTC'\nadaptive = false\n"
+	y.configure(t, channel+settings+fmt.Sprintf("[[job]]\nname = %q\ncommand = 'true'", weekly))
 	_, err := y.scheduler.Step(ctx, y.cfg, time.Now())
 	must(t, errors.Join(err, y.scheduler.Save(ctx)))
 	y.update(t, func(tx *store.Tx) error {
@@ -81,7 +88,8 @@ func (y *year) simulateDay() {
 
 	time.Sleep(day / 2)
 	plan, err := audit.Due(ctx, y.store, y.cfg.Audit, time.Now())
-	if must(t, err); plan.Trigger != "" {
+	must(t, err)
+	if plan.Trigger != "" {
 		_, err = y.auditor().Write(ctx, audit.Scene{}, plan.Trigger)
 		must(t, err)
 	}
@@ -93,7 +101,7 @@ func (y *year) simulateDay() {
 	y.update(t, func(tx *store.Tx) error { return tx.Prune(time.Now()) })
 }
 
-// addRuns has a busy job, a failing one that is never run again, and a reminder of the gateway's.
+// addRuns adds the runs of a busy job, a failing one that is never run again, and a reminder of the gateway's.
 func (y *year) addRuns(tx *store.Tx, weekly string) error {
 	var runs []record.Run
 	add := func(job string, source record.Source, verdict record.Verdict, who *record.Attribution) {
@@ -102,7 +110,8 @@ func (y *year) addRuns(tx *store.Tx, weekly string) error {
 	}
 	add(weekly, record.SourceClawsup, record.VerdictOK, nil)
 	add(fmt.Sprint("once-", y.day), record.SourceClawsup, record.VerdictFailed, nil)
-	add(fmt.Sprint("reminder-", y.day), record.SourceGateway, record.VerdictOK, &record.Attribution{Model: "backup", Tokens: new(9), FallbackUsed: new(true)})
+	fallback := &record.Attribution{Model: "backup", Tokens: new(9), FallbackUsed: new(true)}
+	add(fmt.Sprint("reminder-", y.day), record.SourceGateway, record.VerdictOK, fallback)
 	if y.day%30 == 0 && y.day > 300 {
 		for range 3000 {
 			add("busy", record.SourceClawsup, record.VerdictOK, nil)
@@ -124,17 +133,19 @@ func (y *year) addRestarts(tx *store.Tx) (err error) {
 func (y *year) addIncidents(tx *store.Tx) (err error) {
 	for n := range 16 {
 		now := time.Now()
-		err = errors.Join(err, tx.SaveIncident(record.Incident{ID: fmt.Sprint(y.day, "-", n), Code: incident.RunFailed.Code, Subject: fmt.Sprint("subject-", n),
+		err = errors.Join(err, tx.SaveIncident(record.Incident{ID: fmt.Sprint(y.day, "-", n),
+			Code: incident.RunFailed.Code, Subject: fmt.Sprint("subject-", n),
 			State: record.IncidentResolved, Severity: record.SeverityError, OpenedAt: now, ResolvedAt: now}))
 	}
 	return err
 }
 
-// addMessages go to a chat that takes them, and to one that refuses. The alerts' own channel is down all year.
+// addMessages adds messages for a chat that takes them, and for one that refuses. The alerts' own channel is down all year.
 func (y *year) addMessages(tx *store.Tx) (err error) {
 	for n := range 150 {
-		m := record.Message{Channel: record.GatewayChannel, Chat: record.Chat{Channel: "telegram", To: "owner"}, Delivery: record.DeliveryDelivered,
-			Note: record.Note{ID: fmt.Sprint(y.day, "-", n), Text: "news", CreatedAt: time.Now()}}
+		m := record.Message{Channel: record.GatewayChannel, Chat: record.Chat{Channel: "telegram", To: "owner"},
+			Delivery: record.DeliveryDelivered,
+			Note:     record.Note{ID: fmt.Sprint(y.day, "-", n), Text: "news", CreatedAt: time.Now()}}
 		var failure *record.Failure
 		if n == 0 {
 			m.Chat.To, m.Delivery = fmt.Sprint("guest-", y.day), record.DeliveryFailed
@@ -184,7 +195,7 @@ func (y *year) bounds() []bound {
 		return n
 	}
 	ago := func(d time.Duration) int64 { return time.Now().Add(-d).UnixMilli() }
-	const names = 2*keptDays + keptDays/7 + 2 // of the jobs that have run in one season
+	const names = 2*keptDays + keptDays/7 + 2 // of the jobs that have run within keptDays
 	tables := map[string]int64{
 		"runs":            5050 + 3*keptDays,
 		"job_summaries":   names,
@@ -212,8 +223,9 @@ func (y *year) bounds() []bound {
 	must(y.t, err)
 	database, err := os.Stat(y.Database())
 	must(y.t, err)
+	unknownTables := "sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT IN (" + strings.Join(known, ",") + ")"
 	return append(all,
-		bound{"tables that this test has no bound for", count("sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT IN (" + strings.Join(known, ",") + ")"), 0},
+		bound{"tables that this test has no bound for", count(unknownTables), 0},
 		bound{"runs older than 90 days", count("runs WHERE started_at < ?", ago(90*day)), 0},
 		bound{"states older than 31 days", count("gateway_states WHERE at < ?", ago(32*day)), 1},
 		bound{"waiting messages", count("messages WHERE delivery = 'pending'"), 1000},

@@ -20,7 +20,8 @@ func main() {
 	var probes atomic.Int64
 	var hung atomic.Bool
 	http.HandleFunc("/healthz", func(_ http.ResponseWriter, r *http.Request) {
-		if probes.Add(1); hung.Load() {
+		probes.Add(1)
+		if hung.Load() {
 			<-r.Context().Done()
 		}
 	})

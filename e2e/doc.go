@@ -1,5 +1,6 @@
 // Package e2e tests the built clawsup as its users run it. docs/testing.md says
-// how to run the tests; this is how to write one.
+// how to run the tests; this is how to write one. Under -short,
+// nothing is built and no test runs.
 //
 // # An account
 //
@@ -14,7 +15,7 @@
 //	waitFor(t, "the metric", func() bool { return strings.Contains(h.get("/metrics"), "…") })
 //
 // h.exec, h.start and h.command run other programs in the account, and h.env is
-// their environment. needProgram and missing skip a test that lacks something,
+// their environment. needProgram and skipUnlessCI skip a test that lacks something,
 // and fail it under CI=true.
 //
 // Outside inSystemd, those programs always have a HOME, and a PATH on which the
@@ -64,7 +65,7 @@
 //
 //	s := openSite(t, "child", "failures = 2", "[restart]\nbudget = 1") // or commands, rpc, systemd
 //	s.restart("a task", "--resume-message", "back").exits(0)
-//	s.ended("a task", record.RestartCompleted)
+//	s.awaitEnd("a task", record.RestartCompleted)
 //	s.chat.once(t, "back")
 //	s.wantBoots(2)
 //

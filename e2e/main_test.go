@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
 	"net"
@@ -21,6 +22,11 @@ import (
 const binEnv = "CLAWSUP_E2E_BIN"
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped: -short leaves out the end-to-end tests")
+		return
+	}
 	if sandboxed() {
 		m.Run() // the programs were copied in
 		return

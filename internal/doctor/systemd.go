@@ -60,7 +60,7 @@ func (e *exam) checkMisplaced(s *service) {
 				key+" is ignored under [Service]: it belongs under [Unit].", s.set("Unit", key+"="+setting.Value))
 		}
 	}
-	for _, setting := range s.unit.Miswritten() {
+	for _, setting := range s.unit.WrongCase() {
 		e.add(finding.SettingIgnored, s.subject, placeOf(setting),
 			fmt.Sprintf("systemd ignores %s under [%s], because letter case matters.", setting.Key, setting.Section),
 			"Spell the section and the key as `man systemd.directives` does.")
@@ -130,7 +130,7 @@ func (e *exam) checkUnitFiles(s *service, envErr error, dir string, optional boo
 			e.add(finding.EnvFileMissing, s.subject, placeOf(setting), file+" does not exist, so the service will not start.",
 				"Restore the file, or mark it as optional:\nEnvironmentFile=-"+setting.Value)
 		}
-		if file, names := s.unit.Dropped(setting); names != nil {
+		if file, names := s.unit.IgnoredVariables(setting); names != nil {
 			e.add(finding.SettingIgnored, s.subject, place{file: file, key: setting.Key},
 				fmt.Sprintf("systemd does not set %s, because it takes only plain KEY=value lines: no `export`, and no byte order mark.", strings.Join(names, ", ")),
 				"Take those out:\nperl -pi -e '"+toLineFeeds+`; s/^(\xEF\xBB\xBF)?(\h*export\h+)?//mg' `+quote(file))

@@ -13,7 +13,7 @@ import (
 	"github.com/clawsup/clawsup/internal/pattern"
 )
 
-// ErrEmpty is the fault of a unit of no bytes, which systemd takes as masked, and of a plist with no keys.
+// ErrEmpty means that a unit has no bytes, which systemd takes as masked, or that a plist has no keys.
 var ErrEmpty = errors.New("it is empty")
 
 // ExecKeys lists the settings that hold commands.
@@ -38,6 +38,7 @@ func (u *Unit) Type() string {
 
 // Check fails where systemd would read the unit and then refuse to start it.
 func (u *Unit) Check() error {
+	isTrigger := func(s Setting) bool { return s.Section == "Timer" && strings.HasPrefix(s.Key, "On") }
 	switch {
 	case u.empty:
 		return fmt.Errorf("%s: %w", u.Path, ErrEmpty)
@@ -45,14 +46,14 @@ func (u *Unit) Check() error {
 		return fmt.Errorf("%s: it has no [Section] with a Key=value under it, so it is no unit", u.Path)
 	case u.Type() == "service":
 		return u.checkService()
-	case u.Type() == "timer" && !slices.ContainsFunc(u.Settings, func(s Setting) bool { return s.Section == "Timer" && strings.HasPrefix(s.Key, "On") }):
-		return u.lacks("OnCalendar or the like under [Timer]")
+	case u.Type() == "timer" && !slices.ContainsFunc(u.Settings, isTrigger):
+		return u.missingSetting("OnCalendar or the like under [Timer]")
 	}
 	return nil
 }
 
-func (u *Unit) lacks(what string) error {
-	if wrong := u.Miswritten(); len(wrong) > 0 {
+func (u *Unit) missingSetting(what string) error {
+	if wrong := u.WrongCase(); len(wrong) > 0 {
 		return fmt.Errorf("%s:%d: systemd finds no %s, because letter case matters", wrong[0].File, wrong[0].Line, what)
 	}
 	return fmt.Errorf("%s: systemd refuses a unit that has no %s", u.Path, what)
@@ -71,18 +72,19 @@ func (u *Unit) checkService() error {
 	oneshot, restart := u.Last("Service", "Type").Value == "oneshot", u.Last("Service", "Restart")
 	switch {
 	case len(starts) == 0 && u.Last("Service", "ExecStop").Value+u.Last("Unit", "SuccessAction").Value == "":
-		return u.lacks("ExecStart under [Service]")
+		return u.missingSetting("ExecStart under [Service]")
 	case len(starts) > 1 && !oneshot:
-		return starts[1].Setting.errorf("systemd refuses a second command unless Type=oneshot; to replace the first, put an empty ExecStart= before it")
+		return starts[1].Setting.errorf("systemd refuses a second command unless Type=oneshot; " +
+			"to replace the first, put an empty ExecStart= before it")
 	case oneshot && (restart.Value == "always" || restart.Value == "on-success"):
 		return restart.errorf("systemd refuses to restart a oneshot service after a success")
 	}
 	return nil
 }
 
-// Miswritten returns the settings that systemd ignores because a section or a
+// WrongCase returns the settings that systemd ignores because a section or a
 // well-known key is in the wrong letter case.
-func (u *Unit) Miswritten() []Setting {
+func (u *Unit) WrongCase() []Setting {
 	names := append(ExecKeys(), "Unit", "Service", "Timer", "Install", "Type", "User", "Environment", "EnvironmentFile", "WorkingDirectory",
 		"Restart", "RestartSec", "RestartPreventExitStatus", "KillMode", "TimeoutStopSec", "OnCalendar", "Persistent", "WantedBy")
 	wrong := func(written string) bool {
@@ -92,9 +94,9 @@ func (u *Unit) Miswritten() []Setting {
 }
 
 // StopTimeout returns how long systemd waits before it kills, and the setting
-// that says so. standard is the manager's default.
-func (u *Unit) StopTimeout(standard time.Duration) (time.Duration, Setting) {
-	timeout, setting := standard, Setting{Section: "Service", Key: "TimeoutStopSec", File: u.Path}
+// that says so.
+func (u *Unit) StopTimeout(managerDefault time.Duration) (time.Duration, Setting) {
+	timeout, setting := managerDefault, Setting{Section: "Service", Key: "TimeoutStopSec", File: u.Path}
 	for _, s := range u.Settings {
 		if s.Section != "Service" || s.Key != "TimeoutStopSec" && s.Key != "TimeoutSec" {
 			continue
@@ -129,7 +131,9 @@ func parseSpan(text string) (time.Duration, bool) {
 			return 0, false
 		}
 		n, _ := strconv.ParseFloat(m[1], 64) // the pattern has checked it
-		if total, rest = total+n*units[m[2]], rest[len(m[0]):]; rest == "" {
+		total += n * units[m[2]]
+		rest = rest[len(m[0]):]
+		if rest == "" {
 			break
 		}
 	}

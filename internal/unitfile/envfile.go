@@ -3,6 +3,7 @@ package unitfile
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -15,11 +16,9 @@ import (
 func parseEnvironmentFile(s string) []string {
 	var entries []string
 	for {
-		if s = strings.TrimLeft(s, whitespace); s == "" {
-			return entries
-		}
+		s = strings.TrimLeft(s, whitespace)
 		stops := "=\n\r"
-		if s[0] == '#' || s[0] == ';' {
+		if strings.HasPrefix(s, "#") || strings.HasPrefix(s, ";") {
 			stops = "\n\r"
 		}
 		end := strings.IndexAny(s, stops)
@@ -27,21 +26,24 @@ func parseEnvironmentFile(s string) []string {
 			return entries
 		}
 		name, isAssignment := strings.TrimRight(s[:end], whitespace), s[end] == '='
-		if s = s[end+1:]; !isAssignment {
+		s = s[end+1:]
+		if !isAssignment {
 			continue
 		}
-		var value string
-		if value, s = environmentValue(s); validName(name) {
-			entries = append(entries, name+"="+value)
+		quoted, rest := cutQuoted(s)
+		plain, rest := cutUnquoted(rest)
+		if syntax.ValidName(name) {
+			entries = append(entries, name+"="+quoted+plain)
 		}
+		s = rest
 	}
 }
 
 var shellAssignment = pattern.New(`(?:^|[\r\n])[ \t]*(?:export[ \t]+|\x{feff})(\w+)=`)
 
-// Dropped names the variables of an EnvironmentFile setting that systemd passes
+// IgnoredVariables names the variables of an EnvironmentFile setting that systemd passes
 // over, because "export" or a byte order mark comes before them.
-func (u *Unit) Dropped(s Setting) (file string, names []string) {
+func (u *Unit) IgnoredVariables(s Setting) (file string, names []string) {
 	file, _ = u.Expand(strings.TrimPrefix(s.Value, "-"))
 	data, _ := u.manager.ReadFile(file) // Environment reports that
 	taken := parseEnvironmentFile(string(data))
@@ -53,15 +55,15 @@ func (u *Unit) Dropped(s Setting) (file string, names []string) {
 	return file, names
 }
 
-// environmentValue reads any number of quoted pieces, which may span lines,
-// and then plain text to the end of the line.
-func environmentValue(s string) (value, rest string) {
+// cutQuoted reads the quoted pieces that begin a value. There may be any number, and they may span lines.
+func cutQuoted(s string) (value, rest string) {
 	var b []byte
 	for s = strings.TrimLeft(s, " \t"); s != "" && (s[0] == '"' || s[0] == '\''); s = strings.TrimLeft(s, " \t") {
 		quote := s[0]
 		for s = s[1:]; s != "" && s[0] != quote; s = s[1:] {
 			if quote == '"' && len(s) > 1 && s[0] == '\\' && strings.IndexByte("\"\\`$\n", s[1]) >= 0 {
-				if s = s[1:]; s[0] == '\n' {
+				s = s[1:]
+				if s[0] == '\n' {
 					continue
 				}
 			}
@@ -69,26 +71,30 @@ func environmentValue(s string) (value, rest string) {
 		}
 		s = s[min(1, len(s)):]
 	}
-	keep := len(b) // what follows is trailing whitespace
-	for ; s != "" && s[0] != '\n' && s[0] != '\r'; s = s[1:] {
-		escaped := s[0] == '\\'
-		if escaped {
-			keep = len(b)
-			if s = s[1:]; s == "" {
-				break
-			}
-			if s[0] == '\n' || s[0] == '\r' {
-				continue
-			}
-		}
-		if b = append(b, s[0]); escaped || s[0] != ' ' && s[0] != '\t' {
-			keep = len(b)
-		}
-	}
-	return string(b[:keep]), s
+	return string(b), s
 }
 
-// source applies the assignments of a shell file to env without running it.
+// cutUnquoted reads plain text to the end of the line, which a backslash continues.
+func cutUnquoted(s string) (value, rest string) {
+	var b []byte
+	keep := 0 // what follows is trailing whitespace
+	for escaped := false; s != ""; s = s[1:] {
+		c := s[0]
+		switch lineEnd := c == '\n' || c == '\r'; {
+		case lineEnd && !escaped:
+			return string(b[:keep]), s
+		case !lineEnd && (escaped || c != '\\'):
+			b = append(b, c)
+		}
+		if escaped || c != ' ' && c != '\t' {
+			keep = len(b)
+		}
+		escaped = !escaped && c == '\\'
+	}
+	return string(b[:keep]), ""
+}
+
+// source applies the assignments of a shell file to e without running it.
 // It fails on a line whose effect only a shell could tell.
 func (e environment) source(path string, data []byte) error {
 	code := string(data)
@@ -103,36 +109,39 @@ func (e environment) source(path string, data []byte) error {
 		perr, _ := errors.AsType[syntax.ParseError](err) // its text may quote a secret
 		return fmt.Errorf("%s:%d: this is not valid shell", path, perr.Pos.Line())
 	}
-	local := environment{}
-	local.add(e.list()...)
-	lookup := func(name string, _ bool) string { return local[name] }
+	local := maps.Clone(e)
 	for _, stmt := range file.Stmts {
 		if EndsInCarriageReturn(code, stmt) {
 			return fmt.Errorf("%s:%d: %w", path, stmt.End().Line(), ErrCarriageReturns)
 		}
-		notPlain := fmt.Errorf("%s:%d: this is not a plain assignment, and only running it would show what it does", path, stmt.Pos().Line())
-		assigns, export := assignments(stmt)
-		if assigns == nil {
-			return notPlain
-		}
-		for _, a := range assigns {
-			if a.Name == nil || a.Append || a.Array != nil {
-				return notPlain
-			}
-			name := a.Name.Value
-			if !a.Naked {
-				value, ok := ExpandWord(a.Value, lookup)
-				if !ok {
-					return notPlain
-				}
-				local[name] = value
-			}
-			if _, exported := e[name]; export || exported {
-				e[name] = local[name]
-			}
+		if !e.assign(stmt, local) {
+			return fmt.Errorf("%s:%d: this is not a plain assignment, and only running it would show what it does", path, stmt.Pos().Line())
 		}
 	}
 	return nil
+}
+
+// assign applies stmt to the shell's local variables, and copies those that are exported to e.
+// It is false for anything but plain assignments.
+func (e environment) assign(stmt *syntax.Stmt, local environment) bool {
+	assigns, export := assignments(stmt)
+	for _, a := range assigns {
+		if a.Name == nil || a.Append || a.Array != nil {
+			return false
+		}
+		name := a.Name.Value
+		if !a.Naked {
+			value, ok := ExpandWord(a.Value, func(name string, _ bool) string { return local[name] })
+			if !ok {
+				return false
+			}
+			local[name] = value
+		}
+		if _, exported := e[name]; export || exported {
+			e[name] = local[name]
+		}
+	}
+	return assigns != nil
 }
 
 func assignments(stmt *syntax.Stmt) (assigns []*syntax.Assign, export bool) {

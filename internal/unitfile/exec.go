@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -44,7 +46,8 @@ func (u *Unit) Commands(key string) ([]Command, error) {
 		for rest := s.Value; rest != ""; {
 			c := Command{Setting: s}
 			var err error
-			if rest, err = u.parseCommand(&c, rest); err == nil {
+			rest, err = u.parseCommand(&c, rest)
+			if err == nil {
 				commands = append(commands, c)
 			} else if !c.Optional {
 				return nil, s.errorf("%w", err)
@@ -103,22 +106,13 @@ func (u *Unit) Assignments(s Setting) ([]string, error) {
 	var entries []string
 	for _, word := range words {
 		entry, err := u.Expand(word)
-		if name, _, ok := strings.Cut(entry, "="); err == nil && ok && validName(name) {
+		if name, _, ok := strings.Cut(entry, "="); err == nil && ok && syntax.ValidName(name) {
 			entries = append(entries, entry)
 		} else {
 			ignored = cmp.Or(ignored, err, errors.New("a word is not KEY=value; put quotes around an assignment with a space in it"))
 		}
 	}
 	return entries, ignored
-}
-
-func validName(name string) bool {
-	for i := range len(name) {
-		if c := name[i]; !isLetter(c) && c != '_' && (i == 0 || !isDigit(c)) {
-			return false
-		}
-	}
-	return name != ""
 }
 
 // Environment returns the complete environment of the next start. If a
@@ -129,7 +123,7 @@ func (u *Unit) Environment() ([]string, error) {
 	if name := u.User(); name != "" || !u.manager.System {
 		env.addAccount(u.manager.runAs(name))
 	}
-	if path := u.searchPath(); path != "" {
+	if path := u.execSearchPath(); path != "" {
 		env["PATH"] = path
 	}
 	for _, s := range u.List("Service", "Environment") {
@@ -213,14 +207,15 @@ func (u *Unit) Dir() (dir string, optional bool, err error) {
 	case filepath.IsAbs(dir):
 		return filepath.Clean(dir), optional, nil
 	case value != "" && !optional:
-		return "", false, s.errorf("%w", cmp.Or(err, errors.New("it must be an absolute path, without quotes; for the home folder write %h")))
+		err = cmp.Or(err, errors.New("it must be an absolute path, without quotes; for the home folder write %h"))
+		return "", false, s.errorf("%w", err)
 	case u.manager.System:
 		return "/", true, nil
 	}
 	return u.manager.Account.HomeDir, true, nil
 }
 
-func (u *Unit) searchPath() string {
+func (u *Unit) execSearchPath() string {
 	var dirs []string
 	for _, s := range u.List("Service", "ExecSearchPath") {
 		if dir, err := u.Expand(s.Value); err == nil {
@@ -231,7 +226,7 @@ func (u *Unit) searchPath() string {
 }
 
 // SearchPath is where systemd looks for a program named without a slash.
-func (u *Unit) SearchPath() string { return cmp.Or(u.searchPath(), SystemdPath) }
+func (u *Unit) SearchPath() string { return cmp.Or(u.execSearchPath(), SystemdPath) }
 
 // Launch returns how the unit's first ExecStart command will start.
 func (u *Unit) Launch() (record.Launch, error) {
@@ -253,22 +248,4 @@ func (u *Unit) Launch() (record.Launch, error) {
 	argv := commands[0].Argv(env)
 	argv[0] = cmp.Or(u.manager.LookPath(argv[0], u.SearchPath()), argv[0])
 	return record.Launch{Argv: argv, Env: env, Dir: dir}, nil
-}
-
-// LookPath returns the first executable file called name in the absolute
-// directories of path. It returns "" if there is none, or name has a slash.
-func (m Manager) LookPath(name, path string) string {
-	if strings.Contains(name, "/") {
-		return ""
-	}
-	for _, dir := range filepath.SplitList(path) {
-		if !filepath.IsAbs(dir) {
-			continue
-		}
-		file := filepath.Join(dir, name)
-		if info, err := os.Stat(m.Root + file); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return file
-		}
-	}
-	return ""
 }

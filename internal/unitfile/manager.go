@@ -7,19 +7,20 @@ package unitfile
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/clawsup/clawsup/internal/regular"
 )
 
 // MaxSize is the size of the largest file that is read.
 const MaxSize = 1 << 20
 
-// ErrTooLarge is the fault of a file of more than MaxSize bytes.
+// ErrTooLarge means that a file has more than MaxSize bytes.
 var ErrTooLarge = errors.New("it is larger than 1 MiB")
 
 // Manager is what a service manager knows besides the files.
@@ -54,9 +55,21 @@ func SystemManager(env []string) Manager {
 }
 
 // ReadFile returns the contents of a regular file of at most MaxSize bytes.
-// Anything else, such as a pipe that would block, is refused unopened.
+// Anything else, such as a pipe that would block, is refused unopened. The null
+// device reads as empty, because a link to it is how a unit or a drop-in is masked.
 func (m Manager) ReadFile(path string) ([]byte, error) {
-	data, err := readRegular(m.Root + path)
+	var data []byte
+	null, _ := os.Stat(os.DevNull) // nil is the same as no file
+	info, err := os.Stat(m.Root + path)
+	switch {
+	case err != nil, os.SameFile(info, null):
+	case !info.Mode().IsRegular():
+		err = errors.New("it is not a regular file")
+	case info.Size() > MaxSize:
+		err = ErrTooLarge
+	default:
+		data, err = regular.ReadFile(m.Root+path, MaxSize)
+	}
 	if perr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = perr.Err
 	}
@@ -66,31 +79,6 @@ func (m Manager) ReadFile(path string) ([]byte, error) {
 	return data, nil
 }
 
-func readRegular(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case os.SameFile(info, nullDevice()):
-		return nil, nil // how a unit or a drop-in is masked
-	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a regular file")
-	case info.Size() > MaxSize:
-		return nil, ErrTooLarge
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, MaxSize))
-}
-
-func nullDevice() fs.FileInfo {
-	info, _ := os.Stat(os.DevNull) // nil is the same as no file
-	return info
-}
-
 // Glob returns the sorted paths that match pattern, or none if it is malformed.
 func (m Manager) Glob(pattern string) []string {
 	paths, _ := filepath.Glob(m.Root + pattern)
@@ -98,6 +86,24 @@ func (m Manager) Glob(pattern string) []string {
 		paths[i] = strings.TrimPrefix(p, m.Root)
 	}
 	return paths
+}
+
+// LookPath returns the first executable file called name in the absolute
+// directories of path. It returns "" if there is none, or name has a slash.
+func (m Manager) LookPath(name, path string) string {
+	if strings.Contains(name, "/") {
+		return ""
+	}
+	for _, dir := range filepath.SplitList(path) {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		file := filepath.Join(dir, name)
+		if info, err := os.Stat(m.Root + file); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return file
+		}
+	}
+	return ""
 }
 
 // runAs returns the account that a service with the given user setting gets.

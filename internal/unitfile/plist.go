@@ -105,7 +105,7 @@ func (p *Plist) decode(data []byte) error {
 	if !bytes.HasPrefix(data, []byte("bplist")) {
 		data = plainXML(data)
 	}
-	if containers(data) > maxContainers {
+	if nestingBound(data) > maxContainers {
 		return errors.New("it has too many arrays and dictionaries to be a launchd job")
 	}
 	if _, err := plist.Unmarshal(data, p); err != nil {
@@ -120,7 +120,8 @@ func (p *Plist) decode(data []byte) error {
 		return fmt.Errorf("it is not a whole, well-formed property list%s", strings.Replace(where, " on", ": reading stopped on", 1))
 	}
 	var keys map[string]Text
-	switch _, _ = plist.Unmarshal(data, &keys); {
+	_, _ = plist.Unmarshal(data, &keys) // it has just been read without an error
+	switch {
 	case len(keys) == 0 && bytes.Contains(data, []byte("<plist")), len(bytes.TrimSpace(data)) == 0:
 		return ErrEmpty
 	case p.Label == "":
@@ -134,8 +135,8 @@ func (p *Plist) decode(data []byte) error {
 // maxContainers bounds the depth of the library's recursion. A calendar of every minute of the week has half as many.
 const maxContainers = 40_000
 
-// containers returns a number that the nesting of a property list cannot exceed, in any format.
-func containers(data []byte) (n uint64) {
+// nestingBound returns a number that the nesting of a property list cannot exceed, in any format.
+func nestingBound(data []byte) (n uint64) {
 	const trailer = 32 // of a binary list; it has the number of objects at 8
 	if bytes.HasPrefix(data, []byte("bplist")) && len(data) > trailer {
 		return binary.BigEndian.Uint64(data[len(data)-trailer+8:])
@@ -185,7 +186,7 @@ func (p *Plist) Argv() []string {
 	return append([]string{p.Program}, p.ProgramArguments[min(1, len(p.ProgramArguments)):]...)
 }
 
-// Unwrap looks past OpenClaw's environment wrapper, `[/bin/sh] WRAPPER ENVFILE
+// Unwrap skips OpenClaw's environment wrapper, `[/bin/sh] WRAPPER ENVFILE
 // COMMAND…`. Without a wrapper it returns argv and no file.
 func Unwrap(argv []string) (command []string, envFile string) {
 	args := argv
@@ -219,7 +220,7 @@ func (p *Plist) Variables() ([]string, error) {
 	return env.list(), err
 }
 
-// Launch returns how the job will start, with any environment wrapper looked past.
+// Launch returns how the job will start, without any environment wrapper.
 func (p *Plist) Launch() (record.Launch, error) {
 	env, err := p.Variables()
 	if err != nil {

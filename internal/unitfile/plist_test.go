@@ -15,7 +15,8 @@ const wrapped = `<?xml version="1.0" encoding="UTF-8"?>
 <plist version="1.0"><dict>
 <key>Label</key><string>早报</string>
 <key>ProgramArguments</key><array>
-<string>/bin/sh</string><string>/a-env-wrapper.sh</string><string>/a.env</string><string>node</string><string><![CDATA[<!-- & -->]]></string>
+<string>/bin/sh</string><string>/a-env-wrapper.sh</string><string>/a.env</string><string>node</string>
+<string><![CDATA[<!-- & -->]]></string>
 </array>
 <key>EnvironmentVariables</key><dict><key>A</key><string>plist</string><key>N</key><integer>1</integer></dict>
 <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
@@ -53,8 +54,9 @@ func binaryPlist(t testing.TB) string {
 func TestEveryFormOfAPlistReadsTheSame(t *testing.T) {
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(wrapped)
 	must(t, err)
+	const env = "LOCAL=my\\ bin\nexport PATH=\"/$LOCAL:${UNSET:-/bin}\"\nA='it'\\''s'\n"
 	for _, text := range []string{wrapped, "\ufeff" + strings.ReplaceAll(wrapped, "\n", "\r\n"), wide, binaryPlist(t)} {
-		m := machine(t, map[string]string{"/a.plist": text, "/my bin/node": "", "/a.env": "LOCAL=my\\ bin\nexport PATH=\"/$LOCAL:${UNSET:-/bin}\"\nA='it'\\''s'\n"})
+		m := machine(t, map[string]string{"/a.plist": text, "/my bin/node": "", "/a.env": env})
 		p, err := m.ReadPlist("/a.plist")
 		must(t, err)
 		launch, err := p.Launch()
@@ -69,7 +71,8 @@ func TestEveryFormOfAPlistReadsTheSame(t *testing.T) {
 
 func TestAnEnvironmentFileThatNeedsAShellIsRefusedUnquoted(t *testing.T) {
 	for _, line := range []string{"export A=$(cat hunter2)", ". /hunter2", "A='hunter2", "A+=hunter2"} {
-		if err := (environment{}).source("/a.env", []byte("\n"+line)); err == nil || !strings.HasPrefix(err.Error(), "/a.env:2:") || strings.Contains(err.Error(), "hunter2") {
+		err := environment{}.source("/a.env", []byte("\n"+line))
+		if err == nil || !strings.HasPrefix(err.Error(), "/a.env:2:") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave %v", line, err)
 		}
 	}
@@ -102,7 +105,8 @@ const printed = `gui/501/a = {
 func TestPrintIsReadAtItsTopLevelOnly(t *testing.T) {
 	job, err := ParsePrint(printed)
 	must(t, err)
-	same(t, []string{job.State, job.SpawnType, fmt.Sprint(job.PID, job.Runs, *job.LastExit, job.SpawnFailed, job.KeepAlive)}, "spawn scheduled", "daemon", "0 29 78 true true")
+	numbers := fmt.Sprint(job.PID, job.Runs, *job.LastExit, job.SpawnFailed, job.KeepAlive)
+	same(t, []string{job.State, job.SpawnType, numbers}, "spawn scheduled", "daemon", "0 29 78 true true")
 	same(t, append(job.Arguments, job.Env...), "/bin/a", "b = c", "A=b => c")
 
 	job, err = ParsePrint("a = {\n\tstate = running\n\tpid = 4242\n\tlast exit code = (never exited)\n}")
@@ -112,7 +116,8 @@ func TestPrintIsReadAtItsTopLevelOnly(t *testing.T) {
 	if _, err := ParsePrint("Bad request.\nCould not find service \"a\" in domain for user gui: 501\n"); !errors.Is(err, ErrNotLoaded) {
 		t.Errorf("an unloaded job gave %v", err)
 	}
-	if _, err := ParsePrint("Could not print domain: 125: Domain does not support specified action"); err == nil || errors.Is(err, ErrNotLoaded) {
+	_, err = ParsePrint("Could not print domain: 125: Domain does not support specified action")
+	if err == nil || errors.Is(err, ErrNotLoaded) {
 		t.Errorf("an answer that tells nothing gave %v", err)
 	}
 }

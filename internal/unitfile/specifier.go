@@ -17,20 +17,20 @@ import (
 func (u *Unit) Expand(s string) (string, error) {
 	var b strings.Builder
 	for {
-		before, after, found := strings.Cut(s, "%")
+		before, after, _ := strings.Cut(s, "%")
 		b.WriteString(before)
-		if !found {
-			return b.String(), nil
-		}
 		if after == "" {
-			return b.String() + "%", nil
+			return b.String() + s[len(before):], nil // a percent sign at the very end is kept
 		}
 		c := after[0]
-		value, known := u.specifier(c)
+		value, known := u.specifiers[c]
+		if !known {
+			value, known = u.manager.lookUpSpecifier(c)
+		}
 		switch {
 		case known:
 			b.WriteString(value)
-		case isLetter(c) || isDigit(c):
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9':
 			return "", fmt.Errorf("%%%c is not a specifier; write %%%% for a percent sign", c)
 		default:
 			b.WriteString("%" + after[:1])
@@ -39,94 +39,52 @@ func (u *Unit) Expand(s string) (string, error) {
 	}
 }
 
-func isLetter(c byte) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
-func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
-
-func (u *Unit) specifier(c byte) (string, bool) {
-	stem := strings.TrimSuffix(u.Name, filepath.Ext(u.Name))
+// specifiers returns the values that follow from a unit's name and path, and from what its manager already knows.
+func (m Manager) specifiers(name, path string) map[byte]string {
+	stem := strings.TrimSuffix(name, filepath.Ext(name))
 	prefix, instance, _ := strings.Cut(stem, "@")
 	last := prefix[strings.LastIndexByte(prefix, '-')+1:]
-	switch c {
-	case '%':
-		return "%", true
-	case 'n':
-		return u.Name, true
-	case 'N':
-		return stem, true
-	case 'p':
-		return prefix, true
-	case 'P':
-		return unit.UnitNameUnescape(prefix), true
-	case 'i':
-		return instance, true
-	case 'I':
-		return unit.UnitNameUnescape(instance), true
-	case 'j':
-		return last, true
-	case 'J':
-		return unit.UnitNameUnescape(last), true
-	case 'f':
-		return unit.UnitNamePathUnescape(cmp.Or(instance, prefix)), true
-	case 'y':
-		return u.Path, true
-	case 'Y':
-		return filepath.Dir(u.Path), true
-	case 'd':
-		run, _ := u.manager.specifier('t')
-		return run + "/credentials/" + u.Name, true
-	}
-	return u.manager.specifier(c)
-}
-
-func (m Manager) specifier(c byte) (string, bool) {
-	home := m.Account.HomeDir
 	dir := func(system, variable, fallback string) string {
 		if m.System {
 			return system
 		}
 		return cmp.Or(Getenv(m.Env, variable), fallback)
 	}
-	switch c {
-	case 'h':
-		return home, true
-	case 'u':
-		return m.Account.Username, true
-	case 'U':
-		return m.Account.Uid, true
-	case 'G':
-		return m.Account.Gid, true
-	case 'g':
-		if g, err := user.LookupGroupId(m.Account.Gid); err == nil {
-			return g.Name, true
-		}
-		return m.Account.Gid, true
-	case 's':
-		return cmp.Or(Getenv(m.Env, "SHELL"), "/bin/sh"), true
-	case 't':
-		return dir("/run", "XDG_RUNTIME_DIR", "/run/user/"+m.Account.Uid), true
-	case 'E':
-		return dir("/etc", "XDG_CONFIG_HOME", home+"/.config"), true
-	case 'C':
-		return dir("/var/cache", "XDG_CACHE_HOME", home+"/.cache"), true
-	case 'D':
-		return dir("/usr/share", "XDG_DATA_HOME", home+"/.local/share"), true
-	case 'S':
-		return dir("/var/lib", "XDG_STATE_HOME", home+"/.local/state"), true
-	case 'L':
-		if m.System {
-			return "/var/log", true
-		}
-		state, _ := m.specifier('S')
-		return state + "/log", true
-	case 'T':
-		return cmp.Or(Getenv(m.Env, "TMPDIR"), "/tmp"), true
-	case 'V':
-		return cmp.Or(Getenv(m.Env, "TMPDIR"), "/var/tmp"), true
+	home := m.Account.HomeDir
+	run := dir("/run", "XDG_RUNTIME_DIR", "/run/user/"+m.Account.Uid)
+	return map[byte]string{
+		'%': "%",
+		'n': name,
+		'N': stem,
+		'p': prefix,
+		'P': unit.UnitNameUnescape(prefix),
+		'i': instance,
+		'I': unit.UnitNameUnescape(instance),
+		'j': last,
+		'J': unit.UnitNameUnescape(last),
+		'f': unit.UnitNamePathUnescape(cmp.Or(instance, prefix)),
+		'y': path,
+		'Y': filepath.Dir(path),
+		'h': home,
+		'u': m.Account.Username,
+		'U': m.Account.Uid,
+		'G': m.Account.Gid,
+		's': cmp.Or(Getenv(m.Env, "SHELL"), "/bin/sh"),
+		't': run,
+		'd': run + "/credentials/" + name,
+		'E': dir("/etc", "XDG_CONFIG_HOME", home+"/.config"),
+		'C': dir("/var/cache", "XDG_CACHE_HOME", home+"/.cache"),
+		'D': dir("/usr/share", "XDG_DATA_HOME", home+"/.local/share"),
+		'S': dir("/var/lib", "XDG_STATE_HOME", home+"/.local/state"),
+		'L': dir("/var", "XDG_STATE_HOME", home+"/.local/state") + "/log",
+		'T': cmp.Or(Getenv(m.Env, "TMPDIR"), "/tmp"),
+		'V': cmp.Or(Getenv(m.Env, "TMPDIR"), "/var/tmp"),
+		'a': strings.Replace(runtime.GOARCH, "amd64", "x86-64", 1),
 	}
-	return m.machineSpecifier(c)
 }
 
-func (m Manager) machineSpecifier(c byte) (string, bool) {
+// lookUpSpecifier returns a value for which the machine must be asked.
+func (m Manager) lookUpSpecifier(c byte) (string, bool) {
 	read := func(path string) string {
 		data, _ := os.ReadFile(m.Root + path) // absent on macOS, where the value is moot
 		return strings.TrimSpace(string(data))
@@ -144,8 +102,11 @@ func (m Manager) machineSpecifier(c byte) (string, bool) {
 		return strings.ReplaceAll(read("/proc/sys/kernel/random/boot_id"), "-", ""), true
 	case 'v':
 		return read("/proc/sys/kernel/osrelease"), true
-	case 'a':
-		return strings.Replace(runtime.GOARCH, "amd64", "x86-64", 1), true
+	case 'g':
+		if g, err := user.LookupGroupId(m.Account.Gid); err == nil {
+			return g.Name, true
+		}
+		return m.Account.Gid, true
 	}
 	key, ok := map[byte]string{'o': "ID", 'w': "VERSION_ID", 'W': "VARIANT_ID", 'B': "BUILD_ID", 'M': "IMAGE_ID", 'A': "IMAGE_VERSION"}[c]
 	if !ok {

@@ -27,15 +27,16 @@ func (s Setting) errorf(format string, args ...any) error {
 type Unit struct {
 	Name, Path string
 	// Settings holds every assignment, in the order that systemd applies them.
-	Settings []Setting
-	manager  Manager
-	empty    bool // which is how a unit is masked
+	Settings   []Setting
+	manager    Manager
+	specifiers map[byte]string
+	empty      bool // the file has no bytes, which is how a unit is masked
 }
 
 // ReadUnit reads the unit called name from its FragmentPath and DropInPaths.
 // It fails where systemd would refuse the syntax.
 func (m Manager) ReadUnit(name, path string, dropIns []string) (*Unit, error) {
-	u := &Unit{Name: name, Path: path, manager: m}
+	u := &Unit{Name: name, Path: path, manager: m, specifiers: m.specifiers(name, path)}
 	for _, file := range append([]string{path}, dropIns...) {
 		data, err := m.ReadFile(file)
 		if err != nil {

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // machine returns a user's manager on a faked root that has the given files.
@@ -67,8 +69,37 @@ func TestACommandIsSplitAsSystemdDoes(t *testing.T) {
 	same(t, launch.Argv, "/bin/sh", "$HOME")
 }
 
+func TestSpecifiersDependOnTheUnitAndItsManager(t *testing.T) {
+	const name = `my-nightly\x2djob@a-b.service`
+	owner := machine(t, map[string]string{"/u/job": "", "/etc/machine-id": "abc\n", "/etc/os-release": "ID=debian\nVERSION_ID='13'\n"})
+	owner.Env = []string{"XDG_CACHE_HOME=/cache", "TMPDIR=/scratch"}
+	system := SystemManager(nil)
+	system.Root = owner.Root
+	for _, tt := range []struct {
+		manager    Manager
+		text, want string
+	}{
+		{owner, "%n %p %P", name + ` my-nightly\x2djob my/nightly-job`},
+		{owner, "%j %J %f %y %Y", `nightly\x2djob nightly-job /a/b /u/job /u`},
+		{owner, "%U %s %t %d", "1000 /bin/sh /run/user/1000 /run/user/1000/credentials/" + name},
+		{owner, "%E %C %D", "/home/owner/.config /cache /home/owner/.local/share"},
+		{owner, "%S %L %T %V", "/home/owner/.local/state /home/owner/.local/state/log /scratch /scratch"},
+		{owner, "%m %o %w [%W] %- %", "abc debian 13 [] %- %"},
+		{system, "%h %u %U %G %t %T %V", "/root root 0 0 /run /tmp /var/tmp"},
+		{system, "%E %C %D %S %L", "/etc /var/cache /usr/share /var/lib /var/log"},
+	} {
+		u, err := tt.manager.ReadUnit(name, "/u/job", nil)
+		must(t, err)
+		got, err := u.Expand(tt.text)
+		must(t, err)
+		same(t, []string{got}, tt.want)
+	}
+}
+
 func TestLaterVariablesWin(t *testing.T) {
-	u := readService(t, "Environment=GONE=1\nEnvironment=\nEnvironmentFile=/env\nEnvironmentFile=-/absent\nEnvironment=A=unit B=unit bad C=%h\nUnsetEnvironment=LOGNAME USER=other", map[string]string{
+	const lines = "Environment=GONE=1\nEnvironment=\nEnvironmentFile=/env\nEnvironmentFile=-/absent\n" +
+		"Environment=A=unit B=unit bad C=%h\nUnsetEnvironment=LOGNAME USER=other"
+	u := readService(t, lines, map[string]string{
 		"/env":                              "# comment\nA = 'x y' \r\nexport D=1\nE=\"a\\\"b\nc\"\nF=$HOME\\\n z  \n",
 		"/u/job@.service.d/10.conf":         "[Service]\nEnvironment=B=hidden",
 		"/first/job@a-b.service.d/10.conf":  "[Service]\nEnvironment=B=drop-in",
@@ -80,7 +111,8 @@ func TestLaterVariablesWin(t *testing.T) {
 	same(t, env, "A=x y", "B=drop-in", "C=/home/owner", "E=a\"b\nc", "F=$HOME z", "HOME=/home/owner", "PATH=/bin", "USER=owner")
 	same(t, []string{u.Origin("A").File, u.Origin("B").File, u.Origin("Z").File}, "/env", "/first/job@a-b.service.d/10.conf", u.Path)
 
-	if _, err := readService(t, "ExecStart=/a\nEnvironmentFile=/absent", nil).Launch(); err == nil || !strings.Contains(err.Error(), "service:3: EnvironmentFile") {
+	_, err = readService(t, "ExecStart=/a\nEnvironmentFile=/absent", nil).Launch()
+	if err == nil || !strings.Contains(err.Error(), "service:3: EnvironmentFile") {
 		t.Errorf("a missing file gave %v", err)
 	}
 }
@@ -92,6 +124,7 @@ func TestStopTimeout(t *testing.T) {
 		"TimeoutStopSec=1h 5min30.5s":        3930500 * time.Millisecond,
 		"TimeoutStopSec=5\nTimeoutSec=2m":    2 * time.Minute,
 		"TimeoutSec=5\nTimeoutStopSec=never": 5 * time.Second,
+		"TimeoutStopSec=":                    time.Minute,
 		"TimeoutStopSec=0":                   math.MaxInt64,
 		"TimeoutStopSec=infinity":            math.MaxInt64,
 	} {
@@ -111,9 +144,18 @@ func TestWhatWouldBlockIsRefusedUnopened(t *testing.T) {
 	}
 }
 
+func TestALinkToTheNullDeviceReadsAsEmpty(t *testing.T) {
+	m := machine(t, nil)
+	must(t, os.Symlink(os.DevNull, m.Root+"/masked.service"))
+	if data, err := m.ReadFile("/masked.service"); len(data) != 0 || err != nil {
+		t.Errorf("got %q and %v", data, err)
+	}
+}
+
 func FuzzUnit(f *testing.F) {
 	for _, seed := range []string{
-		"\ufeff[Service]\r\nEnvironment=\"A=b c\" D=%h\r\nExecStart=-@/bin/sh x \\\r\n ; c\r\n $A ${D:-x} '\\u00e9' ; y\r\nTimeoutSec=1min 2s\r\n",
+		"\ufeff[Service]\r\nEnvironment=\"A=b c\" D=%h\r\nExecStart=-@/bin/sh x \\\r\n ; c\r\n $A ${D:-x} '\\u00e9' ; y\r\n" +
+			"TimeoutSec=1min 2s\r\n",
 		"[Service]\nWorkingDirectory=-~\nUser=%i\nExecStart=a \"\\", "[Timer]\nOnCalendar=daily", "[", "A='b\\\n\"c\" d\\",
 	} {
 		f.Add(seed)
@@ -121,7 +163,7 @@ func FuzzUnit(f *testing.F) {
 	m := machine(f, nil)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, entry := range parseEnvironmentFile(text) {
-			if name, _, _ := strings.Cut(entry, "="); !validName(name) {
+			if name, _, _ := strings.Cut(entry, "="); !syntax.ValidName(name) {
 				t.Errorf("the variable %q has no valid name", entry)
 			}
 		}
@@ -129,7 +171,7 @@ func FuzzUnit(f *testing.F) {
 		if err != nil {
 			return
 		}
-		u := &Unit{Name: "a.service", Settings: settings, manager: m}
+		u := &Unit{Name: "a.service", Settings: settings, manager: m, specifiers: m.specifiers("a.service", "")}
 		if timeout, _ := u.StopTimeout(time.Minute); timeout < 0 {
 			t.Errorf("the stop timeout is %v", timeout)
 		}

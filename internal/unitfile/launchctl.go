@@ -1,6 +1,7 @@
 package unitfile
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -26,7 +27,6 @@ type Job struct {
 	SpawnFailed bool
 	SpawnType   string // "daemon", "interactive", "adaptive" or "background"
 
-	Program     string
 	Arguments   []string
 	Env         []string // the job's own variables; may hold secrets
 	Dir         string
@@ -39,71 +39,58 @@ type Job struct {
 // ParsePrint reads what `launchctl print DOMAIN/LABEL` wrote to either stream.
 // Apple does not promise the format: any error but ErrNotLoaded means unknown.
 func ParsePrint(output string) (Job, error) {
-	var job Job
+	var arguments, env []string
+	properties := map[string]string{} // of the top level only
 	var block string
 	for line := range strings.Lines(output) {
 		line = strings.TrimRight(line, "\r\n")
+		item, nested := strings.CutPrefix(line, "\t\t")
 		switch {
 		case strings.HasPrefix(line, "Could not find service"):
 			return Job{}, ErrNotLoaded
-		case strings.HasPrefix(line, "\t\t"):
-			job.addTo(block, line[2:])
-		case strings.HasPrefix(line, "\t"):
+		case nested && block == "arguments":
+			arguments = append(arguments, item)
+		case nested && block == "environment":
+			if name, value, ok := strings.Cut(item, " =>"); ok {
+				env = append(env, name+"="+strings.TrimPrefix(value, " "))
+			}
+		case !nested && strings.HasPrefix(line, "\t"):
 			key, value, _ := strings.Cut(line[1:], " = ")
-			block = key
-			job.set(key, value)
+			block, properties[key] = key, value
 		}
 	}
-	if job.State == "" {
+	if properties["state"] == "" {
 		return Job{}, errors.New("cannot find the job's state in the output of launchctl print")
 	}
-	return job, nil
+	return newJob(properties, arguments, env), nil
 }
 
-func (j *Job) addTo(block, item string) {
-	switch block {
-	case "arguments":
-		j.Arguments = append(j.Arguments, item)
-	case "environment":
-		if name, value, ok := strings.Cut(item, " =>"); ok {
-			j.Env = append(j.Env, name+"="+strings.TrimPrefix(value, " "))
-		}
+func newJob(properties map[string]string, arguments, env []string) Job {
+	job := Job{
+		Path:        properties["path"],
+		State:       properties["state"],
+		LastSignal:  properties["last terminating signal"],
+		SpawnFailed: properties["job state"] == "spawn failed",
+		Arguments:   arguments,
+		Env:         env,
+		Dir:         properties["working directory"],
+		StdoutPath:  properties["stdout path"],
+		StderrPath:  properties["stderr path"],
+		KeepAlive:   strings.Contains(properties["properties"], "keepalive"),
 	}
+	job.SpawnType, _, _ = strings.Cut(properties["spawn type"], " ")
+	job.PID, _ = leadingNumber(properties["pid"])
+	job.Runs, _ = leadingNumber(properties["runs"])
+	seconds, _ := leadingNumber(properties["exit timeout"])
+	job.ExitTimeout = time.Duration(seconds) * time.Second
+	if status, err := leadingNumber(cmp.Or(properties["last exit code"], properties["last exit status"])); err == nil {
+		job.LastExit = &status
+	}
+	return job
 }
 
-func (j *Job) set(key, value string) {
+// leadingNumber reads a value such as "29" or "78: EX_CONFIG".
+func leadingNumber(value string) (int, error) {
 	digits, _, _ := strings.Cut(value, ":")
-	number, err := strconv.Atoi(digits)
-	switch key {
-	case "path":
-		j.Path = value
-	case "state":
-		j.State = value
-	case "pid":
-		j.PID = number
-	case "runs":
-		j.Runs = number
-	case "last exit code", "last exit status":
-		if err == nil {
-			j.LastExit = &number
-		}
-	case "last terminating signal":
-		j.LastSignal = value
-	case "job state":
-		j.SpawnFailed = value == "spawn failed"
-	case "spawn type":
-		j.SpawnType, _, _ = strings.Cut(value, " ")
-	case "program":
-		j.Program = value
-	case "working directory":
-		j.Dir = value
-	case "stdout path":
-		j.StdoutPath = value
-	case "stderr path":
-		j.StderrPath = value
-	case "exit timeout":
-		j.ExitTimeout = time.Duration(number) * time.Second
-	case "properties":
-		j.KeepAlive = strings.Contains(value, "keepalive")
-	}
+	return strconv.Atoi(digits)
 }

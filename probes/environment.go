@@ -1,3 +1,5 @@
+// Package probes reads and never acts. It checks a server's health, the
+// environment in which services run, and what throttles a process.
 package probes
 
 import (
@@ -16,29 +18,25 @@ import (
 	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
-// askTimeout bounds a question to one of the system's own programs.
-const askTimeout = 10 * time.Second
+// queryTimeout bounds a run of one of the system's own programs.
+const queryTimeout = 10 * time.Second
 
 // Environment reads the surroundings in which services run. Its zero value
 // is this machine. An error from any method means unknown.
 type Environment struct {
 	// Root is put before every path that is opened.
 	Root string
-	// Answer, if set, answers in place of the system's programs.
-	Answer func(argv []string) (string, error)
+	// FakeQuery, if set, answers in place of the system's programs.
+	FakeQuery func(argv []string) (string, error)
 }
 
-// Ask returns what a program of the system, such as systemctl, prints. When
+// Query returns what a program of the system, such as systemctl, prints. When
 // the program fails, that includes its error stream.
-func (e Environment) Ask(ctx context.Context, argv ...string) (string, error) {
-	if e.Answer != nil {
-		return e.Answer(argv)
+func (e Environment) Query(ctx context.Context, argv ...string) (string, error) {
+	if e.FakeQuery != nil {
+		return e.FakeQuery(argv)
 	}
-	return ask(ctx, argv...)
-}
-
-func ask(ctx context.Context, argv ...string) (string, error) {
-	cmd := subprocess.Command{Argv: argv, Env: append(os.Environ(), "LC_ALL=C"), Timeout: askTimeout}
+	cmd := subprocess.Command{Argv: argv, Env: append(os.Environ(), "LC_ALL=C"), Timeout: queryTimeout}
 	if os.Getenv("XDG_RUNTIME_DIR") == "" { // as under cron or su, where systemctl could not find the user's manager
 		cmd.Env = append(cmd.Env, fmt.Sprintf("XDG_RUNTIME_DIR=/run/user/%d", os.Getuid()))
 	}

@@ -1,6 +1,7 @@
 package probes
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -79,10 +80,6 @@ func (h Health) LocalPort() int {
 	if ip := net.ParseIP(u.Hostname()); u.Hostname() != "localhost" && !ip.IsLoopback() && !ip.IsUnspecified() {
 		return 0
 	}
-	service := u.Port()
-	if service == "" {
-		service = u.Scheme
-	}
-	port, _ := net.LookupPort("tcp", service) // 0 if it is none
+	port, _ := net.LookupPort("tcp", cmp.Or(u.Port(), u.Scheme)) // 0 if it is none
 	return port
 }

@@ -35,7 +35,9 @@ func TestHealthTellsTheAnswersApart(t *testing.T) {
 }
 
 func TestLocalPort(t *testing.T) {
-	for url, want := range map[string]int{"http://127.0.0.1:18789/readyz": 18789, "http://localhost/": 80, "http://[::1]:81": 81, "http://example.test:81/": 0} {
+	for url, want := range map[string]int{
+		"http://127.0.0.1:18789/readyz": 18789, "http://localhost/": 80, "http://[::1]:81": 81, "http://example.test:81/": 0,
+	} {
 		if got := (probes.Health{URL: url}).LocalPort(); got != want {
 			t.Errorf("%s: got %d, want %d", url, got, want)
 		}

@@ -3,6 +3,7 @@ package probes
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -20,7 +21,7 @@ func (t *Throttling) Sample(ctx context.Context, pids []int) map[int][]record.Th
 	if len(pids) == 0 {
 		return nil
 	}
-	return attribute(pids, t.reader(ctx, pids))
+	return traceThrottles(pids, t.reader(ctx, pids))
 }
 
 // scheduling is how the kernel treats one process.
@@ -34,16 +35,11 @@ type scheduling struct {
 }
 
 func (s scheduling) has(reason record.ThrottleReason) bool {
-	for _, t := range s.throttles {
-		if t.Reason == reason {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.throttles, func(t record.Throttle) bool { return t.Reason == reason })
 }
 
-// attribute reads each process, and traces its inherited throttles to their source.
-func attribute(pids []int, read func(pid int) scheduling) map[int][]record.Throttle {
+// traceThrottles reads each process, and traces its inherited throttles to their source.
+func traceThrottles(pids []int, read func(pid int) scheduling) map[int][]record.Throttle {
 	seen := map[int]scheduling{}
 	get := func(pid int) scheduling {
 		if _, ok := seen[pid]; !ok {
@@ -53,22 +49,18 @@ func attribute(pids []int, read func(pid int) scheduling) map[int][]record.Throt
 	}
 	found := map[int][]record.Throttle{}
 	for _, pid := range pids {
-		var throttles []record.Throttle
 		for _, t := range get(pid).throttles {
 			if t.Source == "" {
-				t.Source = source(pid, t.Reason, get)
+				t.Source = throttleSource(pid, t.Reason, get)
 			}
-			throttles = append(throttles, t)
-		}
-		if throttles != nil {
-			found[pid] = throttles
+			found[pid] = append(found[pid], t)
 		}
 	}
 	return found
 }
 
-// source names the oldest ancestor of pid in an unbroken line that has the throttle.
-func source(pid int, reason record.ThrottleReason, get func(int) scheduling) string {
+// throttleSource names the oldest ancestor of pid in an unbroken line that has the throttle.
+func throttleSource(pid int, reason record.ThrottleReason, get func(int) scheduling) string {
 	for range 1000 { // a pid reused while we read could close a loop
 		parent := get(pid).parent
 		if parent == 0 || !get(parent).has(reason) {

@@ -11,14 +11,14 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// A quota bites when it has cut short at least this many of the periods in
+// A quota counts as a throttle when it has cut short at least this many of the periods in
 // which the cgroup ran, and this share of them.
 const (
-	bitingPeriods = 3
-	bitingPercent = 10
+	minThrottledPeriods = 3
+	minThrottledPercent = 10
 )
 
-// membership is where one process stands among the cgroups.
+// membership says which cgroups one process is in.
 type membership struct {
 	mount   string // of the hierarchy that has the CPU controller
 	group   string // within it
@@ -60,7 +60,8 @@ func (c cgroups) throttles(m membership) []record.Throttle {
 		if _, ok := c.found[dir]; !ok {
 			c.found[dir] = c.limits(dir, "cgroup "+group)
 		}
-		if all = append(all, c.found[dir]...); group == "/" {
+		all = append(all, c.found[dir]...)
+		if group == "/" {
 			break
 		}
 	}
@@ -69,26 +70,26 @@ func (c cgroups) throttles(m membership) []record.Throttle {
 
 func (c cgroups) limits(dir, source string) []record.Throttle {
 	var found []record.Throttle
-	if text(c.root, dir, "cpu.idle") == "1" {
+	if readText(c.root, dir, "cpu.idle") == "1" {
 		found = append(found, record.Throttle{Reason: record.ThrottleIdleCPU, Evidence: "an idle CPU weight", Source: source})
 	}
-	limit := text(c.root, dir, "cpu.max")
+	limit := readText(c.root, dir, "cpu.max")
 	if limit == "" {
-		limit = text(c.root, dir, "cpu.cfs_quota_us") + " " + text(c.root, dir, "cpu.cfs_period_us")
+		limit = readText(c.root, dir, "cpu.cfs_quota_us") + " " + readText(c.root, dir, "cpu.cfs_period_us")
 	}
 	var quota, period int
 	if _, err := fmt.Sscan(limit, &quota, &period); err != nil || quota <= 0 || period <= 0 {
 		return found
 	}
-	stat := text(c.root, dir, "cpu.stat")
+	stat := readText(c.root, dir, "cpu.stat")
 	var use quotaUse
-	use.periods, _ = strconv.Atoi(field(stat, "nr_periods "))
-	use.throttled, _ = strconv.Atoi(field(stat, "nr_throttled "))
+	use.periods, _ = strconv.Atoi(fieldValue(stat, "nr_periods "))
+	use.throttled, _ = strconv.Atoi(fieldValue(stat, "nr_throttled "))
 	c.now[dir] = use
 	if before := c.before[dir]; before.periods <= use.periods { // else the cgroup was made anew
 		use = quotaUse{use.periods - before.periods, use.throttled - before.throttled}
 	}
-	if use.throttled < bitingPeriods || use.throttled*100 < use.periods*bitingPercent {
+	if use.throttled < minThrottledPeriods || use.throttled*100 < use.periods*minThrottledPercent {
 		return found
 	}
 	percent := fmt.Sprintf("%d%%", max(1, quota*100/period))

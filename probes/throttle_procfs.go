@@ -12,27 +12,27 @@ import (
 
 // procfs reads Linux's scheduling of processes from /proc and /sys, for one sample.
 type procfs struct {
-	root      fs.FS
-	idleIO    func(pid int) bool
-	efficient []int // the efficiency cores; none where all cores are alike
-	cgroups   cgroups
+	root           fs.FS
+	idleIO         func(pid int) bool
+	efficiencyCPUs []int // none where all cores are alike
+	cgroups        cgroups
 }
 
 func newProcfs(root fs.FS, idleIO func(pid int) bool, t *Throttling) *procfs {
-	p := &procfs{root: root, idleIO: idleIO, efficient: efficiencyCores(root)}
+	p := &procfs{root: root, idleIO: idleIO, efficiencyCPUs: efficiencyCores(root)}
 	p.cgroups = cgroups{root: root, before: t.quotas, now: map[string]quotaUse{}, found: map[string][]record.Throttle{}}
 	t.quotas = p.cgroups.now
 	return p
 }
 
-// text returns a file's trimmed contents, or nothing if it cannot be read.
-func text(root fs.FS, name ...string) string {
+// readText returns a file's trimmed contents, or nothing if it cannot be read.
+func readText(root fs.FS, name ...string) string {
 	data, _ := fs.ReadFile(root, path.Join(name...))
 	return strings.TrimSpace(string(data))
 }
 
-// field returns what follows key on the line of text that starts with it.
-func field(text, key string) string {
+// fieldValue returns what follows key on the line of text that starts with it.
+func fieldValue(text, key string) string {
 	_, rest, _ := strings.Cut("\n"+text, "\n"+key)
 	value, _, _ := strings.Cut(rest, "\n")
 	return strings.TrimSpace(value)
@@ -41,7 +41,7 @@ func field(text, key string) string {
 // read describes the main thread of pid.
 func (p *procfs) read(pid int) scheduling {
 	dir := "proc/" + strconv.Itoa(pid)
-	stat := text(p.root, dir, "stat")
+	stat := readText(p.root, dir, "stat")
 	// The name may hold spaces and brackets, so fields are counted from the last bracket.
 	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	fields := strings.Fields(stat[end+1:])
@@ -60,13 +60,15 @@ func (p *procfs) read(pid int) scheduling {
 	if p.idleIO(pid) {
 		s.throttles = append(s.throttles, record.Throttle{Reason: record.ThrottleIdleIO, Evidence: "the idle I/O class"})
 	}
-	if len(p.efficient) > 0 {
-		list := field(text(p.root, dir, "status"), "Cpus_allowed_list:")
-		if cpus := cpuList(list); len(cpus) > 0 && !slices.ContainsFunc(cpus, func(cpu int) bool { return !slices.Contains(p.efficient, cpu) }) {
-			s.throttles = append(s.throttles, record.Throttle{Reason: record.ThrottleCores, Value: list, Evidence: "efficiency cores only (CPUs " + list + ")"})
+	if len(p.efficiencyCPUs) > 0 {
+		list := fieldValue(readText(p.root, dir, "status"), "Cpus_allowed_list:")
+		isFast := func(cpu int) bool { return !slices.Contains(p.efficiencyCPUs, cpu) }
+		if cpus := cpuList(list); len(cpus) > 0 && !slices.ContainsFunc(cpus, isFast) {
+			evidence := "efficiency cores only (CPUs " + list + ")"
+			s.throttles = append(s.throttles, record.Throttle{Reason: record.ThrottleCores, Value: list, Evidence: evidence})
 		}
 	}
-	member := parseMembership(text(p.root, dir, "cgroup"))
+	member := parseMembership(readText(p.root, dir, "cgroup"))
 	s.service = member.service
 	s.throttles = append(s.throttles, p.cgroups.throttles(member)...)
 	return s
@@ -74,17 +76,17 @@ func (p *procfs) read(pid int) scheduling {
 
 // efficiencyCores lists Intel's E-cores, or else the cores that are much weaker than the best.
 func efficiencyCores(root fs.FS) []int {
-	if atoms := cpuList(text(root, "sys/devices/cpu_atom/cpus")); len(atoms) > 0 {
-		if text(root, "sys/devices/cpu_core/cpus") == "" {
+	if atoms := cpuList(readText(root, "sys/devices/cpu_atom/cpus")); len(atoms) > 0 {
+		if readText(root, "sys/devices/cpu_core/cpus") == "" {
 			return nil // there is nothing faster to run on
 		}
 		return atoms
 	}
 	const dir = "sys/devices/system/cpu"
-	cpus := cpuList(text(root, dir, "online"))
+	cpus := cpuList(readText(root, dir, "online"))
 	capacity, best := map[int]int{}, 0
 	for _, cpu := range cpus {
-		capacity[cpu], _ = strconv.Atoi(text(root, dir, "cpu"+strconv.Itoa(cpu), "cpu_capacity"))
+		capacity[cpu], _ = strconv.Atoi(readText(root, dir, "cpu"+strconv.Itoa(cpu), "cpu_capacity"))
 		best = max(best, capacity[cpu])
 	}
 	// Favoured cores of one design differ by a few percent.

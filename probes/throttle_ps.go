@@ -14,8 +14,8 @@ import (
 const (
 	// backgroundPriority is the level to which macOS holds a background process.
 	backgroundPriority = 4
-	// secondLook is the pause before a low priority is read again: a busy process can dip for a moment.
-	secondLook = 200 * time.Millisecond
+	// recheckDelay is the pause before a low priority is read again: a busy process can dip for a moment.
+	recheckDelay = 200 * time.Millisecond
 )
 
 // readPS reads macOS's scheduling of processes. list returns the output of
@@ -23,7 +23,7 @@ const (
 func readPS(pids []int, list func() string) func(pid int) scheduling {
 	table := parsePS(list())
 	if slices.ContainsFunc(pids, func(pid int) bool { return table[pid].has(record.ThrottleBackground) }) {
-		time.Sleep(secondLook)
+		time.Sleep(recheckDelay)
 		again := parsePS(list())
 		for pid, s := range table {
 			s.throttles = slices.DeleteFunc(s.throttles, func(t record.Throttle) bool { return !again[pid].has(t.Reason) })
@@ -46,7 +46,8 @@ func parsePS(output string) map[int]scheduling {
 			s.service = "the launchd job"
 		}
 		if priority <= backgroundPriority {
-			s.throttles = append(s.throttles, record.Throttle{Reason: record.ThrottleBackground, Evidence: fmt.Sprintf("the background policy (priority %d)", priority)})
+			evidence := fmt.Sprintf("the background policy (priority %d)", priority)
+			s.throttles = append(s.throttles, record.Throttle{Reason: record.ThrottleBackground, Evidence: evidence})
 		}
 		if nice > 0 {
 			s.throttles = append(s.throttles, niceThrottle(strconv.Itoa(nice)))

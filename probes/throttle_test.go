@@ -15,7 +15,8 @@ type kernel map[string]string
 
 func (k kernel) process(pid, parent int, name string, nice int, cpus, cgroup string) {
 	dir := fmt.Sprint("proc/", pid)
-	k[dir+"/stat"] = fmt.Sprintf("%d (%s) S %d 1 1 0 -1 4194560 9 0 0 0 5 3 0 0 20 %d 7 0 900 1000 200 0 0 0 0 0 0 0 0 0 0 0 0 0 17 1 0 0 0 0 0\n", pid, name, parent, nice)
+	const stat = "%d (%s) S %d 1 1 0 -1 4194560 9 0 0 0 5 3 0 0 20 %d 7 0 900 1000 200 0 0 0 0 0 0 0 0 0 0 0 0 0 17 1 0 0 0 0 0\n"
+	k[dir+"/stat"] = fmt.Sprintf(stat, pid, name, parent, nice)
 	k[dir+"/status"] = "Name:\t" + name + "\nCpus_allowed:\tff\nCpus_allowed_list:\t" + cpus + "\n"
 	k[dir+"/cgroup"] = cgroup + "\n"
 }
@@ -25,10 +26,10 @@ func (k kernel) sample(t *Throttling, pid int) string {
 	for name, text := range k {
 		files[name] = &fstest.MapFile{Data: []byte(text)}
 	}
-	return spell(attribute([]int{pid}, newProcfs(files, func(int) bool { return false }, t).read)[pid])
+	return describeThrottles(traceThrottles([]int{pid}, newProcfs(files, func(int) bool { return false }, t).read)[pid])
 }
 
-func spell(throttles []record.Throttle) string {
+func describeThrottles(throttles []record.Throttle) string {
 	var words []string
 	for _, t := range throttles {
 		words = append(words, strings.TrimSpace(string(t.Reason)+" "+t.Value)+" from "+t.Source)
@@ -50,7 +51,9 @@ func TestAThrottleIsTracedToItsSource(t *testing.T) {
 	k.process(11, 10, "a) S 1 (b", 19, "0-7", "0::/app.slice/a.service")
 	k.process(20, 1, "bash", -5, "0-7", "0::/app.slice/b.service")
 	k.process(21, 20, "make", 1, "0-7", "0::/app.slice/b.service")
-	for pid, want := range map[int]string{11: "nice 19 from a.service, pid 10 (sh)", 20: "", 21: "nice 1 from pid 21 (make)", 99: ""} {
+	for pid, want := range map[int]string{
+		11: "nice 19 from a.service, pid 10 (sh)", 20: "", 21: "nice 1 from pid 21 (make)", 99: "",
+	} {
 		expectThrottles(t, k.sample(&Throttling{}, pid), want)
 	}
 }
@@ -84,22 +87,28 @@ func TestEfficiencyCores(t *testing.T) {
 	}
 }
 
-func TestAQuotaCountsOnlyWhileItBites(t *testing.T) {
+func TestAQuotaCountsOnlyWhileItThrottles(t *testing.T) {
 	for cgroup, k := range map[string]kernel{
-		"0::/slow.slice/a.service": {"sys/fs/cgroup/slow.slice/cpu.max": "20000 100000\n", "sys/fs/cgroup/slow.slice/a.service/cpu.max": "max 100000\n"},
+		"0::/slow.slice/a.service": {
+			"sys/fs/cgroup/slow.slice/cpu.max":           "20000 100000\n",
+			"sys/fs/cgroup/slow.slice/a.service/cpu.max": "max 100000\n",
+		},
 		"4:cpu,cpuacct:/slow.slice/a.service\n3:cpuset:/\n0::/other": {
-			"sys/fs/cgroup/cpu,cpuacct/slow.slice/cpu.cfs_quota_us": "20000\n", "sys/fs/cgroup/cpu,cpuacct/slow.slice/cpu.cfs_period_us": "100000\n",
-			"sys/fs/cgroup/cpu,cpuacct/slow.slice/a.service/cpu.cfs_quota_us": "-1\n", "sys/fs/cgroup/cpu,cpuacct/slow.slice/a.service/cpu.cfs_period_us": "100000\n",
+			"sys/fs/cgroup/cpu,cpuacct/slow.slice/cpu.cfs_quota_us":            "20000\n",
+			"sys/fs/cgroup/cpu,cpuacct/slow.slice/cpu.cfs_period_us":           "100000\n",
+			"sys/fs/cgroup/cpu,cpuacct/slow.slice/a.service/cpu.cfs_quota_us":  "-1\n",
+			"sys/fs/cgroup/cpu,cpuacct/slow.slice/a.service/cpu.cfs_period_us": "100000\n",
 		},
 	} {
 		k.process(5, 0, "node", 0, "0", cgroup)
 		var probe Throttling
 		for _, step := range []struct {
 			periods, throttled int
-			bites              bool
+			throttles          bool
 		}{{2, 2, false}, {1000, 20, false}, {1030, 50, true}, {1330, 51, false}, {10, 9, true}} {
-			k[parseMembership(cgroup).mount+"/slow.slice/cpu.stat"] = fmt.Sprintf("usage_usec 1\nnr_periods %d\nnr_throttled %d\n", step.periods, step.throttled)
-			expectThrottles(t, k.sample(&probe, 5), map[bool]string{true: "cpu_quota 20% from cgroup /slow.slice"}[step.bites])
+			stat := fmt.Sprintf("usage_usec 1\nnr_periods %d\nnr_throttled %d\n", step.periods, step.throttled)
+			k[parseMembership(cgroup).mount+"/slow.slice/cpu.stat"] = stat
+			expectThrottles(t, k.sample(&probe, 5), map[bool]string{true: "cpu_quota 20% from cgroup /slow.slice"}[step.throttles])
 		}
 	}
 }
@@ -116,13 +125,15 @@ func TestTheBackgroundPolicyMustShowTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		priority := 4
 		pids := []int{501, 600, 701, 702}
-		found := attribute(pids, readPS(pids, func() string {
+		found := traceThrottles(pids, readPS(pids, func() string {
 			defer func() { priority = 31 }()
 			return fmt.Sprintf(listing, priority)
 		}))
-		for pid, want := range map[int]string{501: "background_policy from the launchd job, pid 500 (node)", 600: "", 701: "", 702: "nice 10 from pid 702 (make)"} {
-			expectThrottles(t, spell(found[pid]), want)
+		for pid, want := range map[int]string{
+			501: "background_policy from the launchd job, pid 500 (node)", 600: "", 701: "", 702: "nice 10 from pid 702 (make)",
+		} {
+			expectThrottles(t, describeThrottles(found[pid]), want)
 		}
-		expectThrottles(t, spell(attribute(pids, readPS(pids, func() string { return "ps: illegal option" }))[501]), "")
+		expectThrottles(t, describeThrottles(traceThrottles(pids, readPS(pids, func() string { return "ps: illegal option" }))[501]), "")
 	})
 }

@@ -26,7 +26,7 @@ var (
 
 // checkCrontab checks each line of the owner's crontab, if there is one.
 func (e *exam) checkCrontab(ctx context.Context) {
-	table, err := e.Ask(ctx, "crontab", "-l")
+	table, err := e.Query(ctx, "crontab", "-l")
 	if err != nil {
 		return
 	}

@@ -36,7 +36,7 @@ func (e *exam) systemctl(ctx context.Context, system bool, args ...string) (stri
 	if system {
 		scope = "--system"
 	}
-	return e.Ask(ctx, append([]string{"systemctl", scope}, args...)...)
+	return e.Query(ctx, append([]string{"systemctl", scope}, args...)...)
 }
 
 func (e *exam) systemd(ctx context.Context, system bool) *systemd {
@@ -137,7 +137,7 @@ func (e *exam) checkJob(ctx context.Context, s *service) {
 	if s.system {
 		target = "system/" + p.Label
 	}
-	output, askErr := e.Ask(ctx, "launchctl", "print", target)
+	output, askErr := e.Query(ctx, "launchctl", "print", target)
 	job, err := unitfile.ParsePrint(output)
 	launchctl, domain := s.launchctl()
 	switch {

@@ -104,7 +104,7 @@ func (p policy) prefix() []string {
 func (e *exam) measure(ctx context.Context, subject string, p policy) {
 	var rates [2]float64
 	for i, argv := range [][]string{e.Spin, slices.Concat(p.prefix(), e.Spin)} {
-		output, err := e.Ask(ctx, argv...)
+		output, err := e.Query(ctx, argv...)
 		if err == nil {
 			_, err = fmt.Sscan(output, &rates[i])
 		}

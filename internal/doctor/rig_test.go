@@ -34,7 +34,7 @@ func newRig(t testing.TB, system string) *rig {
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	r.Root = root
-	r.Answer = func(argv []string) (string, error) {
+	r.FakeQuery = func(argv []string) (string, error) {
 		for start, answer := range r.answers {
 			if strings.HasPrefix(strings.Join(argv, " "), start) {
 				return answer, nil

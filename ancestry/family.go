@@ -15,15 +15,15 @@ import (
 // descendant of this process counts as a member. On Linux the wrapper adopts
 // orphans, so that even a daemonised member stays its descendant.
 type Family struct {
-	cmd        *exec.Cmd
-	group      int // 0 when the command shares our process group
-	members    *members
-	undertaker *undertaker
-	exited     chan struct{}
-	reaped     chan struct{} // closed once this family collects no more children
+	cmd     *exec.Cmd
+	group   int // 0 when the command shares our process group
+	members *members
+	cleanup *cleanupShell
+	exited  chan struct{}
+	reaped  chan struct{} // closed once this family collects no more children
 }
 
-// FamilyOptions says how a family is kept.
+// FamilyOptions are the options of StartFamily.
 type FamilyOptions struct {
 	// Lock, which may be nil, stays held until the family of a killed wrapper is gone.
 	Lock *Lock
@@ -38,7 +38,7 @@ type FamilyOptions struct {
 func StartFamily(cmd *exec.Cmd, options FamilyOptions) (*Family, error) {
 	adoptOrphans()
 	mark := rand.Text()
-	undertaker, err := startUndertaker(options, mark)
+	cleanup, err := startCleanupShell(options, mark)
 	if err != nil {
 		return nil, err
 	}
@@ -48,22 +48,22 @@ func StartFamily(cmd *exec.Cmd, options FamilyOptions) (*Family, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: options.OwnGroup}
 	if err := cmd.Start(); err != nil {
 		signal.Stop(childEnded)
-		undertaker.dismiss()
+		cleanup.cancel()
 		return nil, err
 	}
-	f := &Family{cmd: cmd, undertaker: undertaker, exited: make(chan struct{}), reaped: make(chan struct{})}
+	f := &Family{cmd: cmd, cleanup: cleanup, exited: make(chan struct{}), reaped: make(chan struct{})}
 	pid := cmd.Process.Pid
 	if options.OwnGroup {
 		f.group = pid
-		undertaker.guard(-pid)
+		cleanup.setTarget(-pid)
 	} else {
-		undertaker.guard(pid)
+		cleanup.setTarget(pid)
 	}
 	if options.Lock.held() && options.OwnGroup {
 		options.Lock.holder.Group = f.group
-		options.Lock.sign()
+		options.Lock.writeHolder()
 	}
-	f.members = newMembers(func(pid int) bool { return pid == os.Getpid() || inGroup(pid, f.group) }, undertaker.cmd.Process.Pid)
+	f.members = newMembers(func(pid int) bool { return pid == os.Getpid() || inGroup(pid, f.group) }, cleanup.cmd.Process.Pid)
 	go func() {
 		_ = cmd.Wait() // the outcome is in cmd.ProcessState
 		close(f.exited)
@@ -85,7 +85,7 @@ func (f *Family) reap(childEnded chan os.Signal, command int) {
 			}
 		case <-soon:
 			soon = nil
-			reapOrphans(command, f.undertaker.cmd.Process.Pid)
+			reapOrphans(command, f.cleanup.cmd.Process.Pid)
 		case <-f.exited:
 			return
 		}
@@ -110,7 +110,7 @@ func (f *Family) Signal(sig syscall.Signal) {
 
 // SignalAll sends sig to every member, whatever its process group.
 func (f *Family) SignalAll(sig syscall.Signal) {
-	if f.members.gather() != nil {
+	if f.members.refresh() != nil {
 		f.Signal(sig)
 		return
 	}
@@ -132,7 +132,7 @@ func (f *Family) End(grace time.Duration) error {
 // Close lets go of the family, and leaves alone any member that still runs.
 // It returns the command's exit code as a shell would give it.
 func (f *Family) Close() (exitCode int, err error) {
-	f.undertaker.dismiss()
+	f.cleanup.cancel()
 	select {
 	case <-f.exited:
 		<-f.reaped

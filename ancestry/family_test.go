@@ -44,7 +44,7 @@ func TestKilledWrapperTakesItsWholeFamilyBeforeTheLockIsFree(t *testing.T) {
 			wrapper, out := start(t, self(), "hold", dir, "sh", "-c", script)
 			member := must(Identify(readPID(out)))
 			defer func() { _ = Signal(member, syscall.SIGKILL) }()
-			waitFor(t, "the command to be in the undertaker's care", func() bool { return must(Holders(dir))[0].Group != 0 })
+			waitFor(t, "the command to be known to the cleanup shell", func() bool { return must(Holders(dir))[0].Group != 0 })
 			if err := Signal(wrapper, syscall.SIGKILL); err != nil {
 				t.Fatal(err)
 			}
@@ -71,12 +71,16 @@ func TestDaemonisedDescendantIsAdmittedAndReaped(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux lets a wrapper adopt orphans")
 	}
+	if _, err := exec.LookPath("setsid"); err != nil && testing.Short() {
+		t.Skip("it takes setsid")
+	}
 	dir := t.TempDir()
 	if err := syscall.Mkfifo(dir+"/go", 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, out := start(t, self(), "hold", dir, "sh", "-c",
-		`(env -i setsid /bin/sh -c 'read _ <"$1/go"; "$0" guard "$1"; echo $?' "$0" "$1" & echo $!); echo >"$1/go"; exec sleep 600`, self(), dir)
+	const script = `(env -i setsid /bin/sh -c 'read _ <"$1/go"; "$0" guard "$1"; echo $?' "$0" "$1" & echo $!); ` +
+		`echo >"$1/go"; exec sleep 600`
+	_, out := start(t, self(), "hold", dir, "sh", "-c", script, self(), dir)
 	orphan := readPID(out)
 	if got := must(out.ReadString('\n')); got != "0\n" {
 		t.Errorf("guard said %q", got)

@@ -22,8 +22,8 @@ import (
 // while the kernel lock is free. Lock files are never deleted: a new file would admit a second holder.
 const (
 	lockSuffix = ".lock"
-	// signingTime is how long a locked file may go without naming a live holder.
-	signingTime   = 3 * time.Second
+	// holderWait is how long a locked file may go without naming a live holder.
+	holderWait    = 3 * time.Second
 	maxHolderSize = 16 << 10
 )
 
@@ -43,8 +43,8 @@ type Holder struct {
 // HeldError is the refusal of a lock that someone else holds.
 type HeldError struct {
 	Holder Holder
-	// Doubt is why it is unknown whether the holder is an ancestor. It is nil when it surely is not.
-	Doubt error
+	// AncestryErr is why it is unknown whether the holder is an ancestor. It is nil when it surely is not.
+	AncestryErr error
 }
 
 func (e *HeldError) Error() string {
@@ -52,8 +52,8 @@ func (e *HeldError) Error() string {
 	if h := e.Holder; h.Process.PID != 0 {
 		text += fmt.Sprintf(" by %s (pid %d) for %s", h.Purpose, h.Process.PID, time.Since(h.Since).Round(time.Second))
 	}
-	if e.Doubt != nil {
-		text += fmt.Sprintf(", and its ancestry cannot be read: %v", e.Doubt)
+	if e.AncestryErr != nil {
+		text += fmt.Sprintf(", and its ancestry cannot be read: %v", e.AncestryErr)
 	}
 	return text
 }
@@ -65,7 +65,7 @@ type Lock struct {
 }
 
 // Acquire takes the named lock in dir without waiting for it, and returns a
-// *HeldError if a stranger has it. A descendant of the holder shares the holder's lock.
+// *HeldError if an unrelated process has it. A descendant of the holder shares the holder's lock.
 func Acquire(dir, name, purpose string, limit time.Duration) (*Lock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot take lock %q: %w", name, err)
@@ -74,11 +74,11 @@ func Acquire(dir, name, purpose string, limit time.Duration) (*Lock, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot take lock %q: %w", name, err)
 	}
-	holder, held, err := contend(file, name, syscall.LOCK_EX)
+	holder, held, err := tryLock(file, name, syscall.LOCK_EX)
 	if err != nil || held {
 		file.Close()
 		if err == nil {
-			err = admit(os.Getpid(), holder)
+			err = admit(holder)
 		}
 		if err != nil {
 			return nil, err
@@ -86,15 +86,16 @@ func Acquire(dir, name, purpose string, limit time.Duration) (*Lock, error) {
 		return &Lock{}, nil
 	}
 	l := &Lock{file: file, holder: Holder{Lock: name, Purpose: purpose, Since: time.Now(), Limit: limit}}
-	// On a full disk the lock goes unsigned. It still keeps others out, and they are told that the holder is unknown.
-	if l.holder.Process, err = Identify(os.Getpid()); err == nil {
+	// On a full disk the holder goes unrecorded. The lock still keeps others out, and they are told that the holder is unknown.
+	l.holder.Process, err = Identify(os.Getpid())
+	if err == nil {
 		_ = file.Truncate(0)
-		l.sign()
+		l.writeHolder()
 	}
 	return l, nil
 }
 
-func (l *Lock) sign() {
+func (l *Lock) writeHolder() {
 	text, _ := json.Marshal(l.holder)
 	_, _ = l.file.WriteAt(append(text, '\n'), 0)
 }
@@ -114,11 +115,11 @@ func (l *Lock) Release() {
 // Guard returns nil if the named lock is free or held by an ancestor of this
 // process, and a *HeldError if not.
 func Guard(dir, name string) error {
-	holder, held, err := inspect(lockPath(dir, name), name)
+	holder, held, err := readLock(lockPath(dir, name), name)
 	if err != nil || !held {
 		return err
 	}
-	return admit(os.Getpid(), holder)
+	return admit(holder)
 }
 
 // Holders lists the locks in dir that are held now, newest first. A holder
@@ -134,7 +135,7 @@ func Holders(dir string) ([]Holder, error) {
 		if info, err := f.Info(); !isLock || err != nil || info.Size() == 0 {
 			continue
 		}
-		holder, held, err := inspect(filepath.Join(dir, f.Name()), name)
+		holder, held, err := readLock(filepath.Join(dir, f.Name()), name)
 		if err != nil && !held {
 			return nil, err
 		}
@@ -148,7 +149,7 @@ func Holders(dir string) ([]Holder, error) {
 
 func lockPath(dir, name string) string { return filepath.Join(dir, filename.For(name)+lockSuffix) }
 
-func inspect(path, name string) (holder Holder, held bool, err error) {
+func readLock(path, name string) (holder Holder, held bool, err error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Holder{}, false, nil
@@ -157,13 +158,13 @@ func inspect(path, name string) (holder Holder, held bool, err error) {
 		return Holder{}, false, fmt.Errorf("cannot read lock %q: %w", name, err)
 	}
 	defer file.Close()
-	return contend(file, name, syscall.LOCK_SH)
+	return tryLock(file, name, syscall.LOCK_SH)
 }
 
-// contend locks file, or says who has. A locked file that names no live holder
-// is being signed, released or merely looked at, so it is tried again.
-func contend(file *os.File, name string, mode int) (holder Holder, held bool, err error) {
-	for deadline := time.Now().Add(signingTime); ; time.Sleep(2 * time.Millisecond) {
+// tryLock locks file, or returns who holds it. A locked file that names no live holder
+// is about to be written, or is being released or read, so it is tried again.
+func tryLock(file *os.File, name string, mode int) (holder Holder, held bool, err error) {
+	for deadline := time.Now().Add(holderWait); ; time.Sleep(2 * time.Millisecond) {
 		late := time.Now().After(deadline)
 		err := syscall.Flock(int(file.Fd()), mode|syscall.LOCK_NB)
 		if err == nil {
@@ -172,30 +173,28 @@ func contend(file *os.File, name string, mode int) (holder Holder, held bool, er
 		if !errors.Is(err, syscall.EWOULDBLOCK) {
 			return Holder{}, false, fmt.Errorf("cannot lock %s: %w", file.Name(), err)
 		}
-		var signed Holder
-		if json.NewDecoder(io.NewSectionReader(file, 0, maxHolderSize)).Decode(&signed) == nil {
-			if alive, err := Alive(signed.Process); alive {
-				return signed, true, nil
+		var recorded Holder
+		if json.NewDecoder(io.NewSectionReader(file, 0, maxHolderSize)).Decode(&recorded) == nil {
+			if alive, err := Alive(recorded.Process); alive {
+				return recorded, true, nil
 			} else if err != nil {
-				return signed, true, &HeldError{Holder: signed, Doubt: err}
+				return recorded, true, &HeldError{Holder: recorded, AncestryErr: err}
 			}
 		}
 		if late {
 			unknown := Holder{Lock: name}
-			return unknown, true, &HeldError{Holder: unknown, Doubt: fmt.Errorf("%s names no process that is visible from here", file.Name())}
+			why := fmt.Errorf("%s names no process that is visible from here", file.Name())
+			return unknown, true, &HeldError{Holder: unknown, AncestryErr: why}
 		}
 	}
 }
 
-// admit returns nil if pid descends from the holder, and a *HeldError if not, or if that is unknown.
-func admit(pid int, holder Holder) error {
-	descends, err := Descends(pid, holder.Process)
-	if descends {
-		return nil
-	}
+// admit returns nil if this process descends from the holder, and a *HeldError if not, or if that is unknown.
+func admit(holder Holder) error {
+	descends, err := Descends(os.Getpid(), holder.Process)
 	// An orphan has lost its line of parents, but not its process group.
-	if inGroup(pid, holder.Group) {
+	if descends || inGroup(os.Getpid(), holder.Group) {
 		return nil
 	}
-	return &HeldError{Holder: holder, Doubt: err}
+	return &HeldError{Holder: holder, AncestryErr: err}
 }

@@ -1,7 +1,6 @@
 package ancestry
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,85 +12,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawsup/clawsup/internal/isolate"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// TestMain lets the test binary play a wrapper: "hold DIR CMD…", "end DIR CMD…", "signal DIR CMD…",
-// "guard DIR", "pidfile FILE" or "race DIR".
-func TestMain(m *testing.M) {
-	if len(os.Args) < 3 || strings.HasPrefix(os.Args[1], "-") {
-		isolate.Run(m.Run)
-		return
-	}
-	if err := play(os.Args[1], os.Args[2], os.Args[3:]); err != nil {
-		fmt.Println(err)
-		os.Exit(75)
-	}
-}
-
-func play(role, path string, argv []string) error {
-	switch role {
-	case KillCommand:
-		return KillFamily(must(strconv.Atoi(path)), argv[0])
-	case "guard":
-		return Guard(path, "agent")
-	case "pidfile":
-		return GuardPIDFile(path, 0)
-	case "race":
-		return race(path)
-	}
-	lock, err := Acquire(path, "agent", "the holder", 0)
-	if err != nil {
-		return err
-	}
-	defer lock.Release()
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
-	family := must(StartFamily(cmd, FamilyOptions{Lock: lock, OwnGroup: true, Killer: self()}))
-	for _, err := os.Stat(path + "/end"); role != "hold" && err != nil; _, err = os.Stat(path + "/end") {
-		time.Sleep(5 * time.Millisecond)
-	}
-	switch role {
-	case "end":
-		err = family.End(200 * time.Millisecond)
-	case "signal":
-		family.Signal(syscall.SIGTERM)
-	}
-	<-family.Exited()
-	if code := must(family.Close()); code != 0 && role != "end" {
-		return fmt.Errorf("exit %d", code)
-	}
-	return err
-}
-
-// race enters the lock three times, and fails if anyone else is inside.
-func race(dir string) error {
-	for entered := 0; entered < 3; {
-		lock, err := Acquire(dir, "agent", "a racer", 0)
-		if _, held := errors.AsType[*HeldError](err); held {
-			time.Sleep(5 * time.Millisecond)
-			continue
-		}
-		if err := errors.Join(err, os.Mkdir(dir+"/inside", 0o700)); err != nil {
-			return err
-		}
-		time.Sleep(time.Millisecond)
-		if err := os.Remove(dir + "/inside"); err != nil {
-			return err
-		}
-		lock.Release()
-		entered++
-	}
-	return nil
-}
-
-func self() string { return must(os.Executable()) }
-
-func TestFiftyRacersNeverShareALock(t *testing.T) {
+func TestRacersNeverShareALock(t *testing.T) {
 	dir := t.TempDir()
 	var racers sync.WaitGroup
-	for range 50 {
+	count := 50
+	if testing.Short() {
+		count = 8
+	}
+	for range count {
 		racers.Go(func() {
 			if out, err := exec.Command(self(), "race", dir).CombinedOutput(); err != nil {
 				t.Errorf("%v: %s", err, out)
@@ -108,10 +39,11 @@ func TestStrangerIsRefusedUntilTheHolderIsKilled(t *testing.T) {
 	}
 	wrapper, out := start(t, self(), "hold", dir, "sh", "-c", "sleep 600 & echo $!; wait")
 	grandchild := must(Identify(readPID(out)))
-	waitFor(t, "the command to be in the undertaker's care", func() bool { return must(Holders(dir))[0].Group != 0 })
+	waitFor(t, "the command to be known to the cleanup shell", func() bool { return must(Holders(dir))[0].Group != 0 })
 	_, acquireErr := Acquire(dir, "agent", "a stranger", 0)
 	for _, err := range []error{Guard(dir, "agent"), acquireErr} {
-		if want := fmt.Sprintf(`lock "agent" is held by the holder (pid %d) for `, wrapper.PID); err == nil || !strings.HasPrefix(err.Error(), want) {
+		want := fmt.Sprintf(`lock "agent" is held by the holder (pid %d) for `, wrapper.PID)
+		if err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s…", err, want)
 		}
 	}
@@ -130,7 +62,8 @@ func TestDescendantsAreAdmitted(t *testing.T) {
 	for name, script := range map[string]string{
 		"grandchild with no environment": `env -i /bin/sh -c '/bin/sh -c "$0 guard $1; exit \$?"; exit $?' "$0" "$1"`,
 		"taking the same lock":           `"$0" hold "$1" "$0" guard "$1"`,
-		"orphan":                         `mkfifo "$1/go"; ( (read _ <"$1/go"; "$0" guard "$1"; echo $? >"$1/go") & ); echo >"$1/go"; read code <"$1/go"; exit $code`,
+		"orphan": `mkfifo "$1/go"; ( (read _ <"$1/go"; "$0" guard "$1"; echo $? >"$1/go") & ); ` +
+			`echo >"$1/go"; read code <"$1/go"; exit $code`,
 	} {
 		dir := t.TempDir()
 		if out, err := exec.Command(self(), "hold", dir, "sh", "-c", script, self(), dir).CombinedOutput(); err != nil {
@@ -141,7 +74,8 @@ func TestDescendantsAreAdmitted(t *testing.T) {
 
 func TestLeftoverTextHoldsNothing(t *testing.T) {
 	stranger, _ := start(t, "sleep", "600")
-	for _, text := range []string{"\x00\x00{", fmt.Sprintf(`{"lock":"agent","process":{"pid":%d,"boot_id":%q,"start_ticks":%d}}`, stranger.PID, stranger.BootID, stranger.StartTicks)} {
+	const holder = `{"lock":"agent","process":{"pid":%d,"boot_id":%q,"start_ticks":%d}}`
+	for _, text := range []string{"\x00\x00{", fmt.Sprintf(holder, stranger.PID, stranger.BootID, stranger.StartTicks)} {
 		dir := t.TempDir()
 		write(t, lockPath(dir, "agent"), text)
 		if err := Guard(dir, "agent"); err != nil || len(must(Holders(dir))) != 0 {
@@ -152,6 +86,9 @@ func TestLeftoverTextHoldsNothing(t *testing.T) {
 }
 
 func TestUnknownHolderIsRefusedWithTheReason(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits three seconds for the holder to be named")
+	}
 	t.Parallel()
 	dir := t.TempDir()
 	lock := must(Acquire(dir, "agent", "a process in another container", 0))
@@ -218,7 +155,8 @@ func TestPIDFile(t *testing.T) {
 	if err := GuardPIDFile(path, 0); err != nil {
 		t.Errorf("no file: %v", err)
 	}
-	if out, err := exec.Command("sh", "-c", `echo $$ >"$1"; sh -c '"$0" pidfile "$1"; exit $?' "$0" "$1"; exit $?`, self(), path).CombinedOutput(); err != nil {
+	const script = `echo $$ >"$1"; sh -c '"$0" pidfile "$1"; exit $?' "$0" "$1"; exit $?`
+	if out, err := exec.Command("sh", "-c", script, self(), path).CombinedOutput(); err != nil {
 		t.Errorf("grandchild: %v: %s", err, out)
 	}
 }

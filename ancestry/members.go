@@ -14,33 +14,34 @@ import (
 // them matters on macOS, where a member leaves the tree when its parent ends.
 type members struct {
 	// isRoot says whether a process, and so all below it, belongs to the family.
-	isRoot func(pid int) bool
-	spared []int
-	asked  map[record.Process]bool // true once it has had SIGTERM
+	isRoot   func(pid int) bool
+	excluded []int
+	// known has each member, with whether it has had SIGTERM.
+	known map[record.Process]bool
 }
 
-func newMembers(isRoot func(pid int) bool, spared ...int) *members {
-	return &members{isRoot: isRoot, spared: append(spared, os.Getpid()), asked: map[record.Process]bool{}}
+func newMembers(isRoot func(pid int) bool, excluded ...int) *members {
+	return &members{isRoot: isRoot, excluded: append(excluded, os.Getpid()), known: map[record.Process]bool{}}
 }
 
-// gather drops the members that have ended, and adds new ones.
-func (m *members) gather() error {
+// refresh drops the members that have ended, and adds new ones.
+func (m *members) refresh() error {
 	table, err := Snapshot()
 	if err != nil {
 		return err
 	}
-	for p := range m.asked {
+	for p := range m.known {
 		if !table.entries[p.PID].Is(p) {
-			delete(m.asked, p)
+			delete(m.known, p)
 		}
 	}
 	for pid, e := range table.entries {
-		if _, known := m.asked[e.Process]; !known && !m.isRoot(pid) {
+		if _, known := m.known[e.Process]; !known && !m.isRoot(pid) {
 			continue
 		}
 		for _, n := range table.Tree(pid) {
-			if _, known := m.asked[n.Process]; !known && !slices.Contains(m.spared, n.Process.PID) {
-				m.asked[n.Process] = false
+			if _, known := m.known[n.Process]; !known && !slices.Contains(m.excluded, n.Process.PID) {
+				m.known[n.Process] = false
 			}
 		}
 	}
@@ -49,9 +50,9 @@ func (m *members) gather() error {
 
 // signal sends sig to each member that is known.
 func (m *members) signal(sig syscall.Signal) {
-	for p := range m.asked {
+	for p := range m.known {
 		_ = Signal(p, sig)
-		m.asked[p] = m.asked[p] || sig == syscall.SIGTERM
+		m.known[p] = m.known[p] || sig == syscall.SIGTERM
 	}
 }
 
@@ -59,20 +60,20 @@ func (m *members) signal(sig syscall.Signal) {
 func (m *members) end(grace time.Duration) error {
 	const killTime = 5 * time.Second
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		if err := m.gather(); err != nil || len(m.asked) == 0 {
+		if err := m.refresh(); err != nil || len(m.known) == 0 {
 			return err
 		}
 		waited := time.Since(began)
 		if waited > grace+killTime {
-			return fmt.Errorf("%d of its processes could not be ended", len(m.asked))
+			return fmt.Errorf("%d of its processes could not be ended", len(m.known))
 		}
-		for p, asked := range m.asked {
+		for p, terminated := range m.known {
 			if waited >= grace {
 				_ = Signal(p, syscall.SIGKILL)
-			} else if !asked {
+			} else if !terminated {
 				_ = Signal(p, syscall.SIGTERM)
 				_ = Signal(p, syscall.SIGCONT)
-				m.asked[p] = true
+				m.known[p] = true
 			}
 		}
 	}

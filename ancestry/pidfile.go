@@ -15,8 +15,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// stampSlack allows for file systems that keep times in whole seconds.
-const stampSlack = time.Second
+// modTimeSlack allows for file systems that keep times in whole seconds.
+const modTimeSlack = time.Second
 
 // GuardPIDFile is Guard for a script that keeps its own pid file. The file
 // holds nothing when it is missing or empty, when its process has ended, when
@@ -49,8 +49,8 @@ func GuardPIDFile(path string, maxAge time.Duration) error {
 	case errors.Is(err, ErrGone):
 		return nil
 	case err != nil:
-		return &HeldError{Holder: holder, Doubt: err}
-	case started.After(stat.ModTime().Add(stampSlack)):
+		return &HeldError{Holder: holder, AncestryErr: err}
+	case started.After(stat.ModTime().Add(modTimeSlack)):
 		return nil // the pid has been reused
 	}
 	holder.Process = p
@@ -59,7 +59,7 @@ func GuardPIDFile(path string, maxAge time.Duration) error {
 	if session, err := unix.Getsid(pid); err == nil && session == pid {
 		holder.Group = pid
 	}
-	err = admit(os.Getpid(), holder)
+	err = admit(holder)
 	if held, ok := errors.AsType[*HeldError](err); ok {
 		if info, err := Describe(pid); err == nil && info.Name != "" {
 			held.Holder.Purpose = info.Name

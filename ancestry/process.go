@@ -4,6 +4,7 @@
 package ancestry
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -25,7 +26,7 @@ type entry struct {
 	zombie bool
 }
 
-// lookup reads pid's row, even that of a zombie.
+// lookup reads pid's row, even that of a zombie. With an error, the row is zero.
 func lookup(pid int) (entry, error) {
 	if pid <= 0 || pid > math.MaxInt32 {
 		return entry{}, ErrGone
@@ -44,13 +45,10 @@ func lookup(pid int) (entry, error) {
 // Identify returns the identity of the live process that has this pid now.
 func Identify(pid int) (record.Process, error) {
 	e, err := lookup(pid)
-	if err != nil {
-		return record.Process{}, err
-	}
 	if e.zombie {
 		return record.Process{}, ErrGone
 	}
-	return e.Process, nil
+	return e.Process, err
 }
 
 // Alive reports whether p is still running. With an error, that is unknown.
@@ -62,8 +60,8 @@ func Alive(p record.Process) (bool, error) {
 	return p.Is(now), err
 }
 
-// mustBeAlive returns ErrGone unless p is still running.
-func mustBeAlive(p record.Process) error {
+// requireAlive returns ErrGone unless p is still running.
+func requireAlive(p record.Process) error {
 	alive, err := Alive(p)
 	if err == nil && !alive {
 		return ErrGone
@@ -79,7 +77,7 @@ func Signal(p record.Process, sig syscall.Signal) error {
 		return fmt.Errorf("cannot open process %d: %w", p.PID, err)
 	}
 	defer func() { _ = handle.Release() }()
-	if err := mustBeAlive(p); err != nil {
+	if err := requireAlive(p); err != nil {
 		return err
 	}
 	switch err := handle.Signal(sig); {
@@ -128,4 +126,20 @@ func Descends(pid int, root record.Process) (bool, error) {
 		e = parent
 	}
 	return true, nil
+}
+
+// AwaitExit returns nil once p, which need not be our child, has ended. Otherwise it returns when ctx does.
+func AwaitExit(ctx context.Context, p record.Process) error {
+	for ctx.Err() == nil {
+		if alive, err := Alive(p); err == nil && !alive {
+			return nil
+		}
+		// An old kernel cannot tell us, and a dying process can look alive for a moment longer.
+		pause := time.Millisecond
+		if sleepUntilExit(ctx, p.PID) != nil {
+			pause = 50 * time.Millisecond
+		}
+		time.Sleep(pause)
+	}
+	return ctx.Err()
 }

@@ -1,12 +1,17 @@
 package ancestry
 
 import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
 // stateZombie is SZOMB of <sys/proc.h>.
@@ -45,3 +50,38 @@ func peerOf(fd int) (pid, uid int, err error) {
 
 // SameService is always false on macOS, which has no cgroups.
 func SameService(int, record.Process) bool { return false }
+
+// sleepUntilExit blocks until pid ends, but for a second at most, so that its caller can check the context.
+func sleepUntilExit(_ context.Context, pid int) error {
+	queue, err := unix.Kqueue()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(queue)
+	exit := []unix.Kevent_t{{Ident: uint64(pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD, Fflags: unix.NOTE_EXIT}}
+	if _, err := unix.Kevent(queue, exit, nil, nil); err != nil {
+		return err
+	}
+	timeout := unix.NsecToTimespec(int64(time.Second))
+	_, err = unix.Kevent(queue, nil, exit, &timeout)
+	return err
+}
+
+// Commands returns the command line of each process in t that is this user's,
+// split at spaces. Command lines can hold secrets.
+func (t *Table) Commands() (map[int][]string, error) {
+	ps := subprocess.Command{Argv: []string{"/bin/ps", "-xww", "-o", "pid=,command="}, Timeout: 10 * time.Second}
+	output, err := ps.Run(context.Background())
+	if err != nil {
+		return nil, fmt.Errorf("cannot list command lines: %w", err)
+	}
+	commands := map[int][]string{}
+	for line := range strings.Lines(output.Stdout) {
+		if words := strings.Fields(line); len(words) > 1 {
+			if pid, _ := strconv.Atoi(words[0]); t.entries[pid].PID != 0 {
+				commands[pid] = words[1:]
+			}
+		}
+	}
+	return commands, nil
+}

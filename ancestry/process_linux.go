@@ -2,11 +2,13 @@ package ancestry
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -66,4 +68,40 @@ func peerOf(fd int) (pid, uid int, err error) {
 		return 0, 0, err
 	}
 	return int(cred.Pid), int(cred.Uid), nil
+}
+
+// sleepUntilExit blocks until pid ends or ctx does. It may also return early.
+func sleepUntilExit(ctx context.Context, pid int) error {
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), "pidfd")
+	defer file.Close()
+	defer context.AfterFunc(ctx, func() { file.Close() })()
+	conn, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return conn.Read(func(fd uintptr) bool {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		return ready != 0 || err != nil
+	})
+}
+
+// Commands returns the command line of each process in t that is this user's.
+// Command lines can hold secrets.
+func (t *Table) Commands() (map[int][]string, error) {
+	commands := map[int][]string{}
+	uid := os.Getuid()
+	for pid := range t.entries {
+		var dir syscall.Stat_t
+		if syscall.Stat(procPath(pid, ""), &dir) != nil || int(dir.Uid) != uid {
+			continue
+		}
+		if line, _ := os.ReadFile(procPath(pid, "cmdline")); len(line) > 0 {
+			commands[pid] = strings.Split(strings.TrimRight(string(line), "\x00"), "\x00")
+		}
+	}
+	return commands, nil
 }

@@ -85,7 +85,10 @@ func TestAnOddNameDoesNotShiftTheFields(t *testing.T) {
 	p, out := start(t, odd, "-c", "echo $$; sleep 600; :")
 	readPID(out)
 	info := must(Describe(p.PID))
-	if info.Parent != os.Getpid() || info.RSS == 0 || info.Name == "" || info.State == "" || !strings.Contains(strings.Join(info.Command, " "), "sleep 600") {
+	if parent := must(lookup(p.PID)).parent; parent != os.Getpid() {
+		t.Errorf("its parent is %d", parent)
+	}
+	if info.RSS == 0 || info.Name == "" || info.State == "" || !strings.Contains(strings.Join(info.Command, " "), "sleep 600") {
 		t.Errorf("got %+v", info)
 	}
 	if info.StartedAt.Before(before.Add(-time.Second)) || info.StartedAt.After(time.Now()) {

@@ -22,7 +22,6 @@ type Table struct {
 // Node is a process's place in a tree.
 type Node struct {
 	Process record.Process
-	Parent  int // the parent's pid
 	Depth   int // 0 for the root
 }
 
@@ -55,7 +54,7 @@ func (t *Table) Tree(pid int) []Node {
 	var nodes []Node
 	var visit func(e entry, depth int)
 	visit = func(e entry, depth int) {
-		nodes = append(nodes, Node{Process: e.Process, Parent: e.parent, Depth: depth})
+		nodes = append(nodes, Node{Process: e.Process, Depth: depth})
 		for _, child := range t.children[e.PID] {
 			if child != pid { // a pid reused during the snapshot could close a loop
 				visit(t.entries[child], depth+1)
@@ -71,7 +70,6 @@ func (t *Table) Tree(pid int) []Node {
 // Info describes a process. A detail that we may not read is left zero.
 type Info struct {
 	Process record.Process
-	Parent  int
 	Name    string
 	// Command is the command line. It can hold secrets: mask it before showing it.
 	Command   []string
@@ -87,7 +85,7 @@ func Describe(pid int) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	info := Info{Process: e.Process, Parent: e.parent}
+	info := Info{Process: e.Process}
 	if info.StartedAt, err = StartedAt(e.Process); err != nil {
 		return Info{}, err
 	}
@@ -109,8 +107,19 @@ func Describe(pid int) (Info, error) {
 	if states, err := p.Status(); err == nil {
 		info.State = strings.Join(states, ",")
 	}
-	if err := mustBeAlive(e.Process); errors.Is(err, ErrGone) {
+	if err := requireAlive(e.Process); errors.Is(err, ErrGone) {
 		return Info{}, err
 	}
 	return info, nil
+}
+
+// Environ returns the environment that a process was started with. It can hold
+// secrets. It is nil when we may not read it, and always on macOS.
+func Environ(pid int) []string {
+	env, err := (&process.Process{Pid: int32(pid)}).Environ()
+	env = slices.DeleteFunc(env, func(entry string) bool { return entry == "" })
+	if err != nil || len(env) == 0 {
+		return nil
+	}
+	return env
 }

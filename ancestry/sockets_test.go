@@ -52,11 +52,11 @@ func TestPeerUserIsKnownOnlyWhileItHoldsItsSocket(t *testing.T) {
 				t.Errorf("while open: got %d and %v", uid, err)
 			}
 			elsewhere := netip.AddrPortFrom(netip.MustParseAddr("192.0.2.7"), client.Port())
-			if uid, err := PeerUser(t.Context(), elsewhere, server); !errors.Is(err, ErrNoPeer) {
+			if uid, err := PeerUser(t.Context(), elsewhere, server); !errors.Is(err, errNoPeer) {
 				t.Errorf("the same port on another machine: got %d and %v", uid, err)
 			}
 			syscall.Close(fd)
-			if uid, err := PeerUser(t.Context(), client, server); !errors.Is(err, ErrNoPeer) {
+			if uid, err := PeerUser(t.Context(), client, server); !errors.Is(err, errNoPeer) {
 				t.Errorf("once closed: got %d and %v", uid, err)
 			}
 		})
@@ -75,7 +75,7 @@ func TestUserInLsof(t *testing.T) {
 	} {
 		client := netip.MustParseAddrPort(from)
 		uid, err := userInLsof(output, newSocketEnds(client, netip.AddrPortFrom(client.Addr(), 9789)))
-		if errors.Is(err, ErrNoPeer) {
+		if errors.Is(err, errNoPeer) {
 			uid = nobody
 		}
 		if uid != want {

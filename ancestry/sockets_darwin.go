@@ -2,14 +2,18 @@ package ancestry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"net/netip"
+	"os/exec"
 	"strconv"
 	"time"
 
 	psnet "github.com/shirou/gopsutil/v3/net"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
 const lsofTimeout = 10 * time.Second
@@ -21,8 +25,8 @@ func Listener(port int) (record.Process, error) {
 	if err != nil {
 		return record.Process{}, err
 	}
-	if owner, ok := oldest(owners); ok {
-		return owner.Process, nil
+	if owner := oldest(owners); owner.PID != 0 {
+		return owner, nil
 	}
 	// lsof leaves out other users' sockets, so only a connection tells hidden from absent.
 	conn, err := net.DialTimeout("tcp", net.JoinHostPort("localhost", strconv.Itoa(port)), time.Second)
@@ -30,7 +34,7 @@ func Listener(port int) (record.Process, error) {
 		return record.Process{}, ErrNoListener
 	}
 	conn.Close()
-	return record.Process{}, ErrHidden
+	return record.Process{}, errHidden
 }
 
 // Listens reports whether p is alive and listens on the port.
@@ -59,4 +63,16 @@ func listeners(pid, port int) ([]int, error) {
 		}
 	}
 	return pids, nil
+}
+
+// PeerUser returns the account whose socket at client is connected to server on this machine.
+// Unless we are root, macOS shows only our own account's sockets, and any other is errNoPeer.
+func PeerUser(ctx context.Context, client, server netip.AddrPort) (uid int, err error) {
+	argv := []string{"/usr/sbin/lsof", "-nPw", "-F", "un", fmt.Sprint("-iTCP:", client.Port())}
+	output, err := subprocess.Command{Argv: argv, Timeout: lsofTimeout}.Run(ctx)
+	// It exits 1 when it finds nothing.
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
+		return 0, fmt.Errorf("cannot list sockets: %w", err)
+	}
+	return userInLsof(output.Stdout, newSocketEnds(client, server))
 }

@@ -15,43 +15,43 @@ const KillCommand = "kill-family"
 // familyVariable marks the members of a family, so that one which has lost its parents can still be found.
 const familyVariable = "CLAWSUP_FAMILY"
 
-// undertakerScript reads whom to kill, and does so when its input ends. It is killed before
-// that unless the wrapper has died. The command is frozen first, so that its tree stays whole.
-const undertakerScript = `trap '' HUP INT TERM; read -r target; read -r _
+// cleanupScript reads whom to kill, and does so when its input ends. That happens only if the wrapper dies,
+// because a wrapper that lives kills the script first. The command is stopped before the kill, so that its tree stays whole.
+const cleanupScript = `trap '' HUP INT TERM; read -r target; read -r _
 kill -s STOP -- "$target"
 "$KILLER" ` + KillCommand + ` "${target:-0}" "$FAMILY" || kill -s KILL -- "$target"`
 
-// undertaker is a shell that outlives a killed wrapper, and keeps its lock until the family is gone.
-type undertaker struct {
-	cmd      *exec.Cmd
-	lifeline io.WriteCloser
+// cleanupShell is a shell that outlives a killed wrapper, kills its family, and keeps its lock until they are gone.
+type cleanupShell struct {
+	cmd   *exec.Cmd
+	stdin io.WriteCloser
 }
 
-func startUndertaker(options FamilyOptions, family string) (*undertaker, error) {
-	u := &undertaker{cmd: exec.Command("/bin/sh", "-c", undertakerScript)}
+func startCleanupShell(options FamilyOptions, family string) (*cleanupShell, error) {
+	c := &cleanupShell{cmd: exec.Command("/bin/sh", "-c", cleanupScript)}
 	// The program's name stays off the command line, where `pkill -f` would match it.
-	u.cmd.Env = []string{"KILLER=" + options.Killer, "FAMILY=" + family}
-	u.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	c.cmd.Env = []string{"KILLER=" + options.Killer, "FAMILY=" + family}
+	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if options.Lock.held() {
-		u.cmd.ExtraFiles = []*os.File{options.Lock.file}
+		c.cmd.ExtraFiles = []*os.File{options.Lock.file}
 	}
 	var err error
-	u.lifeline, err = u.cmd.StdinPipe()
+	c.stdin, err = c.cmd.StdinPipe()
 	if err == nil {
-		err = u.cmd.Start()
+		err = c.cmd.Start()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot start /bin/sh: %w", err)
 	}
-	return u, nil
+	return c, nil
 }
 
-// guard names the command by its pid, or its process group by the negative of that.
-func (u *undertaker) guard(target int) { fmt.Fprintln(u.lifeline, target) }
+// setTarget names the command by its pid, or its process group by the negative of that.
+func (c *cleanupShell) setTarget(target int) { fmt.Fprintln(c.stdin, target) }
 
-func (u *undertaker) dismiss() {
-	_ = u.cmd.Process.Kill()
-	_ = u.cmd.Wait()
+func (c *cleanupShell) cancel() {
+	_ = c.cmd.Process.Kill()
+	_ = c.cmd.Wait()
 }
 
 // KillFamily kills what is left of a family whose wrapper has died: the command, its
@@ -65,7 +65,7 @@ func KillFamily(target int, family string) error {
 		}
 		return inGroup(pid, max(0, -target)) || slices.Contains(Environ(pid), familyVariable+"="+family)
 	})
-	if err := left.gather(); err != nil {
+	if err := left.refresh(); err != nil {
 		return err
 	}
 	left.signal(syscall.SIGSTOP) // so that none starts another as its parent dies

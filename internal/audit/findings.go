@@ -85,7 +85,7 @@ func (n *needs) anyOpen(codes ...string) bool {
 
 func (n *needs) job(t jobTrouble, r Report) {
 	if run := t.bad; run != nil && !n.errors[t.name] {
-		n.problem(problemOf(*run), t.name, fmt.Sprintf("%s at %s: %s", jobs.Outcome(*run), r.clock(run.StartedAt), run.Detail), run.Fix)
+		n.problem(t.problem, t.name, fmt.Sprintf("%s at %s: %s", jobs.Outcome(*run), r.clock(run.StartedAt), run.Detail), run.Fix)
 	}
 	// A channel that fails is one finding, however many jobs it holds up.
 	if run := t.undelivered; run != nil && !n.anyOpen(incident.NotificationMissing.Code, incident.ChannelDown.Code) && !n.anyOpen(incident.GatewayAway...) {
@@ -111,34 +111,18 @@ func (n *needs) restarts(restarts []Restart) {
 	}
 }
 
-// wentWrong leaves out what the owner did on purpose: a skipped slot, Ctrl-C,
-// and removing the job. A run of the gateway's has had its incident when it was
-// recorded, unless it is from before clawsup's time or could not be judged.
-func wentWrong(r record.Run, configured bool) bool {
-	if r.Source == record.SourceGateway {
-		return r.Verdict == record.VerdictUnknown
+// problemOf narrows incident.ProblemOf to the runs that an audit reports. It leaves out skipped slots, and those runs of the
+// gateway's that were judged: each has had its incident when it was recorded, unless it is from before clawsup's time.
+func problemOf(r record.Run, configured bool) (incident.Problem, bool) {
+	problem, bad := incident.ProblemOf(r, configured)
+	if problem.Code == incident.RunFailed.Code && r.Cause == record.CauseCrash { // as a job's own pattern may call it
+		problem = incident.BoundaryFail
 	}
-	removed := !configured && !r.Slot.IsZero()
-	return !r.Verdict.Good() && r.Verdict != record.VerdictRunning && r.Verdict != record.VerdictSkipped && r.Cause != record.CauseCancelled && !removed
+	alreadyReported := r.Source == record.SourceGateway && r.Verdict != record.VerdictUnknown
+	return problem, bad && !alreadyReported && r.Verdict != record.VerdictSkipped && r.Cause != record.CauseCancelled
 }
 
 func overdue(r record.Run, now time.Time) bool {
 	return r.Source == record.SourceClawsup &&
 		(r.Delivery == record.DeliveryFailed || r.Delivery == record.DeliveryPending && now.Sub(r.EndedAt()) > slowDelivery)
-}
-
-func problemOf(r record.Run) incident.Problem {
-	switch {
-	case r.Verdict == record.VerdictMissed:
-		return incident.TaskMissed
-	case r.Verdict == record.VerdictUnknown:
-		return incident.AutomationUnreadable
-	case r.Verdict == record.VerdictZeroWork && r.Cause == record.CauseNoOutput:
-		return incident.OutputMissing
-	case r.Verdict == record.VerdictZeroWork:
-		return incident.ZeroWork
-	case r.Cause == record.CauseCrash:
-		return incident.BoundaryFail
-	}
-	return incident.RunFailed
 }

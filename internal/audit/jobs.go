@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -46,7 +47,8 @@ type jobFacts struct {
 type jobTrouble struct {
 	name string
 	// bad is its latest run that went wrong, with no good one since.
-	bad *record.Run
+	bad     *record.Run
+	problem incident.Problem // that of bad
 	// undelivered is its latest run whose message has failed, or is long overdue.
 	undelivered *record.Run
 }
@@ -157,7 +159,7 @@ func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
 	busy := f.line.Running || slices.ContainsFunc(runs, func(r record.Run) bool { return r.Verdict == record.VerdictRunning })
 	disk := disk{busy: busy, gone: map[string]bool{}}
 	listed, mended := map[bool]int{}, false
-	for i, stored := range runs {
+	for _, stored := range runs {
 		run := runOf(stored, usual, &disk)
 		job.count(run)
 		if notable := run.notable(); listed[notable] < listedRuns {
@@ -166,11 +168,12 @@ func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
 		} else {
 			job.Omitted++
 		}
-		if mended = mended || stored.Verdict.Good(); !mended && trouble.bad == nil && wentWrong(stored, f.entry.Name != "") {
-			trouble.bad = new(runs[i])
+		mended = mended || stored.Verdict.Good()
+		if problem, bad := problemOf(stored, f.entry.Name != ""); bad && !mended && trouble.bad == nil {
+			trouble.bad, trouble.problem = new(stored), problem
 		}
 		if trouble.undelivered == nil && overdue(stored, now) {
-			trouble.undelivered = new(runs[i])
+			trouble.undelivered = new(stored)
 		}
 	}
 	return job, trouble

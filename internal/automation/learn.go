@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -57,29 +58,16 @@ func moment(t time.Time) string { return prose.When(t, time.Time{}) }
 
 // learnVerdict keeps the trouble of each kind of bad run until the next good one.
 func learnVerdict(a *record.Automation, run record.Run) {
-	problem := incident.RunFailed
-	switch {
-	case run.Verdict.Good():
+	if run.Verdict.Good() {
 		for _, p := range []incident.Problem{incident.RunFailed, incident.ZeroWork, incident.OutputMissing} {
 			delete(a.Troubles, p.Code)
 		}
-		return
-	case run.Verdict == record.VerdictUnknown, run.Verdict == record.VerdictSkipped && run.Attribution.Boundary == "":
-		return
-	case run.Cause == record.CauseNoOutput:
-		problem = incident.OutputMissing
-	case run.Verdict == record.VerdictZeroWork:
-		problem = incident.ZeroWork
 	}
-	outcome := string(run.Verdict)
-	if run.Cause != "" {
-		outcome += " (" + string(run.Cause) + ")"
+	// What cannot be read is one incident for all jobs, which a.Odd raises.
+	if problem, bad := incident.ProblemOf(run, false); bad && run.Verdict != record.VerdictUnknown {
+		detail := fmt.Sprintf("%s at %s: %s", jobs.Outcome(run), moment(run.StartedAt), run.Detail)
+		note(a, problem, record.Trouble{Since: run.EndedAt(), Detail: detail, Fix: run.Fix})
 	}
-	note(a, problem, record.Trouble{
-		Since:  run.EndedAt(),
-		Detail: fmt.Sprintf("%s at %s: %s", outcome, moment(run.StartedAt), run.Detail),
-		Fix:    run.Fix,
-	})
 }
 
 func learnVoice(a *record.Automation, run record.Run) {

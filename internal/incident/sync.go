@@ -29,8 +29,8 @@ type Snapshot struct {
 	Faults []Fault
 	// Resolution is what the recovery notices say that clawsup did. If it is empty they repeat the alert's action.
 	Resolution string
-	// Keep, if set, picks the subjects whose incidents must not be resolved, because they could not be checked.
-	Keep func(subject string) bool
+	// Keep, if set, picks the incidents that must not be resolved, because they could not be checked.
+	Keep func(Key) bool
 	// Withdrawn lists the subjects that are neither raised nor resolved, but treated as by Tracker.Withdraw.
 	Withdrawn []string
 }
@@ -59,13 +59,14 @@ func (t Tracker) Sync(ctx context.Context, st *store.Store, s Snapshot, now time
 
 	unsettled, err := st.UnsettledIncidents(ctx)
 	for _, i := range unsettled {
-		if err != nil || !s.covers(i) || !i.Present() || raised[Key{i.Code, i.Subject}] {
+		key := Key{i.Code, i.Subject}
+		if err != nil || !s.covers(i) || !i.Present() || raised[key] {
 			continue
 		}
 		problem := Problem{Code: i.Code}
 		if slices.Contains(s.Withdrawn, i.Subject) {
 			err = t.Withdraw(ctx, st, problem, i.Subject, now)
-		} else if s.Keep == nil || !s.Keep(i.Subject) {
+		} else if s.Keep == nil || !s.Keep(key) {
 			err = t.Set(ctx, st, problem, false, Report{Subject: i.Subject, Owner: s.Owner, Action: s.Resolution}, now)
 		}
 	}

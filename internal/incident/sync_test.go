@@ -30,7 +30,7 @@ func (w *world) present() string {
 
 func TestSyncRaisesItsFaultsAndResolvesTheRestOfItsScope(t *testing.T) {
 	const untouched = "job:open old:open recent:suspected theirs:open"
-	everything := func(string) bool { return true }
+	everything := func(Key) bool { return true }
 	for name, tt := range map[string]struct {
 		snapshot Snapshot
 		want     string

@@ -51,7 +51,7 @@ func (j jobFacts) faults(now time.Time) []incident.Fault {
 	}
 	readLog := fmt.Sprintf("Run `clawsup logs %s` to see what it printed.", shellWord(j.name))
 	for _, r := range slices.Backward(j.history.Troubles) {
-		if p, bad := j.problemOf(r); bad {
+		if p, bad := incident.ProblemOf(r, j.job != nil); bad && (r.Verdict.Started() || j.wasRequired(r)) {
 			add(p, r.EndedAt(), fmt.Sprintf("%s at %s: %s", Outcome(r), moment(r.StartedAt), r.Detail), cmp.Or(r.Fix, readLog))
 		}
 	}
@@ -81,29 +81,12 @@ func (j jobFacts) faults(now time.Time) []incident.Fault {
 	return found
 }
 
-// problemOf says which problem a run is, if any.
-func (j jobFacts) problemOf(r record.Run) (incident.Problem, bool) {
-	if j.job == nil && !r.Slot.IsZero() {
-		return incident.Problem{}, false // the owner has removed the job
+// wasRequired reports whether a run that never started is one that the job's entry demands.
+func (j jobFacts) wasRequired(r record.Run) bool {
+	if r.Verdict == record.VerdictMissed {
+		return j.job != nil && !j.job.Slots().IsZero()
 	}
-	switch r.Verdict {
-	case record.VerdictMissed:
-		return incident.TaskMissed, j.job != nil && !j.job.Slots().IsZero()
-	case record.VerdictSkipped:
-		// A required job whose slot was taken by something else has not run either.
-		return incident.TaskMissed, r.Cause == record.CauseLockHeld && j.job != nil && !j.job.Optional && (!r.Slot.IsZero() || j.job.External)
-	case record.VerdictZeroWork:
-		if r.Cause == record.CauseNoOutput {
-			return incident.OutputMissing, true
-		}
-		return incident.ZeroWork, true
-	case record.VerdictInterrupted:
-		if r.Cause == record.CauseCrash {
-			return incident.BoundaryFail, true
-		}
-		return incident.RunFailed, r.Cause != record.CauseCancelled
-	}
-	return incident.RunFailed, !r.Verdict.Good()
+	return j.job != nil && !j.job.Optional && (!r.Slot.IsZero() || j.job.External)
 }
 
 // lockFault reports a holder that is past its limit. Time before awake was spent asleep, and does not count.

@@ -19,7 +19,7 @@ func (w *Watchdog) Look(ctx context.Context, cfg *config.Config, set incident.Se
 		}
 		present := keysOf(s.Faults)
 		for key := range w.raised {
-			if !present[key] && !s.Keep(key.Subject) {
+			if !present[key] && !s.Keep(key) {
 				if err := set(incident.Problem{Code: key.Code}, false, incident.Report{Subject: key.Subject, Owner: s.Owner}); err != nil {
 					return err
 				}

@@ -82,12 +82,14 @@ func TestFailureIsToldWhenNeitherStoreNorJournalWorks(t *testing.T) {
 	}
 	failing, cancel := context.WithCancel(t.Context())
 	cancel()
+	earlier := incident.Key{Code: incident.ZeroWork.Code, Subject: "brief"}
+	s.raised[earlier] = true
 	var told []string
 	err := s.Check(failing, s.cfg, s.now, func(snapshot incident.Snapshot) error {
 		for _, f := range snapshot.Faults {
 			told = append(told, f.Problem.Code+" "+f.Report.Subject)
 		}
-		if !snapshot.Keep("another job") {
+		if !snapshot.Keep(earlier) {
 			t.Error("incidents are resolved although the store could not be read")
 		}
 		return nil

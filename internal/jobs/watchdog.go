@@ -63,8 +63,9 @@ func (w *Watchdog) Check(ctx context.Context, cfg *config.Config, now time.Time,
 		unread = w.reread(ctx, cfg, now)
 		faults = w.examine(now)
 	}
+	// An incident that another process has raised since the reading is newer than these faults.
 	// A job whose entry is bad has not been removed.
-	keep := func(subject string) bool { return unread != nil || cfg.Doubts(subject) }
+	keep := func(key incident.Key) bool { return unread != nil || !w.raised[key] || cfg.Doubts(key.Subject) }
 	if err := sync(incident.Snapshot{Owner: owner, Faults: faults, Keep: keep}); err != nil {
 		return err
 	}

@@ -237,6 +237,18 @@ func TestJobAndGatewayJobOfOneNameHaveAnIncidentEach(t *testing.T) {
 	s.wants("run_failed")
 }
 
+func TestIncidentRaisedDuringACheckIsNotResolvedByIt(t *testing.T) {
+	s := newScene(t)
+	check(t, s.Check(t.Context(), s.cfg, s.now, func(stale incident.Snapshot) error {
+		s.ran(record.VerdictFailed, record.CauseAuth)
+		check(t, NewWatchdog(s.home, s.store, s.journal).Check(t.Context(), s.cfg, s.now, s.sync))
+		return s.sync(stale)
+	}))
+	if open, err := s.store.OpenIncidents(t.Context()); err != nil || len(open) != 1 {
+		t.Errorf("got %+v, %v", open, err)
+	}
+}
+
 func TestOutputWithNoRun(t *testing.T) {
 	s := newScene(t, "expect.file = 'out'")
 	s.now = s.now.Add(-time.Hour)

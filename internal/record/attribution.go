@@ -5,13 +5,7 @@ import (
 	"strconv"
 )
 
-// The stored metrics of the gateway's runs.
-const (
-	SeriesJobTokens    = "job_tokens_total"    // labels: the job's name, the model that answered
-	SeriesJobFallbacks = "job_fallbacks_total" // label: the job's name
-)
-
-// Fact is a word from the gateway. Empty means that it did not say, and is shown as "unknown".
+// Fact is a value that the gateway reported. Empty means that it reported none, and is shown as "unknown".
 type Fact string
 
 const unknown = "unknown"
@@ -23,7 +17,8 @@ func (f Fact) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
 
 // UnmarshalText reads what MarshalText writes.
 func (f *Fact) UnmarshalText(text []byte) error {
-	if *f = Fact(text); *f == unknown {
+	*f = Fact(text)
+	if *f == unknown {
 		*f = ""
 	}
 	return nil
@@ -40,19 +35,6 @@ const (
 	BoundaryRuntime  Boundary = "runtime"
 	BoundaryDelivery Boundary = "delivery"
 )
-
-// The causes that only the gateway's runs have.
-const (
-	CauseToolFailed Cause = "tool_failed"
-	CauseModelError Cause = "model_error"
-	CauseNoTools    Cause = "no_tool_calls"
-)
-
-// VerdictUnknown is for a run of the gateway whose records cannot be read, or lack what is needed to judge it.
-const VerdictUnknown Verdict = "unknown"
-
-// EvidenceTools is asked for by min_tool_calls.
-const EvidenceTools EvidenceKind = "tool_calls"
 
 // Attribution says who answered one of the gateway's turns. What the gateway
 // does not say is empty or nil, and is never guessed.

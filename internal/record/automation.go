@@ -26,7 +26,7 @@ type Automation struct {
 	LastDelivered time.Time `json:"last_delivered,omitzero"`
 	// Fired is its last run, if that was on schedule and worked.
 	Fired Firing `json:"fired,omitzero"`
-	// Quiet counts its latest silent runs in a row. Spoke has the runs before those, oldest first.
+	// Quiet counts its latest silent runs in a row. Spoke says of each run before those whether it replied, oldest first.
 	Quiet int    `json:"quiet,omitempty"`
 	Spoke []bool `json:"spoke,omitempty"`
 	// Recent has how its latest turns ended, oldest first.
@@ -79,7 +79,7 @@ type OwedReply struct {
 
 // AutomationWatch is how far the gateway's scheduler has been followed.
 type AutomationWatch struct {
-	// Since is when the watch began. It is zero before the first look.
+	// Since is when the watch began. It is zero before the first poll.
 	Since time.Time `json:"since,omitzero"`
 	// Floor is the end of the oldest run that counts, when older history was left out.
 	Floor time.Time `json:"floor,omitzero"`
@@ -89,31 +89,3 @@ type AutomationWatch struct {
 	Stopped string `json:"stopped,omitempty"`
 	Odd     string `json:"odd,omitempty"`
 }
-
-// Smoke is the result of testing an agent layer by layer.
-type Smoke struct {
-	OK    bool   `json:"ok"`
-	Agent string `json:"agent,omitempty"`
-	// Layers ends with the first that failed.
-	Layers      []Layer     `json:"layers"`
-	Attribution Attribution `json:"attribution"`
-	Warnings    []string    `json:"warnings"`
-}
-
-// Layer is one step of a smoke test.
-type Layer struct {
-	Name   string     `json:"name"`
-	State  LayerState `json:"state"`
-	Detail string     `json:"detail"`
-	Fix    string     `json:"fix,omitempty"`
-}
-
-// LayerState is the result of one layer.
-type LayerState string
-
-// The results of a layer.
-const (
-	LayerOK      LayerState = "ok"
-	LayerUnknown LayerState = "unknown" // the gateway does not say, so the turn decides
-	LayerFailed  LayerState = "failed"
-)

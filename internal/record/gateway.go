@@ -97,7 +97,7 @@ const (
 	TurnFailed   TurnState = "failed"
 )
 
-// Sighting is one look at the gateway from every side.
+// Sighting is what the service manager, a health probe and the port say of the gateway at one moment.
 type Sighting struct {
 	Service Service
 	Health  Health

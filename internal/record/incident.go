@@ -44,20 +44,20 @@ type IncidentTrack struct {
 	Delay    time.Duration `json:"delay,omitempty"`
 	HiddenBy []string      `json:"hidden_by,omitempty"`
 	Hidden   bool          `json:"hidden,omitempty"`
-	// Condition is the reporter's word for the problem's present state; Told lists those that have had their alert.
+	// Condition is the reporter's name for the problem's present state. Told lists the conditions that have had their alert.
 	Condition string   `json:"condition,omitempty"`
 	Told      []string `json:"told,omitempty"`
 	Notes     int      `json:"notes,omitempty"` // how many were sent; it numbers their ids
-	// Owed means that the owner's last word of it was an alert.
+	// Owed means that the last message about it was an alert, so its end must be announced too.
 	Owed bool `json:"owed,omitempty"`
-	// Avoid is a destination that is itself the problem.
+	// Avoid is a destination that gets no alert, because it is itself the problem.
 	Avoid string `json:"avoid,omitempty"`
 }
 
 // Present reports whether the problem is there now, shown or not.
 func (i Incident) Present() bool { return i.State == IncidentOpen || !i.Track.DueAt.IsZero() }
 
-// OwnedBy reports whether the incident is that reporter's. In schema 5 the owner stands in the condition.
+// OwnedBy reports whether the incident is that reporter's. Records of schema 5 have the owner in Condition.
 func (i Incident) OwnedBy(owner string) bool {
 	return i.Track.Owner == owner || i.Track.Condition == owner
 }

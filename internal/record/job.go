@@ -9,6 +9,9 @@ import (
 const (
 	SeriesJobRuns     = "job_runs_total"       // labels: the job's name, the verdict
 	SeriesJobDuration = "job_duration_seconds" // label: the job's name
+	// Only the gateway's runs have these two.
+	SeriesJobTokens    = "job_tokens_total"    // labels: the job's name, the model that answered
+	SeriesJobFallbacks = "job_fallbacks_total" // label: the job's name
 
 	// MaxJobNames is how many jobs that are not configured are counted under their own names. Later ones share OtherJobs.
 	MaxJobNames = 500
@@ -20,6 +23,12 @@ func NamesakeLabel(name string) string { return name + " (gateway)" }
 
 // durationsKept is how many recent runs a job's usual and worst durations come from.
 const durationsKept = 50
+
+// JobKey tells jobs apart, since one of the gateway's may have the name of one of clawsup's.
+type JobKey struct {
+	Name   string
+	Source Source
+}
 
 // JobSummary is what a job's finished runs add up to. It outlives their
 // pruning. The runs in it keep the Delivery that they finished with.
@@ -50,36 +59,37 @@ type JobSummary struct {
 // Add takes in a finished run. Runs may arrive in any order.
 func (s *JobSummary) Add(r Run, now time.Time) {
 	ended := r.EndedAt()
-	// A time still to come was written before the clock stepped back, and must not outrank later runs.
-	follows := func(t time.Time) bool { return !ended.Before(t) || t.After(now) && !ended.After(now) }
+	// A time in the future was written before the clock stepped back, so it must not count as later than this run.
+	isNewerThan := func(t time.Time) bool { return !ended.Before(t) || t.After(now) && !ended.After(now) }
 	s.Job, s.Source = r.Job, r.Source
-	if s.Runs++; s.Runs == 1 || r.StartedAt.Before(s.FirstRun) {
+	s.Runs++
+	if s.Runs == 1 || r.StartedAt.Before(s.FirstRun) {
 		s.FirstRun = r.StartedAt
 	}
-	if follows(s.Last.EndedAt()) || s.Last.ID == r.ID {
+	if isNewerThan(s.Last.EndedAt()) || s.Last.ID == r.ID {
 		s.Last = r
 	}
-	if r.Verdict.Started() && follows(s.LastEnded) {
+	if r.Verdict.Started() && isNewerThan(s.LastEnded) {
 		s.LastID, s.LastStarted, s.LastEnded = r.ID, r.StartedAt, ended
 	}
 	if r.Verdict == VerdictOK {
 		s.Successes = keepRecent(s.Successes, r.DurationSeconds)
-		if follows(s.LastSuccess) {
+		if isNewerThan(s.LastSuccess) {
 			s.LastSuccess, s.Evidence = ended, r.Evidence
 		}
 	} else if r.Verdict.Started() {
 		s.Attempts = keepRecent(s.Attempts, r.DurationSeconds)
 	}
-	if !follows(s.LastGood) {
+	if !isNewerThan(s.LastGood) {
 		return
 	}
 	if r.Verdict.Good() {
 		s.LastGood = ended
-		s.Troubles = slices.DeleteFunc(s.Troubles, func(t Run) bool { return follows(t.EndedAt()) })
+		s.Troubles = slices.DeleteFunc(s.Troubles, func(t Run) bool { return isNewerThan(t.EndedAt()) })
 		return
 	}
 	alike := func(t Run) bool { return t.Verdict == r.Verdict && t.Cause == r.Cause }
-	if i := slices.IndexFunc(s.Troubles, alike); i < 0 || follows(s.Troubles[i].EndedAt()) {
+	if i := slices.IndexFunc(s.Troubles, alike); i < 0 || isNewerThan(s.Troubles[i].EndedAt()) {
 		s.Troubles = append(slices.DeleteFunc(s.Troubles, alike), r)
 		slices.SortStableFunc(s.Troubles, func(a, b Run) int { return a.EndedAt().Compare(b.EndedAt()) })
 	}
@@ -109,7 +119,7 @@ func (s JobSummary) Worst() time.Duration {
 // JobWatch is how far the scheduler has followed a configured job.
 type JobWatch struct {
 	Job string
-	// Terms is the schedule that Cursor belongs to. When they change, the watch starts afresh.
+	// Terms is the schedule that Cursor belongs to. When it changes, the watch starts afresh.
 	Terms string
 	Since time.Time
 	// Cursor is the moment up to which every slot has been dealt with.

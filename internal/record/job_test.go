@@ -14,7 +14,8 @@ func TestSummaryIsTheSameInAnyOrder(t *testing.T) {
 		troubles := map[Verdict]bool{}
 		for i, verdict := range rapid.SliceOfN(rapid.SampledFrom(Verdicts()), 1, 12).Draw(t, "verdicts") {
 			runs = append(runs, Run{ID: string(rune('a' + i)), Verdict: verdict, StartedAt: time.Unix(int64(i), 0)})
-			if troubles[verdict] = true; verdict.Good() {
+			troubles[verdict] = true
+			if verdict.Good() {
 				lastGood = runs[i].StartedAt
 				clear(troubles)
 			}

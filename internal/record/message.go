@@ -18,7 +18,7 @@ const (
 	KindTest     MessageKind = "test"
 )
 
-// Note is something to say, before it is addressed.
+// Note is the text of a message, before it is addressed to any destination.
 type Note struct {
 	// ID is stable: the same event always gives the same id, so queueing it twice sends it once.
 	ID        string      `json:"id"`
@@ -32,7 +32,7 @@ type Delivery string
 
 // The states of a delivery.
 const (
-	DeliveryNone      Delivery = "none" // nothing was owed, or there was nobody to tell
+	DeliveryNone      Delivery = "none" // there was nothing to send, or there was nobody to tell
 	DeliveryPending   Delivery = "pending"
 	DeliveryDelivered Delivery = "delivered"
 	DeliveryFailed    Delivery = "failed"

@@ -32,7 +32,7 @@ func RestartEnds() []RestartState {
 // Waiting reports whether the restart has neither touched the gateway nor ended.
 func (s RestartState) Waiting() bool { return s == RestartAwaitingApproval || s == RestartPending }
 
-// UnderWay reports whether the gateway is in the restart's hands.
+// UnderWay reports whether the restart has begun to act on the gateway, and has not ended.
 func (s RestartState) UnderWay() bool {
 	return s == RestartRestarting || s == RestartVerifying || s == RestartResuming
 }
@@ -135,7 +135,7 @@ func (r Restart) Admitted() bool {
 	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Name == StepCheckpoint && !s.Failed })
 }
 
-// Open reports whether anything is still owed for r, even after its end.
+// Open reports whether r has not ended, or has yet to wake the agent or deliver its closing message.
 func (r Restart) Open() bool {
 	return !r.State.Ended() || r.Wake.State.Open() || r.Delivery == DeliveryPending
 }
@@ -158,7 +158,7 @@ type Start struct {
 	ConfigHash string    `json:"config_hash,omitempty"`
 	// Replace means that the config must first be put in place.
 	Replace bool `json:"replace,omitempty"`
-	// Run, Listener, Socket and Serving are from the sighting just before the attempt.
+	// Run, Listener, Socket and Serving were observed just before the attempt.
 	Run      string  `json:"run,omitempty"`
 	Listener Process `json:"listener,omitzero"`
 	Socket   string  `json:"socket,omitempty"`
@@ -167,10 +167,10 @@ type Start struct {
 	StoppedAt time.Time `json:"stopped_at,omitzero"`
 	// Complaint is the service manager's error, which does not by itself fail the attempt.
 	Complaint string `json:"complaint,omitempty"`
-	// Failure is why the gateway did not come up, and LastLines its own last words.
+	// Failure is why the gateway did not come up, and LastLines the end of its log.
 	Failure   string   `json:"failure,omitempty"`
 	LastLines []string `json:"last_lines,omitempty"`
-	// Blameless means that the failure has a cause that no other config would mend.
+	// Blameless means that the failure has a cause that no other config would fix.
 	Blameless bool `json:"blameless,omitempty"`
 }
 
@@ -196,7 +196,7 @@ type WakeState string
 
 // The states of a wake.
 const (
-	WakePending WakeState = "pending" // owed, and not known to have reached the gateway
+	WakePending WakeState = "pending" // due, and not known to have reached the gateway
 	WakeSent    WakeState = "sent"    // the gateway has it
 	WakeDone    WakeState = "done"
 	WakeSilent  WakeState = "silent" // it ended with no reply and no tool call
@@ -207,10 +207,10 @@ const (
 // Open reports whether the wake still needs attention.
 func (s WakeState) Open() bool { return s == WakePending || s == WakeSent }
 
-// Wake is the agent's turn after a restart. The zero value means that none is owed.
+// Wake is the agent's turn after a restart. The zero value means that none is needed.
 type Wake struct {
 	State WakeState `json:"state"`
-	// Since is when it became owed.
+	// Since is when it became due.
 	Since time.Time `json:"since"`
 	// Attempts counts the keys used so far; the gateway will not take one twice.
 	Attempts int `json:"attempts,omitempty"`

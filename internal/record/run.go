@@ -19,6 +19,8 @@ type Verdict string
 
 // The verdicts.
 const (
+	// VerdictUnknown is for a run of the gateway whose records cannot be read, or lack what is needed to judge it.
+	VerdictUnknown     Verdict = "unknown"
 	VerdictRunning     Verdict = "running" // not judged yet
 	VerdictOK          Verdict = "ok"
 	VerdictHold        Verdict = "hold"      // it said there was nothing to do
@@ -32,7 +34,10 @@ const (
 
 // Verdicts lists every verdict that a finished run can have.
 func Verdicts() []Verdict {
-	return []Verdict{VerdictOK, VerdictHold, VerdictZeroWork, VerdictFailed, VerdictTimeout, VerdictSkipped, VerdictMissed, VerdictInterrupted, VerdictUnknown}
+	return []Verdict{
+		VerdictOK, VerdictHold, VerdictZeroWork, VerdictFailed, VerdictTimeout,
+		VerdictSkipped, VerdictMissed, VerdictInterrupted, VerdictUnknown,
+	}
 }
 
 // Good reports whether the job did what it should.
@@ -46,6 +51,11 @@ type Cause string
 
 // The causes.
 const (
+	// Only the gateway's runs have these three.
+	CauseToolFailed Cause = "tool_failed"
+	CauseModelError Cause = "model_error"
+	CauseNoTools    Cause = "no_tool_calls"
+
 	CauseAuth        Cause = "auth"
 	CauseUsageLimit  Cause = "usage_limit"
 	CauseBilling     Cause = "billing"
@@ -75,6 +85,7 @@ type EvidenceKind string
 
 // The kinds of evidence.
 const (
+	EvidenceTools    EvidenceKind = "tool_calls" // asked for by min_tool_calls
 	EvidenceFile     EvidenceKind = "file"
 	EvidenceGrows    EvidenceKind = "grows"
 	EvidenceJSON     EvidenceKind = "json"
@@ -132,7 +143,16 @@ func (r Run) Duration() time.Duration { return seconds(r.DurationSeconds) }
 // EndedAt is when the run ended, or when it started if it has not.
 func (r Run) EndedAt() time.Time { return r.StartedAt.Add(r.Duration()) }
 
-// NoteID is the id of the message that the run owes. The run's Delivery follows that message.
+// NoteID is the id of the message that announces the run. The run's Delivery follows that message.
 func (r Run) NoteID() string { return "run:" + r.ID }
+
+// Mark is the part of a run that a chart shows.
+type Mark struct {
+	StartedAt  time.Time
+	Duration   time.Duration
+	Verdict    Verdict
+	Cause      Cause
+	Unverified bool
+}
 
 func seconds(s float64) time.Duration { return time.Duration(math.Round(s * float64(time.Second))) }

@@ -2,7 +2,7 @@ package record
 
 import "time"
 
-// Status is one screen of truth.
+// Status is everything that `clawsup status` shows.
 type Status struct {
 	Time    time.Time `json:"time"`
 	Host    string    `json:"host"`
@@ -60,7 +60,9 @@ const (
 
 // GatewayStates lists every state.
 func GatewayStates() []GatewayState {
-	return []GatewayState{GatewayStarting, GatewayHealthy, GatewayDegraded, GatewayDraining, GatewayHung, GatewayDown, GatewayStopped, GatewayPaused}
+	return []GatewayState{
+		GatewayStarting, GatewayHealthy, GatewayDegraded, GatewayDraining, GatewayHung, GatewayDown, GatewayStopped, GatewayPaused,
+	}
 }
 
 // GatewayStatus describes the gateway. With kind "none" it has only its Kind.

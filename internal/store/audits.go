@@ -27,22 +27,22 @@ func (t *Tx) EditAuditLog(edit func(*record.AuditLog)) error {
 
 // Openings returns the incidents that began since a time, and the older ones that are still open.
 func (r reader) Openings(ctx context.Context, since time.Time) ([]record.Opening, error) {
-	openings, err := r.quickOpenings(ctx, since)
+	starts, err := r.selectIncidentStarts(ctx, since)
 	if err == nil || Unusable(err) {
-		return openings, err
+		return starts, err
 	}
 	// SQL does not say which row it cannot read. Decoding finds it, and sets it aside.
 	incidents, err := r.Incidents(ctx, time.Time{})
-	openings = []record.Opening{}
+	starts = []record.Opening{}
 	for _, i := range incidents {
 		if open := i.State == record.IncidentOpen; open || !i.OpenedAt.Before(since) {
-			openings = append(openings, record.Opening{At: i.OpenedAt, Severity: i.Severity, Open: open})
+			starts = append(starts, record.Opening{At: i.OpenedAt, Severity: i.Severity, Open: open})
 		}
 	}
-	return openings, err
+	return starts, err
 }
 
-func (r reader) quickOpenings(ctx context.Context, since time.Time) ([]record.Opening, error) {
+func (r reader) selectIncidentStarts(ctx context.Context, since time.Time) ([]record.Opening, error) {
 	const columns = "SELECT id, opened_at, body ->> 'severity', state = 'open' FROM incidents "
 	return collect(ctx, r, func(rows *sql.Rows) (o record.Opening, err error) {
 		var at int64

@@ -31,11 +31,7 @@ func (t *Tx) Observe(s record.Series, d time.Duration) error {
 	}
 	bucket, _ := slices.BinarySearch(bounds, seconds)
 	h.Counts[bucket]++
-	counts, err := encode(h.Counts)
-	if err != nil {
-		return err
-	}
-	return t.exec("INSERT OR REPLACE INTO histograms VALUES (?, ?, ?, ?, ?, ?)", append(key, counts, h.Sum+seconds)...)
+	return t.exec("INSERT OR REPLACE INTO histograms VALUES (?, ?, ?, ?, ?, ?)", append(key, asJSON{h.Counts}, h.Sum+seconds)...)
 }
 
 // Counters returns every counter.

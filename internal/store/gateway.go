@@ -20,14 +20,15 @@ func (t *Tx) MarkState(state record.GatewayState, at time.Time) error {
 		WHERE ?2 IS NOT (SELECT state FROM gateway_states ORDER BY seq DESC LIMIT 1)`, millis(at), state); err != nil {
 		return err
 	}
-	// The last mark before the cut still says how the kept time begins.
-	return t.exec(`DELETE FROM gateway_states WHERE seq < max(coalesce((SELECT seq - 1 FROM gateway_states WHERE at >= ? ORDER BY seq LIMIT 1), 0),
+	// The last row before the cutoff stays, because it gives the state in which the kept period begins.
+	return t.exec(`DELETE FROM gateway_states WHERE seq < max(
+		coalesce((SELECT seq - 1 FROM gateway_states WHERE at >= ? ORDER BY seq LIMIT 1), 0),
 		(SELECT max(seq) FROM gateway_states) - ?)`, millis(at.Add(-timelineAge)), timelineLength)
 }
 
 // Timeline returns the gateway's states from one time to another, oldest first and without gaps.
 func (r reader) Timeline(ctx context.Context, from, to time.Time) ([]record.Span, error) {
-	marks, err := collect(ctx, r, func(rows *sql.Rows) (s record.Span, err error) {
+	changes, err := collect(ctx, r, func(rows *sql.Rows) (s record.Span, err error) {
 		var at int64
 		err = scanKeyed(rows, new(string), number(stateTime, &at), &s.State)
 		s.From = fromMillis(at)
@@ -35,12 +36,12 @@ func (r reader) Timeline(ctx context.Context, from, to time.Time) ([]record.Span
 	}, `SELECT seq, at, state FROM gateway_states WHERE (at < ?2 OR typeof(at) != 'integer')
 		AND seq >= coalesce((SELECT max(seq) FROM gateway_states WHERE at <= ?1), 0) ORDER BY seq`, millis(from), millis(to))
 	spans := []record.Span{{From: from, To: to}}
-	for _, mark := range marks {
-		if last := &spans[len(spans)-1]; mark.From.After(last.From) {
-			last.To = mark.From
-			spans = append(spans, record.Span{State: mark.State, From: mark.From, To: to})
+	for _, change := range changes {
+		if last := &spans[len(spans)-1]; change.From.After(last.From) {
+			last.To = change.From
+			spans = append(spans, record.Span{State: change.State, From: change.From, To: to})
 		} else {
-			last.State = mark.State // it began earlier, or the clock was set back
+			last.State = change.State // it began earlier, or the clock was set back
 		}
 	}
 	return spans, err

@@ -20,13 +20,11 @@ type storedIncident struct {
 
 // SaveIncident adds an incident, or replaces the one with its id.
 func (t *Tx) SaveIncident(i record.Incident) error {
-	body, err := encode(storedIncident{i, i.Track})
+	err := t.exec(`INSERT INTO incidents (id, code, subject, state, settled, opened_at, resolved_at, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET
+			state = excluded.state, settled = excluded.settled, resolved_at = excluded.resolved_at, body = excluded.body`,
+		i.ID, i.Code, i.Subject, i.State, i.Settled(), millis(i.OpenedAt), millis(i.ResolvedAt), asJSON{storedIncident{i, i.Track}})
 	if err != nil {
-		return err
-	}
-	if err := t.exec(`INSERT INTO incidents (id, code, subject, state, settled, opened_at, resolved_at, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET state = excluded.state, settled = excluded.settled, resolved_at = excluded.resolved_at, body = excluded.body`,
-		i.ID, i.Code, i.Subject, i.State, i.Settled(), millis(i.OpenedAt), millis(i.ResolvedAt), body); err != nil {
 		return err
 	}
 	return t.exec("DELETE FROM incidents WHERE seq <= (SELECT max(seq) - ? FROM incidents) AND settled", KeptIncidents)
@@ -44,28 +42,20 @@ func (t *Tx) TakeIncidents() ([]record.Incident, error) {
 // LatestIncident returns the newest incident of a problem and subject that is OwnedBy owner, or anybody's if that is empty.
 // It is zero if there is none.
 func (r reader) LatestIncident(ctx context.Context, code, subject, owner string) (record.Incident, error) {
-	i, err := first(collect(ctx, r, scanIncident, `SELECT id, body FROM incidents WHERE code = ?1 AND subject = ?2
+	return firstOrZero(collect(ctx, r, scanIncident, `SELECT id, body FROM incidents WHERE code = ?1 AND subject = ?2
 		AND (?3 = '' OR NOT json_valid(body) OR ?3 IN (body ->> '$.track.owner', body ->> '$.track.condition'))
 		ORDER BY seq DESC LIMIT 1`, code, subject, owner))
-	if errors.Is(err, ErrNotFound) {
-		return i, nil
-	}
-	return i, err
 }
 
-// UnsettledIncidents returns those that are suspected, open or owed a notice, oldest first.
+// UnsettledIncidents returns those that are suspected, open or waiting for their recovery notice, oldest first.
 func (r reader) UnsettledIncidents(ctx context.Context) ([]record.Incident, error) {
 	return collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE NOT settled ORDER BY seq")
 }
 
 // UnsettledOf returns the unsettled incidents that have one of the codes.
 func (r reader) UnsettledOf(ctx context.Context, codes []string) ([]record.Incident, error) {
-	list, err := encode(codes)
-	if err != nil {
-		return nil, err
-	}
 	return collect(ctx, r, scanIncident,
-		"SELECT id, body FROM incidents WHERE code IN (SELECT value FROM json_each(?)) AND NOT settled", list)
+		"SELECT id, body FROM incidents WHERE code IN (SELECT value FROM json_each(?)) AND NOT settled", asJSON{codes})
 }
 
 // OpenIncidents returns the open incidents, newest first.

@@ -3,25 +3,21 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// sumUp adds finished runs to the summaries and the metrics of their jobs.
-func (t *Tx) sumUp(runs []record.Run) error {
-	type key struct {
-		job    string
-		source record.Source
-	}
-	byJob := map[key][]record.Run{}
+// summarize adds finished runs to the summaries and the metrics of their jobs.
+func (t *Tx) summarize(runs []record.Run) error {
+	byJob := map[record.JobKey][]record.Run{}
 	for _, run := range runs {
-		byJob[key{run.Job, run.Source}] = append(byJob[key{run.Job, run.Source}], run)
+		job := record.JobKey{Name: run.Job, Source: run.Source}
+		byJob[job] = append(byJob[job], run)
 	}
 	now := time.Now()
-	for k, runs := range byJob {
-		summary, err := t.JobSummary(t.ctx, k.source, k.job)
+	for job, runs := range byJob {
+		summary, err := t.JobSummary(t.ctx, job.Source, job.Name)
 		if err != nil {
 			return err
 		}
@@ -29,15 +25,12 @@ func (t *Tx) sumUp(runs []record.Run) error {
 		for _, run := range runs {
 			summary.Add(run, now)
 		}
-		body, err := encode(summary)
-		if err == nil {
-			err = t.exec("INSERT OR REPLACE INTO job_summaries (job, source, body) VALUES (?, ?, ?)", k.job, k.source, body)
-		}
+		err = t.exec("INSERT OR REPLACE INTO job_summaries (job, source, body) VALUES (?, ?, ?)", job.Name, job.Source, asJSON{summary})
 		if err == nil {
 			err = t.countRuns(runs)
 		}
 		if err == nil && summary.Runs/pruneEvery > before/pruneEvery {
-			err = t.pruneJob(k.job, now)
+			err = t.pruneJob(job.Name, now)
 		}
 		if err != nil {
 			return err
@@ -48,7 +41,7 @@ func (t *Tx) sumUp(runs []record.Run) error {
 
 // countRuns adds finished runs of one job to the metrics.
 func (t *Tx) countRuns(runs []record.Run) error {
-	name, err := t.MetricName(runs[0])
+	name, err := t.metricLabel(runs[0])
 	if err != nil {
 		return err
 	}
@@ -72,21 +65,32 @@ func (t *Tx) countRuns(runs []record.Run) error {
 	return nil
 }
 
-// MetricName returns the label that a run is counted under: its job's name, or
+// countSpending adds a run's tokens and its fallback to the metrics. Only the gateway's runs have any.
+func (t *Tx) countSpending(job string, who *record.Attribution) (err error) {
+	if who != nil && who.Tokens != nil {
+		err = t.Count(record.NewSeries(record.SeriesJobTokens, job, who.AnsweredBy()), float64(max(*who.Tokens, 0)))
+	}
+	if err == nil && who != nil && who.FellBack() {
+		err = t.Count(record.NewSeries(record.SeriesJobFallbacks, job), 1)
+	}
+	return err
+}
+
+// metricLabel returns the label that a run is counted under: its job's name, or
 // record.OtherJobs once too many are in use. A configured job always has its own.
-func (t *Tx) MetricName(run record.Run) (string, error) {
+func (t *Tx) metricLabel(run record.Run) (string, error) {
 	if run.Source == record.SourceGateway {
-		namesake, err := first(collect(t.ctx, t.reader, scanValue[bool], `SELECT EXISTS (SELECT 1 FROM job_watches WHERE job = ?1)
-			OR EXISTS (SELECT 1 FROM job_summaries WHERE job = ?1 AND source = ?2)`, run.Job, record.SourceClawsup))
-		if namesake || err != nil {
+		nameTaken, err := queryValue[bool](t.ctx, t.reader, `SELECT EXISTS (SELECT 1 FROM job_watches WHERE job = ?1)
+			OR EXISTS (SELECT 1 FROM job_summaries WHERE job = ?1 AND source = ?2)`, run.Job, record.SourceClawsup)
+		if nameTaken || err != nil {
 			return record.NamesakeLabel(run.Job), err
 		}
 	}
-	own, err := first(collect(t.ctx, t.reader, scanValue[bool], `SELECT CASE
+	hasOwnLabel, err := queryValue[bool](t.ctx, t.reader, `SELECT CASE
 		WHEN EXISTS (SELECT 1 FROM counters WHERE name = ?1 AND a = ?2) OR EXISTS (SELECT 1 FROM job_watches WHERE job = ?2) THEN 1
 		ELSE (SELECT count(DISTINCT a) FROM counters WHERE name = ?1 AND a NOT IN (SELECT job FROM job_watches)) < ?3 END`,
-		record.SeriesJobRuns, run.Job, record.MaxJobNames))
-	if own {
+		record.SeriesJobRuns, run.Job, record.MaxJobNames)
+	if hasOwnLabel {
 		return run.Job, err
 	}
 	return record.OtherJobs, err
@@ -94,11 +98,7 @@ func (t *Tx) MetricName(run record.Run) (string, error) {
 
 // JobSummary returns what one job's runs add up to. It is zero for a job that has none.
 func (r reader) JobSummary(ctx context.Context, source record.Source, job string) (record.JobSummary, error) {
-	summary, err := first(collect(ctx, r, scanSummary, "SELECT job, body FROM job_summaries WHERE job = ? AND source = ?", job, source))
-	if errors.Is(err, ErrNotFound) {
-		return summary, nil
-	}
-	return summary, err
+	return firstOrZero(collect(ctx, r, scanSummary, "SELECT job, body FROM job_summaries WHERE job = ? AND source = ?", job, source))
 }
 
 // JobSummaries returns the summary of every job that has run, by name.
@@ -109,7 +109,7 @@ func (r reader) JobSummaries(ctx context.Context) ([]record.JobSummary, error) {
 // JobSummariesSince returns the summaries that changed after revision, and the
 // revision to ask with next. 0 returns them all.
 func (r reader) JobSummariesSince(ctx context.Context, revision int64) ([]record.JobSummary, int64, error) {
-	latest, err := first(collect(ctx, r, scanValue[int64], "SELECT coalesce(max(revision), 0) FROM job_summaries"))
+	latest, err := queryValue[int64](ctx, r, "SELECT coalesce(max(revision), 0) FROM job_summaries")
 	if err != nil {
 		return nil, revision, err
 	}
@@ -117,21 +117,31 @@ func (r reader) JobSummariesSince(ctx context.Context, revision int64) ([]record
 	return summaries, latest, err
 }
 
+// JobRevisions returns a number for each job that has run, which changes whenever one of its runs is judged.
+func (r reader) JobRevisions(ctx context.Context) (map[record.JobKey]int64, error) {
+	revisions := map[record.JobKey]int64{}
+	_, err := collect(ctx, r, func(rows *sql.Rows) (job record.JobKey, err error) {
+		var revision int64
+		err = rows.Scan(&job.Name, (*string)(&job.Source), &revision)
+		revisions[job] = revision
+		return job, err
+	}, "SELECT job, source, revision FROM job_summaries")
+	return revisions, err
+}
+
 // JobWatches returns how far each configured job has been followed, by name.
 func (r reader) JobWatches(ctx context.Context) (map[string]record.JobWatch, error) {
-	all, err := collect(ctx, r, scanWatch, "SELECT job, terms, since, cursor FROM job_watches")
+	all, err := collect(ctx, r, func(rows *sql.Rows) (w record.JobWatch, err error) {
+		var since, cursor int64
+		err = scanKeyed(rows, &w.Job, &w.Terms, number(watchSince, &since), number(watchCursor, &cursor))
+		w.Since, w.Cursor = fromMillis(since), time.Unix(0, cursor)
+		return w, err
+	}, "SELECT job, terms, since, cursor FROM job_watches")
 	watches := make(map[string]record.JobWatch, len(all))
 	for _, w := range all {
 		watches[w.Job] = w
 	}
 	return watches, err
-}
-
-func scanWatch(rows *sql.Rows) (w record.JobWatch, err error) {
-	var since, cursor int64
-	err = scanKeyed(rows, &w.Job, &w.Terms, number(watchSince, &since), number(watchCursor, &cursor))
-	w.Since, w.Cursor = fromMillis(since), time.Unix(0, cursor)
-	return w, err
 }
 
 // SaveJobWatch adds or replaces a job's watch.

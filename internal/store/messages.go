@@ -17,20 +17,17 @@ const (
 	keptMessages = 50_000
 	// failedAge is how long a failed message is counted and can be retried.
 	failedAge = 7 * 24 * time.Hour
-
-	selectMessages = "SELECT id, destination, kind, created_at, channel, chat, delivery, attempt, dropped, coalesce(text, '') FROM messages "
 )
+
+const selectMessages = "SELECT id, destination, kind, created_at, channel, chat, delivery, attempt, dropped, " +
+	"coalesce(text, '') FROM messages "
 
 // Enqueue adds messages to the outbox. One whose note and destination are there already is ignored.
 func (t *Tx) Enqueue(messages ...record.Message) error {
 	for _, m := range messages {
-		chat, err := encode(m.Chat)
-		if err != nil {
-			return err
-		}
 		if err := t.exec(`INSERT INTO messages (id, destination, kind, created_at, channel, chat, delivery, text)
 			VALUES (?, ?, ?, ?, ?, ?, 'pending', ?) ON CONFLICT DO NOTHING`,
-			m.ID, m.Destination(), m.Kind, millis(m.CreatedAt), m.Channel, chat, m.Text); err != nil {
+			m.ID, m.Destination(), m.Kind, millis(m.CreatedAt), m.Channel, asJSON{m.Chat}, m.Text); err != nil {
 			return err
 		}
 		if err := t.boundBacklog(m.Destination()); err != nil {
@@ -40,17 +37,17 @@ func (t *Tx) Enqueue(messages ...record.Message) error {
 	return t.exec("DELETE FROM messages WHERE seq <= (SELECT max(seq) - ? FROM messages) AND delivery != 'pending'", keptMessages)
 }
 
-// boundBacklog gives up the second oldest message of a full queue, since the
-// oldest may be on its way. The one after it carries the count to the reader.
+// boundBacklog drops the second oldest message of a full queue, since the oldest may be being sent.
+// The message that moves into its place keeps the count, so that the recipient learns how many were dropped.
 func (t *Tx) boundBacklog(destination string) error {
 	const waiting = " FROM messages WHERE delivery = 'pending' AND destination = ?1"
 	const second = "(SELECT seq" + waiting + " ORDER BY seq LIMIT 1 OFFSET 1)"
-	count, err := first(collect(t.ctx, t.reader, scanValue[int], "SELECT count(*)"+waiting, destination))
+	count, err := queryValue[int](t.ctx, t.reader, "SELECT count(*)"+waiting, destination)
 	if err != nil || count <= MaxBacklog {
 		return err
 	}
-	dropped, err := first(collect(t.ctx, t.reader, scanValue[int], `UPDATE messages SET delivery = 'failed', text = NULL,
-		attempt = '{"answer":"dropped from a full outbox"}' WHERE seq = `+second+" RETURNING CAST(dropped AS INTEGER) + 1", destination))
+	dropped, err := queryValue[int](t.ctx, t.reader, `UPDATE messages SET delivery = 'failed', text = NULL,
+		attempt = '{"answer":"dropped from a full outbox"}' WHERE seq = `+second+" RETURNING CAST(dropped AS INTEGER) + 1", destination)
 	if err != nil {
 		return err
 	}
@@ -60,12 +57,9 @@ func (t *Tx) boundBacklog(destination string) error {
 // SaveAttempt records what became of m, and the failure of its place if that
 // is not nil. A delivery ends such a failure.
 func (t *Tx) SaveAttempt(m record.Message, failure *record.Failure) error {
-	attempt, err := encode(m.Attempt)
-	if err != nil {
-		return err
-	}
 	if err := t.exec(`UPDATE messages SET delivery = ?1, attempt = ?2, text = iif(?1 IN ('pending', 'failed'), text, NULL)
-		WHERE id = ?3 AND destination = ?4 AND (delivery = 'pending' OR ?1 = 'delivered')`, m.Delivery, attempt, m.ID, m.Destination()); err != nil {
+		WHERE id = ?3 AND destination = ?4 AND (delivery = 'pending' OR ?1 = 'delivered')`,
+		m.Delivery, asJSON{m.Attempt}, m.ID, m.Destination()); err != nil {
 		return err
 	}
 	if m.Delivery == record.DeliveryDelivered {
@@ -74,11 +68,7 @@ func (t *Tx) SaveAttempt(m record.Message, failure *record.Failure) error {
 	if failure == nil {
 		return nil
 	}
-	body, err := encode(failure)
-	if err != nil {
-		return err
-	}
-	return t.exec("INSERT OR REPLACE INTO failures VALUES (?, ?)", failure.Place, body)
+	return t.exec("INSERT OR REPLACE INTO failures VALUES (?, ?)", failure.Place, asJSON{failure})
 }
 
 // RetryMessages makes every waiting message due, and queues the refused ones again in their old order.
@@ -89,6 +79,11 @@ func (t *Tx) RetryMessages(now time.Time) error {
 	return errors.Join(
 		t.exec(due+"delivery = 'pending' AND attempt != '{}'"),
 		t.exec(due+"delivery = 'failed' AND created_at > ? AND text IS NOT NULL", millis(now.Add(-failedAge))))
+}
+
+// RetryNote queues the refused copies of one note again.
+func (t *Tx) RetryNote(id string) error {
+	return t.exec("UPDATE messages SET delivery = 'pending' WHERE id = ? AND delivery = 'failed' AND text IS NOT NULL", id)
 }
 
 // NextMessages returns the oldest waiting message of each destination.
@@ -105,13 +100,8 @@ func (r reader) Copies(ctx context.Context, noteID string) ([]record.Message, er
 // Delivery sums up a note's copies: failed if any has failed, else pending if
 // any waits, else delivered if any has arrived.
 func (r reader) Delivery(ctx context.Context, noteID string) (record.Delivery, error) {
-	return first(collect(ctx, r, scanValue[record.Delivery], "SELECT "+deliveryOf("?"), noteID))
-}
-
-// deliveryOf is Delivery as an expression, for a query in which noteID is one.
-func deliveryOf(noteID string) string {
-	return `coalesce((SELECT delivery FROM messages WHERE messages.id = ` + noteID + `
-		ORDER BY instr('failed pending delivered none', delivery) LIMIT 1), 'none')`
+	return queryValue[record.Delivery](ctx, r, `SELECT coalesce((SELECT delivery FROM messages WHERE messages.id = ?
+		ORDER BY instr('failed pending delivered none', delivery) LIMIT 1), 'none')`, noteID)
 }
 
 // Outbox counts the messages that wait, and those that failed in the week before now.
@@ -125,7 +115,9 @@ func (r reader) Outbox(ctx context.Context, now time.Time) (record.Outbox, error
 
 // Failures returns the places that are failing.
 func (r reader) Failures(ctx context.Context) ([]record.Failure, error) {
-	return collect(ctx, r, scanFailure, "SELECT place, body FROM failures ORDER BY place")
+	return collect(ctx, r, func(rows *sql.Rows) (record.Failure, error) {
+		return scanRecord(rows, failureBody, func(f *record.Failure) string { return f.Place })
+	}, "SELECT place, body FROM failures ORDER BY place")
 }
 
 // ForgetFailure ends the failure of a place that is no longer written to.
@@ -151,8 +143,4 @@ func scanMessage(rows *sql.Rows) (m record.Message, err error) {
 		return m, &unreadable{messageAttempt, m.ID, string(attempt)}
 	}
 	return m, nil
-}
-
-func scanFailure(rows *sql.Rows) (record.Failure, error) {
-	return scanRecord(rows, failureBody, func(f *record.Failure) string { return f.Place })
 }

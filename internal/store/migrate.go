@@ -4,12 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
 	"time"
 
-	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
@@ -18,9 +16,6 @@ import (
 //
 //go:embed migrations/*.sql
 var migrations embed.FS
-
-// ErrNewer means that a later release of clawsup wrote the store.
-var ErrNewer = errors.New("a newer release of clawsup wrote this store")
 
 func migrate(ctx context.Context, db *sql.DB) error {
 	files, err := fs.Glob(migrations, "migrations/*.sql")
@@ -63,7 +58,7 @@ func checkVersion(row *sql.Row, known int) (version int, err error) {
 		return 0, err
 	}
 	if version > known || version < 0 {
-		return 0, fmt.Errorf("%w (format %d; this one knows %d), so it is left untouched; upgrade clawsup", ErrNewer, version, known)
+		return 0, fmt.Errorf("%w (format %d; this one knows %d), so it is left untouched; upgrade clawsup", errNewer, version, known)
 	}
 	return version, nil
 }
@@ -73,7 +68,7 @@ func checkVersion(row *sql.Row, known int) (version int, err error) {
 func useWAL(ctx context.Context, db *sql.DB) (err error) {
 	for range 250 {
 		_, err = db.ExecContext(ctx, "PRAGMA journal_mode = WAL")
-		if fault, ok := errors.AsType[*sqlite.Error](err); !ok || fault.Code()&0xff != sqlite3.SQLITE_BUSY {
+		if resultCode(err) != sqlite3.SQLITE_BUSY {
 			break
 		}
 		time.Sleep(20 * time.Millisecond)

@@ -11,9 +11,9 @@ import (
 const nowMillis = "CAST(unixepoch('subsec') * 1000 AS INTEGER)"
 
 var (
-	counterValue = column{table: "counters", name: "value", key: seriesKey, holds: "real"}
-	histogramSum = column{table: "histograms", name: "sum", key: seriesKey, holds: "real"}
-	stateTime    = column{table: "gateway_states", name: "at", key: "seq", holds: "integer"}
+	counterValue = column{table: "counters", name: "value", key: seriesKey, sqlType: "real"}
+	histogramSum = column{table: "histograms", name: "sum", key: seriesKey, sqlType: "real"}
+	stateTime    = column{table: "gateway_states", name: "at", key: "seq", sqlType: "integer"}
 	// A watch stays, because a running daemon only advances it and would not add it again.
 	watchSince     = integerColumn("job_watches", "since", "job", nowMillis)
 	watchCursor    = integerColumn("job_watches", "cursor", "job", nowMillis+" * 1000000")
@@ -27,7 +27,7 @@ var (
 
 // integerColumn is a column whose row stays, with the expression replacement in place of a wrong value.
 func integerColumn(table, name, key, replacement string) column {
-	return column{table: table, name: name, key: key, holds: "integer", salvage: name + " = " + replacement}
+	return column{table: table, name: name, key: key, sqlType: "integer", salvage: name + " = " + replacement}
 }
 
 // millisInBody is an expression for a time in the row's record. It is 0 if the record has none.

@@ -17,13 +17,13 @@ func fillNumbers(tx *Tx) error {
 	for _, name := range []string{"sick", "twin"} {
 		now = now.Add(time.Second)
 		restart := record.Restart{Request: record.Request{ID: name}, CreatedAt: now, Starts: []record.Start{{At: now}}}
-		_, unadded := tx.AddRun(record.Run{ID: name + "-old", Job: "old", Source: record.SourceClawsup, StartedAt: now, Verdict: "ok"})
-		err = errors.Join(err, unadded, tx.SaveRestart(restart), tx.SaveJobWatch(record.JobWatch{Job: name, Since: now, Cursor: now}))
+		_, addErr := tx.AddRun(record.Run{ID: name + "-old", Job: "old", Source: record.SourceClawsup, StartedAt: now, Verdict: "ok"})
+		err = errors.Join(err, addErr, tx.SaveRestart(restart), tx.SaveJobWatch(record.JobWatch{Job: name, Since: now, Cursor: now}))
 	}
 	return err
 }
 
-func spoiltNumbers() []spoiltRow {
+func corruptNumbers() []corruptRow {
 	const (
 		run     = "UPDATE runs SET started_at = ? WHERE id = 'sick-old'"
 		restart = "UPDATE restarts SET started_at = ? WHERE id = 'sick'"
@@ -37,10 +37,10 @@ func spoiltNumbers() []spoiltRow {
 		m, err := first(r.NextMessages(ctx))
 		return fmt.Sprint(m.ID, " ", m.Text, " ", m.Dropped, recent(m.CreatedAt)), err
 	}
-	row := func(name, spoil, healthy, spoilt string, read func(context.Context, reader) (string, error)) spoiltRow {
-		return spoiltRow{name: name, spoil: spoil, read: read, healthy: healthy, spoilt: spoilt}
+	row := func(name, corrupt, healthy, corrupted string, read func(context.Context, reader) (string, error)) corruptRow {
+		return corruptRow{name: name, corrupt: corrupt, read: read, healthy: healthy, corrupted: corrupted}
 	}
-	return []spoiltRow{
+	return []corruptRow{
 		row("cursor", "UPDATE job_watches SET cursor = ? WHERE job = 'sick'", "2 true", "2 true", watches),
 		row("since", "UPDATE job_watches SET since = ? WHERE job = 'sick'", "2 true", "2 true", watches),
 		row("created", "UPDATE messages SET created_at = ? WHERE id = 'sick'", "sick news 0 true", "sick news 0 true", message),
@@ -79,19 +79,19 @@ func spoiltNumbers() []spoiltRow {
 }
 
 func TestOnlyTheRowWithAWrongNumberGoes(t *testing.T) {
-	for _, tt := range spoiltNumbers() {
+	for _, tt := range corruptNumbers() {
 		values := []any{"x", "", []byte("\xff\x01")}
 		if tt.name != "counter" && tt.name != "histogram" {
 			values = append(values, float64(time.Now().Add(time.Minute).UnixMilli())+0.5)
 		}
-		for i, value := range values {
+		for i, value := range firstIfShort(values) {
 			t.Run(fmt.Sprintf("%s %d", tt.name, i), func(t *testing.T) {
 				s := openTemp(t)
 				update(t, s, fillNumbers)
 				tt.readTwice(t, s, false, tt.healthy)
 				wantKept(t, s)
-				update(t, s, func(tx *Tx) error { return tx.exec(tt.spoil, value) })
-				tt.readTwice(t, s, i%2 == 1, tt.spoilt)
+				update(t, s, func(tx *Tx) error { return tx.exec(tt.corrupt, value) })
+				tt.readTwice(t, s, i%2 == 1, tt.corrupted)
 				if fraction, ok := value.(float64); ok {
 					wantKept(t, s, fmt.Sprintf("%.1f", fraction))
 				} else {
@@ -103,11 +103,11 @@ func TestOnlyTheRowWithAWrongNumberGoes(t *testing.T) {
 }
 
 func TestWritesGoOnOverWrongNumbers(t *testing.T) {
-	for _, tt := range spoiltNumbers() {
+	for _, tt := range corruptNumbers() {
 		t.Run(tt.name, func(t *testing.T) {
 			s := openTemp(t)
 			update(t, s, fillNumbers)
-			update(t, s, func(tx *Tx) error { return tx.exec(tt.spoil, "x") })
+			update(t, s, func(tx *Tx) error { return tx.exec(tt.corrupt, "x") })
 			update(t, s, func(tx *Tx) error {
 				_, err := tx.FinishRun(record.Run{ID: "sick-running", Job: "sick", Verdict: record.VerdictOK})
 				return errors.Join(err, fillNumbers(tx), tx.Prune(time.Now()))

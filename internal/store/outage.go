@@ -5,28 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"time"
-
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 )
-
-// Unusable reports whether err means that the store is full, locked, read-only or damaged.
-func Unusable(err error) bool {
-	if fault, ok := errors.AsType[*sqlite.Error](err); ok {
-		switch fault.Code() & 0xff {
-		case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_BUSY:
-			return true
-		}
-	}
-	return errors.Is(err, ErrCorrupt)
-}
-
-// Busy reports whether err means only that others kept the store locked, so that waiting may help.
-func Busy(err error) bool {
-	fault, ok := errors.AsType[*sqlite.Error](err)
-	return ok && (fault.Code()&0xff == sqlite3.SQLITE_BUSY || fault.Code()&0xff == sqlite3.SQLITE_PROTOCOL)
-}
 
 // OpenUnusable returns the store that Open has found Unusable, for a daemon
 // that must run all the same. Expect errors from it until Mend succeeds.
@@ -38,12 +20,30 @@ func OpenUnusable(path string) (*Store, error) {
 	return newStore(path, db), nil
 }
 
-// Mend readies a store that has failed with cause. A damaged one is set aside, and its new name returned.
+// Mend readies a store that has failed with cause. A damaged one is renamed and replaced by an empty one, and its new name returned.
 func (s *Store) Mend(ctx context.Context, cause error, now time.Time) (kept string, err error) {
-	if errors.Is(cause, ErrCorrupt) {
-		return s.Renew(ctx, now)
+	if !errors.Is(cause, ErrCorrupt) {
+		return "", explain(migrate(ctx, s.db.Load()))
 	}
-	return "", explain(migrate(ctx, s.pool.Load()))
+	select {
+	case s.writing <- struct{}{}:
+		defer func() { <-s.writing }()
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	kept = s.path + ".corrupt-" + now.Format("20060102-150405.000")
+	for _, suffix := range []string{"-wal", "-shm", ""} { // the journal goes with it, and nothing is deleted
+		if err := os.Rename(s.path+suffix, kept+suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", fmt.Errorf("cannot set the damaged store aside: %w", err)
+		}
+	}
+	db, err := connect(ctx, s.path)
+	if err != nil {
+		return kept, err
+	}
+	_ = s.db.Swap(db).Close() // it is damaged already
+	s.Touch()
+	return kept, nil
 }
 
 // OpenMemory opens an empty store that needs no disk, and ends with this process.

@@ -15,17 +15,13 @@ const selectRestarts = "SELECT id, body, started_at FROM restarts "
 
 // SaveRestart adds a restart, or replaces the one with its id.
 func (t *Tx) SaveRestart(r record.Restart) error {
-	body, err := encode(r)
-	if err != nil {
-		return err
-	}
 	var started time.Time
 	if len(r.Starts) > 0 && r.SharedWith == "" {
 		started = r.Starts[0].At
 	}
 	if err := t.exec(`INSERT INTO restarts (id, created_at, started_at, recovery, open, body) VALUES (?, ?, ?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET started_at = excluded.started_at, open = excluded.open, body = excluded.body`,
-		r.ID, millis(r.CreatedAt), millis(started), r.Recovery != nil, r.Open(), body); err != nil {
+		r.ID, millis(r.CreatedAt), millis(started), r.Recovery != nil, r.Open(), asJSON{r}); err != nil {
 		return err
 	}
 	// A flood of refusals must not push out what the budget counts.
@@ -44,7 +40,7 @@ func (r reader) Restarts(ctx context.Context, since time.Time, limit int) ([]rec
 		selectRestarts+"WHERE created_at >= ? ORDER BY seq DESC LIMIT ?", millis(since), limit)
 }
 
-// OpenRestarts returns the restarts for which anything is still owed, oldest first.
+// OpenRestarts returns the restarts that have not ended or still have a turn or a message to send, oldest first.
 func (r reader) OpenRestarts(ctx context.Context) ([]record.Restart, error) {
 	return collect(ctx, r, scanRestart, selectRestarts+"WHERE open ORDER BY seq")
 }

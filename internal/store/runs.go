@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -59,7 +60,7 @@ func (t *Tx) AddRuns(runs []record.Run) (added int, err error) {
 			finished = append(finished, run)
 		}
 	}
-	return added, t.sumUp(finished)
+	return added, t.summarize(finished)
 }
 
 // FinishRun records the end of a run, unless that has been done. It adds the run if its start was never recorded.
@@ -69,31 +70,26 @@ func (t *Tx) FinishRun(run record.Run) (finished bool, err error) {
 		return false, err
 	}
 	replaces := "verdict = 'running'"
-	// A wrapper's own word outranks the guess that it had died. So it does a record that has lost its cause.
+	// The wrapper's own verdict replaces the guess that it had crashed. A salvaged record has no cause, and may have been that guess.
 	guessed := earlier.Verdict == record.VerdictInterrupted && (earlier.Cause == record.CauseCrash || earlier.Cause == "")
 	if guessed && run.Verdict != record.VerdictInterrupted {
 		replaces = "verdict = 'interrupted'"
 	}
-	if finished, err = t.saveRun(run, replaces); !finished {
+	if saved, err := t.saveRun(run, replaces); !saved {
 		return false, err
 	}
-	return true, t.sumUp([]record.Run{run})
+	return true, t.summarize([]record.Run{run})
 }
 
 // saveRun inserts run, or replaces the one with its id if that meets the condition.
 func (t *Tx) saveRun(run record.Run, replaces string) (saved bool, err error) {
-	if run.Delivery == "" {
-		run.Delivery = record.DeliveryNone
-	}
-	body, err := encode(run)
-	if err != nil {
-		return false, err
-	}
-	rows, err := collect(t.ctx, t.reader, scanValue[int64], `INSERT INTO runs (id, source, job, started_at, verdict, delivery, body) VALUES (?, ?, ?, ?, ?, ?, ?)
+	run.Delivery = cmp.Or(run.Delivery, record.DeliveryNone)
+	rows, err := collect(t.ctx, t.reader, scanValue[int64], `INSERT INTO runs (id, source, job, started_at, verdict, delivery, body)
+		VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET started_at = excluded.started_at, verdict = excluded.verdict, body = excluded.body,
 			delivery = iif(delivery = 'none', excluded.delivery, delivery)
 		WHERE `+replaces+` RETURNING seq`,
-		run.ID, run.Source, run.Job, millis(run.StartedAt), run.Verdict, run.Delivery, body)
+		run.ID, run.Source, run.Job, millis(run.StartedAt), run.Verdict, run.Delivery, asJSON{run})
 	return len(rows) > 0, err
 }
 
@@ -150,18 +146,4 @@ func scanRun(rows *sql.Rows) (record.Run, error) {
 	run, err := scanRecord(rows, runBody, func(r *record.Run) string { return r.ID }, &delivery, number(runStart, new(int64)))
 	run.Delivery = delivery
 	return run, err
-}
-
-// PruneRuns applies the age limit to every job, and forgets those with no run left.
-func (t *Tx) PruneRuns(now time.Time) error {
-	return errors.Join(
-		t.exec("DELETE FROM runs WHERE started_at < ? AND verdict != 'running' AND delivery != 'pending'", millis(now.Add(-keptRunsFor))),
-		t.exec(`DELETE FROM job_summaries WHERE job NOT IN (SELECT job FROM job_watches)
-			AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.job = job_summaries.job)`))
-}
-
-func (t *Tx) pruneJob(job string, now time.Time) error {
-	return t.exec(`DELETE FROM runs WHERE job = ?1 AND verdict != 'running' AND delivery != 'pending' AND started_at < max(?2,
-		coalesce((SELECT started_at FROM runs WHERE job = ?1 ORDER BY started_at DESC LIMIT 1 OFFSET ?3), 0))`,
-		job, millis(now.Add(-keptRunsFor)), keptRunsPerJob-1)
 }

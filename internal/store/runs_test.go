@@ -67,7 +67,8 @@ func TestRunIsRecordedAndCountedOnce(t *testing.T) {
 		})
 	}
 	stored, err := s.Run(t.Context(), "slot")
-	if err != nil || stored.Verdict != record.VerdictOK || stored.Delivery != record.DeliveryNone || runsCounted(t, s, "brief", record.VerdictOK) != 1 {
+	if err != nil || stored.Verdict != record.VerdictOK || stored.Delivery != record.DeliveryNone ||
+		runsCounted(t, s, "brief", record.VerdictOK) != 1 {
 		t.Errorf("got %+v, %v", stored, err)
 	}
 }
@@ -87,7 +88,8 @@ func TestRunsAreSelectedNewestFirst(t *testing.T) {
 	s := openTemp(t)
 	theirs := aRun("g", "a", record.VerdictOK, 4*time.Hour)
 	theirs.Source = record.SourceGateway
-	addRuns(t, s, aRun("a1", "a", record.VerdictOK, 3*time.Hour), aRun("a2", "a", record.VerdictOK, time.Hour), aRun("b1", "b", record.VerdictOK, 2*time.Hour), theirs)
+	addRuns(t, s, aRun("a1", "a", record.VerdictOK, 3*time.Hour), aRun("a2", "a", record.VerdictOK, time.Hour),
+		aRun("b1", "b", record.VerdictOK, 2*time.Hour), theirs)
 	for want, f := range map[string]RunFilter{
 		"a2 b1 a1 g": {},
 		"a2 a1":      {Job: "a", Limit: 2},
@@ -100,7 +102,10 @@ func TestRunsAreSelectedNewestFirst(t *testing.T) {
 	}
 }
 
-func TestPruningKeepsCountersAndOwedMessages(t *testing.T) {
+func TestPruningKeepsCountersAndPendingMessages(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes 5,000 runs")
+	}
 	s := openTemp(t)
 	owed := aRun("owed", "busy", record.VerdictOK, 2*keptRunsFor)
 	owed.Delivery = record.DeliveryPending
@@ -128,7 +133,8 @@ func TestMetricsTakeOnlySoManyNames(t *testing.T) {
 	}
 	addRuns(t, s, runs...)
 	update(t, s, func(tx *Tx) error { return tx.SaveJobWatch(record.JobWatch{Job: "configured", Cursor: time.Now()}) })
-	addRuns(t, s, aRun("x", "late", record.VerdictOK, 0), aRun("y", "job7", record.VerdictOK, 0), aRun("z", "configured", record.VerdictOK, 0))
+	addRuns(t, s, aRun("x", "late", record.VerdictOK, 0), aRun("y", "job7", record.VerdictOK, 0),
+		aRun("z", "configured", record.VerdictOK, 0))
 	for name, want := range map[string]float64{"late": 0, record.OtherJobs: 1, "job7": 1, "configured": 1} {
 		if got := runsCounted(t, s, name, record.VerdictOK); got != want {
 			t.Errorf("%s: got %v, want %v", name, got, want)
@@ -147,7 +153,7 @@ func TestOnlyChangedSummariesAreReadAgain(t *testing.T) {
 	}
 }
 
-func TestJobOfTheGatewayIsCountedApartFromItsNamesake(t *testing.T) {
+func TestJobOfTheGatewayIsCountedApartFromOneOfTheSameName(t *testing.T) {
 	s, err := OpenMemory(t.Context())
 	if err != nil {
 		t.Fatal(err)
@@ -157,7 +163,7 @@ func TestJobOfTheGatewayIsCountedApartFromItsNamesake(t *testing.T) {
 	err = s.Update(t.Context(), func(tx *Tx) error {
 		for i, source := range []record.Source{record.SourceGateway, record.SourceClawsup, record.SourceGateway} {
 			run := record.Run{ID: fmt.Sprint(i), Job: "brief", Source: source, Verdict: record.VerdictOK, StartedAt: time.Now()}
-			name, err := tx.MetricName(run)
+			name, err := tx.metricLabel(run)
 			names = append(names, name)
 			if _, addErr := tx.AddRun(run); err != nil || addErr != nil {
 				return errors.Join(err, addErr)

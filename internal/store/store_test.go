@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +25,30 @@ func openTemp(t testing.TB) *Store {
 	return s
 }
 
+// epoch is a fixed moment, in whole seconds, for tests that give their own times.
+var epoch = time.Unix(1.8e9, 0)
+
+// names joins a word for each item that a read returned, or gives its error.
+func names[T any](name func(T) string) func([]T, error) string {
+	return func(all []T, err error) string {
+		if err != nil {
+			return err.Error()
+		}
+		var words []string
+		for _, item := range all {
+			words = append(words, name(item))
+		}
+		return strings.Join(words, " ")
+	}
+}
+
+func wantText(t *testing.T, what, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %q, want %q", what, got, want)
+	}
+}
+
 func update(t testing.TB, s *Store, change func(*Tx) error) {
 	t.Helper()
 	if err := s.Update(t.Context(), change); err != nil {
@@ -36,7 +61,7 @@ func TestNewerStoreIsRefusedUntouched(t *testing.T) {
 	update(t, s, func(tx *Tx) error { return tx.exec("PRAGMA user_version = 999") })
 	s.Close()
 	before, _ := os.ReadFile(s.path)
-	if _, err := Open(t.Context(), s.path); !errors.Is(err, ErrNewer) {
+	if _, err := Open(t.Context(), s.path); !errors.Is(err, errNewer) {
 		t.Errorf("got %v", err)
 	}
 	if after, _ := os.ReadFile(s.path); len(before) == 0 || !bytes.Equal(before, after) {
@@ -86,16 +111,21 @@ func TestDamagedStoreIsKept(t *testing.T) {
 	if _, err := Open(t.Context(), path); !errors.Is(err, ErrCorrupt) {
 		t.Fatalf("got %v", err)
 	}
-	kept, err := SetAside(path, time.Now())
+	s, err := OpenUnusable(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	kept, err := s.Mend(t.Context(), ErrCorrupt, time.Now())
 	if data, _ := os.ReadFile(kept); err != nil || !bytes.Equal(data, junk) {
 		t.Errorf("not kept: %v", err)
 	}
 }
 
-func TestRenewCarriesOnEmpty(t *testing.T) {
+func TestDamagedStoreIsReplacedByAnEmptyOne(t *testing.T) {
 	s := openTemp(t)
 	update(t, s, func(tx *Tx) error { return tx.SetPause(&record.Pause{}) })
-	kept, err := s.Renew(t.Context(), time.Now())
+	kept, err := s.Mend(t.Context(), ErrCorrupt, time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -138,5 +168,26 @@ func TestTimelineCoversTheWholeRange(t *testing.T) {
 	want := []record.Span{{State: "healthy", From: at(3), To: at(6)}, {State: "down", From: at(6), To: at(7)}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+}
+
+func TestARecordIsStoredAsJSONText(t *testing.T) {
+	s := openTemp(t)
+	update(t, s, func(tx *Tx) error { return tx.SaveAutomation(record.Automation{ID: "a", Name: "早报"}) })
+	got, err := queryValue[string](t.Context(), s.reader, "SELECT typeof(body) || ' ' || body FROM automations")
+	if err != nil || got != `text {"id":"a","name":"早报"}` {
+		t.Errorf("got %s: %v", got, err)
+	}
+}
+
+func TestAJobWatchNeverMovesBack(t *testing.T) {
+	s := openTemp(t)
+	later := epoch.Add(time.Nanosecond)
+	update(t, s, func(tx *Tx) error {
+		err := tx.SaveJobWatch(record.JobWatch{Job: "a", Cursor: epoch})
+		return errors.Join(err, tx.AdvanceJobWatch("a", later), tx.AdvanceJobWatch("a", epoch))
+	})
+	if watches, err := s.JobWatches(t.Context()); err != nil || !watches["a"].Cursor.Equal(later) {
+		t.Errorf("got %+v: %v", watches, err)
 	}
 }

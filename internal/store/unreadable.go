@@ -9,19 +9,19 @@ import (
 	"time"
 )
 
-// JSON that does not decode, or a number that is none, is a fault of one row, not of
-// the store. The read that meets it moves it to unreadable_rows, and goes on with the rest.
+// JSON that does not decode, or a value that is not a number where one should be, is a fault of one row, not of
+// the store. The read that finds it moves it to unreadable_rows, and goes on with the rest.
 
 // column is a column of JSON or of numbers.
 type column struct {
 	table, name string
 	// key is an expression that names a row.
 	key string
-	// holds is what typeof says of a right value in a column of numbers. It is empty for JSON.
-	holds string
-	// salvage, if set, is the SET clause that keeps what the row's other columns say. Otherwise the row goes.
+	// sqlType is what typeof says of a right value in a column of numbers. It is empty for JSON.
+	sqlType string
+	// salvage, if set, is the SET clause that rebuilds the value so that the row can stay. Otherwise the row is deleted.
 	salvage string
-	// unsalvageable is the condition on which a row goes all the same.
+	// unsalvageable is the condition on which a row is deleted all the same.
 	unsalvageable string
 	// message, if set, is the column of a text that goes with the JSON.
 	message string
@@ -68,7 +68,7 @@ func (t *Tx) setAside(ctx context.Context, rows []*unreadable) (moved bool, err 
 		if err != nil {
 			return false, err
 		}
-		for _, statement := range c.clearing(where) {
+		for _, statement := range c.repairStatements(where) {
 			if err := t.exec(statement, u.key, u.text); err != nil {
 				return false, err
 			}
@@ -78,16 +78,16 @@ func (t *Tx) setAside(ctx context.Context, rows []*unreadable) (moved bool, err 
 	return moved, nil
 }
 
-// whereStillWrong selects the rows of the key ?1 that nobody has mended since they were read. ?2 is the JSON that was read.
+// whereStillWrong selects the rows of the key ?1 that nobody has repaired since they were read. ?2 is the JSON that was read.
 func (c column) whereStillWrong() string {
-	if c.holds != "" {
-		return fmt.Sprintf(" WHERE %s = ?1 AND typeof(%s) != '%s'", c.key, c.name, c.holds)
+	if c.sqlType != "" {
+		return fmt.Sprintf(" WHERE %s = ?1 AND typeof(%s) != '%s'", c.key, c.name, c.sqlType)
 	}
 	return fmt.Sprintf(" WHERE %s = ?1 AND CAST(%s AS TEXT) = ?2", c.key, c.name)
 }
 
-// clearing returns the statements that rid the selected rows of their wrong value.
-func (c column) clearing(where string) []string {
+// repairStatements returns the statements that rid the selected rows of their wrong value.
+func (c column) repairStatements(where string) []string {
 	remove, salvage := "DELETE FROM "+c.table+where, "UPDATE "+c.table+" SET "+c.salvage+where
 	switch {
 	case c.salvage == "":
@@ -119,7 +119,7 @@ type UnreadableRow struct {
 	Place, Key string
 }
 
-// UntoldRows returns the rows set aside that the owner has not heard of, oldest first.
+// UntoldRows returns the rows set aside that have not been reported to the owner, oldest first.
 func (r reader) UntoldRows(ctx context.Context) ([]UnreadableRow, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (u UnreadableRow, err error) {
 		err = rows.Scan(&u.Seq, &u.Place, &u.Key)
@@ -127,10 +127,7 @@ func (r reader) UntoldRows(ctx context.Context) ([]UnreadableRow, error) {
 	}, "SELECT seq, place, key FROM unreadable_rows WHERE NOT told ORDER BY seq")
 }
 
-// MarkRowsTold records that the owner has heard of every row set aside.
+// MarkRowsTold records that every row set aside has been reported to the owner.
 func (t *Tx) MarkRowsTold() error {
 	return t.exec("UPDATE unreadable_rows SET told = 1 WHERE NOT told")
 }
-
-// Path returns the store's file.
-func (s *Store) Path() string { return s.path }

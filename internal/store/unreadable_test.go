@@ -18,10 +18,10 @@ func fillPair(tx *Tx) error {
 		run := record.Run{ID: name, Job: name, Source: record.SourceClawsup, StartedAt: now, Verdict: record.VerdictOK}
 		running := run
 		running.ID, running.Job, running.Verdict = name+"-running", "slow", record.VerdictRunning
-		_, unadded := tx.AddRuns([]record.Run{run, running})
+		_, addErr := tx.AddRuns([]record.Run{run, running})
 		message := record.Message{Note: record.Note{ID: name, Text: "news", CreatedAt: now}, Channel: "gateway"}
 		message.Chat, message.Delivery = record.Chat{Channel: "telegram", To: "4242"}, record.DeliveryPending
-		err = errors.Join(err, unadded, tx.Enqueue(message), tx.SaveAttempt(message, &record.Failure{Place: name}),
+		err = errors.Join(err, addErr, tx.Enqueue(message), tx.SaveAttempt(message, &record.Failure{Place: name}),
 			tx.SaveAutomation(record.Automation{ID: name}),
 			tx.SaveRestart(record.Restart{Request: record.Request{ID: name}, CreatedAt: now, State: record.RestartAwaitingApproval}),
 			tx.SaveIncident(record.Incident{
@@ -33,13 +33,21 @@ func fillPair(tx *Tx) error {
 
 func count[T any](all []T, err error) (string, error) { return fmt.Sprint(len(all)), err }
 
-type spoiltRow struct {
-	name, spoil, wrongType string
-	read                   func(context.Context, reader) (string, error)
-	healthy, spoilt        string
+// firstIfShort cuts the wrong values to one under -short, since each needs a store of its own.
+func firstIfShort[T any](values []T) []T {
+	if testing.Short() {
+		return values[:1]
+	}
+	return values
 }
 
-func spoiltRows() []spoiltRow {
+type corruptRow struct {
+	name, corrupt, wrongType string
+	read                     func(context.Context, reader) (string, error)
+	healthy, corrupted       string
+}
+
+func corruptRows() []corruptRow {
 	const (
 		run      = "UPDATE runs SET body = ? WHERE id = 'sick'"
 		incident = "UPDATE incidents SET body = ? WHERE id = 'sick'"
@@ -48,12 +56,12 @@ func spoiltRows() []spoiltRow {
 		m, err := first(r.NextMessages(ctx))
 		return m.ID + " " + m.Text, err
 	}
-	return []spoiltRow{
+	return []corruptRow{
 		{"singleton", "UPDATE singletons SET body = ? WHERE name = 'audit_log'", `{"reviews":"1"}`,
 			func(ctx context.Context, r reader) (string, error) {
 				log, err := r.AuditLog(ctx)
-				pause, unread := r.Pause(ctx)
-				return fmt.Sprint(log.Reviews, pause != nil), errors.Join(err, unread)
+				pause, readErr := r.Pause(ctx)
+				return fmt.Sprint(log.Reviews, pause != nil), errors.Join(err, readErr)
 			}, "1 true", "0 true"},
 		{"finished run", run, `{"id":1}`, func(ctx context.Context, r reader) (string, error) {
 			run, err := r.Run(ctx, "sick")
@@ -84,7 +92,7 @@ func spoiltRows() []spoiltRow {
 }
 
 // readTwice reads, first inside a transaction if asked.
-func (tt spoiltRow) readTwice(t *testing.T, s *Store, inTx bool, want string) {
+func (tt corruptRow) readTwice(t *testing.T, s *Store, inTx bool, want string) {
 	t.Helper()
 	check := func(r reader) {
 		if got, err := tt.read(t.Context(), r); got != want || err != nil {
@@ -103,15 +111,15 @@ func (tt spoiltRow) readTwice(t *testing.T, s *Store, inTx bool, want string) {
 }
 
 func TestOnlyTheRowThatDoesNotDecodeGoes(t *testing.T) {
-	for _, tt := range spoiltRows() {
-		for i, text := range []string{tt.wrongType, `{"cut`, "", "\xff\x00\x01"} {
+	for _, tt := range corruptRows() {
+		for i, text := range firstIfShort([]string{tt.wrongType, `{"cut`, "", "\xff\x00\x01"}) {
 			t.Run(fmt.Sprintf("%s %q", tt.name, text), func(t *testing.T) {
 				s := openTemp(t)
 				update(t, s, fillPair)
 				tt.readTwice(t, s, false, tt.healthy)
 				wantKept(t, s)
-				update(t, s, func(tx *Tx) error { return tx.exec(tt.spoil, text) })
-				tt.readTwice(t, s, i%2 == 1, tt.spoilt)
+				update(t, s, func(tx *Tx) error { return tx.exec(tt.corrupt, text) })
+				tt.readTwice(t, s, i%2 == 1, tt.corrupted)
 				wantKept(t, s, text)
 			})
 		}
@@ -127,11 +135,11 @@ func wantKept(t *testing.T, s *Store, texts ...string) {
 }
 
 func TestWritesGoOnOverRowsThatDoNotDecode(t *testing.T) {
-	for _, tt := range spoiltRows() {
+	for _, tt := range corruptRows() {
 		t.Run(tt.name, func(t *testing.T) {
 			s := openTemp(t)
 			update(t, s, fillPair)
-			update(t, s, func(tx *Tx) error { return tx.exec(tt.spoil, `{"cut`) })
+			update(t, s, func(tx *Tx) error { return tx.exec(tt.corrupt, `{"cut`) })
 			update(t, s, func(tx *Tx) error {
 				_, err := tx.FinishRun(record.Run{ID: "sick-running", Job: "sick", Source: record.SourceClawsup, Verdict: record.VerdictOK})
 				return errors.Join(err, tx.RetryMessages(time.Now()), fillPair(tx), tx.Prune(time.Now()))
@@ -163,9 +171,9 @@ func TestAMessageThatLosesItsRecipientKeepsItsText(t *testing.T) {
 	s := openTemp(t)
 	update(t, s, fillPair)
 	update(t, s, func(tx *Tx) error { return tx.exec("UPDATE messages SET chat = '[' WHERE id = 'sick'") })
-	copies, unread := s.Copies(t.Context(), "sick")
+	copies, readErr := s.Copies(t.Context(), "sick")
 	text, err := first(collect(t.Context(), s.reader, scanValue[string], "SELECT message FROM unreadable_rows"))
-	if err = errors.Join(err, unread); err != nil || text != "news" || copies[0].Delivery != record.DeliveryFailed {
+	if err = errors.Join(err, readErr); err != nil || text != "news" || copies[0].Delivery != record.DeliveryFailed {
 		t.Errorf("kept %q of %+v: %v", text, copies, err)
 	}
 }
@@ -174,8 +182,8 @@ func TestAStoreThatCannotBeWrittenIsReadPastTheRow(t *testing.T) {
 	s := openTemp(t)
 	update(t, s, fillPair)
 	update(t, s, func(tx *Tx) error { return tx.exec("UPDATE restarts SET body = '' WHERE id = 'sick'") })
-	s.pool.Load().SetMaxOpenConns(1)
-	if _, err := s.pool.Load().Exec("PRAGMA query_only = 1"); err != nil {
+	s.db.Load().SetMaxOpenConns(1)
+	if _, err := s.db.Load().Exec("PRAGMA query_only = 1"); err != nil {
 		t.Fatal(err)
 	}
 	if open, err := s.OpenRestarts(t.Context()); err != nil || len(open) != 1 || open[0].ID != "twin" {
@@ -192,7 +200,7 @@ func TestAStoreOfSchemaFiveKeepsItsRows(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer upgraded.Close()
-	for _, tt := range spoiltRows() {
+	for _, tt := range corruptRows() {
 		tt.readTwice(t, upgraded, false, tt.healthy)
 	}
 	wantKept(t, upgraded)

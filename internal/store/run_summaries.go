@@ -11,22 +11,23 @@ import (
 
 // Marks returns a job's latest runs, newest first. It is much quicker than Runs, which decodes each record whole.
 func (r reader) Marks(ctx context.Context, job record.JobKey, limit int) ([]record.Mark, error) {
-	marks, err := r.quickMarks(ctx, job, limit)
+	summaries, err := r.selectRunSummaries(ctx, job, limit)
 	if err == nil || Unusable(err) {
-		return marks, err
+		return summaries, err
 	}
 	// SQL does not say which row it cannot read. Decoding finds it, and sets it aside.
 	runs, err := r.Runs(ctx, RunFilter{Job: job.Name, Source: job.Source, Limit: limit})
-	marks = make([]record.Mark, len(runs))
+	summaries = make([]record.Mark, len(runs))
 	for i, run := range runs {
-		marks[i] = record.Mark{
+		summaries[i] = record.Mark{
 			StartedAt: run.StartedAt, Duration: run.Duration(), Verdict: run.Verdict, Cause: run.Cause, Unverified: run.Unverified,
 		}
 	}
-	return marks, err
+	return summaries, err
 }
 
-func (r reader) quickMarks(ctx context.Context, job record.JobKey, limit int) ([]record.Mark, error) {
+func (r reader) selectRunSummaries(ctx context.Context, job record.JobKey, limit int) ([]record.Mark, error) {
+	// The limit is part of the text, because SQLite compiles a query with a bound limit twice.
 	return collect(ctx, r, func(rows *sql.Rows) (m record.Mark, err error) {
 		var started int64
 		var seconds float64
@@ -35,18 +36,5 @@ func (r reader) quickMarks(ctx context.Context, job record.JobKey, limit int) ([
 		m.StartedAt, m.Duration = fromMillis(started), time.Duration(seconds*float64(time.Second))
 		return m, err
 	}, `SELECT id, started_at, verdict, body ->> 'duration_seconds', iif(verdict = 'ok', '', body ->> 'cause'), body ->> 'unverified'
-		FROM runs WHERE job = ? AND source = ? ORDER BY started_at DESC, seq DESC LIMIT `+strconv.Itoa(limit), // a bound limit has it compiled twice
-		job.Name, job.Source)
-}
-
-// JobRevisions returns a number for each job that has run, which changes whenever one of its runs is judged.
-func (r reader) JobRevisions(ctx context.Context) (map[record.JobKey]int64, error) {
-	revisions := map[record.JobKey]int64{}
-	_, err := collect(ctx, r, func(rows *sql.Rows) (job record.JobKey, err error) {
-		var revision int64
-		err = rows.Scan(&job.Name, (*string)(&job.Source), &revision)
-		revisions[job] = revision
-		return job, err
-	}, "SELECT job, source, revision FROM job_summaries")
-	return revisions, err
+		FROM runs WHERE job = ? AND source = ? ORDER BY started_at DESC, seq DESC LIMIT `+strconv.Itoa(limit), job.Name, job.Source)
 }

@@ -38,19 +38,8 @@ type Audit struct {
 	ReviewerTimeout    Duration `toml:"reviewer_timeout"`
 	ReviewerDailyLimit int      `toml:"reviewer_daily_limit"`
 
-	readings []time.Time // Times, in order, on the zero date
-	zone     *time.Location
-}
-
-func defaultAudit() Audit {
-	return Audit{
-		Grace:              Duration{DefaultGrace},
-		Adaptive:           true,
-		Summary:            SummaryAlways,
-		Keep:               Duration{30 * 24 * time.Hour},
-		ReviewerTimeout:    Duration{5 * time.Minute},
-		ReviewerDailyLimit: 8,
-	}
+	clockTimes []time.Time // Times, in order, on the zero date
+	zone       *time.Location
 }
 
 // Zone is the zone of the times, of the audit's day, and of every time in a checkpoint.
@@ -59,8 +48,8 @@ func (a Audit) Zone() *time.Location { return cmp.Or(a.zone, time.Local) }
 // On returns the fixed times of the day that is some days after t's, in order.
 func (a Audit) On(t time.Time, days int) []time.Time {
 	year, month, day := t.In(a.Zone()).Date()
-	times := make([]time.Time, len(a.readings))
-	for i, r := range a.readings {
+	times := make([]time.Time, len(a.clockTimes))
+	for i, r := range a.clockTimes {
 		times[i] = time.Date(year, month, day+days, r.Hour(), r.Minute(), r.Second(), 0, a.Zone())
 	}
 	slices.SortFunc(times, time.Time.Compare) // one that the clocks skip has moved by an hour
@@ -80,21 +69,20 @@ func (a *Audit) check(c checker) {
 		if strings.Count(clock, ":") == 2 {
 			layout = time.TimeOnly
 		}
-		reading, err := time.Parse(layout, clock)
+		parsed, err := time.Parse(layout, clock)
 		if err != nil {
 			c.fail("times", `has %q; write each time on the 24-hour clock, from "00:00" to "23:59"`, text)
 		}
-		a.readings = append(a.readings, reading)
+		a.clockTimes = append(a.clockTimes, parsed)
 	}
 	var err error
-	if a.zone, err = schedule.Zone(a.Timezone); err != nil {
-		c.fail("timezone", "%v", err)
-	}
+	a.zone, err = schedule.Zone(a.Timezone)
+	c.failOn("timezone", err)
 	c.atLeast("grace", a.Grace, time.Second)
 	oneOf(c, "summary", &a.Summary, SummaryAlways, SummaryFindings, SummaryNever)
 	c.atLeast("keep", a.Keep, 24*time.Hour)
 	c.command("reviewer", a.Reviewer)
-	c.atLeast("reviewer_timeout", a.ReviewerTimeout, shortest)
+	c.atLeast("reviewer_timeout", a.ReviewerTimeout, minInterval)
 	if a.ReviewerDailyLimit < 0 {
 		c.fail("reviewer_daily_limit", "cannot be negative; use 0 to keep the reviewer from running")
 	}

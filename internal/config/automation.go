@@ -28,7 +28,7 @@ type AutomationExpect struct {
 }
 
 // Lateness is the grace, or its default.
-func (a Automation) Lateness() time.Duration { return cmp.Or(a.Grace.Duration, DefaultGrace) }
+func (a Automation) Lateness() time.Duration { return cmp.Or(a.Grace.Duration, defaultGrace) }
 
 // Matches reports whether the entry is for the job with that id and name.
 func (a Automation) Matches(id, name string) bool {
@@ -46,28 +46,27 @@ func (cfg *Config) Automation(id, name string) Automation {
 	return found
 }
 
-func checkAutomations(c checker, entries []Automation, gateway Gateway) {
-	lines := map[string]int{}
+func checkAutomations(c checker, entries []Automation, gateway Kind) {
+	lines := map[string]int{} // by lower-case name
 	for i := range entries {
 		a := &entries[i]
-		name, err := CleanName(a.Name)
-		c := c.entry("automation", i, name)
-		if a.Name = name; err != nil {
-			c.fail("name", "%v", err)
-		} else if line, taken := lines[strings.ToLower(name)]; taken {
+		var err error
+		a.Name, err = CleanName(a.Name)
+		c := c.entry("automation", i, a.Name)
+		if line, taken := lines[strings.ToLower(a.Name)]; taken {
 			c.fail("name", "is a duplicate of the name on line %d; merge the two entries", line)
-		} else if lines[strings.ToLower(name)] = c.doc.lines[c.prefix+"name"]; gateway.Kind != KindOpenClaw {
-			c.fail("name", "needs an OpenClaw gateway, but gateway.kind is %q; remove the entry, or make it a [[job]]", gateway.Kind)
+		} else if err == nil {
+			lines[strings.ToLower(a.Name)] = c.line("name")
+			if gateway != KindOpenClaw {
+				c.fail("name", "needs an OpenClaw gateway, but gateway.kind is %q; remove the entry, or make it a [[job]]", gateway)
+			}
 		}
+		c.failOn("name", err)
 		if a.MinToolCalls < 0 {
 			c.fail("min_tool_calls", "cannot be negative; use 0 to ask for none")
 		}
-		if c.has("grace") {
-			c.atLeast("grace", a.Grace, time.Second)
-		}
-		if err := CheckHoldCodes(a.HoldExitCodes); err != nil {
-			c.fail("hold_exit_codes", "%v", err)
-		}
+		c.atLeast("grace", a.Grace, time.Second)
+		c.failOn("hold_exit_codes", CheckHoldCodes(a.HoldExitCodes))
 		a.Expect.check(c.table("expect"))
 	}
 }

@@ -27,11 +27,9 @@ func TestAutomationMistakesNameTheLineAndTheFix(t *testing.T) {
 }
 
 func TestAutomationByIDWinsOverOneByName(t *testing.T) {
-	cfg, err := Parse("config.toml", []byte("[[automation]]\nname = 'Brief'\nmin_tool_calls = 1\n[[automation]]\nname = 'id2'\nmin_tool_calls = 2"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := fmt.Sprint(cfg.Automation("id1", "brief").MinToolCalls, cfg.Automation("id2", "brief").MinToolCalls, cfg.Automation("id3", "other").MinToolCalls); got != "1 2 0" {
+	cfg := parse(t, "[[automation]]\nname = 'Brief'\nmin_tool_calls = 1\n[[automation]]\nname = 'id2'\nmin_tool_calls = 2")
+	calls := func(id, name string) int { return cfg.Automation(id, name).MinToolCalls }
+	if got := fmt.Sprint(calls("id1", "brief"), calls("id2", "brief"), calls("id3", "other")); got != "1 2 0" {
 		t.Errorf("got %s", got)
 	}
 }

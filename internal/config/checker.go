@@ -3,18 +3,16 @@ package config
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/clawsup/clawsup/internal/secret"
 )
 
 // checker reports problems with the keys of one table.
 type checker struct {
 	doc    *document
+	cfg    *Config // collects the secrets
 	prefix string
 	label  string // such as `job "brief": `
 }
@@ -33,18 +31,27 @@ func (c checker) entry(list string, i int, name string) checker {
 	return c
 }
 
-// has reports whether the file sets key.
-func (c checker) has(key string) bool { return c.doc.lines[c.prefix+key] != 0 }
+// line returns the line that sets key, or 0 if the file does not set it.
+func (c checker) line(key string) int { return c.doc.lines[c.prefix+key] }
+
+func (c checker) has(key string) bool { return c.line(key) != 0 }
 
 func (c checker) problem(key, format string, args ...any) Problem {
-	return c.doc.problem(c.prefix+key, c.label+fmt.Sprintf(format, args...))
+	return c.doc.problemAt(c.doc.lineNear(c.prefix+key), c.prefix+key, c.label+fmt.Sprintf(format, args...))
 }
 
 func (c checker) fail(key, format string, args ...any) {
 	c.doc.problems = append(c.doc.problems, c.problem(key, format, args...))
 }
 
-// oneOf holds a word to the allowed ones, in any letter case.
+// failOn reports err, if there is one, as the problem with key.
+func (c checker) failOn(key string, err error) {
+	if err != nil {
+		c.fail(key, "%v", err)
+	}
+}
+
+// oneOf checks that a word is among the allowed ones, in any letter case, and puts it in lower case.
 func oneOf[T ~string](c checker, key string, word *T, allowed ...T) {
 	if lower := T(strings.ToLower(string(*word))); slices.Contains(allowed, lower) {
 		*word = lower
@@ -53,8 +60,9 @@ func oneOf[T ~string](c checker, key string, word *T, allowed ...T) {
 	c.fail(key, "is %q; it must be one of %q", *word, allowed)
 }
 
+// atLeast checks a duration that is set.
 func (c checker) atLeast(key string, d Duration, least time.Duration) {
-	if d.Duration < least {
+	if c.has(key) && d.Duration < least {
 		c.fail(key, "must be at least %v", least)
 	}
 }
@@ -76,7 +84,7 @@ func (c checker) path(key string, path *string) {
 		return
 	}
 	if !filepath.IsAbs(expanded) {
-		expanded = filepath.Join(c.doc.dir, expanded)
+		expanded = filepath.Join(filepath.Dir(c.doc.path), expanded)
 	}
 	*path = expanded
 }
@@ -101,33 +109,4 @@ func (c checker) url(key, address string) {
 	if u, err := url.Parse(address); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		c.fail(key, "is not a web address; it must begin with https:// or http:// and a host")
 	}
-}
-
-// secret fills in value from key's _file or _env twin, and reports whether any of the three is set.
-func (c checker) secret(key string, value *secret.Value, file, env string) (given bool) {
-	sources := slices.DeleteFunc([]string{value.Reveal(), file, env}, func(s string) bool { return s == "" })
-	switch {
-	case len(sources) > 1:
-		c.fail(key, "is given more than once; keep one of %s, %[1]s_file and %[1]s_env", key)
-	case file != "":
-		c.path(key+"_file", &file)
-		read, err := c.doc.files.read(file)
-		if err != nil {
-			c.unresolved(key+"_file", "%v", err)
-		}
-		*value, c.doc.fromFiles[file] = read, read
-	case env != "":
-		c.doc.variables = append(c.doc.variables, env)
-		if *value = secret.Value(strings.TrimSpace(os.Getenv(env))); *value == "" {
-			c.unresolved(key+"_env", "the variable %s is not set; set it, or use %s_file", env, key)
-		}
-	}
-	if *value != "" {
-		c.doc.secrets = append(c.doc.secrets, *value)
-	}
-	return len(sources) > 0
-}
-
-func (c checker) unresolved(key, format string, args ...any) {
-	c.doc.unresolved = append(c.doc.unresolved, c.problem(key, format, args...))
 }

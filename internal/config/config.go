@@ -6,37 +6,38 @@
 package config
 
 import (
+	"cmp"
+	_ "embed" // for Starter
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
+// Starter is a commented config.toml that changes nothing until a line is uncommented.
+//
+//go:embed starter.toml
+var Starter string
+
 // MaxSize is the size of the largest config that is read.
 const MaxSize = 4 << 20
 
 // Config is a checked config.toml, with its defaults filled in. It is never changed after Load.
 type Config struct {
-	Gateway Gateway `toml:"gateway"`
-
-	Restart Restart `toml:"restart"`
-
-	Watch Watch `toml:"watch"`
-
-	HTTP HTTP `toml:"http"`
-	Push Push `toml:"push"`
-
-	Doctor Doctor `toml:"doctor"`
-
-	Audit Audit `toml:"audit"`
-
-	Notify []Notify `toml:"notify"`
-	Jobs   []Job    `toml:"job"`
-
+	Gateway     Gateway      `toml:"gateway"`
+	Restart     Restart      `toml:"restart"`
+	Watch       Watch        `toml:"watch"`
+	HTTP        HTTP         `toml:"http"`
+	Push        Push         `toml:"push"`
+	Doctor      Doctor       `toml:"doctor"`
+	Audit       Audit        `toml:"audit"`
+	Notify      []Notify     `toml:"notify"`
+	Jobs        []Job        `toml:"job"`
 	Automations []Automation `toml:"automation"`
 
 	// Unresolved lists the secrets that this process could not read from their
@@ -47,47 +48,52 @@ type Config struct {
 	// Variables names the environment variables that secrets are taken from.
 	Variables []string `toml:"-"`
 
-	// Fault is what is wrong with the file, when this config stands in for it.
+	// Fault is what is wrong with the file, when this config is a fallback for it.
 	Fault Problems `toml:"-"`
-	// Lacking is set when this is only the sound part of a config. It names the tables that have something left out.
+	// Lacking is set when this is only the valid part of a config. It names the tables that have something left out.
 	Lacking []Table `toml:"-"`
-	// bad has the sections that were left out.
-	bad []section
+	// invalid has the sections that were left out.
+	invalid []section
 }
 
 func defaults() *Config {
 	return &Config{
-		Gateway: defaultGateway(),
-
-		Restart: defaultRestart(),
-
-		Watch: defaultWatch(),
-
-		HTTP: defaultHTTP(),
-		Push: defaultPush(),
-
-		Audit: defaultAudit(),
+		Gateway: Gateway{
+			Kind:          KindOpenClaw,
+			Manager:       ManagerAuto,
+			ProbeInterval: Duration{5 * time.Second},
+			Failures:      6,
+			StartTimeout:  Duration{5 * time.Minute},
+			StopTimeout:   Duration{330 * time.Second},
+			Settle:        Duration{3 * time.Second},
+			PollInterval:  Duration{time.Minute},
+		},
+		Restart: Restart{ExpiresAfter: Duration{30 * time.Minute}, Budget: 5, BudgetWindow: Duration{10 * time.Minute}},
+		Watch:   Watch{Budget: 5, BudgetWindow: Duration{10 * time.Minute}, DeadmanInterval: Duration{time.Minute}},
+		HTTP:    HTTP{Listen: "127.0.0.1:9789"},
+		Push:    Push{Interval: Duration{30 * time.Second}},
+		Audit: Audit{
+			Grace:              Duration{defaultGrace},
+			Adaptive:           true,
+			Summary:            SummaryAlways,
+			Keep:               Duration{30 * 24 * time.Hour},
+			ReviewerTimeout:    Duration{5 * time.Minute},
+			ReviewerDailyLimit: 8,
+		},
 	}
 }
 
 func (cfg *Config) check(c checker) {
 	cfg.Gateway.check(c.table("gateway"))
-
 	cfg.Restart.check(c.table("restart"))
-
 	cfg.Watch.check(c.table("watch"))
-
 	cfg.HTTP.check(c.table("http"))
 	cfg.Push.check(c.table("push"))
-
 	cfg.Doctor.check(c.table("doctor"))
-
 	cfg.Audit.check(c.table("audit"))
-
 	checkNotify(c, cfg.Notify, cfg.Gateway.Kind)
 	checkJobs(c, cfg.Jobs)
-
-	checkAutomations(c, cfg.Automations, cfg.Gateway)
+	checkAutomations(c, cfg.Automations, cfg.Gateway.Kind)
 }
 
 // Read reads a stream as the config at path. Any error is Problems.
@@ -120,19 +126,18 @@ func Parse(path string, data []byte) (*Config, error) {
 
 func parseWith(files secretFiles, path string, data []byte) (*Config, Problems) {
 	cfg := defaults()
-	doc := &document{path: path, dir: filepath.Dir(path), lines: map[string]int{}, files: files, fromFiles: map[string]secret.Value{}}
+	doc := &document{path: path, lines: map[string]int{}, secretFiles: files, secretsRead: map[string]secret.Value{}}
 	doc.scan(data)
-	if len(doc.problems) == 0 {
+	if doc.problems == nil {
 		if err := toml.Unmarshal(data, cfg); err != nil {
-			doc.syntaxError(data, err)
-		} else {
-			cfg.check(checker{doc: doc})
+			return nil, Problems{doc.syntaxProblem(data, err)}
 		}
+		cfg.check(checker{doc: doc, cfg: cfg})
 	}
-	if len(doc.problems) > 0 {
-		return nil, doc.problems.sorted()
+	if doc.problems != nil {
+		slices.SortStableFunc(doc.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+		return nil, doc.problems
 	}
-	maps.Copy(files.lastGood, doc.fromFiles)
-	cfg.Unresolved, cfg.Secrets, cfg.Variables = doc.unresolved, doc.secrets, doc.variables
+	maps.Copy(files.lastGood, doc.secretsRead)
 	return cfg, nil
 }

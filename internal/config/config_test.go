@@ -93,7 +93,11 @@ func TestSecretsComeFromFileOrVariable(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("SET", "from-env")
-	for line, want := range map[string]string{"token = 'inline'": "inline", "token_file = '" + file + "'": "from-file", "token_env = 'SET'": "from-env"} {
+	for line, want := range map[string]string{
+		"token = 'inline'":            "inline",
+		"token_file = '" + file + "'": "from-file",
+		"token_env = 'SET'":           "from-env",
+	} {
 		if cfg := parse(t, "[gateway]\n"+line); cfg.Gateway.Token.Reveal() != want || len(cfg.Secrets) != 1 || cfg.Unresolved != nil {
 			t.Errorf("%s: got %q, unresolved %v", line, cfg.Gateway.Token.Reveal(), cfg.Unresolved)
 		}

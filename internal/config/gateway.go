@@ -55,21 +55,8 @@ type Gateway struct {
 	PollInterval  Duration `toml:"poll_interval"`
 }
 
-func defaultGateway() Gateway {
-	return Gateway{
-		Kind:          KindOpenClaw,
-		Manager:       ManagerAuto,
-		ProbeInterval: Duration{5 * time.Second},
-		Failures:      6,
-		StartTimeout:  Duration{5 * time.Minute},
-		StopTimeout:   Duration{330 * time.Second},
-		Settle:        Duration{3 * time.Second},
-		PollInterval:  Duration{time.Minute},
-	}
-}
-
-// shortest is the least interval or timeout, so that a slip cannot make a busy loop.
-const shortest = 10 * time.Millisecond
+// minInterval is the least interval or timeout, so that a typo cannot make a busy loop.
+const minInterval = 10 * time.Millisecond
 
 func (g *Gateway) check(c checker) {
 	oneOf(c, "kind", &g.Kind, KindOpenClaw, KindGeneric, KindNone)
@@ -80,14 +67,14 @@ func (g *Gateway) check(c checker) {
 	c.url("health_url", g.HealthURL)
 	c.path("config_file", &g.ConfigFile)
 	c.secret("token", &g.Token, g.TokenFile, g.TokenEnv)
-	c.atLeast("probe_interval", g.ProbeInterval, shortest)
+	c.atLeast("probe_interval", g.ProbeInterval, minInterval)
 	if g.ProbeTimeout.Duration == 0 { // quicker probes are meant to find a hang sooner
 		g.ProbeTimeout.Duration = min(max(g.ProbeInterval.Duration, time.Second), 4*time.Second)
 	}
-	c.atLeast("probe_timeout", g.ProbeTimeout, shortest)
-	c.atLeast("start_timeout", g.StartTimeout, shortest)
-	c.atLeast("stop_timeout", g.StopTimeout, shortest)
-	c.atLeast("poll_interval", g.PollInterval, shortest)
+	c.atLeast("probe_timeout", g.ProbeTimeout, minInterval)
+	c.atLeast("start_timeout", g.StartTimeout, minInterval)
+	c.atLeast("stop_timeout", g.StopTimeout, minInterval)
+	c.atLeast("poll_interval", g.PollInterval, minInterval)
 	c.positive("failures", g.Failures)
 	if channel, to, _ := strings.Cut(g.Owner, ":"); g.Owner != "" && (channel == "" || to == "") {
 		c.fail("owner", `must be a channel and an id, such as "telegram:4242"`)
@@ -134,13 +121,9 @@ type Restart struct {
 	BudgetWindow    Duration `toml:"budget_window"`
 }
 
-func defaultRestart() Restart {
-	return Restart{ExpiresAfter: Duration{30 * time.Minute}, Budget: 5, BudgetWindow: Duration{10 * time.Minute}}
-}
-
 func (r *Restart) check(c checker) {
-	c.atLeast("expires_after", r.ExpiresAfter, shortest)
-	c.atLeast("budget_window", r.BudgetWindow, shortest)
+	c.atLeast("expires_after", r.ExpiresAfter, minInterval)
+	c.atLeast("budget_window", r.BudgetWindow, minInterval)
 	c.positive("budget", r.Budget)
 }
 
@@ -155,14 +138,10 @@ type Watch struct {
 	DeadmanInterval Duration     `toml:"deadman_interval"`
 }
 
-func defaultWatch() Watch {
-	return Watch{Budget: 5, BudgetWindow: Duration{10 * time.Minute}, DeadmanInterval: Duration{time.Minute}}
-}
-
 func (w *Watch) check(c checker) {
 	c.positive("budget", w.Budget)
-	c.atLeast("budget_window", w.BudgetWindow, shortest)
+	c.atLeast("budget_window", w.BudgetWindow, minInterval)
 	c.secret("deadman_url", &w.DeadmanURL, w.DeadmanURLFile, w.DeadmanURLEnv)
 	c.url("deadman_url", w.DeadmanURL.Reveal())
-	c.atLeast("deadman_interval", w.DeadmanInterval, shortest)
+	c.atLeast("deadman_interval", w.DeadmanInterval, minInterval)
 }

@@ -29,7 +29,11 @@ func FindHome(profile string) (Home, error) {
 	if profile != "" && !profileName.MatchString(profile) {
 		return Home{}, fmt.Errorf("cannot use the profile %q: a name has only letters, digits, - and _", profile)
 	}
-	dir, err := ExpandHome(cmp.Or(os.Getenv("CLAWSUP_HOME"), "~/.clawsup"+suffix(profile)))
+	usual := "~/.clawsup"
+	if profile != "" {
+		usual += "-" + profile
+	}
+	dir, err := ExpandHome(cmp.Or(os.Getenv("CLAWSUP_HOME"), usual))
 	if err == nil {
 		dir, err = filepath.Abs(dir)
 	}
@@ -37,13 +41,6 @@ func FindHome(profile string) (Home, error) {
 		return Home{}, fmt.Errorf("cannot find clawsup's home: %w; set HOME or CLAWSUP_HOME", err)
 	}
 	return Home{Dir: dir, Profile: profile}, nil
-}
-
-func suffix(profile string) string {
-	if profile == "" {
-		return ""
-	}
-	return "-" + profile
 }
 
 // Create makes the home, for its owner only.

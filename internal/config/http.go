@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/clawsup/clawsup/internal/secret"
 )
@@ -25,8 +24,6 @@ type HTTP struct {
 	Unusable bool `toml:"-"`
 }
 
-func defaultHTTP() HTTP { return HTTP{Listen: "127.0.0.1:9789"} }
-
 // Loopback reports whether only this machine can reach the port.
 func (h HTTP) Loopback() bool {
 	host, _, _ := net.SplitHostPort(h.Listen)
@@ -35,8 +32,8 @@ func (h HTTP) Loopback() bool {
 }
 
 func (h *HTTP) check(c checker) {
-	guarded := c.token(&h.Token, h.TokenFile, h.TokenEnv)
-	h.Unusable = guarded && h.Token == ""
+	hasToken := c.token(&h.Token, h.TokenFile, h.TokenEnv)
+	h.Unusable = hasToken && h.Token == ""
 	for i, name := range h.Hosts {
 		if _, err := netip.ParseAddr(name); err != nil && (name == "" || strings.ContainsAny(name, ":/* ")) {
 			c.fail("hosts", `has %q; write each name alone, with no scheme, port or wildcard, such as "mini.example.net"`, name)
@@ -52,17 +49,8 @@ func (h *HTTP) check(c checker) {
 	}
 	if err != nil {
 		c.fail("listen", `must be a host and a port, such as "127.0.0.1:9789"`)
-	} else if !h.Loopback() && !guarded {
-		c.fail("listen", `can be reached from other machines, so it needs a token; set token, token_file or token_env under [http], or listen on "127.0.0.1:%s"`, port)
+	} else if !h.Loopback() && !hasToken {
+		c.fail("listen", `can be reached from other machines, so it needs a token; `+
+			`set token, token_file or token_env under [http], or listen on "127.0.0.1:%s"`, port)
 	}
-}
-
-// token fills in a table's token, which goes in an HTTP header, and reports whether one is set.
-func (c checker) token(token *secret.Value, file, env string) (given bool) {
-	*token = secret.Value(strings.TrimSpace(token.Reveal()))
-	given = c.secret("token", token, file, env)
-	if strings.ContainsFunc(token.Reveal(), unicode.IsControl) {
-		c.fail("token", "has a character that no token has; give the token alone")
-	}
-	return given
 }

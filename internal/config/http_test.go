@@ -11,10 +11,13 @@ func TestOnlyLoopbackGoesWithoutAToken(t *testing.T) {
 	for _, listen := range []string{"127.0.0.1:9789", "127.0.0.2:0", "[::1]:9789", "LocalHost:9789", ""} {
 		parse(t, "[http]\nlisten = '"+listen+"'")
 	}
-	for _, listen := range []string{":9789", "0.0.0.0:9789", "[::]:9789", "192.0.2.7:9789", "mini.local:9789", "localhost.example.net:9789"} {
+	for _, listen := range []string{
+		":9789", "0.0.0.0:9789", "[::]:9789", "192.0.2.7:9789", "mini.local:9789", "localhost.example.net:9789",
+	} {
 		refuses(t, "[http]\nlisten = '"+listen+"'", "line 2", "needs a token", "127.0.0.1:9789")
 		refuses(t, "[http]\nlisten = '"+listen+"'\ntoken = ' '", "needs a token")
-		if cfg := parse(t, "[http]\nlisten = '"+listen+"'\ntoken = 'sesame '"); cfg.HTTP.Unusable || !slices.Contains(cfg.Secrets, secret.Value("sesame")) {
+		cfg := parse(t, "[http]\nlisten = '"+listen+"'\ntoken = 'sesame '")
+		if cfg.HTTP.Unusable || !slices.Contains(cfg.Secrets, secret.Value("sesame")) {
 			t.Errorf("%s: the token is not usable, or would not be masked", listen)
 		}
 	}
@@ -28,7 +31,8 @@ func TestUnreadableSecretsMakeThePortAndThePushUnusable(t *testing.T) {
 }
 
 func TestHostsAreBareNames(t *testing.T) {
-	if got := parse(t, "[http]\nhosts = ['Mini.Example.NET.', 'fd7a::1']").HTTP.Hosts; !slices.Equal(got, []string{"mini.example.net", "fd7a::1"}) {
+	got := parse(t, "[http]\nhosts = ['Mini.Example.NET.', 'fd7a::1']").HTTP.Hosts
+	if !slices.Equal(got, []string{"mini.example.net", "fd7a::1"}) {
 		t.Errorf("got %q", got)
 	}
 	for _, name := range []string{"https://mini", "mini:443", "*", ""} {

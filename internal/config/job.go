@@ -18,7 +18,7 @@ import (
 
 // The defaults and limits of a job.
 const (
-	DefaultGrace  = 5 * time.Minute
+	defaultGrace  = 5 * time.Minute
 	MaxNameLength = 200 // characters
 )
 
@@ -79,7 +79,7 @@ func (j Job) NeverOK() bool {
 }
 
 // Lateness is the grace, or its default.
-func (j Job) Lateness() time.Duration { return cmp.Or(j.Grace.Duration, DefaultGrace) }
+func (j Job) Lateness() time.Duration { return cmp.Or(j.Grace.Duration, defaultGrace) }
 
 // LockName is the job's lock, which is its own name unless it sets another.
 func (j Job) LockName() string { return cmp.Or(j.Lock, j.Name) }
@@ -97,7 +97,8 @@ func (cfg *Config) Job(name string) (Job, bool) {
 // CleanName returns the name of a job or a lock in the one spelling that is recorded.
 func CleanName(name string) (string, error) {
 	name = strings.ReplaceAll(name, "\u00a0", " ") // pasted from a page, it looks the same
-	switch name = strings.TrimSpace(norm.NFC.String(name)); {
+	name = strings.TrimSpace(norm.NFC.String(name))
+	switch {
 	case name == "":
 		return "", errors.New("is empty; give a name")
 	case utf8.RuneCountInString(name) > MaxNameLength:
@@ -144,19 +145,19 @@ func checkJobs(c checker, jobs []Job) {
 	zones := map[string]*time.Location{} // each is read from disk once
 	for i := range jobs {
 		j := &jobs[i]
-		name, err := CleanName(j.Name)
-		c := c.entry("job", i, name)
-		if j.Name = name; err != nil {
+		var err error
+		j.Name, err = CleanName(j.Name)
+		c := c.entry("job", i, j.Name)
+		if err != nil {
 			c.fail("name", "%v", err)
-		} else if line, taken := lines[name]; taken {
+		} else if line, taken := lines[j.Name]; taken {
 			c.fail("name", "is a duplicate of the name on line %d; rename one of the two", line)
 		} else {
-			lines[name] = c.doc.lines[c.prefix+"name"]
+			lines[j.Name] = c.line("name")
 		}
 		if zones[j.Timezone] == nil {
-			if zones[j.Timezone], err = schedule.Zone(j.Timezone); err != nil {
-				c.fail("timezone", "%v", err)
-			}
+			zones[j.Timezone], err = schedule.Zone(j.Timezone)
+			c.failOn("timezone", err)
 		}
 		j.zone = zones[j.Timezone]
 		j.checkSchedule(c)
@@ -169,9 +170,7 @@ func checkJobs(c checker, jobs []Job) {
 }
 
 func (j *Job) checkSchedule(c checker) {
-	if c.has("grace") {
-		c.atLeast("grace", j.Grace, time.Second)
-	}
+	c.atLeast("grace", j.Grace, time.Second)
 	if !c.has("schedule") {
 		if j.External {
 			c.fail("external", "needs the schedule to watch; add schedule, as launchd or cron has it")
@@ -179,9 +178,8 @@ func (j *Job) checkSchedule(c checker) {
 		return
 	}
 	var err error
-	if j.slots, err = schedule.Parse(j.Schedule, j.Zone()); err != nil {
-		c.fail("schedule", "%v", err)
-	}
+	j.slots, err = schedule.Parse(j.Schedule, j.Zone())
+	c.failOn("schedule", err)
 	if !j.External && !c.has("command") {
 		c.fail("schedule", "has nothing to run; add command, or external = true if launchd or cron starts it")
 	}
@@ -193,31 +191,24 @@ func (j *Job) checkSchedule(c checker) {
 func (j *Job) checkRun(c checker) {
 	c.command("command", j.Command)
 	c.path("dir", &j.Dir)
-	if c.has("timeout") {
-		c.atLeast("timeout", j.Timeout, shortest)
-	}
-	if c.has("ok_within") {
-		c.atLeast("ok_within", j.OKWithin, time.Second)
-	}
+	c.atLeast("timeout", j.Timeout, minInterval)
+	c.atLeast("ok_within", j.OKWithin, time.Second)
 	if j.NeverOK() {
 		c.fail("min_duration", "is not below the timeout of %v, so no run could be ok; lower it, or raise timeout", j.Timeout)
 	}
-	if err := CheckHoldCodes(j.HoldExitCodes); err != nil {
-		c.fail("hold_exit_codes", "%v", err)
-	}
+	c.failOn("hold_exit_codes", CheckHoldCodes(j.HoldExitCodes))
 	for name, value := range j.Env {
 		if name == "" || strings.Contains(name, "=") {
 			c.fail("env", "%q is not the name of a variable; write env.NAME = \"value\"", name)
 		}
 		if secret.Named(name) {
-			c.doc.secrets = append(c.doc.secrets, secret.Value(value))
+			c.cfg.Secrets = append(c.cfg.Secrets, secret.Value(value))
 		}
 	}
 	if c.has("lock") {
 		var err error
-		if j.Lock, err = CleanName(j.Lock); err != nil {
-			c.fail("lock", "%v", err)
-		}
+		j.Lock, err = CleanName(j.Lock)
+		c.failOn("lock", err)
 	}
 }
 
@@ -229,11 +220,8 @@ func (e *Expect) check(c checker) {
 }
 
 func checkContains(c checker, expr string) {
-	if !c.has("contains") {
-		return
-	}
-	if err := CheckContains(expr); err != nil {
-		c.fail("contains", "%v", err)
+	if c.has("contains") {
+		c.failOn("contains", CheckContains(expr))
 	}
 }
 
@@ -270,9 +258,3 @@ func (j *Job) UnmarshalJSON(data []byte) (err error) {
 	}
 	return err
 }
-
-// UnmarshalJSON reads the array that a command is written as.
-func (c *Command) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*[]string)(c)) }
-
-// MarshalText writes what UnmarshalText reads.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }

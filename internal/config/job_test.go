@@ -36,7 +36,8 @@ func TestJobIsReadWhole(t *testing.T) {
 		job.OKWithin.Duration != 72*time.Hour || len(cfg.Secrets) != 1 {
 		t.Errorf("got %+v", job)
 	}
-	if bare := cfg.Jobs[1]; bare.LockName() != "bare" || bare.Timeout.Duration != 0 || bare.Lateness() != 5*time.Minute || !bare.Slots().IsZero() {
+	bare := cfg.Jobs[1]
+	if bare.LockName() != "bare" || bare.Timeout.Duration != 0 || bare.Lateness() != 5*time.Minute || !bare.Slots().IsZero() {
 		t.Errorf("got %+v", bare)
 	}
 
@@ -85,7 +86,8 @@ func TestBadJobsNameTheirLine(t *testing.T) {
 func BenchmarkParse200Jobs(b *testing.B) {
 	var text []byte
 	for i := range 200 {
-		text = fmt.Appendf(text, "[[job]]\nname = 'job-%d'\ncommand = 'true'\nschedule = '%d 6 * * *'\ntimezone = 'Asia/Shanghai'\n", i, i%60)
+		text = fmt.Appendf(text, "[[job]]\nname = 'job-%d'\ncommand = 'true'\nschedule = '%d 6 * * *'\ntimezone = 'Asia/Shanghai'\n",
+			i, i%60)
 	}
 	for b.Loop() {
 		if _, err := Parse("config.toml", text); err != nil {

@@ -86,12 +86,14 @@ func checkNotify(root checker, channels []Notify, gateway Kind) {
 		n.Name = cmp.Or(strings.TrimSpace(n.Name), strings.ToLower(string(n.Kind)))
 		c := root.entry("notify", i, n.Name)
 		before := len(c.doc.problems)
-		oneOf(c, "kind", &n.Kind, NotifyGateway, NotifyWebhook, NotifyFeishu, NotifyDiscord, NotifySlack, NotifyTelegram, NotifyNtfy, NotifyCommand)
+		oneOf(c, "kind", &n.Kind,
+			NotifyGateway, NotifyWebhook, NotifyFeishu, NotifyDiscord, NotifySlack, NotifyTelegram, NotifyNtfy, NotifyCommand)
 		if len(c.doc.problems) > before {
 			continue
 		}
+		isControl := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
 		switch firstWord, _, _ := strings.Cut(n.Name, " "); {
-		case utf8.RuneCountInString(n.Name) > 64 || strings.ContainsFunc(n.Name, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }):
+		case utf8.RuneCountInString(n.Name) > 64 || strings.ContainsFunc(n.Name, isControl):
 			c.fail("name", "must be one line of at most 64 characters, with no control characters")
 		case slices.ContainsFunc(channels[:i], func(other Notify) bool { return strings.EqualFold(other.Name, n.Name) }):
 			c.fail("name", "is used twice; give each channel its own name")
@@ -133,7 +135,8 @@ func (n *Notify) checkValues(c checker) {
 	if u, err := url.Parse(n.URL.Reveal()); err == nil && u.Host != "" && n.Kind == NotifyNtfy && strings.Trim(u.Path, "/") == "" {
 		c.fail("url", "has no topic; write it as https://ntfy.sh/TOPIC")
 	}
-	if strings.ContainsFunc(n.Token.Reveal(), unicode.IsControl) || n.Kind == NotifyTelegram && strings.ContainsAny(n.Token.Reveal(), "/?#% ") {
+	token := n.Token.Reveal()
+	if strings.ContainsFunc(token, unicode.IsControl) || n.Kind == NotifyTelegram && strings.ContainsAny(token, "/?#% ") {
 		c.fail("token", "has a character that no token has; give the token alone")
 	}
 	if chat := n.Chat(); n.To != "" && (chat.Channel == "" || chat.To == "") {

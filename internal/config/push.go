@@ -26,18 +26,16 @@ type Push struct {
 	Unusable bool `toml:"-"`
 }
 
-func defaultPush() Push { return Push{Interval: Duration{30 * time.Second}} }
-
 func (p *Push) check(c checker) {
 	p.URL = secret.Value(strings.TrimSpace(p.URL.Reveal()))
-	addressed, guarded := c.secret("url", &p.URL, p.URLFile, p.URLEnv), c.token(&p.Token, p.TokenFile, p.TokenEnv)
-	p.Unusable = addressed && p.URL == "" || guarded && p.Token == ""
+	hasURL, hasToken := c.secret("url", &p.URL, p.URLFile, p.URLEnv), c.token(&p.Token, p.TokenFile, p.TokenEnv)
+	p.Unusable = hasURL && p.URL == "" || hasToken && p.Token == ""
 	c.url("url", p.URL.Reveal())
 	c.atLeast("interval", p.Interval, time.Second)
-	if !addressed && (guarded || c.has("interval") || c.has("instance")) {
+	if !hasURL && (hasToken || c.has("interval") || c.has("instance")) {
 		c.fail("url", `is missing; write where to push, such as "http://metrics.example.net:8428/api/v1/import/prometheus"`)
 	}
-	if u, err := url.Parse(p.URL.Reveal()); err == nil && u.User != nil && guarded {
+	if u, err := url.Parse(p.URL.Reveal()); err == nil && u.User != nil && hasToken {
 		c.fail("token", "is a second credential beside the user in the url; keep one")
 	}
 }

@@ -28,20 +28,20 @@ type section struct {
 	table Table // empty for what stands before the first header
 	line  int
 	text  []byte
-	// unread stands for a whole file that cannot be read, and so may hold anything.
-	unread bool
+	// unreadable stands for a whole file that cannot be read, and so may hold anything.
+	unreadable bool
 }
 
-// header also matches one that has lost the brackets of one side.
-var header = pattern.New(`^\s*(?:\[+\s*(\w+)\s*\]*|(\w+)\]+)\s*(?:#.*)?\s*$`)
+// tableHeader also matches one that has lost the brackets of one side.
+var tableHeader = pattern.New(`^\s*(?:\[+\s*(\w+)\s*\]*|(\w+)\]+)\s*(?:#.*)?\s*$`)
 
 // tableOf returns the table that a line opens or was meant to open, and "" if it opens none.
 func tableOf(line []byte) Table {
-	m := header.FindStringSubmatch(string(line))
+	m := tableHeader.FindStringSubmatch(string(line))
 	if m == nil {
 		return ""
 	}
-	// [expect] is a slip for [job.expect]. It must spoil its job, which would otherwise pass with no evidence.
+	// [expect] is a mistake for [job.expect]. It must invalidate its job, which would otherwise pass with no evidence.
 	ofJob := []string{"expect", "env", "patterns"}
 	meant := nearest(m[1]+m[2], slices.Concat(topKeys(), ofJob))
 	if slices.Contains(ofJob, meant) {
@@ -63,34 +63,34 @@ func split(text []byte) []section {
 	return sections
 }
 
-// salvage returns the config of a bad text's sound sections.
+// salvage returns the config of an invalid text's valid sections.
 func (s *Source) salvage(text []byte) *Config {
-	var sound, bad []section
+	var valid, invalid []section
 	// Each is read alone first, since the parser stops at a syntax error, and may place it far too late.
 	for _, part := range split(text) {
 		if toml.Unmarshal(part.text, &map[string]any{}) == nil {
-			sound = append(sound, part)
+			valid = append(valid, part)
 		} else {
-			bad = append(bad, part)
+			invalid = append(invalid, part)
 		}
 	}
 	for {
-		cfg, problems := parseWith(s.secrets, s.path, join(sound))
+		cfg, problems := parseWith(s.secrets, s.path, join(valid))
 		if problems == nil {
-			return s.withoutBad(cfg, bad, sound)
+			return s.restrict(cfg, invalid, valid)
 		}
 		var rest []section
-		for _, part := range sound {
-			if slices.ContainsFunc(problems, part.has) {
-				bad = append(bad, part)
+		for _, part := range valid {
+			if slices.ContainsFunc(problems, part.contains) {
+				invalid = append(invalid, part)
 			} else {
 				rest = append(rest, part)
 			}
 		}
-		if len(rest) == len(sound) { // a fault with no line could be anywhere
-			return s.withoutBad(s.checkedDefaults(), slices.Concat(bad, sound), nil)
+		if len(rest) == len(valid) { // a fault with no line could be anywhere
+			return s.restrict(s.checkedDefaults(), slices.Concat(invalid, valid), nil)
 		}
-		sound = rest
+		valid = rest
 	}
 }
 
@@ -110,24 +110,24 @@ func join(sections []section) (text []byte) {
 	return text
 }
 
-func (s section) has(p Problem) bool {
+func (s section) contains(p Problem) bool {
 	return p.Line >= s.line && p.Line <= s.line+bytes.Count(bytes.TrimSuffix(s.text, []byte("\n")), []byte("\n"))
 }
 
-// withoutBad makes cfg, which has only the sound sections, safe to go by: where a default could do harm, it does less.
-func (s *Source) withoutBad(cfg *Config, bad, sound []section) *Config {
-	cfg.bad = bad
+// restrict makes cfg, which has only the valid sections, safe to use: it turns off whatever a default could make harmful.
+func (s *Source) restrict(cfg *Config, invalid, valid []section) *Config {
+	cfg.invalid = invalid
 	among := func(sections []section, table Table) bool {
 		return slices.ContainsFunc(sections, func(part section) bool { return part.table == table })
 	}
 	for _, key := range topKeys() {
-		// Keys before the first header may have lost any header that the file has not got.
-		if table := Table(key); among(bad, table) || among(bad, "") && !among(sound, table) {
+		// Keys before the first header may belong to any table whose header is missing.
+		if table := Table(key); among(invalid, table) || among(invalid, "") && !among(valid, table) {
 			cfg.Lacking = append(cfg.Lacking, table)
 		}
 	}
-	// A home that has accepted the defaults has had its gateway watched by them.
-	ranOnDefaults := s.hasAccepted && !saysSomething(s.accepted)
+	// If the accepted config was empty, the gateway has been watched with the defaults all along, so that may go on.
+	ranOnDefaults := s.hasAccepted && !setsAnyKey(s.accepted)
 	if cfg.Lacks(TableGateway) && !ranOnDefaults {
 		cfg.Gateway.Kind = KindNone
 	}
@@ -135,7 +135,7 @@ func (s *Source) withoutBad(cfg *Config, bad, sound []section) *Config {
 		cfg.Restart.RequireApproval = true
 	}
 	mentionsToken := func(part section) bool { return bytes.Contains(bytes.ToLower(part.text), []byte("token")) }
-	if cfg.Lacks(TableHTTP) || cfg.HTTP.Token == "" && slices.ContainsFunc(bad, mentionsToken) {
+	if cfg.Lacks(TableHTTP) || cfg.HTTP.Token == "" && slices.ContainsFunc(invalid, mentionsToken) {
 		cfg.HTTP.Listen = ""
 	}
 	return cfg
@@ -144,14 +144,14 @@ func (s *Source) withoutBad(cfg *Config, bad, sound []section) *Config {
 // Lacks reports whether a table, or an entry of a list, was left out for its faults.
 func (cfg *Config) Lacks(table Table) bool { return slices.Contains(cfg.Lacking, table) }
 
-// Doubts reports whether a job has no entry here, but seems to have one that is bad. What it must prove is then unknown.
+// Doubts reports whether a job has no entry here, but seems to have one that is invalid. What it must prove is then unknown.
 func (cfg *Config) Doubts(job string) bool {
-	if _, found := cfg.Job(job); found || cfg.bad == nil {
+	if _, found := cfg.Job(job); found || cfg.invalid == nil {
 		return false
 	}
 	asValue := regexp.MustCompile(`(?m)[="'“‘]\s*` + regexp.QuoteMeta(job) + `\s*($|["'”’#])`)
-	return slices.ContainsFunc(cfg.bad, func(part section) bool {
+	return slices.ContainsFunc(cfg.invalid, func(part section) bool {
 		// Any table may have run into a job whose header is missing.
-		return part.unread || asValue.MatchString(strings.ReplaceAll(norm.NFC.String(string(part.text)), "\u00a0", " "))
+		return part.unreadable || asValue.MatchString(strings.ReplaceAll(norm.NFC.String(string(part.text)), "\u00a0", " "))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -16,15 +17,15 @@ import (
 )
 
 // Source is a config file together with the copy of it that was last accepted.
-// It always has a config to go by. It is not safe for concurrent use.
+// It can always give a config to use. It is not safe for concurrent use.
 type Source struct {
 	path    string
 	secrets secretFiles
 
-	// stamp and text are the file as it was last read. unread is why there is no text.
-	stamp  regular.Stamp
-	text   []byte
-	unread Problems
+	// stamp and text are the file as it was last read. readProblems is why there is no text.
+	stamp        regular.Stamp
+	text         []byte
+	readProblems Problems
 
 	// accepted is the newest text that was valid, if hasAccepted. lastValid is its config, once it has been parsed.
 	accepted    []byte
@@ -41,7 +42,7 @@ func NewSource(path string) *Source {
 	return &Source{path: path, secrets: newSecretFiles(), accepted: accepted, hasAccepted: err == nil}
 }
 
-// Load returns the config that a command goes by: the file's, or else the accepted one, with its Fault set.
+// Load returns the config that a command uses: the file's, or else the accepted one, with its Fault set.
 // Any error is Problems.
 func Load(path string) (*Config, error) {
 	source := NewSource(path)
@@ -52,50 +53,50 @@ func Load(path string) (*Config, error) {
 	return cfg, nil
 }
 
-// Check judges the file itself. A missing one gives the defaults, unless it has been Lost. Any error is Problems.
+// Check reads the file itself, with no fallback. A missing one gives the defaults, unless it has been Lost. Any error is Problems.
 func Check(path string) (*Config, error) {
-	cfg, fault := NewSource(path).check()
-	if fault != nil {
-		return nil, fault
+	cfg, problems := NewSource(path).check()
+	if problems != nil {
+		return nil, problems
 	}
 	return cfg, nil
 }
 
-// Load reads the file and its secrets afresh. In place of a bad file it returns the accepted
-// config, or with none that says anything, the file's sound tables. Fault is then set.
+// Load reads the file and its secrets afresh. If the file is invalid it sets Fault, and returns the accepted
+// config instead, or the file's valid tables if the accepted config sets no key.
 func (s *Source) Load() *Config {
-	cfg, fault := s.check()
-	if fault == nil {
+	cfg, problems := s.check()
+	if problems == nil {
 		s.accepted, s.hasAccepted, s.lastValid = s.text, true, cfg
 		return cfg
 	}
-	substitute := *s.substitute()
-	substitute.Fault = fault
-	return &substitute
+	fallback := *s.fallback()
+	fallback.Fault = problems
+	return &fallback
 }
 
-// LoadJobs is Load, except that each sound [[job]] of a bad file is in force too.
+// LoadJobs is Load, except that each valid [[job]] of a bad file is in force too.
 func (s *Source) LoadJobs() *Config {
 	cfg := s.Load()
-	if cfg.Fault == nil || s.unread != nil || !saysSomething(s.accepted) {
+	if cfg.Fault == nil || s.readProblems != nil || !setsAnyKey(s.accepted) {
 		return cfg
 	}
-	sound := s.salvage(s.text)
+	valid := s.salvage(s.text)
 	rewritten := func(j Job) bool {
-		_, found := sound.Job(j.Name)
+		_, found := valid.Job(j.Name)
 		return found
 	}
-	cfg.Jobs = slices.Concat(sound.Jobs, slices.DeleteFunc(slices.Clone(cfg.Jobs), rewritten))
-	cfg.Secrets = slices.Concat(cfg.Secrets, sound.Secrets)
-	cfg.bad = slices.Concat(cfg.bad, sound.bad)
+	cfg.Jobs = slices.Concat(valid.Jobs, slices.DeleteFunc(slices.Clone(cfg.Jobs), rewritten))
+	cfg.Secrets = slices.Concat(cfg.Secrets, valid.Secrets)
+	cfg.invalid = slices.Concat(cfg.invalid, valid.invalid)
 	return cfg
 }
 
 func (s *Source) check() (*Config, Problems) {
 	clear(s.secrets.stamps)
 	s.read()
-	if s.unread != nil {
-		return nil, s.unread
+	if s.readProblems != nil {
+		return nil, s.readProblems
 	}
 	return parseWith(s.secrets, s.path, s.text)
 }
@@ -103,14 +104,14 @@ func (s *Source) check() (*Config, Problems) {
 func (s *Source) read() {
 	s.stamp = regular.StampOf(s.path)
 	text, err := readFile(s.path, MaxSize)
-	s.text, s.unread = nil, nil
+	s.text, s.readProblems = nil, nil
 	switch {
 	case err != nil && !isMissing(err):
-		s.unread = unreadable(s.path, err)
+		s.readProblems = unreadable(s.path, err)
 	case !isBlank(text):
 		s.text = text
-	case saysSomething(s.accepted):
-		s.unread = Problems{{File: s.path, Message: fmt.Sprintf(
+	case setsAnyKey(s.accepted):
+		s.readProblems = Problems{{File: s.path, Message: fmt.Sprintf(
 			"is missing or empty; copy %s over it, or run `clawsup config init` to go back to the defaults", AcceptedFile(s.path))}}
 	}
 }
@@ -120,21 +121,21 @@ func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// Lost reports whether the config at path is missing or blank, though the accepted one said something.
+// Lost reports whether the config at path is missing or blank, though the accepted one set a key.
 func Lost(path string) bool {
 	text, err := readFile(path, MaxSize)
-	return (err == nil || isMissing(err)) && isBlank(text) && saysSomething(NewSource(path).accepted)
+	return (err == nil || isMissing(err)) && isBlank(text) && setsAnyKey(NewSource(path).accepted)
 }
 
-func (s *Source) substitute() *Config {
-	if !saysSomething(s.accepted) {
-		if s.unread != nil {
-			return s.withoutBad(s.checkedDefaults(), []section{{unread: true}}, nil)
+func (s *Source) fallback() *Config {
+	if !setsAnyKey(s.accepted) {
+		if s.readProblems != nil {
+			return s.restrict(s.checkedDefaults(), []section{{unreadable: true}}, nil)
 		}
 		return s.salvage(s.text)
 	}
 	// What was valid need not be so now: a secret's file may hold something else.
-	if cfg, fault := parseWith(s.secrets, s.path, s.accepted); fault == nil {
+	if cfg, problems := parseWith(s.secrets, s.path, s.accepted); problems == nil {
 		s.lastValid = cfg
 	}
 	if s.lastValid == nil {
@@ -163,16 +164,12 @@ func (s *Source) Stamps() map[string]regular.Stamp {
 
 // Changed reports whether the config file, or the file of one of its secrets, has changed since Load.
 func (s *Source) Changed() bool {
-	for path, stamp := range s.secrets.stamps {
-		if regular.StampOf(path) != stamp {
-			return true
-		}
-	}
-	return regular.StampOf(s.path) != s.stamp
+	atLoad := maps.Clone(s.secrets.stamps)
+	atLoad[s.path] = s.stamp
+	return !maps.Equal(atLoad, s.Stamps())
 }
 
-// saysSomething reports whether text sets any key.
-func saysSomething(text []byte) bool {
+func setsAnyKey(text []byte) bool {
 	var parser unstable.Parser
 	parser.Reset(text)
 	for parser.NextExpression() {

@@ -8,25 +8,17 @@ import (
 )
 
 func TestStarter(t *testing.T) {
-	parse := func(text string) *Config {
-		t.Helper()
-		cfg, err := Parse("config.toml", []byte(text))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return cfg
-	}
 	uncomment := func(text string) string { return regexp.MustCompile(`(?m)^#([^#])`).ReplaceAllString(text, "$1") }
-	none := parse("")
-	if got := parse(Starter); !reflect.DeepEqual(got, none) {
+	none := parse(t, "")
+	if got := parse(t, Starter); !reflect.DeepEqual(got, none) {
 		t.Errorf("as it is written, it changes the config to %+v", got)
 	}
-	if all := parse(uncomment(Starter)); len(all.Notify) != 1 || len(all.Jobs) != 1 {
+	if all := parse(t, uncomment(Starter)); len(all.Notify) != 1 || len(all.Jobs) != 1 {
 		t.Errorf("uncommented, it gives %+v", all)
 	}
 	_, settings, _ := strings.Cut(Starter, "\n[gateway]")
 	stated := regexp.MustCompile(`.*# example.*`).ReplaceAllString(uncomment("[gateway]"+settings), "")
-	if got := parse(stated); !reflect.DeepEqual(got, none) {
+	if got := parse(t, stated); !reflect.DeepEqual(got, none) {
 		t.Errorf("it states these defaults:\n%+v\nand they are:\n%+v", got, none)
 	}
 }

@@ -25,7 +25,7 @@ func decode(data []byte) ([]byte, error) {
 	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
 }
 
-// isBlank reports whether text is what a crash, a full disk or a stray `>` leaves of a file.
+// isBlank reports whether text is what a crash, a full disk or a mistyped `>` leaves of a file.
 func isBlank(text []byte) bool {
 	return len(bytes.TrimSpace(bytes.Map(func(r rune) rune {
 		if r == 0 || r == '\ufeff' {

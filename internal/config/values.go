@@ -2,18 +2,15 @@ package config
 
 import (
 	"cmp"
-	"encoding"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
-	"reflect"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/clawsup/clawsup/internal/pattern"
 )
@@ -42,6 +39,9 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	d.Duration, err = ParseDuration(string(text))
 	return err
 }
+
+// MarshalText writes what UnmarshalText reads.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 // Set implements pflag.Value, so that flags and keys are spelled alike.
 func (d *Duration) Set(text string) error { return d.UnmarshalText([]byte(text)) }
@@ -76,6 +76,9 @@ func (c *Command) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// UnmarshalJSON reads the array that a command is written as.
+func (c *Command) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*[]string)(c)) }
+
 // ExpandHome replaces a leading ~ with the user's home folder.
 func ExpandHome(path string) (string, error) {
 	if path != "~" && !strings.HasPrefix(path, "~/") {
@@ -91,56 +94,4 @@ func ExpandHome(path string) (string, error) {
 		home = cmp.Or(account.HomeDir, "/")
 	}
 	return filepath.Join(home, path[1:]), nil
-}
-
-func isText(t reflect.Type) bool {
-	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
-}
-
-func readText(t reflect.Type, text []byte) error {
-	return reflect.New(t).Interface().(encoding.TextUnmarshaler).UnmarshalText(text)
-}
-
-func isTable(t reflect.Type) bool {
-	return t.Kind() == reflect.Map || t.Kind() == reflect.Struct && !isText(t)
-}
-
-func isEntries(t reflect.Type) bool { return t.Kind() == reflect.Slice && isTable(t.Elem()) }
-
-// fits reports whether a plain value of this kind can go in a field of type t.
-func fits(t reflect.Type, kind unstable.Kind) bool {
-	switch t.Kind() {
-	case reflect.String:
-		return kind == unstable.String
-	case reflect.Bool:
-		return kind == unstable.Bool
-	case reflect.Int, reflect.Int64:
-		return kind == unstable.Integer
-	case reflect.Float64:
-		return kind == unstable.Integer || kind == unstable.Float
-	case reflect.Interface:
-		return true
-	}
-	return false
-}
-
-// describe says what to write for a field of type t.
-func describe(t reflect.Type) string {
-	switch {
-	case t == reflect.TypeFor[Duration]():
-		return `a duration with its unit, in quotes, such as "30s" or "5m"`
-	case t == reflect.TypeFor[Command]():
-		return `a command: an array such as ["prog", "arg"], or a string for the shell`
-	case isText(t), t.Kind() == reflect.String:
-		return "text in quotes"
-	case t.Kind() == reflect.Bool:
-		return "true or false, without quotes"
-	case isTable(t):
-		return "a table of keys"
-	case t.Kind() == reflect.Slice:
-		return "an array in [brackets], each item " + describe(t.Elem())
-	case t.Kind() == reflect.Float64:
-		return "a number, without quotes"
-	}
-	return "a whole number, without quotes"
 }

@@ -3,14 +3,14 @@ package schedule
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/robfig/cron/v3"
 	"golang.org/x/text/width"
+
+	"github.com/clawsup/clawsup/internal/pattern"
 )
 
 const (
@@ -71,12 +71,11 @@ func parse(fields []string) (Schedule, error) {
 	return Schedule{wall: wall}, nil
 }
 
+var longName = pattern.New(`[a-z]{4,}`)
+
 // abbreviate turns "monday" and "sept" into the three letters that cron knows.
 func abbreviate(field string) string {
-	if !strings.ContainsFunc(field, unicode.IsLetter) {
-		return field // every command reads every schedule, so the common case must be cheap
-	}
-	return regexp.MustCompile(`[a-z]{4,}`).ReplaceAllStringFunc(field, func(word string) string {
+	return longName.ReplaceAllStringFunc(field, func(word string) string {
 		for i := range 12 {
 			for _, name := range []string{time.Month(i + 1).String(), time.Weekday(i % 7).String()} {
 				if strings.HasPrefix(strings.ToLower(name), word) {
@@ -94,7 +93,8 @@ func sundayAsZero(field string) string {
 	if field == "*" {
 		return field
 	}
-	items := strings.Split(strings.NewReplacer("sun", "0", "mon", "1", "tue", "2", "wed", "3", "thu", "4", "fri", "5", "sat", "6").Replace(field), ",")
+	asNumbers := strings.NewReplacer("sun", "0", "mon", "1", "tue", "2", "wed", "3", "thu", "4", "fri", "5", "sat", "6")
+	items := strings.Split(asNumbers.Replace(field), ",")
 	for i, item := range items {
 		span, stepText, stepped := strings.Cut(item, "/")
 		if !stepped {

@@ -9,7 +9,10 @@ import (
 	"pgregory.net/rapid"
 )
 
-var zones = []string{"UTC", "Asia/Shanghai", "America/New_York", "Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Africa/Casablanca", "Asia/Kathmandu"}
+var zones = []string{
+	"UTC", "Asia/Shanghai", "America/New_York", "Europe/Berlin",
+	"America/Santiago", "Australia/Lord_Howe", "Africa/Casablanca", "Asia/Kathmandu",
+}
 
 func mustParse(t interface{ Fatal(...any) }, text, zoneName string) (Schedule, *time.Location) {
 	zone, err := Zone(zoneName)
@@ -54,8 +57,13 @@ func TestDaylightSaving(t *testing.T) {
 func TestSpellings(t *testing.T) {
 	thursday := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	for want, texts := range map[string][]string{
-		"Sun 4, Sun 11, Sun 18":  {"0 0 * * 0", "0 0 * * 7", "0 0 * * SUN", "0 0 * * Sunday", "@weekly", "@WEEKLY", " 00\t00  * * 07 ", "０ ０ ＊ ＊ ７", "0 0 ? January 7-7"},
-		"Fri 2, Sat 3, Sun 4":    {"@daily", "@midnight", "0 0 * * 5-7", "0 0 * * fri-sun", "0 0 * * 0-7", "0 0 * * Mon-Sun", "0 0 * * 5,6,7"},
+		"Sun 4, Sun 11, Sun 18": {
+			"0 0 * * 0", "0 0 * * 7", "0 0 * * SUN", "0 0 * * Sunday", "@weekly", "@WEEKLY",
+			" 00\t00  * * 07 ", "０ ０ ＊ ＊ ７", "0 0 ? January 7-7",
+		},
+		"Fri 2, Sat 3, Sun 4": {
+			"@daily", "@midnight", "0 0 * * 5-7", "0 0 * * fri-sun", "0 0 * * 0-7", "0 0 * * Mon-Sun", "0 0 * * 5,6,7",
+		},
 		"Fri 2, Sun 4, Mon 5":    {"0 0 * * 1-7/2"},
 		"Mon 5, Sat 10, Mon 12":  {"0 0 10 * mon"},
 		"Mon 5, Mon 19, Mon 9":   {"0 0 */2 * mon"},

@@ -3,22 +3,25 @@ package schedule
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // a small container has no zone files
 
 	"github.com/clawsup/clawsup/internal/pattern"
+	"github.com/clawsup/clawsup/internal/regular"
 )
 
-const zoneAdvice = `use its IANA name, with capitals, such as "Asia/Shanghai" or "America/New_York"`
+const (
+	zoneAdvice      = `use its IANA name, with capitals, such as "Asia/Shanghai" or "America/New_York"`
+	maxZoneFileSize = 10 << 20 // as in package time
+)
 
 var (
 	// posixRule matches the name and the offset that begin a rule such as "CST-8".
 	posixRule = pattern.New(`^(?:[A-Za-z]{3,}|<[A-Za-z0-9+-]{3,}>)[+-]?(?:[01]?\d|2[0-4])(?:\D|$)`)
-	// backwardsOffset matches what people write for east of Greenwich, and POSIX reads as west.
-	backwardsOffset = pattern.New(`(?i)^(?:UTC|GMT)[+-]0*[1-9]`)
+	// ambiguousOffset matches what people write for east of Greenwich, and POSIX reads as west.
+	ambiguousOffset = pattern.New(`(?i)^(?:UTC|GMT)[+-]0*[1-9]`)
 )
 
 // Zone returns the time zone with this IANA name or POSIX rule. No name means the machine's zone.
@@ -26,7 +29,7 @@ func Zone(name string) (*time.Location, error) {
 	if name == "" {
 		return time.Local, nil
 	}
-	if backwardsOffset.MatchString(name) {
+	if ambiguousOffset.MatchString(name) {
 		return nil, fmt.Errorf("the time zone %q could be east or west of Greenwich: %s", name, zoneAdvice)
 	}
 	if zone := findZone(name); zone != nil {
@@ -55,19 +58,12 @@ func findZone(name string) *time.Location {
 	case strings.EqualFold(name, "UTC"):
 		return time.UTC
 	case strings.HasPrefix(name, "/"):
-		return zoneInFile(name)
+		data, _ := regular.ReadFile(name, maxZoneFileSize) // a file that cannot be read gives no data, and so no zone
+		zone, _ := time.LoadLocationFromTZData(name, data)
+		return zone
 	}
 	named, _ := time.LoadLocation(name) // it may be a rule
 	return cmp.Or(named, zoneByRule(name))
-}
-
-func zoneInFile(path string) *time.Location {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, _ := os.ReadFile(path) // no bytes are no zone
-	zone, _ := time.LoadLocationFromTZData(path, data)
-	return zone
 }
 
 // zoneByRule has Go evaluate a POSIX rule, which it does only at the end of a zone file (RFC 8536).

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-const longest = 64
+const maxPlainLength = 64
 
 // For returns one path element for any name. A plain lower-case name stays as
 // it is. Any other gets a digest, so that different names never share a file,
@@ -22,7 +22,7 @@ func For(name string) string {
 		}
 		return '_'
 	}, strings.ToLower(name))
-	plain = strings.TrimLeft(plain[:min(len(plain), longest)], "-")
+	plain = strings.TrimLeft(plain[:min(len(plain), maxPlainLength)], "-")
 	if plain == name && name != "" {
 		return name
 	}

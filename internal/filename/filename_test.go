@@ -8,7 +8,10 @@ import (
 
 func TestNamesGetSafeAndDistinctFiles(t *testing.T) {
 	seen := map[string]string{}
-	for _, name := range []string{"brief", "Brief", "a/b", "a_b", "a b", "..", ".", "", "../../etc/passwd", "-rf", "早报", "晚报", "a\x00", strings.Repeat("x", 300), strings.Repeat("x", 301)} {
+	for _, name := range []string{
+		"brief", "Brief", "a/b", "a_b", "a b", "..", ".", "", "../../etc/passwd", "-rf", "早报", "晚报", "a\x00",
+		strings.Repeat("x", 300), strings.Repeat("x", 301),
+	} {
 		file := For(name)
 		if !filepath.IsLocal(file) || strings.ContainsAny(file, "/.\x00") || len(file) > 100 || file[0] == '-' {
 			t.Errorf("%q became %q", name, file)

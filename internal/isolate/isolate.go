@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -25,7 +26,7 @@ const inherited = `^(CI|PATH|TMPDIR|USER|LOGNAME|LANG|TZ|CC|(?i:https_proxy|no_p
 func Run(tests func() int) {
 	dir, err := os.MkdirTemp("", "clawsup-test")
 	if err == nil {
-		err = enter(dir)
+		err = setUp(dir)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "cannot isolate the tests:", err)
@@ -36,7 +37,7 @@ func Run(tests func() int) {
 	tests()
 }
 
-func enter(dir string) error {
+func setUp(dir string) error {
 	vars, err := toolchainFolders()
 	if err != nil {
 		return err
@@ -52,10 +53,9 @@ func enter(dir string) error {
 		err = errors.Join(err, os.Setenv(name, value))
 	}
 	path := os.Getenv("PATH")
-	if err := errors.Join(err, os.Mkdir(vars["HOME"], 0o700), writeStandIns(dir, path), hideOpenClaw(dir, path)); err != nil {
-		return err
-	}
-	return os.Setenv("PATH", Path(path))
+	folders := slices.Compact(slices.Sorted(strings.SplitSeq(path+":"+systemPath, ":")))
+	err = errors.Join(err, os.Mkdir(vars["HOME"], 0o700), writeStubs(dir, folders), hideOpenClaw(dir, folders))
+	return errors.Join(err, os.Setenv("PATH", Path(path)))
 }
 
 // toolchainFolders returns the settings of Go that follow from HOME, so that a test which builds keeps the caches.

@@ -23,7 +23,7 @@ func must(t *testing.T, err error) {
 
 func TestNothingOfTheDevelopersIsSeen(t *testing.T) {
 	if decoy := os.Getenv(decoyEnv); decoy != "" {
-		lookFor(t, decoy)
+		wantIsolatedFrom(t, decoy)
 		return
 	}
 	decoy := t.TempDir()
@@ -47,7 +47,7 @@ func TestNothingOfTheDevelopersIsSeen(t *testing.T) {
 	}
 }
 
-func lookFor(t *testing.T, decoy string) {
+func wantIsolatedFrom(t *testing.T, decoy string) {
 	for _, pair := range os.Environ() {
 		if name, value, _ := strings.Cut(pair, "="); value == decoy && name != decoyEnv {
 			t.Errorf("%s is the developer's", name)

@@ -16,36 +16,35 @@ const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 // It is for a test that gives a process a PATH of its own, made of system folders and the test's own.
 func Path(path string) string {
 	dir := os.Getenv(dirEnv)
-	folders := []string{standIns(dir)}
+	folders := []string{stubDir(dir)}
 	for _, folder := range filepath.SplitList(path) {
-		if _, err := os.Stat(mirror(dir, folder)); err == nil {
-			folder = mirror(dir, folder)
+		if _, err := os.Stat(mirrorDir(dir, folder)); err == nil {
+			folder = mirrorDir(dir, folder)
 		}
 		folders = append(folders, folder)
 	}
 	return strings.Join(slices.Compact(folders), ":")
 }
 
-func standIns(dir string) string { return filepath.Join(dir, "bin") }
+func stubDir(dir string) string { return filepath.Join(dir, "bin") }
 
-// mirror is where the programs of a folder are linked, all but OpenClaw.
-func mirror(dir, folder string) string {
+// mirrorDir is where the programs of a folder are linked, all but OpenClaw.
+func mirrorDir(dir, folder string) string {
 	return filepath.Join(dir, "mirror-"+url.QueryEscape(folder))
 }
 
-// writeStandIns shadows each manager that the machine has with a program that fails. Leaving
+// writeStubs shadows each manager that the machine has with a program that fails. Leaving
 // them off PATH would not do, since clawsup also looks for them in the system's folders.
-func writeStandIns(dir, path string) error {
-	if err := os.Mkdir(standIns(dir), 0o700); err != nil {
+func writeStubs(dir string, folders []string) error {
+	if err := os.Mkdir(stubDir(dir), 0o700); err != nil {
 		return err
 	}
-	folders := filepath.SplitList(path + ":" + systemPath)
 	for _, name := range []string{"systemctl", "systemd-run", "journalctl", "loginctl", "launchctl", "crontab"} {
-		if !slices.ContainsFunc(folders, func(folder string) bool { return holds(folder, name) }) {
+		if !slices.ContainsFunc(folders, func(folder string) bool { return hasProgram(folder, name) }) {
 			continue
 		}
 		script := "#!/bin/sh\necho tests may not use the real " + name + " >&2\nexit 1\n"
-		if err := os.WriteFile(filepath.Join(standIns(dir), name), []byte(script), 0o700); err != nil {
+		if err := os.WriteFile(filepath.Join(stubDir(dir), name), []byte(script), 0o700); err != nil {
 			return err
 		}
 	}
@@ -53,14 +52,12 @@ func writeStandIns(dir, path string) error {
 }
 
 // hideOpenClaw mirrors each folder that holds OpenClaw, so that it is absent on every machine alike.
-func hideOpenClaw(dir, path string) error {
-	folders := filepath.SplitList(path + ":" + systemPath)
-	slices.Sort(folders)
-	for _, folder := range slices.Compact(folders) {
-		if !holds(folder, "openclaw") {
+func hideOpenClaw(dir string, folders []string) error {
+	for _, folder := range folders {
+		if !hasProgram(folder, "openclaw") {
 			continue
 		}
-		if err := linkAllBut("openclaw", folder, mirror(dir, folder)); err != nil {
+		if err := linkAllBut("openclaw", folder, mirrorDir(dir, folder)); err != nil {
 			return err
 		}
 	}
@@ -86,7 +83,7 @@ func linkAllBut(name, from, to string) error {
 	return nil
 }
 
-func holds(folder, program string) bool {
+func hasProgram(folder, program string) bool {
 	_, err := exec.LookPath(filepath.Join(folder, program))
 	return err == nil
 }

@@ -28,17 +28,17 @@ func (s *Site) pageHandler() http.HandlerFunc {
 	page := sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("page").Funcs(template.FuncMap{
 			"ago": ago, "when": when, "duration": prose.Duration, "bytes": humanize.IBytes,
-			"text": prose.Printable, "commands": commands, "stateWords": words[record.RestartState],
+			"text": prose.Printable, "commands": splitCommands, "stateWords": withSpaces[record.RestartState],
 			"gatewayTone": gatewayTone, "severityTone": severityTone, "restartTone": restartTone,
 		}).Parse(pageSource))
 	})
 	return func(w http.ResponseWriter, r *http.Request) {
 		var body bytes.Buffer
-		if err := page().Execute(&body, s.look(r.Context())); err != nil {
+		if err := page().Execute(&body, s.buildView(r.Context())); err != nil {
 			http.Error(w, "cannot draw the page: "+s.Mask(err.Error()), http.StatusInternalServerError)
 			return
 		}
-		send(w, "text/html; charset=utf-8", body.Bytes())
+		respond(w, "text/html; charset=utf-8", body.Bytes())
 	}
 }
 
@@ -51,7 +51,7 @@ func (s *Site) serveAudit(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		http.Error(w, "cannot read the audit: "+err.Error(), http.StatusInternalServerError)
 	default:
-		send(w, "text/plain; charset=utf-8", report)
+		respond(w, "text/plain; charset=utf-8", report)
 	}
 }
 
@@ -61,8 +61,8 @@ type phrase struct {
 	Command bool
 }
 
-// commands splits a sentence at its `commands`. One with an odd backquote is left whole.
-func commands(sentence string) []phrase {
+// splitCommands splits a sentence at its `commands`. One with an odd backquote is left whole.
+func splitCommands(sentence string) []phrase {
 	pieces := strings.Split(prose.Printable(sentence), "`")
 	if len(pieces)%2 == 0 {
 		return []phrase{{Text: strings.Join(pieces, "`")}}

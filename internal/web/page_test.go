@@ -42,7 +42,7 @@ func (f *fixture) marks() string {
 	return strings.Join(symbols, " ")
 }
 
-func TestTheAnswer(t *testing.T) {
+func TestTheSummary(t *testing.T) {
 	gateway := func(state record.GatewayState) record.GatewayStatus { return record.GatewayStatus{State: state} }
 	healthy, ok := gateway(record.GatewayHealthy), record.JobStatus{Verdict: record.VerdictOK}
 	type jobs = []record.JobStatus
@@ -52,28 +52,36 @@ func TestTheAnswer(t *testing.T) {
 			Incidents: []record.Incident{{Severity: record.SeverityInfo}},
 		},
 		"good: Nothing is known to be wrong | The gateway is healthy. No job's latest run shows evidence of work.": {Gateway: healthy},
-		"good: Nothing is known to be wrong | No job's latest run shows evidence of work. 1 job claimed success with nothing to check it by.": {
+		"good: Nothing is known to be wrong | No job's latest run shows evidence of work. " +
+			"1 job claimed success with nothing to check it by.": {
 			Jobs: jobs{{Verdict: record.VerdictOK, Unverified: true}},
 		},
 		"bad: 2 jobs are not working | The gateway is starting.": {
 			Gateway: gateway(record.GatewayStarting),
-			Jobs:    jobs{ok, {Verdict: record.VerdictZeroWork}, {Verdict: record.VerdictSkipped, Troubles: []record.Verdict{record.VerdictFailed}}},
+			Jobs: jobs{
+				ok, {Verdict: record.VerdictZeroWork},
+				{Verdict: record.VerdictSkipped, Troubles: []record.Verdict{record.VerdictFailed}},
+			},
 		},
-		"bad: The gateway is hung | 1 incident is open.": {Gateway: gateway(record.GatewayHung), Incidents: []record.Incident{{Severity: record.SeverityError}}},
-		"warn: 1 incident is open | ":                    {Gateway: healthy, Jobs: jobs{ok}, Incidents: []record.Incident{{Severity: record.SeverityWarning}}},
-		"warn: The gateway is stopped | ":                {Gateway: gateway(record.GatewayStopped), Jobs: jobs{ok}},
-		"warn: The watch is paused | ":                   {Gateway: gateway(record.GatewayPaused)},
-		"warn: brief is in doubt | ":                     {Jobs: jobs{ok, {Name: "brief", Verdict: record.VerdictUnknown}}},
-		"warn: clawsup has 1 warning | ":                 {Jobs: jobs{ok}, Warnings: []string{"the disk is full"}},
+		"bad: The gateway is hung | 1 incident is open.": {
+			Gateway: gateway(record.GatewayHung), Incidents: []record.Incident{{Severity: record.SeverityError}},
+		},
+		"warn: 1 incident is open | ": {
+			Gateway: healthy, Jobs: jobs{ok}, Incidents: []record.Incident{{Severity: record.SeverityWarning}},
+		},
+		"warn: The gateway is stopped | ": {Gateway: gateway(record.GatewayStopped), Jobs: jobs{ok}},
+		"warn: The watch is paused | ":    {Gateway: gateway(record.GatewayPaused)},
+		"warn: brief is in doubt | ":      {Jobs: jobs{ok, {Name: "brief", Verdict: record.VerdictUnknown}}},
+		"warn: clawsup has 1 warning | ":  {Jobs: jobs{ok}, Warnings: []string{"the disk is full"}},
 	} {
-		a := judge(status, nil)
+		a := summarize(status, nil)
 		if got := fmt.Sprintf("%v: %s | %s", a.Tone, a.Headline, strings.Join(a.Reasons, " ")); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
 }
 
-func TestAStripFollowsItsJobsRuns(t *testing.T) {
+func TestAChartFollowsItsJobsRuns(t *testing.T) {
 	f := newFixture(t)
 	f.status.Jobs = []record.JobStatus{{Name: "brief", Source: record.SourceClawsup}}
 	runs := 0
@@ -99,20 +107,21 @@ func TestAStripFollowsItsJobsRuns(t *testing.T) {
 	add(record.SourceGateway, record.VerdictFailed, false) // another job of the same name
 	expect("unverified zero_work")
 	f.shows(`zero work, 1m</title>`, fmt.Sprintf(`height="%d"`, plotHeight/2), "longest\u00a01m")
-	for range stripRuns - 1 {
+	for range chartRuns - 1 {
 		add(record.SourceClawsup, record.VerdictOK, false)
 	}
-	expect("zero_work" + strings.Repeat(" ok", stripRuns-1))
+	expect("zero_work" + strings.Repeat(" ok", chartRuns-1))
 	add(record.SourceClawsup, record.VerdictRunning, false)
 	f.status.Jobs[0].Running = true
-	expect(strings.Repeat("ok ", stripRuns-1) + "running")
+	expect(strings.Repeat("ok ", chartRuns-1) + "running")
 }
 
 func TestEveryVerdictHasASymbolAndAColour(t *testing.T) {
 	f := newFixture(t)
 	style := f.ask("GET", "localhost", "/assets/page.css", "").Body.String()
 	for _, verdict := range append(record.Verdicts(), record.VerdictRunning) {
-		if f.shows(fmt.Sprintf(`<g id="v-%s"`, verdict)); !strings.Contains(style, ".v-"+string(verdict)) {
+		f.shows(fmt.Sprintf(`<g id="v-%s"`, verdict))
+		if !strings.Contains(style, ".v-"+string(verdict)) {
 			t.Errorf("%s has no colour", verdict)
 		}
 	}
@@ -120,7 +129,12 @@ func TestEveryVerdictHasASymbolAndAColour(t *testing.T) {
 
 func TestJobsInTroubleComeFirst(t *testing.T) {
 	f := newFixture(t)
-	f.status.Jobs = []record.JobStatus{{Name: "a"}, {Name: "b", Verdict: record.VerdictOK}, {Name: "c", Verdict: record.VerdictInterrupted}, {Name: "d", Verdict: record.VerdictMissed}}
+	f.status.Jobs = []record.JobStatus{
+		{Name: "a"},
+		{Name: "b", Verdict: record.VerdictOK},
+		{Name: "c", Verdict: record.VerdictInterrupted},
+		{Name: "d", Verdict: record.VerdictMissed},
+	}
 	if got := fmt.Sprint(regexp.MustCompile(`\w</bdi>`).FindAllString(f.page(), -1)); strings.ReplaceAll(got, "</bdi>", "") != "[d c a b]" {
 		t.Errorf("got %s", got)
 	}
@@ -136,7 +150,7 @@ func TestTheShortestOutageIsOnTheTimeline(t *testing.T) {
 		{State: record.GatewayHealthy, From: outage.Add(time.Second), To: now},
 	}, nil, now)
 	var got []string
-	for _, s := range line.Stretches {
+	for _, s := range line.Segments {
 		got = append(got, fmt.Sprintf("%v %.1f+%.1f", s.Tone, s.X, s.Width))
 	}
 	if diff := cmp.Diff([]string{"quiet 0.0+50.0", "good 50.0+25.0", "bad 75.0+0.3", "good 75.3+24.7"}, got); diff != "" {
@@ -153,8 +167,8 @@ func TestAFlappingGatewayIsDrawnInBoundedSpace(t *testing.T) {
 	for at := now.Add(-timelineLength); at.Before(now); at = at.Add(10 * time.Second) {
 		spans = append(spans, record.Span{State: record.GatewayStates()[len(spans)%8], From: at, To: at.Add(10 * time.Second)})
 	}
-	if n := len(drawTimeline(spans, nil, now).Stretches); n == 0 || n > timelineSlots {
-		t.Errorf("drew %d stretches", n)
+	if n := len(drawTimeline(spans, nil, now).Segments); n == 0 || n > timelineSlots {
+		t.Errorf("drew %d segments", n)
 	}
 }
 
@@ -163,10 +177,13 @@ func TestARestartShowsItsStepsAndWhatItWaitsFor(t *testing.T) {
 	at := f.status.Time.Add(-time.Hour)
 	f.update(func(tx *store.Tx) error {
 		return errors.Join(
-			tx.SaveRestart(record.Restart{Request: record.Request{ID: "r1", Task: "set the token to sesame"}, State: record.RestartRolledBack, CreatedAt: at, Steps: []record.Step{
-				{Name: record.StepRestart, StartedAt: at, EndedAt: at.Add(10 * time.Second)},
-				{Name: record.StepVerify, StartedAt: at, EndedAt: at.Add(30 * time.Second), Failed: true, Detail: "exit 78"},
-			}}),
+			tx.SaveRestart(record.Restart{
+				Request: record.Request{ID: "r1", Task: "set the token to sesame"}, State: record.RestartRolledBack, CreatedAt: at,
+				Steps: []record.Step{
+					{Name: record.StepRestart, StartedAt: at, EndedAt: at.Add(10 * time.Second)},
+					{Name: record.StepVerify, StartedAt: at, EndedAt: at.Add(30 * time.Second), Failed: true, Detail: "exit 78"},
+				},
+			}),
 			tx.SaveRestart(record.Restart{Request: record.Request{ID: "r2"}, State: record.RestartAwaitingApproval, CreatedAt: at}))
 	})
 	f.shows("<h1>A restart waits for your approval</h1>", "<code>clawsup approve r2</code>",
@@ -178,15 +195,20 @@ func TestForeignTextStaysText(t *testing.T) {
 	f := newFixture(t)
 	f.status = record.Status{
 		Time: f.status.Time, Host: text, Profile: text, Warnings: []string{text},
-		Gateway:   record.GatewayStatus{State: record.GatewayDegraded, Detail: text, Version: text, Channels: []record.ChannelState{{Name: text}}},
-		Jobs:      []record.JobStatus{{Name: text, Schedule: text, Verdict: record.VerdictFailed, Cause: text, Detail: text, Warning: text}},
+		Gateway: record.GatewayStatus{
+			State: record.GatewayDegraded, Detail: text, Version: text, Channels: []record.ChannelState{{Name: text}},
+		},
+		Jobs: []record.JobStatus{
+			{Name: text, Schedule: text, Verdict: record.VerdictFailed, Cause: text, Detail: text, Warning: text},
+		},
 		Incidents: []record.Incident{{ID: "i", Subject: text, Title: text, Detail: text, Action: text, Fix: text, Evidence: text}},
 		Routes:    record.Routes{Channels: []string{text}, Chats: []string{text}, Warning: text},
 		Audit:     record.AuditStatus{Last: record.Checkpoint{At: f.status.Time, Headline: text}, Why: text},
 	}
 	f.update(func(tx *store.Tx) error {
 		_, err := tx.AddRun(record.Run{ID: "a", Job: text, Verdict: record.VerdictFailed, Cause: text, StartedAt: f.status.Time})
-		return errors.Join(err, tx.SaveRestart(record.Restart{Request: record.Request{ID: "r", Task: text}, Reason: text, Steps: []record.Step{{Detail: text}}}))
+		restart := record.Restart{Request: record.Request{ID: "r", Task: text}, Reason: text, Steps: []record.Step{{Detail: text}}}
+		return errors.Join(err, tx.SaveRestart(restart))
 	})
 	page := f.page()
 	if strings.Contains(page, "<i-was-here") || strings.ContainsAny(page, "\u202e\x1b") {

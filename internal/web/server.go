@@ -38,7 +38,7 @@ type Site struct {
 	// Mask hides the secrets in a text.
 	Mask func(string) string
 
-	strips strips
+	charts chartCache
 }
 
 // Serve answers on listener until ctx ends, and closes it.
@@ -65,10 +65,10 @@ func (s *Site) handler() http.Handler {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		send(w, "text/plain; charset=utf-8", []byte("ok\n"))
+		respond(w, "text/plain; charset=utf-8", []byte("ok\n"))
 	})
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
-		send(w, metrics.ContentType, s.Metrics(r.Context()))
+		respond(w, metrics.ContentType, s.Metrics(r.Context()))
 	})
 	mux.HandleFunc("GET /{$}", s.pageHandler())
 	mux.HandleFunc("GET /audit", s.serveAudit)
@@ -76,7 +76,7 @@ func (s *Site) handler() http.Handler {
 	return s.guard(mux)
 }
 
-func send(w http.ResponseWriter, contentType string, body []byte) {
+func respond(w http.ResponseWriter, contentType string, body []byte) {
 	w.Header().Set("Content-Type", contentType)
 	_, _ = w.Write(body) // a client that has gone needs no telling
 }

@@ -103,7 +103,9 @@ func TestForeignHostsAreRefused(t *testing.T) {
 		for _, host := range []string{"127.0.0.1:9789", "localhost", "LOCALHOST.:8080", "[::1]:9789", "Proxy.example.net:443"} {
 			f.expect(200, host, path, "")
 		}
-		for _, host := range []string{"example.net", "localhost.example.net", "127.0.0.1.example.net:9789", "192.0.2.7:9789", "mini.lan", ""} {
+		for _, host := range []string{
+			"example.net", "localhost.example.net", "127.0.0.1.example.net:9789", "192.0.2.7:9789", "mini.lan", "",
+		} {
 			f.expect(403, host, path, "")
 		}
 	}
@@ -125,7 +127,11 @@ func TestATokenGuardsAllButHealthz(t *testing.T) {
 	f := newFixture(t)
 	f.settings.Token = "sesame"
 	for _, path := range []string{"/", "/metrics", "/assets/page.css"} {
-		for _, right := range []string{"Bearer sesame", "bearer sesame", "Basic bWU6c2VzYW1l" /* me:sesame */, "Basic OnNlc2FtZQ==" /* :sesame */} {
+		for _, right := range []string{
+			"Bearer sesame", "bearer sesame",
+			"Basic bWU6c2VzYW1l", // me:sesame
+			"Basic OnNlc2FtZQ==", // :sesame
+		} {
 			f.expect(200, "localhost", path, right)
 		}
 		for _, wrong := range []string{"", "Bearer ", "Bearer sesam", "Bearer sesame2", "sesame", "Basic c2VzYW1lOg==" /* sesame: */} {
@@ -184,12 +190,16 @@ func TestTheAuditIsServedAsText(t *testing.T) {
 	if err := os.WriteFile(f.status.Audit.Last.Markdown, []byte("<html>all is well"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := f.ask("GET", "localhost", "/audit", ""); got.Body.String() != "<html>all is well" || !strings.HasPrefix(got.Header().Get("Content-Type"), "text/plain") {
+	got := f.ask("GET", "localhost", "/audit", "")
+	if got.Body.String() != "<html>all is well" || !strings.HasPrefix(got.Header().Get("Content-Type"), "text/plain") {
 		t.Errorf("got %v %s", got.Header(), got.Body)
 	}
 }
 
 func TestSlowAndOversizedRequestsAreCutOff(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the read timeout")
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

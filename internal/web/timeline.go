@@ -14,20 +14,19 @@ const (
 	timelineLength = 24 * time.Hour
 	// timelineSlots bounds the drawing. A slot shows its worst state, so the shortest outage is still seen.
 	timelineSlots = 288
-	notWatched    = "not watched"
 )
 
 // timeline is the gateway's day. Positions and widths are percentages.
 type timeline struct {
-	Stretches []stretch
-	Hours     []tick
-	Restarts  []tick
-	Totals    []stateTotal
+	Segments []segment
+	Hours    []tick
+	Restarts []tick
+	Totals   []stateTotal
 	// Serving is the share of the watched time in which it took work. It is empty if none was watched.
 	Serving string
 }
 
-type stretch struct {
+type segment struct {
 	X, Width float64
 	State    record.GatewayState
 	Tone     tone
@@ -49,8 +48,8 @@ type stateTotal struct {
 func drawTimeline(spans []record.Span, restarts []time.Time, now time.Time) timeline {
 	from := now.Add(-timelineLength)
 	position := func(t time.Time) float64 { return math.Round(1e4*float64(t.Sub(from))/float64(timelineLength)) / 100 }
-	line := timeline{Stretches: stretches(spans, from)}
-	line.Totals, line.Serving = sumUp(spans)
+	line := timeline{Segments: segments(spans, from)}
+	line.Totals, line.Serving = stateTotals(spans)
 	local := from.Local()
 	for hour := range 49 {
 		at := time.Date(local.Year(), local.Month(), local.Day(), hour, 0, 0, 0, time.Local)
@@ -64,7 +63,7 @@ func drawTimeline(spans []record.Span, restarts []time.Time, now time.Time) time
 	return line
 }
 
-func stretches(spans []record.Span, from time.Time) []stretch {
+func segments(spans []record.Span, from time.Time) []segment {
 	const slot = timelineLength / timelineSlots
 	var worst [timelineSlots]*record.Span
 	for i, span := range spans {
@@ -75,36 +74,38 @@ func stretches(spans []record.Span, from time.Time) []stretch {
 		}
 	}
 	percent := func(slots int) float64 { return math.Round(1e5*float64(slots)/timelineSlots) / 1000 }
-	var drawn []stretch
+	var drawn []segment
 	for start, end := 0, 0; start < timelineSlots; start = end {
 		span := worst[start]
 		for end < timelineSlots && worst[end] == span {
 			end++
 		}
 		if span != nil {
-			title := fmt.Sprintf("%s from %s for %s", stateName(span.State), span.From.Local().Format("15:04"), prose.Duration(span.To.Sub(span.From)))
-			drawn = append(drawn, stretch{percent(start), percent(end - start), span.State, gatewayTone(span.State), title})
+			began, lasted := span.From.Local().Format("15:04"), prose.Duration(span.To.Sub(span.From))
+			title := fmt.Sprintf("%s from %s for %s", stateName(span.State), began, lasted)
+			drawn = append(drawn, segment{percent(start), percent(end - start), span.State, gatewayTone(span.State), title})
 		}
 	}
 	return drawn
 }
 
-func sumUp(spans []record.Span) (totals []stateTotal, serving string) {
+func stateTotals(spans []record.Span) (totals []stateTotal, serving string) {
 	spent := map[record.GatewayState]time.Duration{}
 	for _, span := range spans {
 		spent[span.State] += span.To.Sub(span.From)
 	}
 	var all time.Duration
 	for _, state := range append(record.GatewayStates(), "") {
-		if all += spent[state]; spent[state] > 0 {
+		all += spent[state]
+		if spent[state] > 0 {
 			totals = append(totals, stateTotal{stateName(state), gatewayTone(state), spent[state]})
 		}
 	}
 	if watched := all - spent[""] - spent[record.GatewayPaused]; watched > 0 {
-		// Rounded down, so that 100% means no outage at all.
-		serving = fmt.Sprintf("%v%%", math.Floor(1000*float64(spent[record.GatewayHealthy]+spent[record.GatewayDegraded])/float64(watched))/10)
+		up := spent[record.GatewayHealthy] + spent[record.GatewayDegraded]
+		serving = fmt.Sprintf("%v%%", math.Floor(1000*float64(up)/float64(watched))/10) // rounded down, so that 100% means no outage
 	}
 	return totals, serving
 }
 
-func stateName(state record.GatewayState) string { return cmp.Or(string(state), notWatched) }
+func stateName(state record.GatewayState) string { return cmp.Or(string(state), "not watched") }

@@ -6,7 +6,7 @@ import "github.com/clawsup/clawsup/internal/record"
 type tone int
 
 const (
-	quiet tone = iota // neither good nor bad
+	neutral tone = iota // neither good nor bad
 	good
 	warn
 	bad
@@ -18,7 +18,7 @@ func (t tone) String() string { return [...]string{"quiet", "good", "warn", "bad
 func gatewayTone(state record.GatewayState) tone {
 	switch state {
 	case "":
-		return quiet
+		return neutral
 	case record.GatewayHealthy:
 		return good
 	case record.GatewayDown, record.GatewayHung:
@@ -36,7 +36,7 @@ func verdictTone(verdict record.Verdict) tone {
 	case record.VerdictInterrupted, record.VerdictUnknown:
 		return warn
 	}
-	return quiet
+	return neutral
 }
 
 func severityTone(severity record.Severity) tone {
@@ -50,7 +50,7 @@ func restartTone(state record.RestartState) tone {
 	case record.RestartFailed:
 		return bad
 	case record.RestartCancelled:
-		return quiet
+		return neutral
 	}
 	return warn
 }

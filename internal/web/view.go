@@ -20,7 +20,7 @@ const shownRestarts = 8
 // view is what the template shows.
 type view struct {
 	record.Status
-	Answer   answer
+	Summary  summary
 	Timeline timeline
 	JobRows  []jobRow
 	Legend   []legendEntry
@@ -34,7 +34,7 @@ type jobRow struct {
 	Symbol, Verdict string
 	Facts           string
 	Detail, Warning string
-	Strip           template.HTML
+	Chart           template.HTML
 	tone            tone
 }
 
@@ -54,45 +54,44 @@ type stepRow struct {
 	X, Width float64
 }
 
-// look gathers the view. What cannot be read becomes a warning, and the rest is still shown.
-func (s *Site) look(ctx context.Context) view {
+// buildView reads the status and the history. What cannot be read becomes a warning, and the rest is still shown.
+func (s *Site) buildView(ctx context.Context) view {
 	status := s.Status(ctx)
-	v := view{Status: secret.Throughout(status, s.Mask)}
+	v := view{Status: secret.Throughout(status, s.Mask), Legend: legend()}
 	from := v.Time.Add(-timelineLength)
-	spans, noTimeline := s.Store.Timeline(ctx, from, v.Time)
-	asked, noAsked := s.Store.RestartTimes(ctx, false, from, v.Time)
-	recovered, noRecovered := s.Store.RestartTimes(ctx, true, from, v.Time)
-	restarts, noRestarts := s.Store.Restarts(ctx, time.Time{}, shownRestarts)
-	charts, noCharts := s.strips.of(ctx, s.Store, status.Jobs)
-	if err := cmp.Or(noTimeline, noAsked, noRecovered, noRestarts, noCharts); err != nil {
+	spans, timelineErr := s.Store.Timeline(ctx, from, v.Time)
+	requested, requestedErr := s.Store.RestartTimes(ctx, false, from, v.Time)
+	recovered, recoveredErr := s.Store.RestartTimes(ctx, true, from, v.Time)
+	restarts, restartsErr := s.Store.Restarts(ctx, time.Time{}, shownRestarts)
+	charts, chartsErr := s.charts.get(ctx, s.Store, status.Jobs)
+	if err := cmp.Or(timelineErr, requestedErr, recoveredErr, restartsErr, chartsErr); err != nil {
 		v.Warnings = append(v.Warnings, "cannot read the history: "+s.Mask(err.Error()))
 	}
-	v.Answer, v.Timeline = judge(v.Status, restarts), drawTimeline(spans, slices.Concat(asked, recovered), v.Time)
+	v.Summary, v.Timeline = summarize(v.Status, restarts), drawTimeline(spans, slices.Concat(requested, recovered), v.Time)
 	slices.SortStableFunc(v.Incidents, func(a, b record.Incident) int { return int(severityTone(b.Severity) - severityTone(a.Severity)) })
 	for i, job := range status.Jobs {
-		chart := cmp.Or(charts[record.JobKey{Name: job.Name, Source: job.Source}], &strip{})
-		v.JobRows = append(v.JobRows, newJobRow(v.Jobs[i], *chart, v.Time))
+		drawn := cmp.Or(charts[record.JobKey{Name: job.Name, Source: job.Source}], &chart{})
+		v.JobRows = append(v.JobRows, newJobRow(v.Jobs[i], *drawn, v.Time))
 	}
 	// Those in trouble come first, and the rest stay in order of name.
 	slices.SortStableFunc(v.JobRows, func(a, b jobRow) int { return int(max(b.tone, good) - max(a.tone, good)) })
-	v.Legend = legend()
 	for _, r := range restarts {
 		v.Restarts = append(v.Restarts, newRestartRow(secret.Throughout(r, s.Mask), v.Time))
 	}
 	return v
 }
 
-func newJobRow(job record.JobStatus, chart strip, now time.Time) jobRow {
+func newJobRow(job record.JobStatus, drawn chart, now time.Time) jobRow {
 	row := jobRow{
 		Name: prose.Printable(job.Name), Schedule: prose.Printable(job.Schedule), Gateway: job.Source == record.SourceGateway,
 		Symbol: symbolOf(job.Verdict, job.Unverified), Verdict: verdictName(job.Verdict, job.Unverified),
-		Warning: prose.Printable(job.Warning), Strip: chart.SVG, tone: jobTone(job),
+		Warning: prose.Printable(job.Warning), Chart: drawn.SVG, tone: jobTone(job),
 	}
 	if job.Verdict == "" {
 		row.Symbol, row.Verdict = "v-none", "no run yet"
 	}
 	if job.Cause != "" {
-		row.Verdict += ": " + prose.Printable(words(job.Cause))
+		row.Verdict += ": " + prose.Printable(withSpaces(job.Cause))
 	}
 	if !job.Verdict.Good() {
 		row.Detail = prose.Printable(job.Detail)
@@ -107,7 +106,7 @@ func newJobRow(job record.JobStatus, chart strip, now time.Time) jobRow {
 	add(!job.LastRunAt.IsZero(), "last run "+ago(job.LastRunAt, now))
 	add(row.tone >= warn && !job.LastSuccess.IsZero(), "last ok "+ago(job.LastSuccess, now))
 	add(job.UsualSeconds > 0, "usually "+prose.Duration(time.Duration(job.UsualSeconds*float64(time.Second))))
-	add(chart.Longest > 0, "longest "+prose.Duration(chart.Longest))
+	add(drawn.Longest > 0, "longest "+prose.Duration(drawn.Longest))
 	add(!job.NextAt.IsZero(), "next "+when(job.NextAt, now))
 	row.Facts = strings.Join(facts, " · ")
 	return row
@@ -116,7 +115,7 @@ func newJobRow(job record.JobStatus, chart strip, now time.Time) jobRow {
 func legend() []legendEntry {
 	entries := []legendEntry{{symbolOf(record.VerdictOK, true), "unverified"}}
 	for _, verdict := range record.Verdicts() {
-		entries = append(entries, legendEntry{symbolOf(verdict, false), words(verdict)})
+		entries = append(entries, legendEntry{symbolOf(verdict, false), withSpaces(verdict)})
 	}
 	entries[0], entries[1] = entries[1], entries[0] // ok leads
 	return entries
@@ -134,7 +133,7 @@ func newRestartRow(r record.Restart, now time.Time) restartRow {
 		case step.EndedAt.IsZero() && !r.State.Ended():
 			drawn.Tone, drawn.Took = warn, max(now.Sub(step.StartedAt), 0)
 		case step.EndedAt.IsZero():
-			drawn.Tone = quiet
+			drawn.Tone = neutral
 		}
 		row.Steps, total = append(row.Steps, drawn), total+drawn.Took
 	}
@@ -157,8 +156,8 @@ func ago(t, now time.Time) string {
 
 // when is a time to the minute, with the date unless that is today's.
 func when(t, now time.Time) string {
-	if t = t.Local(); t.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
-		return t.Format("15:04")
+	if t.Local().Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
+		return t.Local().Format("15:04")
 	}
-	return t.Format("Jan 2 15:04")
+	return prose.When(t, now)
 }

@@ -11,20 +11,19 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// answer is the page's reply to "is my agent really working?".
-type answer struct {
+// summary is the page's reply to "is my agent really working?".
+type summary struct {
 	Tone tone
 	// Headline is the worst thing in a few words. Reasons are sentences that support it.
 	Headline string
 	Reasons  []string
 }
 
-// judge answers from a status. It says "working" only when a job's latest run has evidence of work.
-func judge(status record.Status, restarts []record.Restart) answer {
-	found := concerns(status, restarts)
-	if len(found) > 0 {
+// summarize names the worst concern. It says "working" only when a job's latest run has evidence of work.
+func summarize(status record.Status, restarts []record.Restart) summary {
+	if found := concerns(status, restarts); len(found) > 0 {
 		slices.SortStableFunc(found, func(a, b concern) int { return int(b.tone - a.tone) })
-		a := answer{Tone: found[0].tone, Headline: found[0].text}
+		a := summary{Tone: found[0].tone, Headline: found[0].text}
 		for _, c := range found[1:] {
 			a.Reasons = append(a.Reasons, c.text+".")
 		}
@@ -38,7 +37,7 @@ func judge(status record.Status, restarts []record.Restart) answer {
 			verified++
 		}
 	}
-	a := answer{Tone: good, Headline: "Nothing is known to be wrong"}
+	a := summary{Tone: good, Headline: "Nothing is known to be wrong"}
 	if status.Gateway.State == record.GatewayHealthy {
 		a.Reasons = append(a.Reasons, "The gateway is healthy.")
 	}
@@ -83,7 +82,7 @@ func concerns(status record.Status, restarts []record.Restart) (found []concern)
 			add(t, "%d jobs are %s", len(names), state)
 		}
 	}
-	worst := quiet
+	worst := neutral
 	for _, i := range status.Incidents {
 		worst = max(worst, severityTone(i.Severity))
 	}
@@ -106,5 +105,5 @@ func jobTone(job record.JobStatus) tone {
 	return t
 }
 
-// words spells a stored name, such as zero_work, for people.
-func words[T ~string](name T) string { return strings.ReplaceAll(string(name), "_", " ") }
+// withSpaces spells a stored name, such as zero_work, for people.
+func withSpaces[T ~string](name T) string { return strings.ReplaceAll(string(name), "_", " ") }

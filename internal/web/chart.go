@@ -16,56 +16,56 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// A strip has a column for each run: a bar for its duration, above a symbol for its verdict.
+// A chart has a column for each run: a bar for its duration, above a symbol for its verdict.
 const (
-	stripRuns   = 24
+	chartRuns   = 24
 	columnWidth = 20
 	plotHeight  = 26
 )
 
-// strip is the chart of one job's recent runs.
-type strip struct {
+// chart shows one job's recent runs.
+type chart struct {
 	SVG template.HTML
 	// Longest is the duration of a full bar.
 	Longest time.Duration
-	of      stripVersion
+	version chartVersion
 }
 
-// stripVersion changes whenever a job's strip would.
-type stripVersion struct {
+// chartVersion changes whenever a job's chart would.
+type chartVersion struct {
 	revision int64
 	lastRun  int64 // revisions start again in a new store
 	running  bool
 }
 
-// strips keeps each job's strip until the job next runs, since an open page asks every few seconds.
-type strips struct {
+// chartCache keeps each job's chart until the job next runs, since an open page asks every few seconds.
+type chartCache struct {
 	mu    sync.Mutex // guards drawn
-	drawn map[record.JobKey]*strip
+	drawn map[record.JobKey]*chart
 }
 
-// of returns the strips of jobs. They must not be changed.
-func (s *strips) of(ctx context.Context, st *store.Store, jobs []record.JobStatus) (map[record.JobKey]*strip, error) {
+// get returns the charts of jobs. They must not be changed.
+func (s *chartCache) get(ctx context.Context, st *store.Store, jobs []record.JobStatus) (map[record.JobKey]*chart, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	revisions, err := st.JobRevisions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	drawn := make(map[record.JobKey]*strip, len(jobs))
+	drawn := make(map[record.JobKey]*chart, len(jobs))
 	var group errgroup.Group
 	group.SetLimit(2) // leaves the rest of the store's connections to the loops
 	for _, job := range jobs {
 		key := record.JobKey{Name: job.Name, Source: job.Source}
-		version := stripVersion{revisions[key], job.LastRunAt.UnixNano(), job.Running}
-		if kept := s.drawn[key]; kept != nil && kept.of == version {
+		version := chartVersion{revisions[key], job.LastRunAt.UnixNano(), job.Running}
+		if kept := s.drawn[key]; kept != nil && kept.version == version {
 			drawn[key] = kept
 			continue
 		}
-		fresh := &strip{of: version}
+		fresh := &chart{version: version}
 		drawn[key] = fresh
 		group.Go(func() error {
-			marks, err := st.Marks(ctx, key, stripRuns)
+			marks, err := st.Marks(ctx, key, chartRuns)
 			fresh.draw(marks)
 			return err
 		})
@@ -78,19 +78,20 @@ func (s *strips) of(ctx context.Context, st *store.Store, jobs []record.JobStatu
 }
 
 // draw draws marks, given newest first, with the newest on the right.
-func (s *strip) draw(marks []record.Mark) {
+func (s *chart) draw(marks []record.Mark) {
 	for _, m := range marks {
 		s.Longest = max(s.Longest, m.Duration)
 	}
 	var svg strings.Builder
 	svg.Grow(200 * (len(marks) + 1))
-	fmt.Fprintf(&svg, `<svg class="strip" viewBox="0 0 %d %d" role="group" aria-label="recent runs">`, stripRuns*columnWidth, plotHeight+2+columnWidth)
-	for column := range stripRuns - len(marks) {
+	fmt.Fprintf(&svg, `<svg class="strip" viewBox="0 0 %d %d" role="group" aria-label="recent runs">`,
+		chartRuns*columnWidth, plotHeight+2+columnWidth)
+	for column := range chartRuns - len(marks) {
 		fmt.Fprintf(&svg, `<use href="#v-none" x="%d" y="%d"/>`, column*columnWidth, plotHeight+2)
 	}
 	for i, m := range slices.Backward(marks) {
-		x, symbol := (stripRuns-1-i)*columnWidth, symbolOf(m.Verdict, m.Unverified)
-		fmt.Fprintf(&svg, `<g class="%s"><title>%s</title>`, symbol, template.HTMLEscapeString(describe(m)))
+		x, symbol := (chartRuns-1-i)*columnWidth, symbolOf(m.Verdict, m.Unverified)
+		fmt.Fprintf(&svg, `<g class="%s"><title>%s</title>`, symbol, template.HTMLEscapeString(tooltip(m)))
 		if m.Duration > 0 {
 			height := max(1, int(plotHeight*float64(m.Duration)/float64(s.Longest)))
 			fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="14" height="%d" rx="2"/>`, x+3, plotHeight-height, height)
@@ -114,15 +115,15 @@ func symbolOf(verdict record.Verdict, unverified bool) string {
 
 func verdictName(verdict record.Verdict, unverified bool) string {
 	if unverified {
-		return words(verdict) + ", unverified"
+		return withSpaces(verdict) + ", unverified"
 	}
-	return words(verdict)
+	return withSpaces(verdict)
 }
 
-func describe(m record.Mark) string {
+func tooltip(m record.Mark) string {
 	text := m.StartedAt.Local().Format("Jan 2 15:04: ") + verdictName(m.Verdict, m.Unverified)
 	if m.Cause != "" {
-		text += " (" + prose.Printable(words(m.Cause)) + ")"
+		text += " (" + prose.Printable(withSpaces(m.Cause)) + ")"
 	}
 	if m.Duration > 0 {
 		text += ", " + prose.Duration(m.Duration)

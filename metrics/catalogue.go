@@ -42,7 +42,8 @@ func catalogue() []metric {
 		{"restart_duration_seconds", histogram, nil, "How long restarts took."},
 		{"restart_step_duration_seconds", histogram, by("step"), "How long each step of a restart took."},
 
-		{"job_info", gauge, by("job_name", "source"), "Always 1. The source is clawsup, or gateway for one of the gateway's own cron jobs."},
+		{"job_info", gauge, by("job_name", "source"),
+			"Always 1. The source is clawsup, or gateway for one of the gateway's own cron jobs."},
 		{record.SeriesJobRuns, counter, by("job_name", "verdict"), "Finished runs and missed slots, by verdict."},
 		{"job_zero_work_total", counter, by("job_name"), "Runs that claimed success without evidence, or impossibly fast."},
 		{"job_failing", gauge, by("job_name", "verdict"), "1 if a run got this bad verdict and no good run has followed."},
@@ -50,7 +51,8 @@ func catalogue() []metric {
 		{record.SeriesJobDuration, histogram, by("job_name"), "How long runs took."},
 		{"job_last_success_timestamp_seconds", gauge, by("job_name"), "When the latest ok run ended, or 0 before the first."},
 		{"job_next_due_timestamp_seconds", gauge, by("job_name"), "When a job with a schedule is next due."},
-		{record.SeriesJobFallbacks, counter, by("job_name"), "Runs of the gateway's cron jobs that another model answered than the one that was set."},
+		{record.SeriesJobFallbacks, counter, by("job_name"),
+			"Runs of the gateway's cron jobs that another model answered than the one that was set."},
 		{record.SeriesJobTokens, counter, by("job_name", "model"), "Tokens spent by the gateway's cron jobs, by the model that answered."},
 
 		{"incidents_open", gauge, by("code"), "Open incidents."},

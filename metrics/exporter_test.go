@@ -20,9 +20,12 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// promtool runs the real one. Without it the test is skipped, or under CI fails.
+// promtool runs the real one, except under -short. Without it the test is skipped, or under CI fails.
 func promtool(t *testing.T, stdin []byte, args ...string) {
 	t.Helper()
+	if testing.Short() {
+		return
+	}
 	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("promtool is not installed: run e2e/install-rig.sh")
 	}
@@ -77,7 +80,9 @@ func stored(t *testing.T, change func(*store.Tx) error) *Totals {
 }
 
 func TestSeriesExistBeforeTheirFirstEvent(t *testing.T) {
-	s := withJobs(record.JobStatus{Name: "brief", Source: record.SourceClawsup}, record.JobStatus{Name: "curator", Source: record.SourceGateway})
+	s := withJobs(
+		record.JobStatus{Name: "brief", Source: record.SourceClawsup},
+		record.JobStatus{Name: "curator", Source: record.SourceGateway})
 	s.Status.Gateway.State = record.GatewayStarting
 	s.Status.Routes = record.Routes{Channels: []string{"ops"}, Chats: []string{"telegram:4242"}}
 	page := NewExporter().Page(s)
@@ -111,8 +116,13 @@ func TestGaugesFollowTheStatus(t *testing.T) {
 		Name: "brief", Schedule: "@daily", Running: true, LastSuccess: at, NextAt: at.Add(time.Hour),
 		Verdict: record.VerdictSkipped, Troubles: []record.Verdict{record.VerdictZeroWork},
 	})
-	s.Status.Gateway = record.GatewayStatus{State: record.GatewayDraining, Up: true, Channels: []record.ChannelState{{Name: "telegram", Connected: true}, {Name: "slack"}}}
-	s.Status.Machine = record.Machine{GatewayMemory: 300 << 20, GatewayCPU: 12.5, Throttled: []record.Throttled{{Throttle: record.Throttle{Reason: record.ThrottleNice}, PIDs: []int{7, 8}}}}
+	s.Status.Gateway = record.GatewayStatus{
+		State: record.GatewayDraining, Up: true, Channels: []record.ChannelState{{Name: "telegram", Connected: true}, {Name: "slack"}},
+	}
+	s.Status.Machine = record.Machine{
+		GatewayMemory: 300 << 20, GatewayCPU: 12.5,
+		Throttled: []record.Throttled{{Throttle: record.Throttle{Reason: record.ThrottleNice}, PIDs: []int{7, 8}}},
+	}
 	s.Status.Incidents = []record.Incident{{Code: "run_failed"}, {Code: "run_failed"}}
 	s.Status.RestartsPending, s.Status.Outbox = 3, record.Outbox{Pending: 4, Failed: 5}
 	s.Status.Audit = record.AuditStatus{Last: record.Checkpoint{At: at, Findings: 6}, NextAt: at.Add(time.Minute)}
@@ -156,13 +166,18 @@ func TestTotalsOutlivePrunedRuns(t *testing.T) {
 		`clawsup_job_runs_total{job_name="brief",verdict="failed"} 0`,
 		`clawsup_job_zero_work_total{job_name="brief"} 1`,
 		`clawsup_job_duration_seconds_bucket{job_name="brief",le="1"} 1`,
-		`clawsup_job_duration_seconds_bucket{job_name="brief",le="30"} 1`+"\n"+`clawsup_job_duration_seconds_bucket{job_name="brief",le="60"} 2`,
-		`clawsup_job_duration_seconds_bucket{job_name="brief",le="14400"} 2`+"\n"+`clawsup_job_duration_seconds_bucket{job_name="brief",le="+Inf"} 3`,
+		`clawsup_job_duration_seconds_bucket{job_name="brief",le="30"} 1`+"\n"+
+			`clawsup_job_duration_seconds_bucket{job_name="brief",le="60"} 2`,
+		`clawsup_job_duration_seconds_bucket{job_name="brief",le="14400"} 2`+"\n"+
+			`clawsup_job_duration_seconds_bucket{job_name="brief",le="+Inf"} 3`,
 		`clawsup_job_duration_seconds_sum{job_name="brief"} 20060.5`,
 		`clawsup_job_duration_seconds_count{job_name="brief"} 3`)
 }
 
 func TestNamesPastTheLimitShareOneLabel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it stores as many jobs as the limit allows")
+	}
 	var jobs []record.JobStatus
 	totals := stored(t, func(tx *store.Tx) error {
 		for n := range record.MaxJobNames + 2 {
@@ -187,7 +202,10 @@ func TestNamesPastTheLimitShareOneLabel(t *testing.T) {
 func TestTwoJobsOfOneNameHaveGaugesOfTheirOwn(t *testing.T) {
 	at := time.Unix(1000, 0)
 	page := NewExporter().Page(withJobs(
-		record.JobStatus{Name: "brief", Source: record.SourceClawsup, LastSuccess: at, NextAt: at.Add(time.Second), Troubles: []record.Verdict{record.VerdictFailed}},
+		record.JobStatus{
+			Name: "brief", Source: record.SourceClawsup, LastSuccess: at, NextAt: at.Add(time.Second),
+			Troubles: []record.Verdict{record.VerdictFailed},
+		},
 		record.JobStatus{Name: "brief", Source: record.SourceGateway}))
 	expectLines(t, page,
 		`clawsup_job_failing{job_name="brief",verdict="failed"} 1`,
@@ -220,11 +238,17 @@ func TestTotalsOfAnotherReleaseArePassedOver(t *testing.T) {
 
 func TestPromtoolAcceptsAwkwardNames(t *testing.T) {
 	var jobs []record.JobStatus
-	for _, name := range []string{`say "hi"`, `ends in \`, `\"`, "two\nlines", "tab\tbed", "cr\rlf", "早报 🦞", `x",verdict="ok`, "} 1\n# HELP", "{a=b,}", "bad\xff", "bad\xfe", "%d%s"} {
+	for _, name := range []string{
+		`say "hi"`, `ends in \`, `\"`, "two\nlines", "tab\tbed", "cr\rlf", "早报 🦞",
+		`x",verdict="ok`, "} 1\n# HELP", "{a=b,}", "bad\xff", "bad\xfe", "%d%s",
+	} {
 		jobs = append(jobs, record.JobStatus{Name: name, NextAt: time.Now()})
 	}
 	page := NewExporter().Page(withJobs(jobs...))
-	expectLines(t, page, `clawsup_job_running{job_name="two\nlines"} 0`, "clawsup_job_running{job_name=\"tab\tbed\"} 0", `clawsup_job_running{job_name="ends in \\"} 0`)
+	expectLines(t, page,
+		`clawsup_job_running{job_name="two\nlines"} 0`,
+		"clawsup_job_running{job_name=\"tab\tbed\"} 0",
+		`clawsup_job_running{job_name="ends in \\"} 0`)
 	promtool(t, page, "check", "metrics")
 }
 
@@ -250,9 +274,12 @@ func TestAPageOwesNothingToEarlierOnes(t *testing.T) {
 			if runs := rapid.IntRange(0, 2).Draw(t, "runs"); runs > 0 {
 				counts := make([]uint64, len(record.DurationBounds())+1)
 				counts[0] = uint64(runs)
-				s.Totals.Counters = append(s.Totals.Counters, record.Counter{Series: record.NewSeries(record.SeriesJobRuns, name, "ok"), Value: float64(runs)})
+				s.Totals.Counters = append(s.Totals.Counters, record.Counter{
+					Series: record.NewSeries(record.SeriesJobRuns, name, "ok"), Value: float64(runs),
+				})
 				s.Totals.Histograms = append(s.Totals.Histograms, record.Histogram{
-					Series: record.NewSeries(record.SeriesJobDuration, name), Counts: counts, Sum: float64(rapid.IntRange(0, 1).Draw(t, "sum")),
+					Series: record.NewSeries(record.SeriesJobDuration, name),
+					Counts: counts, Sum: float64(rapid.IntRange(0, 1).Draw(t, "sum")),
 				})
 			}
 		}

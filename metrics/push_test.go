@@ -46,7 +46,8 @@ func TestPushErrorsGiveTheCauseAndNoSecret(t *testing.T) {
 	expect := func(to Receiver, cause string) {
 		t.Helper()
 		text := fmt.Sprint(to.Push(t.Context(), nil))
-		if !strings.Contains(text, cause) || strings.Contains(text, "hush") || strings.Contains(text, "bWU6aHVzaDE") || strings.Contains(text, "/in") || len(text) > 400 {
+		leaks := strings.Contains(text, "hush") || strings.Contains(text, "bWU6aHVzaDE") || strings.Contains(text, "/in")
+		if !strings.Contains(text, cause) || leaks || len(text) > 400 {
 			t.Errorf("want a short error with %q and no secret, got %q", cause, text)
 		}
 	}

@@ -26,32 +26,48 @@ func ruleCases() []ruleCase {
 	return []ruleCase{
 		{"ClawsupDown", "5m", lines(`up{} 1 0x5`), lines(`up{} 1 1 1 1 0 0`)},
 		{"ClawsupDown", "5m", lines(`up{job="agents"} 1 0x5`, `clawsup_build_info{job="agents"} 1 stale`), lines(`up{job="node"} 0x5`)},
-		{"ClawsupPushStopped", "25h", lines(`clawsup_build_info{} 1x10`), lines(`clawsup_build_info{version="1"} 1x10`, `clawsup_build_info{version="2"} _x600 1`)},
+		{"ClawsupPushStopped", "25h",
+			lines(`clawsup_build_info{} 1x10`),
+			lines(`clawsup_build_info{version="1"} 1x10`, `clawsup_build_info{version="2"} _x600 1`)},
 		{"ClawsupPushStopped", "25h", lines(`clawsup_build_info{} 1x10`), lines(`clawsup_build_info{} 1x10`, `up{} 1x10`)},
 		{"ClawsupGatewayDown", "3m",
 			lines(`clawsup_gateway_state{state="hung"} 1 1 0 0`, `clawsup_gateway_state{state="down"} 0 0 1 1`),
 			lines(`clawsup_gateway_state{state="down"} 0 0 0 1`, `clawsup_gateway_state{state="stopped"} 1 1 1 0`)},
 		{"ClawsupGatewayNotReady", "16m",
-			lines(`clawsup_gateway_ready{} 0x20`, `clawsup_gateway_state{state="starting"} 1x20`, `clawsup_gateway_state{state="stopped"} 0x20`),
-			lines(`clawsup_gateway_ready{} 0x20`, `clawsup_gateway_state{state="paused"} 0x20`, `clawsup_gateway_state{state="stopped"} 1x20`)},
+			lines(`clawsup_gateway_ready{} 0x20`,
+				`clawsup_gateway_state{state="starting"} 1x20`,
+				`clawsup_gateway_state{state="stopped"} 0x20`),
+			lines(`clawsup_gateway_ready{} 0x20`,
+				`clawsup_gateway_state{state="paused"} 0x20`,
+				`clawsup_gateway_state{state="stopped"} 1x20`)},
 		{"ClawsupGatewayNotReady", "16m", lines(`clawsup_gateway_ready{} 0x20`), lines(`clawsup_gateway_ready{} 1x4 0x20`)},
 		{"ClawsupGatewayUnstable", "1h",
 			lines(`clawsup_recoveries_total{state="completed"} 0x30 2x30`, `clawsup_recoveries_total{state="failed"} 0x40 1x20`),
 			lines(`clawsup_recoveries_total{state="completed"} 50x30 52x30`)},
 		{"ClawsupRestartFailed", "10m",
 			lines(`clawsup_restarts_total{state="rolled_back"} 0x5 1x5`),
-			lines(`clawsup_restarts_total{state="failed"} 7x10`, `clawsup_restarts_total{state="completed"} 0+1x10`, `clawsup_restarts_total{state="refused"} 0+1x10`)},
+			lines(`clawsup_restarts_total{state="failed"} 7x10`,
+				`clawsup_restarts_total{state="completed"} 0+1x10`,
+				`clawsup_restarts_total{state="refused"} 0+1x10`)},
 		{"ClawsupRestartStuck", "46m", lines(`clawsup_restart_pending{} 1x50`), lines(`clawsup_restart_pending{} 0x15 1x35`)},
 		{"ClawsupJobZeroWork", "2m",
 			lines(`clawsup_job_failing{job_name="new",verdict="zero_work"} _ _ 1`),
-			lines(`clawsup_job_failing{job_name="mended",verdict="zero_work"} 1 1 0`, `clawsup_job_failing{job_name="other",verdict="failed"} 1 1 1`)},
+			lines(`clawsup_job_failing{job_name="mended",verdict="zero_work"} 1 1 0`,
+				`clawsup_job_failing{job_name="other",verdict="failed"} 1 1 1`)},
 		{"ClawsupJobFailing", "2m",
 			lines(`clawsup_job_failing{job_name="brief",verdict="missed"} 0 0 1`),
-			lines(`clawsup_job_failing{job_name="brief",verdict="failed"} 1 1 0`, `clawsup_job_failing{job_name="other",verdict="zero_work"} 1 1 1`)},
-		{"ClawsupModelFallback", "70m", lines(`clawsup_job_fallbacks_total{job_name="a"} 0x60 1x10`), lines(`clawsup_job_fallbacks_total{job_name="a"} 0 1x70`)},
-		{"ClawsupNotificationsStuck", "31m", lines(`clawsup_notifications_pending{} 2x35`), lines(`clawsup_notifications_pending{} 2x20 0 1x15`)},
+			lines(`clawsup_job_failing{job_name="brief",verdict="failed"} 1 1 0`,
+				`clawsup_job_failing{job_name="other",verdict="zero_work"} 1 1 1`)},
+		{"ClawsupModelFallback", "70m",
+			lines(`clawsup_job_fallbacks_total{job_name="a"} 0x60 1x10`),
+			lines(`clawsup_job_fallbacks_total{job_name="a"} 0 1x70`)},
+		{"ClawsupNotificationsStuck", "31m",
+			lines(`clawsup_notifications_pending{} 2x35`),
+			lines(`clawsup_notifications_pending{} 2x20 0 1x15`)},
 		{"ClawsupThrottled", "1m",
-			lines(`clawsup_process_throttled{reason="nice"} 1 1`, `clawsup_process_throttled{reason="idle_io"} 0 0`, `clawsup_incidents_open{code="throttled"} 1 1`),
+			lines(`clawsup_process_throttled{reason="nice"} 1 1`,
+				`clawsup_process_throttled{reason="idle_io"} 0 0`,
+				`clawsup_incidents_open{code="throttled"} 1 1`),
 			lines(`clawsup_process_throttled{reason="nice"} 1 1`, `clawsup_incidents_open{code="throttled"} 0 0`)},
 		{"ClawsupAuditOverdue", "27h",
 			lines(`clawsup_audit_last_success_timestamp_seconds{} 60x1700`, `clawsup_audit_next_due_timestamp_seconds{} 99x1700`),
@@ -89,7 +105,8 @@ func (c ruleCase) promtoolTest() string {
 		}
 	}
 	firing := fmt.Sprintf(`count by (alertname, instance) (ALERTS{alertname=%q, alertstate="firing"})`, c.alert)
-	return fmt.Sprintf(`{"interval": "1m", "input_series": [%s], "promql_expr_test": [{"expr": %q, "eval_time": %q, "exp_samples": [{"labels": %q, "value": 1}]}]}`,
+	return fmt.Sprintf(`{"interval": "1m", "input_series": [%s], `+
+		`"promql_expr_test": [{"expr": %q, "eval_time": %q, "exp_samples": [{"labels": %q, "value": 1}]}]}`,
 		strings.Join(input, ", "), firing, c.at, fmt.Sprintf(`{alertname=%q, instance="fires"}`, c.alert))
 }
 
@@ -105,7 +122,8 @@ func TestEachRuleFiresOnlyWhereItShould(t *testing.T) {
 	rules, err := filepath.Abs("rules.yml")
 	file := filepath.Join(t.TempDir(), "cases.yml")
 	if err == nil {
-		err = os.WriteFile(file, fmt.Appendf(nil, `{"rule_files": [%q], "evaluation_interval": "1m", "tests": [%s]}`, rules, strings.Join(tests, ",\n ")), 0o600)
+		cases := fmt.Appendf(nil, `{"rule_files": [%q], "evaluation_interval": "1m", "tests": [%s]}`, rules, strings.Join(tests, ",\n "))
+		err = os.WriteFile(file, cases, 0o600)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -118,7 +136,7 @@ func TestRulesAndDashboardUseOnlyRealMetrics(t *testing.T) {
 	if !json.Valid([]byte(Dashboard())) {
 		t.Error("the dashboard is not JSON")
 	}
-	names := newRegistry(catalogue()).byName
+	names := NewExporter().byName
 	for _, match := range regexp.MustCompile(prefix+`(\w+?)(?:_bucket|_sum|_count)?\b`).FindAllStringSubmatch(Rules()+Dashboard(), -1) {
 		if names[match[1]] == nil {
 			t.Errorf("there is no metric %s", match[0])

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"maps"
 	"math"
@@ -20,22 +19,14 @@ const prefix = "clawsup_"
 // labelValues are the values of a metric's labels, in their order.
 type labelValues = [3]string
 
-// registry holds the series of one page. Between pages it keeps their text,
-// since few of them change. A series that is not set again is dropped.
-type registry struct {
-	families []*family
-	byName   map[string]*family
-	labels   safeLabels
-}
-
 // family is the series of one metric. Each has a Set of its own, because the
 // library writes no HELP text, and that must come before each family.
 type family struct {
 	metric
-	set           *vm.Set
-	scalars       map[labelValues]*scalar
-	text          bytes.Buffer // what set last wrote; empty once that is out of date
-	distributions map[labelValues]*distribution
+	set        *vm.Set
+	scalars    map[labelValues]*scalar
+	text       bytes.Buffer // what set last wrote; empty once that is out of date
+	histograms map[labelValues]*histogramSeries
 }
 
 // scalar is one series of a counter or a gauge.
@@ -45,34 +36,26 @@ type scalar struct {
 		Get() float64
 		Set(float64)
 	}
-	value float64 // for the next page
-	fresh bool
+	value   float64 // for the next page
+	updated bool
 }
 
-// distribution is one series of a histogram. The library's own histogram
+// histogramSeries is one series of a histogram. The library's own histogram
 // cannot be loaded with stored counts, so its lines are written as counters.
-type distribution struct {
+type histogramSeries struct {
 	stored  record.Histogram // for the next page; it has no counts before the first event
-	fresh   bool
+	updated bool
 	written record.Histogram // what text shows
 	text    bytes.Buffer
 }
 
-func newRegistry(metrics []metric) *registry {
-	r := &registry{byName: map[string]*family{}}
-	for _, m := range metrics {
-		f := &family{metric: m, set: vm.NewSet(), scalars: map[labelValues]*scalar{}, distributions: map[labelValues]*distribution{}}
-		r.families, r.byName[m.name] = append(r.families, f), f
-	}
-	return r
-}
-
-// put sets one series of a counter or a gauge.
-func (r *registry) put(name string, value float64, labels ...string) {
-	f, key := r.byName[name], r.labels.of(labels)
+// set sets one series of a counter or a gauge.
+func (e *Exporter) set(name string, value float64, labels ...string) {
+	f, key := e.byName[name], e.labels.sanitize(labels)
 	s := f.scalars[key]
 	if s == nil {
-		if s = (&scalar{name: seriesName(f.name, f.labels, key[:])}); f.kind == counter {
+		s = &scalar{name: seriesName(f.name, f.labels, key[:])}
+		if f.kind == counter {
 			s.metric = f.set.NewFloatCounter(s.name)
 		} else {
 			s.metric = f.set.NewGauge(s.name, nil)
@@ -80,32 +63,24 @@ func (r *registry) put(name string, value float64, labels ...string) {
 		f.scalars[key] = s
 		f.text.Reset()
 	}
-	s.value, s.fresh = value, true
+	s.value, s.updated = value, true
 }
 
-// putHistogram sets one series of a histogram.
-func (r *registry) putHistogram(h record.Histogram) {
-	f, key := r.byName[h.Name], r.labels.of(h.Labels[:])
-	d := f.distributions[key]
+// setHistogram sets one series of a histogram.
+func (e *Exporter) setHistogram(h record.Histogram) {
+	f, key := e.byName[h.Name], e.labels.sanitize(h.Labels[:])
+	d := f.histograms[key]
 	if d == nil {
-		d = &distribution{}
-		f.distributions[key] = d
+		d = &histogramSeries{}
+		f.histograms[key] = d
 	}
-	d.stored, d.fresh = h, true
+	d.stored, d.updated = h, true
 }
 
-// write writes the series that were set since the last write, and forgets the others.
-func (r *registry) write(page *bytes.Buffer) {
-	for _, f := range r.families {
-		fmt.Fprintf(page, "# HELP %s%s %s\n# TYPE %[1]s%[2]s %[4]s\n", prefix, f.name, f.help, f.kind)
-		f.writeScalars(page)
-		f.writeDistributions(page)
-	}
-}
-
+// writeScalars writes the series that were set since the last page, and forgets the others.
 func (f *family) writeScalars(page *bytes.Buffer) {
 	for key, s := range f.scalars {
-		if !s.fresh {
+		if !s.updated {
 			f.set.UnregisterMetric(s.name)
 			delete(f.scalars, key)
 			f.text.Reset()
@@ -113,7 +88,7 @@ func (f *family) writeScalars(page *bytes.Buffer) {
 			s.metric.Set(s.value)
 			f.text.Reset()
 		}
-		s.fresh = false
+		s.updated = false
 	}
 	if f.text.Len() == 0 {
 		f.set.WritePrometheus(&f.text)
@@ -121,15 +96,15 @@ func (f *family) writeScalars(page *bytes.Buffer) {
 	page.Write(f.text.Bytes())
 }
 
-func (f *family) writeDistributions(page *bytes.Buffer) {
-	maps.DeleteFunc(f.distributions, func(_ labelValues, d *distribution) bool { return !d.fresh })
-	for _, key := range slices.SortedFunc(maps.Keys(f.distributions), func(a, b labelValues) int { return slices.Compare(a[:], b[:]) }) {
-		d := f.distributions[key]
+func (f *family) writeHistograms(page *bytes.Buffer) {
+	maps.DeleteFunc(f.histograms, func(_ labelValues, d *histogramSeries) bool { return !d.updated })
+	for _, key := range slices.SortedFunc(maps.Keys(f.histograms), func(a, b labelValues) int { return slices.Compare(a[:], b[:]) }) {
+		d := f.histograms[key]
 		if d.text.Len() == 0 || d.stored.Sum != d.written.Sum || !slices.Equal(d.stored.Counts, d.written.Counts) {
 			d.text.Reset()
 			writeHistogram(&d.text, f.metric, key[:len(f.labels)], d.stored)
 		}
-		d.written, d.fresh = d.stored, false
+		d.written, d.updated = d.stored, false
 		page.Write(d.text.Bytes())
 	}
 }

@@ -35,17 +35,17 @@ type Line struct {
 
 var scenes = []struct {
 	title string
-	play  func(*stage, context.Context) error
+	play  func(*sandbox, context.Context) error
 }{
-	{"A restart that comes back to its task", (*stage).goodRestart},
-	{"A config with a typo is refused", (*stage).refusal},
-	{"A config that cannot start is rolled back", (*stage).rollback},
-	{"A job that only says it worked is caught", (*stage).zeroWork},
+	{"A restart that comes back to its task", (*sandbox).goodRestart},
+	{"A config with a typo is refused", (*sandbox).refusal},
+	{"A config that cannot start is rolled back", (*sandbox).rollback},
+	{"A job that only says it worked is caught", (*sandbox).zeroWork},
 }
 
 // Play runs every scene with the clawsup at program. However it ends, no process or file is left.
 func Play(ctx context.Context, program string, show func(Line)) (err error) {
-	s := &stage{program: program, show: show}
+	s := &sandbox{program: program, show: show}
 	if s.home, err = os.MkdirTemp("", "clawsup-demo"); err != nil {
 		return fmt.Errorf("cannot make a temporary home; set TMPDIR to a folder that you can write: %w", err)
 	}
@@ -53,11 +53,11 @@ func Play(ctx context.Context, program string, show func(Line)) (err error) {
 	failed := func(what string, err error) error {
 		return fmt.Errorf("%s went wrong: %w\nThe daemon's log ends:\n%s", what, err, s.daemonLog())
 	}
-	if err := s.begin(ctx); err != nil {
+	if err := s.start(ctx); err != nil {
 		return failed("the demo's start", err)
 	}
 	for i, scene := range scenes {
-		s.say(Title, fmt.Sprintf("%d. %s", i+1, scene.title))
+		s.print(Title, fmt.Sprintf("%d. %s", i+1, scene.title))
 		if err := scene.play(s, ctx); err != nil {
 			return failed(fmt.Sprint("scene ", i+1), err)
 		}
@@ -65,10 +65,11 @@ func Play(ctx context.Context, program string, show func(Line)) (err error) {
 	return nil
 }
 
-// begin starts the gateway, and has the owner greet the agent so that it has a chat to answer in.
-func (s *stage) begin(ctx context.Context) error {
-	s.say(Story, "This is the real clawsup in a temporary home, beside a built-in stand-in for\nthe OpenClaw gateway. Your own gateway and files are not touched.")
-	if err := s.open(); err != nil {
+// start brings the gateway up, and has the owner greet the agent so that it has a chat to answer in.
+func (s *sandbox) start(ctx context.Context) error {
+	s.print(Story, "This is the real clawsup in a temporary home, beside a built-in stand-in for\n"+
+		"the OpenClaw gateway. Your own gateway and files are not touched.")
+	if err := s.startDaemon(); err != nil {
 		return err
 	}
 	if err := s.gateway.Write(ownerChat, "hello @@say:Good morning@@"); err != nil {
@@ -77,15 +78,15 @@ func (s *stage) begin(ctx context.Context) error {
 	if err := awaitOnce(ctx, s.gateway.Chat, "Good morning"); err != nil {
 		return err
 	}
-	s.seen = 1
+	s.shownMessages = 1
 	_, err := s.healthyPID(ctx)
 	return err
 }
 
 // healthyPID waits until clawsup sees a healthy gateway.
-func (s *stage) healthyPID(ctx context.Context) (pid int, err error) {
+func (s *sandbox) healthyPID(ctx context.Context) (pid int, err error) {
 	err = await(ctx, "a healthy gateway", func() (bool, error) {
-		status, err := ask[record.Status](ctx, s, "status")
+		status, err := queryJSON[record.Status](ctx, s, "status")
 		pid = status.Gateway.PID
 		return status.Gateway.State == record.GatewayHealthy, err
 	})
@@ -93,7 +94,7 @@ func (s *stage) healthyPID(ctx context.Context) (pid int, err error) {
 }
 
 // restart runs `clawsup restart`, and returns the gateway's pid before and after.
-func (s *stage) restart(ctx context.Context, exitCode int, flags ...string) (before, after int, err error) {
+func (s *sandbox) restart(ctx context.Context, exitCode int, flags ...string) (before, after int, err error) {
 	if before, err = s.healthyPID(ctx); err != nil {
 		return 0, 0, err
 	}
@@ -104,97 +105,94 @@ func (s *stage) restart(ctx context.Context, exitCode int, flags ...string) (bef
 	return before, after, err
 }
 
-func (s *stage) goodRestart(ctx context.Context) error {
+func (s *sandbox) goodRestart(ctx context.Context) error {
 	const next, back = "next: open x.com and check the login", "Back. Checking the login now."
-	s.say(Story, "A restart wipes the agent's train of thought, so clawsup saves the task first.")
+	s.print(Story, "A restart wipes the agent's train of thought, so clawsup saves the task first.")
 	before, after, err := s.restart(ctx, 0, "--task", "apply the browser profile", "--context", next, "--resume-message", back)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(awaitOnce(ctx, s.gateway.Chat, back), awaitOnce(ctx, s.gateway.Prompts, next), s.awaitAgent(ctx, 1), s.showChat()); err != nil {
+	err = errors.Join(awaitOnce(ctx, s.gateway.Chat, back), awaitOnce(ctx, s.gateway.Prompts, next), s.awaitAgent(ctx, 1), s.showChat())
+	if err != nil {
 		return err
 	}
 	if after == before {
 		return fmt.Errorf("the old gateway, pid %d, is still serving", before)
 	}
-	s.say(Checked, fmt.Sprintf("Pid %d replaced %d. The chat got the message, and the agent its context, once.", after, before))
+	s.print(Checked, fmt.Sprintf("Pid %d replaced %d. The chat got the message, and the agent its context, once.", after, before))
 	return nil
 }
 
 // awaitAgent waits for the agent's answer to its nth wake, so that it shows in the scene that it belongs to.
-func (s *stage) awaitAgent(ctx context.Context, n int) error {
+func (s *sandbox) awaitAgent(ctx context.Context, n int) error {
 	return await(ctx, "the agent's answer", func() (bool, error) {
 		messages, err := s.gateway.Chat()
-		answers := 0
-		for _, m := range messages {
-			if m.Text == standin.Reply {
-				answers++
-			}
-		}
-		return answers >= n, err
+		answers := slices.DeleteFunc(messages, func(m standin.Message) bool { return m.Text != standin.Reply })
+		return len(answers) >= n, err
 	})
 }
 
-// candidate writes the gateway's config with one more entry.
-func (s *stage) candidate(name, entry string) error {
+// writeCandidate writes the gateway's config with one more entry.
+func (s *sandbox) writeCandidate(name, entry string) error {
 	return s.write(name, strings.Replace(s.config, "{\n", "{\n  "+entry+",\n", 1))
 }
 
-func (s *stage) configIsAsItWas() error {
+func (s *sandbox) checkConfigKept() error {
 	if data, err := os.ReadFile(s.gateway.ConfigFile()); err != nil || string(data) != s.config {
 		return errors.Join(errors.New("the gateway's config is not the good one"), err)
 	}
 	return nil
 }
 
-func (s *stage) refusal(ctx context.Context) error {
-	s.say(Story, `typo.json spells "browser" as "browsr". Restarting on it would leave the gateway down.`)
-	if err := s.candidate("typo.json", `"browsr": {"enabled": true}`); err != nil {
+func (s *sandbox) refusal(ctx context.Context) error {
+	s.print(Story, `typo.json spells "browser" as "browsr". Restarting on it would leave the gateway down.`)
+	if err := s.writeCandidate("typo.json", `"browsr": {"enabled": true}`); err != nil {
 		return err
 	}
 	before, after, err := s.restart(ctx, 3, "--task", "turn on the browser", "--apply-config", "typo.json")
-	if err = errors.Join(err, s.configIsAsItWas()); err != nil {
+	if err = errors.Join(err, s.checkConfigKept()); err != nil {
 		return err
 	}
 	if after != before {
 		return fmt.Errorf("the gateway was restarted: pid %d became %d", before, after)
 	}
-	s.say(Checked, fmt.Sprintf("Exit 3. Pid %d never stopped serving, and its config is untouched.", before))
+	s.print(Checked, fmt.Sprintf("Exit 3. Pid %d never stopped serving, and its config is untouched.", before))
 	return nil
 }
 
-func (s *stage) rollback(ctx context.Context) error {
-	s.say(Story, "hooks.json passes the gateway's own validator, and then kills it at start.")
-	if err := s.candidate("hooks.json", `"hooks": {"enabled": true}`); err != nil {
+func (s *sandbox) rollback(ctx context.Context) error {
+	s.print(Story, "hooks.json passes the gateway's own validator, and then kills it at start.")
+	if err := s.writeCandidate("hooks.json", `"hooks": {"enabled": true}`); err != nil {
 		return err
 	}
 	_, after, err := s.restart(ctx, 4, "--task", "turn on hooks", "--apply-config", "hooks.json")
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.configIsAsItWas(), awaitOnce(ctx, s.gateway.Chat, "Changed keys: hooks"), s.awaitAgent(ctx, 2), s.showChat()); err != nil {
+	const reason = "Changed keys: hooks"
+	if err := errors.Join(s.checkConfigKept(), awaitOnce(ctx, s.gateway.Chat, reason), s.awaitAgent(ctx, 2), s.showChat()); err != nil {
 		return err
 	}
-	s.say(Checked, fmt.Sprintf("Exit 4. Pid %d serves on the good config, and the owner was told why.", after))
+	s.print(Checked, fmt.Sprintf("Exit 4. Pid %d serves on the good config, and the owner was told why.", after))
 	return nil
 }
 
-func (s *stage) zeroWork(ctx context.Context) error {
+func (s *sandbox) zeroWork(ctx context.Context) error {
 	const job = "morning-brief"
-	s.say(Story, "This job reports success and exits 0, but never writes its brief.")
+	s.print(Story, "This job reports success and exits 0, but never writes its brief.")
 	if err := s.run(ctx, 1, "run", job, "--expect-file", "brief.md", "--", "echo", "Brief written."); err != nil {
 		return err
 	}
 	if err := errors.Join(awaitOnce(ctx, s.gateway.Chat, job), s.showChat()); err != nil {
 		return err
 	}
-	runs, err := ask[[]record.Run](ctx, s, "runs")
+	runs, err := queryJSON[[]record.Run](ctx, s, "runs")
 	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(runs, func(r record.Run) bool { return r.Job == job && r.Verdict == record.VerdictZeroWork }) {
 		return fmt.Errorf("the run was not judged %s", record.VerdictZeroWork)
 	}
-	s.say(Checked, "The run is recorded as zero_work, and the owner was told.")
+	s.print(Checked, "The run is recorded as zero_work, and the owner was told.")
 	return nil
 }

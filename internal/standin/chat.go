@@ -10,7 +10,7 @@ import (
 // receive queues a turn for each new message to the agent. The caller holds mu.
 func (g *generation) receive() {
 	inbound, err := readLines[Message](g.dir.path(inboundFile))
-	check(err)
+	exitOnError(err)
 	if len(inbound) <= g.records.Received || g.account()["connected"] != true {
 		return
 	}
@@ -25,12 +25,12 @@ func (g *generation) receive() {
 	}
 }
 
-// post reports whether the chat took the message. The chats 403 and 500 never do.
-func (g *generation) post(chat, text string) bool {
+// deliver reports whether the chat took the message. The chats 403 and 500 never do.
+func (g *generation) deliver(chat, text string) bool {
 	if faults := g.faults(); faults.RefuseSend || faults.disconnected() || chat == "403" || chat == "500" {
 		return false
 	}
-	check(g.dir.append(chatFile, Message{chat, text, time.Now()}))
+	exitOnError(g.dir.append(chatFile, Message{chat, text, time.Now()}))
 	return true
 }
 
@@ -46,8 +46,8 @@ func (g *generation) send(c call) reply {
 		return first
 	}
 	r := refuse("UNAVAILABLE", "OUTBOUND_DELIVERY_QUEUED", "OutboundDeliveryError: Call to 'sendMessage' failed! (403: Forbidden)")
-	if g.post(strings.TrimPrefix(c.To, channel+":"), html.UnescapeString(c.Message)) {
-		g.records.session(fullKey(c.SessionKey)).write("assistant", c.Message, object{
+	if g.deliver(strings.TrimPrefix(c.To, channel+":"), html.UnescapeString(c.Message)) {
+		g.records.session(fullKey(c.SessionKey)).addMessage("assistant", c.Message, object{
 			"provider": "openclaw", "model": "delivery-mirror", "idempotencyKey": c.IdempotencyKey,
 			"__openclaw": object{"idempotencyKey": c.IdempotencyKey},
 		})

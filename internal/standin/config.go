@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"reflect"
@@ -26,8 +25,8 @@ var knownKeys = map[string]string{
 		allowRealIpFallback tools tailscale remote reload tls http push nodes`,
 }
 
-// choices are the values that OpenClaw accepts for some keys.
-var choices = map[string][]string{
+// allowedValues are the values that OpenClaw accepts for some keys.
+var allowedValues = map[string][]string{
 	"gateway.mode":      {"local", "remote"},
 	"gateway.bind":      {"auto", "lan", "loopback", "custom", "tailnet"},
 	"gateway.auth.mode": {"none", "token", "password", "trusted-proxy"},
@@ -69,9 +68,9 @@ func readConfig(path string) config {
 			}
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(choices)) {
-		if c.get(key) != nil && !slices.Contains(choices[key], c.text(key)) {
-			c.issues = append(c.issues, issue{key, fmt.Sprintf("Invalid input (allowed: %s)", strings.Join(choices[key], ", "))})
+	for _, key := range slices.Sorted(maps.Keys(allowedValues)) {
+		if c.get(key) != nil && !slices.Contains(allowedValues[key], c.text(key)) {
+			c.issues = append(c.issues, issue{key, fmt.Sprintf("Invalid input (allowed: %s)", strings.Join(allowedValues[key], ", "))})
 		}
 	}
 	if c.get("gateway.port") != nil && (c.port() < 1 || c.port() > 65535) {
@@ -108,7 +107,8 @@ func (c config) port() int {
 func (c config) auth() (mode, secret string) {
 	token := cmp.Or(c.text("gateway.auth.token"), os.Getenv("OPENCLAW_GATEWAY_TOKEN"))
 	password := cmp.Or(c.text("gateway.auth.password"), os.Getenv("OPENCLAW_GATEWAY_PASSWORD"))
-	switch mode = c.text("gateway.auth.mode"); {
+	mode = c.text("gateway.auth.mode")
+	switch {
 	case mode == "none":
 		return mode, ""
 	case mode == "password", mode == "" && password != "":
@@ -117,8 +117,8 @@ func (c config) auth() (mode, secret string) {
 	return "token", token
 }
 
-// fatal says why the gateway cannot start on c, and how it exits. The code is 0 when it can.
-func (c config) fatal() (code int, reason string) {
+// startFailure says why the gateway cannot start on c, and how it exits. The code is 0 when it can.
+func (c config) startFailure() (code int, reason string) {
 	mode, secret := c.auth()
 	switch {
 	case c.missing:
@@ -144,7 +144,7 @@ func (c config) needsRestartFor(next config) bool {
 }
 
 // validate is `openclaw config validate --json`.
-func validate(out io.Writer, path string) int {
+func validate(path string) int {
 	c := readConfig(path)
 	answer, code := object{"valid": true, "path": path, "warnings": []issue{}}, 0
 	if len(c.issues) > 0 {
@@ -155,7 +155,7 @@ func validate(out io.Writer, path string) int {
 		}
 		answer["error"] = object{"type": "cli_error", "message": message}
 	}
-	if json.NewEncoder(out).Encode(answer) != nil {
+	if json.NewEncoder(os.Stdout).Encode(answer) != nil {
 		return 1
 	}
 	return code

@@ -111,7 +111,7 @@ func (d Dir) path(name string) string { return filepath.Join(string(d), "standin
 // faults returns those that apply to a gateway running config.
 func (d Dir) faults(config []byte) Faults {
 	var f Faults
-	check(d.load(faultsFile, &f))
+	exitOnError(d.load(faultsFile, &f))
 	if !bytes.Contains(config, []byte(f.OnlyWith)) {
 		return Faults{}
 	}
@@ -171,9 +171,9 @@ func readLines[T any](path string) ([]T, error) {
 	return items, nil
 }
 
-// check ends the gateway when it cannot use its state directory. Carrying on
+// exitOnError ends the gateway when it cannot use its state directory. Carrying on
 // would hide from a test something that happened.
-func check(err error) {
+func exitOnError(err error) {
 	if err != nil {
 		logf("cannot use the state directory: %v", err)
 		os.Exit(1)

@@ -8,7 +8,6 @@ package standin
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -39,7 +38,8 @@ func Main(args []string) int {
 	if profile != "" && profile != "default" {
 		name += "-" + profile
 	}
-	dir := Dir(cmp.Or(os.Getenv("OPENCLAW_STATE_DIR"), filepath.Join(cmp.Or(os.Getenv("OPENCLAW_HOME"), os.Getenv("HOME")), name)))
+	home := cmp.Or(os.Getenv("OPENCLAW_HOME"), os.Getenv("HOME"))
+	dir := Dir(cmp.Or(os.Getenv("OPENCLAW_STATE_DIR"), filepath.Join(home, name)))
 	configPath := cmp.Or(os.Getenv("OPENCLAW_CONFIG_PATH"), dir.ConfigFile())
 
 	switch {
@@ -47,28 +47,25 @@ func Main(args []string) int {
 		fmt.Printf("OpenClaw %s (stand-in)\n", dir.faults(nil).version())
 		return 0
 	case slices.Equal(args, []string{"config", "validate", "--json"}):
-		return validate(os.Stdout, configPath)
+		return validate(configPath)
 	case len(args) > 0 && args[0] == "gateway":
-		port, err := portFlag(args[1:])
-		if err == nil {
+		if port, ok := portFlag(args[1:]); ok {
 			return run(dir, configPath, port)
 		}
 	}
-	fmt.Fprintf(os.Stderr, "the stand-in gateway does not know %q: use `gateway run [--port N]`, `config validate --json` or `--version`\n", args)
+	fmt.Fprintf(os.Stderr, "the stand-in gateway does not know %q: "+
+		"use `gateway run [--port N]`, `config validate --json` or `--version`\n", args)
 	return 1
 }
 
 // portFlag reads what follows `gateway`. It returns 0 when no port is given.
-func portFlag(args []string) (int, error) {
+func portFlag(args []string) (port int, ok bool) {
 	if len(args) > 0 && args[0] == "run" {
 		args = args[1:]
 	}
 	flags := flag.NewFlagSet("gateway", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	port := flags.Int("port", 0, "")
+	flags.IntVar(&port, "port", 0, "")
 	err := flags.Parse(args)
-	if err == nil && flags.NArg() > 0 {
-		err = errors.New("unknown command")
-	}
-	return *port, err
+	return port, err == nil && flags.NArg() == 0
 }

@@ -15,7 +15,8 @@ const (
 	scopeWrite = "operator.write"
 	scopeAdmin = "operator.admin"
 
-	agentParams = "sessionKey agentId message deliver bestEffortDeliver channel to accountId threadId inputProvenance timeout idempotencyKey"
+	agentParams = "sessionKey agentId message deliver bestEffortDeliver channel to accountId threadId " +
+		"inputProvenance timeout idempotencyKey"
 
 	// channel is the one chat channel that the stand-in has.
 	channel = "telegram"
@@ -62,8 +63,15 @@ type call struct {
 	InputProvenance                                      object
 }
 
-// dispatch answers one request. The caller holds mu.
+// dispatch answers one request.
 func (g *generation) dispatch(c *client, req request) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for began := time.Now(); req.Method == "send" && time.Since(began) < g.faults().SlowSend; {
+		g.mu.Unlock()
+		time.Sleep(pollInterval)
+		g.mu.Lock()
+	}
 	if r := g.handle(c, req); r.payload != nil || r.failure != nil {
 		c.respond(req.ID, r)
 	}
@@ -137,14 +145,15 @@ func (g *generation) startChannel(call) reply {
 	faults := g.faults()
 	if faults.ChannelSuppressed {
 		faults.ChannelSuppressed = false
-		check(g.dir.SetFaults(faults))
+		exitOnError(g.dir.SetFaults(faults))
 	}
 	return ok(object{"channel": channel, "accountId": "default", "started": true})
 }
 
 func (g *generation) configGet(call) reply {
 	file := readConfig(g.configPath)
-	return ok(object{"path": g.configPath, "exists": !file.missing, "valid": len(file.issues) == 0, "issues": append([]issue{}, file.issues...),
+	return ok(object{"path": g.configPath, "exists": !file.missing, "valid": len(file.issues) == 0,
+		"issues":             append([]issue{}, file.issues...),
 		"configRevisionHash": configHash(file.raw), "appliedConfigHash": configHash(g.config.raw)})
 }
 
@@ -173,5 +182,6 @@ func (g *generation) requestRestart(c call) reply {
 	if !g.idle() && !c.SkipDeferral {
 		status = "deferred"
 	}
-	return ok(object{"ok": true, "status": status, "preflight": g.preflight(c).payload, "restart": object{"pid": os.Getpid(), "signal": "SIGUSR2"}})
+	return ok(object{"ok": true, "status": status, "preflight": g.preflight(c).payload,
+		"restart": object{"pid": os.Getpid(), "signal": "SIGUSR2"}})
 }

@@ -20,20 +20,20 @@ func (g *generation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Header.Get("Upgrade") != "":
 		g.serveSocket(w, r)
 	case r.URL.Path == "/healthz":
-		answer(w, true, object{"ok": true, "status": "live"})
+		writeProbe(w, true, object{"ok": true, "status": "live"})
 	case r.URL.Path == "/startupz":
 		body := object{"ok": now == started, "status": now, "version": g.version, "uptimeMs": uptime}
 		if now == starting {
 			body["pendingReason"] = "startup-sidecars"
 		}
-		answer(w, now == started, body)
+		writeProbe(w, now == started, body)
 	case r.URL.Path == "/readyz":
-		failing := whatFails(now, faults)
+		failing := failingChecks(now, faults)
 		body := object{"ready": len(failing) == 0, "failing": failing, "uptimeMs": uptime}
 		if now == started && faults.ChannelSuppressed {
 			body["suppressed"] = []string{channel}
 		}
-		answer(w, len(failing) == 0, body)
+		writeProbe(w, len(failing) == 0, body)
 	case strings.Contains(r.Header.Get("Accept"), "application/json"):
 		http.NotFound(w, r)
 	default:
@@ -42,7 +42,7 @@ func (g *generation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func whatFails(now phase, faults Faults) []string {
+func failingChecks(now phase, faults Faults) []string {
 	switch {
 	case now == starting:
 		return []string{"startup-sidecars"}
@@ -54,7 +54,7 @@ func whatFails(now phase, faults Faults) []string {
 	return []string{}
 }
 
-func answer(w http.ResponseWriter, ok bool, body object) {
+func writeProbe(w http.ResponseWriter, ok bool, body object) {
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
 	if !ok {
 		w.WriteHeader(http.StatusServiceUnavailable)

@@ -46,7 +46,7 @@ type auditEvent struct {
 // loadRecords marks the work that the last generation left unfinished.
 func loadRecords(dir Dir) records {
 	r := records{Sessions: map[string]*session{}}
-	check(dir.load(recordsFile, &r))
+	exitOnError(dir.load(recordsFile, &r))
 	for _, s := range r.Sessions {
 		s.Aborted, s.Running = s.Aborted || s.Running, false
 		for i := range s.Pending {
@@ -56,7 +56,7 @@ func loadRecords(dir Dir) records {
 	return r
 }
 
-func (g *generation) save() { check(g.dir.save(recordsFile, g.records)) }
+func (g *generation) save() { exitOnError(g.dir.save(recordsFile, g.records)) }
 
 // fullKey turns a short name such as "main" into a session key.
 func fullKey(key string) string {
@@ -74,15 +74,15 @@ func (r *records) session(key string) *session {
 	return r.Sessions[key]
 }
 
-// write adds a row to the transcript.
-func (s *session) write(role, text string, row object) {
+// addMessage adds a row to the transcript.
+func (s *session) addMessage(role, text string, row object) {
 	s.Updated = time.Now()
 	row["role"], row["content"], row["timestamp"] = role, []object{{"type": "text", "text": text}}, s.Updated.UnixMilli()
 	s.Transcript = append(s.Transcript, row)
 }
 
-// knows reports whether any generation has taken a turn under this key.
-func (s *session) knows(runID string) bool {
+// hasRun reports whether any generation has taken a turn under this key.
+func (s *session) hasRun(runID string) bool {
 	return slices.ContainsFunc(s.Transcript, func(row object) bool { return row["idempotencyKey"] == runID+":user" }) ||
 		slices.ContainsFunc(s.Pending, func(p pendingInput) bool { return p.RunID == runID })
 }
@@ -128,7 +128,7 @@ func (g *generation) listSessions(c call) reply {
 	for _, key := range slices.Compact(keys) {
 		rows = append(rows, g.describe(key))
 	}
-	return page("sessions", rows, c)
+	return paginate("sessions", rows, c)
 }
 
 func (g *generation) history(c call) reply {
@@ -155,12 +155,13 @@ func (g *generation) listAudit(c call) reply {
 	return ok(object{"events": events[:min(int64(len(events)), cmp.Or(max(c.Limit, 0), 100))]})
 }
 
-// page answers with the part of items that c asks for.
-func page[T any](name string, items []T, c call) reply {
+// paginate answers with the part of items that c asks for.
+func paginate[T any](name string, items []T, c call) reply {
 	total, limit := int64(len(items)), min(cmp.Or(max(c.Limit, 0), 50), 200)
 	start := min(max(c.Offset, 0), total)
 	end := min(start+limit, total)
-	body := object{name: append([]T{}, items[start:end]...), "total": total, "offset": start, "limit": limit, "hasMore": end < total, "nextOffset": nil}
+	body := object{name: append([]T{}, items[start:end]...), "total": total, "offset": start, "limit": limit,
+		"hasMore": end < total, "nextOffset": nil}
 	if end < total {
 		body["nextOffset"] = end
 	}

@@ -19,8 +19,8 @@ import (
 	"unsafe"
 )
 
-// tick is how often the gateway looks at its files.
-const tick = 20 * time.Millisecond
+// pollInterval is how often the gateway reads its files.
+const pollInterval = 20 * time.Millisecond
 
 // reloadDelay is how long after an edit the gateway restarts by itself. The real one takes about two seconds.
 const reloadDelay = time.Second
@@ -82,7 +82,7 @@ func run(dir Dir, configPath string, port int) int {
 }
 
 // setTitle overwrites the command line, as Node does, because the title is how a gateway is
-// told from a stranger. os.Args point into the one block of memory that ps reads.
+// told from other programs. os.Args point into the one block of memory that ps reads.
 func setTitle(title string) {
 	block := unsafe.Slice(unsafe.StringData(os.Args[0]), len(strings.Join(os.Args, " ")))
 	clear(block)
@@ -106,12 +106,12 @@ func (p *process) boot() (code int, restart bool) {
 		phase: starting, config: c, records: loadRecords(p.dir),
 		clients: map[*client]bool{}, turns: map[string]*turn{}, sends: map[string]reply{},
 	}
-	check(p.dir.append(bootsFile, Boot{os.Getpid(), g.bootID, g.booted, string(c.raw)}))
+	exitOnError(p.dir.append(bootsFile, Boot{os.Getpid(), g.bootID, g.booted, string(c.raw)}))
 	logf("loading configuration")
 	if p.stoppedWithin(faults.SlowBoot) {
 		return 0, false
 	}
-	if code, reason := c.fatal(); code != 0 {
+	if code, reason := c.startFailure(); code != 0 {
 		logf("%s", reason)
 		return code, false
 	}
@@ -122,12 +122,12 @@ func (p *process) boot() (code int, restart bool) {
 		return 1, false
 	}
 	server := &http.Server{Handler: g, ReadHeaderTimeout: 10 * time.Second}
-	go server.Serve(listener) //nolint:errcheck // it ends with Close
+	go func() { _ = server.Serve(listener) }() // it ends with Close
 	defer server.Close()
 	if p.stoppedWithin(faults.SlowStart) {
 		return 0, false
 	}
-	g.enter(started)
+	g.setPhase(started)
 	logf("ready on port %d", g.port)
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -159,7 +159,7 @@ func (p *process) stoppedWithin(d time.Duration) bool {
 
 // serve works until it is time to stop or restart.
 func (g *generation) serve(ctx context.Context) (restart bool) {
-	ticker := time.NewTicker(tick)
+	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	seenConfig, seenCron := g.config.raw, g.cron()
 	for {
@@ -190,7 +190,7 @@ func (g *generation) serve(ctx context.Context) (restart bool) {
 
 // reload acts on an edit of the config file. The caller holds mu.
 func (g *generation) reload(next config) {
-	code, reason := next.fatal()
+	code, reason := next.startFailure()
 	switch {
 	case g.config.text("gateway.reload.mode") == "off":
 	case len(next.issues) > 0:
@@ -210,28 +210,28 @@ func (g *generation) reload(next config) {
 	}
 }
 
-// drain refuses new work, finishes what it has and says goodbye. Signals that arrive meanwhile are lost.
+// drain refuses new work, finishes what it has and disconnects its clients. Signals that arrive meanwhile are lost.
 func (g *generation) drain(ctx context.Context, restart bool) {
-	g.enter(draining)
+	g.setPhase(draining)
 	logf("draining")
-	for since, done := time.Now(), false; !done; time.Sleep(tick) {
+	for since, done := time.Now(), false; !done; time.Sleep(pollInterval) {
 		g.mu.Lock()
 		g.startTurns(ctx)
 		done = g.idle() && time.Since(since) >= g.faults().LongDrain
 		g.mu.Unlock()
 	}
-	farewell := object{"reason": "gateway stopping"}
+	notice := object{"reason": "gateway stopping"}
 	if restart {
-		farewell = object{"reason": "gateway restarting", "restartExpectedMs": 1500}
+		notice = object{"reason": "gateway restarting", "restartExpectedMs": 1500}
 	}
-	g.disconnect(farewell)
+	g.disconnect(notice)
 	select {
 	case <-g.signals:
 	default:
 	}
 }
 
-func (g *generation) enter(p phase) {
+func (g *generation) setPhase(p phase) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.phase = p

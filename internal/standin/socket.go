@@ -49,14 +49,14 @@ type client struct {
 	conn   *websocket.Conn
 	scopes []string
 	// out keeps frames in order, and keeps writing out from under the generation's mutex.
-	out  chan object
-	gone chan struct{} // closed once nothing more is written
+	out        chan object
+	writerDone chan struct{} // closed once nothing more is written
 }
 
 func (c *client) send(frame object) {
 	select {
 	case c.out <- frame:
-	case <-c.gone:
+	case <-c.writerDone:
 	}
 }
 
@@ -75,18 +75,18 @@ func (c *client) respond(id string, r reply) {
 // hangUp closes the connection once what is queued has been written.
 func (c *client) hangUp(status websocket.StatusCode) {
 	c.send(nil)
-	<-c.gone
+	<-c.writerDone
 	// Close waits for the peer's own close frame, which an idle peer never sends.
 	closed := make(chan error, 1)
 	go func() { closed <- c.conn.Close(status, "") }()
 	select {
 	case <-closed:
-	case <-time.After(5 * tick):
+	case <-time.After(5 * pollInterval):
 	}
 }
 
 func (c *client) write(ctx context.Context) {
-	defer close(c.gone)
+	defer close(c.writerDone)
 	for {
 		select {
 		case <-ctx.Done():
@@ -107,11 +107,11 @@ func (g *generation) serveSocket(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
-	defer conn.CloseNow() //nolint:errcheck // it may be closed already
+	defer func() { _ = conn.CloseNow() }() // it may be closed already
 	conn.SetReadLimit(maxPayload)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	c := &client{conn: conn, out: make(chan object, 256), gone: make(chan struct{})}
+	c := &client{conn: conn, out: make(chan object, 256), writerDone: make(chan struct{})}
 	go c.write(ctx)
 
 	c.event("connect.challenge", object{"nonce": g.bootID, "ts": time.Now().UnixMilli()})
@@ -127,14 +127,12 @@ func (g *generation) serveSocket(w http.ResponseWriter, r *http.Request) {
 		c.hangUp(closeWith)
 		return
 	}
-	for req = (request{}); wsjson.Read(ctx, conn, &req) == nil; req = (request{}) {
-		g.mu.Lock()
-		for since := time.Now(); req.Method == "send" && time.Since(since) < g.faults().SlowSend; g.mu.Lock() {
-			g.mu.Unlock()
-			time.Sleep(tick)
+	for {
+		var req request
+		if wsjson.Read(ctx, conn, &req) != nil {
+			break
 		}
 		g.dispatch(c, req)
-		g.mu.Unlock()
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -185,12 +183,12 @@ func (g *generation) connect(c *client, req request, fromBrowser bool) (reply, w
 }
 
 // disconnect tells every client why the gateway is going, and hangs up.
-func (g *generation) disconnect(farewell object) {
+func (g *generation) disconnect(notice object) {
 	g.mu.Lock()
 	clients := slices.Collect(maps.Keys(g.clients))
 	g.mu.Unlock()
 	for _, c := range clients {
-		c.event("shutdown", farewell)
+		c.event("shutdown", notice)
 		c.hangUp(websocket.StatusServiceRestart)
 	}
 }

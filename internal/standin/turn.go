@@ -28,7 +28,7 @@ type turn struct {
 	provenance          object
 	chat                string // where the reply goes, if not to the session's chat
 	deliver, fromChat   bool
-	caller              *call // the request that is owed a final frame, if any
+	caller              *call // the request that waits for a final frame, if any
 
 	running bool
 	result  object // the answer to agent.wait, set before done is closed
@@ -37,7 +37,8 @@ type turn struct {
 
 func (g *generation) agent(c call) reply {
 	key := fullKey(c.SessionKey)
-	accepted := object{"runId": c.IdempotencyKey, "sessionKey": key, "agentId": "main", "status": "accepted", "acceptedAt": time.Now().UnixMilli()}
+	accepted := object{"runId": c.IdempotencyKey, "sessionKey": key, "agentId": "main", "status": "accepted",
+		"acceptedAt": time.Now().UnixMilli()}
 	known := cmp.Or(g.records.Sessions[key], &session{})
 	t := &turn{id: c.IdempotencyKey, session: key, prompt: c.Message, provenance: c.InputProvenance, deliver: c.Deliver,
 		chat: strings.TrimPrefix(c.To, channel+":"), caller: &c}
@@ -48,7 +49,7 @@ func (g *generation) agent(c call) reply {
 		accepted["status"] = "in_flight"
 	case c.Deliver && !c.BestEffortDeliver && cmp.Or(t.chat, known.Chat) == "":
 		return invalid("delivery channel is required: pass --channel/--reply-channel or use a main session with a previous channel")
-	case known.knows(t.id):
+	case known.hasRun(t.id):
 		// A key from before a restart is neither remembered nor usable.
 		c.client.respond(c.id, ok(accepted))
 		t.done, g.turns[t.id] = make(chan struct{}), t
@@ -107,25 +108,25 @@ func (g *generation) startTurns(ctx context.Context) {
 		}
 		t := g.turns[s.Pending[next].RunID]
 		s.Pending, s.Running, t.running = slices.Delete(s.Pending, next, next+1), true, true
-		s.write("user", t.prompt, object{"idempotencyKey": t.id + ":user", "provenance": t.provenance,
+		s.addMessage("user", t.prompt, object{"idempotencyKey": t.id + ":user", "provenance": t.provenance,
 			"__openclaw": object{"idempotencyKey": t.id + ":user"}})
 		g.records.audit(t, "agent.run.started", "started")
 		g.save()
-		check(g.dir.append(modelFile, Message{key, t.prompt, time.Now()}))
-		go g.think(ctx, t) // drain waits for it
+		exitOnError(g.dir.append(modelFile, Message{key, t.prompt, time.Now()}))
+		go g.runTurn(ctx, t) // drain waits for it
 	}
 }
 
-// think is the model, which does what the directives in the prompt say.
-func (g *generation) think(ctx context.Context, t *turn) {
-	steer := map[string]string{}
+// runTurn plays the model, which does what the directives in the prompt say.
+func (g *generation) runTurn(ctx context.Context, t *turn) {
+	directives := map[string]string{}
 	for _, match := range directive.FindAllStringSubmatch(t.prompt, -1) {
-		steer[match[1]] = match[2]
+		directives[match[1]] = match[2]
 	}
-	pause, _ := time.ParseDuration(steer["sleep"] + "s")
+	pause, _ := time.ParseDuration(directives["sleep"] + "s")
 	time.Sleep(pause)
 	text, tools := Reply, []string{}
-	if command, ok := steer["exec"]; ok {
+	if command, ok := directives["exec"]; ok {
 		g.exec(ctx, t, command)
 		text, tools = "tool finished", []string{"exec"}
 	}
@@ -133,11 +134,11 @@ func (g *generation) think(ctx context.Context, t *turn) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	faults, failure := g.faults(), ""
-	text = cmp.Or(steer["say"], text)
-	if _, silent := steer["noreply"]; silent || faults.SilentWake && !t.fromChat {
+	text = cmp.Or(directives["say"], text)
+	if _, silent := directives["noreply"]; silent || faults.SilentWake && !t.fromChat {
 		text = ""
 	}
-	if _, fails := steer["fail"]; fails || faults.FailTurn {
+	if _, fails := directives["fail"]; fails || faults.FailTurn {
 		text, failure = "", "mock failure"
 	}
 	t.running, g.records.session(t.session).Running = false, false
@@ -159,7 +160,7 @@ func (g *generation) exec(ctx context.Context, t *turn, command string) {
 	if err != nil {
 		out = fmt.Appendf(out, "\n(Command exited with code %d)", cmd.ProcessState.ExitCode())
 	}
-	check(g.dir.append(toolsFile, Message{t.session, string(out), time.Now()}))
+	exitOnError(g.dir.append(toolsFile, Message{t.session, string(out), time.Now()}))
 	audit("tool.action.finished", "succeeded")
 }
 
@@ -185,13 +186,14 @@ func (g *generation) finish(t *turn, text string, tools []string, failure string
 	}
 	if text != "" {
 		payloads = append(payloads, object{"text": text})
-		s.write("assistant", text, row)
+		s.addMessage("assistant", text, row)
 	}
 	// Saved before it is sent, so that a kill after the reply is in the chat never finds the turn unfinished.
 	g.records.audit(t, "agent.run.finished", outcome)
 	g.save()
 	if chat := cmp.Or(t.chat, s.Chat); text != "" && t.deliver && chat != "" {
-		if delivery = "failed"; g.post(chat, text) {
+		delivery = "failed"
+		if g.deliver(chat, text) {
 			delivery = "sent"
 		}
 	}

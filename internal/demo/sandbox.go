@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -20,14 +21,14 @@ import (
 )
 
 const (
-	// patience only decides how long a scene that has gone wrong takes to say so.
-	patience  = time.Minute
-	ownerChat = "4242"
+	// stepTimeout only decides how long a scene that has gone wrong takes to say so.
+	stepTimeout = time.Minute
+	ownerChat   = "4242"
 )
 
-// keeper runs the daemon until its own input ends, and then removes the home.
+// daemonScript runs the daemon until its own input ends, and then removes the home.
 // The input ends however the demo does, even by SIGKILL or a closed pipe.
-const keeper = `"$0" daemon >"$1/daemon.out" 2>&1 & read -r _; kill $!; wait; rm -rf -- "$1"`
+const daemonScript = `"$0" daemon >"$1/daemon.out" 2>&1 & read -r _; kill $!; wait; rm -rf -- "$1"`
 
 const clawsupConfig = `[gateway]
 manager = "child"
@@ -49,21 +50,21 @@ const gatewayConfig = `{
 }
 `
 
-// stage is a temporary home with a daemon, whose child is the stand-in gateway.
-type stage struct {
-	program string
-	show    func(Line)
-	home    string
-	gateway standin.Dir
-	config  string // the gateway's, as it first booted
-	seen    int    // how many of the chat's messages have been shown
+// sandbox is a temporary home with a daemon, whose child is the stand-in gateway.
+type sandbox struct {
+	program       string
+	show          func(Line)
+	home          string
+	gateway       standin.Dir
+	config        string // the gateway's, as it first booted
+	shownMessages int    // how many of the chat's messages have been shown
 
-	keeper *exec.Cmd
-	cue    io.Closer // closing it ends the keeper
+	script      *exec.Cmd
+	scriptInput io.Closer // closing it ends the script
 }
 
-// open writes the configs and starts the daemon.
-func (s *stage) open() error {
+// startDaemon writes the configs and starts the daemon.
+func (s *sandbox) startDaemon() error {
 	ports, err := freePorts(2)
 	if err != nil {
 		return err
@@ -71,29 +72,30 @@ func (s *stage) open() error {
 	s.gateway = standin.Dir(filepath.Join(s.home, ".openclaw"))
 	s.config = fmt.Sprintf(gatewayConfig, ports[0], rand.Text())
 	program, _ := json.Marshal(s.program) // a JSON string is a TOML string
-	if err := errors.Join(
+	err = errors.Join(
 		s.write(".openclaw/openclaw.json", s.config),
 		s.write(".clawsup/config.toml", fmt.Sprintf(clawsupConfig, program, ports[1])),
 		s.gateway.SetFaults(standin.Faults{SlowStart: 400 * time.Millisecond}),
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
-	cmd := s.command(context.Background(), "/bin/sh", "-c", keeper, s.program, s.home)
-	if s.cue, err = cmd.StdinPipe(); err != nil {
+	cmd := s.command(context.Background(), "/bin/sh", "-c", daemonScript, s.program, s.home)
+	if s.scriptInput, err = cmd.StdinPipe(); err != nil {
 		return err
 	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	s.keeper = cmd
+	s.script = cmd
 	return nil
 }
 
 // close returns once every process has ended and the home is gone.
-func (s *stage) close() error {
-	if s.keeper != nil {
-		_ = s.cue.Close()   // the keeper may have been killed,
-		_ = s.keeper.Wait() // and then the home is removed here
+func (s *sandbox) close() error {
+	if s.script != nil {
+		_ = s.scriptInput.Close() // the script may have been killed,
+		_ = s.script.Wait()       // and then the home is removed here
 	}
 	return os.RemoveAll(s.home)
 }
@@ -111,7 +113,7 @@ func freePorts(n int) ([]int, error) {
 	return ports, nil
 }
 
-func (s *stage) write(name, text string) error {
+func (s *sandbox) write(name, text string) error {
 	path := filepath.Join(s.home, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -121,7 +123,7 @@ func (s *stage) write(name, text string) error {
 
 // command inherits nothing that could lead to the user's own gateway or clawsup.
 // It has its own process group, so that Ctrl-C reaches only the demo, which ends things in order.
-func (s *stage) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+func (s *sandbox) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env = s.home, []string{"HOME=" + s.home, "PATH=/usr/bin:/bin"}
 	if zone, ok := os.LookupEnv("TZ"); ok {
@@ -131,14 +133,14 @@ func (s *stage) command(ctx context.Context, program string, args ...string) *ex
 	return cmd
 }
 
-func (s *stage) say(kind Kind, text string) {
+func (s *sandbox) print(kind Kind, text string) {
 	s.show(Line{kind, strings.ReplaceAll(text, s.home, "~")})
 }
 
 // run shows a clawsup command and its output as it comes. It must exit with want.
-func (s *stage) run(ctx context.Context, want int, args ...string) error {
-	s.say(Command, commandLine(args))
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (s *sandbox) run(ctx context.Context, want int, args ...string) error {
+	s.print(Command, commandLine(args))
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	cmd := s.command(ctx, s.program, args...)
 	output, err := cmd.StdoutPipe()
@@ -150,15 +152,16 @@ func (s *stage) run(ctx context.Context, want int, args ...string) error {
 		return err
 	}
 	for lines := bufio.NewScanner(output); lines.Scan(); {
-		s.say(Output, lines.Text())
+		s.print(Output, lines.Text())
 	}
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != want {
-		return errors.Join(fmt.Errorf("`clawsup %s` should exit %d, not %d", args[0], want, cmd.ProcessState.ExitCode()), ctx.Err(), unlessExit(err))
+	err = ignoreExitCode(cmd.Wait())
+	if got := cmd.ProcessState.ExitCode(); got != want {
+		return errors.Join(fmt.Errorf("`clawsup %s` should exit %d, not %d", args[0], want, got), ctx.Err(), err)
 	}
 	return nil
 }
 
-func unlessExit(err error) error {
+func ignoreExitCode(err error) error {
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
 		return nil
 	}
@@ -180,10 +183,10 @@ func commandLine(args []string) string {
 	return line
 }
 
-// ask decodes what a clawsup command prints under --json, without showing it.
-func ask[T any](ctx context.Context, s *stage, command string) (answer T, err error) {
+// queryJSON decodes what a clawsup command prints under --json, without showing it.
+func queryJSON[T any](ctx context.Context, s *sandbox, command string) (answer T, err error) {
 	out, err := s.command(ctx, s.program, command, "--json").Output()
-	if err := unlessExit(err); err != nil {
+	if err := ignoreExitCode(err); err != nil {
 		return answer, err
 	}
 	if err := json.Unmarshal(out, &answer); err != nil {
@@ -194,7 +197,7 @@ func ask[T any](ctx context.Context, s *stage, command string) (answer T, err er
 
 // await polls until done. what completes "waiting for".
 func await(ctx context.Context, what string, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	for {
 		if ok, err := done(); ok || err != nil {
@@ -212,12 +215,7 @@ func await(ctx context.Context, what string, done func() (bool, error)) error {
 func awaitOnce(ctx context.Context, list func() ([]standin.Message, error), part string) error {
 	return await(ctx, fmt.Sprintf("%q", part), func() (bool, error) {
 		messages, err := list()
-		n := 0
-		for _, m := range messages {
-			if strings.Contains(m.Text, part) {
-				n++
-			}
-		}
+		n := len(slices.DeleteFunc(messages, func(m standin.Message) bool { return !strings.Contains(m.Text, part) }))
 		if n > 1 {
 			err = fmt.Errorf("%q arrived %d times", part, n)
 		}
@@ -226,20 +224,20 @@ func awaitOnce(ctx context.Context, list func() ([]standin.Message, error), part
 }
 
 // showChat shows what has reached the chat since it was last shown.
-func (s *stage) showChat() error {
+func (s *sandbox) showChat() error {
 	messages, err := s.gateway.Chat()
 	if err != nil {
 		return err
 	}
-	for _, m := range messages[s.seen:] {
-		s.say(Chat, m.Text)
+	for _, m := range messages[s.shownMessages:] {
+		s.print(Chat, m.Text)
 	}
-	s.seen = len(messages)
+	s.shownMessages = len(messages)
 	return nil
 }
 
 // daemonLog returns the end of the daemon's log, which goes with the home.
-func (s *stage) daemonLog() string {
+func (s *sandbox) daemonLog() string {
 	data, _ := os.ReadFile(filepath.Join(s.home, "daemon.out")) // it may never have started
 	lines := strings.Split(strings.TrimSpace(string(data)), "\n")
 	return strings.Join(lines[max(0, len(lines)-15):], "\n")

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// mostDenied bounds the list of the tools that were denied.
-const mostDenied = 20
+// maxDenied bounds the list of the tools that were denied.
+const maxDenied = 20
 
 // agentEvent is a result or a stream event of the Claude CLI, or an event of the Codex CLI.
 type agentEvent struct {
@@ -48,25 +48,25 @@ type agentRun struct {
 type codexTurn struct {
 	answer         string
 	worked, failed int
-	failure        string // what the last that failed said
+	failure        string // the output of the last action that failed
 	declined       []string
 }
 
-// take reads one event, or the array of them that `claude --output-format json --verbose` prints.
-func (a *agentRun) take(value []byte) {
+// add reads one event, or the array of them that `claude --output-format json --verbose` prints.
+func (a *agentRun) add(value []byte) {
 	if !bytes.Contains(value, []byte(`"type"`)) && !bytes.Contains(value, []byte(`"num_turns"`)) {
 		return
 	}
 	if !bytes.HasPrefix(value, []byte("[")) {
-		a.takeEvent(value)
+		a.addEvent(value)
 		return
 	}
 	for _, event := range members(value) {
-		a.takeEvent(event)
+		a.addEvent(event)
 	}
 }
 
-func (a *agentRun) takeEvent(value []byte) {
+func (a *agentRun) addEvent(value []byte) {
 	var e agentEvent
 	_ = json.Unmarshal(value, &e) // a field of another type is left out: a script may use these names in its own way
 	switch {
@@ -78,14 +78,14 @@ func (a *agentRun) takeEvent(value []byte) {
 		a.ended, a.result = true, reportedError(messageOf(e.Error))
 	case e.Type == "error":
 		a.lastError = textOf(e.Message)
-	case e.midway():
+	case e.isIntermediate():
 		a.begun, a.ended = true, false
-		a.turn.take(e)
+		a.turn.add(e)
 	}
 }
 
-// midway reports whether e is an event that a final result must follow.
-func (e agentEvent) midway() bool {
+// isIntermediate reports whether e is an event that a final result must follow.
+func (e agentEvent) isIntermediate() bool {
 	switch e.Type {
 	case "thread.started", "turn.started", "item.started", "item.updated", "item.completed", "stream_event":
 		return true
@@ -99,7 +99,7 @@ func claudeResult(e agentEvent) Result {
 	if e.IsError || strings.HasPrefix(e.Subtype, "error") {
 		return reportedError(cmp.Or(textOf(e.Result), messageOf(e.Errors), e.Subtype))
 	}
-	r := answer(cmp.Or(textOf(e.Result), textOf(e.Structured)))
+	r := answerResult(cmp.Or(textOf(e.Result), textOf(e.Structured)))
 	if e.Turns != nil && *e.Turns == 0 {
 		r = unusable("its result claims success after no turns")
 	}
@@ -114,13 +114,13 @@ func claudeResult(e agentEvent) Result {
 }
 
 func withDenied(tools []string, tool string) []string {
-	if len(tools) == mostDenied || slices.Contains(tools, tool) {
+	if len(tools) == maxDenied || slices.Contains(tools, tool) {
 		return tools
 	}
 	return append(tools, tool)
 }
 
-func (t *codexTurn) take(e agentEvent) {
+func (t *codexTurn) add(e agentEvent) {
 	acts := slices.Contains([]string{"command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search"}, e.Item.Type)
 	switch {
 	case e.Type == "turn.started":
@@ -141,7 +141,7 @@ func (t *codexTurn) take(e agentEvent) {
 
 // result judges a turn that completed. Codex says that of one in which nothing worked, too.
 func (t codexTurn) result() Result {
-	r := answer(t.answer)
+	r := answerResult(t.answer)
 	if t.failed > 0 && t.worked == 0 {
 		r = reportedError(t.failure)
 		r.fault.Detail = "all that it tried failed: " + t.failure

@@ -44,8 +44,8 @@ type Baseline struct {
 	// watched says that the marks were taken as the run began, so that comparing with them needs no clock.
 	watched bool
 	watches map[string]*watch
-	// unread says why a ledger could not be measured.
-	unread map[string]error
+	// ledgerErrors says why a ledger could not be measured.
+	ledgerErrors map[string]error
 	// compared has the files as they were when Compare last began.
 	compared map[string]regular.Stamp
 }
@@ -63,7 +63,7 @@ func (f Files) Watch(start, slot time.Time) *Baseline {
 			b.watches[path] = startWatch(path)
 		}
 		if path := f.Path(f.Grows, day); f.Grows != "" && b.ledgers[path].Path == "" {
-			b.ledgers[path], b.unread[path] = markLedger(path)
+			b.ledgers[path], b.ledgerErrors[path] = markLedger(path)
 		}
 	}
 	return b
@@ -90,12 +90,12 @@ func (f Files) Recall(start time.Time, output record.OutputMark, ledger record.L
 
 func (f Files) baseline(start time.Time) *Baseline {
 	return &Baseline{
-		want:    f,
-		days:    []time.Time{start},
-		outputs: map[string]record.OutputMark{},
-		ledgers: map[string]record.Ledger{},
-		watches: map[string]*watch{},
-		unread:  map[string]error{},
+		want:         f,
+		days:         []time.Time{start},
+		outputs:      map[string]record.OutputMark{},
+		ledgers:      map[string]record.Ledger{},
+		watches:      map[string]*watch{},
+		ledgerErrors: map[string]error{},
 	}
 }
 
@@ -108,14 +108,14 @@ func (b *Baseline) Compare(end time.Time) Findings {
 	}
 	var found Findings
 	if b.want.File != "" {
-		file := b.onAnyDay(b.want.File, end, func(path string) Finding { return b.output(path, seen[path], end) })
+		file := b.onAnyDay(b.want.File, end, func(path string) Finding { return b.judgeFile(path, seen[path], end) })
 		found = append(found, file)
 		if file.Met && b.want.Contains != "" {
 			found = append(found, fileContains(b.want.Contains, file.Path))
 		}
 	}
 	if b.want.Grows != "" {
-		found = append(found, b.onAnyDay(b.want.Grows, end, func(path string) Finding { return b.ledger(path, end) }))
+		found = append(found, b.onAnyDay(b.want.Grows, end, func(path string) Finding { return b.judgeLedger(path, end) }))
 	}
 	return found
 }
@@ -143,8 +143,8 @@ func (b *Baseline) Close() {
 	}
 }
 
-// onAnyDay returns the first finding that is met, or else the one that says most.
-func (b *Baseline) onAnyDay(pattern string, end time.Time, look func(path string) Finding) Finding {
+// onAnyDay returns the first finding that is met, or else the most specific failure.
+func (b *Baseline) onAnyDay(pattern string, end time.Time, judge func(path string) Finding) Finding {
 	var best Finding
 	tried := map[string]bool{}
 	for _, day := range append(b.days, end) {
@@ -153,7 +153,7 @@ func (b *Baseline) onAnyDay(pattern string, end time.Time, look func(path string
 			continue
 		}
 		tried[path] = true
-		f := look(path)
+		f := judge(path)
 		if f.Met {
 			return f
 		}
@@ -164,8 +164,8 @@ func (b *Baseline) onAnyDay(pattern string, end time.Time, look func(path string
 	return best
 }
 
-// outsideRun judges by its time stamp a file that was not marked as the run began. ok says that this settles the matter.
-func (b *Baseline) outsideRun(kind record.EvidenceKind, path string, end time.Time) (f Finding, ok bool) {
+// judgeByTime is for a file that was not marked as the run began. ok says that its time stamp is outside the run, and so decides.
+func (b *Baseline) judgeByTime(kind record.EvidenceKind, path string, end time.Time) (f Finding, ok bool) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -173,7 +173,7 @@ func (b *Baseline) outsideRun(kind record.EvidenceKind, path string, end time.Ti
 	case info.ModTime().After(end.Add(StampSlack)):
 		return Unchecked(kind, path, path+" has been written again since"), true
 	case info.ModTime().Before(b.days[0].Add(-StampSlack)):
-		return missing(kind, path, path+" was not written during this run"), true
+		return noOutput(kind, path, path+" was not written during this run"), true
 	}
 	return f, false
 }

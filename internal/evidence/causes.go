@@ -22,32 +22,33 @@ const (
 )
 
 const (
-	fixAuth      = "Log in again as the user that runs the job (`claude` and /login, or `codex login`), and check that the job has that user's HOME."
+	fixAuth = "Log in again as the user that runs the job (`claude` and /login, or `codex login`), " +
+		"and check that the job has that user's HOME."
 	fixLimit     = "Wait until the limit resets, or move the job to another time or account."
 	fixBilling   = "Add credit to the account, or raise its spending cap."
 	fixTransient = "The provider was overloaded or out of reach. Run the job again later."
 	fixDenied    = "Allow those tools for unattended runs, for example with --allowedTools."
 	fixSandbox   = "Let the job write there without asking. For Codex, pass --sandbox workspace-write."
 
-	// searched is how much of the end of a text is searched for known errors, in bytes.
-	searched = 16 << 10
+	// searchSize is how much of the end of a text is searched for known errors, in bytes.
+	searchSize = 16 << 10
 	// longLine is the length past which a line is shown from its error on.
 	longLine = 300
 )
 
-type symptom struct {
-	cause record.Cause
-	text  *regexp.Regexp // for a missing program, its groups capture the name
-	fix   string
-	own   bool // the owner wrote it
+type errorPattern struct {
+	cause  record.Cause
+	text   *regexp.Regexp // for a missing program, its groups capture the name
+	fix    string
+	custom bool // it is from the config
 }
 
-// symptoms are tried in order. They are compiled on first use, which a good run seldom pays for.
-var symptoms = sync.OnceValue(func() []symptom {
-	known := func(cause record.Cause, fix string, texts ...string) symptom {
-		return symptom{cause: cause, fix: fix, text: regexp.MustCompile("(?i)" + strings.Join(texts, "|"))}
+// knownErrors are tried in order. They are compiled on first use, which a good run seldom pays for.
+var knownErrors = sync.OnceValue(func() []errorPattern {
+	known := func(cause record.Cause, fix string, texts ...string) errorPattern {
+		return errorPattern{cause: cause, fix: fix, text: regexp.MustCompile("(?i)" + strings.Join(texts, "|"))}
 	}
-	return []symptom{
+	return []errorPattern{
 		known(record.CauseTransient, fixTransient, `not your usage limit`),
 		known(record.CauseUsageLimit, fixLimit, `hit your (?:\S+ ){0,2}limit`, `out of (?:extra usage|usage credits)`,
 			`usage.limit.(?:has been )?reached`, `reached your (?:\S+ ){0,2}usage limits?`),
@@ -73,15 +74,15 @@ var symptoms = sync.OnceValue(func() []symptom {
 	}
 })
 
-// symptomLists returns the owner's patterns, and then the known errors.
-func symptomLists(own []config.Pattern) [][]symptom {
-	var first []symptom
+// patternLists returns the owner's patterns, and then the known errors.
+func patternLists(own []config.Pattern) [][]errorPattern {
+	var first []errorPattern
 	for _, p := range own {
 		if re, err := regexp.Compile("(?i)" + p.Match); err == nil {
-			first = append(first, symptom{cause: record.Cause(p.Cause), text: re, fix: p.Fix, own: true})
+			first = append(first, errorPattern{cause: record.Cause(p.Cause), text: re, fix: p.Fix, custom: true})
 		}
 	}
-	return [][]symptom{first, symptoms()}
+	return [][]errorPattern{first, knownErrors()}
 }
 
 // Diagnose looks for a known error in texts, from the last line of each up. The
@@ -90,9 +91,9 @@ func symptomLists(own []config.Pattern) [][]symptom {
 func Diagnose(own []config.Pattern, texts ...string) (Diagnosis, bool) {
 	var lines []string
 	for _, text := range texts {
-		lines = append(lines, searchedLines(text)...)
+		lines = append(lines, linesFromEnd(text)...)
 	}
-	for _, list := range symptomLists(own) {
+	for _, list := range patternLists(own) {
 		for _, line := range lines {
 			for _, s := range list {
 				if s.text.MatchString(line) {
@@ -104,12 +105,12 @@ func Diagnose(own []config.Pattern, texts ...string) (Diagnosis, bool) {
 	return Diagnosis{}, false
 }
 
-// searchedLines returns the last lines of text, from the last up.
-func searchedLines(text string) (lines []string) {
-	for size := 0; text != "" && size < searched; {
+// linesFromEnd returns the last lines of text, from the last up.
+func linesFromEnd(text string) (lines []string) {
+	for size := 0; text != "" && size < searchSize; {
 		start := strings.LastIndexAny(text, "\r\n")
-		line := strings.TrimSpace(colours.ReplaceAllString(text[start+1:], ""))
-		if line != "" && len(line) < 16*searched { // a longer one is data, and would take seconds to search
+		line := strings.TrimSpace(colourCodes.ReplaceAllString(text[start+1:], ""))
+		if line != "" && len(line) < 16*searchSize { // a longer one is data, and would take seconds to search
 			lines = append(lines, line)
 		}
 		size += len(text) - start
@@ -118,8 +119,8 @@ func searchedLines(text string) (lines []string) {
 	return lines
 }
 
-func (s symptom) explain(line string) Diagnosis {
-	d := Diagnosis{Cause: s.cause, Detail: inWords(line), Fix: s.fix}
+func (s errorPattern) explain(line string) Diagnosis {
+	d := Diagnosis{Cause: s.cause, Detail: unwrapJSON(line), Fix: s.fix}
 	if at := s.text.FindStringIndex(d.Detail); at != nil && at[1] > longLine {
 		d.Detail = d.Detail[at[0]:]
 	}
@@ -129,16 +130,16 @@ func (s symptom) explain(line string) Diagnosis {
 		if d.Resets != "" {
 			d.Fix = strings.Replace(d.Fix, "resets,", "resets ("+d.Resets+"),", 1)
 		}
-	case s.cause == record.CausePath && !s.own:
+	case s.cause == record.CausePath && !s.custom:
 		d.Detail = fmt.Sprintf("cannot find the program %q", cmp.Or(s.text.FindStringSubmatch(line)[1:]...))
 	}
 	return d
 }
 
 var (
-	colours    = pattern.New("\x1b\\[[0-9;]*m")
-	resetStamp = pattern.New(`(?:\||resets_at\\?": ?)(\d{10})\b`)
-	resetWords = pattern.New(`(?i)(?:resets(?: at)?|reset at|try again at|regain access on) ([^"\\.\r]{1,60})`)
+	colourCodes = pattern.New("\x1b\\[[0-9;]*m")
+	resetStamp  = pattern.New(`(?:\||resets_at\\?": ?)(\d{10})\b`)
+	resetWords  = pattern.New(`(?i)(?:resets(?: at)?|reset at|try again at|regain access on) ([^"\\.\r]{1,60})`)
 )
 
 // resetTime keeps the provider's own words for a time of day, since they may name no zone.
@@ -153,9 +154,9 @@ func resetTime(line string) string {
 	return ""
 }
 
-// linesOf returns the lines of text that are not blank, without their colour and margins.
-func linesOf(text string) []string {
-	lines := strings.FieldsFunc(colours.ReplaceAllString(text, ""), func(r rune) bool { return r == '\r' || r == '\n' })
+// cleanLines returns the lines of text that are not blank, without their colour and margins.
+func cleanLines(text string) []string {
+	lines := strings.FieldsFunc(colourCodes.ReplaceAllString(text, ""), func(r rune) bool { return r == '\r' || r == '\n' })
 	for i, line := range lines {
 		lines[i] = strings.Trim(strings.ReplaceAll(line, "\u00a0", " "), blankBytes)
 	}

@@ -27,8 +27,8 @@ func Check(ctx context.Context, check subprocess.Command) Finding {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		why.Detail = "the check did not finish in time"
 	default:
-		said := LastWords(secret.Mask(output.Stdout, secret.InEnvironment(check.Env)...))
-		why.Detail = strings.TrimSuffix(fmt.Sprintf("the check failed (%v): %s", err, said), ": ")
+		message := LastWords(secret.Mask(output.Stdout, secret.InEnvironment(check.Env)...))
+		why.Detail = strings.TrimSuffix(fmt.Sprintf("the check failed (%v): %s", err, message), ": ")
 	}
 	return Unmet(record.EvidenceCheck, "", why)
 }

@@ -18,7 +18,7 @@ import (
 // It reads in constant memory, and no further than the match.
 func Matches(expr string, text io.Reader) bool {
 	re, err := regexp.Compile("(?m)" + expr)
-	return err == nil && re.MatchReader(&plainText{runes: bufio.NewReader(decoded(text))})
+	return err == nil && re.MatchReader(&plainText{runes: bufio.NewReader(asUTF8(text))})
 }
 
 // Contains returns the finding of expect.contains. where names the text that was searched.
@@ -26,25 +26,29 @@ func Contains(expr, where string, matched bool) Finding {
 	if matched {
 		return Met(record.EvidenceContains, "", fmt.Sprintf("%s matches `%s`", where, expr))
 	}
-	return Unmet(record.EvidenceContains, "", Diagnosis{Cause: record.CauseNoMatch, Detail: fmt.Sprintf("%s does not match `%s`", where, expr)})
+	return noMatch(fmt.Sprintf("%s does not match `%s`", where, expr))
+}
+
+func noMatch(detail string) Finding {
+	return Unmet(record.EvidenceContains, "", Diagnosis{Cause: record.CauseNoMatch, Detail: detail})
 }
 
 // fileContains is Contains for the expected file.
 func fileContains(expr, path string) Finding {
 	file, err := os.Open(path)
 	if err != nil {
-		return Unmet(record.EvidenceContains, "", Diagnosis{Cause: record.CauseNoMatch, Detail: "its file cannot be searched: " + err.Error()})
+		return noMatch("its file cannot be searched: " + err.Error())
 	}
 	defer file.Close()
 	return Contains(expr, path, Matches(expr, file))
 }
 
-// decoded reads text as UTF-8, whichever byte order mark it was saved with.
-func decoded(text io.Reader) io.Reader {
+// asUTF8 reads text as UTF-8, whichever byte order mark it was saved with.
+func asUTF8(text io.Reader) io.Reader {
 	return transform.NewReader(text, unicode.BOMOverride(transform.Nop))
 }
 
-// plainText reads CRLF and CR as LF, and passes over colour.
+// plainText reads CRLF and CR as LF, and skips colour codes.
 type plainText struct {
 	runes   *bufio.Reader
 	afterCR bool

@@ -26,7 +26,7 @@ func startOfContent(path string, offset int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := bufio.NewReaderSize(content, 2*longestResult)
+	text := bufio.NewReaderSize(content, 2*maxResultSize)
 	for err == nil {
 		var chunk []byte
 		chunk, err = text.Peek(text.Size())
@@ -61,14 +61,14 @@ func contentOf(file *os.File, offset int64) (io.Reader, error) {
 		if err != nil {
 			return nil, err
 		}
-		return decoded(unpacked), nil
+		return asUTF8(unpacked), nil
 	case is("BZh"):
-		return decoded(bzip2.NewReader(raw)), nil
+		return asUTF8(bzip2.NewReader(raw)), nil
 	// The standard library cannot unpack these, but their empty forms have one size.
 	case is("\xfd7zXZ\x00") && size <= 32, is("\x28\xb5\x2f\xfd") && size <= 13, is("PK") && isEmptyZip(raw):
 		return bytes.NewReader(nil), nil
 	}
-	return decoded(raw), nil
+	return asUTF8(raw), nil
 }
 
 func isEmptyZip(raw *io.SectionReader) bool {

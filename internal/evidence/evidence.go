@@ -25,7 +25,7 @@ type Finding struct {
 	Fault Diagnosis
 	// Weak marks one that is met, but shows no work.
 	Weak bool
-	// Unchecked marks one that is past telling, and so is neither met nor failed.
+	// Unchecked marks one that can no longer be checked, and so is neither met nor failed.
 	Unchecked bool
 }
 
@@ -42,14 +42,14 @@ func Unmet(kind record.EvidenceKind, path string, why Diagnosis) Finding {
 	return Finding{Evidence: record.Evidence{Kind: kind, Path: path, Detail: why.Detail}, Fault: why}
 }
 
-// Unchecked returns the finding of an expectation that can no longer be looked at.
+// Unchecked returns the finding of an expectation that can no longer be checked.
 func Unchecked(kind record.EvidenceKind, path, why string) Finding {
-	f := missing(kind, path, why)
+	f := noOutput(kind, path, why)
 	f.Unchecked = true
 	return f
 }
 
-func missing(kind record.EvidenceKind, path, detail string) Finding {
+func noOutput(kind record.EvidenceKind, path, detail string) Finding {
 	return Unmet(kind, path, Diagnosis{Cause: record.CauseNoOutput, Detail: detail})
 }
 

@@ -207,9 +207,10 @@ func TestCheckCommand(t *testing.T) {
 	check := func(timeout time.Duration, env []string, argv ...string) Finding {
 		return Check(t.Context(), subprocess.Command{Argv: argv, Dir: "/", Env: env, Timeout: timeout})
 	}
+	env := []string{"PATH=/bin", "N=0"}
 	for want, got := range map[string]Finding{
 		"true the check passed":                             check(time.Minute, nil, "true"),
-		"false the check failed (exit status 1): 0 of 3":    check(time.Minute, []string{"PATH=/bin", "N=0"}, "sh", "-c", "echo $N of 3; false"),
+		"false the check failed (exit status 1): 0 of 3":    check(time.Minute, env, "sh", "-c", "echo $N of 3; false"),
 		"false the check did not finish in time":            check(50*time.Millisecond, nil, "sh", "-c", "sleep 600; true"),
 		`false the check failed (cannot find the program "`: check(time.Minute, nil, "no-such-check"),
 	} {

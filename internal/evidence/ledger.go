@@ -25,21 +25,21 @@ const (
 	comparedLines = 16
 )
 
-// ledger is the finding of expect.grows.
-func (b *Baseline) ledger(path string, end time.Time) Finding {
+// judgeLedger returns the finding of expect.grows.
+func (b *Baseline) judgeLedger(path string, end time.Time) Finding {
 	const kind = record.EvidenceGrows
 	before, marked := b.ledgers[path]
 	if !b.watched || !marked {
-		if f, settled := b.outsideRun(kind, path, end); settled {
+		if f, settled := b.judgeByTime(kind, path, end); settled {
 			return f
 		}
 	}
-	if state, err := stateOf(path); !marked && err == nil && b.onlyTouched(state) {
-		return missing(kind, path, path+" gained no lines")
+	if state, err := statFile(path); !marked && err == nil && b.onlyTouched(state) {
+		return noOutput(kind, path, path+" gained no lines")
 	}
 	after, ending, err := readLedger(path)
-	if err := errors.Join(b.unread[path], err); err != nil {
-		return missing(kind, path, err.Error())
+	if err := errors.Join(b.ledgerErrors[path], err); err != nil {
+		return noOutput(kind, path, err.Error())
 	}
 	gained, detail := newLines(before, after), path+" gained lines, and lost older ones"
 	switch {
@@ -49,7 +49,7 @@ func (b *Baseline) ledger(path string, end time.Time) Finding {
 	case b.grewAcrossRotation(before, after):
 		return Met(kind, path, path+" gained lines, and was rotated")
 	default:
-		return missing(kind, path, path+" gained no lines")
+		return noOutput(kind, path, path+" gained no lines")
 	}
 	if why, isError := OnlyError(lastLines(ending, gained), b.want.Patterns); isError {
 		why.Detail = path + " gained only an error: " + why.Detail
@@ -137,7 +137,7 @@ func markLedger(path string) (record.Ledger, error) {
 // readLedger measures a ledger in constant memory, and also returns its last lines. A missing file has none.
 func readLedger(path string) (mark record.Ledger, ending []byte, err error) {
 	counter := lineCounter{mark: record.Ledger{Path: path, At: time.Now().Round(0)}}
-	state, err := stateOf(path)
+	state, err := statFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return counter.mark, nil, nil
@@ -153,7 +153,7 @@ func readLedger(path string) (mark record.Ledger, ending []byte, err error) {
 	if err != nil {
 		return counter.mark, nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	end := subprocess.NewTail(longestResult)
+	end := subprocess.NewTail(maxResultSize)
 	_, err = io.Copy(io.MultiWriter(&counter, end), content)
 	counter.endLine()
 	counter.mark.Inode = state.inode
@@ -200,7 +200,7 @@ func (c *lineCounter) endLine() {
 
 // lastLines returns the last n lines of text that are not blank, or nothing if it has fewer.
 func lastLines(text []byte, n int) []byte {
-	lines := linesOf(string(text))
+	lines := cleanLines(string(text))
 	if len(lines) < n {
 		return nil
 	}

@@ -14,8 +14,8 @@ import (
 
 // The longest text that can be nothing but an error, in bytes: in words, and as a JSON result or a traceback.
 const (
-	longestError  = 1 << 10
-	longestResult = 16 << 10
+	maxErrorSize  = 1 << 10
+	maxResultSize = 16 << 10
 )
 
 // An error stands alone on its line when only the name of its source or the
@@ -37,10 +37,10 @@ var (
 
 // OnlyError reports whether a short text is nothing but a known error, and names it. One that quotes an error is not.
 func OnlyError(text []byte, own []config.Pattern) (Diagnosis, bool) {
-	if len(text) > longestResult {
+	if len(text) > maxResultSize {
 		return Diagnosis{}, false
 	}
-	lines := linesOf(string(text))
+	lines := cleanLines(string(text))
 	for i, line := range lines {
 		lines[i] = line[len(leadingTime.FindString(line)):]
 	}
@@ -54,20 +54,20 @@ func OnlyError(text []byte, own []config.Pattern) (Diagnosis, bool) {
 	case strings.HasPrefix(whole, pythonTraceback) && crashLine.MatchString(lines[len(lines)-1]),
 		strings.HasPrefix(whole, "panic: ") && strings.Contains(whole, "\ngoroutine "),
 		nodeCrash.MatchString(whole):
-		return orKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: cmp.Or(crashIn(whole), "Node crashed")}, own), true
-	case len(text) > longestError:
+		return preferKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: cmp.Or(findCrash(whole), "Node crashed")}, own), true
+	case len(text) > maxErrorSize:
 		return Diagnosis{}, false
 	}
-	all := slices.Concat(symptomLists(own)...)
+	all := slices.Concat(patternLists(own)...)
 	for _, line := range lines {
-		if !namedError.MatchString(line) && !slices.ContainsFunc(all, func(s symptom) bool { return s.fills(line) }) {
+		if !namedError.MatchString(line) && !slices.ContainsFunc(all, func(s errorPattern) bool { return s.isWholeLine(line) }) {
 			return Diagnosis{}, false
 		}
 	}
-	return orKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: inWords(whole)}, own), true
+	return preferKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: unwrapJSON(whole)}, own), true
 }
 
-func (s symptom) fills(line string) bool {
+func (s errorPattern) isWholeLine(line string) bool {
 	at := s.text.FindStringIndex(line)
 	return at != nil && beforeError.MatchString(line[:at[0]]) && afterError.MatchString(line[at[1]:])
 }
@@ -81,7 +81,7 @@ func errorResult(text []byte, own []config.Pattern) (Diagnosis, bool) {
 	if known, ok := Diagnose(own, r.Text); ok {
 		return known, true
 	}
-	if len(linesOf(string(text))) > 1 && !json.Valid(text) { // it is a log
+	if len(cleanLines(string(text))) > 1 && !json.Valid(text) { // it is a log
 		return Diagnosis{}, false
 	}
 	if !r.FromAgent && (!hasContent(readReport(text).Error) || carriesData(text)) {
@@ -90,8 +90,8 @@ func errorResult(text []byte, own []config.Pattern) (Diagnosis, bool) {
 	return Diagnosis{Cause: record.CauseErrorResult, Detail: r.Failure()}, true
 }
 
-// orKnown returns the known error in a diagnosis's own detail, if there is one.
-func orKnown(general Diagnosis, own []config.Pattern) Diagnosis {
+// preferKnown returns the known error in a diagnosis's own detail, if there is one.
+func preferKnown(general Diagnosis, own []config.Pattern) Diagnosis {
 	if known, ok := Diagnose(own, general.Detail); ok {
 		return known
 	}

@@ -33,13 +33,13 @@ type Result struct {
 // ReadResult reads the result at the end of a job's stdout. Its stderr can tell that it crashed midway.
 func ReadResult(stdout []byte, stderr string, own []config.Pattern) Result {
 	if bytes.ContainsRune(stdout, '\x1b') {
-		stdout = colours.ReplaceAllFunc(stdout, func([]byte) []byte { return nil })
+		stdout = colourCodes.ReplaceAllFunc(stdout, func([]byte) []byte { return nil })
 	}
 	r := readResult(stdout, stderr)
 	if r.fault.Cause == record.CauseEmptyResult && (bytes.Contains(stdout, []byte("NaN")) || bytes.Contains(stdout, []byte("Infinity"))) {
 		r = readResult([]byte(notANumber.ReplaceAllString(string(stdout), "${1}null")), stderr)
 	}
-	r.Text, r.fault.Detail = opening(r.Text), opening(r.fault.Detail)
+	r.Text, r.fault.Detail = truncate(r.Text), truncate(r.fault.Detail)
 	if r.fault.Cause != "" {
 		return r
 	}
@@ -54,9 +54,9 @@ func readResult(stdout []byte, stderr string) Result {
 	var last []byte
 	rest, complete := scanValues(stdout, func(value []byte) {
 		last = value
-		agent.take(value)
+		agent.add(value)
 	})
-	if crash := crashIn(string(rest)); last != nil && crash != "" && !agent.ended {
+	if crash := findCrash(string(rest)); last != nil && crash != "" && !agent.ended {
 		return reportedError(crash)
 	}
 	switch {
@@ -82,7 +82,7 @@ func (r Result) Failure() string {
 	if r.fault.Cause == "" {
 		return ""
 	}
-	return inWords(r.Text)
+	return unwrapJSON(r.Text)
 }
 
 // Findings returns that of expect.json, and then the run's others. It comes first, since a failure that it tells of explains the rest.
@@ -100,7 +100,7 @@ func (r Result) Findings(others Findings) Findings {
 func (r Result) repeatedIn(path string) bool {
 	content, _ := startOfContent(path, 0)
 	var events agentRun
-	scanValues(content, events.take)
+	scanValues(content, events.add)
 	return events.begun || events.ended || len(content) > 0 && strings.HasPrefix(r.Text, strings.TrimSpace(string(content)))
 }
 
@@ -122,7 +122,7 @@ func (r Result) finding(others Findings) Finding {
 	return Met(kind, "", "it printed a usable result")
 }
 
-func answer(text string) Result {
+func answerResult(text string) Result {
 	if strings.TrimSpace(text) == "" {
 		return unusable("its JSON result is empty")
 	}
@@ -130,7 +130,7 @@ func answer(text string) Result {
 }
 
 func reportedError(text string) Result {
-	detail := "its result holds an error: " + cmp.Or(inWords(text), "it gives no reason")
+	detail := "its result holds an error: " + cmp.Or(unwrapJSON(text), "it gives no reason")
 	return Result{Text: text, fault: Diagnosis{Cause: record.CauseErrorResult, Detail: detail}}
 }
 

@@ -15,6 +15,8 @@ func TestFinalResult(t *testing.T) {
 		init      = `{"type":"system","subtype":"init"}`
 		began     = `{"type":"thread.started"}` + "\n" + `{"type":"turn.started"}` + "\n"
 		said      = `{"type":"item.completed","item":{"type":"agent_message","text":"Done."}}` + "\n"
+		declined  = `{"type":"item.completed","item":{"type":"command_execution","status":"declined"}}` + "\n"
+		noError   = `{"error":{"code":0,"message":"success"},"n":1}`
 		traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    [x] = y\nmain.FeedGone: 404\n"
 		ended     = `{"type":"turn.completed","usage":{"output_tokens":9}}`
 	)
@@ -40,7 +42,7 @@ func TestFinalResult(t *testing.T) {
 		"codex says nothing":          {began + ended, "empty_result"},
 		"codex fails":                 {began + said + `{"type":"turn.failed","error":{"message":"401"}}`, "error_result"},
 		"codex never ends":            {began + said, "empty_result"},
-		"codex is declined":           {began + `{"type":"item.completed","item":{"type":"command_execution","status":"declined"}}` + "\n" + said + ended, "permission"},
+		"codex is declined":           {began + declined + said + ended, "permission"},
 		"a script's report":           {`{"sent":3,"error":null,"status":200,"type":7}`, `={"sent":3,"error":null,"status":200,"type":7}`},
 		"a script's list":             {`[1, 2]`, "=[1,2]"},
 		"a script's error":            {`{"error":"no feed"}`, "error_result"},
@@ -71,7 +73,7 @@ func TestFinalResult(t *testing.T) {
 		"an error for an answer":      {with(`Brief written.`, `Not logged in · Please run /login`), "auth"},
 		"a table of no errors":        {`{"errors":{"db":[],"api":0},"rows":3}`, `={"errors":{"db":[],"api":0},"rows":3}`},
 		"a table with an error":       {`{"errors":{"db":[],"api":["x"]},"rows":3}`, "error_result"},
-		"an error that is none":       {`{"error":{"code":0,"message":"success"},"n":1}`, `={"error":{"code":0,"message":"success"},"n":1}`},
+		"an error that is none":       {noError, "=" + noError},
 		"Python's NaN":                {`{"ok": true, "mean": NaN}`, `={"ok":true,"mean":null}`},
 		"in colour":                   {"\x1b[1m{\x1b[0m\"rows\":\x1b[32m1\x1b[0m}", `={"rows":1}`},
 		"Lambda's error":              {`{"errorMessage":"x","errorType":"Error"}`, "error_result"},

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func stateOf(path string) (fileState, error) {
+func statFile(path string) (fileState, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return fileState{}, err
@@ -15,7 +15,7 @@ func stateOf(path string) (fileState, error) {
 	raw := info.Sys().(*syscall.Stat_t)
 	return fileState{
 		regular: info.Mode().IsRegular(), size: info.Size(), inode: raw.Ino,
-		modified: info.ModTime(), accessed: time.Unix(raw.Atimespec.Unix()), born: time.Unix(raw.Birthtimespec.Unix()),
+		modified: info.ModTime(), accessed: time.Unix(raw.Atimespec.Unix()), created: time.Unix(raw.Birthtimespec.Unix()),
 	}, nil
 }
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func stateOf(path string) (fileState, error) {
+func statFile(path string) (fileState, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return fileState{}, err
@@ -21,7 +21,7 @@ func stateOf(path string) (fileState, error) {
 	}
 	var more unix.Statx_t
 	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_BTIME, &more) == nil && more.Mask&unix.STATX_BTIME != 0 {
-		state.born = time.Unix(more.Btime.Sec, int64(more.Btime.Nsec))
+		state.created = time.Unix(more.Btime.Sec, int64(more.Btime.Nsec))
 	}
 	return state, nil
 }

@@ -22,8 +22,8 @@ var (
 	startedWord = pattern.New(`(?i)^(?:start(?:ed|ing)?|begin|in[ _-]?progress)$`)
 )
 
-// report is a script's own JSON result. Its fields may be of any type.
-type report struct {
+// scriptReport is a script's own JSON result. Its fields may be of any type.
+type scriptReport struct {
 	Type, Status, State, Level, Severity json.RawMessage
 	OK, Success, Error, Errors, Result   json.RawMessage
 	Step, Stage, Progress                json.RawMessage
@@ -34,7 +34,7 @@ type report struct {
 	IsError                              json.RawMessage `json:"is_error"`
 }
 
-func readReport(value []byte) (r report) {
+func readReport(value []byte) (r scriptReport) {
 	_ = json.Unmarshal(value, &r) // an item of a list need not be an object
 	return r
 }
@@ -42,24 +42,24 @@ func readReport(value []byte) (r report) {
 // reportResult judges the object that a script printed last.
 func reportResult(value []byte, stderr string) Result {
 	r := readReport(value)
-	if r.namesError() || r.failed() || hasContent(readReport(r.Result).Error) {
+	if r.hasError() || r.failed() || hasContent(readReport(r.Result).Error) {
 		return reportedError(messageOf(value))
 	}
-	if r.progress() {
-		if crash := crashIn(stderr); crash != "" {
+	if r.isProgress() {
+		if crash := findCrash(stderr); crash != "" {
 			return reportedError(crash)
 		}
 	}
-	if startedWord.MatchString(textOf(r.Status)) && !r.affirms() {
+	if startedWord.MatchString(textOf(r.Status)) && !r.claimsSuccess() {
 		return unusable("its last JSON says only that it has started")
 	}
 	if result := textOf(r.Result); result != "" {
-		return answer(result)
+		return answerResult(result)
 	}
-	if r.Result != nil && !carriesData(value) && (string(r.Result) != "null" || !r.affirms()) {
-		return answer("")
+	if r.Result != nil && !carriesData(value) && (string(r.Result) != "null" || !r.claimsSuccess()) {
+		return answerResult("")
 	}
-	return answer(textOf(value))
+	return answerResult(textOf(value))
 }
 
 // listResult judges the array that a script printed last. The status of one item among others may be the data that it reports.
@@ -68,7 +68,7 @@ func listResult(value []byte) Result {
 	allFailed := true
 	for _, item := range members(value) {
 		r := readReport(item)
-		if r.namesError() {
+		if r.hasError() {
 			return reportedError(messageOf(item))
 		}
 		failure, allFailed = item, allFailed && r.failed()
@@ -76,18 +76,18 @@ func listResult(value []byte) Result {
 	if failure != nil && allFailed {
 		return reportedError(messageOf(failure))
 	}
-	return answer(textOf(value))
+	return answerResult(textOf(value))
 }
 
-// namesError reports whether r has an error to tell. A number of errors is only a figure in a report that says it is good.
-func (r report) namesError() bool {
+// hasError reports whether r has an error to tell. A number of errors is only a figure in a report that says it is good.
+func (r scriptReport) hasError() bool {
 	_, err := strconv.Atoi(string(r.Errors))
 	counted := err == nil
 	named := slices.ContainsFunc([]json.RawMessage{r.Error, r.IsError, r.ErrorMessage, r.ErrCode}, hasContent)
-	return named || hasContent(r.Errors) && (!counted || !r.affirms())
+	return named || hasContent(r.Errors) && (!counted || !r.claimsSuccess())
 }
 
-func (r report) failed() bool {
+func (r scriptReport) failed() bool {
 	const errorLevel = 50 // as the loggers pino and bunyan number it
 	level, _ := strconv.Atoi(string(r.Level))
 	exitCode, _ := strconv.Atoi(string(r.ExitCode))
@@ -99,14 +99,15 @@ func (r report) failed() bool {
 		level == errorLevel || level == errorLevel+10
 }
 
-// affirms reports whether r says outright that all went well.
-func (r report) affirms() bool {
+// claimsSuccess reports whether r says outright that all went well.
+func (r scriptReport) claimsSuccess() bool {
 	return anyOf(goodWord.MatchString, r.OK, r.Success, r.Status, r.State)
 }
 
-// progress reports whether r may be only a line of the script's log.
-func (r report) progress() bool {
-	return !r.affirms() && anyOf(func(text string) bool { return text != "" }, r.Status, r.State, r.Level, r.Step, r.Stage, r.Progress)
+// isProgress reports whether r may be only a line of the script's log.
+func (r scriptReport) isProgress() bool {
+	isSet := func(text string) bool { return text != "" }
+	return !r.claimsSuccess() && anyOf(isSet, r.Status, r.State, r.Level, r.Step, r.Stage, r.Progress)
 }
 
 func anyOf(test func(string) bool, values ...json.RawMessage) bool {
@@ -134,9 +135,9 @@ func carriesData(value []byte) bool {
 	return false
 }
 
-// crashIn returns the line with which a program gave up, if there is one near the end of text.
-func crashIn(text string) string {
-	lines := searchedLines(text)
+// findCrash returns the line with which a program gave up, if there is one near the end of text.
+func findCrash(text string) string {
+	lines := linesFromEnd(text)
 	for _, line := range lines {
 		if crashLine.MatchString(line) {
 			return line

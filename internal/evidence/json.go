@@ -8,8 +8,8 @@ import (
 	"iter"
 )
 
-// scanValues calls take with each JSON object or array that has its lines to itself, and passes over other text.
-// It returns the text after the last one. That one is not the last word if a broken one follows: then complete is false.
+// scanValues calls take with each JSON object or array that has its lines to itself, and skips other text.
+// It returns the text after the last one. complete is false if a broken value follows that one.
 func scanValues(text []byte, take func(value []byte)) (rest []byte, complete bool) {
 	rest, complete = text, true
 	for len(text) > 0 {
@@ -47,15 +47,15 @@ func cutLine(text []byte) (line, rest []byte) {
 	return text, nil
 }
 
-// skipped decodes any JSON value into nothing.
-type skipped struct{}
+// discardJSON decodes any JSON value into nothing.
+type discardJSON struct{}
 
-func (*skipped) UnmarshalJSON([]byte) error { return nil }
+func (*discardJSON) UnmarshalJSON([]byte) error { return nil }
 
 // valueLength returns the length of the JSON value that text begins with.
 func valueLength(text []byte) (int, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	err := decoder.Decode(&skipped{})
+	err := decoder.Decode(&discardJSON{})
 	return int(decoder.InputOffset()), err
 }
 

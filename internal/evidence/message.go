@@ -13,11 +13,11 @@ import (
 // LastWords returns the last line of what a job printed, with any JSON in it put into words.
 func LastWords(output string) string {
 	output = strings.TrimSpace(output)
-	return inWords(output[strings.LastIndexAny(output, "\r\n")+1:])
+	return unwrapJSON(output[strings.LastIndexAny(output, "\r\n")+1:])
 }
 
-// inWords replaces the JSON object in a line with the message that it carries.
-func inWords(line string) string {
+// unwrapJSON replaces the JSON object in a line with the message that it carries.
+func unwrapJSON(line string) string {
 	start := strings.Index(line, `{"`)
 	if start < 0 {
 		if m := debugMessage.FindStringSubmatch(line); m != nil {
@@ -36,12 +36,12 @@ func inWords(line string) string {
 }
 
 // messageOf returns what a JSON value says to a person: its message if it has one, and else its plain fields.
-func messageOf(value json.RawMessage) string { return messageWithin(value, 4) }
+func messageOf(value json.RawMessage) string { return messageAtDepth(value, 4) }
 
-func messageWithin(value json.RawMessage, depth int) string {
+func messageAtDepth(value json.RawMessage, depth int) string {
 	const mostFields = 8
 	if !bytes.HasPrefix(value, []byte("{")) && !bytes.HasPrefix(value, []byte("[")) {
-		return inWords(opening(textOf(value)))
+		return unwrapJSON(truncate(textOf(value)))
 	}
 	if depth == 0 {
 		return ""
@@ -55,7 +55,7 @@ func messageWithin(value json.RawMessage, depth int) string {
 		if !hasContent(field) || string(field) == "true" {
 			continue
 		}
-		if message := messageWithin(field, depth-1); message != "" {
+		if message := messageAtDepth(field, depth-1); message != "" {
 			return message
 		}
 	}
@@ -65,7 +65,7 @@ func messageWithin(value json.RawMessage, depth int) string {
 			break
 		}
 		// Without its quotes, a mask could not tell where a secret ends.
-		if text := messageWithin(member, depth-1); text != "" && !secret.Named(key) {
+		if text := messageAtDepth(member, depth-1); text != "" && !secret.Named(key) {
 			fields = append(fields, strings.TrimPrefix(key+"="+text, "="))
 		}
 	}
@@ -106,8 +106,8 @@ var (
 	debugMessage = pattern.New(`\{ [^{}]*\bmessage: "([^"]+)"`)
 )
 
-// opening returns the start of a text: far more than is ever shown, and little enough to mask cheaply.
-func opening(text string) string {
+// truncate returns the start of a text: far more than is ever shown, and little enough to mask cheaply.
+func truncate(text string) string {
 	const length, longestWord = 64 << 10, 1 << 10
 	if len(text) <= length {
 		return text

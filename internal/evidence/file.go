@@ -24,17 +24,27 @@ type fileState struct {
 	size               int64
 	inode              uint64
 	modified, accessed time.Time
-	born               time.Time // zero where the file system does not keep it
+	created            time.Time // zero where the file system does not keep it
+}
+
+// activity is what the kernel saw happen to a file during a run. The zero value knows nothing.
+type activity struct {
+	// written says that it was replaced, or emptied and filled.
+	written bool
+	// consumed says that it was written, and then moved away, or read and removed.
+	consumed bool
+	// complete says that nothing else can have happened unseen.
+	complete bool
 }
 
 // markOutput notes what is at path. The mark has no Inode if there is no file.
 func markOutput(path string) record.OutputMark {
-	state, err := stateOf(path)
+	state, err := statFile(path)
 	if err != nil || !state.regular {
 		return record.OutputMark{Path: path}
 	}
 	return record.OutputMark{
-		Path: path, Size: state.size, Inode: state.inode, ModifiedAt: state.modified, BornAt: state.born,
+		Path: path, Size: state.size, Inode: state.inode, ModifiedAt: state.modified, BornAt: state.created,
 		Digest: digestOf(path, state.size),
 	}
 }
@@ -56,38 +66,38 @@ func digestOf(path string, size int64) string {
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-// output is the finding of expect.file.
-func (b *Baseline) output(path string, seen activity, end time.Time) Finding {
+// judgeFile returns the finding of expect.file.
+func (b *Baseline) judgeFile(path string, seen activity, end time.Time) Finding {
 	const kind = record.EvidenceFile
 	before, marked := b.outputs[path]
-	now, err := stateOf(path)
+	now, err := statFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && seen.consumed:
 		f := Met(kind, path, path+" was written, and was taken away before it could be looked at")
 		f.Weak = true
 		return f
 	case errors.Is(err, fs.ErrNotExist):
-		return missing(kind, path, path+" was not written")
+		return noOutput(kind, path, path+" was not written")
 	case err != nil:
-		return missing(kind, path, err.Error())
+		return noOutput(kind, path, err.Error())
 	case !now.regular:
-		return missing(kind, path, path+" is not a regular file")
+		return noOutput(kind, path, path+" is not a regular file")
 	}
 	if !b.watched || !marked {
-		if f, settled := b.outsideRun(kind, path, end); settled {
+		if f, settled := b.judgeByTime(kind, path, end); settled {
 			return f
 		}
 	}
 	switch {
 	case marked && rewritten(before, now, seen), !marked && !b.onlyTouched(now):
 	case now.modified.Equal(before.ModifiedAt):
-		return missing(kind, path, path+" was not written during this run")
+		return noOutput(kind, path, path+" was not written during this run")
 	default:
-		return missing(kind, path, path+" was only touched: nothing was written to it")
+		return noOutput(kind, path, path+" was only touched: nothing was written to it")
 	}
 	offset := appendedAt(before, now)
 	content, err := startOfContent(path, offset)
-	if len(content) == 0 && offset > 0 && (seen.written || before.Inode != now.inode) { // it was written afresh, and ends in more space
+	if len(content) == 0 && offset > 0 && (seen.written || before.Inode != now.inode) { // it was rewritten with more blank space
 		offset = 0
 		content, err = startOfContent(path, offset)
 	}
@@ -96,7 +106,7 @@ func (b *Baseline) output(path string, seen activity, end time.Time) Finding {
 		blank, holds = " gained no content", " gained"
 	}
 	if err == nil && len(content) == 0 {
-		return missing(kind, path, path+blank)
+		return noOutput(kind, path, path+blank)
 	}
 	if why, isError := OnlyError(content, b.want.Patterns); isError {
 		why.Detail = path + holds + " only an error: " + why.Detail
@@ -108,7 +118,7 @@ func (b *Baseline) output(path string, seen activity, end time.Time) Finding {
 // rewritten reports whether a file has been written since it was marked, even with the same bytes.
 func rewritten(before record.OutputMark, now fileState, seen activity) bool {
 	switch {
-	case before.Inode != now.inode, !before.BornAt.Equal(now.born), before.Size != now.size, seen.written:
+	case before.Inode != now.inode, !before.BornAt.Equal(now.created), before.Size != now.size, seen.written:
 		return true
 	case before.Digest != digestOf(before.Path, now.size):
 		return true
@@ -121,7 +131,7 @@ func rewritten(before record.OutputMark, now fileState, seen activity) bool {
 
 // onlyTouched reports whether a file of which nothing is known is older than the run, and bears the times that touch leaves.
 func (b *Baseline) onlyTouched(now fileState) bool {
-	return !now.born.IsZero() && now.born.Before(b.days[0].Add(-StampSlack)) && now.modified.Equal(now.accessed)
+	return !now.created.IsZero() && now.created.Before(b.days[0].Add(-StampSlack)) && now.modified.Equal(now.accessed)
 }
 
 // appendedAt returns where a file's new bytes begin, if it has only been added to, and else 0.

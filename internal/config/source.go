@@ -42,7 +42,7 @@ func NewSource(path string) *Source {
 	return &Source{path: path, secrets: newSecretFiles(), accepted: accepted, hasAccepted: err == nil}
 }
 
-// Load returns the config that a command uses: the file's, or else the accepted one, with its Fault set.
+// Load returns the config that a command uses: the file's, or else the accepted one, with the file's problems in it.
 // Any error is Problems.
 func Load(path string) (*Config, error) {
 	source := NewSource(path)
@@ -62,8 +62,8 @@ func Check(path string) (*Config, error) {
 	return cfg, nil
 }
 
-// Load reads the file and its secrets afresh. If the file is invalid it sets Fault, and returns the accepted
-// config instead, or the file's valid tables if the accepted config sets no key.
+// Load reads the file and its secrets afresh. If the file is invalid it returns the accepted config instead,
+// or the file's valid tables if the accepted config sets no key. Either then carries the file's problems.
 func (s *Source) Load() *Config {
 	cfg, problems := s.check()
 	if problems == nil {

@@ -104,7 +104,8 @@ func TestSecretFileIsFollowedEvenUnderABadConfig(t *testing.T) {
 			t.Errorf("%.30q: changed is %v before the load and %v after", step.text, changed, source.Changed())
 		}
 		channel, said := cfg.Notify[0], slices.Concat(cfg.Fault, cfg.Unresolved).Error()
-		if channel.URL.Reveal() != step.want || channel.Unusable || !strings.Contains(said, step.fault) || step.fault == "" && said != "" {
+		if channel.URL.Reveal() != step.want || channel.Unusable || !strings.Contains(said, step.fault) ||
+			step.fault == "" && said != "" {
 			t.Errorf("%.30q: got %q, unusable %v, with %q", step.text, channel.URL.Reveal(), channel.Unusable, said)
 		}
 	}

@@ -34,7 +34,7 @@ type AuditLog struct {
 	Last Checkpoint `json:"last,omitzero"`
 	// Since is when a daemon first followed the audit's times.
 	Since time.Time `json:"since,omitzero"`
-	// Cursor is the moment up to which the times that Terms spells have been dealt with.
+	// Cursor is the moment up to which the schedule's times have been dealt with.
 	Cursor time.Time `json:"cursor,omitzero"`
 	Terms  string    `json:"terms,omitempty"`
 	// Reviews counts the reviewer's starts on ReviewDay.

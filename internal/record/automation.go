@@ -26,8 +26,9 @@ type Automation struct {
 	LastDelivered time.Time `json:"last_delivered,omitzero"`
 	// Fired is its last run, if that was on schedule and worked.
 	Fired Firing `json:"fired,omitzero"`
-	// Quiet counts its latest silent runs in a row. Spoke says of each run before those whether it replied, oldest first.
-	Quiet int    `json:"quiet,omitempty"`
+	// Quiet counts its latest silent runs in a row.
+	Quiet int `json:"quiet,omitempty"`
+	// Spoke says of each run before those whether it replied, oldest first.
 	Spoke []bool `json:"spoke,omitempty"`
 	// Recent has how its latest turns ended, oldest first.
 	Recent []Ending `json:"recent,omitempty"`
@@ -85,7 +86,8 @@ type AutomationWatch struct {
 	Floor time.Time `json:"floor,omitzero"`
 	// Gateway is the start of the gateway that was last seen.
 	Gateway Generation `json:"gateway,omitzero"`
-	// Stopped says why the scheduler is thought to have stopped, and Odd what of its answers could not be understood.
+	// Stopped says why the scheduler is thought to have stopped.
 	Stopped string `json:"stopped,omitempty"`
-	Odd     string `json:"odd,omitempty"`
+	// Odd says what could not be understood of its answers.
+	Odd string `json:"odd,omitempty"`
 }

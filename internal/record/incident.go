@@ -44,9 +44,9 @@ type IncidentTrack struct {
 	Delay    time.Duration `json:"delay,omitempty"`
 	HiddenBy []string      `json:"hidden_by,omitempty"`
 	Hidden   bool          `json:"hidden,omitempty"`
-	// Condition is the reporter's name for the problem's present state. Told lists the conditions that have had their alert.
+	// Condition is the reporter's name for the problem's present state.
 	Condition string   `json:"condition,omitempty"`
-	Told      []string `json:"told,omitempty"`
+	Told      []string `json:"told,omitempty"`  // the conditions that have had their alert
 	Notes     int      `json:"notes,omitempty"` // how many were sent; it numbers their ids
 	// Owed means that the last message about it was an alert, so its end must be announced too.
 	Owed bool `json:"owed,omitempty"`

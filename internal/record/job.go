@@ -51,7 +51,7 @@ type JobSummary struct {
 	Evidence []Evidence `json:"evidence,omitempty"`
 	// Troubles holds the latest run of each verdict and cause since the last good run, oldest first.
 	Troubles []Run `json:"troubles,omitempty"`
-	// Successes and Attempts are the recent durations, in seconds, of the runs that were ok and of the others.
+	// These are the recent durations, in seconds, of the runs that were ok and of the others.
 	Successes []float64 `json:"successes,omitempty"`
 	Attempts  []float64 `json:"attempts,omitempty"`
 }
@@ -119,7 +119,7 @@ func (s JobSummary) Worst() time.Duration {
 // JobWatch is how far the scheduler has followed a configured job.
 type JobWatch struct {
 	Job string
-	// Terms is the schedule that Cursor belongs to. When it changes, the watch starts afresh.
+	// Terms spells the schedule that Cursor belongs to. When it changes, the watch starts afresh.
 	Terms string
 	Since time.Time
 	// Cursor is the moment up to which every slot has been dealt with.

@@ -11,10 +11,11 @@ import (
 func TestIncidentsAreSelectedByStateAndOwner(t *testing.T) {
 	s := openTemp(t)
 	hour := func(n int) time.Time { return epoch.Add(time.Duration(n) * time.Hour) }
+	awaitsNotice := record.IncidentTrack{Owed: true}
 	for n, i := range []record.Incident{
 		{ID: "open", Code: "a", State: record.IncidentOpen, Track: record.IncidentTrack{Owner: "jobs"}},
 		{ID: "old", Code: "a", State: record.IncidentResolved, ResolvedAt: hour(2)},
-		{ID: "unannounced", Code: "b", State: record.IncidentResolved, ResolvedAt: hour(5), Track: record.IncidentTrack{Owed: true}},
+		{ID: "unannounced", Code: "b", State: record.IncidentResolved, ResolvedAt: hour(5), Track: awaitsNotice},
 		{ID: "suspected", Code: "c", State: record.IncidentSuspected, Track: record.IncidentTrack{DueAt: hour(9)}},
 	} {
 		i.OpenedAt = hour(n)

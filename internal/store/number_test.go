@@ -13,7 +13,8 @@ import (
 // fillNumbers adds to fillPair a sick row and a twin for the tables that it leaves without numbers.
 func fillNumbers(tx *Tx) error {
 	now := time.Now()
-	err := errors.Join(fillPair(tx), tx.MarkState("sick", now.Add(-3*time.Minute)), tx.MarkState("twin", now.Add(-2*time.Minute)))
+	err := errors.Join(fillPair(tx),
+		tx.MarkState("sick", now.Add(-3*time.Minute)), tx.MarkState("twin", now.Add(-2*time.Minute)))
 	for _, name := range []string{"sick", "twin"} {
 		now = now.Add(time.Second)
 		restart := record.Restart{Request: record.Request{ID: name}, CreatedAt: now, Starts: []record.Start{{At: now}}}

@@ -11,7 +11,7 @@ import (
 )
 
 // OpenUnusable returns the store that Open has found Unusable, for a daemon
-// that must run all the same. Expect errors from it until Mend succeeds.
+// that must run all the same. Expect errors from it until it has been recovered.
 func OpenUnusable(path string) (*Store, error) {
 	db, err := openLazily(path)
 	if err != nil {

@@ -113,7 +113,7 @@ func (s *Store) Update(ctx context.Context, change func(tx *Tx) error) error {
 	return nil
 }
 
-// Changed returns a channel that is closed at the next Update or Touch.
+// Changed returns a channel that is closed at the next change of the store.
 // Take it before reading, so that no change is missed.
 func (s *Store) Changed() <-chan struct{} {
 	s.mu.Lock()

@@ -2,6 +2,7 @@ package restart
 
 import (
 	"context"
+	"errors"
 	"syscall"
 	"time"
 
@@ -64,14 +65,14 @@ type Conn interface {
 	Close()
 }
 
-// askTimeout bounds one exchange with the gateway.
-const askTimeout = 20 * time.Second
+// connTimeout bounds one exchange with the gateway.
+const connTimeout = 20 * time.Second
 
 func observe(ctx context.Context, g Gateway) record.Sighting { return g.Around(ctx, g.Probe(ctx)) }
 
-// converse connects to the gateway for one bounded exchange.
-func converse(ctx context.Context, g Gateway, exchange func(context.Context, Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+// withConn connects to the gateway for one bounded exchange.
+func withConn(ctx context.Context, g Gateway, exchange func(context.Context, Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, connTimeout)
 	defer cancel()
 	conn, err := g.Connect(ctx)
 	if err != nil {
@@ -79,6 +80,13 @@ func converse(ctx context.Context, g Gateway, exchange func(context.Context, Con
 	}
 	defer conn.Close()
 	return exchange(ctx, conn)
+}
+
+func ignoreUnsupported(err error) error {
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }
 
 // sleep returns ctx's error if that ends first.

@@ -1,5 +1,5 @@
 // Package restart is the guarded restart: validate, checkpoint, announce,
-// restart, verify, roll back, resume. Each step is recorded before it runs and
+// restart, verify, roll back, resume. steps.go has the table of them. Each is recorded before it runs and
 // may run twice, so a new Manager finishes whatever a dead one left.
 package restart
 
@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -48,35 +49,38 @@ type Options struct {
 
 // Manager carries out restarts, one at a time.
 type Manager struct {
-	o           Options
+	opts        Options
 	history     *configs.History
+	steps       []step
 	validations singleflight.Group
-	recoveries  chan job
+	recoveries  chan *worker
+	workers     sync.WaitGroup
+	// oldConn is a connection to the gateway that is being stopped, which takes no new ones.
+	oldConn atomic.Pointer[Conn]
 
 	mu       sync.Mutex // guards the rest
 	progress Progress
-	// taken has the restarts that a goroutine is working on.
-	taken map[string]bool
-	// old is a connection to the gateway that is being stopped, which takes no new ones.
-	old Conn
+	// working has the ids of the restarts that have a worker.
+	working map[string]bool
 }
 
-// Progress says whose hands the gateway is in.
+// Progress says whether a restart has the gateway.
 type Progress struct {
 	// Acting is set while a restart has the gateway, and until it is known that none has.
 	Acting bool
-	// Last is the latest restart that this manager has let go of the gateway after.
+	// Last is the latest restart that this manager has taken to its outcome.
 	Last record.Restart
 }
 
 // New returns a manager. Nothing happens until Run.
-func New(o Options) *Manager {
+func New(opts Options) *Manager {
 	return &Manager{
-		o:          o,
-		history:    configs.NewHistory(o.Dir, o.Store),
-		recoveries: make(chan job, 1),
+		opts:       opts,
+		history:    configs.NewHistory(opts.Dir, opts.Store),
+		recoveries: make(chan *worker, 1),
+		steps:      allSteps(),
 		progress:   Progress{Acting: true},
-		taken:      map[string]bool{},
+		working:    map[string]bool{},
 	}
 }
 
@@ -87,8 +91,8 @@ func (m *Manager) Progress() Progress {
 	return m.progress
 }
 
-// seize takes the gateway, unless a restart has it.
-func (m *Manager) seize() bool {
+// acquire takes the gateway, unless a restart has it.
+func (m *Manager) acquire() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	free := !m.progress.Acting
@@ -96,92 +100,77 @@ func (m *Manager) seize() bool {
 	return free
 }
 
-// release lets go of the gateway. r is what was done to it, and nil if nothing was.
+// release frees the gateway. r is what was done to it, and nil if nothing was.
 func (m *Manager) release(r *record.Restart) {
 	m.mu.Lock()
-	if m.progress.Acting = false; r != nil {
+	m.progress.Acting = false
+	if r != nil {
 		m.progress.Last = *r
 	}
 	m.mu.Unlock()
-	m.o.Moved()
-	m.o.Store.Touch()
+	m.opts.Moved()
+	m.opts.Store.Touch()
 }
 
 // Run works until ctx ends. A restart that is then under way is left for the next Run.
 func (m *Manager) Run(ctx context.Context) error {
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	spawn := func(id string, work func()) {
-		m.mu.Lock()
-		m.taken[id] = true
-		m.mu.Unlock()
-		workers.Go(func() {
-			work()
-			m.mu.Lock()
-			delete(m.taken, id)
-			m.mu.Unlock()
-			m.o.Store.Touch()
-		})
-	}
+	defer m.workers.Wait()
 	for first := true; ; first = false {
-		m.o.Beat()
-		changed := m.o.Store.Changed()
-		wait := m.dispatch(ctx, first, spawn)
+		m.opts.Beat()
+		changed := m.opts.Store.Changed()
+		wait := m.dispatch(ctx, first)
 		select {
 		case <-ctx.Done():
 			return nil
-		case j := <-m.recoveries:
-			spawn(j.ID, func() { j.carry(ctx) })
+		case w := <-m.recoveries:
+			m.spawn(ctx, w.ID, "recover the gateway", w.execute)
 		case <-changed:
 		case <-time.After(wait):
 		}
 	}
 }
 
-// dispatch gives each open restart that nobody has to a goroutine, and returns when to look again.
-func (m *Manager) dispatch(ctx context.Context, first bool, spawn func(id string, work func())) time.Duration {
-	// Who is taken is read first: a record read before its goroutine ended would be stale.
+// dispatch gives a worker to each open restart that has none and may go on, and returns when to look again.
+// The first call finds the gateway acquired, in case the manager before has left a restart half done.
+func (m *Manager) dispatch(ctx context.Context, acquired bool) time.Duration {
+	// The workers are read first: a record read before its worker ended would be stale.
 	m.mu.Lock()
-	taken := maps.Clone(m.taken)
+	working := maps.Clone(m.working)
 	m.mu.Unlock()
-	open, err := m.o.Store.OpenRestarts(ctx)
-	m.o.Fault("read the open restarts", err)
-
-	inHand := func(r record.Restart) bool {
-		return r.State == record.RestartRestarting || r.State == record.RestartVerifying
-	}
-	if first && !slices.ContainsFunc(open, inHand) {
+	open, err := m.opts.Store.OpenRestarts(ctx)
+	m.opts.Fault("read the open restarts", err)
+	if acquired && !slices.ContainsFunc(open, hasGateway) {
 		m.release(nil)
-		first = false
+		acquired = false
 	}
-	// The next restart waits until the last has had its say, or it would cut that off.
-	queued := slices.ContainsFunc(open, func(r record.Restart) bool { return r.State.UnderWay() })
+	// The next restart waits until the last has sent its message and its wake, or it would cut those off.
+	blocked := slices.ContainsFunc(open, func(r record.Restart) bool { return r.State.UnderWay() })
 	wait := idleTick
 	for _, r := range open {
-		j := job{Manager: m, Restart: r}
+		w := &worker{Manager: m, Restart: r, storedState: r.State}
 		switch left := m.timeLeft(r); {
-		case taken[r.ID]:
-			queued = queued || r.State == record.RestartPending && r.Admitted()
-		case inHand(r):
-			if first || m.seize() {
-				first, j.replay = false, true
-				spawn(r.ID, func() { j.carry(ctx) })
+		case working[r.ID]:
+			blocked = blocked || r.State == record.RestartPending && r.Admitted()
+		case hasGateway(r):
+			if acquired || m.acquire() {
+				acquired, w.interrupted = false, true
+				m.spawn(ctx, r.ID, "refuse a restart", w.execute) // from here on, only a refusal waits for the store
 			}
 		case !r.State.Waiting():
-			spawn(r.ID, func() { j.follow(ctx) })
+			m.spawn(ctx, r.ID, "follow a restart", w.follow)
 		case left <= 0:
-			spawn(r.ID, func() { j.retryLater(ctx, "retire a restart", j.expire(ctx)) })
+			m.spawn(ctx, r.ID, "retire a restart", w.expire)
 		case !r.Admitted():
-			spawn(r.ID, func() { j.retryLater(ctx, "admit a restart", j.admit(ctx)) })
+			m.spawn(ctx, r.ID, "admit a restart", w.advance)
 		case r.State == record.RestartAwaitingApproval:
 			wait = min(wait, left)
 		default:
-			if leader, err := m.o.Store.LastStarted(ctx); err == nil && shares(r, leader) {
-				queued = true
-				spawn(r.ID, func() { j.retryLater(ctx, "share a restart", j.share(ctx, leader)) })
-			} else if !queued && m.seize() {
-				queued = true
-				spawn(r.ID, func() { j.retryLater(ctx, "begin a restart", j.lead(ctx)) })
+			if leader, err := m.opts.Store.LastStarted(ctx); err == nil && canShare(r, leader) {
+				blocked = true
+				m.spawn(ctx, r.ID, "share a restart", func(ctx context.Context) error { return w.share(ctx, leader) })
+			} else if !blocked && m.acquire() {
+				blocked = true
+				m.spawn(ctx, r.ID, "begin a restart", w.execute)
 			}
 		}
 	}
@@ -191,13 +180,31 @@ func (m *Manager) dispatch(ctx context.Context, first bool, spawn func(id string
 	return wait
 }
 
-// timeLeft is how much longer r may wait for its turn.
-func (m *Manager) timeLeft(r record.Restart) time.Duration {
-	return m.o.Config().Restart.ExpiresAfter.Duration - time.Since(askedAt(r))
+// spawn runs the work on one restart in a goroutine. Its error is logged under activity.
+func (m *Manager) spawn(ctx context.Context, id, activity string, work func(context.Context) error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.working[id] = true
+	m.workers.Go(func() {
+		m.retryLater(ctx, activity, work(ctx))
+		m.mu.Lock()
+		delete(m.working, id)
+		m.mu.Unlock()
+		m.opts.Store.Touch()
+	})
 }
 
-// askedAt is when r became free to go ahead, or else when it was made.
-func askedAt(r record.Restart) time.Time {
+func hasGateway(r record.Restart) bool {
+	return r.State == record.RestartRestarting || r.State == record.RestartVerifying
+}
+
+// timeLeft is how much longer r may wait for its turn.
+func (m *Manager) timeLeft(r record.Restart) time.Duration {
+	return m.opts.Config().Restart.ExpiresAfter.Duration - time.Since(readyAt(r))
+}
+
+// readyAt is when r became free to go ahead, or else when it was made.
+func readyAt(r record.Restart) time.Time {
 	if r.ApprovedAt.IsZero() {
 		return r.CreatedAt
 	}
@@ -209,7 +216,8 @@ func (m *Manager) retryLater(ctx context.Context, activity string, err error) {
 	if errors.Is(err, errOvertaken) {
 		return
 	}
-	if m.o.Fault(activity, err); err != nil {
+	m.opts.Fault(activity, err)
+	if err != nil {
 		_ = sleep(ctx, storeRetry)
 	}
 }

@@ -16,10 +16,8 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-const (
-	// maxText is the limit of each text of a request, in bytes.
-	maxText = 64 << 10
-)
+// maxText is the limit of each text of a request, in bytes.
+const maxText = 64 << 10
 
 var validID = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
 
@@ -32,7 +30,8 @@ func Check(r record.Request) error {
 		return errors.New(`--task is empty; say what the restart is for, as in --task "apply the browser profile"`)
 	}
 	for _, field := range [][2]string{
-		{"--task", r.Task}, {"--context", r.Context}, {"--resume-message", r.ResumeMessage}, {"--session", r.Session}, {"--expect-version", r.ExpectVersion},
+		{"--task", r.Task}, {"--context", r.Context}, {"--resume-message", r.ResumeMessage},
+		{"--session", r.Session}, {"--expect-version", r.ExpectVersion},
 	} {
 		if len(field[1]) > maxText {
 			return fmt.Errorf("%s has %d bytes, and the limit is 64 KiB; put the rest in a file and name that", field[0], len(field[1]))
@@ -53,72 +52,75 @@ func (m *Manager) Submit(ctx context.Context, request record.Request, candidate 
 	if err := Check(request); err != nil {
 		return record.Restart{}, record.Refusal(err.Error())
 	}
-	j := job{Manager: m, Restart: record.Restart{Request: request, State: record.RestartPending, CreatedAt: time.Now(), FromAgent: fromAgent}}
-	if m.o.Config().Restart.RequireApproval {
-		j.State = record.RestartAwaitingApproval
+	w := worker{Manager: m, Restart: record.Restart{
+		Request: request, State: record.RestartPending, CreatedAt: time.Now(), FromAgent: fromAgent, ApplyConfig: candidate != nil,
+	}}
+	if m.opts.Config().Restart.RequireApproval {
+		w.State = record.RestartAwaitingApproval
 	}
-	j.maskRequest(func(text string) string { return secret.Mask(text, j.config().Secrets...) })
-	j.begin(record.StepValidate)
+	w.maskRequest(func(text string) string { return secret.Mask(text, w.config().Secrets...) })
+	w.beginStep(record.StepValidate)
 	var err error
-	if j.ApplyConfig = candidate != nil; j.ApplyConfig {
-		err = m.history.Stage(j.ID, candidate)
+	if w.ApplyConfig {
+		err = m.history.Stage(w.ID, candidate)
 	}
 	if err == nil {
-		err = m.o.Store.Update(ctx, func(tx *store.Tx) error {
-			if earlier, err := tx.Restart(ctx, j.ID); !errors.Is(err, store.ErrNotFound) {
-				j.Restart = earlier
+		err = m.opts.Store.Update(ctx, func(tx *store.Tx) error {
+			if earlier, err := tx.Restart(ctx, w.ID); !errors.Is(err, store.ErrNotFound) {
+				w.Restart = earlier
 				return err
 			}
-			return j.write(tx)
+			return w.write(tx)
 		})
 	}
 	if err != nil {
-		m.o.Fault("record a request", err)
-		m.history.Unstage(j.ID)
-		return j.Restart, record.Refusal(fmt.Sprintf("cannot write the checkpoint, so the gateway was left alone: %v", err))
+		m.opts.Fault("record a request", err)
+		m.history.Unstage(w.ID)
+		return w.Restart, record.Refusal(fmt.Sprintf("cannot write the checkpoint, so the gateway was left alone: %v", err))
 	}
-	return j.Restart, nil
+	return w.Restart, nil
 }
 
 // maskRequest masks the texts that go to a chat. The context goes only back to the agent that wrote it, and stays whole.
-func (j *job) maskRequest(mask func(string) string) {
-	j.Task, j.ResumeMessage = mask(j.Task), mask(j.ResumeMessage)
+func (w *worker) maskRequest(mask func(string) string) {
+	w.Task, w.ResumeMessage = mask(w.Task), mask(w.ResumeMessage)
 }
 
 // Approve lets a restart that waits for approval go ahead. The caller has made sure that it is not the agent.
 func (m *Manager) Approve(ctx context.Context, id string) (record.Restart, error) {
-	return change(ctx, m.o.Store, id, func(j *job, tx *store.Tx) error {
-		state := j.State
-		if state.Waiting() && m.timeLeft(j.Restart) <= 0 {
+	return updateStored(ctx, m.opts.Store, id, func(w *worker, tx *store.Tx) error {
+		state := w.State
+		if state.Waiting() && m.timeLeft(w.Restart) <= 0 {
 			state = record.RestartExpired
 		}
 		if state != record.RestartAwaitingApproval {
 			return record.Refusal(fmt.Sprintf("restart %s is %s, and does not wait for approval", id, state))
 		}
-		j.State, j.ApprovedAt = record.RestartPending, time.Now()
-		return j.write(tx)
+		w.State, w.ApprovedAt = record.RestartPending, time.Now()
+		return w.write(tx)
 	})
 }
 
 // Cancel ends a restart that has not touched the gateway. It needs no daemon.
 func Cancel(ctx context.Context, st *store.Store, cfg *config.Config, id string) (record.Restart, error) {
-	return change(ctx, st, id, func(j *job, tx *store.Tx) error {
-		if !j.State.Waiting() {
-			return record.Refusal(fmt.Sprintf("restart %s is %s; only one that has not touched the gateway can be cancelled", id, j.State))
+	return updateStored(ctx, st, id, func(w *worker, tx *store.Tx) error {
+		if !w.State.Waiting() {
+			return record.Refusal(fmt.Sprintf("restart %s is %s; only one that has not touched the gateway can be cancelled", id, w.State))
 		}
-		return j.write(tx, j.callOff(cfg, record.RestartCancelled, "it was cancelled")...)
+		return w.write(tx, w.callOff(cfg, record.RestartCancelled, "it was cancelled")...)
 	})
 }
 
-func change(ctx context.Context, st *store.Store, id string, apply func(*job, *store.Tx) error) (record.Restart, error) {
-	var j job
+// updateStored calls apply on a stored restart, in one transaction.
+func updateStored(ctx context.Context, st *store.Store, id string, apply func(*worker, *store.Tx) error) (record.Restart, error) {
+	var w worker
 	err := st.Update(ctx, func(tx *store.Tx) (err error) {
-		if j.Restart, err = tx.Restart(ctx, id); errors.Is(err, store.ErrNotFound) {
+		if w.Restart, err = tx.Restart(ctx, id); errors.Is(err, store.ErrNotFound) {
 			return fmt.Errorf("there is no restart %q; `clawsup restarts` lists them", id)
 		} else if err != nil {
 			return err
 		}
-		return apply(&j, tx)
+		return apply(&w, tx)
 	})
-	return j.Restart, err
+	return w.Restart, err
 }

@@ -8,58 +8,86 @@ import (
 	"slices"
 	"time"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// resumePatience is how long the resume step waits for the chat, and then for the wake. Both go on after it.
-const resumePatience = 5 * time.Second
+// resumeTimeout is how long the resume step waits for the chat, and then for the wake. Both go on after it.
+const resumeTimeout = 5 * time.Second
+
+// recordResume records the outcome, and frees the gateway for the watch.
+func (w *worker) recordResume(ctx context.Context) error {
+	w.Outcome, w.Reason = judgeOutcome(w.Restart)
+	w.conclude(ctx)
+	return nil
+}
 
 // beginResume opens the resume step, and returns the closing message for it.
-func (j *job) beginResume(ctx context.Context) []record.Message {
-	if j.Chat.To == "" && j.Outcome != record.RestartFailed && j.find(ctx) == nil {
+func (w *worker) beginResume(ctx context.Context) []record.Message {
+	if w.Chat.To == "" && w.Outcome != record.RestartFailed && w.findGateway(ctx) == nil {
 		// The old gateway may have been unable to say where the conversation is.
-		_ = converse(ctx, j.gateway, func(ctx context.Context, conn Conn) error { // the wake reports what is wrong
-			conversation, err := conn.Conversation(ctx, cmp.Or(j.Session, conn.MainSession()))
-			j.Session, j.Chat = cmp.Or(conversation.Key, j.Session), conversation.Chat
+		_ = withConn(ctx, w.gateway, func(ctx context.Context, conn Conn) error { // the wake reports what is wrong
+			conversation, err := conn.Conversation(ctx, cmp.Or(w.Session, conn.MainSession()))
+			w.Session, w.Chat = cmp.Or(conversation.Key, w.Session), conversation.Chat
 			return err
 		})
 	}
-	j.begin(record.StepResume)
-	j.State, j.Delivery = record.RestartResuming, record.DeliveryPending
-	j.oweWake()
-	return j.routes().Conversation(closingNote(j.Restart, j.Outcome), j.Chat)
+	w.beginStep(record.StepResume)
+	w.State, w.Delivery = record.RestartResuming, record.DeliveryPending
+	w.scheduleWake()
+	return w.routes().Conversation(closingNote(w.Restart, w.Outcome), w.Chat)
 }
 
-func (j *job) oweWake() {
-	if j.config().Gateway.Kind == config.KindOpenClaw {
-		j.Wake = record.Wake{State: record.WakePending, Since: time.Now()}
+// resume ends the restart. The message goes first, so that the agent's reply follows it in the chat.
+func (w *worker) resume(ctx context.Context) error {
+	noteID := closingNote(w.Restart, w.Outcome).ID
+	if w.Outcome != record.RestartFailed {
+		w.awaitChat(ctx, noteID, resumeTimeout)
+		if err := w.awaitWakeSent(ctx, resumeTimeout); err != nil {
+			return err
+		}
 	}
+	if w.Chat.To == "" { // the configured channels are the only ones to tell, so they get a moment
+		w.awaitStore(ctx, announceTimeout, func(ctx context.Context) bool {
+			delivery, _ := w.opts.Store.Delivery(ctx, noteID)
+			return delivery != record.DeliveryPending
+		})
+	}
+	// A channel may still have been connecting when the gateway was verified.
+	if w.gateway != nil && slices.ContainsFunc(w.Evidence.Channels, func(c record.ChannelState) bool { return !c.Connected }) {
+		if channels, err := readChannels(ctx, w.gateway); err == nil {
+			w.Evidence.Channels = channels
+		}
+	}
+	if err := w.trackDelivery(ctx); err != nil {
+		return err
+	}
+	w.endStep(false, resumeDetail(w.Restart))
+	w.finish(w.Outcome)
+	return w.save(ctx)
 }
 
 // follow sees the closing message and the wake through, which may take long after the restart has ended.
-func (j *job) follow(ctx context.Context) {
-	if j.State == record.RestartResuming {
-		if err := j.resume(ctx); err != nil {
-			j.retryLater(ctx, "resume after a restart", err)
-			return
+func (w *worker) follow(ctx context.Context) error {
+	if w.State == record.RestartResuming {
+		if err := w.advance(ctx); err != nil {
+			w.retryLater(ctx, "resume after a restart", err)
+			return nil
 		}
 	}
 	var nextWake time.Time
-	for j.Open() && ctx.Err() == nil {
-		changed := j.o.Store.Changed()
-		err := j.trackDelivery(ctx)
+	for w.Open() && ctx.Err() == nil {
+		changed := w.opts.Store.Changed()
+		err := w.trackDelivery(ctx)
 		wait := time.Minute
-		if err == nil && j.Wake.State.Open() {
+		if err == nil && w.Wake.State.Open() {
 			if !time.Now().Before(nextWake) {
-				err = j.tendWake(ctx)
-				nextWake = time.Now().Add(min(max(time.Since(j.Wake.Since)/4, 200*time.Millisecond), 10*time.Second))
+				err = w.advanceWake(ctx)
+				nextWake = time.Now().Add(min(max(time.Since(w.Wake.Since)/4, 200*time.Millisecond), 10*time.Second))
 			}
 			wait = time.Until(nextWake)
 		}
 		if err != nil {
-			j.retryLater(ctx, "follow a restart", err)
-			return
+			return err
 		}
 		select {
 		case <-ctx.Done():
@@ -67,80 +95,28 @@ func (j *job) follow(ctx context.Context) {
 		case <-time.After(wait):
 		}
 	}
-}
-
-// resume is the step. The message goes first, so that the agent's reply follows it in the chat.
-func (j *job) resume(ctx context.Context) error {
-	if j.Outcome != record.RestartFailed {
-		j.awaitChat(ctx, closingNote(j.Restart, j.Outcome).ID, resumePatience)
-		for began := time.Now(); j.Wake.State == record.WakePending && time.Since(began) < resumePatience; {
-			if err := j.tendWake(ctx); err != nil {
-				return err
-			}
-			if j.Wake.State == record.WakePending && sleep(ctx, 250*time.Millisecond) != nil {
-				return ctx.Err()
-			}
-		}
-	}
-	j.awaitChannels(ctx)
-	j.recheckChannels(ctx)
-	if err := j.trackDelivery(ctx); err != nil {
-		return err
-	}
-	j.end(false, resumed(j.Restart))
-	j.finish(j.Outcome)
-	return j.save(ctx)
-}
-
-// recheckChannels mends the evidence of a channel that was still connecting when the gateway was verified.
-func (j *job) recheckChannels(ctx context.Context) {
-	if j.gateway == nil || !slices.ContainsFunc(j.Evidence.Channels, func(c record.ChannelState) bool { return !c.Connected }) {
-		return
-	}
-	_ = converse(ctx, j.gateway, func(ctx context.Context, conn Conn) error { // the earlier evidence stands
-		channels, err := conn.Channels(ctx)
-		if err == nil {
-			j.Evidence.Channels = channels
-		}
-		return err
-	})
-}
-
-// awaitChannels gives the configured channels a moment, where they are the only ones to tell.
-func (j *job) awaitChannels(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, announcePatience)
-	defer cancel()
-	for j.Chat.To == "" && ctx.Err() == nil {
-		changed := j.o.Store.Changed()
-		if delivery, _ := j.o.Store.Delivery(ctx, closingNote(j.Restart, j.Outcome).ID); delivery != record.DeliveryPending {
-			return
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
+	return nil
 }
 
 // trackDelivery copies the fate of the closing message into the restart: that of the chat's copy, if there is one.
-func (j *job) trackDelivery(ctx context.Context) error {
-	if j.Delivery != record.DeliveryPending {
+func (w *worker) trackDelivery(ctx context.Context) error {
+	if w.Delivery != record.DeliveryPending {
 		return nil
 	}
-	id := closingNote(j.Restart, j.Outcome).ID
-	copies, unread := j.o.Store.Copies(ctx, id)
-	delivery, err := j.o.Store.Delivery(ctx, id)
-	if m, found := chatCopy(copies, j.Chat); found {
-		delivery = m.Delivery
+	noteID := closingNote(w.Restart, w.Outcome).ID
+	inChat, chatErr := w.chatCopy(ctx, noteID)
+	delivery, err := w.opts.Store.Delivery(ctx, noteID)
+	if inChat.Delivery != record.DeliveryNone {
+		delivery = inChat.Delivery
 	}
-	if err = errors.Join(unread, err); err != nil || delivery == j.Delivery {
+	if err = errors.Join(chatErr, err); err != nil || delivery == w.Delivery {
 		return err
 	}
-	j.Delivery, j.Delivered = delivery, delivery == record.DeliveryDelivered
-	return j.save(ctx)
+	w.Delivery, w.Delivered = delivery, delivery == record.DeliveryDelivered
+	return w.save(ctx)
 }
 
-func resumed(r record.Restart) string {
+func resumeDetail(r record.Restart) string {
 	message := map[record.Delivery]string{
 		record.DeliveryNone:      "no chat or channel to tell",
 		record.DeliveryPending:   "the message waits in the outbox",

@@ -1,182 +1,154 @@
 package restart
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// fallBack adds a start on the next good config, and returns false if there is none to try.
-func (j *job) fallBack(ctx context.Context) bool {
-	j.replay = false
-	if j.start().Blameless {
-		return false
+// recordRollback adds a start on the next good config, if the latest start has failed and there is one to try.
+func (w *worker) recordRollback(ctx context.Context) error {
+	if w.start().Failure == "" || w.start().Blameless {
+		return errSkip
 	}
-	if j.Recovery != nil && len(j.Starts) == 1 {
-		j.explain(ctx)
+	if w.Recovery != nil && len(w.Starts) == 1 {
+		w.explainFailure(ctx)
 	}
-	files := j.candidates(ctx)
-	n := slices.IndexFunc(files, func(file configs.File) bool { return !slices.Contains(configHashes(j.Starts), file.Hash) })
+	files := w.rollbackConfigs(ctx)
+	n := slices.IndexFunc(files, func(file configs.File) bool { return !slices.Contains(w.triedHashes(), file.Hash) })
 	if n < 0 || ctx.Err() != nil {
-		return false
+		return errSkip
 	}
-	s := observe(ctx, j.gateway)
+	s := observe(ctx, w.gateway)
 	if s.Service.Phase == record.ServiceStopped {
-		j.start().Failure += ", and someone has stopped it since"
-		return false
+		w.start().Failure += ", and someone has stopped it since"
+		return errSkip
 	}
-	j.begin(record.StepRollback)
-	if err := j.keepRejected(files[n]); err != nil {
-		j.end(true, err.Error())
-		j.start().Failure += ", and " + err.Error()
-		return false
+	w.beginStep(record.StepRollback)
+	if err := w.keepRejected(files[n]); err != nil {
+		w.endStep(true, err.Error())
+		w.start().Failure += ", and " + err.Error()
+		return errSkip
 	}
-	j.addStart(s, files[n].Hash, true)
-	j.note(ctx)
-	return true
+	w.addStart(s, files[n].Hash, true)
+	w.saveBestEffort(ctx)
+	return nil
 }
 
-func (j *job) candidates(ctx context.Context) []configs.File {
-	rejected := j.Starts[0].ConfigHash
-	files := j.fallbacks(ctx, j.gateway, rejected, false)
-	if len(files) == 0 && j.Recovery != nil && j.Recovery.RollBack {
-		return j.fallbacks(ctx, j.gateway, rejected, true)
+// rollBack restarts and verifies on one good config after another, until one works or none is left. Each is a step of its own.
+func (w *worker) rollBack(ctx context.Context) error {
+	for more := true; more; more = w.recordRollback(ctx) == nil {
+		if err := w.restart(ctx); err != nil {
+			return err
+		}
+		if w.start().Failure == "" {
+			w.saveBestEffort(ctx) // that the old gateway has gone
+		}
+		if err := w.verify(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rollbackConfigs returns the configs to try in place of the first start's, best first.
+func (w *worker) rollbackConfigs(ctx context.Context) []configs.File {
+	rejected := w.Starts[0].ConfigHash
+	files := w.fallbacks(ctx, w.gateway, rejected, false)
+	if len(files) == 0 && w.Recovery != nil && w.Recovery.RollBack {
+		return w.fallbacks(ctx, w.gateway, rejected, true)
 	}
 	return files
 }
 
-// explain asks the validator why a recovery's start failed.
-func (j *job) explain(ctx context.Context) {
-	j.begin(record.StepValidate)
-	objections, err := j.Validate(ctx, j.gateway)
-	switch j.Objections = objections; {
+// triedHashes names the config of each start.
+func (w *worker) triedHashes() (hashes []string) {
+	for _, start := range w.Starts {
+		hashes = append(hashes, start.ConfigHash)
+	}
+	return hashes
+}
+
+// explainFailure asks the validator why a recovery's start failed.
+func (w *worker) explainFailure(ctx context.Context) {
+	w.beginStep(record.StepValidate)
+	objections, err := w.Validate(ctx, w.gateway)
+	w.Objections = objections
+	switch {
 	case err != nil:
-		j.end(false, "no verdict")
+		w.endStep(false, "no verdict")
 	case len(objections) > 0:
-		j.end(true, "the gateway cannot start:\n"+Objections(objections))
+		w.endStep(true, "the gateway cannot start:\n"+Objections(objections))
 	default:
-		j.end(false, "the config is valid")
+		w.endStep(false, "the config is valid")
 	}
 }
 
 // keepRejected sets the failed config aside, and says how restored differs from it.
-func (j *job) keepRejected(restored configs.File) error {
-	if j.Rollback == nil {
-		j.Rollback = &record.Rollback{}
+func (w *worker) keepRejected(restored configs.File) error {
+	if w.Rollback == nil {
+		w.Rollback = &record.Rollback{}
 	}
-	if installed, ran := j.gateway.InstalledVersion(), j.Old.Version; installed != "" && ran != "" && installed != ran {
-		j.Rollback.NewVersion = installed
-	}
-	for _, path := range []string{j.Rollback.RejectedFile, j.history.StagedPath(j.ID), j.gateway.ConfigFile()} {
-		if rejected, err := configs.Read(path); err == nil && rejected.Hash == j.Starts[0].ConfigHash {
-			j.Rollback.ChangedKeys = openclaw.ChangedKeys(restored.Data, rejected.Data)
-			kept, err := j.history.SetAside(configs.Rejected, rejected)
+	w.noteNewVersion(w.gateway.InstalledVersion())
+	for _, path := range []string{w.Rollback.RejectedFile, w.history.StagedPath(w.ID), w.gateway.ConfigFile()} {
+		if rejected, err := configs.Read(path); err == nil && rejected.Hash == w.Starts[0].ConfigHash {
+			w.Rollback.ChangedKeys = openclaw.ChangedKeys(restored.Data, rejected.Data)
+			kept, err := w.history.SetAside(configs.Rejected, rejected)
 			if err != nil {
 				return fmt.Errorf("it was not rolled back, because the rejected config could not be kept: %w", err)
 			}
-			j.Rollback.RejectedFile = kept
+			w.Rollback.RejectedFile = kept
 			break
 		}
 	}
 	return nil
 }
 
-// wantedConfig returns the bytes that the latest start is to run.
-func (j *job) wantedConfig(ctx context.Context) (configs.File, error) {
-	if len(j.Starts) == 1 {
-		staged, err := configs.Read(j.history.StagedPath(j.ID))
-		present, _ := configs.Read(j.gateway.ConfigFile())
-		staged.Mode = cmp.Or(present.Mode, staged.Mode)
-		return staged, err
+// noteNewVersion records a release other than the one that ran before, since no rollback undoes that.
+func (w *worker) noteNewVersion(version string) {
+	if w.Rollback != nil && version != "" && w.Old.Version != "" && version != w.Old.Version {
+		w.Rollback.NewVersion = version
 	}
-	files := j.candidates(ctx)
-	if n := slices.IndexFunc(files, func(file configs.File) bool { return file.Hash == j.start().ConfigHash }); n >= 0 {
-		return files[n], nil
-	}
-	return configs.File{}, errors.New("the good config is no longer there to restore")
 }
 
-// replaceConfig puts the latest start's config in place. The gateway watches its file and
-// might restart by itself, so it is stopped first where that can be done. After an error it is not left stopped.
-func (j *job) replaceConfig(ctx context.Context) error {
-	wanted, err := j.wantedConfig(ctx)
+// NoteRunning keeps the config file as a good one, if the serving gateway in s is
+// running those very bytes, and reports whether it is. Being healthy is not enough,
+// because it stays so while it ignores a bad edit. proven says that it has run on them for long.
+func (m *Manager) NoteRunning(ctx context.Context, g Gateway, s record.Sighting, proven bool) bool {
+	file, err := configs.Read(g.ConfigFile())
 	if err != nil {
-		return err
+		return false
 	}
-	file, err := configs.Prepare(j.gateway.ConfigFile(), wanted.Data, wanted.Mode)
-	if err != nil {
-		return errors.Join(err, j.undoStop(ctx))
-	}
-	defer file.Close()
-	if err = ignoreUnsupported(j.stop(ctx)); err == nil {
-		err = j.keepDisplaced(ctx)
-	}
-	if err = cmp.Or(ctx.Err(), err); err == nil {
-		err = file.Commit()
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("the config was not replaced: %w", err), j.undoStop(ctx))
-	}
-	return nil
-}
-
-// undoStop starts a gateway that this restart, or the manager before, has stopped.
-func (j *job) undoStop(ctx context.Context) error {
-	if service, err := j.gateway.State(ctx); err != nil || service.Phase != record.ServiceStopped && service.Phase != record.ServiceStopping {
-		return nil //nolint:nilerr // then it cannot be started either
-	}
-	return j.gateway.Start(ctx)
-}
-
-// stop returns once the gateway has drained, or has been killed for outlasting its drain.
-func (j *job) stop(ctx context.Context) error {
-	if err := j.gateway.Stop(ctx); err != nil {
-		return err
-	}
-	limit, killed := j.config().Gateway.StopTimeout.Duration, false
-	if len(j.Starts) > 1 && !j.start().Serving { // one that never came up has no work to finish
-		limit = min(limit, killGrace)
-	}
-	// Counting the sleeps leaves out our own stalls.
-	for waited := time.Duration(0); waited <= limit+killGrace; waited += 2 * probeEvery {
-		if service, err := j.gateway.State(ctx); err == nil && service.PID == 0 && service.Phase != record.ServiceStopping {
-			return nil
-		}
-		if waited > limit && !killed {
-			killed = true
-			j.o.Fault("end a gateway that outlasted its drain", j.gateway.Kill(ctx))
-		}
-		if err := sleep(ctx, 2*probeEvery); err != nil {
+	booted := g.BootedOnFile(s)
+	running := booted
+	if !booted {
+		_ = withConn(ctx, g, func(ctx context.Context, conn Conn) (err error) { // in doubt it is not good
+			running, err = conn.ConfigApplied(ctx)
 			return err
-		}
+		})
 	}
-	return errors.New("the gateway does not stop, even when killed")
+	if !running || configs.Hash(g.ConfigFile()) != file.Hash {
+		return false
+	}
+	m.opts.Fault("keep the good config", m.history.MarkGood(ctx, file, booted, proven))
+	return true
 }
 
-// keepDisplaced saves what is in the config file, unless a copy of it is kept already.
-func (j *job) keepDisplaced(ctx context.Context) error {
-	present, _ := configs.Read(j.gateway.ConfigFile())
-	if present.Hash == "" || len(j.Starts) > 1 && slices.Contains(configHashes(j.Starts), present.Hash) || j.history.IsGood(ctx, present.Hash) {
+// CanRollBack reports whether a gateway that fails on its present config has another to go back to.
+// With dying, it does come up and then dies, so that having booted on this one does not clear it.
+func (m *Manager) CanRollBack(ctx context.Context, g Gateway, dying bool) bool {
+	return len(m.fallbacks(ctx, g, configs.Hash(g.ConfigFile()), dying)) > 0
+}
+
+func (m *Manager) fallbacks(ctx context.Context, g Gateway, failed string, dying bool) []configs.File {
+	if g.ConfigFile() == "" {
 		return nil
 	}
-	path, err := j.history.SetAside(configs.Displaced, present)
-	if err == nil && !slices.Contains(j.KeptFiles, path) {
-		j.KeptFiles = append(j.KeptFiles, path)
-		j.note(ctx)
-	}
-	return err
-}
-
-func configHashes(starts []record.Start) (hashes []string) {
-	for _, start := range starts {
-		hashes = append(hashes, start.ConfigHash)
-	}
-	return hashes
+	files, err := m.history.Fallbacks(ctx, failed, dying, g.OwnGoodFile())
+	m.opts.Fault("read a good config", err)
+	return files
 }

@@ -1,15 +1,78 @@
 package restart
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
+	"sync"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
+
+// validate returns why a request must be refused.
+func (w *worker) validate(ctx context.Context) error {
+	err := cmp.Or(w.checkBudget(ctx), w.findGateway(ctx))
+	if w.gateway != nil {
+		w.maskRequest(w.gateway.Mask)
+	}
+	if err != nil {
+		return err
+	}
+	// The validator takes seconds, so the checkpoint is read meanwhile. That changes nothing.
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() { w.checkpoint = w.readCheckpoint(ctx) })
+	return w.validateConfig(ctx)
+}
+
+// checkBudget returns a refusal once too many restarts have been made. A request
+// that may yet share the restart under way is not charged for that one.
+func (w *worker) checkBudget(ctx context.Context) error {
+	budget, window, now := w.config().Restart.Budget, w.config().Restart.BudgetWindow.Duration, time.Now()
+	times, err := w.opts.Store.RestartTimes(ctx, false, now.Add(-window), now)
+	if err != nil || len(times) < budget {
+		return err
+	}
+	if last, err := w.opts.Store.LastStarted(ctx); err == nil && !w.Admitted() && readyBeforeStop(w.Restart, last) {
+		return nil
+	}
+	again := times[len(times)-budget].Add(window)
+	return fmt.Errorf("the budget of %d restarts in %s is used up; try again in %s, at %s",
+		budget, prose.Duration(window), prose.Duration(again.Sub(now)), prose.When(again.Add(time.Second), now))
+}
+
+// validateConfig returns why the gateway would not start on the config that the restart is to run.
+// It is recorded as a validate step, also when a later step calls it.
+func (w *worker) validateConfig(ctx context.Context) (err error) {
+	w.beginStep(record.StepValidate)
+	path, name := w.gateway.ConfigFile(), w.gateway.ConfigFile()
+	if w.ApplyConfig {
+		if path == "" {
+			return errors.New("there is no file to apply the config to; set config_file under [gateway] in config.toml")
+		}
+		path, name = w.history.StagedPath(w.ID), "the new config"
+	}
+	w.ConfigHash, w.Objections, err = w.validateFile(ctx, w.gateway, path)
+	switch {
+	case errors.Is(err, errors.ErrUnsupported):
+		w.endStep(false, "no validator is configured")
+	case err != nil:
+		return err
+	case len(w.Objections) > 0:
+		return fmt.Errorf("the gateway would not start on %s; mend this and try again:\n%s", name, Objections(w.Objections))
+	default:
+		w.endStep(false, "the config is valid")
+	}
+	return nil
+}
+
+// editedSinceValidation reports whether the restart would run a config that has not been validated.
+func (w *worker) editedSinceValidation() bool { return !w.ApplyConfig && w.fileHash() != w.ConfigHash }
 
 // Validate returns why the gateway would not start on its config file as that is
 // now. An error means that it could not find out.
@@ -27,43 +90,10 @@ func (m *Manager) validateFile(ctx context.Context, g Gateway, path string) (str
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // whether it may be missing is for the validator to say
 			return "", nil, err
 		}
-		verdict, err, _ := m.validations.Do(before.Hash, func() (any, error) { return g.Validate(ctx, path) })
-		if after, _ := configs.Read(path); after.Hash == before.Hash {
-			return before.Hash, verdict.([]record.Objection), err
+		objections, err, _ := m.validations.Do(before.Hash, func() (any, error) { return g.Validate(ctx, path) })
+		if configs.Hash(path) == before.Hash {
+			return before.Hash, objections.([]record.Objection), err
 		}
 	}
 	return "", nil, fmt.Errorf("%s keeps changing while it is validated; try again when it is written", path)
-}
-
-// validate is the step. It returns why the restart must be refused.
-func (j *job) validate(ctx context.Context) (err error) {
-	j.begin(record.StepValidate)
-	path, name := j.gateway.ConfigFile(), j.gateway.ConfigFile()
-	if j.ApplyConfig {
-		if path == "" {
-			return errors.New("there is no file to apply the config to; set config_file under [gateway] in config.toml")
-		}
-		path, name = j.history.StagedPath(j.ID), "the new config"
-	}
-	j.ConfigHash, j.Objections, err = j.validateFile(ctx, j.gateway, path)
-	switch {
-	case errors.Is(err, errors.ErrUnsupported):
-		j.end(false, "no validator is configured")
-	case err != nil:
-		return err
-	case len(j.Objections) > 0:
-		return fmt.Errorf("the gateway would not start on %s; mend this and try again:\n%s", name, Objections(j.Objections))
-	default:
-		j.end(false, "the config is valid")
-	}
-	return nil
-}
-
-// Objections lists objections, one to a line.
-func Objections(objections []record.Objection) string {
-	var lines []string
-	for _, o := range objections {
-		lines = append(lines, "  "+strings.TrimPrefix(o.Key+": ", ": ")+o.Message)
-	}
-	return strings.Join(lines, "\n")
 }

@@ -1,28 +1,51 @@
 package restart
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// findings is what a new gateway says of itself.
-type findings struct {
-	generation record.Generation
-	// ignoring means that it says its config file is not what it runs.
-	ignoring bool
-	unasked  error
+// recordVerify records that the old gateway has gone.
+func (w *worker) recordVerify(ctx context.Context) error {
+	if w.start().Failure != "" {
+		return errSkip
+	}
+	w.endStep(false, cmp.Or(w.start().Complaint, "by "+w.gateway.Name()))
+	w.beginStep(record.StepVerify)
+	w.State = record.RestartVerifying
+	w.saveBestEffort(ctx)
+	return nil
+}
+
+// verify monitors the new gateway, and fills in the restart's Evidence or the start's Failure. Its only error is ctx's.
+func (w *worker) verify(ctx context.Context) error {
+	if w.attempt == nil { // after a crash: the old gateway has gone, so this only begins to monitor again
+		if err := w.restart(ctx); err != nil {
+			return err
+		}
+	}
+	for w.monitoring(ctx) {
+		w.act(ctx)
+	}
+	return ctx.Err()
+}
+
+// inspection is what a new gateway says of itself.
+type inspection struct {
+	generation    record.Generation
+	ignoresConfig bool
+	err           error // why it could not be asked
 }
 
 // inspect questions a gateway that has begun to serve. It is done while the gateway settles, and so costs no time.
-func (j *job) inspect(ctx context.Context, s record.Sighting) findings {
-	found := findings{generation: record.Generation{Version: s.Health.Version}}
-	found.unasked = converse(ctx, j.gateway, func(ctx context.Context, conn Conn) error {
+func (w *worker) inspect(ctx context.Context, s record.Sighting) inspection {
+	found := inspection{generation: record.Generation{Version: s.Health.Version}}
+	found.err = withConn(ctx, w.gateway, func(ctx context.Context, conn Conn) error {
 		generation, err := conn.Generation(ctx)
 		if err != nil {
 			return err
@@ -32,9 +55,9 @@ func (j *job) inspect(ctx context.Context, s record.Sighting) findings {
 		for _, name := range s.Health.Failing {
 			_ = conn.StartChannel(ctx, name) // the evidence shows what came of it
 		}
-		if !j.gateway.BootedOnFile(s) {
+		if !w.gateway.BootedOnFile(s) {
 			applied, err := conn.ConfigApplied(ctx)
-			found.ignoring = err == nil && !applied
+			found.ignoresConfig = err == nil && !applied
 		}
 		return nil
 	})
@@ -42,71 +65,74 @@ func (j *job) inspect(ctx context.Context, s record.Sighting) findings {
 }
 
 // accept checks a settled gateway against what was asked for, and keeps the evidence.
-func (j *job) accept(ctx context.Context, s record.Sighting, found findings) failure {
-	if found.unasked != nil && !errors.Is(found.unasked, errors.ErrUnsupported) {
-		found = j.inspect(ctx, s)
+func (w *worker) accept(ctx context.Context, s record.Sighting, found inspection) failure {
+	if ignoreUnsupported(found.err) != nil {
+		found = w.inspect(ctx, s)
 	}
 	e := record.Verification{Generation: found.generation, Health: fmt.Sprintf("%s (%s)", s.Health.Answer, s.Health.Detail)}
 	if s.Listener.PID != 0 {
 		e.Generation.Process = s.Listener
 	}
-	file, _ := configs.Read(j.gateway.ConfigFile()) // one that cannot be read has changed
-	wanted, _ := j.wantedConfig(ctx)
-	switch {
-	case j.gateway.ConfigFile() == "":
-	case file.Hash == j.start().ConfigHash && !found.ignoring:
-		if e.Config = "runs the expected config"; file.Hash != "" {
-			e.Config += ", sha256 " + file.Hash[:12]
-			j.o.Fault("keep the good config", j.history.MarkGood(ctx, file, true, false))
-		}
-	case file.Hash == j.start().ConfigHash:
-		return failure{"the gateway serves, but says that it does not run " + j.gateway.ConfigFile(), true}
-	case wanted.Hash != "" && j.gateway.Clobbered(wanted.Data):
-		return failure{why: "the gateway threw the config out, and put an older backup in its place"}
-	default:
-		e.Config = "the file was changed again after the restart began"
+	var failed failure
+	if e.Config, failed = w.verifyConfig(ctx, found); failed.reason != "" {
+		return failed
 	}
-	if found.unasked == nil {
-		found.unasked = converse(ctx, j.gateway, func(ctx context.Context, conn Conn) (err error) {
-			e.Channels, err = conn.Channels(ctx)
-			return err
-		})
+	if found.err == nil {
+		e.Channels, found.err = readChannels(ctx, w.gateway)
 	}
 	for i, channel := range e.Channels {
 		if channel.Detail == "not connected" { // with no error, as for the first seconds of every start
 			e.Channels[i].Detail = "not yet; the watch reports it if that lasts"
 		}
 	}
-	if ignoreUnsupported(found.unasked) != nil {
-		e.Health += "; " + j.gateway.Mask(found.unasked.Error())
+	if ignoreUnsupported(found.err) != nil {
+		e.Health += "; " + w.gateway.Mask(found.err.Error())
 	}
-	if len(j.Starts) > 1 {
-		// What is installed cannot always be read, as in a container.
-		if now := e.Generation.Version; now != "" && j.Old.Version != "" && now != j.Old.Version && j.Rollback != nil {
-			j.Rollback.NewVersion = now
-		}
-		j.o.Fault("forget a failed config", j.history.Forget(ctx, configHashes(j.Starts[:len(j.Starts)-1])))
+	if len(w.Starts) > 1 {
+		w.noteNewVersion(e.Generation.Version) // what is installed cannot always be read, as in a container
+		w.opts.Fault("forget a failed config", w.history.Forget(ctx, w.triedHashes()[:len(w.Starts)-1]))
 	}
-	j.Evidence = e
-	j.end(false, verified(e, j.config().Gateway.Settle.Duration))
+	w.Evidence = e
+	w.endStep(false, verifyDetail(e.Generation, w.config().Gateway.Settle.Duration))
 	return failure{}
 }
 
-func verified(e record.Verification, settle time.Duration) string {
-	who := "the new gateway"
-	if e.Generation.Process.PID != 0 {
-		who = fmt.Sprint("pid ", e.Generation.Process.PID)
+// verifyConfig says which config the new gateway runs, and keeps the expected one as good.
+func (w *worker) verifyConfig(ctx context.Context, found inspection) (evidence string, _ failure) {
+	path := w.gateway.ConfigFile()
+	file, _ := configs.Read(path) // one that cannot be read has changed
+	switch {
+	case path == "":
+		return "", failure{}
+	case file.Hash != w.start().ConfigHash:
+		if wanted, _ := w.wantedConfig(ctx); wanted.Hash != "" && w.gateway.Clobbered(wanted.Data) {
+			return "", failure{reason: "the gateway threw the config out, and put an older backup in its place"}
+		}
+		return "the file was changed again after the restart began", failure{}
+	case found.ignoresConfig:
+		return "", failure{"the gateway serves, but says that it does not run " + path, true}
+	case file.Hash == "":
+		return "runs the expected config", failure{}
 	}
-	if e.Generation.Version != "" {
-		who += ", version " + e.Generation.Version + ","
-	}
-	return fmt.Sprintf("%s has been ready for %v", who, settle)
+	w.opts.Fault("keep the good config", w.history.MarkGood(ctx, file, true, false))
+	return "runs the expected config, sha256 " + file.Hash[:12], failure{}
 }
 
-// isVersion reports whether a running version is the wanted one, if one is wanted.
-func isVersion(running, wanted string) bool {
-	bare := func(version string) string {
-		return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(version)), "v")
+func readChannels(ctx context.Context, g Gateway) (channels []record.ChannelState, err error) {
+	err = withConn(ctx, g, func(ctx context.Context, conn Conn) (err error) {
+		channels, err = conn.Channels(ctx)
+		return err
+	})
+	return channels, err
+}
+
+func verifyDetail(g record.Generation, settle time.Duration) string {
+	who := "the new gateway"
+	if g.Process.PID != 0 {
+		who = fmt.Sprint("pid ", g.Process.PID)
 	}
-	return wanted == "" || bare(running) == bare(wanted)
+	if g.Version != "" {
+		who += ", version " + g.Version + ","
+	}
+	return fmt.Sprintf("%s has been ready for %v", who, settle)
 }

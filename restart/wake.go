@@ -8,132 +8,152 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/store"
 )
 
 const (
 	// recordLag is how long the gateway's records may take to show a turn that it has accepted.
 	recordLag = 10 * time.Second
-	// ownRecovery is how long the gateway gets to resume an interrupted turn by itself.
-	ownRecovery = 30 * time.Second
-	maxWakes    = 5
+	// gatewayResumeGrace is how long the gateway gets to resume an interrupted turn by itself.
+	gatewayResumeGrace = 30 * time.Second
+	maxWakes           = 5
 
-	queued = "it waits behind another turn"
+	detailQueued = "it waits behind another turn"
 )
 
-// tendWake takes the wake one step further. A gateway that cannot be asked is asked
+// scheduleWake records that the agent is to get a turn, if there is an agent.
+func (w *worker) scheduleWake() {
+	if w.config().Gateway.Kind == config.KindOpenClaw {
+		w.Wake = record.Wake{State: record.WakePending, Since: time.Now()}
+	}
+}
+
+// awaitWakeSent tries for a while to have the gateway take the wake.
+func (w *worker) awaitWakeSent(ctx context.Context, timeout time.Duration) error {
+	for began := time.Now(); w.Wake.State == record.WakePending && time.Since(began) < timeout; {
+		if err := w.advanceWake(ctx); err != nil {
+			return err
+		}
+		if w.Wake.State == record.WakePending && sleep(ctx, 250*time.Millisecond) != nil {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// advanceWake takes the wake one step further. A gateway that cannot be asked is asked
 // again later, so it returns only the store's errors.
-func (j *job) tendWake(ctx context.Context) error {
-	before := j.Wake
-	var unsaved error
-	if !j.Progress().Acting && (j.gateway != nil || j.find(ctx) == nil) {
-		err := converse(ctx, j.gateway, func(ctx context.Context, conn Conn) error {
-			send, err := j.readWake(ctx, conn)
+func (w *worker) advanceWake(ctx context.Context) error {
+	before := w.Wake
+	var saveErr error
+	if !w.Progress().Acting && (w.gateway != nil || w.findGateway(ctx) == nil) {
+		err := withConn(ctx, w.gateway, func(ctx context.Context, conn Conn) error {
+			send, err := w.readWake(ctx, conn)
 			if send {
-				unsaved, err = j.sendWake(ctx, conn)
+				saveErr, err = w.sendWake(ctx, conn)
 			}
 			return err
 		})
 		switch {
 		case errors.Is(err, openclaw.ErrUnknownConversation), errors.Is(err, errors.ErrUnsupported):
-			j.Wake.State, j.Wake.Detail = record.WakeFailed, j.gateway.Mask(err.Error())
+			w.Wake.State, w.Wake.Detail = record.WakeFailed, w.gateway.Mask(err.Error())
 		case err != nil:
-			j.Wake.Detail, j.gateway = j.gateway.Mask(err.Error()), nil
+			w.Wake.Detail, w.gateway = w.gateway.Mask(err.Error()), nil
 		}
 	}
-	if err := cmp.Or(ctx.Err(), unsaved); err != nil {
+	if err := cmp.Or(ctx.Err(), saveErr); err != nil {
 		return err
 	}
-	if limit := j.config().Restart.ExpiresAfter.Duration; j.Wake.State.Open() && j.wakeExpired() {
-		if j.Woken && j.Wake.Detail != queued { // it has its context, and a long turn is its own business
-			j.Wake.State, j.Wake.Detail = record.WakeDone, "its turn was not seen to end within "+prose.Duration(limit)
+	if limit := w.config().Restart.ExpiresAfter.Duration; w.Wake.State.Open() && w.wakeExpired() {
+		if w.Woken && w.Wake.Detail != detailQueued { // it has its context, and a long turn is its own business
+			w.Wake.State, w.Wake.Detail = record.WakeDone, "its turn was not seen to end within "+prose.Duration(limit)
 		} else {
-			j.Wake.State, j.Wake.Detail = record.WakeRetired, "its turn did not begin within "+prose.Duration(limit)
+			w.Wake.State, w.Wake.Detail = record.WakeRetired, "its turn did not begin within "+prose.Duration(limit)
 		}
 	}
-	if reflect.DeepEqual(before, j.Wake) {
+	if reflect.DeepEqual(before, w.Wake) {
 		return nil
 	}
-	return j.o.Store.Update(ctx, func(tx *store.Tx) error {
-		if j.Wake.State.Open() || j.Wake.State == record.WakeDone {
-			return j.write(tx)
-		}
-		return j.write(tx, j.routes().Owner(wakeNote(j.Restart))...)
-	})
+	if w.Wake.State.Open() || w.Wake.State == record.WakeDone {
+		return w.save(ctx)
+	}
+	return w.save(ctx, w.routes().Owner(wakeNote(w.Restart))...)
 }
 
-func (j *job) wakeExpired() bool {
-	return time.Since(j.Wake.Since) > j.config().Restart.ExpiresAfter.Duration
+func (w *worker) wakeExpired() bool {
+	return time.Since(w.Wake.Since) > w.config().Restart.ExpiresAfter.Duration
 }
 
-func (j *job) wakeKey() string { return fmt.Sprintf("wake-%s-%d", j.ID, j.Wake.Attempts) }
+func (w *worker) wakeKey() string { return fmt.Sprintf("wake-%s-%d", w.ID, w.Wake.Attempts) }
 
 // readWake asks the gateway's durable records what became of the last key, and returns whether a new one is due.
-func (j *job) readWake(ctx context.Context, conn Conn) (send bool, err error) {
-	j.Session = cmp.Or(j.Session, conn.MainSession())
-	if j.Wake.Attempts == 0 {
+func (w *worker) readWake(ctx context.Context, conn Conn) (send bool, err error) {
+	w.Session = cmp.Or(w.Session, conn.MainSession())
+	if w.Wake.Attempts == 0 {
 		return true, nil
 	}
-	turn, err := conn.Turn(ctx, j.Session, j.wakeKey())
+	turn, err := conn.Turn(ctx, w.Session, w.wakeKey())
 	if err != nil {
 		return false, err
 	}
-	w := &j.Wake
+	wake := &w.Wake
 	switch turn.State {
 	case record.TurnUnknown, record.TurnLost:
-		if turn.State == record.TurnUnknown && time.Since(w.SentAt).Abs() < recordLag {
+		if turn.State == record.TurnUnknown && time.Since(wake.SentAt).Abs() < recordLag {
 			return false, nil
 		}
-		w.State, j.Woken = record.WakePending, false
+		wake.State, w.Woken = record.WakePending, false
 		return true, nil
 	case record.TurnQueued:
-		w.State, w.Detail = record.WakeSent, queued
-	case record.TurnStarted: // one that is cut off now, the gateway resumes by itself
-		w.State, w.Detail = record.WakeSent, ""
+		wake.State, wake.Detail = record.WakeSent, detailQueued
+	case record.TurnStarted: // if it is cut off now, the gateway resumes it by itself
+		wake.State, wake.Detail = record.WakeSent, ""
 	case record.TurnFailed:
-		w.State, w.Detail = record.WakeFailed, "its turn failed: "+prose.Cut(turn.Error, 500)
+		wake.State, wake.Detail = record.WakeFailed, "its turn failed: "+prose.Cut(turn.Error, 500)
 	case record.TurnFinished:
-		if w.State, w.Detail = record.WakeDone, ""; turn.Silent && len(turn.Tools) == 0 {
-			w.State, w.Detail = record.WakeSilent, "it said nothing and called no tool"
+		wake.State, wake.Detail = record.WakeDone, ""
+		if turn.Silent && len(turn.Tools) == 0 {
+			wake.State, wake.Detail = record.WakeSilent, "it said nothing and called no tool"
 		}
 	}
-	w.Tools, j.Woken = turn.Tools, true
+	wake.Tools, w.Woken = turn.Tools, true
 	return false, nil
 }
 
 // sendWake records a new key, and then uses it.
-func (j *job) sendWake(ctx context.Context, conn Conn) (unsaved, unsent error) {
-	if j.wakeExpired() {
+func (w *worker) sendWake(ctx context.Context, conn Conn) (saveErr, sendErr error) {
+	if w.wakeExpired() {
 		return nil, nil
 	}
-	if j.Wake.Attempts >= maxWakes {
-		j.Wake.State, j.Wake.Detail = record.WakeFailed, fmt.Sprintf("the gateway did not take it in %d tries: %s", maxWakes, j.Wake.Detail)
+	if w.Wake.Attempts >= maxWakes {
+		w.Wake.State, w.Wake.Detail = record.WakeFailed, fmt.Sprintf("the gateway did not take it in %d tries: %s", maxWakes, w.Wake.Detail)
 		return nil, nil
 	}
-	conversation, err := conn.Conversation(ctx, j.Session)
+	conversation, err := conn.Conversation(ctx, w.Session)
 	if err != nil {
 		return nil, err
 	}
 	if conversation.Interrupted && !conversation.Busy {
 		// A wake now could displace the gateway's own recovery. Once that runs, ours queues behind it.
-		if generation, err := conn.Generation(ctx); err != nil || time.Since(j.Wake.Since) < ownRecovery || time.Since(generation.StartedAt) < ownRecovery {
-			j.Wake.Detail = "the gateway is about to resume an interrupted turn"
+		generation, err := conn.Generation(ctx)
+		if err != nil || time.Since(w.Wake.Since) < gatewayResumeGrace || time.Since(generation.StartedAt) < gatewayResumeGrace {
+			w.Wake.Detail = "the gateway is about to resume an interrupted turn"
 			return nil, err
 		}
 	}
-	j.Wake.Attempts, j.Wake.SentAt = j.Wake.Attempts+1, time.Now()
-	if err := j.save(ctx); err != nil {
+	w.Wake.Attempts, w.Wake.SentAt = w.Wake.Attempts+1, time.Now()
+	if err := w.save(ctx); err != nil {
 		return err, nil
 	}
-	if j.Chat.To != "" {
-		conversation.Chat = j.Chat // someone else may have written to the agent since
+	if w.Chat.To != "" {
+		conversation.Chat = w.Chat // someone else may have written to the agent since
 	}
-	if err := conn.Wake(ctx, conversation, j.wakeKey(), wakeText(j.Restart)); err != nil {
+	if err := conn.Wake(ctx, conversation, w.wakeKey(), wakeText(w.Restart)); err != nil {
 		return nil, err
 	}
-	j.Wake.State, j.Wake.Detail, j.Woken = record.WakeSent, "", true
+	w.Wake.State, w.Wake.Detail, w.Woken = record.WakeSent, "", true
 	return nil, nil
 }

@@ -24,13 +24,16 @@ func TestWhoSharesARestart(t *testing.T) {
 		{"the same one", func(r, l *record.Restart) { r.ApplyConfig, l.ApplyConfig = true, true }, true},
 		{"the version that came up", func(r, _ *record.Restart) { r.ExpectVersion = "v2" }, true},
 		{"another version", func(r, _ *record.Restart) { r.ExpectVersion = "3" }, false},
-		{"a failure for a version that it did not ask for", func(_, l *record.Restart) { l.ExpectVersion, l.Outcome = "3", record.RestartFailed }, false},
+		{"a failure for a version that it did not ask for", func(_, l *record.Restart) {
+			l.ExpectVersion, l.Outcome = "3", record.RestartFailed
+		}, false},
 	} {
 		r := record.Restart{CreatedAt: stop.Add(-time.Second), ConfigHash: "a"}
 		leader := record.Restart{ConfigHash: "a", Starts: []record.Start{{At: stop}}, Outcome: record.RestartCompleted}
 		leader.Evidence.Generation.Version = "2"
-		if tt.change(&r, &leader); shares(r, leader) != tt.want {
-			t.Errorf("%s: shares is %v", tt.name, !tt.want)
+		tt.change(&r, &leader)
+		if canShare(r, leader) != tt.want {
+			t.Errorf("%s: canShare is %v", tt.name, !tt.want)
 		}
 	}
 }

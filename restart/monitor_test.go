@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
 // sight reads "RUN:PHASE:ANSWER". Run 0 is the old gateway, and run "-" has no manager to name it.
 func sight(word string) record.Sighting {
 	parts := strings.Split(word, ":")
-	s := record.Sighting{Service: record.Service{Phase: record.ServicePhase(parts[1])}, Health: record.Health{Answer: record.Answer(parts[2])}}
+	var s record.Sighting
+	s.Service.Phase, s.Health.Answer = record.ServicePhase(parts[1]), record.Answer(parts[2])
 	process := record.Process{PID: 100 + int(parts[0][0])}
 	if s.Service.Phase != record.ServiceUnknown {
 		s.Service.Run, s.Service.Exit = "run"+parts[0], "exit 1"
@@ -31,13 +31,33 @@ func sight(word string) record.Sighting {
 	return s
 }
 
-func TestVigil(t *testing.T) {
-	cfg, err := config.Parse("config.toml", nil)
-	if err != nil {
-		t.Fatal(err)
+// startOn returns a start in place of the gateway that word shows.
+func startOn(word string) record.Start {
+	var w worker
+	w.addStart(sight(word), "", false)
+	return *w.start()
+}
+
+// play shows m one sighting a second, WORD*N for N seconds, and says what it made of them.
+func play(m *startMonitor, now time.Time, words []string) (got string) {
+	for _, word := range words {
+		word, times, _ := strings.Cut(word, "*")
+		count := 1
+		_, _ = fmt.Sscan(times, &count) // once, if it does not say
+		for ; count > 0 && strings.TrimPrefix(got, "killed ") == ""; count-- {
+			now = now.Add(time.Second)
+			next, failed := m.judge(sight(word), now)
+			got += map[action]string{actKillOld: "killed ", actAccept: "accepted"}[next]
+			got += map[bool]string{true: "blameless: "}[failed.blameless] + failed.reason
+		}
 	}
+	return got
+}
+
+func TestStartMonitor(t *testing.T) {
+	cfg := parseConfig(t, "")
 	const old, drain, boot, up = "0:running:ready ", "0:stopping:draining ", "1:running:closed ", "1:running:ready"
-	for _, tt := range []struct{ name, complaint, script, want string }{
+	for _, tt := range []struct{ name, managerError, script, want string }{
 		{"the old gateway is never taken for the new", "", old + "0:running:ready*300", ""},
 		{"a new one must settle", "", old + drain + boot + up + "*3", ""},
 		{"and then counts", "", old + drain + boot + up + "*4", "accepted"},
@@ -59,68 +79,48 @@ func TestVigil(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			words, now := strings.Fields(tt.script), time.Unix(1e9, 0)
-			var j job
-			j.addStart(sight(words[0]), "", false)
-			v := newVigil(*j.start(), cfg.Gateway, now)
-			v.complaint = tt.complaint
-			var got string
-			for _, word := range words[1:] {
-				word, times, _ := strings.Cut(word, "*")
-				count := 1
-				_, _ = fmt.Sscan(times, &count) // once, if it does not say
-				for ; count > 0 && strings.TrimPrefix(got, "killed ") == ""; count-- {
-					now = now.Add(time.Second)
-					next, failed := v.see(sight(word), now)
-					got += map[order]string{killOld: "killed ", accept: "accepted"}[next] + map[bool]string{true: "blameless: "}[failed.blameless] + failed.why
-				}
-			}
-			if !strings.Contains(got, tt.want) || (got == "") != (tt.want == "") || strings.Contains(got, "blameless") != strings.Contains(tt.want, "blameless") {
+			m := newStartMonitor(startOn(words[0]), cfg.Gateway, now)
+			m.managerError = tt.managerError
+			got := play(m, now, words[1:])
+			sameBlame := strings.Contains(got, "blameless") == strings.Contains(tt.want, "blameless")
+			if !strings.Contains(got, tt.want) || (got == "") != (tt.want == "") || !sameBlame {
 				t.Errorf("got %q, want %q", got, tt.want)
 			}
 		})
 	}
 }
 
-func TestVigilDoesNotCountOurOwnSleep(t *testing.T) {
-	cfg, err := config.Parse("config.toml", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var j job
-	j.addStart(sight("0:running:ready"), "", false)
+func TestStartMonitorDoesNotCountOurOwnSleep(t *testing.T) {
+	cfg := parseConfig(t, "")
 	now := time.Unix(1e9, 0)
-	if next, failed := newVigil(*j.start(), cfg.Gateway, now).see(sight("0:stopping:draining"), now.Add(8*time.Hour)); next != wait || failed.why != "" {
-		t.Errorf("after a night's sleep: order %d, failure %q", next, failed.why)
+	m := newStartMonitor(startOn("0:running:ready"), cfg.Gateway, now)
+	if next, failed := m.judge(sight("0:stopping:draining"), now.Add(8*time.Hour)); next != actWait || failed.reason != "" {
+		t.Errorf("after a night's sleep: action %d, failure %q", next, failed.reason)
 	}
 }
 
 func TestAStartIsAskedForAgainOnlyIfNothingShowsForIt(t *testing.T) {
-	var j job
-	j.addStart(sight("0:running:ready"), "", false)
 	for word, want := range map[string]bool{
-		"0:running:ready": false, "0:stopped:closed": false, "0:stopping:draining": true, "0:waiting:closed": true, "1:running:closed": true, "1:failed:closed": true,
+		"0:running:ready": false, "0:stopped:closed": false,
+		"0:stopping:draining": true, "0:waiting:closed": true, "1:running:closed": true, "1:failed:closed": true,
 	} {
-		if got := asked(*j.start(), sight(word)); got != want {
-			t.Errorf("%s: asked is %v", word, got)
+		if got := restartAlreadyIssued(startOn("0:running:ready"), sight(word)); got != want {
+			t.Errorf("%s: restartAlreadyIssued is %v", word, got)
 		}
 	}
 }
 
 // A daemon that dies after its own stop leaves the service stopped, which the watch would take for its owner's wish.
 func TestOurOwnStopIsUndoneEvenWithAStrangerOnThePort(t *testing.T) {
-	cfg, err := config.Parse("config.toml", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var j job
-	j.addStart(sight("0:running:ready"), "", true)
+	cfg := parseConfig(t, "")
 	now := time.Unix(1e9, 0)
-	v := newVigil(*j.start(), cfg.Gateway, now)
-	v.mayRevive = true
-	if next, failed := v.see(sight("0:stopped:foreign"), now); next != revive || failed.why != "" {
-		t.Errorf("at first: order %d, failure %q", next, failed.why)
+	m := newStartMonitor(startOn("0:running:ready"), cfg.Gateway, now)
+	m.mayStart = true
+	if next, failed := m.judge(sight("0:stopped:foreign"), now); next != actStart || failed.reason != "" {
+		t.Errorf("at first: action %d, failure %q", next, failed.reason)
 	}
-	if _, failed := v.see(sight("1:running:foreign"), now); !failed.blameless || !strings.Contains(failed.why, "the port is held by nc") {
+	_, failed := m.judge(sight("1:running:foreign"), now)
+	if !failed.blameless || !strings.Contains(failed.reason, "the port is held by nc") {
 		t.Errorf("once started: %+v", failed)
 	}
 }

@@ -1,0 +1,107 @@
+package restart
+
+import (
+	"context"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// announceTimeout is the most that a slow chat can hold up a restart.
+const announceTimeout = 2 * time.Second
+
+// recordAnnounce queues the line for the chat. From here on the restart cannot be cancelled.
+func (w *worker) recordAnnounce(ctx context.Context) error {
+	w.beginStep(record.StepAnnounce)
+	w.State = record.RestartRestarting
+	defer w.opts.Moved()
+	return w.save(ctx, w.routes().Conversation(announceNote(w.Restart), w.Chat)...)
+}
+
+// announce waits a moment for the line to reach the chat, which it cannot once the gateway stops.
+func (w *worker) announce(ctx context.Context) error {
+	detail := "told the chat"
+	switch w.awaitChat(ctx, announceNote(w.Restart).ID, announceTimeout) {
+	case record.DeliveryNone:
+		detail = "no chat to tell"
+	case record.DeliveryPending, record.DeliveryFailed:
+		detail = "the chat has not taken it; going on"
+	}
+	w.awaitIdle(ctx)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	w.endStep(false, detail)
+	if w.editedSinceValidation() { // nothing is stopped for a config that has not validated
+		return w.validateConfig(ctx)
+	}
+	return nil
+}
+
+// awaitIdle lets running turns finish, where the gateway or its manager would not.
+func (w *worker) awaitIdle(ctx context.Context) {
+	if !w.gateway.Probe(ctx).Answer.Serving() {
+		return
+	}
+	conn, err := w.gateway.Connect(ctx)
+	if err != nil {
+		return
+	}
+	w.oldConn.Store(&conn)
+	limit := w.config().Gateway.StopTimeout.Duration
+	service, _ := w.gateway.State(ctx) // unknown reads as no limit
+	if conn.Drains() && (service.StopTimeout == 0 || service.StopTimeout >= limit) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for {
+		if busy, err := conn.Busy(ctx); err != nil || !busy || sleep(ctx, 250*time.Millisecond) != nil {
+			return
+		}
+	}
+}
+
+func (w *worker) closeOldConn() {
+	if conn := w.oldConn.Swap(nil); conn != nil {
+		(*conn).Close()
+	}
+}
+
+// awaitChat waits until the chat's copy of a note has had its first attempt, and returns what became of it.
+func (w *worker) awaitChat(ctx context.Context, noteID string, timeout time.Duration) record.Delivery {
+	var m record.Message
+	w.awaitStore(ctx, timeout, func(ctx context.Context) bool {
+		var err error
+		m, err = w.chatCopy(ctx, noteID)
+		return err != nil || m.Delivery != record.DeliveryPending || m.Attempt.Failures > 0
+	})
+	return m.Delivery
+}
+
+// chatCopy returns the copy of a note that is for the restart's chat. Its Delivery is none if there is none, and pending with an error.
+func (w *worker) chatCopy(ctx context.Context, noteID string) (record.Message, error) {
+	copies, err := w.opts.Store.Copies(ctx, noteID)
+	if err != nil {
+		return record.Message{Delivery: record.DeliveryPending}, err
+	}
+	for _, m := range copies {
+		if w.Chat.To != "" && m.Chat.Place() == w.Chat.Place() {
+			return m, nil
+		}
+	}
+	return record.Message{Delivery: record.DeliveryNone}, nil
+}
+
+// awaitStore calls done after each change of the store, until it returns true or timeout has passed.
+func (w *worker) awaitStore(ctx context.Context, timeout time.Duration, done func(context.Context) bool) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for changed := w.opts.Store.Changed(); !done(ctx); changed = w.opts.Store.Changed() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

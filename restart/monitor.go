@@ -1,0 +1,229 @@
+package restart
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// fatalDeaths is how often a new gateway dies before its start has failed. Once may be bad luck.
+	fatalDeaths = 2
+	// managerErrorGrace is how long a manager that reported an error gets to show that it acted all the same.
+	managerErrorGrace = 3 * time.Second
+	// killGrace is how long a killed gateway gets to go.
+	killGrace = 10 * time.Second
+)
+
+// action is what a startMonitor wants done.
+type action int
+
+const (
+	actWait      action = iota
+	actKillOld          // the old gateway has outlasted its drain
+	actEndOrphan        // the old gateway has outlived its service, and holds the port
+	actStart            // the service has vanished
+	actInspect          // a new gateway has just begun to serve
+	actAccept           // and it has done so for long enough
+)
+
+// failure is why a start failed. The zero value is none.
+type failure struct {
+	reason string
+	// blameless means that no other config would mend it.
+	blameless bool
+}
+
+// startMonitor judges one start from a series of sightings. It does nothing itself.
+type startMonitor struct {
+	start  record.Start
+	limits config.Gateway
+	// awaitingManager is set until the manager has answered, and managerError is its error.
+	awaitingManager bool
+	managerError    string
+	// mayStart allows one actStart.
+	mayStart bool
+
+	lastSeen time.Time
+	// waited is the time spent on the stop, and then on the start. Our own stalls and the machine's sleep are left out.
+	waited            time.Duration
+	sinceManagerError time.Duration
+	oldSeen           time.Time
+	stoppedAt         time.Time
+	killed            bool
+
+	run string // of the newest process
+	// alive says that this process has been seen running, and counted that it is among the deaths.
+	alive, counted bool
+	deaths         int
+	exit           string
+
+	serving      identity
+	servingSince time.Time
+}
+
+// identity tells one serving gateway from the next.
+type identity struct {
+	run, socket string
+	listener    record.Process
+}
+
+func newStartMonitor(start record.Start, limits config.Gateway, now time.Time) *startMonitor {
+	return &startMonitor{start: start, limits: limits, lastSeen: now, oldSeen: start.At, stoppedAt: start.StoppedAt, run: start.Run}
+}
+
+// restartAlreadyIssued reports whether the gateway shows that a start, whose outcome is unknown, was asked for.
+func restartAlreadyIssued(start record.Start, s record.Sighting) bool {
+	switch {
+	case s.Service.Phase == record.ServiceUnknown:
+		return false // a restart command runs once for each attempt, however often it is asked
+	case s.Service.Phase == record.ServiceStopping, s.Service.Phase == record.ServiceWaiting:
+		return true
+	case s.Service.Run != "" || start.Run != "":
+		return s.Service.Run != "" && s.Service.Run != start.Run
+	case start.Serving:
+		return !s.Health.Answer.Serving() || s.Socket != start.Socket
+	}
+	return s.Health.Answer != record.AnswerClosed && s.Socket != start.Socket
+}
+
+// isOld reports whether s still shows the gateway that was there before the start.
+func (m *startMonitor) isOld(s record.Sighting, now time.Time) bool {
+	switch {
+	case m.start.Run != "" && s.Service.Phase == record.ServiceUnknown:
+		return true // the manager has not answered this once
+	case m.start.Run != "" || s.Service.Run != "":
+		return s.Service.Run == m.start.Run && s.Service.PID != 0
+	case s.Health.Answer == record.AnswerClosed, s.Health.Answer == record.AnswerStarting:
+		return false
+	case s.Listener != m.start.Listener, s.Socket != m.start.Socket:
+		return false
+	case s.Health.Uptime > 0:
+		return s.Health.Uptime > now.Sub(m.start.At)
+	case m.start.Serving && s.Health.Answer == record.AnswerUnready: // behind a proxy
+		return false
+	}
+	// Of a server on another machine, only the command's exit is known.
+	return m.start.Socket != "" || m.start.Listener.PID != 0 || m.awaitingManager || m.managerError != ""
+}
+
+// settled reports whether the new gateway has served for long enough, so that the next sighting decides.
+func (m *startMonitor) settled(now time.Time) bool {
+	return !m.servingSince.IsZero() && now.Sub(m.servingSince) >= m.limits.Settle.Duration
+}
+
+// interval is how long to wait for the next poll. A start that has taken long is polled less often.
+func (m *startMonitor) interval() time.Duration {
+	if m.waited > time.Minute && m.servingSince.IsZero() {
+		return observeEvery
+	}
+	return probeEvery
+}
+
+// judge takes the next sighting. A start that has not failed goes on after the action, unless that is actAccept.
+func (m *startMonitor) judge(s record.Sighting, now time.Time) (action, failure) {
+	passed := min(now.Sub(m.lastSeen), m.limits.ProbeTimeout.Duration+2*time.Second)
+	m.lastSeen, m.waited = now, m.waited+passed
+	if m.managerError != "" {
+		m.sinceManagerError += passed
+	}
+	if m.stoppedAt.IsZero() {
+		if m.isOld(s, now) {
+			m.oldSeen = now
+			return m.judgeOld(s)
+		}
+		m.stoppedAt, m.waited = m.oldSeen, 0
+	}
+	m.countDeaths(s.Service)
+	if s.Health.Answer.Serving() && s.Stranger == "" && (s.Service.Run != m.start.Run || m.start.Run == "") {
+		if who := (identity{s.Service.Run, s.Socket, s.Listener}); m.servingSince.IsZero() || who != m.serving {
+			m.serving, m.servingSince = who, now
+			return actInspect, m.overdue(s)
+		}
+		if m.settled(now) {
+			return actAccept, failure{}
+		}
+		return actWait, failure{}
+	}
+	m.servingSince = time.Time{}
+	return m.judgeUnready(s)
+}
+
+func (m *startMonitor) judgeOld(s record.Sighting) (action, failure) {
+	leaving := s.Service.Phase == record.ServiceStopping || s.Health.Answer == record.AnswerDraining
+	limit := m.limits.StopTimeout.Duration
+	if s.Service.Phase == record.ServiceUnknown && !leaving && !m.awaitingManager {
+		limit = min(limit, m.limits.StartTimeout.Duration) // a command has returned, and nothing shows for it
+	}
+	switch {
+	case !leaving && m.sinceManagerError > managerErrorGrace:
+		return actWait, failure{"the old gateway was not stopped: " + m.managerError, true}
+	case m.waited <= limit:
+		return actWait, failure{}
+	case !m.killed && s.Service.Run != "":
+		m.killed = true
+		return actKillOld, failure{}
+	case m.killed && m.waited <= limit+killGrace:
+		return actWait, failure{}
+	}
+	return actWait, failure{"the old gateway is still there after " + prose.Duration(limit) + "; check that the restart reaches it", true}
+}
+
+func (m *startMonitor) countDeaths(s record.Service) {
+	if s.Phase == record.ServiceUnknown || s.Run == "" || s.Run == m.start.Run {
+		return
+	}
+	if s.Run != m.run {
+		if m.run != m.start.Run && !m.counted { // it went between two looks
+			m.deaths++
+			m.exit = cmp.Or(s.Exit, m.exit)
+		}
+		m.run, m.alive, m.counted = s.Run, false, false
+	}
+	switch {
+	case s.PID != 0:
+		m.alive = true
+	case s.Phase == record.ServiceFailed, m.alive && !m.counted: // a unit also has no process during ExecStartPre
+		m.deaths, m.counted, m.exit = m.deaths+1, true, s.Exit
+	}
+}
+
+func (m *startMonitor) judgeUnready(s record.Sighting) (action, failure) {
+	exit := ""
+	if m.exit != "" {
+		exit = " (" + m.exit + ")"
+	}
+	phase := s.Service.Phase
+	notStarted := m.run == m.start.Run && (phase == record.ServiceStopped || phase == record.ServiceFailed)
+	switch {
+	case s.Stranger != "" && s.Listener.Is(m.start.Listener):
+		m.deaths = 0
+		return actEndOrphan, m.overdue(s)
+	case m.awaitingManager:
+	case m.mayStart && notStarted:
+		// Start it even with a stranger on the port. If it stayed stopped, the watch would think that its owner wants that.
+		m.mayStart = false
+		return actStart, failure{}
+	case s.Stranger != "":
+		return actWait, failure{"the port is held by " + s.Stranger + "; stop that, or give the gateway another port", true}
+	case m.managerError != "" && notStarted:
+		return actWait, failure{"the gateway could not be started: " + m.managerError, true}
+	case phase == record.ServiceStopped:
+		return actWait, failure{"someone stopped the gateway during the restart, and it is left stopped", true}
+	case phase == record.ServiceFailed, m.deaths >= fatalDeaths:
+		return actWait, failure{reason: "the gateway died at start" + exit}
+	}
+	return actWait, m.overdue(s)
+}
+
+func (m *startMonitor) overdue(s record.Sighting) failure {
+	if m.waited <= m.limits.StartTimeout.Duration {
+		return failure{}
+	}
+	limit := prose.Duration(m.limits.StartTimeout.Duration)
+	return failure{reason: fmt.Sprintf("the gateway was not ready within %s (%s)", limit, cmp.Or(m.managerError, s.Health.Detail))}
+}

@@ -1,0 +1,155 @@
+package restart
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// recordRestart adds the first start. It is the last save that the restart cannot do without.
+func (w *worker) recordRestart(ctx context.Context) error {
+	w.addStart(observe(ctx, w.gateway), w.ConfigHash, w.ApplyConfig && w.fileHash() != w.ConfigHash)
+	w.beginStep(record.StepRestart)
+	if err := w.save(ctx); err != nil {
+		w.Starts = nil
+		return w.refuse(ctx, fmt.Errorf("cannot record the restart, so the gateway was left alone: %w", err))
+	}
+	return nil
+}
+
+// addStart adds a start on the config with this hash, in place of the gateway that s shows.
+func (w *worker) addStart(s record.Sighting, hash string, replace bool) {
+	start := record.Start{
+		At: time.Now(), ConfigHash: hash, Replace: replace, Run: s.Service.Run, Socket: s.Socket, Serving: s.Health.Answer.Serving(),
+	}
+	if s.Stranger == "" {
+		start.Listener = s.Listener
+	}
+	w.Starts, w.interrupted = append(w.Starts, start), false
+}
+
+// restart makes the latest start, and returns once the old gateway has gone or the start has failed. Its only error is ctx's.
+func (w *worker) restart(ctx context.Context) error {
+	start := w.start()
+	if start.Failure != "" {
+		return nil
+	}
+	issued := w.interrupted && (!start.StoppedAt.IsZero() || restartAlreadyIssued(*start, observe(ctx, w.gateway)))
+	if start.Replace && start.StoppedAt.IsZero() && w.fileHash() != start.ConfigHash {
+		if err := w.replaceConfig(ctx); err != nil {
+			w.failStart(ctx, failure{reason: err.Error(), blameless: true})
+			return ctx.Err()
+		}
+		issued = false
+	}
+	if start.Replace {
+		_ = w.findGateway(ctx) // its port and token may have changed with the file
+		// One that could not be stopped first may have seen the new file, and restarted by itself.
+		if start.Run == "" && start.Serving && restartAlreadyIssued(*start, observe(ctx, w.gateway)) {
+			issued = true
+		}
+	}
+	w.beginAttempt(ctx, !issued)
+	for w.monitoring(ctx) && w.attempt.monitor.stoppedAt.IsZero() {
+		w.act(ctx)
+	}
+	if w.monitoring(ctx) {
+		start.StoppedAt = w.attempt.monitor.stoppedAt
+		w.closeOldConn()
+	}
+	return ctx.Err()
+}
+
+// wantedConfig returns the config that the latest start is to run.
+func (w *worker) wantedConfig(ctx context.Context) (configs.File, error) {
+	if len(w.Starts) == 1 {
+		staged, err := configs.Read(w.history.StagedPath(w.ID))
+		present, _ := configs.Read(w.gateway.ConfigFile())
+		staged.Mode = cmp.Or(present.Mode, staged.Mode)
+		return staged, err
+	}
+	for _, file := range w.rollbackConfigs(ctx) {
+		if file.Hash == w.start().ConfigHash {
+			return file, nil
+		}
+	}
+	return configs.File{}, errors.New("the good config is no longer there to restore")
+}
+
+// replaceConfig puts the latest start's config in place. The gateway watches its file and
+// might restart by itself, so it is stopped first where that can be done. After an error it is not left stopped.
+func (w *worker) replaceConfig(ctx context.Context) error {
+	wanted, err := w.wantedConfig(ctx)
+	if err != nil {
+		return err
+	}
+	file, err := configs.Prepare(w.gateway.ConfigFile(), wanted.Data, wanted.Mode)
+	if err != nil {
+		return errors.Join(err, w.undoStop(ctx))
+	}
+	defer file.Close()
+	if err = ignoreUnsupported(w.stop(ctx)); err == nil {
+		err = w.keepDisplaced(ctx)
+	}
+	if err = cmp.Or(ctx.Err(), err); err == nil {
+		err = file.Commit()
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("the config was not replaced: %w", err), w.undoStop(ctx))
+	}
+	return nil
+}
+
+// stop returns once the gateway has drained, or has been killed for outlasting its drain.
+func (w *worker) stop(ctx context.Context) error {
+	if err := w.gateway.Stop(ctx); err != nil {
+		return err
+	}
+	limit, killed := w.config().Gateway.StopTimeout.Duration, false
+	if len(w.Starts) > 1 && !w.start().Serving { // one that never came up has no work to finish
+		limit = min(limit, killGrace)
+	}
+	// Counting the sleeps leaves out our own stalls.
+	for waited := time.Duration(0); waited <= limit+killGrace; waited += 2 * probeEvery {
+		if service, err := w.gateway.State(ctx); err == nil && service.PID == 0 && service.Phase != record.ServiceStopping {
+			return nil
+		}
+		if waited > limit && !killed {
+			killed = true
+			w.opts.Fault("end a gateway that outlasted its drain", w.gateway.Kill(ctx))
+		}
+		if err := sleep(ctx, 2*probeEvery); err != nil {
+			return err
+		}
+	}
+	return errors.New("the gateway does not stop, even when killed")
+}
+
+// undoStop starts a gateway that this restart has stopped, under this manager or the one before.
+func (w *worker) undoStop(ctx context.Context) error {
+	service, err := w.gateway.State(ctx)
+	if err == nil && (service.Phase == record.ServiceStopped || service.Phase == record.ServiceStopping) {
+		return w.gateway.Start(ctx)
+	}
+	return nil // a service that cannot be read cannot be started either
+}
+
+// keepDisplaced saves what is in the config file, unless a copy of it is kept already.
+func (w *worker) keepDisplaced(ctx context.Context) error {
+	present, _ := configs.Read(w.gateway.ConfigFile())
+	if present.Hash == "" || len(w.Starts) > 1 && slices.Contains(w.triedHashes(), present.Hash) || w.history.IsGood(ctx, present.Hash) {
+		return nil
+	}
+	path, err := w.history.SetAside(configs.Displaced, present)
+	if err == nil && !slices.Contains(w.KeptFiles, path) {
+		w.KeptFiles = append(w.KeptFiles, path)
+		w.saveBestEffort(ctx)
+	}
+	return err
+}

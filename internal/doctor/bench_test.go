@@ -12,8 +12,11 @@ import (
 func BenchmarkMachine(b *testing.B) {
 	r := newWatchedRig(b, "linux")
 	r.write("~/notes/tidy.md", "")
-	script := r.write("~/job.sh", "#!/bin/bash\nPATH=~/.local/bin:$PATH\n"+strings.Repeat("if [ -f \"$1\" ]; then claude -p \"$(cat \"$1\")\" >> out; fi\n", 30))
-	shapes := []string{fixture(b, "stock.service"), fixture(b, "own.service"), fixture(b, "nightly.service"), "[Service]\nExecStart=" + script + "\n"}
+	script := r.write("~/job.sh", "#!/bin/bash\nPATH=~/.local/bin:$PATH\n"+
+		strings.Repeat("if [ -f \"$1\" ]; then claude -p \"$(cat \"$1\")\" >> out; fi\n", 30))
+	shapes := []string{
+		fixture(b, "stock.service"), fixture(b, "own.service"), fixture(b, "nightly.service"), "[Service]\nExecStart=" + script + "\n",
+	}
 	var units []string
 	for i := range 50 {
 		units = append(units, fmt.Sprintf("unit-%d.service", i))
@@ -27,6 +30,6 @@ func BenchmarkMachine(b *testing.B) {
 	}
 	r.scope.Status.Gateway.PID = os.Getpid()
 	for b.Loop() {
-		report{b, r.exam().machine(b.Context())}.says("not_a_server").omits("Code:unknown")
+		report{b, r.checker().checkMachine(b.Context())}.says("not_a_server").omits("Code:unknown")
 	}
 }

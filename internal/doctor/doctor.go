@@ -1,5 +1,5 @@
 // Package doctor reads service files and the live machine as launchd or
-// systemd will, and says what will break and how to mend it. It changes
+// systemd will, and says what will break and how to fix it. It changes
 // nothing, and runs nothing that it inspects. What it cannot know is never a fault.
 package doctor
 
@@ -25,11 +25,11 @@ import (
 	"github.com/clawsup/clawsup/probes"
 )
 
-// Scope is what clawsup knows before it looks.
+// Scope is what clawsup already knows when the checks begin.
 type Scope struct {
 	Home   config.Home
 	Config *config.Config
-	// Status tells of the gateway and the daemon. What it lacks is unknown.
+	// Status describes the gateway and the daemon. What it lacks is unknown.
 	Status record.Status
 	// OwnerBot means that alerts can go straight through the gateway's bot while the gateway is down.
 	OwnerBot bool
@@ -41,18 +41,20 @@ type Scope struct {
 	Spin []string
 }
 
+func (s Scope) allSecrets() []secret.Value { return slices.Concat(s.Config.Secrets, s.Secrets) }
+
 // Machine checks the gateway, clawsup, its jobs and the owner's other
-// services. The findings come gravest first, without those that are silenced.
+// services. The findings come most severe first, without those that are silenced.
 func Machine(ctx context.Context, scope Scope) []record.Finding {
-	return newExam(thisHost(), scope).machine(ctx)
+	return newChecker(thisHost(), scope).checkMachine(ctx)
 }
 
 // Files checks only the given units and property lists.
 func Files(ctx context.Context, scope Scope, paths []string) []record.Finding {
-	return newExam(thisHost(), scope).only(ctx, paths)
+	return newChecker(thisHost(), scope).checkFiles(ctx, paths)
 }
 
-// host is the machine under examination.
+// host is the machine that is checked.
 type host struct {
 	probes.Environment
 	OS      string
@@ -64,81 +66,95 @@ type host struct {
 
 func thisHost() host {
 	account := unitfile.UserManager(os.Environ()).Account
-	return host{OS: runtime.GOOS, Account: account, Path: os.Getenv("PATH"), ConfigHome: cmp.Or(os.Getenv("XDG_CONFIG_HOME"), account.HomeDir+"/.config")}
+	configHome := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), account.HomeDir+"/.config")
+	return host{OS: runtime.GOOS, Account: account, Path: os.Getenv("PATH"), ConfigHome: configHome}
 }
 
-// exam is one run of the checks.
-type exam struct {
+// checker is one run of the checks.
+type checker struct {
 	host
 	Scope
 	files unitfile.Manager // for reading files under Root
 	// scanning means that we found the files ourselves, and were not asked about them.
-	scanning bool
-	began    time.Time
+	scanning  bool
+	startedAt time.Time
 
-	findings  []*record.Finding
-	secrets   []secret.Value
-	packages  map[string]npmPackage // by script
-	largeLogs map[string]bool
-	systemds  map[bool]*systemd // by whether it is the system's
+	findings     []*record.Finding
+	secrets      []secret.Value
+	packages     map[string]npmPackage // by script
+	largeLogs    map[string]bool
+	systemdInfos map[bool]*systemdInfo // by whether it is the system's
 }
 
-func newExam(h host, scope Scope) *exam {
-	return &exam{
-		host: h, Scope: scope, began: time.Now(), files: unitfile.Manager{Root: h.Root}, secrets: slices.Concat(scope.Config.Secrets, scope.Secrets),
-		packages: map[string]npmPackage{}, largeLogs: map[string]bool{}, systemds: map[bool]*systemd{},
+func newChecker(h host, scope Scope) *checker {
+	return &checker{
+		host: h, Scope: scope, startedAt: time.Now(), files: unitfile.Manager{Root: h.Root}, secrets: scope.allSecrets(),
+		packages: map[string]npmPackage{}, largeLogs: map[string]bool{}, systemdInfos: map[bool]*systemdInfo{},
 	}
 }
 
-func (e *exam) only(ctx context.Context, paths []string) []record.Finding {
+func (c *checker) checkFiles(ctx context.Context, paths []string) []record.Finding {
 	for _, path := range paths {
 		if absolute, err := filepath.Abs(path); err == nil {
 			path = absolute
 		}
-		if unit, isDropIn := strings.CutSuffix(filepath.Dir(path), ".d"); isDropIn && filepath.Ext(path) == ".conf" && !e.absent(unit) {
+		if unit, isDropIn := strings.CutSuffix(filepath.Dir(path), ".d"); isDropIn && filepath.Ext(path) == ".conf" && !c.absent(unit) {
 			path = unit // a drop-in means nothing alone
 		}
-		if s := e.checkFile(ctx, path, homeIn(path)); s != nil && e.Spin != nil && s.dir != "" {
-			e.measure(ctx, s.subject, s.policy())
+		if s := c.checkFile(ctx, path, homeIn(path)); s != nil && c.Spin != nil && s.dir != "" {
+			s.measure(ctx, s.policy())
 		}
 	}
-	return e.results()
+	return c.results()
 }
 
-func (e *exam) machine(ctx context.Context) []record.Finding {
-	e.scanning = true
-	services := e.checkInstalled(ctx)
-	e.checkCrontab(ctx)
-	e.checkConfigured(services)
-	e.checkLive(ctx, services)
-	return e.results()
+func (c *checker) checkMachine(ctx context.Context) []record.Finding {
+	c.scanning = true
+	services := c.checkInstalled(ctx)
+	c.checkCrontab(ctx)
+	c.checkConfigured(services)
+	c.checkLive(ctx, services)
+	return c.results()
 }
 
-// add records a finding at the gravest severity of its code. The caller may lower that.
-func (e *exam) add(code finding.Code, subject string, at place, message, fix string) *record.Finding {
-	f := &record.Finding{Code: string(code), Severity: code.Severity(), Subject: subject, File: at.file, Line: at.line, Key: at.key, Message: message, Fix: fix}
-	e.findings = append(e.findings, f)
-	return f
+// reported is a finding that has been recorded, and that its check may still adjust.
+type reported struct{ *record.Finding }
+
+// lowerIf gives the finding a lesser severity if minor is true.
+func (r reported) lowerIf(minor bool, severity record.Severity) reported {
+	if minor {
+		r.Severity = severity
+	}
+	return r
 }
 
-func (e *exam) unknown(subject, what string, why error) {
-	e.add(finding.Unknown, subject, place{}, fmt.Sprintf("Cannot check %s: %v.", what, why), "Nothing is known to be wrong. Mend that cause to have it checked.")
+// add records a finding at the highest severity of its code.
+func (c *checker) add(code finding.Code, subject string, at location, message, fix string) reported {
+	f := &record.Finding{Code: string(code), Severity: code.Severity(), Subject: subject, Message: message, Fix: fix}
+	f.File, f.Line, f.Key = at.file, at.line, at.key
+	c.findings = append(c.findings, f)
+	return reported{f}
+}
+
+func (c *checker) reportUnknown(subject, what string, why error) {
+	c.add(finding.Unknown, subject, location{}, fmt.Sprintf("Cannot check %s: %v.", what, why),
+		"Nothing is known to be wrong. Mend that cause to have it checked.")
 }
 
 // results sorts the findings, drops repeated and silenced ones, and makes their text safe to show.
-func (e *exam) results() []record.Finding {
+func (c *checker) results() []record.Finding {
 	list := []record.Finding{}
 	seen := map[[4]string]bool{}
-	for _, f := range e.findings {
+	for _, f := range c.findings {
 		identity := [4]string{f.Code, f.Subject + f.File, f.Message}
 		if f.File == "" {
 			identity[3] = strconv.Itoa(f.Line) // each line of a crontab is a service of its own
 		}
-		if seen[identity] || e.Config.Doctor.Silenced(finding.Code(f.Code), f.Subject) {
+		if seen[identity] || c.Config.Doctor.Silenced(finding.Code(f.Code), f.Subject) {
 			continue
 		}
 		seen[identity] = true
-		*f = secret.Throughout(*f, func(text string) string { return secret.Mask(text, e.secrets...) })
+		*f = secret.Throughout(*f, func(text string) string { return secret.Mask(text, c.secrets...) })
 		lines := strings.Split(f.Fix, "\n")
 		for i := range lines {
 			lines[i] = printable(lines[i])
@@ -148,10 +164,11 @@ func (e *exam) results() []record.Finding {
 	}
 	order := []record.Severity{record.SeverityError, record.SeverityWarning, record.SeverityInfo}
 	slices.SortStableFunc(list, func(a, b record.Finding) int {
-		return cmp.Or(slices.Index(order, a.Severity)-slices.Index(order, b.Severity), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Code, b.Code))
+		bySeverity := slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
+		return cmp.Or(bySeverity, cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Code, b.Code))
 	})
 	return list
 }
 
-// printable keeps text on one line, and from steering a terminal.
+// printable keeps text on one line, and keeps a terminal from obeying it.
 func printable(text string) string { return strings.ReplaceAll(prose.Printable(text), "\n", " ") }

@@ -68,7 +68,7 @@ func TestSystemdsFilesReadTheSameWithAnyLineEnd(t *testing.T) {
 }
 
 func TestThePrintedFixesMendLineEnds(t *testing.T) {
-	if _, err := exec.LookPath("perl"); err != nil && os.Getenv("CI") != "true" {
+	if _, err := exec.LookPath("perl"); err != nil && (testing.Short() || os.Getenv("CI") != "true") {
 		t.Skip("perl is not installed")
 	}
 	for _, end := range []string{"\r", "\r\n"} {
@@ -92,6 +92,9 @@ func numbered(n int, line func(i int) string) string {
 }
 
 func TestScriptsWithoutBoundsAreRefusedByName(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads megabytes of shell code")
+	}
 	const deep = "nested too deeply"
 	doubling := numbered(64, func(i int) string { return fmt.Sprintf(`f%d() { f%d "$@" "$@"; }`, i, i+1) })
 	for name, tt := range map[string]struct{ script, says string }{
@@ -117,6 +120,9 @@ func TestScriptsWithoutBoundsAreRefusedByName(t *testing.T) {
 }
 
 func TestLargeScriptsAreReadToTheirEnd(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads megabytes of shell code")
+	}
 	for name, script := range map[string]string{
 		"commands":  strings.Repeat("if [ -f a ]; then cp \"$(dirname a)\" b; fi\n", 20_000),
 		"brackets":  strings.Repeat("echo '((((((((((' # ((((((((((\n", 30_000),

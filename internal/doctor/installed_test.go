@@ -62,7 +62,8 @@ func TestWhatSystemdHasLoaded(t *testing.T) {
 	r.installed().is()
 	r.shows(gateway, "a.timer"+off, "openclaw-watchdog.service"+off+" TriggeredBy=a.timer", "second.service", "other-port.service")
 	r.remove("/var/lib/systemd/linger/owner")
-	r.installed().is("error duplicate_gateway", "warning not_loaded", "warning rival_supervisor", "warning linger_off").says("disable --now second.service")
+	r.installed().is("error duplicate_gateway", "warning not_loaded", "warning rival_supervisor", "warning linger_off").
+		says("disable --now second.service")
 }
 
 func TestAMachineWithNothingInstalled(t *testing.T) {
@@ -106,9 +107,11 @@ func TestConfiguredCommandsGetTheDaemonsPath(t *testing.T) {
 	r.Path = "/opt/tools:/usr/bin"
 	r.install("clawsup.service", "[Service]\nExecStart=/opt/clawsup daemon\nRestart=always\nEnvironment=PATH=/usr/bin:/bin\n")
 	r.shows("clawsup.service")
-	const entries = "[gateway]\nkind = 'none'\n[[notify]]\nkind = 'command'\ncommand = ['page']\n[[job]]\nname = 'brief'\ncommand = 'claude -p hi'\n"
+	const entries = "[gateway]\nkind = 'none'\n[[notify]]\nkind = 'command'\ncommand = ['page']\n" +
+		"[[job]]\nname = 'brief'\ncommand = 'claude -p hi'\n"
 	r.configure(entries)
-	r.installed().is("error program_missing", "error program_missing").says("PATH=/opt/tools:/usr/bin:/bin clawsup install", "Subject:brief")
+	r.installed().is("error program_missing", "error program_missing").
+		says("PATH=/opt/tools:/usr/bin:/bin clawsup install", "Subject:brief")
 	r.write(r.scope.Home.PathFile(), "/home/owner/.local/bin\n")
 	r.installed().is("error program_missing").says("notify.command")
 	r.configure(entries + "[[doctor.silence]]\nsubject = 'comm*'\ncodes = ['Program_Missing']")
@@ -124,24 +127,25 @@ func TestConfiguredCommandsGetTheDaemonsPath(t *testing.T) {
 func TestLocksDisksAndTheGatewaysConfig(t *testing.T) {
 	r := newRig(t, "linux")
 	now, p := time.Now(), record.Process{PID: 7}
-	e := r.exam()
-	e.checkLocks([]ancestry.Holder{
+	c := r.checker()
+	c.checkLocks([]ancestry.Holder{
 		{Lock: "late", Process: p, Since: now.Add(-40 * time.Minute), Limit: 30 * time.Minute},
 		{Lock: "endless", Process: p, Since: now.Add(-7 * time.Hour)},
 		{Lock: "within", Process: p, Since: now.Add(-7 * time.Hour), Limit: 8 * time.Hour},
 		{Lock: "young", Process: p, Since: now.Add(-time.Hour)},
 		{Lock: "unsigned"},
 	}, now)
-	e.checkFree("/a", lowDisk)
-	e.checkFree("/b", lowDisk-1)
-	e.checkFree("/c", criticalDisk-1)
-	e.Validate = func(context.Context) ([]record.Objection, error) {
+	c.checkFreeSpace("/a", lowDisk)
+	c.checkFreeSpace("/b", lowDisk-1)
+	c.checkFreeSpace("/c", criticalDisk-1)
+	c.Validate = func(context.Context) ([]record.Objection, error) {
 		return []record.Objection{{Key: "gateway.port", Message: "expected a number"}, {Key: "/usr/bin/node", Message: "gone"}}, nil
 	}
-	e.checkGatewayConfig(t.Context())
-	e.Validate = func(context.Context) ([]record.Objection, error) { return nil, errors.New("it hung") }
-	e.checkGatewayConfig(t.Context())
-	report{t, e.results()}.is("error disk_low", "error config_invalid", "warning disk_low", "warning lock_held_long", "warning lock_held_long", "info unknown").
+	c.checkGatewayConfig(t.Context())
+	c.Validate = func(context.Context) ([]record.Objection, error) { return nil, errors.New("it hung") }
+	c.checkGatewayConfig(t.Context())
+	report{t, c.results()}.is("error disk_low", "error config_invalid", "warning disk_low",
+		"warning lock_held_long", "warning lock_held_long", "info unknown").
 		says("Subject:late", "Subject:endless", "gateway.port")
 }
 
@@ -165,9 +169,9 @@ func TestOnlyAThrottleThatNobodyChoseIsAFault(t *testing.T) {
 		for _, pid := range tt.pids {
 			throttles[pid] = []record.Throttle{{Reason: tt.reason, Source: "pid 3 (tmux)"}}
 		}
-		e := newRig(t, "linux").exam()
-		e.checkThrottled(group([]tree{{"", nodes(10)}, {"brief", nodes(20)}}, throttles))
-		report{t, e.results()}.is(tt.want).says("pid 3 (tmux)")
+		c := newRig(t, "linux").checker()
+		c.checkThrottled(groupThrottles([]processTree{{"", nodes(10)}, {"brief", nodes(20)}}, throttles))
+		report{t, c.results()}.is(tt.want).says("pid 3 (tmux)")
 	}
 }
 
@@ -195,7 +199,7 @@ func TestMemoryMustKeepGrowing(t *testing.T) {
 		if (growth != nil) != tt.grows {
 			t.Errorf("%s: growth is %+v", name, growth)
 		}
-		if growth = trend.add(record.Process{PID: 2}, now, 2<<30); growth != nil {
+		if growth := trend.add(record.Process{PID: 2}, now, 2<<30); growth != nil {
 			t.Errorf("%s: a new process has grown by %+v", name, growth)
 		}
 	}
@@ -206,7 +210,7 @@ func TestMeasureAppliesTheServicesPolicy(t *testing.T) {
 	r.scope.Spin = []string{"spin"}
 	r.answers["spin"], r.answers["taskpolicy -b spin"] = "5000.0\n", "1000.0\n"
 	r.answers["systemd-run --user --scope --quiet --collect --property=CPUQuota=50% nice -n 5 chrt -i 0 taskset -c 0-1,4 spin"] = "2500\n"
-	r.job(plistEntry("ProcessType", "string", "Background"), "/bin/true").says("200 µs here and 1000 µs", "5.00×")
+	r.job(plistEntry("ProcessType", "Background"), "/bin/true").says("200 µs here and 1000 µs", "5.00×")
 	r.unit("ExecStart=/bin/true", "CPUQuota=50%", "Nice=5", "CPUSchedulingPolicy=idle", "CPUAffinity=0-1 4").says("2.00×")
 	r.unit("ExecStart=/bin/true").is("info measured").says("1.00×")
 	r.job("", "/bin/true").is("info unknown") // there is no answer for the light limits

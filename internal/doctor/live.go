@@ -26,199 +26,195 @@ import (
 const (
 	lowDisk      = 1 << 30
 	criticalDisk = 100 << 20
-	// longHold is for a lock whose holder gave no limit. lockGrace is the time to end a job after its limit.
-	longHold  = 6 * time.Hour
-	lockGrace = time.Minute
+	// defaultLockLimit is for a lock whose holder gave no limit. lockGrace is the time to end a job after its limit.
+	defaultLockLimit = 6 * time.Hour
+	lockGrace        = time.Minute
 )
 
 // checkLive checks what no file shows.
-func (e *exam) checkLive(ctx context.Context, services []*service) {
-	gateway := &service{subject: "gateway"}
+func (c *checker) checkLive(ctx context.Context, services []*service) {
+	gateway := &service{checker: c, subject: "gateway"}
 	if i := slices.IndexFunc(services, func(s *service) bool { return s.supervised }); i >= 0 {
 		gateway = services[i]
 	}
-	holders, err := ancestry.Holders(e.Home.Locks())
+	holders, err := ancestry.Holders(c.Home.Locks())
 	if err != nil {
-		e.unknown("locks", "the locks", err)
+		c.reportUnknown("locks", "the locks", err)
 	}
-	e.checkLocks(holders, e.began)
+	c.checkLocks(holders, c.startedAt)
 	var throttled []record.Throttled
 	if table, err := ancestry.Snapshot(); err != nil {
-		e.unknown("processes", "the running processes", err)
+		c.reportUnknown("processes", "the running processes", err)
 	} else {
-		throttled = throttledIn(ctx, &probes.Throttling{}, table, cmp.Or(e.Status.Gateway.PID, gateway.loaded.pid), holders)
-		e.checkThrottled(throttled)
-		e.checkPort(gateway)
-		e.checkStrays(table, services)
+		trees, pids := processTrees(table, cmp.Or(c.Status.Gateway.PID, gateway.loaded.pid), holders)
+		throttled = groupThrottles(trees, new(probes.Throttling).Sample(ctx, pids))
+		c.checkThrottled(throttled)
+		gateway.checkPort()
+		c.checkUnmanaged(table, services)
 	}
-	if growth := e.Status.Machine.Growth; growth != nil {
-		e.add(finding.MemoryGrowing, "gateway", place{}, ExplainGrowth(*growth),
+	if growth := c.Status.Machine.Growth; growth != nil {
+		c.add(finding.MemoryGrowing, "gateway", location{}, ExplainGrowth(*growth),
 			"Update OpenClaw and its plugins. Until then, restart it at a quiet time:\nclawsup restart --task \"free memory\"")
 	}
-	e.checkDisks()
-	e.checkZone()
-	e.checkGatewayConfig(ctx)
-	if e.Spin != nil {
-		e.measure(ctx, gateway.subject, gateway.policy().with(throttled))
+	c.checkDisks()
+	c.checkTimeZone()
+	c.checkGatewayConfig(ctx)
+	if c.Spin != nil {
+		gateway.measure(ctx, gateway.policy().withThrottles(throttled))
 	}
 }
 
-func (e *exam) checkThrottled(throttled []record.Throttled) {
+func (c *checker) checkThrottled(throttled []record.Throttled) {
 	for _, t := range throttled {
 		message, fix := explainThrottle(t)
-		f := e.add(finding.ForThrottle(t.Reason), cmp.Or(t.Job, "gateway"), place{key: string(t.Reason)}, message, fix)
-		if !t.Harmful {
-			f.Severity = record.SeverityInfo
-		} else if t.Job != "" {
-			f.Severity = record.SeverityWarning
-		}
+		c.add(finding.ForThrottle(t.Reason), cmp.Or(t.Job, "gateway"), location{key: string(t.Reason)}, message, fix).
+			lowerIf(t.Job != "", record.SeverityWarning).lowerIf(!t.Harmful, record.SeverityInfo)
 	}
 }
 
-func (e *exam) checkLocks(holders []ancestry.Holder, now time.Time) {
+func (c *checker) checkLocks(holders []ancestry.Holder, now time.Time) {
 	for _, h := range holders {
-		limit := longHold
+		limit := defaultLockLimit
 		if h.Limit > 0 {
 			limit = h.Limit + lockGrace
 		}
 		if held := now.Sub(h.Since); h.Process.PID != 0 && held > limit {
-			e.add(finding.LockHeldLong, h.Lock, place{}, fmt.Sprintf("%s (pid %d) has held the lock for %s, and whatever else needs it is skipped.", h.Purpose, h.Process.PID, prose.Duration(held)),
+			const message = "%s (pid %d) has held the lock for %s, and whatever else needs it is skipped."
+			c.add(finding.LockHeldLong, h.Lock, location{}, fmt.Sprintf(message, h.Purpose, h.Process.PID, prose.Duration(held)),
 				fmt.Sprintf("See what it is doing with `clawsup tree`. If it is stuck:\nkill %d", h.Process.PID))
 		}
 	}
 }
 
 // checkPort reports a gateway that holds the port in place of the service's own.
-func (e *exam) checkPort(gateway *service) {
-	port := gateway.port()
+func (s *service) checkPort() {
+	port := s.port()
 	holder, err := ancestry.Listener(port)
-	if gateway.serves == nil || gateway.loaded.off || !gateway.loaded.known || err != nil {
+	if s.gatewayArgv == nil || s.loaded.off || !s.loaded.known || err != nil {
 		return
 	}
-	if main, err := ancestry.Identify(gateway.loaded.pid); err == nil {
+	if main, err := ancestry.Identify(s.loaded.pid); err == nil {
 		if own, err := ancestry.Descends(holder.PID, main); own || err != nil || ancestry.SameService(holder.PID, main) {
 			return
 		}
 	}
 	info, err := ancestry.Describe(holder.PID)
 	// A young process may be the service's own, started since we asked its manager.
-	if err == nil && openclaw.IsGateway(info.Command) && info.StartedAt.Before(e.began) {
-		e.add(finding.DuplicateGateway, gateway.subject, gateway.key(""),
-			fmt.Sprintf("Port %d is held by a gateway that the service did not start (pid %d), so the service's own cannot listen.", port, holder.PID),
+	if err == nil && openclaw.IsGateway(info.Command) && info.StartedAt.Before(s.startedAt) {
+		s.report(finding.DuplicateGateway, s.atFile(),
+			fmt.Sprintf("Port %d is held by a gateway that the service did not start (pid %d), so the service's own cannot listen.",
+				port, holder.PID),
 			fmt.Sprintf("Stop the other one:\nkill %d", holder.PID))
 	}
 }
 
-// checkStrays looks for watchdogs and gateways that run outside any service.
-func (e *exam) checkStrays(table *ancestry.Table, services []*service) {
+// checkUnmanaged looks for watchdogs and gateways that run outside any service.
+func (c *checker) checkUnmanaged(table *ancestry.Table, services []*service) {
 	commands, err := table.Commands()
 	if err != nil {
-		e.unknown("processes", "the running processes", err)
+		c.reportUnknown("processes", "the running processes", err)
 	}
-	accounted := []int{e.Status.Gateway.PID}
-	for _, s := range services {
-		accounted = append(accounted, s.loaded.pid)
-	}
-	for _, pid := range accounted {
+	skipTree := func(pid int) {
 		for _, node := range table.Tree(pid) {
 			delete(commands, node.Process.PID)
 		}
+	}
+	skipTree(c.Status.Gateway.PID)
+	for _, s := range services {
+		skipTree(s.loaded.pid)
 	}
 	for _, pid := range slices.Sorted(maps.Keys(commands)) {
-		argv := commands[pid]
-		switch {
+		switch argv := commands[pid]; {
 		case len(argv) == 0:
-			continue
-		case len(argv) > 1 && isShell(filepath.Base(argv[0])) && !strings.HasPrefix(argv[1], "-") && e.isWatchdog(argv[1]):
-			e.add(finding.RivalSupervisor, filepath.Base(argv[1]), place{file: argv[1]},
-				fmt.Sprintf("A watchdog for the gateway is running (pid %d). A second supervisor can kill a gateway that is still starting or draining.", pid),
+		case len(argv) > 1 && isShell(filepath.Base(argv[0])) && !strings.HasPrefix(argv[1], "-") && c.isWatchdog(argv[1]):
+			c.add(finding.RivalSupervisor, filepath.Base(argv[1]), location{file: argv[1]},
+				fmt.Sprintf("A watchdog for the gateway is running (pid %d).", pid)+rivalDanger,
 				fmt.Sprintf("Stop it, and whatever starts it:\nkill %d", pid))
-		case e.isOtherGateway(table, pid, argv):
-			e.add(finding.DuplicateGateway, "gateway", place{},
-				fmt.Sprintf("Another gateway runs outside any service (pid %d). That is fine if it has a profile and a bot of its own.", pid),
+			skipTree(pid)
+		case c.isOtherGateway(table, pid, argv):
+			c.add(finding.DuplicateGateway, "gateway", location{},
+				fmt.Sprintf("Another gateway runs outside any service (pid %d). That is fine if it has a profile and a bot of its own.",
+					pid),
 				fmt.Sprintf("If it is a leftover:\nkill %d", pid)).Severity = record.SeverityInfo
-		default:
-			continue
-		}
-		for _, node := range table.Tree(pid) {
-			delete(commands, node.Process.PID)
+			skipTree(pid)
 		}
 	}
 }
 
-func (e *exam) isOtherGateway(table *ancestry.Table, pid int, argv []string) bool {
-	ours := e.Status.Gateway.PID
+func (c *checker) isOtherGateway(table *ancestry.Table, pid int, argv []string) bool {
+	ours := c.Status.Gateway.PID
 	isLauncher := func(n ancestry.Node) bool { return n.Process.PID == ours }
-	// An old release titles every command "openclaw".
-	return ours != 0 && strings.TrimSpace(strings.Join(argv, "")) != "openclaw" && openclaw.IsGateway(argv) && !slices.ContainsFunc(table.Tree(pid), isLauncher)
+	bareTitle := strings.TrimSpace(strings.Join(argv, "")) == "openclaw" // an old release gives it to every command
+	return ours != 0 && !bareTitle && openclaw.IsGateway(argv) && !slices.ContainsFunc(table.Tree(pid), isLauncher)
 }
 
 var endlessLoop = pattern.New(`\bwhile +(?:true|:|sleep|\[ 1 \])`)
 
 // isWatchdog reports whether a running shell script restarts the gateway in a loop, or is named for that.
-func (e *exam) isWatchdog(script string) bool {
+func (c *checker) isWatchdog(script string) bool {
 	if watchdogName.MatchString(filepath.Base(script)) {
 		return true
 	}
-	if text, _ := e.files.ReadFile(script); !filepath.IsAbs(script) || !endlessLoop.Match(text) {
+	if text, _ := c.files.ReadFile(script); !filepath.IsAbs(script) || !endlessLoop.Match(text) {
 		return false
 	}
-	before := len(e.findings)
-	does := e.follow(&service{env: []string{"PATH=" + unknown}}, place{}, []string{"sh", script}, "")
-	e.findings = e.findings[:before] // it is running, so it could start
-	return does.restarts != ""
+	before := len(c.findings)
+	s := &service{checker: c, env: []string{"PATH=" + unknownValue}}
+	observed := s.trace(location{}, []string{"sh", script}, "")
+	c.findings = c.findings[:before] // it is running, so it could start
+	return observed.restartCommand != ""
 }
 
-// checkZone checks this process's own TZ. In an audit that is the daemon's.
-func (e *exam) checkZone() {
+// checkTimeZone checks this process's own TZ. In an audit that is the daemon's.
+func (c *checker) checkTimeZone() {
 	if _, err := schedule.MachineZone(os.Getenv("TZ")); err != nil {
-		e.add(finding.TimezoneUnknown, "clawsup", place{key: "TZ"}, err.Error()+".", "Correct TZ where it is set, then start clawsup again.")
+		c.add(finding.TimezoneUnknown, "clawsup", location{key: "TZ"}, err.Error()+".",
+			"Correct TZ where it is set, then start clawsup again.")
 	}
 }
 
 // checkDisks checks the space and the logs in clawsup's home and beside the gateway's config.
-func (e *exam) checkDisks() {
-	dirs := []string{e.Account.HomeDir, e.Home.Dir}
-	if file := e.Status.Gateway.ConfigFile; file != "" {
+func (c *checker) checkDisks() {
+	dirs := []string{c.Account.HomeDir, c.Home.Dir}
+	if file := c.Status.Gateway.ConfigFile; file != "" {
 		dirs = append(dirs, filepath.Dir(file))
-		for _, log := range e.files.Glob(filepath.Dir(file) + "/logs/*") {
-			e.checkLogSize("gateway", place{file: log}, log)
+		for _, log := range c.files.Glob(filepath.Dir(file) + "/logs/*") {
+			c.checkLogSize("gateway", location{file: log}, log)
 		}
 	}
 	seen := map[int64]bool{}
 	for _, dir := range dirs {
-		if free, disk, err := e.FreeDisk(dir); err == nil && !seen[disk] {
+		if free, disk, err := c.FreeDisk(dir); err == nil && !seen[disk] {
 			seen[disk] = true
-			e.checkFree(dir, free)
+			c.checkFreeSpace(dir, free)
 		}
 	}
 }
 
-func (e *exam) checkFree(dir string, free uint64) {
-	if free >= lowDisk {
-		return
-	}
-	f := e.add(finding.DiskLow, "disk", place{file: dir}, fmt.Sprintf("Only %s is free on the disk of %s. When it is full, sessions and checkpoints cannot be saved.", humanize.IBytes(free), dir),
-		fmt.Sprintf("Free some space. This shows what takes it:\ndu -xk -d 2 %s | sort -n | tail", quote(dir)))
-	if free >= criticalDisk {
-		f.Severity = record.SeverityWarning
+func (c *checker) checkFreeSpace(dir string, free uint64) {
+	if free < lowDisk {
+		const message = "Only %s is free on the disk of %s. When it is full, sessions and checkpoints cannot be saved."
+		fix := fmt.Sprintf("Free some space. This shows what takes it:\ndu -xk -d 2 %s | sort -n | tail", quote(dir))
+		c.add(finding.DiskLow, "disk", location{file: dir}, fmt.Sprintf(message, humanize.IBytes(free), dir), fix).
+			lowerIf(free >= criticalDisk, record.SeverityWarning)
 	}
 }
 
-func (e *exam) checkGatewayConfig(ctx context.Context) {
-	if e.Validate == nil {
+func (c *checker) checkGatewayConfig(ctx context.Context) {
+	if c.Validate == nil {
 		return
 	}
-	objections, err := e.Validate(ctx)
+	objections, err := c.Validate(ctx)
 	if err != nil {
-		e.unknown("gateway", "the gateway's config", err)
+		c.reportUnknown("gateway", "the gateway's config", err)
 	}
-	file := e.Status.Gateway.ConfigFile
+	file := c.Status.Gateway.ConfigFile
 	for _, o := range objections {
 		if filepath.IsAbs(o.Key) && o.Key != file {
 			continue // a missing program, which its service's checks report
 		}
-		e.add(finding.ConfigInvalid, "gateway", place{file: file, key: o.Key}, fmt.Sprintf("The next start will fail on %s: %s.", o.Key, strings.TrimSuffix(o.Message, ".")),
+		c.add(finding.ConfigInvalid, "gateway", location{file: file, key: o.Key},
+			fmt.Sprintf("The next start will fail on %s: %s.", o.Key, strings.TrimSuffix(o.Message, ".")),
 			"Correct that key before anything restarts the gateway, and run `clawsup doctor` again.")
 	}
 }

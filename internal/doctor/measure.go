@@ -67,8 +67,8 @@ func (s *service) policy() policy {
 	return p
 }
 
-// with adds what is in force on the running gateway.
-func (p policy) with(throttled []record.Throttled) policy {
+// withThrottles adds what is in force on the running gateway.
+func (p policy) withThrottles(throttled []record.Throttled) policy {
 	for _, t := range throttled {
 		if t.Job == "" && t.Harmful {
 			p[t.Reason] = t.Value
@@ -77,8 +77,8 @@ func (p policy) with(throttled []record.Throttled) policy {
 	return p
 }
 
-// prefix returns the command that starts another under p.
-func (p policy) prefix() []string {
+// commandPrefix returns the command that starts another under p.
+func (p policy) commandPrefix() []string {
 	var argv []string
 	if quota, ok := p[record.ThrottleQuota]; ok {
 		argv = append(argv, "systemd-run", "--user", "--scope", "--quiet", "--collect", "--property=CPUQuota="+quota)
@@ -101,22 +101,23 @@ func (p policy) prefix() []string {
 }
 
 // measure times clawsup's own loop here, and again under p.
-func (e *exam) measure(ctx context.Context, subject string, p policy) {
+func (s *service) measure(ctx context.Context, p policy) {
 	var rates [2]float64
-	for i, argv := range [][]string{e.Spin, slices.Concat(p.prefix(), e.Spin)} {
-		output, err := e.Query(ctx, argv...)
+	for i, argv := range [][]string{s.Spin, slices.Concat(p.commandPrefix(), s.Spin)} {
+		output, err := s.Query(ctx, argv...)
 		if err == nil {
 			_, err = fmt.Sscan(output, &rates[i])
 		}
 		if err != nil {
-			e.unknown(subject, "how much its policy slows it", err)
+			s.reportUnknown(s.subject, "how much its policy slows it", err)
 			return
 		}
 	}
 	under, fix := "which has no CPU limit", "Nothing to do."
-	if prefix := p.prefix(); prefix != nil {
-		under, fix = "`"+strings.Join(prefix, " ")+"`", "A low priority costs time only while the machine is busy, so measure under the usual load."
+	if prefix := p.commandPrefix(); prefix != nil {
+		under = "`" + strings.Join(prefix, " ") + "`"
+		fix = "A low priority costs time only while the machine is busy, so measure under the usual load."
 	}
-	e.add(finding.Measured, subject, place{},
-		fmt.Sprintf("A CPU loop takes %.0f µs here and %.0f µs under its policy (%s): a ratio of %.2f×.", 1e6/rates[0], 1e6/rates[1], under, rates[0]/rates[1]), fix)
+	const message = "A CPU loop takes %.0f µs here and %.0f µs under its policy (%s): a ratio of %.2f×."
+	s.report(finding.Measured, location{}, fmt.Sprintf(message, 1e6/rates[0], 1e6/rates[1], under, rates[0]/rates[1]), fix)
 }

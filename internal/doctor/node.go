@@ -26,37 +26,38 @@ type npmPackage struct {
 }
 
 // packageOf returns the package that a script belongs to.
-func (e *exam) packageOf(script string) npmPackage {
-	p, seen := e.packages[script]
+func (c *checker) packageOf(script string) npmPackage {
+	p, seen := c.packages[script]
 	if seen {
 		return p
 	}
-	dir, err := filepath.EvalSymlinks(e.Root + script)
+	dir, err := filepath.EvalSymlinks(c.Root + script)
 	for up := 0; up < 2 && err == nil && p.Name == ""; up++ {
 		dir = filepath.Dir(dir)
-		data, _ := e.files.ReadFile(filepath.Join(strings.TrimPrefix(dir, e.Root), "package.json"))
+		data, _ := c.files.ReadFile(filepath.Join(strings.TrimPrefix(dir, c.Root), "package.json"))
 		_ = json.Unmarshal(data, &p) // without it, the package is unknown
 	}
-	e.packages[script] = p
+	c.packages[script] = p
 	return p
 }
 
 // checkNode compares the Node at file with what OpenClaw asks for, if script is OpenClaw's.
-func (t *trail) checkNode(file, script string) {
+func (t *tracer) checkNode(file, script string) {
 	p := t.packageOf(script)
 	if p.Name != "openclaw" {
 		return
 	}
-	t.does.release, t.does.usesAgent = p.Version, true
-	if version := t.NodeVersion(file); !supports(p.Engines.Node, version) {
-		t.add(finding.NodeTooOld, t.s.subject, t.at,
+	t.observed.openclawVersion, t.observed.usesAgent = p.Version, true
+	if version := t.NodeVersion(file); !inRange(p.Engines.Node, version) {
+		t.report(finding.NodeTooOld, t.at,
 			fmt.Sprintf("%s is Node %s, and the installed OpenClaw %s needs %s.", file, version, p.Version, p.Engines.Node),
-			"Install a Node in that range, and use it here. For the gateway, with that Node first on your PATH:\nopenclaw gateway install --force")
+			"Install a Node in that range, and use it here. "+
+				"For the gateway, with that Node first on your PATH:\nopenclaw gateway install --force")
 	}
 }
 
-// supports reports whether an npm range may include version. Whatever is unknown passes.
-func supports(engines, version string) bool {
+// inRange reports whether an npm range may include version. Whatever is unknown passes.
+func inRange(engines, version string) bool {
 	if !strings.Contains(version, ".") {
 		version += ".9999.0" // the latest of that major version
 	}

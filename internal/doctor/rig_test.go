@@ -44,7 +44,8 @@ func newRig(t testing.TB, system string) *rig {
 	}
 	r.scope.Home = config.Home{Dir: r.home + "/.clawsup"}
 	r.configure("")
-	r.programs("/bin/sh", "/bin/bash", "/bin/true", "/usr/bin/env", "/usr/bin/nice", "/usr/bin/timeout", "/usr/bin/flock", "/usr/bin/python3")
+	r.programs("/bin/sh", "/bin/bash", "/bin/true")
+	r.programs("/usr/bin/env", "/usr/bin/nice", "/usr/bin/timeout", "/usr/bin/flock", "/usr/bin/python3")
 	r.write("~/.local/bin/claude", "#!/usr/bin/env node\n")
 	if system == "linux" {
 		r.node("/usr", "24.16.0")
@@ -102,7 +103,8 @@ func (r *rig) remove(path string) { must(r.t, os.RemoveAll(r.Root+r.path(path)))
 func (r *rig) node(prefix, version string) {
 	v := strings.Split(version, ".")
 	r.programs(prefix + "/bin/node")
-	r.write(prefix+"/include/node/node_version.h", fmt.Sprintf("#define NODE_MAJOR_VERSION %s\n#define NODE_MINOR_VERSION %s\n#define NODE_PATCH_VERSION %s\n", v[0], v[1], v[2]))
+	const header = "#define NODE_MAJOR_VERSION %s\n#define NODE_MINOR_VERSION %s\n#define NODE_PATCH_VERSION %s\n"
+	r.write(prefix+"/include/node/node_version.h", fmt.Sprintf(header, v[0], v[1], v[2]))
 }
 
 func (r *rig) openclaw(prefix, version string) {
@@ -128,10 +130,10 @@ func (r *rig) install(name, text string) string {
 	return r.write("~/.config/systemd/user/"+name, text)
 }
 
-func (r *rig) exam() *exam { return newExam(r.host, r.scope) }
+func (r *rig) checker() *checker { return newChecker(r.host, r.scope) }
 
 func (r *rig) check(paths ...string) report {
-	return report{r.t, r.exam().only(r.t.Context(), paths)}
+	return report{r.t, r.checker().checkFiles(r.t.Context(), paths)}
 }
 
 // unit checks a service with the given lines under [Service].
@@ -147,19 +149,20 @@ func (r *rig) job(xml string, argv ...string) report {
 func plistOf(label, xml string, argv ...string) string {
 	var args string
 	for _, arg := range argv {
-		args += strings.TrimPrefix(plistEntry("", "string", arg), "<key></key>")
+		args += strings.TrimPrefix(plistEntry("", arg), "<key></key>")
 	}
-	return `<plist version="1.0"><dict>` + plistEntry("Label", "string", label) + "<key>ProgramArguments</key><array>" + args + "</array>" + xml + "</dict></plist>"
+	return `<plist version="1.0"><dict>` + plistEntry("Label", label) +
+		"<key>ProgramArguments</key><array>" + args + "</array>" + xml + "</dict></plist>"
 }
 
 // installed checks all but the live processes.
 func (r *rig) installed() report {
-	e := r.exam()
-	e.scanning = true
-	services := e.checkInstalled(r.t.Context())
-	e.checkCrontab(r.t.Context())
-	e.checkConfigured(services)
-	return report{r.t, e.results()}
+	c := r.checker()
+	c.scanning = true
+	services := c.checkInstalled(r.t.Context())
+	c.checkCrontab(r.t.Context())
+	c.checkConfigured(services)
+	return report{r.t, c.results()}
 }
 
 type report struct {
@@ -174,14 +177,15 @@ func (r report) is(want ...string) report {
 	r.t.Helper()
 	var got []string
 	for _, f := range r.list {
-		if got = append(got, string(f.Severity)+" "+f.Code); f.Subject == "" || f.Message == "" || f.Fix == "" {
+		got = append(got, string(f.Severity)+" "+f.Code)
+		if f.Subject == "" || f.Message == "" || f.Fix == "" {
 			r.t.Errorf("incomplete: %+v", f)
 		}
 	}
 	if !slices.Equal(got, want) {
 		r.t.Errorf("found %q, want %q\n%v", got, want, r)
 	}
-	return r.omits(token, unknown)
+	return r.omits(token, unknownValue)
 }
 
 func (r report) says(parts ...string) report {

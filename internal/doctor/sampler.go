@@ -1,15 +1,13 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/clawsup/clawsup/ancestry"
-	"github.com/clawsup/clawsup/internal/config"
-	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/probes"
 )
@@ -21,7 +19,7 @@ type Sampler struct {
 	memory     memoryTrend
 }
 
-// Sample looks at the gateway, whose pid may be 0, and at the holders of the locks in a folder.
+// Sample samples the gateway, whose pid may be 0, and the holders of the locks in a folder.
 func (s *Sampler) Sample(ctx context.Context, gateway int, locks string) (record.Machine, error) {
 	m := record.Machine{SampledAt: time.Now()}
 	holders, err := ancestry.Holders(locks)
@@ -32,7 +30,8 @@ func (s *Sampler) Sample(ctx context.Context, gateway int, locks string) (record
 	if err != nil {
 		return m, err
 	}
-	m.Throttled = throttledIn(ctx, &s.throttling, table, gateway, holders)
+	trees, pids := processTrees(table, gateway, holders)
+	m.Throttled = groupThrottles(trees, s.throttling.Sample(ctx, pids))
 	if info, err := ancestry.Describe(gateway); err == nil {
 		m.GatewayMemory, m.GatewayCPU = info.RSS, info.CPU.Seconds()
 		m.Growth = s.memory.add(info.Process, m.SampledAt, info.RSS)
@@ -40,15 +39,58 @@ func (s *Sampler) Sample(ctx context.Context, gateway int, locks string) (record
 	return m, nil
 }
 
-// Harm returns, for the gateway and for each job, the throttles in m that
-// deserve an incident. The words hold no count, so they last as long as the throttle.
-func Harm(m record.Machine, accepted config.Doctor) map[string]string {
-	harm := map[string]string{}
-	for _, t := range m.Throttled {
-		if subject := cmp.Or(t.Job, "gateway"); t.Harmful && !accepted.Silenced(finding.ForThrottle(t.Reason), subject) {
-			limit := strings.TrimSpace(string(t.Reason) + " " + t.Value)
-			harm[subject] = strings.TrimSpace(fmt.Sprintf("%s It is slowed by %s, which comes from %s.", harm[subject], limit, t.Source))
-		}
+// Memory keeps growing when its hourly floor has risen for this many hours in
+// a row, by this much and by half in all. The floor leaves out the peaks of
+// work and of garbage not yet collected.
+const (
+	growingHours = 6
+	growingBytes = 256 << 20
+	// floorNoise is the share by which a floor may dip and still count as not falling.
+	floorNoise = 50
+)
+
+// memoryTrend follows the memory of one process. Its zero value is ready.
+type memoryTrend struct {
+	process record.Process
+	hourEnd time.Time
+	floor   uint64 // of the hour under way
+	// rise spans the finished hours since the floor last fell. rising counts those in which it rose.
+	rise   record.Growth
+	rising int
+}
+
+// add takes a sample, and returns the growth if there is one. Another process starts afresh.
+func (m *memoryTrend) add(p record.Process, now time.Time, bytes uint64) *record.Growth {
+	if !m.process.Is(p) {
+		*m = memoryTrend{process: p, hourEnd: now.Add(time.Hour), floor: bytes}
 	}
-	return harm
+	if now.Before(m.hourEnd) {
+		m.floor = min(m.floor, bytes)
+	} else {
+		m.endHour()
+		m.hourEnd, m.floor = now.Add(time.Hour), bytes
+	}
+	if rise := m.rise; m.rising >= growingHours && rise.To >= rise.From+max(growingBytes, rise.From/2) {
+		return &rise
+	}
+	return nil
+}
+
+func (m *memoryTrend) endHour() {
+	last := m.rise.To
+	if last == 0 || m.floor < last-last/floorNoise {
+		m.rise, m.rising = record.Growth{From: m.floor, To: m.floor}, 0
+		return
+	}
+	m.rise.Hours++
+	if m.floor > last+last/floorNoise {
+		m.rise.To = m.floor
+		m.rising++
+	}
+}
+
+// ExplainGrowth describes g in a sentence.
+func ExplainGrowth(g record.Growth) string {
+	return fmt.Sprintf("The gateway's memory has risen from %s to %s in %d hours, and has not fallen back.",
+		humanize.IBytes(g.From), humanize.IBytes(g.To), g.Hours)
 }

@@ -9,46 +9,48 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
-// starter is what starts a service. It decides the defaults, and the form of a fix.
-type starter string
+// launcher is what starts a service. It decides the defaults, and the form of a fix.
+type launcher string
 
 const (
-	bySystemd starter = "systemd"
-	byLaunchd starter = "launchd"
-	byCron    starter = "cron"
-	byClawsup starter = "clawsup"
+	bySystemd launcher = "systemd"
+	byLaunchd launcher = "launchd"
+	byCron    launcher = "cron"
+	byClawsup launcher = "clawsup"
 )
 
-// place is where something is written.
-type place struct {
+// location is where something is written.
+type location struct {
 	file string
 	line int
 	key  string
 }
 
-func placeOf(s unitfile.Setting) place { return place{s.File, s.Line, s.Key} }
+func locationOf(s unitfile.Setting) location { return location{s.File, s.Line, s.Key} }
 
 // service is anything that is started with nobody watching: a unit, a launchd
-// job, a crontab line, or a command in clawsup's config.
+// job, a crontab line, or a command in clawsup's config. The checks of one service are its methods.
 type service struct {
-	subject string
-	file    string
-	starter starter
-	system  bool   // it belongs to the machine's manager, not a user's
-	home    string // of the user that it runs as; empty when unknown
-	env     []string
-	pathAt  place // where its PATH is set, or would be
-	dir     string
+	*checker
+	subject  string
+	file     string
+	launcher launcher
+	system   bool   // it belongs to the machine's manager, not a user's
+	home     string // of the user that it runs as; empty when unknown
+	env      []string
+	pathAt   location // where its PATH is set, or would be
+	dir      string
 
 	unit  *unitfile.Unit
 	plist *unitfile.Plist
 
-	// elsewhere marks a file of the other operating system that names a home which is not here.
-	elsewhere bool
+	// foreign marks a file of the other operating system that names a home which is not here.
+	foreign bool
 	// supervised marks the service that clawsup knows as the gateway, whatever it runs.
 	supervised bool
 	// namedOpenClaw marks one with a name that OpenClaw gives its gateway's service.
@@ -57,35 +59,37 @@ type service struct {
 	loaded loadState
 }
 
-// behaviour is what following a service's command has shown it to do.
+// behaviour is what tracing a service's command has shown it to do.
 type behaviour struct {
-	serves    []string // the command that runs an OpenClaw gateway
-	controls  string   // the verb, when its own command is `openclaw gateway start` or the like
-	restarts  string   // the evidence that it restarts the gateway
-	isClawsup bool     // it runs the daemon
-	usesAgent bool     // it calls openclaw, claude or the like
-	release   string   // the version of the OpenClaw that it runs, if known
+	gatewayArgv     []string // the command that runs an OpenClaw gateway
+	controlVerb     string   // the verb, when its own command is `openclaw gateway start` or the like
+	restartCommand  string   // the command with which it restarts the gateway
+	isClawsup       bool     // it runs the daemon
+	usesAgent       bool     // it calls openclaw, claude or the like
+	openclawVersion string   // the version of the OpenClaw that it runs, if known
 }
 
-// absorb adds what one of the service's commands does.
-func (b *behaviour) absorb(other behaviour) {
-	if other.serves != nil {
-		b.serves = other.serves
+// merge adds what one of the service's commands does.
+func (b *behaviour) merge(other behaviour) {
+	if other.gatewayArgv != nil {
+		b.gatewayArgv = other.gatewayArgv
 	}
-	b.controls, b.restarts, b.release = cmp.Or(b.controls, other.controls), cmp.Or(b.restarts, other.restarts), cmp.Or(b.release, other.release)
+	b.controlVerb = cmp.Or(b.controlVerb, other.controlVerb)
+	b.restartCommand = cmp.Or(b.restartCommand, other.restartCommand)
+	b.openclawVersion = cmp.Or(b.openclawVersion, other.openclawVersion)
 	b.isClawsup, b.usesAgent = b.isClawsup || other.isClawsup, b.usesAgent || other.usesAgent
 }
 
 // isOpenClaw reports whether the service is meant to run an OpenClaw gateway.
 func (s *service) isOpenClaw() bool {
-	marked := unitfile.Getenv(s.env, "OPENCLAW_SERVICE_KIND") == "gateway" && s.restarts == "" && s.keptAlive()
-	return s.serves != nil || s.namedOpenClaw || marked || s.controls != "" && s.keptAlive()
+	marked := unitfile.Getenv(s.env, "OPENCLAW_SERVICE_KIND") == "gateway" && s.restartCommand == "" && s.keptAlive()
+	return s.gatewayArgv != nil || s.namedOpenClaw || marked || s.controlVerb != "" && s.keptAlive()
 }
 
 func (s *service) isGateway() bool { return s.supervised || s.isOpenClaw() }
 
-// isVital reports whether the service must always be running.
-func (s *service) isVital() bool { return s.isGateway() || s.isClawsup }
+// mustStayUp reports whether the service must always be running.
+func (s *service) mustStayUp() bool { return s.isGateway() || s.isClawsup }
 
 // keptAlive reports whether the manager treats the service as a server.
 func (s *service) keptAlive() bool {
@@ -95,9 +99,9 @@ func (s *service) keptAlive() bool {
 	return s.unit != nil && s.setting("Type").Value != "oneshot" && !strings.HasPrefix("no", s.setting("Restart").Value)
 }
 
-// stake is how much a doubtful choice of the owner's matters in this service.
-func (s *service) stake() record.Severity {
-	if s.isVital() || s.usesAgent {
+// advisorySeverity is the severity of a setting that is unwise, but that the owner may have meant.
+func (s *service) advisorySeverity() record.Severity {
+	if s.mustStayUp() || s.usesAgent {
 		return record.SeverityWarning
 	}
 	return record.SeverityInfo
@@ -105,7 +109,25 @@ func (s *service) stake() record.Severity {
 
 func (s *service) setting(key string) unitfile.Setting { return s.unit.Last("Service", key) }
 
-func (s *service) key(key string) place { return place{file: s.file, key: key} }
+func (s *service) atFile() location { return location{file: s.file} }
+
+// atKey returns where a key is set, or would be. In a unit, that is under [Service].
+func (s *service) atKey(key string) location {
+	if s.unit != nil {
+		return locationOf(s.setting(key))
+	}
+	return location{file: s.file, key: key}
+}
+
+// report records a finding about the service.
+func (s *service) report(code finding.Code, at location, message, fix string) reported {
+	return s.add(code, s.subject, at, message, fix)
+}
+
+// reportSetting records a finding about one key, whose fix is to give it the wanted value.
+func (s *service) reportSetting(code finding.Code, key string, wanted any, message string) reported {
+	return s.report(code, s.atKey(key), message, s.fixSetting("Service", key, wanted))
+}
 
 func (s *service) systemctl() string {
 	if s.system {
@@ -122,26 +144,25 @@ func (s *service) launchctl() (command, domain string) {
 	return "launchctl", "gui/$(id -u)"
 }
 
-// reload is the command that makes the manager read the file again.
-func (s *service) reload() string {
-	if s.starter == bySystemd {
+// reloadCommand is the command that makes the manager read the file again.
+func (s *service) reloadCommand() string {
+	if s.launcher == bySystemd {
 		return s.systemctl() + " daemon-reload"
 	}
 	launchctl, domain := s.launchctl()
 	return fmt.Sprintf("%[1]s bootout %[2]s %[3]s; sleep 5; %[1]s bootstrap %[2]s %[3]s", launchctl, domain, quote(s.file))
 }
 
-// set is the fix of writing lines into the service's file. section is for a unit.
-func (s *service) set(section string, lines ...string) string {
-	where := "in the plist"
-	if s.starter == bySystemd {
-		where = "under [" + section + "]"
+// fixSetting returns the fix that sets a key in the service's file. A plist has no sections.
+func (s *service) fixSetting(section, key string, value any) string {
+	if s.launcher == bySystemd {
+		return fmt.Sprintf("Set this under [%s], then run `%s`:\n%s=%v", section, s.reloadCommand(), key, value)
 	}
-	return fmt.Sprintf("Set this %s, then run `%s`:\n%s", where, s.reload(), strings.Join(lines, "\n"))
+	return fmt.Sprintf("Set this in the plist, then run `%s`:\n%s", s.reloadCommand(), plistEntry(key, value))
 }
 
-// setVariable is the fix of giving the service a variable. at is where it is set now.
-func (s *service) setVariable(at place, name, value string) string {
+// fixVariable returns the fix that gives the service a variable. at is where it is set now.
+func (s *service) fixVariable(at location, name, value string) string {
 	switch {
 	case at.key == keyShellFile:
 		return fmt.Sprintf("Put this in %s:\nexport %s=%s", at.file, name, quote(value))
@@ -149,24 +170,31 @@ func (s *service) setVariable(at place, name, value string) string {
 		return fmt.Sprintf("Set this in the job's entry:\nenv.%s = %q", name, value)
 	case at.key == "EnvironmentFile":
 		return fmt.Sprintf("Put this at the end of %s:\n%s=%s", at.file, name, quote(value))
-	case s.starter == bySystemd:
+	case s.launcher == bySystemd:
 		escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%").Replace(value)
-		return fmt.Sprintf("Put this at the end of [Service] in %s, then run `%s`:\nEnvironment=\"%s=%s\"", at.file, s.reload(), name, escaped)
-	case s.starter == byLaunchd:
-		return fmt.Sprintf("Set this in the plist's EnvironmentVariables, then run `%s`:\n%s", s.reload(), plistEntry(name, "string", value))
-	case s.starter == byCron:
+		return fmt.Sprintf("Put this at the end of [Service] in %s, then run `%s`:\nEnvironment=\"%s=%s\"",
+			at.file, s.reloadCommand(), name, escaped)
+	case s.launcher == byLaunchd:
+		return fmt.Sprintf("Set this in the plist's EnvironmentVariables, then run `%s`:\n%s", s.reloadCommand(), plistEntry(name, value))
+	case s.launcher == byCron:
 		return fmt.Sprintf("Run `crontab -e`, and put this above the line:\n%s=%s", name, value)
 	}
 	return fmt.Sprintf("Record a %s that has it:\n%[1]s=%s clawsup install", name, quote(value))
 }
 
-// keyShellFile is the key of a place in a shell script or in OpenClaw's environment file.
+// keyShellFile is the key of a location in a shell script or in OpenClaw's environment file.
 const keyShellFile = "export"
 
-func plistEntry(key, kind, value string) string {
+func plistEntry(key string, value any) string {
+	switch value.(type) {
+	case bool:
+		return fmt.Sprintf("<key>%s</key><%t/>", key, value)
+	case int:
+		return fmt.Sprintf("<key>%s</key><integer>%d</integer>", key, value)
+	}
 	var escaped strings.Builder
-	_ = xml.EscapeText(&escaped, []byte(value)) // a Builder cannot fail
-	return fmt.Sprintf("<key>%s</key><%s>%s</%[2]s>", key, kind, escaped.String())
+	_ = xml.EscapeText(&escaped, fmt.Append(nil, value)) // a Builder cannot fail
+	return fmt.Sprintf("<key>%s</key><string>%s</string>", key, escaped.String())
 }
 
 // quote makes s one word for a shell.

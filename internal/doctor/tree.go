@@ -23,12 +23,16 @@ func Tree(ctx context.Context, scope Scope) ([]record.Branch, error) {
 	if err != nil {
 		return nil, err
 	}
-	trees, pids := watched(table, scope.Status.Gateway.PID, holders)
-	d := drawing{holders: holders, throttles: new(probes.Throttling).Sample(ctx, pids), secrets: slices.Concat(scope.Config.Secrets, scope.Secrets), drawn: map[int]bool{}}
+	trees, pids := processTrees(table, scope.Status.Gateway.PID, holders)
+	throttles := new(probes.Throttling).Sample(ctx, pids)
+	b := treeBuilder{holders: holders, throttles: throttles, secrets: scope.allSecrets(), drawn: map[int]bool{}}
 	roots := []record.Branch{}
 	for _, t := range trees {
-		if !d.drawn[t.nodes[0].Process.PID] {
-			root := d.branch(t.nodes, d.above(t.nodes[0].Process))
+		if top := t.nodes[0].Process; !b.drawn[top.PID] {
+			root := b.branch(t.nodes, b.locksWhere(func(holder record.Process) bool {
+				below, _ := ancestry.Descends(top.PID, holder) // what is unknown is left out
+				return below && !holder.Is(top)
+			}))
 			root.Root = printable(cmp.Or(t.job, "gateway"))
 			roots = append(roots, root)
 		}
@@ -36,18 +40,18 @@ func Tree(ctx context.Context, scope Scope) ([]record.Branch, error) {
 	return roots, nil
 }
 
-type drawing struct {
+type treeBuilder struct {
 	holders   []ancestry.Holder
 	throttles map[int][]record.Throttle
 	secrets   []secret.Value
 	drawn     map[int]bool
 }
 
-// above lists the locks that p's ancestors hold.
-func (d drawing) above(p record.Process) []string {
+// locksWhere lists the locks whose holders match.
+func (b treeBuilder) locksWhere(matches func(holder record.Process) bool) []string {
 	locks := []string{}
-	for _, h := range d.holders {
-		if below, _ := ancestry.Descends(p.PID, h.Process); below && !h.Process.Is(p) { // what is unknown is left out
+	for _, h := range b.holders {
+		if matches(h.Process) {
 			locks = append(locks, printable(h.Lock))
 		}
 	}
@@ -55,26 +59,23 @@ func (d drawing) above(p record.Process) []string {
 }
 
 // branch describes nodes[0] and its descendants, which follow it in nodes.
-func (d drawing) branch(nodes []ancestry.Node, inherited []string) record.Branch {
+func (b treeBuilder) branch(nodes []ancestry.Node, inherited []string) record.Branch {
 	self := nodes[0]
 	pid := self.Process.PID
-	d.drawn[pid] = true
+	b.drawn[pid] = true
 	info, _ := ancestry.Describe(pid) // one that has just ended is drawn without details
-	b := record.Branch{
-		PID: pid, Command: printable(cmp.Or(maskCommand(info.Command, d.secrets), info.Name)), StartedAt: info.StartedAt, CPU: info.CPU.Seconds(), Memory: info.RSS,
-		Throttles: append([]record.Throttle{}, d.throttles[pid]...), Holds: []string{}, Inherits: inherited, Children: []record.Branch{},
-	}
-	for _, h := range d.holders {
-		if h.Process.Is(self.Process) {
-			b.Holds = append(b.Holds, printable(h.Lock))
-		}
+	branch := record.Branch{
+		PID: pid, Command: printable(cmp.Or(maskCommand(info.Command, b.secrets), info.Name)),
+		StartedAt: info.StartedAt, CPU: info.CPU.Seconds(), Memory: info.RSS,
+		Throttles: append([]record.Throttle{}, b.throttles[pid]...), Holds: b.locksWhere(self.Process.Is),
+		Inherits: inherited, Children: []record.Branch{},
 	}
 	for i := 1; i < len(nodes) && nodes[i].Depth > self.Depth; i++ {
 		if nodes[i].Depth == self.Depth+1 {
-			b.Children = append(b.Children, d.branch(nodes[i:], append(append([]string{}, inherited...), b.Holds...)))
+			branch.Children = append(branch.Children, b.branch(nodes[i:], append(append([]string{}, inherited...), branch.Holds...)))
 		}
 	}
-	return b
+	return branch
 }
 
 // maskCommand joins a command line, and hides whole the value of a flag or variable that is named as a secret.

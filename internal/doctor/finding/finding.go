@@ -13,7 +13,7 @@ const (
 	Placeholder          Code = "placeholder"
 	NotInstalled         Code = "not_installed"
 	NotLoaded            Code = "not_loaded"
-	Stale                Code = "loaded_differs"
+	LoadedDiffers        Code = "loaded_differs"
 	ServiceFailing       Code = "service_failing"
 	ProgramMissing       Code = "program_missing"
 	InterpreterMissing   Code = "interpreter_missing"
@@ -54,7 +54,7 @@ const (
 // Kind describes one code.
 type Kind struct {
 	Code Code
-	// Severity is the gravest that the code gets. A check lowers it where less is at stake.
+	// Severity is the highest that the code gets. A check lowers it where less is at stake.
 	Severity record.Severity
 	Meaning  string
 }
@@ -67,7 +67,7 @@ func Catalogue() []Kind {
 		{Placeholder, fault, "A template's placeholder was never filled in."},
 		{NotInstalled, warning, "No service runs clawsup, or none runs the gateway."},
 		{NotLoaded, fault, "The service manager has not loaded or enabled the service or timer."},
-		{Stale, warning, "What the service manager has loaded is not what the file says."},
+		{LoadedDiffers, warning, "What the service manager has loaded is not what the file says."},
 		{ServiceFailing, fault, "The service has failed, keeps crashing, or cannot be spawned."},
 		{ProgramMissing, fault, "The program, its script, or a tool that the script calls will not be found, or cannot be run."},
 		{InterpreterMissing, fault, "The interpreter on a script's first line will not be found."},
@@ -106,7 +106,7 @@ func Catalogue() []Kind {
 	}
 }
 
-// Severity returns the gravest severity of c. It is empty when there is no such code.
+// Severity returns the highest severity of c. It is empty when there is no such code.
 func (c Code) Severity() record.Severity {
 	for _, kind := range Catalogue() {
 		if kind.Code == c {

@@ -22,13 +22,17 @@ func TestServiceFilesAsPeopleHaveThem(t *testing.T) {
 		{"watchdog.plist", "warning respawn_fast, warning rival_supervisor, warning secret_inline",
 			[]string{"every 10 s, and not every 180 s", "launchctl kickstart", "OPENCLAW_GATEWAY_TOKEN"}, nil},
 		{"brief.plist", "warning log_dir_missing, warning program_missing, warning user_unset",
-			[]string{"mkdir -p /Users/owner/brief-logs", "<key>PATH</key><string>/Users/owner/.local/bin:/usr/bin:/bin:/opt/homebrew/bin</string>", "<key>USER</key><string>owner</string>"},
+			[]string{"mkdir -p /Users/owner/brief-logs", "<key>USER</key><string>owner</string>",
+				"<key>PATH</key><string>/Users/owner/.local/bin:/usr/bin:/bin:/opt/homebrew/bin</string>"},
 			[]string{"LOGNAME", "KeepAlive"}},
-		{"template.plist background.plist", "error background_policy, error unreadable, warning path_unstable, warning respawn_fast", []string{"{{HOUR}}, {{USER_HOME}}"}, nil},
+		{"template.plist background.plist", "error background_policy, error unreadable, warning path_unstable, warning respawn_fast",
+			[]string{"{{HOUR}}, {{USER_HOME}}"}, nil},
 		{files: "stock.service"},
-		{"short-stop.service", "warning kill_mode, warning stop_timeout_short", []string{"drain to 15 s", "TimeoutStopSec=330", "KillMode=mixed", "before it has drained"}, nil},
+		{"short-stop.service", "warning kill_mode, warning stop_timeout_short",
+			[]string{"drain to 15 s", "TimeoutStopSec=330", "KillMode=mixed", "before it has drained"}, nil},
 		{"own.service", "error not_a_server, warning restarts_on_bad_config, warning setting_ignored",
-			[]string{"gateway start", "RestartPreventExitStatus=78", "StartLimitIntervalSec is ignored"}, []string{"%h", "StartLimitBurst"}},
+			[]string{"gateway start", "RestartPreventExitStatus=78", "StartLimitIntervalSec is ignored"},
+			[]string{"%h", "StartLimitBurst"}},
 		{"nightly.service nightly.timer", "info throttled, info timer_not_persistent", []string{"Nice=10", "Persistent=true"}, nil},
 	} {
 		// Saved on Windows, each must read the same.
@@ -44,7 +48,8 @@ func TestServiceFilesAsPeopleHaveThem(t *testing.T) {
 				r := newRig(t, system)
 				r.write("~/notes/tidy.md", "")
 				r.write("~/bin/brief.sh", "#!/bin/bash\nset -euo pipefail\nclaude -p \"Write the $1 brief\"\n")
-				r.write("~/bin/check-gateway.sh", "curl -fs localhost:18789/healthz ||\n  launchctl kickstart -k \"gui/$(id -u)/ai.openclaw.gateway\"\n")
+				r.write("~/bin/check-gateway.sh",
+					"curl -fs localhost:18789/healthz ||\n  launchctl kickstart -k \"gui/$(id -u)/ai.openclaw.gateway\"\n")
 				var paths []string
 				for file := range strings.FieldsSeq(tt.files) {
 					paths = append(paths, r.install(file, save(fixture(t, file))))
@@ -53,6 +58,14 @@ func TestServiceFilesAsPeopleHaveThem(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAFixWritesASettingInTheFormOfItsFile(t *testing.T) {
+	r := newRig(t, "darwin")
+	r.job("<key>Nice</key><integer>5</integer><key>LowPriorityIO</key><true/>", "/bin/true").is("info throttled", "info throttled").
+		says("in the plist", "\n<key>Nice</key><integer>0</integer>", "\n<key>LowPriorityIO</key><false/>")
+	r.unit("ExecStart=/bin/true", "IOSchedulingClass=idle").is("info throttled").
+		says("Line:3", "under [Service]", "\nIOSchedulingClass=best-effort")
 }
 
 func TestAJobThatCallsNoAgentNeedsNoUser(t *testing.T) {
@@ -85,7 +98,8 @@ func TestAReleaseThatDoesNotDrainNeedsNoLongStop(t *testing.T) {
 func TestAFileOfTheOtherSystemIsNotBlamedForItsPaths(t *testing.T) {
 	mac, linux := newRig(t, "darwin"), newRig(t, "linux")
 	linux.check(linux.write("/tmp/a.plist", fixture(t, "stock.plist"))).is("info foreign_home")
-	linux.check(linux.write("/tmp/a.plist", fixture(t, "background.plist"))).is("error background_policy", "warning path_unstable", "warning respawn_fast", "info foreign_home")
+	linux.check(linux.write("/tmp/a.plist", fixture(t, "background.plist"))).
+		is("error background_policy", "warning path_unstable", "warning respawn_fast", "info foreign_home")
 	mac.check(mac.write("/tmp/a.service", fixture(t, "stock.service"))).is("info foreign_home")
 }
 
@@ -111,7 +125,8 @@ func TestWhatLaunchctlPrints(t *testing.T) {
 func TestTheManualListsEveryCode(t *testing.T) {
 	manual := fixture(t, "../../../docs/doctor.md")
 	for _, kind := range finding.Catalogue() {
-		if row := "| `" + string(kind.Code) + "` | " + string(kind.Severity) + " | " + kind.Meaning + " |\n"; !strings.Contains(manual, row) {
+		row := "| `" + string(kind.Code) + "` | " + string(kind.Severity) + " | " + kind.Meaning + " |\n"
+		if !strings.Contains(manual, row) {
 			t.Errorf("docs/doctor.md lacks the row\n%s", row)
 		}
 	}

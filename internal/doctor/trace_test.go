@@ -8,7 +8,8 @@ import (
 
 // On this Mac, node is in /opt/homebrew/bin and claude in ~/.local/bin, and launchd's PATH has neither.
 func TestScriptsAreReadAsAShellWouldRunThem(t *testing.T) {
-	const user, noNode, noTool = "<key>EnvironmentVariables</key><dict><key>USER</key><string>owner</string></dict>", "error interpreter_missing", "warning program_missing"
+	const user = "<key>EnvironmentVariables</key><dict><key>USER</key><string>owner</string></dict>"
+	const noNode, noTool = "error interpreter_missing", "warning program_missing"
 	for script, expected := range map[string]string{
 		"openclaw status":                                                   noTool,
 		"/opt/homebrew/bin/openclaw status":                                 noNode,
@@ -89,7 +90,8 @@ func TestThePathFixMendsTheService(t *testing.T) {
 
 func TestPathsThatWillFail(t *testing.T) {
 	r := newRig(t, "linux")
-	r.programs("/home/guest/tool", "/home/linuxbrew/.linuxbrew/bin/tool", "~/.nvm/versions/node/v24.16.0/bin/node", "~/.nvm/versions/node/current/bin/node")
+	r.programs("/home/guest/tool", "/home/linuxbrew/.linuxbrew/bin/tool",
+		"~/.nvm/versions/node/v24.16.0/bin/node", "~/.nvm/versions/node/current/bin/node")
 	r.unit("ExecStart=/home/former/bin/tool", "WorkingDirectory=/home/former/src").is("error foreign_home")
 	r.unit("ExecStart=/home/guest/tool").is("warning foreign_home")
 	r.unit("ExecStart=/home/linuxbrew/.linuxbrew/bin/tool /home/remote/file", "Environment=PATH=/home/former/bin:/bin").is()
@@ -111,7 +113,8 @@ func TestPathsThatWillFail(t *testing.T) {
 	mac.job("", "/Users/owner/Documents/tool").is("warning protected_folder")
 	mac.job("", "/Users/owner/Documents-old/tool").is()
 	mac.job("", "/Users/Shared/tool").is()
-	mac.job(plistEntry("StandardOutPath", "string", "~/logs/a.log"), "~/Documents-old/tool").is("error program_missing", "warning log_dir_missing").says("does not expand ~")
+	mac.job(plistEntry("StandardOutPath", "~/logs/a.log"), "~/Documents-old/tool").
+		is("error program_missing", "warning log_dir_missing").says("does not expand ~")
 }
 
 func TestAGatewayIsFoundBehindItsScript(t *testing.T) {
@@ -124,10 +127,12 @@ func TestAGatewayIsFoundBehindItsScript(t *testing.T) {
 		is("error node_too_old", "warning stop_timeout_short", "warning throttled", "info throttled").says("drain to 75 s")
 
 	mac := newRig(t, "darwin")
-	mac.job(`<key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict><key>ExitTimeOut</key><integer>5</integer><key>AbandonProcessGroup</key><true/>`+
-		plistEntry("ProcessType", "string", "Adaptive"), "/opt/homebrew/bin/node", "/opt/homebrew/lib/node_modules/openclaw/dist/index.js", "gateway").
+	mac.job(`<key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>`+
+		`<key>ExitTimeOut</key><integer>5</integer><key>AbandonProcessGroup</key><true/>`+
+		plistEntry("ProcessType", "Adaptive"),
+		"/opt/homebrew/bin/node", "/opt/homebrew/lib/node_modules/openclaw/dist/index.js", "gateway").
 		is("error background_policy", "error no_restart_on_clean_exit", "warning kill_mode", "warning stop_timeout_short")
-	mac.job(plistEntry("ProcessType", "string", "Background"), "/bin/true").is("info background_policy")
+	mac.job(plistEntry("ProcessType", "Background"), "/bin/true").is("info background_policy")
 }
 
 func TestRivalsAreToldFromNeighbours(t *testing.T) {
@@ -167,8 +172,10 @@ func TestSecretsAreNamedAndNeverShown(t *testing.T) {
 		r.unit("ExecStart=/bin/true", line).is("warning secret_inline")
 	}
 	r.unit("ExecStart=/bin/true --token ${TOKEN} --session-key agent:main:main --no-password --verbose",
-		"Environment=API_TOKEN= TOKEN_FILE=/run/token SSH_KEY=%h/.ssh/id MAX_TOKENS=400000 USE_TOKEN=true OP_SECRET=op://vault/item URL=https://example.com/a").is()
-	r.unit("ExecStart=/gone/${MY_TOKEN}/\x1b[2J/"+token, "Environment=MY_TOKEN="+token).is("error program_missing", "warning secret_inline").omits("\x1b")
+		"Environment=API_TOKEN= TOKEN_FILE=/run/token SSH_KEY=%h/.ssh/id MAX_TOKENS=400000 USE_TOKEN=true "+
+			"OP_SECRET=op://vault/item URL=https://example.com/a").is()
+	r.unit("ExecStart=/gone/${MY_TOKEN}/\x1b[2J/"+token, "Environment=MY_TOKEN="+token).
+		is("error program_missing", "warning secret_inline").omits("\x1b")
 }
 
 func TestABadFileIsOneFinding(t *testing.T) {
@@ -202,7 +209,8 @@ func TestDropInsAndCopiesAreRead(t *testing.T) {
 	dropIn := r.install("a.service.d/stop.conf", "[Service]\nTimeoutStopSec=\\\n # half a minute\n 30s\n")
 	r.check(unit).is("warning stop_timeout_short").says("File:" + dropIn + " Line:2")
 	r.check(dropIn, unit).is("warning stop_timeout_short")
-	r.check(r.write("/tmp/a.TIMER.bak", fixture(t, "nightly.timer")), r.write("/tmp/b.xml", plistOf("b", "", "/gone"))).is("error program_missing", "info timer_not_persistent")
+	r.check(r.write("/tmp/a.TIMER.bak", fixture(t, "nightly.timer")), r.write("/tmp/b.xml", plistOf("b", "", "/gone"))).
+		is("error program_missing", "info timer_not_persistent")
 }
 
 func FuzzScript(f *testing.F) {
@@ -214,9 +222,10 @@ func FuzzScript(f *testing.F) {
 	}
 	r := newRig(f, "darwin")
 	f.Fuzz(func(t *testing.T, script string) {
-		e := r.exam()
-		e.checkCronLine(&service{subject: "crontab", starter: byCron, env: []string{"PATH=/bin", "HOME=/"}, dir: "/"}, place{}, script, true)
-		report{t, e.results()}.omits(unknown)
+		c := r.checker()
+		s := &service{checker: c, subject: "crontab", launcher: byCron, env: []string{"PATH=/bin", "HOME=/"}, dir: "/"}
+		s.checkCronLine(location{}, script, true)
+		report{t, c.results()}.omits(unknownValue)
 	})
 }
 

@@ -10,12 +10,12 @@ import (
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
-// keyJobPath is the key of a place where a job sets its own PATH.
+// keyJobPath is the key of a location where a job sets its own PATH.
 const keyJobPath = "env.PATH"
 
 // recordedPath is the PATH that `clawsup install` recorded for jobs, if any.
-func (e *exam) recordedPath() string {
-	data, _ := e.files.ReadFile(e.Home.PathFile())
+func (c *checker) recordedPath() string {
+	data, _ := c.files.ReadFile(c.Home.PathFile())
 	return strings.TrimSpace(string(data))
 }
 
@@ -31,61 +31,63 @@ func joinPaths(paths ...string) string {
 }
 
 // checkConfigured checks the commands in clawsup's config, in the environment of the daemon's service.
-func (e *exam) checkConfigured(services []*service) {
-	cfg, file := e.Config, e.Home.ConfigFile()
-	daemon := []string{"HOME=" + e.Account.HomeDir, "PATH=" + cmp.Or(e.recordedPath(), e.Path)}
-	if i := slices.IndexFunc(services, e.isOwnDaemon); i >= 0 {
+func (c *checker) checkConfigured(services []*service) {
+	cfg, file, home := c.Config, c.Home.ConfigFile(), c.Account.HomeDir
+	daemon := []string{"HOME=" + home, "PATH=" + cmp.Or(c.recordedPath(), c.Path)}
+	if i := slices.IndexFunc(services, (*service).isOwnDaemon); i >= 0 {
 		daemon = services[i].env
 	}
 	newService := func(subject string) *service {
-		return &service{subject: subject, file: file, starter: byClawsup, home: e.Account.HomeDir, env: slices.Clone(daemon), dir: e.Account.HomeDir}
+		return &service{checker: c, subject: subject, file: file, launcher: byClawsup, home: home, env: slices.Clone(daemon), dir: home}
 	}
-	for key, command := range map[string]config.Command{"gateway.run": cfg.Gateway.Run, "gateway.restart": cfg.Gateway.Restart, "gateway.validate": cfg.Gateway.Validate} {
-		e.follow(newService("gateway"), place{file: file, key: key}, command, "")
-	}
+	gateway := newService("gateway")
+	gateway.trace(gateway.atKey("gateway.run"), cfg.Gateway.Run, "")
+	gateway.trace(gateway.atKey("gateway.restart"), cfg.Gateway.Restart, "")
+	gateway.trace(gateway.atKey("gateway.validate"), cfg.Gateway.Validate, "")
 	for _, channel := range cfg.Notify {
-		e.follow(newService(channel.Name), place{file: file, key: "notify.command"}, channel.Command, "")
+		newService(channel.Name).trace(location{file: file, key: "notify.command"}, channel.Command, "")
 	}
 	for _, job := range cfg.Jobs {
 		s := newService(job.Name)
-		s.env = append(s.env, "PATH="+joinPaths(unitfile.Getenv(daemon, "PATH"), e.recordedPath()))
+		s.env = append(s.env, "PATH="+joinPaths(unitfile.Getenv(daemon, "PATH"), c.recordedPath()))
 		for name, value := range job.Env {
 			s.env = append(s.env, name+"="+value)
 		}
 		if job.Env["PATH"] != "" {
-			s.pathAt = s.key(keyJobPath)
+			s.pathAt = s.atKey(keyJobPath)
 		}
 		if job.Dir != "" {
 			s.dir = job.Dir
 		} else if job.Schedule == "" || job.External {
 			s.dir = "" // its caller's
 		}
-		e.checkWorkDir(s, s.key("job.dir"), job.Dir)
-		e.follow(s, s.key("job.command"), job.Command, "")
-		e.follow(s, s.key("job.expect.check"), job.Expect.Check, "")
+		s.checkWorkDir(s.atKey("job.dir"), job.Dir)
+		s.trace(s.atKey("job.command"), job.Command, "")
+		s.trace(s.atKey("job.expect.check"), job.Expect.Check, "")
 	}
-	e.checkChannels()
+	c.checkChannels()
 }
 
 // isOwnDaemon reports whether s runs the daemon of this profile.
-func (e *exam) isOwnDaemon(s *service) bool {
+func (s *service) isOwnDaemon() bool {
 	name := strings.TrimSuffix(strings.TrimSuffix(s.subject, ".service"), ".plist")
-	if e.Home.Profile != "" {
-		return s.isClawsup && strings.Contains(name, e.Home.Profile)
+	if s.Home.Profile != "" {
+		return s.isClawsup && strings.Contains(name, s.Home.Profile)
 	}
 	return s.isClawsup && !strings.HasPrefix(name, "clawsup-") && (!strings.HasPrefix(name, "dev.clawsup.") || name == "dev.clawsup.agent")
 }
 
-func (e *exam) checkChannels() {
-	cfg := e.Config
+func (c *checker) checkChannels() {
+	cfg := c.Config
 	independent := slices.ContainsFunc(cfg.Notify, func(n config.Notify) bool { return n.Kind != config.NotifyGateway })
-	if independent || e.OwnerBot || cfg.Gateway.Kind == config.KindNone && len(cfg.Jobs) == 0 {
+	if independent || c.OwnerBot || cfg.Gateway.Kind == config.KindNone && len(cfg.Jobs) == 0 {
 		return
 	}
 	message := "Every alert goes through the gateway, so nobody is told while the gateway is down."
 	if cfg.Gateway.Kind != config.KindOpenClaw {
 		message = "No channel is configured, so alerts reach nobody."
 	}
-	e.add(finding.NoIndependentChannel, "notify", place{file: e.Home.ConfigFile()}, message,
-		"Add a channel to that file, then run `clawsup notify test`:\n[[notify]]\nkind = \"ntfy\"\nurl = \"https://ntfy.sh/A-TOPIC-THAT-ONLY-YOU-KNOW\"")
+	c.add(finding.NoIndependentChannel, "notify", location{file: c.Home.ConfigFile()}, message,
+		"Add a channel to that file, then run `clawsup notify test`:\n"+
+			"[[notify]]\nkind = \"ntfy\"\nurl = \"https://ntfy.sh/A-TOPIC-THAT-ONLY-YOU-KNOW\"")
 }

@@ -2,32 +2,33 @@ package doctor
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/probes"
 )
 
-// tree is the processes of the gateway, or of a job.
-type tree struct {
+// processTree is the processes of the gateway, or of a job.
+type processTree struct {
 	job   string // empty for the gateway
 	nodes []ancestry.Node
 }
 
-// watched returns the gateway's tree, if it has a pid, and that of each job.
+// processTrees returns the gateway's tree, if it has a pid, and that of each job.
 // A running job holds a lock, so the holders name them all.
-func watched(table *ancestry.Table, gateway int, holders []ancestry.Holder) (trees []tree, pids []int) {
+func processTrees(table *ancestry.Table, gateway int, holders []ancestry.Holder) (trees []processTree, pids []int) {
 	if nodes := table.Tree(gateway); len(nodes) > 0 {
-		trees = append(trees, tree{nodes: nodes})
+		trees = append(trees, processTree{nodes: nodes})
 	}
 	for _, h := range slices.Backward(holders) { // oldest first, so that an outer lock comes before an inner one
 		if nodes := table.Tree(h.Process.PID); len(nodes) > 0 && nodes[0].Process.Is(h.Process) {
 			name := cmp.Or(h.Purpose, h.Lock)
 			_, _ = fmt.Sscanf(h.Purpose, "job %q", &name) // any other holder goes by its purpose
-			trees = append(trees, tree{name, nodes})
+			trees = append(trees, processTree{name, nodes})
 		}
 	}
 	for _, t := range trees {
@@ -38,23 +39,18 @@ func watched(table *ancestry.Table, gateway int, holders []ancestry.Holder) (tre
 	return trees, pids
 }
 
-// throttledIn samples the gateway, which may be 0, the running jobs, and their descendants.
-func throttledIn(ctx context.Context, probe *probes.Throttling, table *ancestry.Table, gateway int, holders []ancestry.Holder) []record.Throttled {
-	trees, pids := watched(table, gateway, holders)
-	return group(trees, probe.Sample(ctx, pids))
-}
-
-// group gathers, in each tree, the processes that have one throttle from one source.
-func group(trees []tree, throttles map[int][]record.Throttle) []record.Throttled {
+// groupThrottles gathers, in each tree, the processes that have one throttle from one source.
+func groupThrottles(trees []processTree, throttles map[int][]record.Throttle) []record.Throttled {
 	var groups []record.Throttled
 	for _, tree := range trees {
 		first := len(groups)
 		for _, node := range tree.nodes {
 			for _, t := range throttles[node.Process.PID] {
-				i := first + slices.IndexFunc(groups[first:], func(g record.Throttled) bool { return g.Reason == t.Reason && g.Source == t.Source })
+				sameCause := func(g record.Throttled) bool { return g.Reason == t.Reason && g.Source == t.Source }
+				i := first + slices.IndexFunc(groups[first:], sameCause)
 				if i < first {
 					chosen := t.Reason == record.ThrottleNice || t.Reason == record.ThrottleIdleCPU || t.Reason == record.ThrottleIdleIO
-					// What the gateway's own process is free of, a helper was given on purpose.
+					// A throttle that only a helper of the gateway has was put there on purpose, as was a job's low priority.
 					harmful := tree.job == "" && node.Depth == 0 || tree.job != "" && !chosen
 					i, groups = len(groups), append(groups, record.Throttled{Job: tree.job, Throttle: t, Harmful: harmful})
 				}
@@ -88,4 +84,17 @@ func explainThrottle(t record.Throttled) (message, fix string) {
 		return message, fix + ":\nclawsup restart --task \"lift the throttle\""
 	}
 	return message, fix + " start it again."
+}
+
+// Harm returns, for the gateway and for each job, the throttles in m that
+// deserve an incident. The text has no counts, so it stays the same while the throttle lasts.
+func Harm(m record.Machine, accepted config.Doctor) map[string]string {
+	harm := map[string]string{}
+	for _, t := range m.Throttled {
+		if subject := cmp.Or(t.Job, "gateway"); t.Harmful && !accepted.Silenced(finding.ForThrottle(t.Reason), subject) {
+			limit := strings.TrimSpace(string(t.Reason) + " " + t.Value)
+			harm[subject] = strings.TrimSpace(fmt.Sprintf("%s It is slowed by %s, which comes from %s.", harm[subject], limit, t.Source))
+		}
+	}
+	return harm
 }

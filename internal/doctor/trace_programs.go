@@ -33,11 +33,11 @@ func isInterpreter(name string) bool {
 
 // wrapper describes a program that runs the command which follows its own arguments.
 type wrapper struct {
-	valued   string // the letters of its flags that take a value
-	operands int
+	valueFlags string // the letters of its flags that take a value
+	operands   int
 }
 
-func wrapperNamed(name string) (wrapper, bool) {
+func lookUpWrapper(name string) (wrapper, bool) {
 	w, ok := map[string]wrapper{
 		"env": {"uC", 0}, "nice": {"n", 0}, "nohup": {}, "setsid": {}, "stdbuf": {"ioe", 0}, "ionice": {"cn", 0},
 		"caffeinate": {"tw", 0}, "taskpolicy": {"cdgtl", 0},
@@ -50,51 +50,53 @@ func wrapperNamed(name string) (wrapper, bool) {
 func (w wrapper) command(args []string) []string {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		flag := args[0]
-		if args = args[1:]; strings.HasPrefix(flag, "--") && len(flag) > 2 && !strings.Contains(flag, "=") {
+		args = args[1:]
+		if strings.HasPrefix(flag, "--") && len(flag) > 2 && !strings.Contains(flag, "=") {
 			return nil // it may or may not take a value
 		}
-		if len(flag) == 2 && strings.Contains(w.valued, flag[1:]) {
+		if len(flag) == 2 && strings.Contains(w.valueFlags, flag[1:]) {
 			args = args[min(1, len(args)):]
 		}
 	}
-	if args = args[min(w.operands, len(args)):]; len(args) > 0 && args[0] == "-c" { // flock's
+	args = args[min(w.operands, len(args)):]
+	if len(args) > 0 && args[0] == "-c" { // flock's
 		return append([]string{"/bin/sh"}, args...)
 	}
 	return args
 }
 
-func worthFollowing(program string) bool {
-	_, wraps := wrapperNamed(program)
+func worthTracing(program string) bool {
+	_, wraps := lookUpWrapper(program)
 	return wraps || strings.Contains(program, "/") || isTool(program) || isShell(program)
 }
 
-// arguments follows what the program called name, found at file, does with args.
-func (t *trail) arguments(name, file string, args []string, c setting) {
-	w, wraps := wrapperNamed(name)
+// traceArguments follows what the program called name, found at file, does with args.
+func (t *tracer) traceArguments(name, file string, args []string, c callContext) {
+	w, wraps := lookUpWrapper(name)
 	switch {
 	case wraps && name == "env":
-		t.env(w.command(args), args, c)
+		t.traceEnv(w.command(args), args, c)
 	case wraps:
-		t.run(w.command(args), c)
+		t.traceCommand(w.command(args), c)
 	case name == "clawsup" && slices.Contains(args, "--"):
 		if slices.Contains(args, "run") {
 			c.vars["USER"], c.vars["PATH"] = t.Account.Username, joinPaths(c.vars["PATH"], t.recordedPath())
 			if c.vars["CLAWSUP_HOME"]+c.vars["OPENCLAW_PROFILE"] != "" || strings.Contains(strings.Join(args, " "), "--profile") {
-				c.vars["PATH"] = unknown // another home has recorded it
+				c.vars["PATH"] = unknownValue // another home has recorded it
 			}
 		}
-		c.interprets = ""
-		t.run(args[slices.Index(args, "--")+1:], c)
+		c.shebangOf = ""
+		t.traceCommand(args[slices.Index(args, "--")+1:], c)
 	case isShell(name):
-		t.shell(name, args, c)
+		t.traceShell(name, args, c)
 	case isInterpreter(name):
-		if script := t.script(scriptOf(args), c); script != "" && strings.HasPrefix(name, "node") {
+		if script := t.locateScript(scriptOf(args), c); script != "" && strings.HasPrefix(name, "node") {
 			t.checkNode(file, script)
 		}
 	}
 }
 
-func (t *trail) env(command, args []string, c setting) {
+func (t *tracer) traceEnv(command, args []string, c callContext) {
 	for _, flag := range args[:len(args)-len(command)] {
 		switch flag {
 		case "-i", "-":
@@ -107,7 +109,7 @@ func (t *trail) env(command, args []string, c setting) {
 		name, value, _ := strings.Cut(command[0], "=")
 		c.vars[name] = value
 	}
-	t.run(command, c)
+	t.traceCommand(command, c)
 }
 
 // scriptOf returns the file that an interpreter is told to run, if that is certain.
@@ -119,28 +121,30 @@ func scriptOf(args []string) string {
 		case strings.HasPrefix(arg, "-"):
 		case i == 0 || strings.Contains(args[i-1], "="):
 			return arg
-		case slices.Contains([]string{".js", ".mjs", ".cjs", ".py", ".rb", ".pl"}, filepath.Ext(arg)) && !slices.Contains([]string{"-r", "--require", "--import"}, args[i-1]):
+		case slices.Contains([]string{".js", ".mjs", ".cjs", ".py", ".rb", ".pl"}, filepath.Ext(arg)) &&
+			!slices.Contains([]string{"-r", "--require", "--import"}, args[i-1]):
 			return arg // after a flag, other words may be its value
 		}
 	}
 	return ""
 }
 
-// script checks the file that an interpreter is given, and returns its path if it is there.
-func (t *trail) script(name string, c setting) string {
+// locateScript checks the file that an interpreter is given, and returns its path if it is there.
+func (t *tracer) locateScript(name string, c callContext) string {
 	file := c.absolute(name)
 	if name == "" || file == "" || !isKnown(file) {
 		return ""
 	}
-	if c.interprets != "" {
+	if c.shebangOf != "" {
 		return file // it was found as a program
 	}
 	if c.optional && t.absent(file) {
 		return ""
 	}
-	t.checkStable(t.s, t.at, file)
-	if t.missing(t.s, t.at, file) && t.absent(file+".js") { // Node adds the ending
-		t.add(finding.ProgramMissing, t.s.subject, t.at, fmt.Sprintf("The script %s does not exist.%s", name, unexpanded(t.s, name)), "Restore it, or correct the path.")
+	t.checkVersionedPath(t.at, file)
+	if t.checkMissing(t.at, file) && t.absent(file+".js") { // Node adds the ending
+		t.report(finding.ProgramMissing, t.at, fmt.Sprintf("The script %s does not exist.%s", name, t.explainUnexpanded(name)),
+			"Restore it, or correct the path.")
 	}
 	if t.absent(file) {
 		return ""
@@ -149,7 +153,8 @@ func (t *trail) script(name string, c setting) string {
 }
 
 var (
-	controlsGateway = pattern.New(`^(?:openclaw(?:\.mjs)?|node .*openclaw\S*)(?: --\S+(?: \S+)?)* (?:gateway|daemon) (start|restart|install)\b`)
+	controlsGateway = pattern.New(`^(?:openclaw(?:\.mjs)?|node .*openclaw\S*)` +
+		`(?: --\S+(?: \S+)?)* (?:gateway|daemon) (start|restart|install)\b`)
 	restartsGateway = pattern.New(`^(?:sudo \S*)?(?:` +
 		`systemctl(?: -\S+)* (?:re|try-re)?start(?: -\S+)* \S*openclaw(?:-gateway\S*|\.service|$)|` +
 		`launchctl (?:kickstart|bootstrap|load|start) .*openclaw\.gateway|` +
@@ -157,8 +162,8 @@ var (
 )
 
 // observe notes what a command means for the gateway.
-func (t *trail) observe(name string, argv []string, c setting) {
-	line := strings.ReplaceAll(strings.Join(append([]string{name}, argv[1:]...), " "), unknown, "…")
+func (t *tracer) observe(name string, argv []string, c callContext) {
+	line := strings.ReplaceAll(strings.Join(append([]string{name}, argv[1:]...), " "), unknownValue, "…")
 	verb := ""
 	if m := controlsGateway.FindStringSubmatch(line); m != nil {
 		verb = m[1]
@@ -166,22 +171,23 @@ func (t *trail) observe(name string, argv []string, c setting) {
 	serves := len(argv) > 1 && openclaw.IsGateway(argv)
 	switch {
 	case serves && !c.background:
-		t.does.serves = argv
+		t.observed.gatewayArgv = argv
 	case serves:
-		t.does.restarts = cmp.Or(t.does.restarts, "openclaw gateway &")
+		t.observed.restartCommand = cmp.Or(t.observed.restartCommand, "openclaw gateway &")
 	case verb == "start" || verb == "restart":
-		t.does.restarts = cmp.Or(t.does.restarts, "openclaw gateway "+verb)
+		t.observed.restartCommand = cmp.Or(t.observed.restartCommand, "openclaw gateway "+verb)
 	default:
-		t.does.restarts = cmp.Or(t.does.restarts, restartsGateway.FindString(line))
+		t.observed.restartCommand = cmp.Or(t.observed.restartCommand, restartsGateway.FindString(line))
 	}
 	if verb != "" && c.script == "" && !c.optional {
-		t.does.controls = verb
+		t.observed.controlVerb = verb
 	}
-	t.does.isClawsup = t.does.isClawsup || name == "clawsup" && slices.Contains(argv, "daemon") && !slices.Contains(argv, "--")
-	t.does.usesAgent = t.does.usesAgent || isAgent(name)
-	if name == "claude" && t.s.starter == byLaunchd && c.vars["USER"] == "" && c.vars["ANTHROPIC_API_KEY"]+c.vars["CLAUDE_CODE_OAUTH_TOKEN"] == "" {
-		t.add(finding.UserUnset, t.s.subject, t.s.key("EnvironmentVariables"),
+	t.observed.isClawsup = t.observed.isClawsup || name == "clawsup" && slices.Contains(argv, "daemon") && !slices.Contains(argv, "--")
+	t.observed.usesAgent = t.observed.usesAgent || isAgent(name)
+	canLogIn := c.vars["USER"]+c.vars["ANTHROPIC_API_KEY"]+c.vars["CLAUDE_CODE_OAUTH_TOKEN"] != ""
+	if name == "claude" && t.launcher == byLaunchd && !canLogIn {
+		t.report(finding.UserUnset, t.atKey("EnvironmentVariables"),
 			"The job calls claude and sets no USER. Without it, claude cannot read its login from the keychain.",
-			t.s.setVariable(t.s.pathAt, "USER", cmp.Or(t.s.plist.UserName, t.Account.Username)))
+			t.fixVariable(t.pathAt, "USER", cmp.Or(t.plist.UserName, t.Account.Username)))
 	}
 }

@@ -85,3 +85,9 @@ func (t *Table) Commands() (map[int][]string, error) {
 	}
 	return commands, nil
 }
+
+// macOS gives every orphan to launchd, so there are none to adopt or reap.
+
+func adoptOrphans() {}
+
+func reapOrphans(...int) {}

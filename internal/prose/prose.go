@@ -1,4 +1,4 @@
-// Package prose spells durations, times and foreign text the same way in every
+// Package prose formats durations, times and text from other programs the same way in every
 // message, table and report.
 package prose
 
@@ -9,29 +9,30 @@ import (
 	"unicode"
 )
 
-// Duration spells d in at most two units, such as "0.4s", "42s", "5m 3s" or "2d 4h".
+// Duration formats d in at most twoUnits units, such as "0.4s", "42s", "5m 3s" or "2d 4h".
 func Duration(d time.Duration) string {
 	const day = 24 * time.Hour
-	two := func(large time.Duration, name string, small time.Duration, smallName string) string {
+	twoUnits := func(large time.Duration, name string, small time.Duration, smallName string) string {
 		if rest := d % large / small; rest > 0 {
 			return fmt.Sprintf("%d%s %d%s", d/large, name, rest, smallName)
 		}
 		return fmt.Sprintf("%d%s", d/large, name)
 	}
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < 10*time.Second:
 		return strings.TrimSuffix(fmt.Sprintf("%.1f", d.Seconds()), ".0") + "s"
 	case d < time.Minute:
 		return fmt.Sprintf("%ds", d/time.Second)
 	case d < time.Hour:
-		return two(time.Minute, "m", time.Second, "s")
+		return twoUnits(time.Minute, "m", time.Second, "s")
 	case d < day:
-		return two(time.Hour, "h", time.Minute, "m")
+		return twoUnits(time.Hour, "h", time.Minute, "m")
 	}
-	return two(day, "d", time.Hour, "h")
+	return twoUnits(day, "d", time.Hour, "h")
 }
 
-// When spells t in the local zone, with the date unless that is today's.
+// When formats t in the local zone, with the date unless that is today's.
 func When(t, now time.Time) string {
 	t = t.Local()
 	if t.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {

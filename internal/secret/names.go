@@ -10,8 +10,8 @@ type nameKind int
 
 const (
 	ordinaryName nameKind = iota
-	// doubtfulName, such as "key" or TOKEN_PROD, holds a credential only if its value looks like one.
-	doubtfulName
+	// ambiguousName, such as "key" or TOKEN_PROD, holds a credential only if its value looks like one.
+	ambiguousName
 	// tokenName holds a credential that a machine made up, and passwordName one that may be plain words.
 	tokenName
 	passwordName
@@ -34,7 +34,7 @@ const (
 	otherPassWords = " bypass compass encompass surpass trespass overpass underpass lowpass highpass bandpass multipass onepass " +
 		"twopass firstpass subpass renderpass xpass nopass askpass getpass gopass keepass lastpass oldpwd "
 	shortTokenWords = " key pat "
-	doubtfulWords   = " auth jwt sig signature cookie sid sessionid dsn "
+	ambiguousWords  = " auth jwt sig signature cookie sid sessionid dsn "
 	secretWords     = " token secret password apikey key "
 	// A name that has one of harmlessWords before its "key", or after its secret word, is about something else.
 	harmlessWords = " public pub session idempotency cache sort partition primary foreign object routing config host " +
@@ -52,27 +52,27 @@ func kindOf(name string) nameKind {
 	joined, last := strings.Join(words, ""), words[len(words)-1]
 	ends := func(ending string) bool { return strings.HasSuffix(joined, ending) }
 	qualified := len(words) > 1
-	runTogether := !listed(last, shortPasswordWords) && name == strings.ToUpper(name)
+	runTogether := !inWordList(last, shortPasswordWords) && name == strings.ToUpper(name)
 	switch {
 	case slices.ContainsFunc(passwordEndings, ends), isShortForPassword(last) && (qualified || runTogether || name[0] == '-'):
 		return passwordName
 	case slices.ContainsFunc(tokenEndings, ends):
 		return tokenName
-	case listed(last, harmlessWords), last == "key" && qualified && listed(words[len(words)-2], harmlessWords):
+	case inWordList(last, harmlessWords), last == "key" && qualified && inWordList(words[len(words)-2], harmlessWords):
 		return ordinaryName
-	case listed(last, shortTokenWords) && qualified && isOneOf(separatorBefore(name, last), "_-"):
+	case inWordList(last, shortTokenWords) && qualified && isOneOf(separatorBefore(name, last), "_-"):
 		return tokenName
-	case isShortForPassword(last), listed(last, shortTokenWords), listed(last, doubtfulWords):
-		return doubtfulName
-	case slices.ContainsFunc(words, func(word string) bool { return listed(word, secretWords) }):
-		return doubtfulName
+	case isShortForPassword(last), inWordList(last, shortTokenWords), inWordList(last, ambiguousWords):
+		return ambiguousName
+	case slices.ContainsFunc(words, func(word string) bool { return inWordList(word, secretWords) }):
+		return ambiguousName
 	}
 	return ordinaryName
 }
 
 // isShortForPassword reports whether word, in lower case, is one such as "pass" or "dbpass".
 func isShortForPassword(word string) bool {
-	return word == "pw" || (strings.HasSuffix(word, "pass") || strings.HasSuffix(word, "pwd")) && !listed(word, otherPassWords)
+	return word == "pw" || (strings.HasSuffix(word, "pass") || strings.HasSuffix(word, "pwd")) && !inWordList(word, otherPassWords)
 }
 
 func lastWord(name string) string {

@@ -44,5 +44,5 @@ func startsWithOneOf(text, set string) bool { return text != "" && isOneOf(text[
 
 func endsWithOneOf(text, set string) bool { return text != "" && isOneOf(text[len(text)-1], set) }
 
-// listed reports whether word, in any case, is in a list of lower-case words that each have a space on either side.
-func listed(word, list string) bool { return strings.Contains(list, " "+strings.ToLower(word)+" ") }
+// inWordList reports whether word, in any case, is in a list of lower-case words that each have a space on either side.
+func inWordList(word, list string) bool { return strings.Contains(list, " "+strings.ToLower(word)+" ") }

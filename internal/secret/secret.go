@@ -1,8 +1,8 @@
-// Package secret keeps credentials out of logs, errors and reports. All foreign
-// text passes through Mask, Excerpt or Line before it is stored, shown or sent.
+// Package secret keeps credentials out of logs, errors and reports. All text from
+// other programs passes through Mask, Excerpt or Line before it is stored, shown or sent.
 package secret
 
-const hidden = "[secret]"
+const redacted = "[secret]"
 
 // Value is a credential. However it is printed or encoded, it shows as "[secret]".
 type Value string
@@ -10,10 +10,10 @@ type Value string
 // Reveal returns the credential, for the one place that sends it.
 func (v Value) Reveal() string { return string(v) }
 
-func (v Value) String() string { return hidden }
+func (v Value) String() string { return redacted }
 
 // GoString hides the value from %#v.
-func (v Value) GoString() string { return hidden }
+func (v Value) GoString() string { return redacted }
 
 // MarshalText hides the value from JSON and from slog.
-func (v Value) MarshalText() ([]byte, error) { return []byte(hidden), nil }
+func (v Value) MarshalText() ([]byte, error) { return []byte(redacted), nil }

@@ -48,9 +48,7 @@ func terminalEscapeLength(text string) int {
 
 // throughFinalByte passes the parameters, which are the bytes from a space to lastParameter, and the byte that ends them.
 func throughFinalByte(text string, at int, lastParameter byte) int {
-	for at < len(text) && text[at] >= ' ' && text[at] <= lastParameter {
-		at++
-	}
+	at += lengthWhile(text[at:], func(c byte) bool { return ' ' <= c && c <= lastParameter })
 	if at < len(text) && text[at] > lastParameter && text[at] <= '~' {
 		at++
 	}

@@ -26,16 +26,16 @@ const (
 
 var (
 	path        = pattern.New(`^(?:(?:~|\.\.?)/|/(?:[a-z0-9._-]+|Users|Library|Volumes|Applications)(?:/|$))[^+=]*$`)
-	measure     = pattern.New(`^(?:\d[\d.,:/%+-]*(?:[nµm]?s|[hmTZ])?)+$`)
+	quantity    = pattern.New(`^(?:\d[\d.,:/%+-]*(?:[nµm]?s|[hmTZ])?)+$`)
 	testName    = pattern.New(`^(?:[Tt]est|Example|Fuzz|Benchmark)|^[\w/-]+\.[a-z]{1,4}$`)
 	placeholder = pattern.New(`^(?:\$[A-Z_][A-Z0-9_]*$|\$[{(]|\{\{|<[A-Za-z _-]+>?$)`)
 )
 
-// isStandIn reports whether a value under a secret's name is a switch, a path, a reference or a blank, and no credential.
-func isStandIn(value string) bool {
+// isPlaceholder reports whether a value under a secret's name is a switch, a path, a reference or a blank, and so not a credential.
+func isPlaceholder(value string) bool {
 	isPunctuation := !hasAny(value, func(c byte) bool { return isAlphanumeric(c) || c >= utf8.RuneSelf })
 	switch {
-	case isPunctuation && len(value) < shortest, strings.Trim(value, "*•….-") == "", listed(value, switchWords):
+	case isPunctuation && len(value) < shortestKnown, strings.Trim(value, "*•….-") == "", inWordList(value, switchWords):
 		return true
 	case startsWithOneOf(value, "/~."):
 		return path.MatchString(value)
@@ -46,13 +46,13 @@ func isStandIn(value string) bool {
 // looksRandom reports whether value could be a key that a machine made up.
 func looksRandom(value string) bool {
 	isKeyPart := func(c byte) bool { return isNamePart(c) || isOneOf(c, "+/=~%") }
-	return len(value) >= shortestRandom && hasOnly(value, isKeyPart) && isMixed(value) && !isStandIn(value)
+	return len(value) >= shortestRandom && hasOnly(value, isKeyPart) && hasLettersAndDigits(value) && !isPlaceholder(value)
 }
 
 // looksLikePassword reports whether word could be a password that a person made up, and is no number, time or word.
 func looksLikePassword(word string) bool {
-	return len(word) >= shortestPassword && isMixed(word) && !strings.ContainsAny(word, blanks) &&
-		!isStandIn(word) && !measure.MatchString(word)
+	return len(word) >= shortestPassword && hasLettersAndDigits(word) && !strings.ContainsAny(word, blanks) &&
+		!isPlaceholder(word) && !quantity.MatchString(word)
 }
 
 // isPlainWord reports whether word is spelt as one in a sentence is.

@@ -15,11 +15,11 @@ func InEnvironment(env []string) (found []Value) {
 		name, value, _ := strings.Cut(pair, "=")
 		last := lastWord(name)
 		switch kind := kindOf(name); {
-		case isStandIn(value):
+		case isPlaceholder(value):
 		case strings.HasSuffix(last, "auth") && kind != ordinaryName && login.MatchString(value):
 			_, password, _ := strings.Cut(value, ":")
 			found = append(found, Value(value), Value(password))
-		case kind >= tokenName, kind == doubtfulName && looksRandom(value):
+		case kind >= tokenName, kind == ambiguousName && looksRandom(value):
 			found = append(found, Value(value))
 		case (last == "auth" || isShortForPassword(last)) && looksLikePassword(value) && !strings.Contains(value, "://"):
 			found = append(found, Value(value))
@@ -64,8 +64,8 @@ func InCommand(argv []string) (found []Value) {
 			found = append(found, InEnvironment([]string{previous + "=" + word})...)
 		}
 		// An argument of env is one variable, whatever it holds.
-		afterEnv := previous == "env" || strings.HasSuffix(previous, "/env") || assigns.MatchString(previous)
-		isVariable := afterEnv && assigns.MatchString(word)
+		afterEnv := previous == "env" || strings.HasSuffix(previous, "/env") || envAssignment.MatchString(previous)
+		isVariable := afterEnv && envAssignment.MatchString(word)
 		mayBeScript := strings.ContainsAny(word, " \t\n;&|") && !isVariable && !isFlag(word)
 		if mayBeScript {
 			found = append(found, InCommand(shellWords(word))...)
@@ -83,10 +83,10 @@ func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 const shellQuoted = `\\.|"(?:[^"\\]|\\.)*"|'[^']*'`
 
 var (
-	assigns    = pattern.New(`^\w+=`)
-	scriptFlag = pattern.New(`^-[a-z]*c$`)
-	shellWord  = pattern.New(`(?s)(?:[^\s;&|()"'\\]|` + shellQuoted + `)+`)
-	shellQuote = pattern.New(`(?s)` + shellQuoted)
+	envAssignment = pattern.New(`^\w+=`)
+	scriptFlag    = pattern.New(`^-[a-z]*c$`)
+	shellWord     = pattern.New(`(?s)(?:[^\s;&|()"'\\]|` + shellQuoted + `)+`)
+	shellQuote    = pattern.New(`(?s)` + shellQuoted)
 	// shellEscape is what a backslash escapes between double quotes.
 	shellEscape = pattern.New("\\\\([\"$`\\\\])")
 )

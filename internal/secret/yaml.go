@@ -19,7 +19,7 @@ func keyIndent(before string) (indent int, beginsLine bool) {
 func (a assignment) fillsLine(line string) bool {
 	first := line[:a.wordLength(line)]
 	// Line masks again once it has joined lines, and what follows a hidden value may then be the next one.
-	if a.kind != passwordName || !a.isKey || isStandIn(first) || strings.HasPrefix(line, hidden) {
+	if a.kind != passwordName || !a.isKey || isPlaceholder(first) || strings.HasPrefix(line, redacted) {
 		return false
 	}
 	return !isProse(line)
@@ -28,7 +28,7 @@ func (a assignment) fillsLine(line string) bool {
 // isProse reports whether line says something about a credential, and has no word that could be one.
 func isProse(line string) bool {
 	first := strings.TrimRight(line[:lengthBefore(line, blanks)], ".,;:"+quotes)
-	return listed(first, proseWords) && !slices.ContainsFunc(strings.Fields(line), looksLikePassword)
+	return inWordList(first, proseWords) && !slices.ContainsFunc(strings.Fields(line), looksLikePassword)
 }
 
 // restOfLine measures the first line of text. One that was decoded from JSON ends with its string.
@@ -46,14 +46,14 @@ func (a assignment) valueBelow(text, ahead string) span {
 	content := strings.TrimLeft(below, blanks)
 	start, line := len(ahead)-len(content), content[:restOfLine(content)]
 	switch {
-	case len(below)-len(content) <= a.indent, line == "", isStandIn(line), isProse(line), isMapping(line):
+	case len(below)-len(content) <= a.indent, line == "", isPlaceholder(line), isProse(line), isMapping(line):
 		return span{}
 	case !a.isKey && !looksLikePassword(strings.Trim(line, quotes)):
 		return span{}
 	case startsWithOneOf(line, quotes):
 		inside := quoted(text[start:])
 		return span{start + inside.start, start + inside.end}
-	case a.kind == doubtfulName && !looksRandom(line):
+	case a.kind == ambiguousName && !looksRandom(line):
 		return span{}
 	}
 	return indentedBlock(text)

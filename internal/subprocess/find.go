@@ -14,7 +14,7 @@ import (
 // Find returns the path of a program as a shell would find it, in dir and with env. A nil env is this process's own.
 func Find(name, dir string, env []string) (string, error) {
 	if strings.Contains(name, "/") {
-		return exec.LookPath(within(dir, name))
+		return exec.LookPath(resolveIn(dir, name))
 	}
 	path := os.Getenv("PATH")
 	for _, pair := range env {
@@ -22,22 +22,22 @@ func Find(name, dir string, env []string) (string, error) {
 			path = value
 		}
 	}
-	var refused error
+	var denied error
 	for _, folder := range filepath.SplitList(path) {
-		candidate := within(dir, cmp.Or(folder, ".")) + "/" + name
+		candidate := resolveIn(dir, cmp.Or(folder, ".")) + "/" + name
 		program, err := exec.LookPath(candidate)
 		if err == nil {
 			return program, nil
 		}
 		if _, statErr := os.Stat(candidate); statErr == nil && errors.Is(err, fs.ErrPermission) {
-			refused = cmp.Or(refused, err)
+			denied = cmp.Or(denied, err)
 		}
 	}
-	return "", cmp.Or(refused, fmt.Errorf("cannot find the program %q: %w (%s)", name, exec.ErrNotFound, path))
+	return "", cmp.Or(denied, fmt.Errorf("cannot find the program %q: %w (%s)", name, exec.ErrNotFound, path))
 }
 
-// within takes a relative path from dir. An empty dir is this process's own.
-func within(dir, path string) string {
+// resolveIn resolves a relative path against dir. An empty dir is this process's own.
+func resolveIn(dir, path string) string {
 	if filepath.IsAbs(path) || dir == "" {
 		return path
 	}

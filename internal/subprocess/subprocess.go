@@ -43,7 +43,7 @@ type Output struct{ Stdout, Stderr string }
 func (c Command) Run(ctx context.Context) (Output, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	stdout, stderr := newExcerpt(), newExcerpt()
+	stdout, stderr := &excerpt{end: NewTail(keptEnd)}, &excerpt{end: NewTail(keptEnd)}
 	cmd := exec.CommandContext(ctx, c.Argv[0], c.Argv[1:]...)
 	cmd.Dir, cmd.Env = c.Dir, c.Env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, stdout, stderr
@@ -69,8 +69,6 @@ type excerpt struct {
 	start []byte
 	end   *Tail
 }
-
-func newExcerpt() *excerpt { return &excerpt{end: NewTail(keptEnd)} }
 
 func (e *excerpt) Write(p []byte) (int, error) {
 	room := min(len(p), keptStart-len(e.start))

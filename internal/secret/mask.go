@@ -9,13 +9,15 @@ import (
 )
 
 const (
-	// mostLayers is how many spellings of a text are searched: itself, and three decodings, one within the other.
-	mostLayers = 4
-	// mostRounds bounds the work on a text in which each secret that is hidden reveals another.
-	mostRounds = 8
+	// maxLayers is how many forms of a text are searched: itself, and three nested decodings.
+	maxLayers = 4
+	// maxRounds bounds the work on a text in which each secret that is hidden reveals another.
+	maxRounds = 8
+	// longestLine bounds each of the lines that Lines returns, in characters.
+	longestLine = 1000
 )
 
-// Excerpt makes foreign text fit to store, show and send. It masks, and only then cuts to limit characters.
+// Excerpt makes text from another program fit to store, show and send. It masks, and only then cuts to limit characters.
 func Excerpt(text string, limit int, known ...Value) string {
 	return prose.Cut(prose.Printable(strings.TrimSpace(Mask(text, known...))), limit)
 }
@@ -26,18 +28,30 @@ func Line(text string, limit int, known ...Value) string {
 	return Excerpt(prose.Line(Mask(text, known...)), limit, known...)
 }
 
+// Lines masks lines as one text, since a secret such as a private key can span them, and then cuts each.
+func Lines(lines []string, known ...Value) []string {
+	if len(lines) == 0 {
+		return nil
+	}
+	masked := strings.Split(Mask(strings.Join(lines, "\n"), known...), "\n")
+	for i, line := range masked {
+		masked[i] = prose.Cut(line, longestLine)
+	}
+	return masked
+}
+
 // Mask returns text without terminal escapes, the known values, and anything in the usual shapes of a credential.
 // It finds them in JSON strings and URL encoding too. Masking its result changes nothing, and its time is linear.
 func Mask(text string, known ...Value) string {
-	for range mostRounds {
+	for range maxRounds {
 		plain := withoutTerminalEscapes(text)
-		masked := hide(plain, findInLayers(plain, known, mostLayers))
+		masked := redact(plain, findInLayers(plain, known, maxLayers))
 		if masked == text {
 			return text
 		}
 		text = masked
 	}
-	return hidden
+	return redacted
 }
 
 // span is the bytes of a text from start up to end.
@@ -45,7 +59,7 @@ type span struct{ start, end int }
 
 // findInLayers returns where text has secrets, as it stands and once it is decoded.
 func findInLayers(text string, known []Value, layers int) []span {
-	found := slices.Concat(findKnown(text, known), findAssigned(text), findKeys(text), findShapes(text))
+	found := slices.Concat(findKnown(text, known), findAssigned(text), findKeys(text), findByRules(text))
 	if layers == 1 {
 		return found
 	}
@@ -57,19 +71,19 @@ func findInLayers(text string, known []Value, layers int) []span {
 	return found
 }
 
-// hide replaces each span, and joins those that overlap each other or an earlier replacement.
-func hide(text string, spans []span) string {
+// redact replaces each span, and joins those that overlap each other or an earlier replacement.
+func redact(text string, spans []span) string {
 	if len(spans) == 0 {
 		return text
 	}
-	spans = appendOccurrences(spans, text, hidden)
+	spans = appendOccurrences(spans, text, redacted)
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	var out strings.Builder
 	done := 0
 	for _, s := range spans {
 		if s.start >= done {
 			out.WriteString(text[done:s.start])
-			out.WriteString(hidden)
+			out.WriteString(redacted)
 		}
 		done = max(done, s.end)
 	}

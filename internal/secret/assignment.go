@@ -20,23 +20,23 @@ const (
 // setCommands take a name, and then its value.
 var setCommands = []string{"config set ", "configure set ", "setenv ", "setx "}
 
-// link is what joins a name to its value.
-type link int
+// separator is what joins a name to its value.
+type separator int
 
 const (
-	unlinked link = iota
-	byEquals      // NAME=x, name = x, name => x
-	byColon       // name: x, which may as well be a sentence
-	byFlag        // --name x
-	bySpace       // name x, which is nearly always a sentence
+	noSeparator separator = iota
+	byEquals              // NAME=x, name = x, name => x
+	byColon               // name: x, which may as well be a sentence
+	byFlag                // --name x
+	bySpace               // name x, which is nearly always a sentence
 )
 
 // assignment is a secret-like name in a text, and the place where its value begins.
 type assignment struct {
-	name  string
-	kind  nameKind
-	link  link
-	start int
+	name      string
+	kind      nameKind
+	separator separator
+	start     int
 	// inQuery means that the name is a URL's parameter, and inSentence that it is a plain word after another.
 	inQuery, inSentence bool
 	// isKey means that the name begins its line, indent columns in, and that a colon and white space follow, as in YAML.
@@ -68,32 +68,32 @@ func findAssigned(text string) (found []span) {
 // readAssignment reads the name at a place in text, which comes after the word previous, and what follows it.
 func readAssignment(text string, at span, previous string) (assignment, bool) {
 	before, name := text[:at.start], text[max(at.start, at.end-longestName):at.end]
-	link, rest := readLink(name, text[at.end:])
-	if link == bySpace {
-		link, rest = readLinkAfterSpace(before, name, rest)
+	sep, rest := readSeparator(name, text[at.end:])
+	if sep == bySpace {
+		sep, rest = readSeparatorAfterSpace(before, name, rest)
 	}
-	if link == unlinked {
+	if sep == noSeparator {
 		return assignment{}, false
 	}
-	a := assignment{name: name, kind: kindOf(name), link: link, start: len(text) - len(rest)}
-	a.inQuery = link == byEquals && endsWithOneOf(before, "?&")
+	a := assignment{name: name, kind: kindOf(name), separator: sep, start: len(text) - len(rest)}
+	a.inQuery = sep == byEquals && endsWithOneOf(before, "?&")
 	a.inSentence = isPlainWord(name) && isPlainWord(previous) && strings.HasSuffix(before, previous+" ")
 	switch {
-	case link != byEquals && endsWithOneOf(before, "/"), strings.HasSuffix(name, "."): // the end of a path, or of a sentence
+	case sep != byEquals && endsWithOneOf(before, "/"), strings.HasSuffix(name, "."): // the end of a path, or of a sentence
 		a.kind = ordinaryName
-	case strings.EqualFold(name, "key") && listed(previous, qualifierWords), a.inQuery && a.kind == doubtfulName:
+	case strings.EqualFold(name, "key") && inWordList(previous, qualifierWords), a.inQuery && a.kind == ambiguousName:
 		a.kind = tokenName
 	case strings.EqualFold(name, "pwd") && endsWithOneOf(before, ";"): // in a connection string
 		a.kind = passwordName
 	case a.inQuery && name == "code":
-		a.kind = doubtfulName
-	case a.kind == doubtfulName && link != bySpace && isShortForPassword(lastWord(name)):
+		a.kind = ambiguousName
+	case a.kind == ambiguousName && sep != bySpace && isShortForPassword(lastWord(name)):
 		a.kind = kindOfPass(name, rest)
 	}
-	if link == byColon && a.kind != ordinaryName && (endsWithOneOf(text[:a.start], blanks) || startsWithOneOf(rest, "\r\n")) {
+	if sep == byColon && a.kind != ordinaryName && (endsWithOneOf(text[:a.start], blanks) || startsWithOneOf(rest, "\r\n")) {
 		a.indent, a.isKey = keyIndent(before)
 	}
-	return a, a.kind >= tokenName || a.kind == doubtfulName && link != bySpace
+	return a, a.kind >= tokenName || a.kind == ambiguousName && sep != bySpace
 }
 
 // kindOfPass judges a name such as "pass", which may as well count or name tests, by the text that follows it.
@@ -102,10 +102,10 @@ func kindOfPass(name, rest string) nameKind {
 	switch {
 	case name == "PASS" && testName.MatchString(word):
 		return ordinaryName
-	case looksLikePassword(word), startsWithOneOf(rest, quotes) && hasAny(word, isLetter) && !listed(word, proseWords):
+	case looksLikePassword(word), startsWithOneOf(rest, quotes) && hasAny(word, isLetter) && !inWordList(word, proseWords):
 		return passwordName
 	}
-	return doubtfulName
+	return ambiguousName
 }
 
 // firstWord returns the first word of text, without quotes.
@@ -114,12 +114,12 @@ func firstWord(text string) string {
 	return ahead[:assignment{}.wordLength(ahead)]
 }
 
-// readLinkAfterSpace is readLink for a name that only a space joins to rest, as it does most words.
-func readLinkAfterSpace(before, name, rest string) (link, string) {
+// readSeparatorAfterSpace is readSeparator for a name that only a space joins to rest, as it does most words.
+func readSeparatorAfterSpace(before, name, rest string) (separator, string) {
 	ahead := rest[:min(len(rest), shortestRandom)]
 	word := ahead[:lengthBefore(ahead, " \n")]
 	switch {
-	case strings.HasSuffix(word, ":") && listed(word[:len(word)-1], participles) && looksLikePassword(firstWord(rest[len(word):])):
+	case strings.HasSuffix(word, ":") && inWordList(word[:len(word)-1], participles) && looksLikePassword(firstWord(rest[len(word):])):
 		return byColon, strings.TrimLeft(rest[len(word):], blanks)
 	case slices.ContainsFunc(setCommands, func(command string) bool { return strings.HasSuffix(before, command) }):
 		return byFlag, rest
@@ -128,22 +128,22 @@ func readLinkAfterSpace(before, name, rest string) (link, string) {
 	case strings.Contains(name, "_") && looksLikePassword(word): // the name is no word of a sentence
 		return byFlag, rest
 	}
-	return unlinked, ""
+	return noSeparator, ""
 }
 
-// readLink returns how the text after a name joins it to a value, and the text from that value on.
-func readLink(name, after string) (link, string) {
+// readSeparator returns how the text after a name joins it to a value, and the text from that value on.
+func readSeparator(name, after string) (separator, string) {
 	closed := strings.TrimLeft(after, quotes+"]")
 	next := strings.TrimLeft(closed, blanks)
 	skip := func(n int) string { return strings.TrimLeft(next[n:], blanks) }
 	flag := len(name) > 1 && isFlag(name)
 	switch {
 	case strings.HasPrefix(next, "=="), strings.HasPrefix(next, "::"):
-		return unlinked, ""
+		return noSeparator, ""
 	case strings.HasPrefix(next, "=>"), strings.HasPrefix(next, ":="):
 		return byEquals, skip(2)
 	case strings.HasPrefix(closed, "= ") && name == strings.ToUpper(name): // a variable that is empty
-		return unlinked, ""
+		return noSeparator, ""
 	case strings.HasPrefix(next, "="):
 		return byEquals, skip(1)
 	case strings.HasPrefix(next, ":"):
@@ -153,7 +153,7 @@ func readLink(name, after string) (link, string) {
 	case flag && closed != after && strings.HasPrefix(next, ",") && startsWithOneOf(skip(1), quotes): // in a list of arguments
 		return byFlag, skip(1)
 	case !startsWithOneOf(after, blanks):
-		return unlinked, ""
+		return noSeparator, ""
 	case flag:
 		return byFlag, next
 	}
@@ -164,21 +164,21 @@ func readLink(name, after string) (link, string) {
 func (a assignment) value(text string) span {
 	ahead := text[:min(len(text), lookAhead)]
 	switch {
-	case a.link == byColon && startsWithOneOf(text, "\r\n"):
+	case a.separator == byColon && startsWithOneOf(text, "\r\n"):
 		return a.valueBelow(text, ahead)
-	case a.link == bySpace || a.kind == doubtfulName:
+	case a.separator == bySpace || a.kind == ambiguousName:
 		return a.randomValue(text, ahead)
 	case startsWithOneOf(text, quotes):
 		if s := quoted(ahead); a.isQuotedCredential(ahead[s.start:s.end]) {
 			return quoted(text)
 		}
 		return span{}
-	case strings.HasPrefix(text, "[") && !strings.HasPrefix(text, hidden):
-		if !isStandIn(ahead[1:lengthBefore(ahead, "]\n")]) {
+	case strings.HasPrefix(text, "[") && !strings.HasPrefix(text, redacted):
+		if !isPlaceholder(ahead[1:lengthBefore(ahead, "]\n")]) {
 			return span{1, lengthBefore(text, "]\n")}
 		}
 		return span{}
-	case a.link == byColon && startsWithOneOf(text, "|>") && strings.Trim(ahead[:lengthBefore(ahead, "\r\n")], "|>+- ") == "":
+	case a.separator == byColon && startsWithOneOf(text, "|>") && strings.Trim(ahead[:lengthBefore(ahead, "\r\n")], "|>+- ") == "":
 		return indentedBlock(text)
 	case strings.HasPrefix(text, "{") && startsWithOneOf(text[1:], quotes): // an object, whose keys are judged one by one
 		return span{}
@@ -188,7 +188,7 @@ func (a assignment) value(text string) span {
 
 func (a assignment) isQuotedCredential(content string) bool {
 	// After a prompt such as "Password: ", the quote closes a string and opens none.
-	return !isStandIn(content) && !startsWithOneOf(content, " ") && (a.link != byFlag || !strings.HasPrefix(content, "-"))
+	return !isPlaceholder(content) && !startsWithOneOf(content, " ") && (a.separator != byFlag || !strings.HasPrefix(content, "-"))
 }
 
 func (a assignment) randomValue(text, ahead string) span {
@@ -210,22 +210,22 @@ func (a assignment) bareValue(text, ahead string) span {
 	switch {
 	case a.fillsLine(line):
 		return span{0, restOfLine(text)}
-	case twoWords && listed(word, schemeWords) && !listed(ahead[next:next+a.wordLength(ahead[next:])], proseWords):
+	case twoWords && inWordList(word, schemeWords) && !inWordList(ahead[next:next+a.wordLength(ahead[next:])], proseWords):
 		return span{next, next + a.wordLength(text[next:])}
-	case isStandIn(word), a.link == byFlag && word[0] == '-', a.link != byEquals && listed(word, proseWords):
+	case isPlaceholder(word), a.separator == byFlag && word[0] == '-', a.separator != byEquals && inWordList(word, proseWords):
 		return span{}
 	case twoWords && strings.HasSuffix(strings.ToLower(a.name), "authorization") && isUpper(word[0]): // a scheme that is not listed
 		return span{0, next + a.wordLength(text[next:])}
-	case a.link == byColon && a.kind == tokenName && a.isRemark(word, twoWords):
+	case a.separator == byColon && a.kind == tokenName && a.isComment(word, twoWords):
 		return span{}
-	case a.link == byColon && a.kind == passwordName && hasOnly(line, func(c byte) bool { return isLetter(c) || c == ' ' }):
+	case a.separator == byColon && a.kind == passwordName && hasOnly(line, func(c byte) bool { return isLetter(c) || c == ' ' }):
 		return span{0, len(line)}
 	}
 	return span{0, a.wordLength(text)}
 }
 
-// isRemark reports whether word, after a token's name and a colon, says something about the token.
-func (a assignment) isRemark(word string, goesOn bool) bool {
+// isComment reports whether word, after a token's name and a colon, says something about the token.
+func (a assignment) isComment(word string, goesOn bool) bool {
 	return isAmount(word) && (a.inSentence || goesOn) || isPlainWord(word) && a.inSentence && goesOn
 }
 

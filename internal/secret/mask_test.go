@@ -200,13 +200,17 @@ func TestMaskingTwiceChangesNothing(t *testing.T) {
 
 // Work that grew with the square of these lengths would outlast the test's time limit.
 func TestMaskEndsOnLongRepetitiveText(t *testing.T) {
+	size := 256 << 10
+	if testing.Short() {
+		size = 8 << 10
+	}
 	for _, unit := range []string{
 		"token=/", `token="`, "token:[", "token: |\n ", "password: is ", "--token ", "sk-", "://a:b",
 		"-u a", `\`, "%25", "\x1b]", "a", " ", "eyJ",
 		pemLine("BEGIN"), "cookie: a", "mysql ", "aaaaaaab…",
 		"password:\n ", "password: is\n", "pass: ", "- ", "a:", "a:b@tcp(", "('token', '", "auth=('", "密码：", "token is: ", "a_key ",
 	} {
-		text := strings.Repeat(unit, 256<<10/len(unit)) + "\nhunter22"
+		text := strings.Repeat(unit, size/len(unit)) + "\nhunter22"
 		if got := secret.Mask(text, "hunter22", "aaaaaaaaaaaac"); strings.Contains(got, "hunter22") {
 			t.Errorf("the secret after many of %q is left", unit)
 		}

@@ -2,66 +2,57 @@ package notify
 
 import (
 	"context"
+	"net/url"
+	"os"
+	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
+)
+
+// backend is how one kind of channel posts a message, and how often it may.
+type backend struct {
+	post  func(ctx context.Context, c channel, m record.Message) result
+	limit rateLimit
+}
+
+// backends has a row for each kind of channel but the gateway. Each post function has a file of its own.
+var backends = map[config.NotifyKind]backend{
+	config.NotifyWebhook:  {postWebhook, localLimit},
+	config.NotifyCommand:  {postCommand, localLimit},
+	config.NotifyFeishu:   {postFeishu, rateLimit{3, 650 * time.Millisecond}}, // 5 a second, 100 a minute
+	config.NotifyDiscord:  {postDiscord, rateLimit{4, 2 * time.Second}},       // the headers of each answer may slow it further
+	config.NotifySlack:    {postSlack, rateLimit{1, time.Second}},
+	config.NotifyTelegram: {postTelegram, rateLimit{1, time.Second}},
+	config.NotifyNtfy:     {postNtfy, rateLimit{30, 5 * time.Second}}, // the server allows a burst of 60, which other programs share
+}
+
+// rateLimit allows burst messages at once, and then one in each interval.
+type rateLimit struct {
+	burst    int
+	interval time.Duration
+}
+
+var (
+	localLimit   = rateLimit{20, 50 * time.Millisecond}
+	gatewayLimit = rateLimit{5, time.Second}
 )
 
 // channel is a configured destination that needs no gateway.
 type channel struct {
 	config.Notify
-	post func(ctx context.Context, c config.Notify, m record.Message) result
-	pace pace
-}
-
-// pace is a rate limit: burst messages at once, and then one in each interval.
-type pace struct {
-	burst    int
-	interval time.Duration
-}
-
-func (p pace) limiter() *rate.Limiter { return rate.NewLimiter(rate.Every(p.interval), p.burst) }
-
-var (
-	localPace   = pace{20, 50 * time.Millisecond}
-	gatewayPace = pace{5, time.Second}
-)
-
-// newChannels gives the channels by name, leaving out those that go through the gateway.
-func newChannels(configured []config.Notify) map[string]channel {
-	channels := map[string]channel{}
-	for _, c := range configured {
-		if c.Kind != config.NotifyGateway {
-			channels[c.Name] = newChannel(c)
-		}
-	}
-	return channels
+	backend
 }
 
 func newChannel(c config.Notify) channel {
-	switch c.Kind {
-	case config.NotifyFeishu: // 5 a second, 100 a minute
-		return channel{c, postFeishu, pace{3, 650 * time.Millisecond}}
-	case config.NotifyDiscord: // the headers of each answer may slow it further
-		return channel{c, postDiscord, pace{4, 2 * time.Second}}
-	case config.NotifySlack:
-		return channel{c, postSlack, pace{1, time.Second}}
-	case config.NotifyTelegram:
-		if strings.HasPrefix(c.ChatID, "-") { // a group: 20 a minute
-			return channel{c, postTelegram, pace{1, 3 * time.Second}}
-		}
-		return channel{c, postTelegram, pace{1, time.Second}}
-	case config.NotifyNtfy: // the server allows a burst of 60, which other programs share
-		return channel{c, postNtfy, pace{30, 5 * time.Second}}
-	case config.NotifyCommand:
-		return channel{c, postCommand, localPace}
-	default:
-		return channel{c, postWebhook, localPace}
+	b := backends[c.Kind]
+	if c.Kind == config.NotifyTelegram && strings.HasPrefix(c.ChatID, "-") { // a group: 20 a minute
+		b.limit.interval = 3 * time.Second
 	}
+	return channel{c, b}
 }
 
 // send makes one attempt. The answer holds no secret.
@@ -69,6 +60,31 @@ func (c channel) send(ctx context.Context, m record.Message) result {
 	if c.Unusable {
 		return result{outcome: failed, answer: "its secret cannot be read; run `clawsup config check`"}
 	}
-	m.Text = wording(m, time.Now())
-	return c.post(ctx, c.Notify, m).scrubbed(secretsOf(c.Notify)...)
+	m.Text = outgoingText(m, time.Now())
+	return c.post(ctx, c, m).masked(c.secrets()...)
+}
+
+// secrets lists what an answer must not repeat: the channel's secrets, those
+// that its command is given, and each part of its URL that could be one.
+func (c channel) secrets() []secret.Value {
+	const shortest = 6 // shorter path segments are words such as "api"
+	known := []secret.Value{c.URL, c.Token, c.Secret}
+	if c.Kind == config.NotifyCommand {
+		return slices.Concat(known, secret.InCommand(c.Command), secret.InEnvironment(os.Environ()))
+	}
+	u, err := url.Parse(c.URL.Reveal())
+	if err != nil {
+		return known
+	}
+	password, _ := u.User.Password()
+	parts := append([]string{u.RequestURI(), u.Host, u.Hostname(), password}, strings.Split(u.Path, "/")...)
+	for _, values := range u.Query() {
+		parts = append(parts, values...)
+	}
+	for _, part := range parts {
+		if len(part) >= shortest {
+			known = append(known, secret.Value(part))
+		}
+	}
+	return known
 }

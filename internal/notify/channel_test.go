@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -107,6 +108,28 @@ func answering(status int, body string, header ...string) http.HandlerFunc {
 
 var httpKinds = []config.NotifyKind{"webhook", "feishu", "discord", "slack", "telegram", "ntfy"}
 
+func TestEveryKindThatTheConfigAcceptsHasABackend(t *testing.T) {
+	_, err := config.Parse("config.toml", []byte("[[notify]]\nkind = 'pigeon'"))
+	_, accepted, _ := strings.Cut(fmt.Sprint(err), "one of")
+	kinds := regexp.MustCompile(`"(\w+)"`).FindAllStringSubmatch(accepted, -1)
+	if len(kinds) == 0 {
+		t.Fatalf("the error lists no kinds: %v", err)
+	}
+	for _, match := range kinds {
+		if kind := config.NotifyKind(match[1]); kind != config.NotifyGateway && backends[kind].post == nil {
+			t.Errorf("backends has no row for %s", kind)
+		}
+	}
+}
+
+func TestTelegramGroupIsSentToMoreSlowly(t *testing.T) {
+	for chat, want := range map[string]rateLimit{"4242": {1, time.Second}, "-7": {1, 3 * time.Second}} {
+		if got := newChannel(config.Notify{Kind: config.NotifyTelegram, ChatID: chat}).limit; got != want {
+			t.Errorf("chat %s has the limit %v, want %v", chat, got, want)
+		}
+	}
+}
+
 func TestEachServiceHasItsOwnDefinitionOfDelivered(t *testing.T) {
 	const portal = "<html>Sign in to the Wi-Fi</html>"
 	for _, tt := range []struct {
@@ -137,7 +160,8 @@ func TestEachServiceHasItsOwnDefinitionOfDelivered(t *testing.T) {
 		{kind: "feishu", status: 200, body: portal, want: failed},
 
 		{kind: "discord", status: 200, body: `{"id":"1"}`, want: delivered},
-		{kind: "discord", status: 200, body: `{"id":"1"}`, header: []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset-After", "1.5"}, want: delivered, wait: 1500 * time.Millisecond},
+		{kind: "discord", status: 200, body: `{"id":"1"}`, header: []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset-After", "1.5"},
+			want: delivered, wait: 1500 * time.Millisecond},
 		{kind: "discord", status: 204, want: failed},
 		{kind: "discord", status: 400, body: `{"code":50035}`, want: refused},
 		{kind: "discord", status: 404, body: `{"message":"Unknown Webhook","code":10015}`, want: refused},
@@ -154,7 +178,8 @@ func TestEachServiceHasItsOwnDefinitionOfDelivered(t *testing.T) {
 		{kind: "telegram", status: 200, body: `{"ok":false,"error_code":400,"description":"chat not found"}`, want: refused},
 		{kind: "telegram", status: 401, body: `{"ok":false,"error_code":401}`, want: refused},
 		{kind: "telegram", status: 400, body: `{"ok":false,"parameters":{"migrate_to_chat_id":-100}}`, want: refused},
-		{kind: "telegram", status: 429, body: `{"ok":false,"error_code":429,"parameters":{"retry_after":34}}`, want: failed, wait: 34 * time.Second},
+		{kind: "telegram", status: 429, body: `{"ok":false,"error_code":429,"parameters":{"retry_after":34}}`, want: failed,
+			wait: 34 * time.Second},
 		{kind: "telegram", status: 200, body: portal, want: failed},
 
 		{kind: "ntfy", status: 200, body: `{"id":"x1","event":"message"}`, want: delivered},
@@ -177,7 +202,8 @@ func TestWebhookBody(t *testing.T) {
 	s.channel.Token = "bearer-token"
 	const text = "/new <b>重启</b>\n\"x\""
 	_, r := s.send(t, text)
-	if r.field(t, "id") != "n1" || r.field(t, "kind") != "alert" || r.field(t, "text") != text || r.Header.Get("Authorization") != "Bearer bearer-token" {
+	if r.field(t, "id") != "n1" || r.field(t, "kind") != "alert" || r.field(t, "text") != text ||
+		r.Header.Get("Authorization") != "Bearer bearer-token" {
 		t.Errorf("got %s %v", r.body, r.Header)
 	}
 }
@@ -195,7 +221,8 @@ func TestFeishuSignsWhenItSends(t *testing.T) {
 	}
 	r := s.requests()[0]
 	stamp := r.field(t, "timestamp").(string)
-	if at, _ := strconv.ParseInt(stamp, 10, 64); time.Since(time.Unix(at, 0)) > time.Hour || r.field(t, "sign") != feishuSign(stamp, "demo-secret") {
+	at, _ := strconv.ParseInt(stamp, 10, 64)
+	if time.Since(time.Unix(at, 0)) > time.Hour || r.field(t, "sign") != feishuSign(stamp, "demo-secret") {
 		t.Errorf("got %s", r.body)
 	}
 }
@@ -208,17 +235,21 @@ func TestLogTextStaysText(t *testing.T) {
 	}
 	discord := sent("discord")
 	content := discord.field(t, "content").(string)
-	if strings.Count(content, "``") != 2 || !strings.HasPrefix(content, "```\n@everyone") || len(discord.field(t, "allowed_mentions.parse").([]any)) != 0 {
+	if strings.Count(content, "``") != 2 || !strings.HasPrefix(content, "```\n@everyone") ||
+		len(discord.field(t, "allowed_mentions.parse").([]any)) != 0 {
 		t.Errorf("discord got %s", discord.body)
 	}
 	if query := discord.URL.Query(); query.Get("wait") != "true" || query.Get("thread_id") != "77" {
 		t.Errorf("discord was asked with %v", query)
 	}
-	if slack := sent("slack"); !strings.Contains(string(slack.body), "&lt;!channel&gt;") || strings.Contains(string(slack.body), "<") || slack.field(t, "mrkdwn") != false {
+	slack := sent("slack")
+	if body := string(slack.body); !strings.Contains(body, "&lt;!channel&gt;") || strings.Contains(body, "<") ||
+		slack.field(t, "mrkdwn") != false {
 		t.Errorf("slack got %s", slack.body)
 	}
-	if got := sent("feishu").field(t, "content.text").(string); !strings.HasPrefix(got, "[clawsup] ") || strings.Contains(got, "<at") || strings.Contains(got, "](") {
-		t.Errorf("feishu got %q", got)
+	feishu := sent("feishu").field(t, "content.text").(string)
+	if !strings.HasPrefix(feishu, "[clawsup] ") || strings.Contains(feishu, "<at") || strings.Contains(feishu, "](") {
+		t.Errorf("feishu got %q", feishu)
 	}
 	telegram := sent("telegram")
 	if telegram.URL.Path != "/bot"+botToken+"/sendMessage" || telegram.field(t, "parse_mode") != nil ||
@@ -242,7 +273,8 @@ func TestTextIsCutToEachServicesLimit(t *testing.T) {
 		s := newService(t, kind, answering(200, ""))
 		for _, piece := range []string{"a", "重", "🦞", "<", "\"", "`", "\u2028", "\xff"} {
 			_, r := s.send(t, strings.Repeat(piece, 30_000))
-			if size := tt.size(r); size > tt.limit || size < tt.limit*9/10 || !utf8.Valid(r.body) || !strings.Contains(string(r.body), cutMark) {
+			if size := tt.size(r); size > tt.limit || size < tt.limit*9/10 || !utf8.Valid(r.body) ||
+				!strings.Contains(string(r.body), truncationMark) {
 				t.Errorf("%s with %q: size %d, limit %d", kind, piece, size, tt.limit)
 			}
 		}
@@ -251,15 +283,17 @@ func TestTextIsCutToEachServicesLimit(t *testing.T) {
 
 func TestCutKeepsWhatFits(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text, limit := rapid.String().Draw(t, "text"), rapid.IntRange(len(cutMark), 40).Draw(t, "limit")
-		got := cut(text, limit, utf8.RuneLen)
-		if len(got) > limit || !utf8.ValidString(got) || (got == text) != (len(text) <= limit) || !strings.HasPrefix(text, strings.TrimSuffix(got, cutMark)) {
+		text, limit := rapid.String().Draw(t, "text"), rapid.IntRange(len(truncationMark), 40).Draw(t, "limit")
+		got := truncate(text, limit, utf8.RuneLen)
+		if len(got) > limit || !utf8.ValidString(got) || (got == text) != (len(text) <= limit) ||
+			!strings.HasPrefix(text, strings.TrimSuffix(got, truncationMark)) {
 			t.Errorf("got %q", got)
 		}
 	})
 }
 
 func TestNoAnswerHoldsASecret(t *testing.T) {
+	t.Parallel()
 	closed := httptest.NewServer(nil)
 	closed.Close()
 	for _, kind := range httpKinds {
@@ -281,7 +315,8 @@ func TestNoAnswerHoldsASecret(t *testing.T) {
 	}
 }
 
-func TestShortThrottleIsSatOut(t *testing.T) {
+func TestShortThrottleIsWaitedFor(t *testing.T) {
+	t.Parallel()
 	var s *service
 	s = newService(t, "slack", func(w http.ResponseWriter, r *http.Request) {
 		if len(s.requests()) == 1 {
@@ -313,7 +348,8 @@ func TestCommandChannel(t *testing.T) {
 	if got, _ := os.ReadFile(out); res.outcome != delivered || string(got) != "n1 alert\n$(id) --help\n" {
 		t.Errorf("got %+v and %q", res, got)
 	}
-	if res := run(t.Context(), "/bin/sh", "-c", "echo no route >&2; exit 3"); res.outcome != failed || res.answer != "exit status 3 no route" {
+	res = run(t.Context(), "/bin/sh", "-c", "echo no route >&2; exit 3")
+	if res.outcome != failed || res.answer != "exit status 3 no route" {
 		t.Errorf("got %+v", res)
 	}
 	if res := run(t.Context(), "no-such-program"); res.outcome != failed || !strings.Contains(res.answer, "no-such-program") {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/subprocess"
 )
@@ -17,7 +16,7 @@ const commandTimeout = 30 * time.Second
 
 // postCommand gives the text on stdin, never as an argument, so that it cannot
 // become an option or shell syntax. Exit 0 is delivered.
-func postCommand(ctx context.Context, c config.Notify, m record.Message) result {
+func postCommand(ctx context.Context, c channel, m record.Message) result {
 	env := append(os.Environ(),
 		"CLAWSUP_MESSAGE_ID="+m.ID,
 		"CLAWSUP_MESSAGE_KIND="+string(m.Kind),

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -13,19 +14,19 @@ import (
 )
 
 const (
-	// longestSleep bounds the harm of a lost wake, of sleep and of a clock step.
-	longestSleep = 30 * time.Second
-	// partingGrace lets an attempt finish at shutdown, so that it need not be repeated.
-	partingGrace = 3 * time.Second
-	saveRetry    = 5 * time.Second
+	// maxSleep bounds the delay after a lost Wake, a suspend or a step of the clock.
+	maxSleep = 30 * time.Second
+	// shutdownGrace lets an attempt finish at shutdown, so that it need not be repeated.
+	shutdownGrace = 3 * time.Second
+	saveRetry     = 5 * time.Second
 )
 
-// lane is what the dispatcher remembers of one destination.
-type lane struct {
-	limiter  *rate.Limiter
-	busy     bool
-	hold     time.Time // no attempt before this
-	reopened int       // ways.reopened when the latest attempt began
+// queue is what the dispatcher remembers of one destination.
+type queue struct {
+	limiter        *rate.Limiter
+	busy           bool
+	notBefore      time.Time
+	gatewayReturns int // transports.gatewayReturns when the latest attempt began
 	// latest is the message as the latest attempt left it.
 	latest record.Message
 }
@@ -33,34 +34,34 @@ type lane struct {
 // dispatcher starts an attempt for the oldest message of each destination when it is due.
 type dispatcher struct {
 	*Sender
-	lanes    map[string]*lane
+	queues   map[string]*queue
 	running  int
-	finished chan finish
+	finished chan attemptEnd
 	attempts sync.WaitGroup
 }
 
-// finish is the end of an attempt.
-type finish struct {
+// attemptEnd is the message as an attempt left it, and how long its destination must then be left alone.
+type attemptEnd struct {
 	message record.Message
-	hold    time.Duration
+	pause   time.Duration
 }
 
-func (s *Sender) dispatch(ctx context.Context, untilSettled bool, beat func()) {
-	d := dispatcher{Sender: s, lanes: map[string]*lane{}, finished: make(chan finish)}
+func (s *Sender) dispatch(ctx context.Context, untilIdle bool, heartbeat func()) {
+	d := dispatcher{Sender: s, queues: map[string]*queue{}, finished: make(chan attemptEnd)}
 	defer d.attempts.Wait()
-	var settling []chan struct{}
+	var idleWaiters []chan struct{}
 	for ctx.Err() == nil {
-		beat()
+		heartbeat()
 		changed := s.store.Changed() // taken before the read, so that no commit is missed
 		sleep := d.startDue(ctx)
 		if d.running == 0 {
-			if untilSettled {
+			if untilIdle {
 				return
 			}
-			for _, settled := range settling {
-				close(settled)
+			for _, idle := range idleWaiters {
+				close(idle)
 			}
-			settling = nil
+			idleWaiters = nil
 		}
 		select {
 		case <-ctx.Done():
@@ -68,11 +69,11 @@ func (s *Sender) dispatch(ctx context.Context, untilSettled bool, beat func()) {
 		case <-changed:
 		case <-s.wake:
 		case <-time.After(sleep):
-		case settled := <-s.settle:
-			settling = append(settling, settled)
+		case idle := <-s.idleRequests:
+			idleWaiters = append(idleWaiters, idle)
 		case f := <-d.finished:
-			l := d.lanes[f.message.Destination()]
-			l.busy, l.hold, l.latest = false, time.Now().Add(f.hold), f.message
+			q := d.queues[f.message.Destination()]
+			q.busy, q.notBefore, q.latest = false, time.Now().Add(f.pause), f.message
 			d.running--
 		}
 	}
@@ -81,22 +82,22 @@ func (s *Sender) dispatch(ctx context.Context, untilSettled bool, beat func()) {
 // startDue returns how long it is until the next message is due.
 func (d *dispatcher) startDue(ctx context.Context) time.Duration {
 	heads, err := d.store.NextMessages(ctx)
-	d.fault("read the outbox", err)
-	ways, now, sleep := d.currentWays(), time.Now(), longestSleep
+	d.report("read the outbox", err)
+	via, now, sleep := d.currentTransports(), time.Now(), maxSleep
 	for _, m := range heads {
-		l := d.laneOf(m, ways)
-		if l.busy {
+		q := d.queueOf(m, via)
+		if q.busy {
 			continue
 		}
-		if wait := l.wait(m, ways, now); wait > 0 {
+		if wait := q.wait(m, via, now); wait > 0 {
 			sleep = min(sleep, wait)
 			continue
 		}
-		l.busy, l.reopened = true, ways.reopened
+		q.busy, q.gatewayReturns = true, via.gatewayReturns
 		d.running++
 		d.attempts.Go(func() {
 			select {
-			case d.finished <- d.attempt(ctx, l.limiter, ways, m):
+			case d.finished <- d.attempt(ctx, q.limiter, via, m):
 			case <-ctx.Done():
 			}
 		})
@@ -104,93 +105,95 @@ func (d *dispatcher) startDue(ctx context.Context) time.Duration {
 	return sleep
 }
 
-func (d *dispatcher) laneOf(m record.Message, ways ways) *lane {
-	l := d.lanes[m.Destination()]
-	if l == nil {
-		pace := gatewayPace
-		if c, ok := ways.channels[m.Channel]; ok {
-			pace = c.pace
-		}
-		l = &lane{limiter: pace.limiter()}
-		d.lanes[m.Destination()] = l
+func (d *dispatcher) queueOf(m record.Message, via transports) *queue {
+	q := d.queues[m.Destination()]
+	if q == nil {
+		limit := cmp.Or(via.channels[m.Channel].limit, gatewayLimit)
+		q = &queue{limiter: rate.NewLimiter(rate.Every(limit.interval), limit.burst)}
+		d.queues[m.Destination()] = q
 	}
-	return l
+	return q
 }
 
-// wait is how long m, the oldest of its lane, has still to wait.
-func (l *lane) wait(m record.Message, ways ways, now time.Time) time.Duration {
-	retryOrdered := m.ID == l.latest.ID && m.Attempt.At.IsZero()
-	if retryOrdered && !l.latest.Attempt.At.IsZero() || m.Channel == record.GatewayChannel && l.reopened != ways.reopened {
+// wait is how long m, the oldest of its queue, has still to wait.
+func (q *queue) wait(m record.Message, via transports, now time.Time) time.Duration {
+	retryOrdered := m.ID == q.latest.ID && m.Attempt.At.IsZero() && !q.latest.Attempt.At.IsZero()
+	if retryOrdered || m.Channel == record.GatewayChannel && q.gatewayReturns != via.gatewayReturns {
 		return 0
 	}
-	return max(l.hold.Sub(now), dueAt(m, now).Sub(now))
+	return max(q.notBefore.Sub(now), dueAt(m, now).Sub(now))
 }
 
 // attempt sends m once, and does not return before that is recorded or ctx
 // ends: an unrecorded delivery would be sent again and again.
-func (s *Sender) attempt(ctx context.Context, limiter *rate.Limiter, ways ways, m record.Message) finish {
+func (s *Sender) attempt(ctx context.Context, limiter *rate.Limiter, via transports, m record.Message) attemptEnd {
 	select {
 	case <-time.After(limiter.Reserve().Delay()):
 	case <-ctx.Done():
-		return finish{message: m}
+		return attemptEnd{message: m}
 	}
-	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	sendCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(partingGrace, cancel) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
 	before := m.Attempt
-	res := s.send(lingering, ways, &m)
-	if lingering.Err() != nil && res.outcome != delivered {
-		return finish{message: m}
+	res := s.send(sendCtx, via, &m)
+	if sendCtx.Err() != nil && res.outcome != delivered {
+		return attemptEnd{message: m}
 	}
-	now, hold := time.Now(), time.Duration(0)
+	now, pause := time.Now(), time.Duration(0)
 	switch activity := "deliver to " + m.Destination(); res.outcome {
 	case postponed:
-		hold = postponement(m, now)
-		if onRecord := !before.At.IsZero() && before.RetryAt.IsZero(); onRecord && before == m.Attempt {
-			return finish{m, hold}
+		pause = postponement(m, now)
+		if alreadySaved := !before.At.IsZero() && before.RetryAt.IsZero(); alreadySaved && before == m.Attempt {
+			return attemptEnd{m, pause}
 		}
-	case delivered, needless:
-		hold = res.wait
-		s.fault(activity, nil)
+	case delivered, skipped:
+		pause = res.wait
+		s.report(activity, nil)
 	case failed, refused:
-		s.fault(activity, errors.New(res.answer))
+		s.report(activity, errors.New(res.answer))
 	}
 
-	m, failure := after(m, res, now)
+	m, failure := applyResult(m, res, now)
 	for s.save(context.WithoutCancel(ctx), m, failure, res.outcome) != nil && ctx.Err() == nil {
 		select {
 		case <-time.After(saveRetry):
 		case <-ctx.Done():
 		}
 	}
-	return finish{m, hold}
+	return attemptEnd{m, pause}
 }
 
-func (s *Sender) send(ctx context.Context, ways ways, m *record.Message) result {
-	if c, ok := ways.channels[m.Channel]; ok {
+func (s *Sender) send(ctx context.Context, via transports, m *record.Message) result {
+	if c, ok := via.channels[m.Channel]; ok {
 		return c.send(ctx, *m)
 	}
-	if m.Channel == record.GatewayChannel && ways.gateway != nil {
-		return s.sendToChat(ctx, ways, m)
+	if m.Channel == record.GatewayChannel && via.gateway != nil {
+		return s.sendToChat(ctx, via, m)
 	}
-	gone := result{outcome: postponed, answer: "this channel is no longer in the config"}
-	if time.Since(m.CreatedAt) > orphanLife {
-		gone.outcome = refused
+	res := result{outcome: postponed, answer: "this channel is no longer in the config"}
+	if time.Since(m.CreatedAt) > removedChannelGrace {
+		res.outcome = refused
 	}
-	return gone
+	return res
 }
 
-// save records m, and counts an attempt that reached its destination or failed to.
+// countedAs has the outcomes of an attempt that reached its destination or failed to.
+var countedAs = map[outcome]record.Delivery{
+	delivered: record.DeliveryDelivered, failed: record.DeliveryFailed, refused: record.DeliveryFailed,
+}
+
+// save records m, and counts the attempt.
 func (s *Sender) save(ctx context.Context, m record.Message, failure *record.Failure, o outcome) error {
 	err := s.store.Update(ctx, func(tx *store.Tx) error {
-		if result := map[outcome]record.Delivery{delivered: record.DeliveryDelivered, failed: record.DeliveryFailed, refused: record.DeliveryFailed}[o]; result != "" {
-			if err := tx.Count(record.NewSeries("notification_attempts_total", m.Channel, string(result)), 1); err != nil {
+		if label, counted := countedAs[o]; counted {
+			if err := tx.Count(record.NewSeries("notification_attempts_total", m.Channel, string(label)), 1); err != nil {
 				return err
 			}
 		}
 		return tx.SaveAttempt(m, failure)
 	})
-	s.fault("record a delivery", err)
+	s.report("record a delivery", err)
 	return err
 }

@@ -5,13 +5,11 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -26,7 +24,7 @@ const (
 	feishuBadSign   = 19021
 )
 
-func postFeishu(ctx context.Context, c config.Notify, m record.Message) result {
+func postFeishu(ctx context.Context, c channel, m record.Message) result {
 	var body struct {
 		Timestamp string `json:"timestamp,omitempty"`
 		Sign      string `json:"sign,omitempty"`
@@ -36,23 +34,23 @@ func postFeishu(ctx context.Context, c config.Notify, m record.Message) result {
 		} `json:"content"`
 	}
 	// Even a text message reads <at user_id="all">, <b> and [text](link).
-	text := strings.NewReplacer("<", "<"+invisible, "](", "]"+invisible+"(").Replace(prose.Printable(m.Text))
-	body.Type, body.Content.Text = "text", cut(feishuKeyword+text, feishuLimit, jsonBytes)
+	text := strings.NewReplacer("<", "<"+zeroWidthSpace, "](", "]"+zeroWidthSpace+"(").Replace(prose.Printable(m.Text))
+	body.Type, body.Content.Text = "text", truncate(feishuKeyword+text, feishuLimit, jsonBytes)
 	if c.Secret != "" {
 		body.Timestamp = strconv.FormatInt(time.Now().Unix(), 10)
 		body.Sign = feishuSign(body.Timestamp, c.Secret.Reveal())
 	}
-	return postJSON(ctx, c.URL.Reveal(), http.Header{}, body, func(r reply) result {
-		var said struct{ Code *int }
+	return postJSON(ctx, c.URL.Reveal(), "", body, func(r reply) result {
+		var answer struct{ Code *int }
 		switch {
-		case !r.decode(&said) || said.Code == nil:
+		case !r.decode(&answer) || answer.Code == nil:
 			return r.undelivered()
-		case *said.Code == 0 && r.ok():
-			return r.as(delivered)
-		case *said.Code == feishuThrottled, *said.Code == feishuBadSign && m.Attempt.Failures == 0:
-			return r.as(failed)
+		case *answer.Code == 0 && r.ok():
+			return r.resultAs(delivered)
+		case *answer.Code == feishuThrottled, *answer.Code == feishuBadSign && m.Attempt.Failures == 0:
+			return r.resultAs(failed)
 		case r.ok():
-			return r.as(refused)
+			return r.resultAs(refused)
 		}
 		return r.undelivered()
 	})

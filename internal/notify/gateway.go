@@ -41,8 +41,8 @@ var (
 const (
 	dialTimeout    = 5 * time.Second
 	gatewayTimeout = 45 * time.Second
-	// gatewayFlight outlasts a send that was under way when we died.
-	gatewayFlight = 10 * time.Second
+	// inFlightGrace outlasts a send that was under way when this process died.
+	inFlightGrace = 10 * time.Second
 	// gatewayQueueLife outlasts the gateway's own retries, the last of which comes after 12.5 minutes.
 	gatewayQueueLife = 15 * time.Minute
 	// gatewayFirstRetry outlasts the first of them.
@@ -50,23 +50,24 @@ const (
 )
 
 // sendToChat makes one attempt for a message that is addressed to the gateway.
-func (s *Sender) sendToChat(ctx context.Context, ways ways, m *record.Message) result {
+func (s *Sender) sendToChat(ctx context.Context, via transports, m *record.Message) result {
 	chat := m.Chat
 	if chat.To == "" {
-		if chat = ways.gateway.Owner(); chat.To == "" {
-			return result{outcome: needless, answer: "the owner is not known"}
+		chat = via.gateway.Owner()
+		if chat.To == "" {
+			return result{outcome: skipped, answer: "the owner is not known"}
 		}
-		if s.hasOwnCopy(ctx, m.ID, chat) {
-			return result{outcome: needless, answer: "the owner's chat has a copy of its own"}
+		if s.hasCopyFor(ctx, m.ID, chat) {
+			return result{outcome: skipped, answer: "the owner's chat has a copy of its own"}
 		}
 	}
-	res := s.sendThroughGateway(ctx, ways.gateway, chat, m).scrubbed()
+	res := s.sendThroughGateway(ctx, via.gateway, chat, m).masked()
 
-	mayYetArrive := res.outcome == failed && (m.Attempt.Failures == 0 || isHeld(*m))
-	if res.outcome == delivered || mayYetArrive || m.Chat.To != "" || len(ways.channels) > 0 {
+	mayYetArrive := res.outcome == failed && (m.Attempt.Failures == 0 || heldByGateway(*m))
+	if res.outcome == delivered || mayYetArrive || m.Chat.To != "" || len(via.channels) > 0 {
 		return res
 	}
-	bot, ok := ways.gateway.OwnerBot()
+	bot, ok := via.gateway.OwnerBot()
 	if !ok {
 		return res
 	}
@@ -78,8 +79,8 @@ func (s *Sender) sendToChat(ctx context.Context, ways ways, m *record.Message) r
 	return direct
 }
 
-func (s *Sender) hasOwnCopy(ctx context.Context, id string, chat record.Chat) bool {
-	copies, _ := s.store.Copies(ctx, id) // unreadable: twice is better than never
+func (s *Sender) hasCopyFor(ctx context.Context, id string, chat record.Chat) bool {
+	copies, _ := s.store.Copies(ctx, id) // if unreadable, a duplicate is better than a loss
 	return slices.ContainsFunc(copies, func(m record.Message) bool { return m.Chat.To != "" && m.Chat.Place() == chat.Place() })
 }
 
@@ -100,27 +101,28 @@ func (s *Sender) sendThroughGateway(ctx context.Context, gateway Gateway, chat r
 			return result{outcome: delivered, answer: "an earlier attempt had arrived"}
 		case errors.Is(err, ErrAway):
 			return resultOf(err)
-		case err != nil && m.Attempt.Failures < quickRetries-1: // after that, twice is better than never
+		case err != nil && m.Attempt.Failures < quickRetries-1: // after that, a duplicate is better than a loss
 			return result{outcome: failed, answer: "cannot tell whether it has arrived: " + err.Error()}
-		case isHeld(*m):
+		case heldByGateway(*m):
 			return result{outcome: failed, answer: cmp.Or(m.Attempt.Answer, ErrQueued.Error())}
 		}
 	}
-	m.Attempt.Chat, m.Attempt.HeldUntil = chat, time.Now().Add(gatewayFlight)
-	_ = s.save(ctx, *m, nil, postponed) // it has been reported, and must not stop the message
+	m.Attempt.Chat, m.Attempt.HeldUntil = chat, time.Now().Add(inFlightGrace)
+	_ = s.save(ctx, *m, nil, postponed) // save reports its own failure, which must not stop the message
 	send := conn.Send
 	if m.Kind == record.KindReply {
 		send = conn.SendMarkdown
 	}
-	err = send(ctx, chat, m.ID, wording(*m, time.Now()))
-	if m.Attempt.HeldUntil = (time.Time{}); errors.Is(err, ErrQueued) {
+	err = send(ctx, chat, m.ID, outgoingText(*m, time.Now()))
+	m.Attempt.HeldUntil = time.Time{}
+	if errors.Is(err, ErrQueued) {
 		m.Attempt.HeldUntil = time.Now().Add(gatewayQueueLife)
 	}
 	return resultOf(err)
 }
 
-// isHeld reports whether the gateway may yet deliver m by itself.
-func isHeld(m record.Message) bool {
+// heldByGateway reports whether the gateway may yet deliver m by itself.
+func heldByGateway(m record.Message) bool {
 	left := time.Until(m.Attempt.HeldUntil)
 	return left > 0 && left <= gatewayQueueLife // more: the clock was set back
 }

@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -65,7 +63,7 @@ func (g *fakeGateway) Sent(_ context.Context, _ record.Chat, id string) (bool, e
 // gateway gives the sender a gateway that answers each send as answer says.
 func (o *outbox) gateway(answer func(ctx context.Context, chat record.Chat) error) *fakeGateway {
 	g := &fakeGateway{owner: ownerChat, send: func(ctx context.Context, chat record.Chat, id, text string) error {
-		o.note(chat.Place(), id, text)
+		o.recordAttempt(chat.Place(), id, text)
 		return answer(ctx, chat)
 	}}
 	o.sender.Configure(nil, g)
@@ -82,18 +80,18 @@ func TestDownGatewayIsNoFailureAndWritesNothing(t *testing.T) {
 		g.down.Store(true)
 		o.queue(toGroup, "a", "b")
 		changed := o.store.Changed()
-		o.pass(time.Hour)
+		o.advance(time.Hour)
 		select {
 		case <-changed:
 			t.Error("waiting for the gateway wrote to the store")
 		default:
 		}
-		o.is("a", record.DeliveryPending)
+		o.wantDelivery("a", record.DeliveryPending)
 
 		g.down.Store(false)
 		o.sender.RetryGateway()
-		o.pass(0)
-		o.tried("telegram:-7 a@1h0m0s, telegram:-7 b@1h0m0s")
+		o.advance(0)
+		o.wantAttempts("telegram:-7 a@1h0m0s, telegram:-7 b@1h0m0s")
 	})
 }
 
@@ -106,7 +104,7 @@ func TestAnnouncementThatMissedTheRestartShowsItsTime(t *testing.T) {
 		g.down.Store(true)
 		o.queue(announce, "stale")
 		g.down.Store(false)
-		o.pass(time.Second)
+		o.advance(time.Second)
 		if len(o.texts) != 2 || o.texts[0] != "text prompt" || !strings.HasPrefix(o.texts[1], "(Delayed") {
 			t.Errorf("the chat read %q", o.texts)
 		}
@@ -121,12 +119,13 @@ func TestMessageInFlightAtADeathIsNotSentTwice(t *testing.T) {
 			o.stop()
 			g := o.gateway(always(nil))
 			o.start()
-			if o.pass(2 * time.Second); arrived {
+			o.advance(2 * time.Second)
+			if arrived {
 				g.arrived.Store("a", true)
 			}
-			o.pass(time.Minute)
-			o.tried(want)
-			o.is("a", record.DeliveryDelivered)
+			o.advance(time.Minute)
+			o.wantAttempts(want)
+			o.wantDelivery("a", record.DeliveryDelivered)
 		})
 	}
 }
@@ -135,15 +134,15 @@ func TestGatewaysOwnQueueIsNotRaced(t *testing.T) {
 	inOutbox(t, func(o *outbox) {
 		g := o.gateway(always(ErrQueued))
 		o.queue(toGroup, "a")
-		o.pass(13 * time.Minute)
-		o.is("a", record.DeliveryPending, "gateway telegram:-7")
+		o.advance(13 * time.Minute)
+		o.wantDelivery("a", record.DeliveryPending, "gateway telegram:-7")
 		g.arrived.Store("a", true)
-		o.pass(slowRetry)
-		o.tried("telegram:-7 a@0s")
-		o.is("a", record.DeliveryDelivered)
+		o.advance(slowRetry)
+		o.wantAttempts("telegram:-7 a@0s")
+		o.wantDelivery("a", record.DeliveryDelivered)
 
 		o.queue(toGroup, "lost")
-		o.pass(gatewayQueueLife + slowRetry)
+		o.advance(gatewayQueueLife + slowRetry)
 		if len(o.trace) != 2 {
 			t.Errorf("one that the gateway gave up was tried as %q", o.trace)
 		}
@@ -160,24 +159,25 @@ func TestStuckChatBlocksNoOther(t *testing.T) {
 		})
 		o.queue(toGroup, "a")
 		o.queue(toOwner, "b")
-		o.tried("telegram:-7 a@0s, telegram:4242 b@0s")
-		o.pass(time.Minute)
-		o.is("b", record.DeliveryDelivered, "gateway telegram:-7")
+		o.wantAttempts("telegram:-7 a@0s, telegram:4242 b@0s")
+		o.advance(time.Minute)
+		o.wantDelivery("b", record.DeliveryDelivered, "gateway telegram:-7")
 	})
 }
 
 func TestOwnerIsLookedUpAndToldOnce(t *testing.T) {
 	inOutbox(t, func(o *outbox) {
 		g := o.gateway(always(nil))
-		o.queue(record.Message{Channel: record.GatewayChannel, Chat: record.Chat{Channel: "telegram", To: "telegram:4242", Account: "default"}}, "a")
+		sameChat := record.Chat{Channel: "telegram", To: "telegram:4242", Account: "default"}
+		o.queue(record.Message{Channel: record.GatewayChannel, Chat: sameChat}, "a")
 		o.queue(toOwner, "a")
-		o.tried("telegram:4242 a@0s")
-		o.is("a", record.DeliveryDelivered)
+		o.wantAttempts("telegram:4242 a@0s")
+		o.wantDelivery("a", record.DeliveryDelivered)
 
 		g.owner = record.Chat{}
 		o.queue(toOwner, "b")
-		o.tried("")
-		o.is("b", record.DeliveryNone)
+		o.wantAttempts("")
+		o.wantDelivery("b", record.DeliveryNone)
 	})
 }
 
@@ -201,49 +201,13 @@ func TestBotCarriesOnlyTheOwnersMessagesAndOnlyAsTheLastWay(t *testing.T) {
 		defer st.Close()
 		bot := newService(t, "telegram", answering(200, `{"ok":true}`))
 		sender := NewSender(st, "", ignoreFault)
-		g := &fakeGateway{owner: ownerChat, bot: &bot.channel.Notify, send: func(context.Context, record.Chat, string, string) error { return nil }}
+		g := &fakeGateway{owner: ownerChat, bot: &bot.channel.Notify}
+		g.send = func(context.Context, record.Chat, string, string) error { return nil }
 		g.down.Store(tt.down)
 		sender.Configure(tt.channels, g)
 		err = errors.Join(st.Update(t.Context(), func(tx *store.Tx) error { return tx.Enqueue(tt.to) }), sender.Flush(t.Context()))
 		if got := len(bot.requests()); err != nil || got != tt.want {
 			t.Errorf("%s: the bot sent %d, want %d (%v)", tt.name, got, tt.want, err)
 		}
-	}
-}
-
-func TestRoutes(t *testing.T) {
-	cfg := &config.Config{Gateway: config.Gateway{Kind: config.KindOpenClaw}, Notify: []config.Notify{
-		{Name: "ops", Kind: "webhook"}, {Name: "group", Kind: "gateway", To: "telegram:-7"},
-	}}
-	routes := NewRoutes(cfg)
-	jobsOnly := NewRoutes(&config.Config{Notify: cfg.Notify[:1]})
-	for want, messages := range map[string][]record.Message{
-		"gateway, ops, gateway telegram:-7":               routes.Owner(record.Note{}),
-		"gateway telegram:4242, ops, gateway telegram:-7": routes.Conversation(record.Note{}, ownerChat),
-		"gateway telegram:-7, ops":                        routes.Conversation(record.Note{}, groupChat),
-		"ops, gateway telegram:-7":                        routes.Conversation(record.Note{}, record.Chat{}),
-		"gateway telegram:-7":                             routes.Chat(record.Note{}, groupChat),
-		"ops":                                             jobsOnly.Owner(record.Note{}),
-	} {
-		var got []string
-		for _, m := range messages {
-			got = append(got, m.Destination())
-		}
-		if strings.Join(got, ", ") != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-
-	withBot := &fakeGateway{owner: ownerChat, bot: &config.Notify{}}
-	want := record.Routes{Channels: []string{"ops"}, Chats: []string{"telegram:4242", "telegram:-7"}}
-	if diff := cmp.Diff(want, routes.Describe(withBot)); diff != "" {
-		t.Error(diff)
-	}
-	stock := NewRoutes(&config.Config{Gateway: cfg.Gateway})
-	if got := stock.Describe(withBot); !got.OwnerBot || got.Warning != "" {
-		t.Errorf("with a bot: %+v", got)
-	}
-	if got := stock.Describe(&fakeGateway{owner: ownerChat}); !strings.Contains(got.Warning, "Nothing could reach the owner") {
-		t.Errorf("with no bot: %+v", got)
 	}
 }

@@ -10,25 +10,22 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
 const (
 	httpTimeout = 15 * time.Second // for an attempt and its quick retries together
 	replyLimit  = 64 << 10
-	// shortWait is the longest Retry-After that is sat out within an attempt.
+	// maxInlineWait is the longest Retry-After that is waited for within an attempt.
 	// A longer one is recorded in the outbox, where it survives a restart.
-	shortWait   = 2 * time.Second
-	longestWait = 24 * time.Hour
+	maxInlineWait = 2 * time.Second
+	maxRetryAfter = 24 * time.Hour
 )
 
 // reply is a service's answer.
@@ -38,14 +35,15 @@ type reply struct {
 	body   []byte
 }
 
-// postJSON posts body, and has judge read the reply if there is one.
-func postJSON(ctx context.Context, target string, header http.Header, body any, judge func(reply) result) result {
+// postJSON posts body, with token unless that is empty, and has judge read the reply if there is one.
+func postJSON(ctx context.Context, target string, token secret.Value, body any, judge func(reply) result) result {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(body); err != nil {
 		return result{outcome: refused, answer: err.Error()}
 	}
+	header := bearer(token)
 	header.Set("Content-Type", "application/json")
 	return post(ctx, target, header, encoded.Bytes(), judge)
 }
@@ -64,7 +62,7 @@ func post(ctx context.Context, target string, header http.Header, body []byte, j
 	defer client.HTTPClient.CloseIdleConnections()
 	response, err := client.Do(request)
 	if err != nil {
-		return result{outcome: failed, answer: withoutAddress(err)}
+		return result{outcome: failed, answer: errorWithoutURL(err)}
 	}
 	defer response.Body.Close()
 	// A body that breaks off is judged on what arrived.
@@ -76,7 +74,7 @@ func newHTTPClient() *retryablehttp.Client {
 	client := retryablehttp.NewClient()
 	client.Logger = nil // it prints the URL
 	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
-	client.RetryMax, client.RetryWaitMin, client.RetryWaitMax = 2, 100*time.Millisecond, shortWait
+	client.RetryMax, client.RetryWaitMin, client.RetryWaitMax = 2, 100*time.Millisecond, maxInlineWait
 	client.CheckRetry = certainlyUnsent
 	// A redirect turns the POST into a GET, which then succeeds and delivers nothing.
 	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -90,12 +88,12 @@ func certainlyUnsent(ctx context.Context, response *http.Response, err error) (b
 		return ok && op.Op == "dial" && ctx.Err() == nil, nil
 	}
 	seconds, unreadable := strconv.Atoi(response.Header.Get("Retry-After"))
-	short := unreadable == nil && seconds > 0 && seconds <= int(shortWait.Seconds())
+	short := unreadable == nil && seconds > 0 && seconds <= int(maxInlineWait.Seconds())
 	return response.StatusCode == http.StatusTooManyRequests && short, nil
 }
 
-// withoutAddress describes a transport error, whose own text holds the URL.
-func withoutAddress(err error) string {
+// errorWithoutURL describes a transport error, whose own text holds the URL.
+func errorWithoutURL(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Sprintf("no answer in %s", httpTimeout)
 	}
@@ -116,7 +114,7 @@ func (r reply) ok() bool { return r.status/100 == 2 }
 // decode reads the body into v, and reports whether it is JSON of that shape.
 func (r reply) decode(v any) bool { return json.Unmarshal(r.body, v) == nil }
 
-func (r reply) as(o outcome) result {
+func (r reply) resultAs(o outcome) result {
 	answer := fmt.Sprintf("HTTP %d %s", r.status, r.body)
 	if r.status/100 == 3 {
 		answer = fmt.Sprintf("HTTP %d: redirects are not followed; configure the final URL", r.status)
@@ -125,38 +123,34 @@ func (r reply) as(o outcome) result {
 }
 
 // undelivered judges, by its status, a reply that lacks the service's mark of
-// success. A 200 without that mark is often a captive portal, and may pass.
-func (r reply) undelivered() result { return r.as(outcomeOfStatus(r.status)) }
+// success. A 200 without that mark is often a captive portal, so it is tried again.
+func (r reply) undelivered() result { return r.resultAs(outcomeOfStatus(r.status)) }
 
 func outcomeOfStatus(status int) outcome {
-	switch status {
-	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests:
-		return failed
-	}
-	if status >= 300 && status < 500 {
+	transient := []int{http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests}
+	if status >= 300 && status < 500 && !slices.Contains(transient, status) {
 		return refused
 	}
 	return failed
 }
 
 func (r reply) retryAfter() time.Duration {
-	value := r.header.Get("Retry-After")
-	if at, err := http.ParseTime(value); err == nil {
-		return waitOf(time.Until(at).Seconds())
+	if at, err := http.ParseTime(r.header.Get("Retry-After")); err == nil {
+		return boundedWait(time.Until(at).Seconds())
 	}
 	return r.headerSeconds("Retry-After")
 }
 
 func (r reply) headerSeconds(name string) time.Duration {
 	seconds, _ := strconv.ParseFloat(r.header.Get(name), 64)
-	return waitOf(seconds)
+	return boundedWait(seconds)
 }
 
-func waitOf(seconds float64) time.Duration {
+func boundedWait(seconds float64) time.Duration {
 	if !(seconds > 0) { // NaN too
 		return 0
 	}
-	return time.Duration(min(seconds, longestWait.Seconds()) * float64(time.Second))
+	return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
 }
 
 func bearer(token secret.Value) http.Header {
@@ -165,29 +159,4 @@ func bearer(token secret.Value) http.Header {
 		header.Set("Authorization", "Bearer "+token.Reveal())
 	}
 	return header
-}
-
-// secretsOf lists what an answer must not repeat: the channel's secrets, those
-// that its command is given, and each part of its URL that could be one.
-func secretsOf(c config.Notify) []secret.Value {
-	const shortest = 6 // shorter path segments are words such as "api"
-	known := []secret.Value{c.URL, c.Token, c.Secret}
-	if c.Kind == config.NotifyCommand {
-		return slices.Concat(known, secret.InCommand(c.Command), secret.InEnvironment(os.Environ()))
-	}
-	u, err := url.Parse(c.URL.Reveal())
-	if err != nil {
-		return known
-	}
-	password, _ := u.User.Password()
-	parts := append([]string{u.RequestURI(), u.Host, u.Hostname(), password}, strings.Split(u.Path, "/")...)
-	for _, values := range u.Query() {
-		parts = append(parts, values...)
-	}
-	for _, part := range parts {
-		if len(part) >= shortest {
-			known = append(known, secret.Value(part))
-		}
-	}
-	return known
 }

@@ -7,11 +7,11 @@ import (
 )
 
 const (
-	// quickRetries is how many retries may fail before the place counts as failing.
+	// quickRetries is how many retries may fail before the destination counts as failing.
 	quickRetries = 4
 	slowRetry    = 5 * time.Minute
-	// orphanLife is how long a message waits for its channel to return to the config.
-	orphanLife = 24 * time.Hour
+	// removedChannelGrace is how long a message waits for its channel to return to the config.
+	removedChannelGrace = 24 * time.Hour
 )
 
 // backoff is the wait after that many failures: 1, 3, 9, 27, 81 and 243 seconds, then slowRetry.
@@ -23,13 +23,13 @@ func backoff(failures int) time.Duration {
 	return min(wait, slowRetry)
 }
 
-// postponement is how long a closed way is left alone, unless word comes that it is open.
+// postponement is how long a postponed message waits, unless RetryGateway cuts that short.
 func postponement(m record.Message, now time.Time) time.Duration {
 	return min(max(now.Sub(m.CreatedAt)/20, time.Second), time.Minute)
 }
 
-// after is m following an attempt, and the failure of its place if that shows one.
-func after(m record.Message, res result, now time.Time) (record.Message, *record.Failure) {
+// applyResult returns m updated with an attempt's result, and a failure if its destination now counts as failing.
+func applyResult(m record.Message, res result, now time.Time) (record.Message, *record.Failure) {
 	// With no daemon a message is tried once for each command, which may be once a day.
 	failingLong := m.Attempt.Failures > 0 && !m.Attempt.At.IsZero() && now.Sub(m.Attempt.At) > slowRetry
 	m.Attempt.At, m.Attempt.Answer, m.Attempt.RetryAt = now, res.answer, time.Time{}
@@ -37,7 +37,7 @@ func after(m record.Message, res result, now time.Time) (record.Message, *record
 	switch res.outcome {
 	case delivered:
 		m.Delivery = record.DeliveryDelivered
-	case needless:
+	case skipped:
 		m.Delivery = record.DeliveryNone
 	case refused:
 		m.Attempt.Failures++
@@ -46,11 +46,10 @@ func after(m record.Message, res result, now time.Time) (record.Message, *record
 	case failed:
 		m.Attempt.Failures++
 		m.Attempt.RetryAt = now.Add(max(backoff(m.Attempt.Failures), res.wait))
-		// A service that asks for a long silence would otherwise keep it unreported.
+		// A service that asks for a long wait would otherwise go unreported for all of it.
 		if m.Attempt.Failures > quickRetries || failingLong || res.wait > slowRetry {
 			return m, failure
 		}
-	case postponed:
 	}
 	return m, nil
 }

@@ -14,45 +14,50 @@ import (
 
 const lockPoll = 20 * time.Millisecond
 
-// Sender carries the outbox of one store to its destinations.
+// Sender delivers the messages in the outbox of one store.
 type Sender struct {
-	store    *store.Store
-	lockFile string
-	fault    func(activity string, err error)
-	wake     chan struct{}
-	settle   chan chan struct{} // each is closed when nothing is being sent or is due
+	store        *store.Store
+	lockFile     string
+	report       func(activity string, err error)
+	wake         chan struct{}
+	idleRequests chan chan struct{} // each is closed when nothing is being sent or is due
 
-	mu   sync.Mutex // guards ways
-	ways ways
+	mu         sync.Mutex // guards transports
+	transports transports
 }
 
-// ways are the means of sending at one moment.
-type ways struct {
+// transports are the means of sending at one moment.
+type transports struct {
 	channels map[string]channel
 	gateway  Gateway // nil when there is none that posts to chats
-	// reopened counts the calls of RetryGateway.
-	reopened int
+	// gatewayReturns counts the calls of RetryGateway.
+	gatewayReturns int
 }
 
 // NewSender returns a sender that sends only while it holds lockFile. A store
-// that no other process can see needs none: pass "". fault is given each
+// that no other process can see needs none: pass "". report is given each
 // activity's error, or nil after a success.
-func NewSender(st *store.Store, lockFile string, fault func(activity string, err error)) *Sender {
-	return &Sender{store: st, lockFile: lockFile, fault: fault, wake: make(chan struct{}, 1), settle: make(chan chan struct{})}
+func NewSender(st *store.Store, lockFile string, report func(activity string, err error)) *Sender {
+	return &Sender{store: st, lockFile: lockFile, report: report, wake: make(chan struct{}, 1), idleRequests: make(chan chan struct{})}
 }
 
 // Configure sets the channels, and the gateway, which may be nil. It may be called at any time.
 func (s *Sender) Configure(channels []config.Notify, gateway Gateway) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ways.channels, s.ways.gateway = newChannels(channels), gateway
+	s.transports.channels, s.transports.gateway = map[string]channel{}, gateway
+	for _, c := range channels {
+		if c.Kind != config.NotifyGateway {
+			s.transports.channels[c.Name] = newChannel(c)
+		}
+	}
 	s.Wake()
 }
 
-func (s *Sender) currentWays() ways {
+func (s *Sender) currentTransports() transports {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ways
+	return s.transports
 }
 
 // Wake says that another process has written to the outbox.
@@ -67,18 +72,18 @@ func (s *Sender) Wake() {
 func (s *Sender) RetryGateway() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ways.reopened++
+	s.transports.gatewayReturns++
 	s.Wake()
 }
 
 // Run sends until ctx ends. It first waits for any other sender to finish.
-// It calls beat at least every longestSleep, however slow a channel is.
-func (s *Sender) Run(ctx context.Context, beat func()) {
-	unlock, err := s.lock(ctx, beat)
+// It calls heartbeat at least every maxSleep, however slow a channel is.
+func (s *Sender) Run(ctx context.Context, heartbeat func()) {
+	unlock, err := s.lock(ctx, heartbeat)
 	defer unlock()
 	// It goes on without the lock, as on a full disk: a message sent twice is better than none.
-	s.fault("keep other senders out", err)
-	s.dispatch(ctx, false, beat)
+	s.report("keep other senders out", err)
+	s.dispatch(ctx, false, heartbeat)
 }
 
 // Flush is Run for a command with no daemon: it returns as soon as all that
@@ -94,26 +99,26 @@ func (s *Sender) Flush(ctx context.Context) error {
 
 // Settle waits until a running sender has tried everything that is due.
 func (s *Sender) Settle(ctx context.Context) {
-	settled := make(chan struct{})
+	idle := make(chan struct{})
 	select {
-	case s.settle <- settled:
+	case s.idleRequests <- idle:
 	case <-ctx.Done():
 	}
 	select {
-	case <-settled:
+	case <-idle:
 	case <-ctx.Done():
 	}
 }
 
 // lock waits until no other sender is at work, or ctx ends, which is no failure.
-func (s *Sender) lock(ctx context.Context, beat func()) (unlock func(), err error) {
+func (s *Sender) lock(ctx context.Context, heartbeat func()) (unlock func(), err error) {
 	if s.lockFile == "" {
 		return func() {}, nil
 	}
 	lock := flock.New(s.lockFile)
 	unlock = func() { _ = lock.Close() }
 	for ctx.Err() == nil {
-		beat()
+		heartbeat()
 		locked, err := lock.TryLock()
 		if err != nil {
 			return unlock, fmt.Errorf("cannot lock the outbox: %w", err)

@@ -55,20 +55,21 @@ func (o *outbox) start() {
 	synctest.Wait()
 }
 
-func (o *outbox) note(to, id, text string) {
+func (o *outbox) recordAttempt(to, id, text string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.trace, o.texts = append(o.trace, fmt.Sprintf("%s %s@%v", to, id, time.Since(o.began))), append(o.texts, text)
 }
 
 // channel adds a channel whose n'th attempt, from 1, ends as answer says.
-func (o *outbox) channel(name string, p pace, answer func(ctx context.Context, n int) result) {
+func (o *outbox) channel(name string, limit rateLimit, answer func(ctx context.Context, n int) result) {
 	n := 0
-	o.sender.ways.channels[name] = channel{pace: p, post: func(ctx context.Context, _ config.Notify, m record.Message) result {
-		o.note(name, m.ID, m.Text)
+	post := func(ctx context.Context, _ channel, m record.Message) result {
+		o.recordAttempt(name, m.ID, m.Text)
 		n++
 		return answer(ctx, n)
-	}}
+	}
+	o.sender.transports.channels[name] = channel{backend: backend{post, limit}}
 }
 
 // failing fails that many attempts in the given way, and then delivers.
@@ -95,10 +96,10 @@ func (o *outbox) queue(to record.Message, ids ...string) {
 	}
 }
 
-func (o *outbox) pass(d time.Duration) { time.Sleep(d); synctest.Wait() }
+func (o *outbox) advance(d time.Duration) { time.Sleep(d); synctest.Wait() }
 
-// tried checks the attempts since it was last called.
-func (o *outbox) tried(want string) {
+// wantAttempts checks the attempts since it was last called.
+func (o *outbox) wantAttempts(want string) {
 	o.t.Helper()
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -108,7 +109,7 @@ func (o *outbox) tried(want string) {
 	o.trace = nil
 }
 
-func (o *outbox) is(id string, want record.Delivery, failingPlaces ...string) {
+func (o *outbox) wantDelivery(id string, want record.Delivery, failingPlaces ...string) {
 	o.t.Helper()
 	got, err := o.store.Delivery(o.t.Context(), id)
 	failures, _ := o.store.Failures(o.t.Context())
@@ -125,12 +126,12 @@ var toOps = record.Message{Channel: "ops"}
 
 func TestNewMessageGoesAtOnceAndOnce(t *testing.T) {
 	inOutbox(t, func(o *outbox) {
-		o.channel("ops", localPace, failing(0, result{}))
+		o.channel("ops", localLimit, failing(0, result{}))
 		o.queue(toOps, "a", "b", "a")
-		o.pass(time.Hour)
-		o.tried("ops a@0s, ops b@0s")
-		o.is("a", record.DeliveryDelivered)
-		o.is("never queued", record.DeliveryNone)
+		o.advance(time.Hour)
+		o.wantAttempts("ops a@0s, ops b@0s")
+		o.wantDelivery("a", record.DeliveryDelivered)
+		o.wantDelivery("never queued", record.DeliveryNone)
 		if o.texts[0] != "text a" {
 			t.Errorf("a prompt message read %q", o.texts[0])
 		}
@@ -139,16 +140,16 @@ func TestNewMessageGoesAtOnceAndOnce(t *testing.T) {
 
 func TestRetriesBackOffAndKeepOrder(t *testing.T) {
 	inOutbox(t, func(o *outbox) {
-		o.channel("ops", localPace, failing(8, result{outcome: failed}))
+		o.channel("ops", localLimit, failing(8, result{outcome: failed}))
 		o.queue(toOps, "a", "b")
-		o.pass(39 * time.Second)
-		o.tried("ops a@0s, ops a@1s, ops a@4s, ops a@13s")
-		o.is("a", record.DeliveryPending)
-		o.pass(time.Second)
-		o.is("a", record.DeliveryPending, "ops")
-		o.pass(time.Hour)
-		o.tried("ops a@40s, ops a@2m1s, ops a@6m4s, ops a@11m4s, ops a@16m4s, ops b@16m4s")
-		o.is("b", record.DeliveryDelivered)
+		o.advance(39 * time.Second)
+		o.wantAttempts("ops a@0s, ops a@1s, ops a@4s, ops a@13s")
+		o.wantDelivery("a", record.DeliveryPending)
+		o.advance(time.Second)
+		o.wantDelivery("a", record.DeliveryPending, "ops")
+		o.advance(time.Hour)
+		o.wantAttempts("ops a@40s, ops a@2m1s, ops a@6m4s, ops a@11m4s, ops a@16m4s, ops b@16m4s")
+		o.wantDelivery("b", record.DeliveryDelivered)
 		if last := o.texts[len(o.texts)-1]; !strings.Contains(last, o.began.Local().Format(time.DateTime)) {
 			t.Errorf("a late message read %q", last)
 		}
@@ -157,37 +158,37 @@ func TestRetriesBackOffAndKeepOrder(t *testing.T) {
 
 func TestServicesRetryTimeSurvivesARestart(t *testing.T) {
 	inOutbox(t, func(o *outbox) {
-		o.channel("ops", localPace, failing(1, result{outcome: failed, wait: time.Hour}))
+		o.channel("ops", localLimit, failing(1, result{outcome: failed, wait: time.Hour}))
 		o.queue(toOps, "a")
-		o.is("a", record.DeliveryPending, "ops")
+		o.wantDelivery("a", record.DeliveryPending, "ops")
 		o.stop()
 		o.start()
-		o.pass(2 * time.Hour)
-		o.tried("ops a@0s, ops a@1h0m0s")
+		o.advance(2 * time.Hour)
+		o.wantAttempts("ops a@0s, ops a@1h0m0s")
 	})
 }
 
 func TestRefusalWaitsForARetryOrder(t *testing.T) {
 	inOutbox(t, func(o *outbox) {
-		o.channel("ops", localPace, failing(2, result{outcome: refused}))
+		o.channel("ops", localLimit, failing(2, result{outcome: refused}))
 		o.queue(toOps, "a", "b")
-		o.pass(time.Hour)
-		o.tried("ops a@0s, ops b@0s")
-		o.is("a", record.DeliveryFailed, "ops")
+		o.advance(time.Hour)
+		o.wantAttempts("ops a@0s, ops b@0s")
+		o.wantDelivery("a", record.DeliveryFailed, "ops")
 		o.update(func(tx *store.Tx) error { return tx.RetryMessages(time.Now()) })
-		o.tried("ops a@1h0m0s, ops b@1h0m0s")
-		o.is("a", record.DeliveryDelivered)
+		o.wantAttempts("ops a@1h0m0s, ops b@1h0m0s")
+		o.wantDelivery("a", record.DeliveryDelivered)
 	})
 }
 
 func TestDeadChannelDelaysNoOther(t *testing.T) {
 	inOutbox(t, func(o *outbox) {
-		o.channel("dead", localPace, func(ctx context.Context, _ int) result { <-ctx.Done(); return result{} })
-		o.channel("ops", localPace, failing(0, result{}))
+		o.channel("dead", localLimit, func(ctx context.Context, _ int) result { <-ctx.Done(); return result{} })
+		o.channel("ops", localLimit, failing(0, result{}))
 		o.queue(record.Message{Channel: "dead"}, "a", "b")
 		o.queue(toOps, "a", "b")
-		o.tried("dead a@0s, ops a@0s, ops b@0s")
-		o.is("a", record.DeliveryPending)
+		o.wantAttempts("dead a@0s, ops a@0s, ops b@0s")
+		o.wantDelivery("a", record.DeliveryPending)
 
 		o.stop()
 		if heads, _ := o.store.NextMessages(o.t.Context()); len(heads) != 1 || heads[0].Attempt.Failures != 0 {
@@ -197,18 +198,19 @@ func TestDeadChannelDelaysNoOther(t *testing.T) {
 	})
 }
 
-func TestBacklogIsPacedAndBoundedAloud(t *testing.T) {
+func TestBacklogIsRateLimitedAndReportsWhatWasDropped(t *testing.T) {
 	inOutbox(t, func(o *outbox) {
-		o.channel("ops", pace{1, time.Second}, failing(0, result{}))
+		o.channel("ops", rateLimit{1, time.Second}, failing(0, result{}))
 		o.update(func(tx *store.Tx) (err error) {
 			for i := range store.MaxBacklog + 7 {
-				err = errors.Join(err, tx.Enqueue(record.Message{Channel: "ops", Note: record.Note{ID: fmt.Sprint(i), CreatedAt: time.Now()}}))
+				note := record.Note{ID: fmt.Sprint(i), CreatedAt: time.Now()}
+				err = errors.Join(err, tx.Enqueue(record.Message{Channel: "ops", Note: note}))
 			}
 			return err
 		})
-		o.pass(2 * time.Second)
-		o.tried("ops 0@0s, ops 8@1s, ops 9@2s")
-		o.is("7", record.DeliveryFailed)
+		o.advance(2 * time.Second)
+		o.wantAttempts("ops 0@0s, ops 8@1s, ops 9@2s")
+		o.wantDelivery("7", record.DeliveryFailed)
 		if !strings.Contains(o.texts[1], "7 older messages were dropped") || o.texts[2] != "" {
 			t.Errorf("the channel read %q", o.texts)
 		}
@@ -219,12 +221,15 @@ func TestBacklogIsPacedAndBoundedAloud(t *testing.T) {
 }
 
 func TestMessageOutlivesABriefAbsenceOfItsChannel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("simulates a day of retries")
+	}
 	inOutbox(t, func(o *outbox) {
 		o.queue(toOps, "a")
-		o.pass(time.Hour)
-		o.is("a", record.DeliveryPending)
-		o.pass(orphanLife)
-		o.is("a", record.DeliveryFailed, "ops")
+		o.advance(time.Hour)
+		o.wantDelivery("a", record.DeliveryPending)
+		o.advance(removedChannelGrace)
+		o.wantDelivery("a", record.DeliveryFailed, "ops")
 	})
 }
 
@@ -257,8 +262,8 @@ func TestRacingFlushesSendEachMessageOnce(t *testing.T) {
 func TestTwoFailuresFarApartAreAFailingChannel(t *testing.T) {
 	now := time.Now()
 	for gap, want := range map[time.Duration]bool{time.Second: false, time.Hour: true} {
-		m, first := after(record.Message{Note: record.Note{CreatedAt: now.Add(-24 * time.Hour)}}, result{outcome: failed}, now)
-		if _, second := after(m, result{outcome: failed}, now.Add(gap)); first != nil || (second != nil) != want {
+		m, first := applyResult(record.Message{Note: record.Note{CreatedAt: now.Add(-24 * time.Hour)}}, result{outcome: failed}, now)
+		if _, second := applyResult(m, result{outcome: failed}, now.Add(gap)); first != nil || (second != nil) != want {
 			t.Errorf("%v apart, the failures are %v and %v", gap, first, second)
 		}
 	}

@@ -2,20 +2,19 @@ package notify
 
 import (
 	"context"
-	"net/http"
 	"strings"
+	"unicode/utf16"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
 const slackLimit = 4000
 
-func postSlack(ctx context.Context, c config.Notify, m record.Message) result {
+func postSlack(ctx context.Context, c channel, m record.Message) result {
 	// Escaped, log text cannot form <!channel> or a link.
 	entities := map[rune]string{'&': "&amp;", '<': "&lt;", '>': "&gt;"}
-	text := cut(prose.Printable(m.Text), slackLimit, func(r rune) int { return max(len(entities[r]), utf16Units(r)) })
+	text := truncate(prose.Printable(m.Text), slackLimit, func(r rune) int { return max(len(entities[r]), utf16.RuneLen(r)) })
 	for _, r := range "&<>" {
 		text = strings.ReplaceAll(text, string(r), entities[r])
 	}
@@ -23,7 +22,7 @@ func postSlack(ctx context.Context, c config.Notify, m record.Message) result {
 		Text   string `json:"text"`
 		Markup bool   `json:"mrkdwn"`
 	}{Text: text}
-	return postJSON(ctx, c.URL.Reveal(), http.Header{}, body, judgeSlack)
+	return postJSON(ctx, c.URL.Reveal(), "", body, judgeSlack)
 }
 
 func judgeSlack(r reply) result {
@@ -32,10 +31,10 @@ func judgeSlack(r reply) result {
 	}
 	switch strings.TrimSpace(string(r.body)) {
 	case "ok":
-		return r.as(delivered)
+		return r.resultAs(delivered)
 	case "invalid_payload", "invalid_token", "no_service", "no_text", "user_not_found",
 		"action_prohibited", "channel_not_found", "channel_is_archived":
-		return r.as(refused)
+		return r.resultAs(refused)
 	}
 	return r.undelivered()
 }

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
+	"unicode/utf16"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -18,7 +17,7 @@ const (
 )
 
 // postTelegram only ever sends, so it can share a bot with the gateway, which polls it.
-func postTelegram(ctx context.Context, c config.Notify, m record.Message) result {
+func postTelegram(ctx context.Context, c channel, m record.Message) result {
 	var body struct {
 		Chat    string `json:"chat_id"`
 		Text    string `json:"text"` // with no parse_mode it stays text
@@ -26,13 +25,13 @@ func postTelegram(ctx context.Context, c config.Notify, m record.Message) result
 			Disabled bool `json:"is_disabled"`
 		} `json:"link_preview_options"`
 	}
-	body.Chat, body.Text, body.Preview.Disabled = c.ChatID, cut(prose.Printable(m.Text), telegramLimit, utf16Units), true
+	body.Chat, body.Text, body.Preview.Disabled = c.ChatID, truncate(prose.Printable(m.Text), telegramLimit, utf16.RuneLen), true
 	root := strings.TrimSuffix(cmp.Or(c.URL.Reveal(), telegramAPI), "/")
-	return postJSON(ctx, root+"/bot"+c.Token.Reveal()+"/sendMessage", http.Header{}, body, judgeTelegram)
+	return postJSON(ctx, root+"/bot"+c.Token.Reveal()+"/sendMessage", "", body, judgeTelegram)
 }
 
 func judgeTelegram(r reply) result {
-	var said struct {
+	var answer struct {
 		OK         *bool
 		ErrorCode  int `json:"error_code"`
 		Parameters struct {
@@ -41,14 +40,14 @@ func judgeTelegram(r reply) result {
 		}
 	}
 	switch {
-	case !r.decode(&said) || said.OK == nil:
+	case !r.decode(&answer) || answer.OK == nil:
 		return r.undelivered()
-	case *said.OK:
+	case *answer.OK:
 		return result{outcome: delivered, answer: "ok"}
-	case said.Parameters.MovedTo != 0:
-		return result{outcome: refused, answer: fmt.Sprintf("the group has moved: set chat_id = %d", said.Parameters.MovedTo)}
+	case answer.Parameters.MovedTo != 0:
+		return result{outcome: refused, answer: fmt.Sprintf("the group has moved: set chat_id = %d", answer.Parameters.MovedTo)}
 	}
-	res := r.as(outcomeOfStatus(cmp.Or(said.ErrorCode, r.status)))
-	res.wait = max(res.wait, waitOf(said.Parameters.RetryAfter))
+	res := r.resultAs(outcomeOfStatus(cmp.Or(answer.ErrorCode, r.status)))
+	res.wait = max(res.wait, boundedWait(answer.Parameters.RetryAfter))
 	return res
 }

@@ -3,7 +3,6 @@ package notify
 import (
 	"strings"
 	"time"
-	"unicode/utf16"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -11,19 +10,19 @@ import (
 )
 
 const (
-	lateAfter = 10 * time.Second
-	cutMark   = "… [cut]"
-	// invisible breaks up markup without changing how the text looks.
-	invisible = "\u200b"
+	lateAfter      = 10 * time.Second
+	truncationMark = "… [cut]"
+	// zeroWidthSpace breaks up markup without changing how the text looks.
+	zeroWidthSpace = "\u200b"
 )
 
-// wording is the text of m as it is sent at now.
-func wording(m record.Message, now time.Time) string {
+// outgoingText is the text of m, after a notice of any messages dropped before it and of its own delay.
+func outgoingText(m record.Message, now time.Time) string {
 	var text strings.Builder
 	if m.Dropped > 0 {
 		text.WriteString("(The outbox was full: " + english.Plural(m.Dropped, "older message was", "older messages were") + " dropped.)\n")
 	}
-	// An announcement that missed its first chance may arrive after the restart that it announces.
+	// An announcement whose first attempt failed may arrive after the restart that it announces.
 	stale := m.Kind == record.KindAnnounce && !m.Attempt.At.IsZero()
 	if stale || now.Sub(m.CreatedAt) >= lateAfter {
 		text.WriteString("(Delayed; written " + m.CreatedAt.Local().Format("2006-01-02 15:04:05 MST") + ".)\n")
@@ -31,11 +30,11 @@ func wording(m record.Message, now time.Time) string {
 	return text.String() + m.Text
 }
 
-// cut shortens text to limit, on a character boundary. size gives the cost of
-// a character in the unit that the service counts.
-func cut(text string, limit int, size func(rune) int) string {
+// truncate shortens text to limit, on a character boundary. size gives the cost of
+// a character in the unit that the service counts: for most chat services that is UTF-16.
+func truncate(text string, limit int, size func(rune) int) string {
 	room := limit
-	for _, r := range cutMark {
+	for _, r := range truncationMark {
 		room -= size(r)
 	}
 	used, end := 0, 0
@@ -43,12 +42,10 @@ func cut(text string, limit int, size func(rune) int) string {
 		if used <= room {
 			end = i
 		}
-		if used += size(r); used > limit {
-			return text[:end] + cutMark
+		used += size(r)
+		if used > limit {
+			return text[:end] + truncationMark
 		}
 	}
 	return text
 }
-
-// utf16Units counts as chat services do, for whom most emoji are two characters.
-func utf16Units(r rune) int { return utf16.RuneLen(r) }

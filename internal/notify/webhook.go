@@ -5,12 +5,11 @@ import (
 	"os"
 	"time"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
 // postWebhook counts any 2xx as delivered. The id lets the receiver drop a repeat.
-func postWebhook(ctx context.Context, c config.Notify, m record.Message) result {
+func postWebhook(ctx context.Context, c channel, m record.Message) result {
 	host, _ := os.Hostname() // left out when unknown
 	body := struct {
 		ID        string             `json:"id"`
@@ -19,9 +18,9 @@ func postWebhook(ctx context.Context, c config.Notify, m record.Message) result 
 		CreatedAt string             `json:"created_at"`
 		Host      string             `json:"host,omitempty"`
 	}{m.ID, m.Kind, m.Text, m.CreatedAt.Format(time.RFC3339), host}
-	return postJSON(ctx, c.URL.Reveal(), bearer(c.Token), body, func(r reply) result {
+	return postJSON(ctx, c.URL.Reveal(), c.Token, body, func(r reply) result {
 		if r.ok() {
-			return r.as(delivered)
+			return r.resultAs(delivered)
 		}
 		return r.undelivered()
 	})

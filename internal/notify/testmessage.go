@@ -1,0 +1,58 @@
+package notify
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// Try sends a test message by each route that an alert could take,
+// concurrently and without the outbox. gateway may be nil.
+func Try(ctx context.Context, routes Routes, channels []config.Notify, gateway Gateway, host string) []record.Trial {
+	note := record.Note{ID: "test-" + rand.Text()[:10], Kind: record.KindTest, CreatedAt: time.Now()}
+	direct := slices.DeleteFunc(slices.Clone(channels), func(c config.Notify) bool { return c.Kind == config.NotifyGateway })
+	var chats []record.Chat
+	if gateway != nil {
+		if bot, ok := gateway.OwnerBot(); ok && len(direct) == 0 {
+			direct = append(direct, bot)
+		}
+		chats = routes.chats(gateway.Owner())
+	}
+
+	try := func(name string, kind config.NotifyKind, send func(context.Context, record.Message) result) record.Trial {
+		m := record.Message{Note: note}
+		m.Text = fmt.Sprintf("This is a test from clawsup on %s, by way of %s.", host, name)
+		res := send(ctx, m)
+		return record.Trial{Channel: name, Kind: string(kind), Delivered: res.outcome == delivered, Answer: res.answer}
+	}
+	trials := make([]record.Trial, len(direct)+len(chats))
+	var wg sync.WaitGroup
+	for i, c := range direct {
+		wg.Go(func() { trials[i] = try(c.Name, c.Kind, newChannel(c).send) })
+	}
+	for i, chat := range chats {
+		send := func(ctx context.Context, m record.Message) result { return tryChat(ctx, gateway, chat, m).masked() }
+		wg.Go(func() {
+			trials[len(direct)+i] = try(record.GatewayChannel+" "+chat.Place(), config.NotifyGateway, send)
+		})
+	}
+	wg.Wait()
+	return trials
+}
+
+func tryChat(ctx context.Context, gateway Gateway, chat record.Chat, m record.Message) result {
+	conn, err := dial(ctx, gateway)
+	if err != nil {
+		return resultOf(err)
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, gatewayTimeout)
+	defer cancel()
+	return resultOf(conn.Send(ctx, chat, m.ID, m.Text))
+}

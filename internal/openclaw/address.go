@@ -13,8 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-
-	"github.com/clawsup/clawsup/internal/regular"
 )
 
 const (
@@ -23,7 +21,7 @@ const (
 )
 
 // address returns the gateway's port and the URL of its /readyz.
-func (l *local) address() (int, string) {
+func (l *localSetup) address() (int, string) {
 	if u, err := url.Parse(l.hints.HealthURL); err == nil && u.Host != "" {
 		// Only /readyz tells a gateway that serves from one that starts or drains.
 		if slices.Contains([]string{"health", "healthz", "ready", "readyz", "startupz"}, path.Base(u.Path)) {
@@ -43,12 +41,12 @@ func (l *local) address() (int, string) {
 	return port, u.String()
 }
 
-func (l *local) bind() string {
-	return cmp.Or(l.line.flags["--bind"], l.setting("gateway", "bind"))
+func (l *localSetup) bind() string {
+	return cmp.Or(l.commandLine.flags["--bind"], l.setting("gateway", "bind"))
 }
 
-func (l *local) port() int {
-	for _, text := range []string{l.line.flags["--port"], l.env.get("OPENCLAW_GATEWAY_PORT"), l.setting("gateway", "port")} {
+func (l *localSetup) port() int {
+	for _, text := range []string{l.commandLine.flags["--port"], l.env.get("OPENCLAW_GATEWAY_PORT"), l.setting("gateway", "port")} {
 		if port, err := strconv.ParseUint(text, 10, 16); err == nil && port > 0 {
 			return int(port)
 		}
@@ -65,9 +63,9 @@ func (l *local) port() int {
 	return 20000 + int(hash.Sum32()%40000)
 }
 
-// trust pins the certificate that the gateway is set to serve. That is usually
+// pinnedTLS pins the certificate that the gateway is set to serve. That is usually
 // self-signed, and seldom names the loopback address.
-func (l *local) trust() *tls.Config {
+func (l *localSetup) pinnedTLS() *tls.Config {
 	if !l.config.at("gateway", "tls", "enabled").is(true) || l.hints.HealthURL != "" {
 		return nil
 	}
@@ -75,7 +73,7 @@ func (l *local) trust() *tls.Config {
 	return &tls.Config{
 		InsecureSkipVerify: true, // VerifyConnection takes its place
 		VerifyConnection: func(state tls.ConnectionState) error {
-			data, err := regular.ReadFile(file, MaxFileSize)
+			data, err := readFile(file)
 			if err != nil {
 				return err
 			}

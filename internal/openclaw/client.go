@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -32,18 +33,17 @@ var errUnanswered = fmt.Errorf("%w: it did not answer", ErrUnavailable)
 type Client struct {
 	conn    *websocket.Conn
 	hello   hello
-	started time.Time // when the gateway's process did
-	local   *local
+	started time.Time // when the gateway's process started
+	local   *localSetup
 	secrets []secret.Value
 	events  chan Event
 	done    chan struct{}
 
-	mu      sync.Mutex // guards lastID and waiting
-	lastID  int
-	waiting map[string]chan frame
+	lastID  atomic.Int64
+	waiting sync.Map // the chan frame of each request that is unanswered, by its id
 }
 
-// Event is news that the gateway pushes.
+// Event is a notification that the gateway pushes.
 type Event string
 
 // The events that are passed on.
@@ -52,13 +52,6 @@ const (
 	EventRestarting Event = "restarting" // it has drained, and means to come back
 	EventStopping   Event = "stopping"   // it has drained, and was told to stop
 )
-
-type request struct {
-	Type   string `json:"type"`
-	ID     string `json:"id"`
-	Method string `json:"method"`
-	Params any    `json:"params"`
-}
 
 // frame is a response or an event.
 type frame struct {
@@ -87,12 +80,6 @@ func (e *callError) Unwrap() error {
 	return ErrUnavailable
 }
 
-func newClient(conn *websocket.Conn, i Install) *Client {
-	c := &Client{conn: conn, local: i.local, secrets: i.Secrets(), events: make(chan Event, eventBacklog), done: make(chan struct{}), waiting: map[string]chan frame{}}
-	go c.read()
-	return c
-}
-
 // Close ends the connection, without waiting for a gateway that may be frozen.
 func (c *Client) Close() {
 	_ = c.conn.CloseNow() // it fails only when already closed
@@ -103,7 +90,7 @@ func (c *Client) Close() {
 func (c *Client) Done() <-chan struct{} { return c.done }
 
 // Events delivers pushed events to one reader. Those that it is too slow for
-// are dropped, so take each as a reason to look, not as a record.
+// are dropped, so treat each as a prompt to query the gateway, not as a complete log.
 func (c *Client) Events() <-chan Event { return c.events }
 
 func (c *Client) read() {
@@ -115,32 +102,30 @@ func (c *Client) read() {
 		}
 		var f frame
 		_ = json.Unmarshal(data, &f) // a field of another type is left zero, and the rest still counts
-		switch f.Type {
-		case "res":
-			c.mu.Lock()
-			select {
-			case c.waiting[f.ID] <- f:
-			default:
+		switch {
+		case f.Type == "res":
+			if answers, ok := c.waiting.Load(f.ID); ok {
+				sendOrDrop(answers.(chan frame), f)
 			}
-			c.mu.Unlock()
-		case "event":
-			c.announce(f)
+		case f.Type == "event" && f.Event == "cron":
+			sendOrDrop(c.events, EventCron)
+		case f.Type == "event" && f.Event == "shutdown":
+			sendOrDrop(c.events, shutdownEvent(f.Payload))
 		}
 	}
 }
 
-func (c *Client) announce(f frame) {
-	event := EventCron
-	if f.Event == "shutdown" {
-		var shutdown struct{ RestartExpectedMs *float64 }
-		if event = EventStopping; json.Unmarshal(f.Payload, &shutdown) == nil && shutdown.RestartExpectedMs != nil {
-			event = EventRestarting
-		}
-	} else if f.Event != "cron" {
-		return
+func shutdownEvent(payload []byte) Event {
+	var shutdown struct{ RestartExpectedMs *float64 }
+	if json.Unmarshal(payload, &shutdown) == nil && shutdown.RestartExpectedMs != nil {
+		return EventRestarting
 	}
+	return EventStopping
+}
+
+func sendOrDrop[T any](to chan<- T, value T) {
 	select {
-	case c.events <- event:
+	case to <- value:
 	default:
 	}
 }
@@ -148,15 +133,15 @@ func (c *Client) announce(f frame) {
 // offers reports whether the gateway has a method.
 func (c *Client) offers(method string) bool { return slices.Contains(c.hello.Features.Methods, method) }
 
-// Mask removes secrets from the gateway's own words.
+// Mask removes secrets from text that the gateway wrote.
 func (c *Client) Mask(text string) string { return secret.Mask(text, c.secrets...) }
 
 // millis reads a length of time as the gateway writes it.
 func millis(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
 
-// instant reads a moment as the gateway writes it. It is zero for a number
+// timestamp reads a moment as the gateway writes it. It is zero for a number
 // that cannot be milliseconds since 1970, as when the unit has changed.
-func instant(ms float64) time.Time {
+func timestamp(ms float64) time.Time {
 	const earliest, latest = 1e11, 1e14 // the years 1973 and 5138
 	if ms < earliest || ms > latest {
 		return time.Time{}
@@ -176,55 +161,54 @@ func (p params) with(name, value string) params {
 }
 
 // call makes a request and decodes its first answer into result, unless that is nil.
-func (c *Client) call(ctx context.Context, method string, args, result any) error {
+func (c *Client) call(ctx context.Context, method string, args params, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	answers, forget, err := c.start(ctx, method, args)
-	if err != nil {
-		return err
-	}
-	defer forget()
-	return c.await(ctx, method, answers, result)
+	return c.exchange(ctx, method, args, result)
 }
 
-// ask is call for a question that changes nothing. The gateway says UNAVAILABLE for a fault
-// of its own too, such as a damaged store, and ask makes that ErrRefused so that it is not waited out.
-func (c *Client) ask(ctx context.Context, method string, args, result any) error {
+// query is call for a request that changes nothing. The gateway says UNAVAILABLE for a fault
+// of its own too, such as a damaged store, and query makes that ErrRefused so that it is not waited out.
+func (c *Client) query(ctx context.Context, method string, args params, result any) error {
 	err := c.call(ctx, method, args, result)
-	if failure, answered := errors.AsType[*callError](err); answered && errors.Is(err, ErrUnavailable) && !lost(err) {
+	if failure, answered := errors.AsType[*callError](err); answered && errors.Is(err, ErrUnavailable) && !isGatewayDown(err) {
 		return fmt.Errorf("cannot call %s: %w: %s", method, ErrRefused, failure.Message)
 	}
 	return err
 }
 
-// lost reports whether err means that the gateway has gone away, and not that it has no answer.
-func lost(err error) bool {
+// queryIfOffered is query for a method with no arguments that a release may lack. result then stays as it is.
+func (c *Client) queryIfOffered(ctx context.Context, method string, result any) error {
+	if !c.offers(method) {
+		return nil
+	}
+	return c.query(ctx, method, params{}, result)
+}
+
+// isGatewayDown reports whether err means that the gateway is not serving, as opposed to failing this one request.
+func isGatewayDown(err error) bool {
 	failure, answered := errors.AsType[*callError](err)
 	return errors.Is(err, ErrUnavailable) && (!answered || failure.Retryable || notServing.MatchString(failure.Message))
 }
 
-// start sends a request. Its answers arrive on the channel until forget is called.
-func (c *Client) start(ctx context.Context, method string, args any) (_ <-chan frame, forget func(), _ error) {
-	answers := make(chan frame, 2) // a turn is answered when it is accepted, and again when it ends
-	c.mu.Lock()
-	c.lastID++
-	id := strconv.Itoa(c.lastID)
-	c.waiting[id] = answers
-	c.mu.Unlock()
-	forget = func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.waiting, id)
+// exchange sends a request, and awaits one answer for each of results until ctx ends.
+func (c *Client) exchange(ctx context.Context, method string, args params, results ...any) error {
+	id, answers := strconv.FormatInt(c.lastID.Add(1), 10), make(chan frame, len(results))
+	c.waiting.Store(id, answers)
+	defer c.waiting.Delete(id)
+	if err := c.write(ctx, params{"type": "req", "id": id, "method": method, "params": args}); err != nil {
+		return fmt.Errorf("cannot call %s: %w: %w", method, ErrUnavailable, err)
 	}
-	if err := c.write(ctx, request{Type: "req", ID: id, Method: method, Params: args}); err != nil {
-		forget()
-		return nil, nil, fmt.Errorf("cannot call %s: %w: %w", method, ErrUnavailable, err)
+	for _, result := range results {
+		if err := c.await(ctx, method, answers, result); err != nil {
+			return err
+		}
 	}
-	return answers, forget, nil
+	return nil
 }
 
-func (c *Client) write(ctx context.Context, r request) error {
-	data, err := json.Marshal(r)
+func (c *Client) write(ctx context.Context, request params) error {
+	data, err := json.Marshal(request)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package openclaw
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -16,13 +15,13 @@ import (
 
 var configToken = pattern.New(`(?s)//[^\r\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[{}\[\],:]|[^\s{}\[\],:"'/]+`)
 
-// comment is one in a config's text, and the key that it is about.
+// comment is a comment in a config's text, and the key that it belongs to.
 type comment struct {
 	text string
 	// key is empty for a comment after the last key, and rootKey for one before the first bracket.
 	key string
-	// trails means that it ends the key's line. Otherwise it stands before the key.
-	trails bool
+	// trailing means that it ends the key's line. Otherwise it stands before the key.
+	trailing bool
 }
 
 const rootKey = "/"
@@ -40,7 +39,7 @@ func outlineOf(text string) outline {
 	var previousAt, unplaced int
 	place := func(key string) {
 		for ; unplaced < len(o.comments); unplaced++ {
-			if !o.comments[unplaced].trails {
+			if !o.comments[unplaced].trailing {
 				o.comments[unplaced].key = key
 			}
 		}
@@ -51,7 +50,7 @@ func outlineOf(text string) outline {
 		case token[0] == '/':
 			c := comment{text: token}
 			if lastKey != "" && token[1] == '/' && !strings.Contains(text[o.offsets[lastKey]:at[0]], "\n") {
-				c.key, c.trails = lastKey, true
+				c.key, c.trailing = lastKey, true
 			}
 			o.comments = append(o.comments, c)
 			continue
@@ -88,7 +87,7 @@ func withComments(text string, comments []comment) string {
 		switch {
 		case !kept:
 			above[len(lines)] += c.text + "\n"
-		case c.trails:
+		case c.trailing:
 			after[n] += " " + c.text
 		default:
 			indent := strings.TrimSuffix(lines[n], strings.TrimLeft(lines[n], " \t"))
@@ -113,7 +112,7 @@ func restoreComments(path string, earlier []byte) error {
 	if err != nil {
 		return err
 	}
-	saved, err := os.ReadFile(path)
+	saved, err := readFile(path)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,11 +13,11 @@ import (
 
 const (
 	jobsPerPage = 200
-	// cronWatchdog is how long the gateway lets a job run that sets no timeout.
-	cronWatchdog = time.Hour
+	// defaultJobTimeout is how long the gateway lets a job run that sets no timeout.
+	defaultJobTimeout = time.Hour
 	// agentTimeout is all that bounds a job whose timeout is 0.
 	agentTimeout = 48 * time.Hour
-	// maxScheduleErrors is how many make 2026.5.7 disable a job, which it does not otherwise record.
+	// maxScheduleErrors is the count at which 2026.5.7 disables a job. It keeps no other record of having done so.
 	maxScheduleErrors = 3
 )
 
@@ -80,22 +81,23 @@ func (c *Client) CronJobs(ctx context.Context) ([]CronJob, error) {
 	var jobs []CronJob
 	for more := true; more; {
 		var page struct {
-			Jobs    *[]json.RawMessage
+			Jobs    []json.RawMessage
 			HasMore bool
 		}
 		// By name, because a run changes the default order between two pages.
-		if err := c.ask(ctx, "cron.list", params{"includeDisabled": true, "sortBy": "name", "limit": jobsPerPage, "offset": len(jobs)}, &page); err != nil {
+		args := params{"includeDisabled": true, "sortBy": "name", "limit": jobsPerPage, "offset": len(jobs)}
+		if err := c.query(ctx, "cron.list", args, &page); err != nil {
 			return nil, err
 		}
 		if page.Jobs == nil {
 			return nil, fmt.Errorf("%w: cron.list has no jobs field", ErrShape)
 		}
-		for _, data := range *page.Jobs {
+		for _, data := range page.Jobs {
 			job := readCronJob(data)
 			job.DisabledFor = c.Mask(job.DisabledFor)
 			jobs = append(jobs, job)
 		}
-		more = page.HasMore && len(*page.Jobs) > 0
+		more = page.HasMore && len(page.Jobs) > 0
 	}
 	return jobs, nil
 }
@@ -106,7 +108,7 @@ func readCronJob(data []byte) CronJob {
 	job := CronJob{
 		ID: r.ID, Name: r.Name, Agent: r.AgentID, Enabled: !isFalse(r.Enabled), BuiltIn: r.DeclarationKey != "",
 		Schedule: r.Schedule.Kind, Timezone: r.Schedule.TZ,
-		Turn: r.Payload.Kind == "agentTurn", Model: r.Payload.Model, Timeout: cronWatchdog,
+		Turn: r.Payload.Kind == "agentTurn", Model: r.Payload.Model, Timeout: defaultJobTimeout,
 	}
 	switch r.Schedule.Kind {
 	case "cron":
@@ -123,27 +125,29 @@ func readCronJob(data []byte) CronJob {
 	}
 	switch {
 	case err != nil:
-		job.Odd = oddity("a job", err)
+		job.Odd = describeDecodeError("a job", err)
 	case r.ID == "" || r.Enabled == nil || r.State == nil:
 		job.Odd = "a job lacks its id, enabled or state"
 	}
 	if r.State == nil {
 		return job
 	}
-	job.NextAt, job.RunningSince, job.LastRunAt = instant(r.State.NextRunAtMs), instant(r.State.RunningAtMs), instant(r.State.LastRunAtMs)
+	job.NextAt, job.LastRunAt = timestamp(r.State.NextRunAtMs), timestamp(r.State.LastRunAtMs)
+	job.RunningSince = timestamp(r.State.RunningAtMs)
 	switch auto := r.State.AutoDisabled; {
 	case job.Enabled:
 	case auto != nil:
-		job.DisabledFor, job.DisabledAt = fmt.Sprintf("%d errors in a row (%s): %s", auto.ConsecutiveErrors, auto.Reason, r.State.LastError), instant(auto.AtMs)
+		job.DisabledFor = fmt.Sprintf("%d errors in a row (%s): %s", auto.ConsecutiveErrors, auto.Reason, r.State.LastError)
+		job.DisabledAt = timestamp(auto.AtMs)
 	case r.State.ScheduleErrorCount >= maxScheduleErrors:
-		job.DisabledFor, job.DisabledAt = "errors in its schedule: "+r.State.LastError, instant(r.UpdatedAtMs)
+		job.DisabledFor, job.DisabledAt = "errors in its schedule: "+r.State.LastError, timestamp(r.UpdatedAtMs)
 	}
 	return job
 }
 
-// oddity words a decoding error so that every row with the same fault gives the same text.
-func oddity(what string, err error) string {
-	if mismatch, ok := err.(*json.UnmarshalTypeError); ok && mismatch.Field != "" { //nolint:errorlint // Unmarshal does not wrap it
+// describeDecodeError is worded so that every row with the same fault gives the same text.
+func describeDecodeError(what string, err error) string {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
 		return fmt.Sprintf("%s has a JSON %s as its %s", what, mismatch.Value, mismatch.Field)
 	}
 	return what + " is not an object"
@@ -151,10 +155,7 @@ func oddity(what string, err error) string {
 
 // SchedulerOff reports whether the gateway's scheduler is turned off.
 func (c *Client) SchedulerOff(ctx context.Context) (bool, error) {
-	if !c.offers("cron.status") {
-		return false, nil
-	}
 	var status struct{ Enabled *bool }
-	err := c.ask(ctx, "cron.status", params{}, &status)
+	err := c.queryIfOffered(ctx, "cron.status", &status)
 	return isFalse(status.Enabled), err
 }

@@ -18,7 +18,8 @@ var start = time.UnixMilli(startMs)
 // row is a good run, with fields added or replaced.
 func row(fields string) string {
 	return fmt.Sprintf(`{"jobId":"j","runAtMs":%d,"durationMs":4000,"status":"ok","deliveryStatus":"delivered","summary":"news",
-		"sessionKey":"agent:main:cron:j:run:s1","sessionId":"s1","provider":"mock","model":"primary",%s}`, startMs, cmp.Or(fields, `"brandNew":[1]`))
+		"sessionKey":"agent:main:cron:j:run:s1","sessionId":"s1","provider":"mock","model":"primary",%s}`,
+		startMs, cmp.Or(fields, `"brandNew":[1]`))
 }
 
 func readRow(t *testing.T, row string) openclaw.CronRun {
@@ -50,7 +51,8 @@ func TestRowsAreSorted(t *testing.T) {
 		failed + `"error":"something new","errorReason":"new"`:               "error none",
 	} {
 		run := readRow(t, row(fields))
-		got := strings.Fields(fmt.Sprint(run.Outcome, " ", run.Handoff, " ", run.Boundary, " ", run.Cause, " ", map[bool]string{true: "silent"}[run.Silent], " ", run.Odd))
+		silent := map[bool]string{true: "silent"}[run.Silent]
+		got := strings.Fields(fmt.Sprintln(run.Outcome, run.Handoff, run.Boundary, run.Cause, silent, run.Odd))
 		equal(t, fields, strings.Join(got, " "), want)
 	}
 }
@@ -89,8 +91,10 @@ func TestCronJobsReadsEveryPage(t *testing.T) {
 		`{"id":"a","name":"A","enabled":true,"agentId":"x","schedule":{"kind":"cron","expr":"0 7 * * *","tz":"Asia/Tokyo"},
 			"payload":{"kind":"agentTurn","model":"m","timeoutSeconds":60},"state":{"nextRunAtMs":1798000000000}}`,
 		`{"id":"b","enabled":false,"schedule":{"kind":"every","everyMs":60000},"pacing":{},
-			"state":{"lastError":"401 hunter2","autoDisabled":{"reason":"consecutive-failures","atMs":1798000000000,"consecutiveErrors":10}}}`,
-		`{"id":"c","enabled":false,"updatedAtMs":1798000000000,"schedule":{"kind":"at","at":"noon"},"state":{"scheduleErrorCount":3,"lastError":"bad"}}`,
+			"state":{"lastError":"401 hunter2",
+				"autoDisabled":{"reason":"consecutive-failures","atMs":1798000000000,"consecutiveErrors":10}}}`,
+		`{"id":"c","enabled":false,"updatedAtMs":1798000000000,"schedule":{"kind":"at","at":"noon"},
+			"state":{"scheduleErrorCount":3,"lastError":"bad"}}`,
 		`{"id":"d","enabled":"yes","state":{}}`,
 		`{"id":"e"}`,
 	}
@@ -100,8 +104,10 @@ func TestCronJobsReadsEveryPage(t *testing.T) {
 	jobs, err := client.CronJobs(t.Context())
 	must(t, err)
 	equal(t, "jobs", jobs[:3], []openclaw.CronJob{
-		{ID: "a", Name: "A", Agent: "x", Enabled: true, Schedule: "0 7 * * *", Timezone: "Asia/Tokyo", Regular: true, Turn: true, Model: "m", Timeout: time.Minute, NextAt: start},
-		{ID: "b", Schedule: "every 1m", Interval: time.Minute, Timeout: time.Hour, DisabledFor: "10 errors in a row (consecutive-failures): 401 [secret]", DisabledAt: start},
+		{ID: "a", Name: "A", Agent: "x", Enabled: true, Schedule: "0 7 * * *", Timezone: "Asia/Tokyo", Regular: true,
+			Turn: true, Model: "m", Timeout: time.Minute, NextAt: start},
+		{ID: "b", Schedule: "every 1m", Interval: time.Minute, Timeout: time.Hour,
+			DisabledFor: "10 errors in a row (consecutive-failures): 401 [secret]", DisabledAt: start},
 		{ID: "c", Schedule: "at noon", Once: true, Timeout: time.Hour, DisabledFor: "errors in its schedule: bad", DisabledAt: start},
 	})
 	if len(jobs) != 5 || jobs[3].Odd == "" || jobs[4].Odd == "" {
@@ -143,7 +149,8 @@ func TestCatalogSaysWhoAnswered(t *testing.T) {
 		name, by, _ := strings.Cut(question, " ")
 		provider, id, _ := strings.Cut(by, "/")
 		same, known := catalog.Answered(name, openclaw.Model{Provider: provider, ID: id})
-		equal(t, question, map[[2]bool]string{{true, true}: "same", {false, true}: "other", {false, false}: "unknown"}[[2]bool{same, known}], want)
+		answers := map[[2]bool]string{{true, true}: "same", {false, true}: "other", {false, false}: "unknown"}
+		equal(t, question, answers[[2]bool{same, known}], want)
 	}
 }
 
@@ -151,6 +158,7 @@ func TestOtherRuntimeIsSpelledForTheRelease(t *testing.T) {
 	newer, _ := connect(t, methods{"audit.list": always()})
 	older, _ := connect(t, nil)
 	model := openclaw.Model{Provider: "openai", ID: "gpt"}
-	equal(t, "2026.9.6", newer.OtherRuntime("main", model, "codex"), `agents.entries.main.models["openai/gpt"].agentRuntime.id to "openclaw"`)
+	equal(t, "2026.9.6", newer.OtherRuntime("main", model, "codex"),
+		`agents.entries.main.models["openai/gpt"].agentRuntime.id to "openclaw"`)
 	equal(t, "2026.5.7", older.OtherRuntime("main", model, "codex"), `agents.list[].agentRuntime.id of the agent main to "pi"`)
 }

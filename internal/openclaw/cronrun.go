@@ -17,13 +17,13 @@ import (
 
 const (
 	runsPerPage = 50
-	// longestRun parts a duration from a number that must mean something else.
-	longestRun = 365 * 24 * time.Hour
+	// maxRunDuration is the longest duration that is believed. A larger number must be in another unit.
+	maxRunDuration = 365 * 24 * time.Hour
 	// summaryLength is where the gateway cuts a run's text, in UTF-16 units. It then adds "…".
 	summaryLength = 2000
 )
 
-// Outcome is the gateway's own word on a run's work, apart from its delivery.
+// Outcome is the gateway's own status for a run's work, leaving its delivery aside.
 type Outcome string
 
 // The outcomes of a run.
@@ -39,7 +39,7 @@ const (
 // Handoff is what became of a run's text.
 type Handoff string
 
-// The fates of a run's text.
+// The states of a run's delivery.
 const (
 	HandoffUnknown   Handoff = "unknown"
 	HandoffNone      Handoff = "none" // there was nothing to deliver, or nowhere
@@ -60,14 +60,14 @@ type CronRun struct {
 	Error   string
 	// ExitCode is set when the job is a command, and that failed.
 	ExitCode int
-	// Boundary and Cause place an error, as far as the row does.
+	// Boundary and Cause classify an error. They are empty when the row does not tell.
 	Boundary record.Boundary
 	Cause    record.Cause
 
 	// Text is the reply. When Cut, it is only the beginning.
 	Text string
 	Cut  bool
-	// Silent means that the reply was NO_REPLY or HEARTBEAT_OK, or was passed off as one.
+	// Silent means that the reply was NO_REPLY or HEARTBEAT_OK, or that the gateway suppressed it as such.
 	Silent bool
 
 	Provider, Model string
@@ -102,7 +102,7 @@ func CronRunID(job string, started time.Time) string {
 type cronRunRow struct {
 	JobID, JobName, RunID                                    string
 	TS, RunAtMs, DurationMs, NextRunAtMs                     float64
-	Status, CompletionStatus, Error, ErrorReason, Summary    string
+	Status, Error, ErrorReason, Summary                      string
 	Provider, Model, SessionKey, SessionID                   string
 	DeliveryStatus, DeliveryError, DeliverySuppressionReason string
 	Delivered                                                bool
@@ -132,16 +132,16 @@ func (c *Client) CronRuns(ctx context.Context, job string, offset int) (runs []C
 		args["scope"], args["id"] = "job", job
 	}
 	var page struct {
-		Entries *[]json.RawMessage
+		Entries []json.RawMessage
 		HasMore bool
 	}
-	if err := c.ask(ctx, "cron.runs", args, &page); err != nil {
+	if err := c.query(ctx, "cron.runs", args, &page); err != nil {
 		return nil, false, err
 	}
 	if page.Entries == nil {
 		return nil, false, fmt.Errorf("%w: cron.runs has no entries field", ErrShape)
 	}
-	for _, data := range *page.Entries {
+	for _, data := range page.Entries {
 		run := readCronRun(data)
 		run.Error, run.HandoffError = c.Mask(run.Error), c.Mask(run.HandoffError)
 		runs = append(runs, run)
@@ -154,23 +154,22 @@ var (
 	interrupted = pattern.New(`(?i)interrupted|gateway (?:is )?restart`)
 	exited      = pattern.New(`^command exited with code (\d+)$`)
 	timedOut    = pattern.New(`(?i)timed out`)
-	noResponse  = pattern.New(`(?i)couldn't generate a response|incomplete terminal response|empty (?:response|result|reply)|without a (?:final )?(?:reply|result)`)
 )
 
 func readCronRun(data []byte) CronRun {
 	var r cronRunRow
 	err := json.Unmarshal(data, &r)
 	run := CronRun{
-		JobID: r.JobID, JobName: r.JobName, Manual: r.RunID != "", NextAt: instant(r.NextRunAtMs),
-		StartedAt: instant(cmp.Or(r.RunAtMs, r.TS-r.DurationMs)),
+		JobID: r.JobID, JobName: r.JobName, Manual: r.RunID != "", NextAt: timestamp(r.NextRunAtMs),
+		StartedAt: timestamp(cmp.Or(r.RunAtMs, r.TS-r.DurationMs)),
 		Error:     r.Error, Text: r.Summary,
 		Cut:      strings.HasSuffix(r.Summary, "…") && len(utf16.Encode([]rune(r.Summary))) >= summaryLength-1,
 		Silent:   silentReply.MatchString(r.Summary) || slices.Contains([]string{"silent", "heartbeat"}, r.DeliverySuppressionReason),
 		Provider: r.Provider, Model: r.Model, Session: r.SessionKey, sessionID: r.SessionID,
 		ByTool: len(r.Delivery.MessageToolSentTo) > 0,
 	}
-	took := cmp.Or(r.DurationMs, r.TS-r.RunAtMs)
-	if run.EndedAt = run.StartedAt; took > 0 && took < float64(longestRun.Milliseconds()) {
+	run.EndedAt = run.StartedAt
+	if took := cmp.Or(r.DurationMs, r.TS-r.RunAtMs); took > 0 && took < float64(maxRunDuration.Milliseconds()) {
 		run.EndedAt = run.StartedAt.Add(millis(took))
 	}
 	// The total of 2026.5.7 is the size of the context, which is less than was spent.
@@ -180,7 +179,7 @@ func readCronRun(data []byte) CronRun {
 	if !isFalse(r.Delivery.Resolved.OK) { // a command's row has only what was intended
 		run.Chat = cmp.Or(r.Delivery.Resolved.chat(), r.Delivery.Intended.chat())
 	}
-	if r.Status == "error" && r.blames("delivery") && !r.blames("agent-run") {
+	if r.Status == "error" && r.hasDiagnostic("delivery") && !r.hasDiagnostic("agent-run") {
 		// 2026.5.7 fails the whole run when only its delivery failed.
 		r.Status, r.DeliveryStatus, r.DeliveryError, run.Error = "ok", "not-delivered", r.Error, ""
 	}
@@ -188,13 +187,13 @@ func readCronRun(data []byte) CronRun {
 		run.ExitCode, _ = strconv.Atoi(match[1])
 	}
 	run.Outcome = r.outcome()
-	run.Handoff, run.HandoffError = r.handoff()
+	run.Handoff, run.HandoffError = r.delivery()
 	if run.Error != "" || run.Outcome == OutcomeError {
-		run.Boundary, run.Cause = r.blame()
+		run.Boundary, run.Cause = r.classify()
 	}
 	switch {
 	case err != nil:
-		run.Outcome, run.Odd = OutcomeUnknown, oddity("a run", err)
+		run.Outcome, run.Odd = OutcomeUnknown, describeDecodeError("a run", err)
 	case run.ID() == "":
 		run.Odd = "a run lacks its jobId or its time"
 	case run.Outcome == OutcomeUnknown:
@@ -221,7 +220,7 @@ func (r cronRunRow) outcome() Outcome {
 	return OutcomeError
 }
 
-func (r cronRunRow) handoff() (Handoff, string) {
+func (r cronRunRow) delivery() (Handoff, string) {
 	switch {
 	case r.Status != "ok": // what it delivered was the error
 		return HandoffNone, ""
@@ -233,18 +232,19 @@ func (r cronRunRow) handoff() (Handoff, string) {
 		return HandoffUnknown, r.DeliveryError
 	case strings.Contains(r.DeliveryError, "delivery was suppressed"): // on purpose, by a plugin
 		return HandoffNone, ""
-	case outOfReach.MatchString(r.DeliveryError):
+	case networkFailure.MatchString(r.DeliveryError):
 		return HandoffQueued, r.DeliveryError
 	case r.DeliveryError != "":
 		return HandoffRefused, r.DeliveryError
-	case r.DeliverySuppressionReason != "", r.Summary == "", strings.Contains(r.Summary, "NO_REPLY"), strings.Contains(r.Summary, "HEARTBEAT_OK"):
+	case r.DeliverySuppressionReason != "", r.Summary == "",
+		strings.Contains(r.Summary, "NO_REPLY"), strings.Contains(r.Summary, "HEARTBEAT_OK"):
 		return HandoffNone, ""
 	}
 	return HandoffRefused, "the gateway gave no reason"
 }
 
-// blames reports whether the row's diagnostics have an error or a warning from one of the sources.
-func (r cronRunRow) blames(sources ...string) bool {
+// hasDiagnostic reports whether the row's diagnostics have an error or a warning from one of the sources.
+func (r cronRunRow) hasDiagnostic(sources ...string) bool {
 	for _, entry := range r.Diagnostics.Entries {
 		if entry.Severity != "info" && slices.Contains(sources, entry.Source) {
 			return true
@@ -253,14 +253,14 @@ func (r cronRunRow) blames(sources ...string) bool {
 	return false
 }
 
-func (r cronRunRow) blame() (record.Boundary, record.Cause) {
-	if boundary, cause := blameReason(r.ErrorReason, r.Error); boundary != "" {
+func (r cronRunRow) classify() (record.Boundary, record.Cause) {
+	if boundary, cause := classifyError(r.ErrorReason, r.Error); boundary != "" {
 		return boundary, cause
 	}
 	switch {
-	case r.blames("model-preflight"):
+	case r.hasDiagnostic("model-preflight"):
 		return record.BoundaryModel, record.CauseTransient
-	case r.blames("tool", "exec"):
+	case r.hasDiagnostic("tool", "exec"):
 		return record.BoundaryTool, record.CauseToolFailed
 	case strings.HasPrefix(r.Error, "cron: isolated agent"): // it stalled before the model was asked
 		return record.BoundaryRuntime, record.CauseSetup
@@ -268,34 +268,38 @@ func (r cronRunRow) blame() (record.Boundary, record.Cause) {
 	return "", ""
 }
 
-// symptoms place an error by the gateway's word for it, or by its text where it has none, as in 2026.5.7.
-var symptoms = []struct {
-	reasons  []string
-	text     pattern.Lazy
+// errorClass is a kind of failure, known by the gateway's errorReason or, where it gives none as in 2026.5.7, by the error's text.
+type errorClass struct {
 	boundary record.Boundary
 	cause    record.Cause
-}{
-	{[]string{"empty_response"}, noResponse, record.BoundaryRuntime, record.CauseEmptyResult},
-	{[]string{"auth", "auth_permanent"}, pattern.New(`(?i)FailoverError: 40[13]\b|\(auth(?:_permanent)?\)|authentication failed|no api key|token refresh failed`), record.BoundaryAuth, record.CauseAuth},
-	{[]string{"billing"}, pattern.New(`(?i)FailoverError: 402\b|billing`), record.BoundaryModel, record.CauseBilling},
-	{[]string{"rate_limit"}, pattern.New(`(?i)FailoverError: 429\b|rate.limit|usage limit`), record.BoundaryModel, record.CauseUsageLimit},
-	{[]string{"overloaded", "server_error", "tls_certificate"}, pattern.New(`(?i)FailoverError: 5\d\d\b|overloaded|LLM request (?:timed out|failed)`), record.BoundaryModel, record.CauseTransient},
-	{[]string{"model_not_found", "format", "context_overflow"}, pattern.New(`(?i)FailoverError|unknown model|model not (?:found|allowed)|payload\.model|all models failed`), record.BoundaryModel, record.CauseModelError},
-	{[]string{"session_expired"}, pattern.New(`(?i)\bharness\b|app-server`), record.BoundaryRuntime, record.CauseSetup},
+	reasons  []string
+	text     pattern.Lazy
 }
 
-func blameReason(reason, text string) (record.Boundary, record.Cause) {
-	for _, s := range symptoms {
-		if slices.Contains(s.reasons, reason) {
-			return s.boundary, s.cause
-		}
+var errorClasses = []errorClass{
+	{record.BoundaryRuntime, record.CauseEmptyResult, []string{"empty_response"},
+		pattern.New(`(?i)couldn't generate a response|incomplete terminal response|` +
+			`empty (?:response|result|reply)|without a (?:final )?(?:reply|result)`)},
+	{record.BoundaryAuth, record.CauseAuth, []string{"auth", "auth_permanent"},
+		pattern.New(`(?i)FailoverError: 40[13]\b|\(auth(?:_permanent)?\)|authentication failed|no api key|token refresh failed`)},
+	{record.BoundaryModel, record.CauseBilling, []string{"billing"}, pattern.New(`(?i)FailoverError: 402\b|billing`)},
+	{record.BoundaryModel, record.CauseUsageLimit, []string{"rate_limit"}, pattern.New(`(?i)FailoverError: 429\b|rate.limit|usage limit`)},
+	{record.BoundaryModel, record.CauseTransient, []string{"overloaded", "server_error", "tls_certificate"},
+		pattern.New(`(?i)FailoverError: 5\d\d\b|overloaded|LLM request (?:timed out|failed)`)},
+	{record.BoundaryModel, record.CauseModelError, []string{"model_not_found", "format", "context_overflow"},
+		pattern.New(`(?i)FailoverError|unknown model|model not (?:found|allowed)|payload\.model|all models failed`)},
+	{record.BoundaryRuntime, record.CauseSetup, []string{"session_expired"}, pattern.New(`(?i)\bharness\b|app-server`)},
+}
+
+func classifyError(reason, text string) (record.Boundary, record.Cause) {
+	n := slices.IndexFunc(errorClasses, func(c errorClass) bool { return slices.Contains(c.reasons, reason) })
+	if n < 0 {
+		n = slices.IndexFunc(errorClasses, func(c errorClass) bool { return c.text.MatchString(text) })
 	}
-	for _, s := range symptoms {
-		if s.text.MatchString(text) {
-			return s.boundary, s.cause
-		}
+	if n >= 0 {
+		return errorClasses[n].boundary, errorClasses[n].cause
 	}
-	// "timeout" is also its word for a job's own time limit, which blames nobody.
+	// "timeout" is also the reason when a job passes its own time limit, which is no fault of the model.
 	if reason == "timeout" && !strings.HasPrefix(text, "cron:") {
 		return record.BoundaryModel, record.CauseTransient
 	}

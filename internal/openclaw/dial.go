@@ -32,23 +32,6 @@ const (
 	clientName  = "clawsup"
 )
 
-type connectParams struct {
-	MinProtocol int         `json:"minProtocol"`
-	MaxProtocol int         `json:"maxProtocol"`
-	Role        string      `json:"role"`
-	Client      clientInfo  `json:"client"`
-	Scopes      []string    `json:"scopes"`
-	Auth        credentials `json:"auth,omitzero"`
-}
-
-type clientInfo struct {
-	ID          string `json:"id"`
-	Mode        string `json:"mode"`
-	DisplayName string `json:"displayName"`
-	Version     string `json:"version"`
-	Platform    string `json:"platform"`
-}
-
 type credentials struct {
 	Token    string `json:"token,omitempty"`
 	Password string `json:"password,omitempty"`
@@ -56,7 +39,6 @@ type credentials struct {
 
 // hello is the gateway's answer to connect.
 type hello struct {
-	Protocol int
 	Server   struct{ Version, BootID string }
 	Features struct{ Methods []string }
 	Snapshot struct {
@@ -86,15 +68,16 @@ func (i Install) Dial(ctx context.Context) (*Client, error) {
 		return nil, fmt.Errorf("%w: cannot connect to %s: %w", ErrUnavailable, u.Host, err)
 	}
 	conn.SetReadLimit(maxFrame)
-	c := newClient(conn, i)
+	c := &Client{conn: conn, local: i.local, secrets: i.Secrets(), events: make(chan Event, eventBacklog), done: make(chan struct{})}
+	go c.read()
 	if err := c.connect(ctx, i.local.credentials()); err != nil {
 		c.Close()
-		return nil, i.explain(err)
+		return nil, i.handshakeError(err)
 	}
 	return c, nil
 }
 
-func (l *local) credentials() credentials {
+func (l *localSetup) credentials() credentials {
 	switch override := l.hints.Secret; {
 	case override != "":
 		return credentials{Token: override.Reveal(), Password: override.Reveal()}
@@ -109,15 +92,18 @@ func (l *local) credentials() credentials {
 var errNoScope = errors.New("it grants no admin scope")
 
 func (c *Client) connect(ctx context.Context, auth credentials) error {
-	err := c.call(ctx, "connect", connectParams{
-		MinProtocol: 3,
-		MaxProtocol: 4,
-		Role:        "operator",
+	args := params{
+		"minProtocol": 3,
+		"maxProtocol": 4,
+		"role":        "operator",
 		// The id must be one that the gateway knows.
-		Client: clientInfo{ID: "gateway-client", Mode: "backend", DisplayName: clientName, Version: "1", Platform: runtime.GOOS},
-		Scopes: []string{"operator.read", "operator.write", scopeAdmin},
-		Auth:   auth,
-	}, &c.hello)
+		"client": params{"id": "gateway-client", "mode": "backend", "displayName": clientName, "version": "1", "platform": runtime.GOOS},
+		"scopes": []string{"operator.read", "operator.write", scopeAdmin},
+	}
+	if auth != (credentials{}) {
+		args["auth"] = auth
+	}
+	err := c.call(ctx, "connect", args, &c.hello)
 	c.started = time.Now().Add(-millis(c.hello.Snapshot.UptimeMs))
 	if err == nil && !slices.Contains(c.hello.Auth.Scopes, scopeAdmin) {
 		return errNoScope
@@ -125,8 +111,8 @@ func (c *Client) connect(ctx context.Context, auth credentials) error {
 	return err
 }
 
-// explain turns a failed handshake into ErrAuth, with the fix, or into ErrUnavailable.
-func (i Install) explain(err error) error {
+// handshakeError turns a failed handshake into ErrAuth, with the fix, or into ErrUnavailable.
+func (i Install) handshakeError(err error) error {
 	refusal, refused := errors.AsType[*callError](err)
 	switch {
 	case errors.Is(err, errNoScope):

@@ -26,18 +26,23 @@ func TestDialSortsEachRefusal(t *testing.T) {
 		want  error
 		says  string
 	}{
-		"wrong token":  {refuse(`{"code":"INVALID_REQUEST","message":"not hunter2","details":{"code":"AUTH_TOKEN_MISMATCH"}}`), openclaw.ErrAuth, "Check that gateway.auth in "},
-		"no token":     {refuse(`{"code":"NOT_PAIRED","details":{"code":"DEVICE_IDENTITY_REQUIRED"}}`), openclaw.ErrAuth, "DEVICE_IDENTITY_REQUIRED"},
-		"no scopes":    {ok(`{"auth":{"scopes":[]}}`), openclaw.ErrAuth, "Connect over loopback"},
-		"starting":     {refuse(`{"code":"UNAVAILABLE","message":"starting hunter2","retryable":true}`), openclaw.ErrUnavailable, "starting [secret]"},
-		"new protocol": {refuse(`{"code":"INVALID_REQUEST","message":"protocol mismatch","details":{"code":"PROTOCOL_MISMATCH"}}`), openclaw.ErrUnavailable, "protocol mismatch"},
-		"a new hello":  {ok(`[]`), openclaw.ErrUnavailable, "unknown shape"},
-		"hangs up":     {hangUp, openclaw.ErrUnavailable, "connection closed"},
+		"wrong token": {refuse(`{"code":"INVALID_REQUEST","message":"not hunter2","details":{"code":"AUTH_TOKEN_MISMATCH"}}`),
+			openclaw.ErrAuth, "Check that gateway.auth in "},
+		"no token": {refuse(`{"code":"NOT_PAIRED","details":{"code":"DEVICE_IDENTITY_REQUIRED"}}`), openclaw.ErrAuth,
+			"DEVICE_IDENTITY_REQUIRED"},
+		"no scopes": {ok(`{"auth":{"scopes":[]}}`), openclaw.ErrAuth, "Connect over loopback"},
+		"starting": {refuse(`{"code":"UNAVAILABLE","message":"starting hunter2","retryable":true}`), openclaw.ErrUnavailable,
+			"starting [secret]"},
+		"new protocol": {refuse(`{"code":"INVALID_REQUEST","message":"protocol mismatch","details":{"code":"PROTOCOL_MISMATCH"}}`),
+			openclaw.ErrUnavailable, "protocol mismatch"},
+		"a new hello": {ok(`[]`), openclaw.ErrUnavailable, "unknown shape"},
+		"hangs up":    {hangUp, openclaw.ErrUnavailable, "connection closed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := at(t, newWire(t, methods{"connect": always(tt.frame)}).url).Dial(t.Context())
+			_, err := installAt(t, newFakeGateway(t, methods{"connect": always(tt.frame)}).url).Dial(t.Context())
 			equal(t, "error", err, tt.want)
-			if mentions(t, err, tt.says); errors.Is(err, openclaw.ErrAuth) == errors.Is(err, openclaw.ErrUnavailable) || strings.Contains(err.Error(), "hunter2") {
+			wantErrorWith(t, err, tt.says)
+			if errors.Is(err, openclaw.ErrAuth) == errors.Is(err, openclaw.ErrUnavailable) || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("the error is of both kinds, or has the token: %v", err)
 			}
 		})
@@ -49,29 +54,31 @@ func TestDialWithNoGatewayBehindThePort(t *testing.T) {
 	closed.Close()
 	stranger := httptest.NewServer(http.NotFoundHandler())
 	defer stranger.Close()
-	for name, url := range map[string]string{"closed": closed.URL, "another server": stranger.URL, "frozen": newWire(t, methods{"connect": always()}).url} {
+	frozen := newFakeGateway(t, methods{"connect": always()})
+	for name, url := range map[string]string{"closed": closed.URL, "another server": stranger.URL, "frozen": frozen.url} {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-		_, err := at(t, url).Dial(ctx)
+		_, err := installAt(t, url).Dial(ctx)
 		cancel()
 		equal(t, name, err, openclaw.ErrUnavailable)
 	}
 }
 
 func TestDialTrustsOnlyTheGatewaysOwnCertificate(t *testing.T) {
-	w := &wire{requests: map[string][]params{}}
+	w := &fakeGateway{requests: map[string][]params{}}
 	server := httptest.NewUnstartedServer(w.handler(nil))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
+	port := server.Listener.Addr().(*net.TCPAddr).Port
 	dial := func(certificate []byte) (*openclaw.Client, error) {
 		install, _ := locate(t, files{
-			stockFile:                                fmt.Sprintf(`{gateway: {port: %d, tls: {enabled: true}}}`, server.Listener.Addr().(*net.TCPAddr).Port),
+			stockFile:                                fmt.Sprintf(`{gateway: {port: %d, tls: {enabled: true}}}`, port),
 			".openclaw/gateway/tls/gateway-cert.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
 		}, openclaw.Hints{})
 		return install.Dial(t.Context())
 	}
 	_, err := dial([]byte("another"))
-	mentions(t, err, "the certificate is not the one in")
+	wantErrorWith(t, err, "the certificate is not the one in")
 	equal(t, "handshakes with a stranger", len(w.asked("connect")), 0)
 
 	client, err := dial(server.Certificate().Raw)
@@ -99,7 +106,8 @@ func TestEventsArriveAmongAnswers(t *testing.T) {
 	must(t, client.RequestRestart(t.Context(), "test"))
 	<-client.Done()
 	events := client.Events()
-	equal(t, "events", []openclaw.Event{<-events, <-events, <-events}, []openclaw.Event{openclaw.EventCron, openclaw.EventRestarting, openclaw.EventStopping})
+	want := []openclaw.Event{openclaw.EventCron, openclaw.EventRestarting, openclaw.EventStopping}
+	equal(t, "events", []openclaw.Event{<-events, <-events, <-events}, want)
 	equal(t, "a call after the end", client.RequestRestart(t.Context(), "test"), openclaw.ErrUnavailable)
 }
 

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/joho/godotenv"
-
-	"github.com/clawsup/clawsup/internal/regular"
 )
 
 // environ is a list of KEY=value in which the last entry for a key wins.
@@ -25,8 +23,8 @@ func (e environ) get(key string) string {
 	return ""
 }
 
-// over returns e with defaults for the variables that it lacks.
-func (e environ) over(defaults map[string]string) environ {
+// withDefaults returns e with defaults for the variables that it lacks.
+func (e environ) withDefaults(defaults map[string]string) environ {
 	e = slices.Clone(e)
 	for _, key := range slices.Sorted(maps.Keys(defaults)) {
 		if e.get(key) == "" {
@@ -60,9 +58,9 @@ func (e environ) lookPath(name string) string {
 }
 
 // readDotenv reads a .env file. Like OpenClaw it skips the lines that it
-// cannot parse; whole is false when it had to, or could not read the file.
-func readDotenv(path string) (vars map[string]string, whole bool) {
-	data, err := regular.ReadFile(path, MaxFileSize)
+// cannot parse; complete is false when it had to, or could not read the file.
+func readDotenv(path string) (vars map[string]string, complete bool) {
+	data, err := readFile(path)
 	if err != nil {
 		return nil, os.IsNotExist(err)
 	}

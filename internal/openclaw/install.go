@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
@@ -20,14 +21,14 @@ import (
 // ErrNotFound means that nothing on this machine points to a gateway.
 var ErrNotFound = errors.New("cannot find an OpenClaw gateway")
 
-// Hints is what is known before looking.
+// Hints is what the caller of Locate already knows.
 type Hints struct {
 	Profile string
 	// ConfigFile, HealthURL and Secret come from clawsup's config, and win over what is found.
 	ConfigFile string
 	HealthURL  string
 	Secret     secret.Value
-	// Known are the secrets of clawsup itself, which the gateway's words must not repeat either.
+	// Known are the secrets of clawsup itself, which are masked in the gateway's output too.
 	Known []secret.Value
 	// Launch is how the gateway starts. It is zero when unknown.
 	Launch record.Launch
@@ -35,7 +36,7 @@ type Hints struct {
 	Env []string
 }
 
-// Install is an OpenClaw installation, as it was when Locate looked.
+// Install is an OpenClaw installation, as it was when Locate read it.
 type Install struct {
 	ConfigFile string
 	// LastGoodFile is where OpenClaw keeps its own copy of the last config that it accepted. It may not exist.
@@ -59,7 +60,7 @@ type Install struct {
 	Telegram TelegramBot // zero when there is none
 
 	// local is a pointer so that printing an Install prints no secret.
-	local *local
+	local *localSetup
 }
 
 // TelegramBot is the gateway's own Telegram bot.
@@ -68,15 +69,15 @@ type TelegramBot struct {
 	APIRoot string
 }
 
-// local is the surroundings in which the gateway reads its config.
-type local struct {
-	hints    Hints
-	line     commandLine
-	profile  string
-	stateDir string
-	launch   environ // what the process starts with
-	config   tree
-	env      environ // launch, and what OpenClaw adds from .env files and the config
+// localSetup is the gateway's config, with the command line and the environment in which the gateway reads it.
+type localSetup struct {
+	hints       Hints
+	commandLine commandLine
+	profile     string
+	stateDir    string
+	launchEnv   environ // what the process starts with
+	config      tree
+	env         environ // launch, and what OpenClaw adds from .env files and the config
 	// dotenv has every variable of the .env files, those that are overridden too.
 	dotenv environ
 	// envKnown is false when a variable missing from env may still be set.
@@ -86,54 +87,57 @@ type local struct {
 // MaxFileSize is the size of the largest file of the gateway's that is read.
 const MaxFileSize = 8 << 20
 
+func readFile(path string) ([]byte, error) { return regular.ReadFile(path, MaxFileSize) }
+
 // Locate finds the gateway's files. It starts no process.
 func Locate(h Hints) (Install, error) {
-	l := &local{hints: h, line: parseCommandLine(h.Launch.Argv), launch: h.Launch.Env}
-	if len(l.launch) == 0 {
-		l.launch = h.Env
+	l := &localSetup{hints: h, commandLine: parseCommandLine(h.Launch.Argv), launchEnv: h.Launch.Env}
+	if len(l.launchEnv) == 0 {
+		l.launchEnv = h.Env
 	}
-	l.launch = l.launch.over(map[string]string{"HOME": environ(h.Env).get("HOME")})
+	l.launchEnv = l.launchEnv.withDefaults(map[string]string{"HOME": environ(h.Env).get("HOME")})
 	l.selectProfile()
 	file, tried := l.findConfig()
-	data, err := regular.ReadFile(file, MaxFileSize)
+	data, err := readFile(file)
 	if errors.Is(err, fs.ErrNotExist) && len(h.Launch.Argv) == 0 && h.HealthURL == "" {
 		unit, label := ServiceNames(l.profile)
-		return Install{}, fmt.Errorf("%w: there is no %s, and no service %s or %s. Set it up with `openclaw onboard`, or give gateway.config_file or gateway.health_url in clawsup's config",
+		return Install{}, fmt.Errorf("%w: there is no %s, and no service %s or %s. "+
+			"Set it up with `openclaw onboard`, or give gateway.config_file or gateway.health_url in clawsup's config",
 			ErrNotFound, strings.Join(tried, " or "), unit, label)
 	}
 	i := Install{ConfigFile: file, LastGoodFile: file + ".last-good", local: l}
 	i.Node, i.Entry = l.programs()
 	i.Version = installedVersion(i.Entry)
-	if i = i.WithConfig(data); err != nil {
+	i = i.WithConfig(data)
+	if err != nil {
 		i.Unread = fmt.Errorf("cannot read the gateway's config: %w", err)
 	}
 	return i, nil
 }
 
+var profileVariable = pattern.New(`^OPENCLAW_(?:PROFILE|STATE_DIR|CONFIG_PATH|GATEWAY_PORT)(?:=|$)`)
+
 // selectProfile sets the profile and its state folder.
-func (l *local) selectProfile() {
-	inherited := profileName(l.launch.get("OPENCLAW_PROFILE"))
-	l.profile = profileName(cmp.Or(l.line.flags["--profile"], l.hints.Profile, inherited))
+func (l *localSetup) selectProfile() {
+	inherited := profileName(l.launchEnv.get("OPENCLAW_PROFILE"))
+	l.profile = profileName(cmp.Or(l.commandLine.flags["--profile"], l.hints.Profile, inherited))
 	if l.profile != inherited && len(l.hints.Launch.Env) == 0 {
 		// Our own environment describes some other profile's gateway.
-		l.launch = slices.DeleteFunc(l.launch, func(entry string) bool {
-			name, _, _ := strings.Cut(entry, "=")
-			return slices.Contains([]string{"OPENCLAW_PROFILE", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "OPENCLAW_GATEWAY_PORT"}, name)
-		})
+		l.launchEnv = slices.DeleteFunc(l.launchEnv, profileVariable.MatchString)
 	}
-	l.stateDir = l.path(cmp.Or(l.launch.get("OPENCLAW_STATE_DIR"), strings.TrimSuffix("~/.openclaw-"+l.profile, "-")))
+	l.stateDir = l.path(cmp.Or(l.launchEnv.get("OPENCLAW_STATE_DIR"), strings.TrimSuffix("~/.openclaw-"+l.profile, "-")))
 	if l.profile != "" {
-		l.launch = l.launch.over(map[string]string{"OPENCLAW_PROFILE": l.profile, "OPENCLAW_STATE_DIR": l.stateDir})
+		l.launchEnv = l.launchEnv.withDefaults(map[string]string{"OPENCLAW_PROFILE": l.profile, "OPENCLAW_STATE_DIR": l.stateDir})
 	}
 }
 
 // findConfig returns the config file, which may not exist, and where it looked.
-func (l *local) findConfig() (file string, tried []string) {
-	if file := cmp.Or(l.hints.ConfigFile, l.launch.get("OPENCLAW_CONFIG_PATH")); file != "" {
+func (l *localSetup) findConfig() (file string, tried []string) {
+	if file := cmp.Or(l.hints.ConfigFile, l.launchEnv.get("OPENCLAW_CONFIG_PATH")); file != "" {
 		return l.path(file), []string{l.path(file)}
 	}
 	tried = []string{filepath.Join(l.stateDir, "openclaw.json")}
-	if l.launch.get("OPENCLAW_STATE_DIR") == "" {
+	if l.launchEnv.get("OPENCLAW_STATE_DIR") == "" {
 		tried = append(tried, l.path("~/.clawdbot/clawdbot.json"))
 	}
 	for _, file := range tried {
@@ -146,26 +150,26 @@ func (l *local) findConfig() (file string, tried []string) {
 }
 
 // path resolves a path as the gateway would.
-func (l *local) path(path string) string {
-	return absolute(expandHome(path, l.launch.home()), l.hints.Launch.Dir)
+func (l *localSetup) path(path string) string {
+	return absolute(expandHome(path, l.launchEnv.home()), l.hints.Launch.Dir)
 }
 
 // program resolves the name of a program, and leaves it as it is when PATH lacks it.
-func (l *local) program(name string) string {
+func (l *localSetup) program(name string) string {
 	if strings.Contains(name, "/") {
 		return l.path(name)
 	}
-	return cmp.Or(l.launch.lookPath(name), name)
+	return cmp.Or(l.launchEnv.lookPath(name), name)
 }
 
-func (l *local) programs() (node, entry string) {
+func (l *localSetup) programs() (node, entry string) {
 	switch {
-	case l.line.entry() != "":
-		return l.program(l.line.program[0]), l.path(l.line.entry())
-	case len(l.line.program) > 0:
-		return "", l.program(l.line.program[0])
+	case l.commandLine.entry() != "":
+		return l.program(l.commandLine.program[0]), l.path(l.commandLine.entry())
+	case len(l.commandLine.program) > 0:
+		return "", l.program(l.commandLine.program[0])
 	}
-	return "", cmp.Or(l.launch.lookPath("openclaw"), environ(l.hints.Env).lookPath("openclaw"))
+	return "", cmp.Or(l.launchEnv.lookPath("openclaw"), environ(l.hints.Env).lookPath("openclaw"))
 }
 
 // installedVersion reads the package.json beside an entry point, or one folder up.
@@ -176,7 +180,7 @@ func installedVersion(entry string) string {
 	}
 	for _, dir := range []string{filepath.Dir(entry), filepath.Dir(filepath.Dir(entry))} {
 		var manifest struct{ Name, Version string }
-		data, err := regular.ReadFile(filepath.Join(dir, "package.json"), MaxFileSize)
+		data, err := readFile(filepath.Join(dir, "package.json"))
 		if err == nil && json.Unmarshal(data, &manifest) == nil && manifest.Name == "openclaw" {
 			return manifest.Version
 		}
@@ -198,45 +202,33 @@ func (i Install) WithConfig(data []byte) Install {
 	l.config = config
 	l.loadEnv(filepath.Dir(i.ConfigFile))
 	i.Port, i.ReadyURL = l.address()
-	i.TLS, i.Owner, i.Telegram = l.trust(), l.owner(), l.telegramBot()
+	i.TLS, i.Owner, i.Telegram = l.pinnedTLS(), l.owner(), l.telegramBot()
 	return i
 }
 
 // loadEnv adds what OpenClaw loads for itself, in its order of precedence.
-func (l *local) loadEnv(configDir string) {
+func (l *localSetup) loadEnv(configDir string) {
 	argv := l.hints.Launch.Argv
-	// A gateway that runs by hand shows its title, and its true environment.
-	l.env, l.envKnown = l.launch, len(argv) == 0 && l.hints.Secret == "" || l.line.direct() || IsGateway(argv)
+	// A gateway that was started by hand has a process title for its argv, and the environment read from it is complete.
+	l.env, l.envKnown = l.launchEnv, len(argv) == 0 && l.hints.Secret == "" || l.commandLine.unwrapped() || IsGateway(argv)
 	files := []string{filepath.Join(l.stateDir, ".env"), filepath.Join(configDir, ".env"), l.path("~/.config/openclaw/gateway.env")}
 	if dir := l.hints.Launch.Dir; dir != "" {
 		files = slices.Insert(files, 0, filepath.Join(dir, ".env"))
 	}
 	l.dotenv = nil
 	for _, file := range files {
-		vars, whole := readDotenv(file)
-		l.dotenv = append(l.dotenv, environ{}.over(vars)...)
-		l.env, l.envKnown = l.env.over(vars), l.envKnown && whole
+		vars, complete := readDotenv(file)
+		l.dotenv = append(l.dotenv, environ{}.withDefaults(vars)...)
+		l.env, l.envKnown = l.env.withDefaults(vars), l.envKnown && complete
 	}
 	for _, block := range []tree{l.config.at("env", "vars"), l.config.at("env")} {
 		vars := map[string]string{}
 		for _, name := range block.keys() {
 			vars[name] = block.at(name).text()
 		}
-		l.env = l.env.over(vars)
+		l.env = l.env.withDefaults(vars)
 	}
 	if l.config.at("env", "shellEnv", "enabled").is(true) || l.env.get("OPENCLAW_LOAD_SHELL_ENV") != "" {
 		l.envKnown = false
 	}
-}
-
-// ClobberedFiles returns the configs that the gateway has set aside at start, to run a backup instead.
-func (i Install) ClobberedFiles() (paths []string) {
-	dir, name := filepath.Split(i.ConfigFile)
-	entries, _ := os.ReadDir(dir) // none if it cannot be read
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), name+".clobbered.") {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return paths
 }

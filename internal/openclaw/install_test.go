@@ -61,12 +61,13 @@ func must(t testing.TB, err error) {
 
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateErrors(), cmpopts.IgnoreUnexported(openclaw.CronRun{})); diff != "" {
+	diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateErrors(), cmpopts.IgnoreUnexported(openclaw.CronRun{}))
+	if diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
 
-func mentions(t testing.TB, err error, part string) {
+func wantErrorWith(t testing.TB, err error, part string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), part) {
 		t.Errorf("got the error %v, want one with %q", err, part)
@@ -75,30 +76,35 @@ func mentions(t testing.TB, err error, part string) {
 
 func TestLocateFindsTheConfigAndThePort(t *testing.T) {
 	const port = `{gateway: {port: 1111}}`
+	const atPort = "http://127.0.0.1:1111/readyz"
+	env := func(pairs ...string) openclaw.Hints { return openclaw.Hints{Env: pairs} }
 	for name, tt := range map[string]struct {
 		file, config string
 		hints        openclaw.Hints
 		url          string
 	}{
-		"stock":                   {stockFile, `{}`, openclaw.Hints{}, "http://127.0.0.1:18789/readyz"},
-		"port in the config":      {stockFile, port, openclaw.Hints{}, "http://127.0.0.1:1111/readyz"},
-		"port by a variable":      {stockFile, `{gateway: {port: "${P}"}}`, openclaw.Hints{Env: []string{"P=4444"}}, "http://127.0.0.1:4444/readyz"},
-		"environment over config": {stockFile, port, launched("openclaw gateway", "OPENCLAW_GATEWAY_PORT=2222"), "http://127.0.0.1:2222/readyz"},
-		"flag over environment":   {stockFile, port, launched("openclaw gateway --port=3333", "OPENCLAW_GATEWAY_PORT=2222"), "http://127.0.0.1:3333/readyz"},
-		"a port out of range":     {stockFile, `{gateway: {port: 70000}}`, openclaw.Hints{}, "http://127.0.0.1:18789/readyz"},
-		"the old product name":    {".clawdbot/clawdbot.json", port, openclaw.Hints{}, "http://127.0.0.1:1111/readyz"},
-		"the default profile":     {stockFile, port, openclaw.Hints{Profile: "Default"}, "http://127.0.0.1:1111/readyz"},
-		"a profile":               {".openclaw-work/openclaw.json", port, openclaw.Hints{Profile: "work"}, "http://127.0.0.1:1111/readyz"},
-		"--dev":                   {".openclaw-dev/openclaw.json", `{}`, launched("openclaw --dev gateway"), "http://127.0.0.1:19001/readyz"},
+		"stock":              {stockFile, `{}`, openclaw.Hints{}, "http://127.0.0.1:18789/readyz"},
+		"port in the config": {stockFile, port, openclaw.Hints{}, atPort},
+		"port by a variable": {stockFile, `{gateway: {port: "${P}"}}`, env("P=4444"), "http://127.0.0.1:4444/readyz"},
+		"environment over config": {stockFile, port, launched("openclaw gateway", "OPENCLAW_GATEWAY_PORT=2222"),
+			"http://127.0.0.1:2222/readyz"},
+		"flag over environment": {stockFile, port, launched("openclaw gateway --port=3333", "OPENCLAW_GATEWAY_PORT=2222"),
+			"http://127.0.0.1:3333/readyz"},
+		"a port out of range":  {stockFile, `{gateway: {port: 70000}}`, openclaw.Hints{}, "http://127.0.0.1:18789/readyz"},
+		"the old product name": {".clawdbot/clawdbot.json", port, openclaw.Hints{}, atPort},
+		"the default profile":  {stockFile, port, openclaw.Hints{Profile: "Default"}, atPort},
+		"a profile":            {".openclaw-work/openclaw.json", port, openclaw.Hints{Profile: "work"}, atPort},
+		"--dev":                {".openclaw-dev/openclaw.json", `{}`, launched("openclaw --dev gateway"), "http://127.0.0.1:19001/readyz"},
 		"another profile's shell": {".openclaw-work/openclaw.json", port,
-			openclaw.Hints{Profile: "work", Env: []string{"OPENCLAW_STATE_DIR=~/else", "OPENCLAW_GATEWAY_PORT=2222"}}, "http://127.0.0.1:1111/readyz"},
-		"OPENCLAW_HOME":        {"x/" + stockFile, port, openclaw.Hints{Env: []string{"OPENCLAW_HOME=~/x"}}, "http://127.0.0.1:1111/readyz"},
-		"OPENCLAW_STATE_DIR":   {"état/openclaw.json", port, openclaw.Hints{Env: []string{"OPENCLAW_STATE_DIR=~/état"}}, "http://127.0.0.1:1111/readyz"},
-		"OPENCLAW_CONFIG_PATH": {"my config.json", port, openclaw.Hints{Env: []string{"OPENCLAW_CONFIG_PATH=~/my config.json"}}, "http://127.0.0.1:1111/readyz"},
-		"config_file":          {"mine.json", port, openclaw.Hints{ConfigFile: "~/mine.json", Env: []string{"OPENCLAW_CONFIG_PATH=~/no"}}, "http://127.0.0.1:1111/readyz"},
-		"health_url":           {stockFile, port, openclaw.Hints{HealthURL: "http://localhost:5/claw/healthz"}, "http://localhost:5/claw/readyz"},
-		"a custom host":        {stockFile, `{gateway: {bind: "custom", customBindHost: "::1"}}`, openclaw.Hints{}, "http://[::1]:18789/readyz"},
-		"TLS":                  {stockFile, `{gateway: {tls: {enabled: true}}}`, openclaw.Hints{}, "https://127.0.0.1:18789/readyz"},
+			openclaw.Hints{Profile: "work", Env: []string{"OPENCLAW_STATE_DIR=~/else", "OPENCLAW_GATEWAY_PORT=2222"}}, atPort},
+		"OPENCLAW_HOME":        {"x/" + stockFile, port, env("OPENCLAW_HOME=~/x"), atPort},
+		"OPENCLAW_STATE_DIR":   {"état/openclaw.json", port, env("OPENCLAW_STATE_DIR=~/état"), atPort},
+		"OPENCLAW_CONFIG_PATH": {"my config.json", port, env("OPENCLAW_CONFIG_PATH=~/my config.json"), atPort},
+		"config_file": {"mine.json", port, openclaw.Hints{ConfigFile: "~/mine.json", Env: []string{"OPENCLAW_CONFIG_PATH=~/no"}},
+			atPort},
+		"health_url":    {stockFile, port, openclaw.Hints{HealthURL: "http://localhost:5/claw/healthz"}, "http://localhost:5/claw/readyz"},
+		"a custom host": {stockFile, `{gateway: {bind: "custom", customBindHost: "::1"}}`, openclaw.Hints{}, "http://[::1]:18789/readyz"},
+		"TLS":           {stockFile, `{gateway: {tls: {enabled: true}}}`, openclaw.Hints{}, "https://127.0.0.1:18789/readyz"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			install, home := locate(t, files{tt.file: tt.config}, tt.hints)
@@ -112,7 +118,7 @@ func TestLocateSaysWhereItLooked(t *testing.T) {
 	home := t.TempDir()
 	_, err := openclaw.Locate(openclaw.Hints{Profile: "work", Env: []string{"HOME=" + home}})
 	equal(t, "error", err, openclaw.ErrNotFound)
-	mentions(t, err, home+"/.openclaw-work/openclaw.json, and no service openclaw-gateway-work.service or ai.openclaw.work")
+	wantErrorWith(t, err, home+"/.openclaw-work/openclaw.json, and no service openclaw-gateway-work.service or ai.openclaw.work")
 
 	// A service with no config is still a gateway to watch.
 	install, _ := locate(t, nil, launched("openclaw gateway --port 7"))
@@ -122,8 +128,10 @@ func TestLocateSaysWhereItLooked(t *testing.T) {
 }
 
 func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
-	const clean = "{\n\"gateway\": {\"port\": 1111, \"auth\": {\"token\": \"sésame//1\"}},\n\"commands\": {\"ownerAllowFrom\": [\"telegram:42\"]}\n}\n"
-	const loose = "// it's mine\n{\n  gateway: {port: 0x457, auth: {token: 's\\xe9same\\//1',},}, /* \"x\": { */\n  commands: {ownerAllowFrom: ['Telegram: 42',]}, // end\n  名前: 'a\tb \\\n c', n: +.5,\n}// no newline"
+	const clean = "{\n\"gateway\": {\"port\": 1111, \"auth\": {\"token\": \"sésame//1\"}},\n" +
+		"\"commands\": {\"ownerAllowFrom\": [\"telegram:42\"]}\n}\n"
+	const loose = "// it's mine\n{\n  gateway: {port: 0x457, auth: {token: 's\\xe9same\\//1',},}, /* \"x\": { */\n" +
+		"  commands: {ownerAllowFrom: ['Telegram: 42',]}, // end\n  名前: 'a\tb \\\n c', n: +.5,\n}// no newline"
 	for name, f := range map[string]files{
 		"clean":               {stockFile: clean},
 		"BOM":                 {stockFile: "\ufeff" + clean},
@@ -141,7 +149,8 @@ func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			install, _ := locate(t, f, openclaw.Hints{})
 			must(t, install.Unread)
-			equal(t, "what was read", []any{install.Port, install.Owner.Place(), revealed(install)}, []any{1111, "telegram:42", []string{"sésame//1"}})
+			equal(t, "what was read", []any{install.Port, install.Owner.Place(), revealed(install)},
+				[]any{1111, "telegram:42", []string{"sésame//1"}})
 		})
 	}
 }
@@ -155,47 +164,38 @@ func TestUnreadableConfigIsReportedWithoutItsText(t *testing.T) {
 		`{$include: "openclaw.json"}`:        "nest more than 10 deep",
 	} {
 		install := withConfig(t, config)
-		if mentions(t, install.Unread, want); strings.Contains(fmt.Sprint(install.Unread), "hunter2") || install.Port != 18789 {
+		wantErrorWith(t, install.Unread, want)
+		if strings.Contains(fmt.Sprint(install.Unread), "hunter2") || install.Port != 18789 {
 			t.Errorf("%q gave port %d and %v", config, install.Port, install.Unread)
 		}
 	}
 }
 
 func TestConfigOfAnotherShapeGivesTheDefaults(t *testing.T) {
-	for _, config := range []string{`[]`, `7`, `{gateway: [1], channels: "x", commands: {ownerAllowFrom: {}}, env: 1}`, `{gateway: {port: {}, auth: null}}`} {
+	for _, config := range []string{
+		`[]`, `7`, `{gateway: [1], channels: "x", commands: {ownerAllowFrom: {}}, env: 1}`, `{gateway: {port: {}, auth: null}}`,
+	} {
 		install := withConfig(t, config)
 		equal(t, config, []any{install.Port, install.Owner, len(install.Secrets())}, []any{18789, record.Chat{}, 0})
 	}
 }
 
 func TestInstalledVersionAndMissingPrograms(t *testing.T) {
-	home := account(t, files{stockFile: `{}`, "bin/node": "", "lib/openclaw/dist/index.js": "", "lib/openclaw/package.json": `{"name": "openclaw", "version": "2026.9.6"}`})
-	install, err := openclaw.Locate(launched("node --max-old-space-size=4096 ~/lib/openclaw/dist/index.js gateway", "HOME="+home, "PATH="+home+"/bin"))
+	home := account(t, files{
+		stockFile: `{}`, "bin/node": "", "lib/openclaw/dist/index.js": "",
+		"lib/openclaw/package.json": `{"name": "openclaw", "version": "2026.9.6"}`,
+	})
+	hints := launched("node --max-old-space-size=4096 ~/lib/openclaw/dist/index.js gateway", "HOME="+home, "PATH="+home+"/bin")
+	install, err := openclaw.Locate(hints)
 	must(t, err)
-	equal(t, "programs", []string{install.Node, install.Entry, install.Version}, []string{home + "/bin/node", home + "/lib/openclaw/dist/index.js", "2026.9.6"})
+	equal(t, "programs", []string{install.Node, install.Entry, install.Version},
+		[]string{home + "/bin/node", home + "/lib/openclaw/dist/index.js", "2026.9.6"})
 	equal(t, "missing", install.Missing(), nil)
 
 	must(t, os.Remove(install.Node))
 	objections, err := install.Validate(t.Context(), install.ConfigFile)
 	must(t, err)
 	equal(t, "objections once node has gone", keys(objections), []string{install.Node})
-}
-
-func TestIsGateway(t *testing.T) {
-	for line, want := range map[string]bool{
-		"openclaw-gateway":                    true,
-		"/usr/bin/openclaw gateway":           true,
-		"openclaw --profile work gateway run": true,
-		"/opt/node24 /x/node_modules/openclaw/dist/index.js gateway --port 18789": true,
-		"openclaw gateway status":         false,
-		"openclaw --profile gateway logs": false,
-		"node /srv/app/index.js gateway":  false,
-		"grep openclaw gateway":           false,
-		"tail -f openclaw-gateway":        false,
-		"":                                false,
-	} {
-		equal(t, line, openclaw.IsGateway(strings.Fields(line)), want)
-	}
 }
 
 func TestChangedKeysNamesNoValue(t *testing.T) {
@@ -209,25 +209,5 @@ func TestChangedKeysNamesNoValue(t *testing.T) {
 		if got := openclaw.ChangedKeys([]byte(before), []byte(after)); !cmp.Equal(got, want) {
 			t.Errorf("%s: got %#v, want %#v", after, got, want)
 		}
-	}
-}
-
-func TestReadHealth(t *testing.T) {
-	for _, tt := range []struct {
-		status int
-		body   string
-		want   record.Answer
-	}{
-		{200, `{"ready":true,"failing":[],"uptimeMs":6610,"new":1}`, record.AnswerReady},
-		{503, `{"ready":false,"failing":["startup-sidecars"]}`, record.AnswerStarting},
-		{503, `{"ready":false,"failing":["telegram","gateway-draining"]}`, record.AnswerDraining},
-		{503, `{"ready":false,"failing":["telegram"]}`, record.AnswerDegraded},
-		{200, `{"ready":true,"failing":[],"suppressed":["telegram"]}`, record.AnswerDegraded},
-		{503, `{"ready":false}`, record.AnswerUnready},
-		{200, `<!doctype html>`, record.AnswerForeign},
-		{200, `{"ok":true}`, record.AnswerForeign},
-		{502, `{"ready":true}`, record.AnswerForeign},
-	} {
-		equal(t, tt.body, openclaw.ReadHealth(tt.status, []byte(tt.body)).Answer, tt.want)
 	}
 }

@@ -35,10 +35,7 @@ func (c *Client) Agents(ctx context.Context) ([]Agent, error) {
 			AgentRuntime struct{ ID string }
 		}
 	}
-	if !c.offers("agents.list") {
-		return nil, nil
-	}
-	if err := c.ask(ctx, "agents.list", params{}, &list); err != nil {
+	if err := c.queryIfOffered(ctx, "agents.list", &list); err != nil {
 		return nil, err
 	}
 	var agents []Agent
@@ -60,7 +57,7 @@ func (c *Client) Agents(ctx context.Context) ([]Agent, error) {
 }
 
 // subagentModels returns the models set for an agent's background work, which its jobs inherit.
-func (l *local) subagentModels(agent string) []string {
+func (l *localSetup) subagentModels(agent string) []string {
 	agents := l.config.at("agents")
 	sections := []tree{agents.at("defaults"), agents.at("entries", agent)}
 	for _, entry := range agents.at("list").list() {
@@ -97,10 +94,7 @@ func (c *Client) Models(ctx context.Context) (Catalog, error) {
 			Available                              *bool
 		}
 	}
-	if !c.offers("models.list") {
-		return nil, nil
-	}
-	if err := c.ask(ctx, "models.list", params{}, &list); err != nil {
+	if err := c.queryIfOffered(ctx, "models.list", &list); err != nil {
 		return nil, err
 	}
 	var catalog Catalog
@@ -116,27 +110,28 @@ func (c *Client) Models(ctx context.Context) (Catalog, error) {
 
 // Find looks a model up by "provider/model", by its alias or by its bare id.
 func (c Catalog) Find(name string) (Model, bool) {
-	for _, spelling := range []func(Model) string{Model.String, func(m Model) string { return m.Alias }, func(m Model) string { return m.ID }} {
-		if n := slices.IndexFunc(c, func(m Model) bool { return name != "" && spelled(name, spelling(m)) }); n >= 0 {
+	spellings := []func(Model) string{Model.String, func(m Model) string { return m.Alias }, func(m Model) string { return m.ID }}
+	for _, spelling := range spellings {
+		if n := slices.IndexFunc(c, func(m Model) bool { return name != "" && namesModel(name, spelling(m)) }); n >= 0 {
 			return c[n], true
 		}
 	}
 	return Model{}, false
 }
 
-// spelled reports whether name is model, perhaps with "@profile" after it.
-func spelled(name, model string) bool {
+// namesModel reports whether name is model, perhaps with "@profile" after it.
+func namesModel(name, model string) bool {
 	rest, ok := strings.CutPrefix(strings.ToLower(name), strings.ToLower(model))
 	return ok && (rest == "" || rest[0] == '@')
 }
 
 // Answered reports whether the model that name stands for is the one that
-// answered. known is false when name cannot be resolved, or who answered is not said.
+// answered. known is false when name cannot be resolved, or by is empty.
 func (c Catalog) Answered(name string, by Model) (same, known bool) {
 	if by.ID == "" {
 		return false, false
 	}
-	if spelled(name, by.String()) || spelled(name, by.ID) {
+	if namesModel(name, by.String()) || namesModel(name, by.ID) {
 		return true, true
 	}
 	if model, found := c.Find(name); found {
@@ -144,16 +139,17 @@ func (c Catalog) Answered(name string, by Model) (same, known bool) {
 	}
 	provider, id, qualified := strings.Cut(name, "/")
 	// A command-line runtime reports itself as the provider.
-	sameProvider := strings.EqualFold(provider, by.Provider) || by.Provider == "" || by.Provider == "codex" || strings.HasSuffix(by.Provider, "-cli")
-	return sameProvider && spelled(id, by.ID), qualified
+	byCommandLine := by.Provider == "codex" || strings.HasSuffix(by.Provider, "-cli")
+	sameProvider := strings.EqualFold(provider, by.Provider) || by.Provider == "" || byCommandLine
+	return sameProvider && namesModel(id, by.ID), qualified
 }
 
 // SameRuntime ignores case, and that 2026.5.7 calls OpenClaw's own runtime "pi".
 func SameRuntime(a, b string) bool {
-	return strings.EqualFold(a, b) || ownRuntime(a) && ownRuntime(b)
+	return strings.EqualFold(a, b) || isBuiltInRuntime(a) && isBuiltInRuntime(b)
 }
 
-func ownRuntime(id string) bool {
+func isBuiltInRuntime(id string) bool {
 	return strings.EqualFold(id, "pi") || strings.EqualFold(id, "openclaw")
 }
 
@@ -163,7 +159,7 @@ func (c *Client) OtherRuntime(agent string, model Model, runtime string) string 
 	if !c.Drains() {
 		key, other = "agents.list[].agentRuntime.id of the agent "+agent, `"pi"`
 	}
-	if ownRuntime(runtime) {
+	if isBuiltInRuntime(runtime) {
 		other = `another runtime that serves the model, such as "codex" or "claude-cli",`
 	}
 	return key + " to " + other
@@ -171,10 +167,10 @@ func (c *Client) OtherRuntime(agent string, model Model, runtime string) string 
 
 // Login is what the gateway can see of its credentials for a provider, without using them.
 type Login struct {
-	// Status is the gateway's own word, such as "ok", "static" or "expired". It is empty when it says nothing.
+	// Status is as the gateway reports it, such as "ok", "static" or "expired". It is empty when there is no report.
 	Status string
 	Usable bool
-	// Mode is the kind of credential: "api_key", "oauth" or "token". It is empty when that is not plain.
+	// Mode is the kind of credential: "api_key", "oauth" or "token". It is empty when there are none, or several.
 	Mode string
 }
 
@@ -187,7 +183,7 @@ func (c *Client) Login(ctx context.Context, provider string) (Login, error) {
 			Profiles         []struct{ Type string }
 		}
 	}
-	if err := c.ask(ctx, "models.authStatus", params{}, &answer); err != nil {
+	if err := c.query(ctx, "models.authStatus", params{}, &answer); err != nil {
 		return Login{}, err
 	}
 	for _, p := range answer.Providers {
@@ -202,7 +198,7 @@ func (c *Client) Login(ctx context.Context, provider string) (Login, error) {
 			modes = append(modes, "api_key")
 		}
 		login := Login{Status: p.Status, Usable: p.Status != "missing" && p.Status != "expired"}
-		if slices.Sort(modes); len(slices.Compact(modes)) == 1 {
+		if len(slices.Compact(modes)) == 1 { // all are the same
 			login.Mode = modes[0]
 		}
 		return login, nil

@@ -28,11 +28,11 @@ func ParseOwner(text string) (record.Chat, error) {
 	if channel == "tg" {
 		channel = telegram
 	}
-	return person(channel, to), nil
+	return directChat(channel, to), nil
 }
 
-// person addresses someone by their sender id.
-func person(channel, id string) record.Chat {
+// directChat addresses someone by their sender id.
+func directChat(channel, id string) record.Chat {
 	// On these channels a bare id means a room.
 	if (channel == "discord" || channel == "slack") && !strings.Contains(id, ":") {
 		id = "user:" + id
@@ -41,7 +41,7 @@ func person(channel, id string) record.Chat {
 }
 
 // owner returns the first of commands.ownerAllowFrom, or else the only allowed sender.
-func (l *local) owner() record.Chat {
+func (l *localSetup) owner() record.Chat {
 	channels := l.channels()
 	for _, entry := range l.config.at("commands", "ownerAllowFrom").list() {
 		text := l.expand(entry.text())
@@ -54,12 +54,9 @@ func (l *local) owner() record.Chat {
 	}
 	var allowed []record.Chat
 	for _, channel := range channels {
-		for _, chat := range l.allowedSenders(channel) {
-			if !slices.ContainsFunc(allowed, func(c record.Chat) bool { return c.Channel == chat.Channel && c.To == chat.To }) {
-				allowed = append(allowed, chat)
-			}
-		}
+		allowed = append(allowed, l.allowedSenders(channel)...)
 	}
+	allowed = slices.CompactFunc(allowed, func(a, b record.Chat) bool { return a.Channel == b.Channel && a.To == b.To })
 	if len(allowed) != 1 || strings.HasSuffix(allowed[0].To, "*") || strings.Contains(allowed[0].To, "accessGroup:") {
 		return record.Chat{}
 	}
@@ -67,18 +64,18 @@ func (l *local) owner() record.Chat {
 }
 
 // channels returns the names of the channels that are turned on.
-func (l *local) channels() []string {
+func (l *localSetup) channels() []string {
 	return slices.DeleteFunc(l.config.at("channels").keys(), func(name string) bool {
 		return name == "defaults" || name == "modelByChannel" || l.config.at("channels", name, "enabled").is(false)
 	})
 }
 
-func (l *local) allowedSenders(channel string) []record.Chat {
+func (l *localSetup) allowedSenders(channel string) []record.Chat {
 	var chats []record.Chat
 	add := func(account string, settings tree) {
 		for _, entry := range slices.Concat(settings.at("allowFrom").list(), settings.at("dm", "allowFrom").list()) {
 			id := strings.TrimPrefix(strings.TrimPrefix(l.expand(entry.text()), channel+":"), "tg:")
-			chat := person(channel, id)
+			chat := directChat(channel, id)
 			chat.Account = account
 			chats = append(chats, chat)
 		}
@@ -94,7 +91,7 @@ func (l *local) allowedSenders(channel string) []record.Chat {
 }
 
 // telegramBot returns the bot of the default account, or else of the first that has one.
-func (l *local) telegramBot() TelegramBot {
+func (l *localSetup) telegramBot() TelegramBot {
 	channel := l.config.at("channels", telegram)
 	if channel.at("enabled").is(false) {
 		return TelegramBot{}

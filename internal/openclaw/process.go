@@ -8,18 +8,18 @@ import (
 
 // ServiceNames returns the systemd unit and the launchd label of a profile's gateway.
 func ServiceNames(profile string) (unit, label string) {
-	if profile = profileName(profile); profile == "" {
-		return "openclaw-gateway.service", "ai.openclaw.gateway"
+	if name := profileName(profile); name != "" {
+		return "openclaw-gateway-" + name + ".service", "ai.openclaw." + name
 	}
-	return "openclaw-gateway-" + profile + ".service", "ai.openclaw." + profile
+	return "openclaw-gateway.service", "ai.openclaw.gateway"
 }
 
 // profileName returns "" for the default profile, however it is spelled.
 func profileName(profile string) string {
-	if profile = strings.TrimSpace(profile); strings.EqualFold(profile, "default") {
-		return ""
+	if name := strings.TrimSpace(profile); !strings.EqualFold(name, "default") {
+		return name
 	}
-	return profile
+	return ""
 }
 
 // CalledByAgent reports whether env is that of a command run by an agent's exec tool.
@@ -44,13 +44,14 @@ func IsGateway(argv []string) bool {
 		return title == "openclaw-gateway" || title == "openclaw"
 	}
 	line := parseCommandLine(argv)
-	return line.direct() && (isOpenClaw(line.program[0]) || isOpenClaw(line.entry()))
+	return line.unwrapped() && (isOpenClaw(line.program[0]) || isOpenClaw(line.entry()))
 }
 
 // IsUpdate reports whether argv is the command line or the title of a program that is replacing OpenClaw.
 func IsUpdate(argv []string) bool {
 	words := strings.Fields(strings.Join(argv, " "))
-	for len(words) > 1 && slices.Contains([]string{"node", "sh", "bash", "env"}, filepath.Base(words[0])) && !strings.HasPrefix(words[1], "-") {
+	interpreters := []string{"node", "sh", "bash", "env"}
+	for len(words) > 1 && slices.Contains(interpreters, filepath.Base(words[0])) && !strings.HasPrefix(words[1], "-") {
 		words = words[1:]
 	}
 	if len(words) == 0 {
@@ -114,14 +115,15 @@ func parseCommandLine(argv []string) commandLine {
 	return line
 }
 
-// direct reports whether OpenClaw is started with no wrapper that could add to its environment.
-func (l commandLine) direct() bool {
+// unwrapped reports whether OpenClaw is started with no wrapper that could add to its environment.
+func (l commandLine) unwrapped() bool {
 	return l.entry() != "" || len(l.program) == 1 && filepath.Base(l.program[0]) == "openclaw"
 }
 
 // entry returns the script that node runs, or "" when the program is not node.
 func (l commandLine) entry() string {
-	if len(l.program) < 2 || !slices.Contains([]string{"node", "nodejs", "bun"}, strings.TrimRight(filepath.Base(l.program[0]), "-0123456789")) {
+	runtimes := []string{"node", "nodejs", "bun"}
+	if len(l.program) < 2 || !slices.Contains(runtimes, strings.TrimRight(filepath.Base(l.program[0]), "-0123456789")) {
 		return ""
 	}
 	for _, arg := range slices.Backward(l.program[1:]) {

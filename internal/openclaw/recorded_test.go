@@ -37,7 +37,8 @@ func replay(t *testing.T, version, turn string) methods {
 			Payload, Error json.RawMessage
 		}
 		must(t, json.Unmarshal(line, &r))
-		if frames[r.Method+r.For] = ok(string(r.Payload)); r.Error != nil {
+		frames[r.Method+r.For] = ok(string(r.Payload))
+		if r.Error != nil {
 			frames[r.Method+r.For] = refuse(string(r.Error))
 		}
 		if r.Method == "cron.runs" {
@@ -95,13 +96,15 @@ func TestRecordedRunsOfBothReleases(t *testing.T) {
 			defer st.Close()
 			cfg, err := config.Parse("config.toml", []byte("[[automation]]\nname = 'talker'\nmin_tool_calls = 1"))
 			must(t, err)
-			must(t, automation.NewFollower(st, recordedAt).Look(ctx, client, cfg, incident.NewTracker(notify.Routes{}, ""), recordedAt.Add(10*time.Minute)))
+			tracker := incident.NewTracker(notify.Routes{}, "")
+			must(t, automation.NewFollower(st, recordedAt).Look(ctx, client, cfg, tracker, recordedAt.Add(10*time.Minute)))
 
 			runs, err := st.Runs(ctx, store.RunFilter{})
 			must(t, err)
 			got := map[string]string{}
 			for _, run := range runs {
-				got[run.Job] = fmt.Sprintf("%s %s %s %s:", run.Verdict, cmp.Or(run.Cause, "-"), cmp.Or(run.Attribution.Boundary, "-"), run.Delivery)
+				cause, boundary := cmp.Or(run.Cause, "-"), cmp.Or(run.Attribution.Boundary, "-")
+				got[run.Job] = fmt.Sprintf("%s %s %s %s:", run.Verdict, cause, boundary, run.Delivery)
 				for _, field := range run.Attribution.Fields() {
 					if !slices.Contains([]string{"runner", "auth mode", "conversation"}, field[0]) {
 						got[run.Job] += " " + field[1]
@@ -112,7 +115,8 @@ func TestRecordedRunsOfBothReleases(t *testing.T) {
 
 			waiting, err := st.NextMessages(ctx)
 			must(t, err)
-			if len(waiting) != 1 || waiting[0].Chat.Place() != "telegram:500" || waiting[0].Text != strings.Repeat("All quiet. ", 200)+"The end." {
+			reply := strings.Repeat("All quiet. ", 200) + "The end."
+			if len(waiting) != 1 || waiting[0].Chat.Place() != "telegram:500" || waiting[0].Text != reply {
 				t.Errorf("want only the refused reply, whole, for its own chat; got %+v", waiting)
 			}
 			odd, err := st.LatestIncident(ctx, incident.AutomationUnreadable.Code, "gateway cron", "")
@@ -131,13 +135,15 @@ func TestRecordedSmokeOfBothReleases(t *testing.T) {
 		} {
 			client, w := connect(t, replay(t, version, turn))
 			result := automation.Smoke(t.Context(), automation.SmokeTest{
-				Dial: func(context.Context) (automation.Subject, error) { return client, nil }, Timeout: time.Minute, Progress: func(record.Layer) {},
+				Dial:    func(context.Context) (automation.Subject, error) { return client, nil },
+				Timeout: time.Minute, Progress: func(record.Layer) {},
 			})
 			var states []string
 			for _, layer := range result.Layers {
 				states = append(states, string(layer.State))
 			}
-			if got := fmt.Sprintf("%s:%s %s", strings.Join(states, " "), result.Attribution.Boundary, result.Attribution.AnsweredBy()); !strings.HasPrefix(got, before+" "+want) {
+			got := fmt.Sprintf("%s:%s %s", strings.Join(states, " "), result.Attribution.Boundary, result.Attribution.AnsweredBy())
+			if !strings.HasPrefix(got, before+" "+want) {
 				t.Errorf("%s, %s: got %q, want %q", version, turn, got, before+" "+want)
 			}
 			equal(t, "turns asked for", len(w.asked("agent")), 1)

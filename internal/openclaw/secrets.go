@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/pattern"
-	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -16,10 +15,10 @@ var (
 )
 
 // setting returns a config value with its variables filled in.
-func (l *local) setting(keys ...string) string { return l.expand(l.config.at(keys...).text()) }
+func (l *localSetup) setting(keys ...string) string { return l.expand(l.config.at(keys...).text()) }
 
 // expand fills in each ${VAR}. Like OpenClaw it leaves an unset one as it is.
-func (l *local) expand(text string) string {
+func (l *localSetup) expand(text string) string {
 	return variable.ReplaceAllStringFunc(text, func(match string) string {
 		if strings.HasPrefix(match, "$$") {
 			return match[1:]
@@ -41,7 +40,7 @@ func referencedVariable(t tree) string {
 
 // resolve returns the value of a secret in the config. It is empty for one
 // that only OpenClaw can fetch, from a program or from its own store.
-func (l *local) resolve(t tree) string {
+func (l *localSetup) resolve(t tree) string {
 	if name := referencedVariable(t); name != "" {
 		return l.env.get(name)
 	}
@@ -61,44 +60,44 @@ func (l *local) resolve(t tree) string {
 }
 
 // readSecret returns the text of a file, or "" when there is none to read.
-func (l *local) readSecret(path string) string {
+func (l *localSetup) readSecret(path string) string {
 	if path == "" {
 		return ""
 	}
-	data, _ := regular.ReadFile(l.path(path), MaxFileSize)
+	data, _ := readFile(l.path(path))
 	return strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
 }
 
 // credential returns the gateway's "token" or "password". The command line
 // wins over the config, and the config over the environment.
-func (l *local) credential(kind string) string {
+func (l *localSetup) credential(kind string) string {
 	return cmp.Or(l.flagCredential(kind), l.resolve(l.config.at("gateway", "auth", kind)), l.env.get(credentialVariable(kind)))
 }
 
-func (l *local) flagCredential(kind string) string {
-	return cmp.Or(l.line.flags["--"+kind], l.readSecret(l.line.flags["--"+kind+"-file"]))
+func (l *localSetup) flagCredential(kind string) string {
+	return cmp.Or(l.commandLine.flags["--"+kind], l.readSecret(l.commandLine.flags["--"+kind+"-file"]))
 }
 
 func credentialVariable(kind string) string { return "OPENCLAW_GATEWAY_" + strings.ToUpper(kind) }
 
-func (l *local) authMode() string {
+func (l *localSetup) authMode() string {
 	implied := "token"
 	if l.credential("password") != "" {
 		implied = "password"
 	}
-	return cmp.Or(l.line.flags["--auth"], l.setting("gateway", "auth", "mode"), implied)
+	return cmp.Or(l.commandLine.flags["--auth"], l.setting("gateway", "auth", "mode"), implied)
 }
 
 // Secrets returns every secret in the gateway's config, environment and
-// command line, and clawsup's own, for masking the gateway's words.
+// command line, and clawsup's own, for masking the gateway's output.
 func (i Install) Secrets() []secret.Value {
 	if i.local == nil {
 		return nil
 	}
-	found := i.secretsInForce()
+	found := i.currentSecrets()
 	if i.Unread != nil { // the secrets in a broken file are most likely those of the last good one
-		data, _ := regular.ReadFile(i.LastGoodFile, MaxFileSize) // none if it cannot be read
-		found = append(found, i.WithConfig(data).secretsInForce()...)
+		data, _ := readFile(i.LastGoodFile) // none if it cannot be read
+		found = append(found, i.WithConfig(data).currentSecrets()...)
 	}
 	slices.Sort(found)
 	return slices.DeleteFunc(slices.Compact(found), func(value secret.Value) bool { return value == "" })
@@ -111,13 +110,13 @@ func (i Install) SameCredentials(other Install) bool {
 		a.credential("token") == b.credential("token") && a.credential("password") == b.credential("password")
 }
 
-func (i Install) secretsInForce() []secret.Value {
+func (i Install) currentSecrets() []secret.Value {
 	l := i.local
 	found := []secret.Value{l.hints.Secret, secret.Value(l.credential("token")), secret.Value(l.credential("password")), i.Telegram.Token}
 	return slices.Concat(l.appendSecrets(found, "", l.config), l.hints.Known, secret.InEnvironment(slices.Concat(l.env, l.dotenv)))
 }
 
-func (l *local) appendSecrets(found []secret.Value, key string, t tree) []secret.Value {
+func (l *localSetup) appendSecrets(found []secret.Value, key string, t tree) []secret.Value {
 	_, isText := t.value.(string)
 	if isReference := t.at("source").text() != "" && t.at("id").text() != ""; isReference || isText && secret.Named(key) {
 		return append(found, secret.Value(l.resolve(t)))

@@ -20,35 +20,43 @@ func revealed(install openclaw.Install) (values []string) {
 
 func TestDialPresentsTheCredentialThatTheGatewayUses(t *testing.T) {
 	const variable = "OPENCLAW_GATEWAY_TOKEN=from-env"
+	env := func(pairs ...string) openclaw.Hints { return openclaw.Hints{Env: pairs} }
 	for name, tt := range map[string]struct {
 		auth  string
 		extra files
 		hints openclaw.Hints
 		want  string
 	}{
-		"token":                     {auth: `token: "t0"`, want: `{"token":"t0"}`},
-		"password":                  {auth: `mode: "password", password: "p0", token: "t0"`, want: `{"password":"p0"}`},
-		"a password implies it":     {auth: `password: "p0"`, want: `{"password":"p0"}`},
-		"none":                      {auth: `mode: "none", token: "t0"`},
-		"environment":               {hints: launched("openclaw gateway", variable), want: `{"token":"from-env"}`},
-		"config over environment":   {auth: `token: "t0"`, hints: launched("openclaw gateway", variable), want: `{"token":"t0"}`},
-		"flag over config":          {auth: `token: "t0"`, hints: launched("openclaw gateway --token flag"), want: `{"token":"flag"}`},
-		"--password-file":           {extra: files{"pw": "\ufeffp1\r\n"}, hints: launched("openclaw gateway --password-file ~/pw"), want: `{"password":"p1"}`},
-		"clawsup's own over all":    {auth: `token: "t0"`, hints: openclaw.Hints{Secret: "own"}, want: `{"token":"own","password":"own"}`},
-		"the service's environment": {auth: `token: "${T}"`, hints: openclaw.Hints{Env: []string{"T=shell"}, Launch: record.Launch{Env: []string{"T=unit"}}}, want: `{"token":"unit"}`},
-		"inside a text":             {auth: `token: "a-${T}-$${T}"`, hints: openclaw.Hints{Env: []string{"T=b"}}, want: `{"token":"a-b-${T}"}`},
-		"a reference":               {auth: `token: {source: "env", provider: "default", id: "T"}`, hints: openclaw.Hints{Env: []string{"T=ref"}}, want: `{"token":"ref"}`},
-		".env as Windows saves it":  {auth: `token: "${T}"`, extra: files{".openclaw/.env": "\ufeffexport T=\"pa$HOME\"\r\nnot a line!\r\n"}, want: `{"token":"pa$HOME"}`},
-		"environment over .env":     {extra: files{".openclaw/.env": "OPENCLAW_GATEWAY_TOKEN=dot"}, hints: openclaw.Hints{Env: []string{variable}}, want: `{"token":"from-env"}`},
-		"the config's env":          {auth: `token: "$INLINE"`, want: `{"token":"inline"}`},
-		"a JSON file":               {auth: `token: {source: "file", provider: "json", id: "/a~1b/token"}`, extra: files{"s.json": `{"a/b": {"token": "deep"}}`}, want: `{"token":"deep"}`},
-		"a file of one value":       {auth: `token: {source: "file", provider: "one", id: "value"}`, extra: files{"s.txt": "single\n"}, want: `{"token":"single"}`},
-		"a program is never run":    {auth: `token: {source: "exec", provider: "vault", id: "x"}`},
+		"token":                   {auth: `token: "t0"`, want: `{"token":"t0"}`},
+		"password":                {auth: `mode: "password", password: "p0", token: "t0"`, want: `{"password":"p0"}`},
+		"a password implies it":   {auth: `password: "p0"`, want: `{"password":"p0"}`},
+		"none":                    {auth: `mode: "none", token: "t0"`},
+		"environment":             {hints: launched("openclaw gateway", variable), want: `{"token":"from-env"}`},
+		"config over environment": {auth: `token: "t0"`, hints: launched("openclaw gateway", variable), want: `{"token":"t0"}`},
+		"flag over config":        {auth: `token: "t0"`, hints: launched("openclaw gateway --token flag"), want: `{"token":"flag"}`},
+		"--password-file": {extra: files{"pw": "\ufeffp1\r\n"}, hints: launched("openclaw gateway --password-file ~/pw"),
+			want: `{"password":"p1"}`},
+		"clawsup's own over all": {auth: `token: "t0"`, hints: openclaw.Hints{Secret: "own"}, want: `{"token":"own","password":"own"}`},
+		"the service's environment": {auth: `token: "${T}"`,
+			hints: openclaw.Hints{Env: []string{"T=shell"}, Launch: record.Launch{Env: []string{"T=unit"}}}, want: `{"token":"unit"}`},
+		"inside a text": {auth: `token: "a-${T}-$${T}"`, hints: env("T=b"), want: `{"token":"a-b-${T}"}`},
+		"a reference":   {auth: `token: {source: "env", provider: "default", id: "T"}`, hints: env("T=ref"), want: `{"token":"ref"}`},
+		".env as Windows saves it": {auth: `token: "${T}"`,
+			extra: files{".openclaw/.env": "\ufeffexport T=\"pa$HOME\"\r\nnot a line!\r\n"}, want: `{"token":"pa$HOME"}`},
+		"environment over .env": {extra: files{".openclaw/.env": "OPENCLAW_GATEWAY_TOKEN=dot"}, hints: env(variable),
+			want: `{"token":"from-env"}`},
+		"the config's env": {auth: `token: "$INLINE"`, want: `{"token":"inline"}`},
+		"a JSON file": {auth: `token: {source: "file", provider: "json", id: "/a~1b/token"}`,
+			extra: files{"s.json": `{"a/b": {"token": "deep"}}`}, want: `{"token":"deep"}`},
+		"a file of one value": {auth: `token: {source: "file", provider: "one", id: "value"}`, extra: files{"s.txt": "single\n"},
+			want: `{"token":"single"}`},
+		"a program is never run": {auth: `token: {source: "exec", provider: "vault", id: "x"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWire(t, nil)
+			w := newFakeGateway(t, nil)
 			f := files{stockFile: `{gateway: {auth: {` + tt.auth + `}}, env: {vars: {INLINE: "inline"}},
-				secrets: {providers: {json: {source: "file", path: "~/s.json"}, one: {source: "file", path: "~/s.txt", mode: "singleValue"}}}}`}
+				secrets: {providers: {json: {source: "file", path: "~/s.json"},
+					one: {source: "file", path: "~/s.txt", mode: "singleValue"}}}}`}
 			for name, text := range tt.extra {
 				f[name] = text
 			}
@@ -99,7 +107,7 @@ func TestOwner(t *testing.T) {
 	}
 	for _, text := range []string{"", "4242", "telegram:", "telegram:*", "my chat:1"} {
 		_, err := openclaw.ParseOwner(text)
-		mentions(t, err, `such as "telegram:4242"`)
+		wantErrorWith(t, err, `such as "telegram:4242"`)
 	}
 }
 
@@ -114,7 +122,8 @@ func TestTelegramBot(t *testing.T) {
 		`{enabled: false, botToken: "a"}`:                                           " ",
 		`null`:                                                                      " ",
 	} {
-		install, _ := locate(t, files{stockFile: "{channels: {telegram: " + channel + "}}", "bot": "from-file\r\n"}, openclaw.Hints{Env: []string{"TELEGRAM_BOT_TOKEN=from-env"}})
+		f := files{stockFile: "{channels: {telegram: " + channel + "}}", "bot": "from-file\r\n"}
+		install, _ := locate(t, f, openclaw.Hints{Env: []string{"TELEGRAM_BOT_TOKEN=from-env"}})
 		equal(t, channel, install.Telegram.Token.Reveal()+" "+install.Telegram.APIRoot, want)
 	}
 }

@@ -22,9 +22,10 @@ const QueueLife = 15 * time.Minute
 
 // The gateway passes on a failed delivery only as text.
 var (
-	refusedForGood = pattern.New(`(?i)(?:chat|user|channel)[ _]not[ _]found|not (?:a member|in room|in channel)|bot was (?:blocked|kicked)|\(403: `)
-	answeredByChat = pattern.New(`(?i)(?:\(|HTTP |status )[45]\d\d\b`)
-	outOfReach     = pattern.New(`(?i)network request|fetch failed|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETDOWN|E(?:NET|HOST)UNREACH`)
+	permanentRefusal = pattern.New(`(?i)(?:chat|user|channel)[ _]not[ _]found|not (?:a member|in room|in channel)|` +
+		`bot was (?:blocked|kicked)|\(403: `)
+	httpFailure    = pattern.New(`(?i)(?:\(|HTTP |status )[45]\d\d\b`)
+	networkFailure = pattern.New(`(?i)network request|fetch failed|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETDOWN|E(?:NET|HOST)UNREACH`)
 	notServing     = pattern.New(`(?i)gateway.*(?:restart|drain|start|shut|suspen)|draining`)
 )
 
@@ -33,13 +34,13 @@ var (
 // ErrUnavailable, or else is a failure that another attempt may overcome.
 // Whichever it is, ask Sent before that attempt.
 func (c *Client) Send(ctx context.Context, chat record.Chat, id, text string) error {
-	return c.SendMarkdown(ctx, chat, id, literal(chat.Channel, text))
+	return c.SendMarkdown(ctx, chat, id, asPlainText(chat.Channel, text))
 }
 
 // SendMarkdown is Send for an agent's own reply, which is meant to be formatted.
 func (c *Client) SendMarkdown(ctx context.Context, chat record.Chat, id, text string) error {
 	// The gateway remembers a key's failure too, so each attempt needs its own.
-	args := addressed(params{"message": text, "idempotencyKey": id + "." + rand.Text()[:10]}, chat).with("sessionKey", chat.Session)
+	args := params{"message": text, "idempotencyKey": id + "." + rand.Text()[:10]}.withChat(chat).with("sessionKey", chat.Session)
 	err := c.call(ctx, "send", args, nil)
 	if errors.Is(err, errUnanswered) {
 		return errors.New("the gateway did not confirm the message")
@@ -48,11 +49,11 @@ func (c *Client) SendMarkdown(ctx context.Context, chat record.Chat, id, text st
 	if !answered || !errors.Is(err, ErrUnavailable) {
 		return err
 	}
-	switch held, why := failure.Details.Code == "OUTBOUND_DELIVERY_QUEUED", failure.Message; {
-	case refusedForGood.MatchString(why):
+	switch queued, why := failure.Details.Code == "OUTBOUND_DELIVERY_QUEUED", failure.Message; {
+	case permanentRefusal.MatchString(why):
 		return fmt.Errorf("%w: %s", ErrRefused, why)
-	case answeredByChat.MatchString(why): // held, perhaps, but never replayed
-	case held, outOfReach.MatchString(why): // 2026.5.7 queues without saying so
+	case httpFailure.MatchString(why): // the gateway may queue it, but never sends it again
+	case queued, networkFailure.MatchString(why): // 2026.5.7 queues without saying so
 		return fmt.Errorf("%w: %s", ErrQueued, why)
 	case failure.Retryable, notServing.MatchString(why):
 		return err
@@ -60,23 +61,23 @@ func (c *Client) SendMarkdown(ctx context.Context, chat record.Chat, id, text st
 	return errors.New("the gateway could not deliver the message: " + failure.Message)
 }
 
-func addressed(p params, chat record.Chat) params {
+func (p params) withChat(chat record.Chat) params {
 	return p.with("channel", chat.Channel).with("to", chat.To).with("accountId", chat.Account).with("threadId", chat.Thread)
 }
 
 // Sent reports whether any attempt to send id has arrived, by the copy that
 // the gateway then adds to a transcript. The copy survives a restart.
 func (c *Client) Sent(ctx context.Context, chat record.Chat, id string) (bool, error) {
-	keys, err := c.transcriptsOf(ctx, chat)
+	keys, err := c.sessionsOf(ctx, chat)
 	if err != nil {
 		return false, err
 	}
 	for _, key := range keys {
-		h, err := c.history(ctx, key, 1)
+		h, err := c.readHistory(ctx, key, 1)
 		if err != nil {
 			return false, err
 		}
-		if slices.ContainsFunc(h.Messages, func(r row) bool {
+		if slices.ContainsFunc(h.Messages, func(r transcriptRow) bool {
 			attempt, ok := strings.CutPrefix(r.IdempotencyKey, id+".")
 			return ok && !strings.Contains(attempt, ".")
 		}) {
@@ -86,9 +87,9 @@ func (c *Client) Sent(ctx context.Context, chat record.Chat, id string) (bool, e
 	return false, nil
 }
 
-// transcriptsOf returns the sessions that may hold a chat's copies. With none
+// sessionsOf returns the sessions that may hold a chat's copies. With none
 // named, the gateway picks one by its routing rules and points it at the chat.
-func (c *Client) transcriptsOf(ctx context.Context, chat record.Chat) ([]string, error) {
+func (c *Client) sessionsOf(ctx context.Context, chat record.Chat) ([]string, error) {
 	if chat.Session != "" {
 		return []string{chat.Session}, nil
 	}

@@ -46,7 +46,7 @@ func TestSendSortsEachFailure(t *testing.T) {
 }
 
 func TestEachAttemptHasItsOwnKeyAndAnyCounts(t *testing.T) {
-	var w *wire
+	var w *fakeGateway
 	client, w := connect(t, methods{
 		"send": always(ok(`{}`)),
 		"sessions.list": always(ok(`{"sessions":[{"key":"other","deliveryContext":{"channel":"telegram","to":"telegram:1"}},
@@ -55,7 +55,8 @@ func TestEachAttemptHasItsOwnKeyAndAnyCounts(t *testing.T) {
 			if p.SessionKey != "routed" {
 				return []string{ok(`{"messages":[]}`)}
 			}
-			return []string{ok(`{"messages":[{"role":"assistant","model":"delivery-mirror","idempotencyKey":"` + w.asked("send")[1].IdempotencyKey + `"}]}`)}
+			key := w.asked("send")[1].IdempotencyKey
+			return []string{ok(`{"messages":[{"role":"assistant","model":"delivery-mirror","idempotencyKey":"` + key + `"}]}`)}
 		},
 	})
 	thread := record.Chat{Channel: "telegram", To: "4242", Account: "work", Thread: "9"}
@@ -83,10 +84,12 @@ func TestTextStaysText(t *testing.T) {
 	equal(t, "plain text", sent(client.Send(t.Context(), owner, "id", plain)), plain)
 	equal(t, "an agent's reply", sent(client.SendMarkdown(t.Context(), owner, "id", "**News**")), "**News**")
 	equal(t, "Telegram's own tags", sent(client.Send(t.Context(), owner, "id", "a<b>x")), "a`<b>`x")
-	equal(t, "another channel", sent(client.Send(t.Context(), record.Chat{Channel: "discord", To: "1"}, "id", "``` @everyone")), "````\n``` @everyone\n````")
+	discord := record.Chat{Channel: "discord", To: "1"}
+	equal(t, "another channel", sent(client.Send(t.Context(), discord, "id", "``` @everyone")), "````\n``` @everyone\n````")
 
 	for text, active := range map[string]string{
-		"**bold**": "*", "[a](b)": "[", "<x>": "<", "_it_": "_", "# head": "# ", "MEDIA:/tmp/x": "MEDIA:", "NO_REPLY": "NO_REPLY", "&amp;": "&amp;", "[[reply_to:1]]": "[[",
+		"**bold**": "*", "[a](b)": "[", "<x>": "<", "_it_": "_", "# head": "# ",
+		"MEDIA:/tmp/x": "MEDIA:", "NO_REPLY": "NO_REPLY", "&amp;": "&amp;", "[[reply_to:1]]": "[[",
 	} {
 		if got := sent(client.Send(t.Context(), owner, "id", text)); strings.Contains(got, active) || html.UnescapeString(got) != text {
 			t.Errorf("%q was sent as %q", text, got)
@@ -97,7 +100,8 @@ func TestTextStaysText(t *testing.T) {
 func TestWakeCannotBecomeACommand(t *testing.T) {
 	client, w := connect(t, methods{"agent": always(ok(`{"status":"accepted"}`))})
 	must(t, client.Wake(t.Context(), record.Conversation{Key: "agent:main:main", Chat: owner}, "K", "/new"))
-	equal(t, "request", w.asked("agent"), []params{{SessionKey: "agent:main:main", IdempotencyKey: "K", Channel: "telegram", To: "4242", Message: "[clawsup K]\n/new"}})
+	equal(t, "request", w.asked("agent"),
+		[]params{{SessionKey: "agent:main:main", IdempotencyKey: "K", Channel: "telegram", To: "4242", Message: "[clawsup K]\n/new"}})
 }
 
 func TestTurnWeighsEveryRecord(t *testing.T) {
@@ -111,21 +115,33 @@ func TestTurnWeighsEveryRecord(t *testing.T) {
 		busy                  bool
 		want                  record.Turn
 	}{
-		"never asked":                 {forgotten, `{"messages":[` + reply + `]}`, ``, false, record.Turn{State: record.TurnUnknown}},
-		"queued":                      {forgotten, `{"pendingInputs":{"items":[{"runId":"K","state":"queued"}]}}`, ``, true, record.Turn{State: record.TurnQueued}},
-		"lost":                        {forgotten, `{"pendingInputs":{"items":[{"runId":"K","state":"interrupted"}]}}`, ``, false, record.Turn{State: record.TurnLost}},
+		"never asked": {forgotten, `{"messages":[` + reply + `]}`, ``, false, record.Turn{State: record.TurnUnknown}},
+		"queued": {forgotten, `{"pendingInputs":{"items":[{"runId":"K","state":"queued"}]}}`, ``, true,
+			record.Turn{State: record.TurnQueued}},
+		"lost": {forgotten, `{"pendingInputs":{"items":[{"runId":"K","state":"interrupted"}]}}`, ``, false,
+			record.Turn{State: record.TurnLost}},
 		"perhaps queued, in 2026.5.7": {forgotten, `{}`, ``, true, record.Turn{State: record.TurnQueued}},
-		"started":                     {forgotten, `{"messages":[` + prompt + `,{"role":"user","content":"hi"},` + reply + `]}`, ``, true, record.Turn{State: record.TurnStarted}},
-		"only in the transcript":      {forgotten, `{"messages":[` + prompt + `,` + reply + `]}`, ``, false, record.Turn{State: record.TurnFinished}},
-		"silent, in 2026.5.7":         {`{"status":"ok"}`, `{"messages":[` + prompt + `]}`, ``, false, record.Turn{State: record.TurnFinished, Silent: true}},
-		"only in the ledger": {forgotten, `{}`, `{"action":"agent.run.finished","status":"succeeded"},{"action":"tool.action.started","toolName":"exec"}`, false,
+		"started": {forgotten, `{"messages":[` + prompt + `,{"role":"user","content":"hi"},` + reply + `]}`, ``, true,
+			record.Turn{State: record.TurnStarted}},
+		"only in the transcript": {forgotten, `{"messages":[` + prompt + `,` + reply + `]}`, ``, false,
+			record.Turn{State: record.TurnFinished}},
+		"silent, in 2026.5.7": {`{"status":"ok"}`, `{"messages":[` + prompt + `]}`, ``, false,
+			record.Turn{State: record.TurnFinished, Silent: true}},
+		"only in the ledger": {forgotten, `{}`,
+			`{"action":"agent.run.finished","status":"succeeded"},{"action":"tool.action.started","toolName":"exec"}`, false,
 			record.Turn{State: record.TurnFinished, Tools: []string{"exec"}}},
-		"a fallback took over": {forgotten, `{}`, `{"action":"agent.run.started"},{"action":"agent.run.finished","status":"failed"}`, true, record.Turn{State: record.TurnStarted}},
-		"failed":               {`{"status":"error","error":"401 for hunter2"}`, `{}`, ``, false, record.Turn{State: record.TurnFailed, Error: "401 for [secret]"}},
+		"a fallback took over": {forgotten, `{}`, `{"action":"agent.run.started"},{"action":"agent.run.finished","status":"failed"}`,
+			true, record.Turn{State: record.TurnStarted}},
+		"failed": {`{"status":"error","error":"401 for hunter2"}`, `{}`, ``, false,
+			record.Turn{State: record.TurnFailed, Error: "401 for [secret]"}},
 	} {
 		status := map[bool]string{true: "running", false: "done"}[tt.busy]
-		client, _ := connect(t, methods{"agent.wait": always(ok(tt.wait)), "chat.history": always(ok(tt.history)),
-			"audit.list": always(ok(`{"events":[` + tt.ledger + `]}`)), "sessions.list": always(ok(`{"sessions":[{"key":"main","status":"` + status + `"}]}`))})
+		client, _ := connect(t, methods{
+			"agent.wait":    always(ok(tt.wait)),
+			"chat.history":  always(ok(tt.history)),
+			"audit.list":    always(ok(`{"events":[` + tt.ledger + `]}`)),
+			"sessions.list": always(ok(`{"sessions":[{"key":"main","status":"` + status + `"}]}`)),
+		})
 		turn, err := client.Turn(t.Context(), "main", "K")
 		must(t, err)
 		equal(t, name, turn, tt.want)
@@ -136,10 +152,13 @@ func TestChannelsNamesWhatIsDown(t *testing.T) {
 	client, w := connect(t, methods{"channels.start": always(ok(`{}`)), "channels.status": always(ok(`{"channelAccounts":{
 		"discord":[{"accountId":"default","enabled":false,"running":false}],
 		"slack":[{"accountId":"default","running":true}],
-		"telegram":[{"accountId":"a","running":false},{"accountId":"b","running":true,"connected":false,"lastError":"hunter2 is bad"},{"accountId":"c","connected":true}]}}`))})
+		"telegram":[{"accountId":"a","running":false},
+			{"accountId":"b","running":true,"connected":false,"lastError":"hunter2 is bad"},
+			{"accountId":"c","connected":true}]}}`))})
 	channels, err := client.Channels(t.Context())
 	must(t, err)
-	equal(t, "channels", channels, []record.ChannelState{{Name: "slack", Connected: true}, {Name: "telegram", Detail: "a: not running; b: [secret] is bad"}})
+	equal(t, "channels", channels,
+		[]record.ChannelState{{Name: "slack", Connected: true}, {Name: "telegram", Detail: "a: not running; b: [secret] is bad"}})
 	must(t, client.StartChannel(t.Context(), "telegram"))
 	equal(t, "started", w.asked("channels.start"), []params{{Channel: "telegram", AccountID: "a"}})
 }

@@ -60,7 +60,7 @@ func (c *Client) MainSession() string {
 // Conversation looks a conversation up, and never creates one. The main one
 // is known even before its first turn.
 func (c *Client) Conversation(ctx context.Context, key string) (record.Conversation, error) {
-	s, err := c.describe(ctx, key)
+	s, err := c.describeSession(ctx, key)
 	if errors.Is(err, ErrUnknownConversation) && key == c.MainSession() {
 		return record.Conversation{Key: key}, nil
 	}
@@ -84,7 +84,7 @@ func (c *Client) Conversation(ctx context.Context, key string) (record.Conversat
 	return conv, nil
 }
 
-func (c *Client) describe(ctx context.Context, key string) (session, error) {
+func (c *Client) describeSession(ctx context.Context, key string) (session, error) {
 	var answer struct{ Session *session }
 	err := c.call(ctx, "sessions.describe", params{"key": key}, &answer)
 	switch {
@@ -122,7 +122,7 @@ func (c *Client) Calling(ctx context.Context) ([]string, error) {
 		return active, nil
 	}
 	for _, key := range active {
-		events, err := c.audit(ctx, params{"sessionKey": key})
+		events, err := c.auditEvents(ctx, params{"sessionKey": key})
 		if err != nil {
 			return nil, err
 		}
@@ -149,9 +149,9 @@ type auditEvent struct {
 	OccurredAt                          float64
 }
 
-// audit returns ledger events, newest first. The ledger is best effort, can be
+// auditEvents returns ledger events, newest first. The ledger is best effort, can be
 // turned off, and is missing from 2026.5.7, so finding none proves nothing.
-func (c *Client) audit(ctx context.Context, filter params) ([]auditEvent, error) {
+func (c *Client) auditEvents(ctx context.Context, filter params) ([]auditEvent, error) {
 	if !c.offers("audit.list") {
 		return nil, nil
 	}
@@ -166,16 +166,13 @@ func (c *Client) audit(ctx context.Context, filter params) ([]auditEvent, error)
 func runsCommand(events []auditEvent) bool {
 	open := 0
 	for _, e := range events {
-		if e.Action == runStarted {
-			break
-		}
-		if e.ToolName != execTool && !strings.Contains(e.ToolName, clientName) {
-			continue
-		}
-		switch e.Action {
-		case toolStarted:
+		switch {
+		case e.Action == runStarted:
+			return open > 0
+		case e.ToolName != execTool && !strings.Contains(e.ToolName, clientName):
+		case e.Action == toolStarted:
 			open++
-		case toolFinished:
+		case e.Action == toolFinished:
 			open--
 		}
 	}

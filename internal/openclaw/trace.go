@@ -44,7 +44,7 @@ type ToolCall struct {
 	ExitCode int
 }
 
-// Trace looks behind a run's row. A record that is gone or has an unknown
+// Trace reads the other records of a run. A record that is gone or has an unknown
 // shape is left out; only an unavailable gateway is an error.
 func (c *Client) Trace(ctx context.Context, run CronRun) (Trace, error) {
 	var trace Trace
@@ -54,25 +54,25 @@ func (c *Client) Trace(ctx context.Context, run CronRun) (Trace, error) {
 	// Each run has a key of its own, but the job's key is the one that has a session.
 	key, _, _ := strings.Cut(run.Session, ":run:")
 	rows, err := c.runTranscript(ctx, run, key)
-	if lost(err) {
+	if isGatewayDown(err) {
 		return trace, err
 	}
 	trace, last := readTranscript(rows)
-	if last.cut() && run.Handoff != HandoffDelivered {
-		if trace.Text, err = c.wholeText(ctx, key, run.sessionID, last.Meta.ID); lost(err) {
+	if last.truncated() && run.Handoff != HandoffDelivered {
+		if trace.Text, err = c.fullText(ctx, key, run.sessionID, last.Meta.ID); isGatewayDown(err) {
 			return trace, err
 		}
 	}
-	events, err := c.audit(ctx, params{"sessionKey": run.Session, "after": run.StartedAt.UnixMilli()})
-	if lost(err) {
+	events, err := c.auditEvents(ctx, params{"sessionKey": run.Session, "after": run.StartedAt.UnixMilli()})
+	if isGatewayDown(err) {
 		return trace, err
 	}
 	// The ledger misses a command's exit code, but has the calls that a long transcript leaves out.
-	if tools, whole := toolsInLedger(events, run); len(tools) > len(trace.Tools) || whole && !trace.Counted {
+	if tools, complete := toolsInLedger(events, run); len(tools) > len(trace.Tools) || complete && !trace.Counted {
 		trace.Tools, trace.Counted = tools, true
 	}
-	s, err := c.describe(ctx, key)
-	if lost(err) {
+	s, err := c.describeSession(ctx, key)
+	if isGatewayDown(err) {
 		return trace, err
 	}
 	// The session shows its latest run, on the provider that it is set to use.
@@ -87,19 +87,19 @@ func (c *Client) Trace(ctx context.Context, run CronRun) (Trace, error) {
 
 // runTranscript returns the rows written during a run. Its session has only
 // the job's latest run; 2026.9.6 keeps the earlier ones with their tasks.
-func (c *Client) runTranscript(ctx context.Context, run CronRun, key string) ([]row, error) {
-	h, err := c.history(ctx, key, displayChars)
-	if !lost(err) && h.SessionID != run.sessionID {
+func (c *Client) runTranscript(ctx context.Context, run CronRun, key string) ([]transcriptRow, error) {
+	h, err := c.readHistory(ctx, key, displayChars)
+	if !isGatewayDown(err) && h.SessionID != run.sessionID {
 		h, err = c.taskHistory(ctx, run.Session)
 	}
 	if err != nil {
 		return nil, err
 	}
 	// A job that runs in a conversation shares its transcript with other turns.
-	return slices.DeleteFunc(h.Messages, func(r row) bool { return !run.covers(r.Timestamp) }), nil
+	return slices.DeleteFunc(h.Messages, func(r transcriptRow) bool { return !run.covers(r.Timestamp) }), nil
 }
 
-func (c *Client) taskHistory(ctx context.Context, session string) (h history, err error) {
+func (c *Client) taskHistory(ctx context.Context, session string) (h transcript, err error) {
 	var list struct{ Tasks []struct{ ID string } }
 	if c.offers("tasks.history") {
 		err = c.call(ctx, "tasks.list", params{"sessionKey": session}, &list)
@@ -112,22 +112,19 @@ func (c *Client) taskHistory(ctx context.Context, session string) (h history, er
 
 // covers reports whether a record with that time may belong to the run.
 func (r CronRun) covers(ms float64) bool {
-	t := instant(ms)
+	t := timestamp(ms)
 	return t.IsZero() || !t.Before(r.StartedAt) && !t.After(r.EndedAt.Add(time.Second))
 }
 
 var exitCode = pattern.New(`\(Command exited with code (\d+)\)\s*$`)
 
 // readTranscript also returns the model's last row.
-func readTranscript(rows []row) (trace Trace, last row) {
+func readTranscript(rows []transcriptRow) (trace Trace, last transcriptRow) {
 	trace.Read, trace.Counted = len(rows) > 0, len(rows) > 0
 	calls := map[string]int{}
 	for _, r := range rows {
 		if n, called := calls[r.ToolCallID]; called && r.Role == "toolResult" {
-			if match := exitCode.FindStringSubmatch(r.Content.text()); match != nil && r.ToolName == execTool {
-				trace.Tools[n].ExitCode, _ = strconv.Atoi(match[1])
-			}
-			trace.Tools[n].Failed = r.IsError || trace.Tools[n].ExitCode != 0
+			trace.Tools[n].readResult(r)
 		}
 		if !r.fromModel() {
 			trace.Empty = false // a prompt after an empty answer is the gateway's second try
@@ -145,22 +142,29 @@ func readTranscript(rows []row) (trace Trace, last row) {
 			calls[b.ID], trace.Tools = len(trace.Tools), append(trace.Tools, call)
 		}
 	}
-	if len(last.Content.tools()) == 0 && !last.cut() {
+	if len(last.Content.tools()) == 0 && !last.truncated() {
 		trace.Text = last.Content.text()
 	}
 	return trace, last
 }
 
-// wholeText reads one row again, without the cut that a transcript gets for display.
-func (c *Client) wholeText(ctx context.Context, key, sessionID, messageID string) (string, error) {
+func (t *ToolCall) readResult(r transcriptRow) {
+	if match := exitCode.FindStringSubmatch(r.Content.text()); match != nil && r.ToolName == execTool {
+		t.ExitCode, _ = strconv.Atoi(match[1])
+	}
+	t.Failed = r.IsError || t.ExitCode != 0
+}
+
+// fullText reads one row again, without the truncation that a transcript gets for display.
+func (c *Client) fullText(ctx context.Context, key, sessionID, messageID string) (string, error) {
 	args := params{"sessionKey": key, "limit": 3, "maxChars": historyChars}
 	if c.offers("tasks.history") { // 2026.5.7 reads only the end of the latest run
 		args = args.with("sessionId", sessionID).with("messageId", messageID)
 	}
-	var h history
+	var h transcript
 	err := c.call(ctx, "chat.history", args, &h)
 	for _, r := range h.Messages {
-		if r.Meta.ID == messageID && !r.cut() {
+		if r.Meta.ID == messageID && !r.truncated() {
 			return r.Content.text(), err
 		}
 	}
@@ -168,17 +172,17 @@ func (c *Client) wholeText(ctx context.Context, key, sessionID, messageID string
 }
 
 // toolsInLedger returns a run's finished calls, and whether the ledger has caught up with its end.
-func toolsInLedger(events []auditEvent, run CronRun) (tools []ToolCall, whole bool) {
+func toolsInLedger(events []auditEvent, run CronRun) (tools []ToolCall, complete bool) {
 	for _, e := range slices.Backward(events) {
 		switch {
 		case !run.covers(e.OccurredAt):
 		case e.Action == runFinished:
-			whole = true
+			complete = true
 		case e.Action == toolFinished && e.ToolName != bridgeTool: // the tool behind it has an event of its own
 			tools = append(tools, ToolCall{Name: e.ToolName, Failed: e.Status != "succeeded"})
 		}
 	}
-	return tools, whole
+	return tools, complete
 }
 
 var (
@@ -191,7 +195,7 @@ var (
 // delivered, failed, or pending when nothing says. Only its log has that.
 func (c *Client) Redelivery(ctx context.Context, job string, started, ended time.Time) (record.Delivery, error) {
 	var log struct{ Lines []string }
-	if err := c.call(ctx, "logs.tail", params{"limit": logLines, "maxBytes": logBytes}, &log); lost(err) {
+	if err := c.call(ctx, "logs.tail", params{"limit": logLines, "maxBytes": logBytes}, &log); isGatewayDown(err) {
 		return record.DeliveryPending, err
 	}
 	for _, line := range slices.Backward(log.Lines) {

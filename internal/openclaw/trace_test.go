@@ -14,7 +14,7 @@ func transcript(session string, rows ...string) string {
 	return ok(`{"sessionId":"` + session + `","messages":` + list(rows...) + `}`)
 }
 
-func said(text string) string {
+func answer(text string) string {
 	return `{"role":"assistant","__openclaw":{"id":"m1"},"content":[{"type":"text","text":"` + text + `"}]}`
 }
 
@@ -31,37 +31,45 @@ func TestTrace(t *testing.T) {
 	session := func(fields string) method {
 		return always(ok(`{"session":{"modelProvider":"mock","model":"m",` + fields + `}}`))
 	}
+	history := func(session string, rows ...string) method { return always(transcript(session, rows...)) }
 	ledger := func(events ...string) method { return always(ok(`{"events":` + list(events...) + `}`)) }
 	for name, tt := range map[string]struct {
 		answers methods
 		want    openclaw.Trace
 	}{
 		"no records at all": {nil, openclaw.Trace{}},
-		"records of another shape": {methods{"chat.history": always(ok(`{"sessionId":"s1","messages":7}`)), "audit.list": always(ok(`[]`)), "sessions.describe": always(ok(`7`))},
-			openclaw.Trace{}},
-		"a failed command, then silence": {methods{"chat.history": always(transcript("s1", prompt, call, crashed))},
-			openclaw.Trace{Read: true, Counted: true, Tools: []openclaw.ToolCall{{Name: "exec", Command: "fetch", Failed: true, ExitCode: 7}}}},
-		"an empty answer":               {methods{"chat.history": always(transcript("s1", prompt, blank))}, openclaw.Trace{Read: true, Counted: true, Empty: true}},
-		"an empty answer, then silence": {methods{"chat.history": always(transcript("s1", prompt, blank, prompt))}, openclaw.Trace{Read: true, Counted: true}},
+		"records of another shape": {methods{"chat.history": always(ok(`{"sessionId":"s1","messages":7}`)),
+			"audit.list": always(ok(`[]`)), "sessions.describe": always(ok(`7`))}, openclaw.Trace{}},
+		"a failed command, then silence": {methods{"chat.history": history("s1", prompt, call, crashed)},
+			openclaw.Trace{Read: true, Counted: true,
+				Tools: []openclaw.ToolCall{{Name: "exec", Command: "fetch", Failed: true, ExitCode: 7}}}},
+		"an empty answer": {methods{"chat.history": history("s1", prompt, blank)}, openclaw.Trace{Read: true, Counted: true, Empty: true}},
+		"an empty answer, then silence": {methods{"chat.history": history("s1", prompt, blank, prompt)},
+			openclaw.Trace{Read: true, Counted: true}},
 		"other turns of a shared conversation": {
-			methods{"chat.history": always(transcript("s1", `{"timestamp":1797999990000,`+call[1:], prompt, said("mine"), `{"timestamp":1798000090000,`+said("later")[1:]))},
+			methods{"chat.history": history("s1", `{"timestamp":1797999990000,`+call[1:], prompt, answer("mine"),
+				`{"timestamp":1798000090000,`+answer("later")[1:])},
 			openclaw.Trace{Read: true, Counted: true, Text: "mine"}},
 		"a later run's records are not this one's": {
-			methods{"chat.history": always(transcript("s2", prompt, call)), "sessions.describe": session(`"sessionId":"s2","agentRuntime":{"id":"codex"}`)},
+			methods{"chat.history": history("s2", prompt, call),
+				"sessions.describe": session(`"sessionId":"s2","agentRuntime":{"id":"codex"}`)},
 			openclaw.Trace{}},
 		"an earlier run, kept with its task, and cut for display": {methods{
-			"tasks.list": always(ok(`{"tasks":[{"id":"t"}]}`)), "tasks.history": always(transcript("", prompt, said(cut))),
+			"tasks.list": always(ok(`{"tasks":[{"id":"t"}]}`)), "tasks.history": history("", prompt, answer(cut)),
 			"chat.history": func(p params) []string {
 				if p.MessageID == "m1" {
-					return []string{transcript("s1", said("begin and end"))}
+					return []string{transcript("s1", answer("begin and end"))}
 				}
-				return []string{transcript("s2", said("newer"))}
+				return []string{transcript("s2", answer("newer"))}
 			}}, openclaw.Trace{Read: true, Counted: true, Text: "begin and end"}},
-		"a cut text is never passed off as whole": {methods{"chat.history": always(transcript("s1", said(cut)))}, openclaw.Trace{Read: true, Counted: true}},
-		"only the ledger":                         {methods{"audit.list": ledger(ended, fetched)}, openclaw.Trace{Counted: true, Tools: []openclaw.ToolCall{{Name: "web_fetch", Failed: true}}}},
-		"a ledger with no calls":                  {methods{"audit.list": ledger(ended)}, openclaw.Trace{Counted: true}},
-		"a ledger that is off":                    {methods{"audit.list": ledger()}, openclaw.Trace{}},
-		"its runtime, and a model picked by hand": {methods{"sessions.describe": session(`"sessionId":"s1","agentRuntime":{"id":"codex"},"modelOverrideSource":"user"`)},
+		"a cut text is never passed off as whole": {methods{"chat.history": history("s1", answer(cut))},
+			openclaw.Trace{Read: true, Counted: true}},
+		"only the ledger": {methods{"audit.list": ledger(ended, fetched)},
+			openclaw.Trace{Counted: true, Tools: []openclaw.ToolCall{{Name: "web_fetch", Failed: true}}}},
+		"a ledger with no calls": {methods{"audit.list": ledger(ended)}, openclaw.Trace{Counted: true}},
+		"a ledger that is off":   {methods{"audit.list": ledger()}, openclaw.Trace{}},
+		"its runtime, and a model picked by hand": {
+			methods{"sessions.describe": session(`"sessionId":"s1","agentRuntime":{"id":"codex"},"modelOverrideSource":"user"`)},
 			openclaw.Trace{Runtime: "codex", Chosen: "mock/m"}},
 	} {
 		client, _ := connect(t, tt.answers)
@@ -79,7 +87,8 @@ func TestTraceFailsWhenTheGatewayGoesAway(t *testing.T) {
 
 func TestRedeliveryReadsTheGatewaysLog(t *testing.T) {
 	line := func(format, job string, after int) string {
-		return strconv.Quote(fmt.Sprintf(format, fmt.Sprintf("cron-direct-delivery:v1:cron:%s:%d:telegram::telegram%%3A4242", job, startMs+after)))
+		entry := fmt.Sprintf("cron-direct-delivery:v1:cron:%s:%d:telegram::telegram%%3A4242", job, startMs+after)
+		return strconv.Quote(fmt.Sprintf(format, entry))
 	}
 	const (
 		waiting = "Outbound delivery retry: entry %s: not ready for retry yet — backoff 3713ms remaining"

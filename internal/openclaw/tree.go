@@ -15,7 +15,6 @@ import (
 	"github.com/titanous/json5"
 
 	"github.com/clawsup/clawsup/internal/pattern"
-	"github.com/clawsup/clawsup/internal/regular"
 )
 
 // tree is a value in OpenClaw's config, whose shape cannot be trusted. Asking
@@ -85,7 +84,7 @@ func parseTree(data []byte) (tree, error) {
 		return tree{}, errTooDeep
 	}
 	var t tree
-	if json5.Unmarshal(json5Token.ReplaceAllFunc(data, respell), &t.value) != nil || t.value == nil {
+	if json5.Unmarshal(json5Token.ReplaceAllFunc(data, normalizeToken), &t.value) != nil || t.value == nil {
 		return tree{}, errSyntax
 	}
 	return t, nil
@@ -96,12 +95,12 @@ var (
 	json5Escape = pattern.New(`\\x[[:xdigit:]]{2}|\\.|\t`)
 )
 
-// respell rewrites a token that OpenClaw's parser accepts and ours does not: a
+// normalizeToken rewrites a token that OpenClaw's parser accepts and ours does not: a
 // byte order mark or wide space, a bare key outside ASCII, a rare escape.
-func respell(token []byte) []byte {
+func normalizeToken(token []byte) []byte {
 	switch first, _ := utf8.DecodeRune(token); {
 	case first == '"' || first == '\'':
-		return json5Escape.ReplaceAllFunc(token, respellEscape)
+		return json5Escape.ReplaceAllFunc(token, normalizeEscape)
 	case !unicode.IsLetter(first) && first != '$' && first != '_':
 		return []byte(" ")
 	case utf8.RuneCount(token) < len(token):
@@ -110,7 +109,7 @@ func respell(token []byte) []byte {
 	return token
 }
 
-func respellEscape(escape []byte) []byte {
+func normalizeEscape(escape []byte) []byte {
 	switch s := string(escape); {
 	case s == "\t":
 		return []byte(`\t`)
@@ -174,7 +173,7 @@ func readInclude(path string, depth int) (tree, error) {
 	if depth > maxIncludeDepth {
 		return tree{}, fmt.Errorf("cannot include %s: includes nest more than %d deep", path, maxIncludeDepth)
 	}
-	data, err := regular.ReadFile(path, MaxFileSize)
+	data, err := readFile(path)
 	if err != nil {
 		return tree{}, fmt.Errorf("cannot include a file: %w", err)
 	}
@@ -212,9 +211,9 @@ func absolute(path, dir string) string {
 // configs. A list counts as one value. It returns nil when it cannot parse
 // either, and an empty list when only the layout differs.
 func ChangedKeys(before, after []byte) []string {
-	old, oldErr := parseTree(before)
-	now, nowErr := parseTree(after)
-	if oldErr != nil || nowErr != nil || old.object() == nil || now.object() == nil {
+	old, _ := parseTree(before) // the zero tree when it fails
+	now, _ := parseTree(after)
+	if old.object() == nil || now.object() == nil {
 		return nil
 	}
 	keys := appendChanges([]string{}, "", old, now)

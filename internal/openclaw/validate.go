@@ -15,19 +15,18 @@ import (
 
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
 const (
-	validateTimeout  = 2 * time.Minute
+	commandTimeout   = 2 * time.Minute
 	candidatePattern = ".clawsup-candidate-*.json"
 )
 
-// Missing objects when the service's node or entry point has gone.
+// Missing returns an objection when the service's node or entry point has gone.
 func (i Install) Missing() []record.Objection {
-	if i.local == nil || i.local.line.program == nil {
+	if i.local == nil || i.local.commandLine.program == nil {
 		return nil
 	}
 	var objections []record.Objection
@@ -46,7 +45,7 @@ func (i Install) Missing() []record.Objection {
 // command prepares OpenClaw's command line, with the program, environment and directory that the gateway starts with.
 func (i Install) command(args ...string) (subprocess.Command, error) {
 	l := i.local
-	program := l.line.program
+	program := l.commandLine.program
 	if program == nil {
 		if i.Entry == "" {
 			return subprocess.Command{}, errors.New("cannot find `openclaw`: add its folder to PATH, or run `openclaw gateway install`")
@@ -56,8 +55,8 @@ func (i Install) command(args ...string) (subprocess.Command, error) {
 	return subprocess.Command{
 		Argv:    slices.Concat([]string{l.program(program[0])}, program[1:], args),
 		Dir:     l.hints.Launch.Dir,
-		Env:     append(slices.Clone(l.launch), "OPENCLAW_CONFIG_PATH="+i.ConfigFile),
-		Timeout: validateTimeout,
+		Env:     append(slices.Clone(l.launchEnv), "OPENCLAW_CONFIG_PATH="+i.ConfigFile),
+		Timeout: commandTimeout,
 	}, nil
 }
 
@@ -67,7 +66,7 @@ func (i Install) Validate(ctx context.Context, file string) ([]record.Objection,
 	if missing := i.Missing(); len(missing) > 0 {
 		return missing, nil
 	}
-	data, err := regular.ReadFile(file, MaxFileSize)
+	data, err := readFile(file)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && file == i.ConfigFile && i.local.allowsUnconfigured():
 		return nil, nil
@@ -91,14 +90,14 @@ func (i Install) Validate(ctx context.Context, file string) ([]record.Objection,
 	if err != nil || len(objections) > 0 || candidate.Unread != nil {
 		return objections, err
 	}
-	return candidate.local.cannotStart(i.local.allowsUnconfigured() || i.ranUnconfigured()), nil
+	return candidate.local.startObjections(i.local.allowsUnconfigured() || i.ranUnconfigured()), nil
 }
 
 // ranUnconfigured reports whether a gateway whose flags are out of sight, as in
 // a container or behind a script, has accepted a config without gateway.mode.
 func (i Install) ranUnconfigured() bool {
-	data, err := regular.ReadFile(i.LastGoodFile, MaxFileSize)
-	if err != nil || i.local.line.program != nil {
+	data, err := readFile(i.LastGoodFile)
+	if err != nil || i.local.commandLine.program != nil {
 		return false
 	}
 	good := i.WithConfig(data)
@@ -109,7 +108,7 @@ func (i Install) ranUnconfigured() bool {
 func placeCandidate(dir string, data []byte) (string, error) {
 	leftovers, _ := fs.Glob(os.DirFS(dir), candidatePattern)
 	for _, name := range leftovers {
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && time.Since(info.ModTime()) > 2*validateTimeout {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && time.Since(info.ModTime()) > 2*commandTimeout {
 			os.Remove(filepath.Join(dir, name))
 		}
 	}
@@ -137,16 +136,19 @@ func (i Install) runValidator(ctx context.Context) ([]record.Objection, error) {
 	}
 	// Plugins and wrappers may print lines of their own around the report.
 	_, text, _ := strings.Cut("\n"+output.Stdout, "\n{")
-	if json.NewDecoder(strings.NewReader("{"+text)).Decode(&report) != nil || report.Valid == nil || !*report.Valid && len(report.Issues) == 0 {
-		said := i.lastWords(cmp.Or(output.Stderr, output.Stdout, "it printed nothing"))
-		return nil, fmt.Errorf("cannot get a verdict from `openclaw config validate` (%w): %s", cmp.Or(err, errors.New("exit status 0")), said)
+	decodeErr := json.NewDecoder(strings.NewReader("{" + text)).Decode(&report)
+	if decodeErr != nil || report.Valid == nil || !*report.Valid && len(report.Issues) == 0 {
+		err = cmp.Or(err, errors.New("exit status 0"))
+		printed := i.outputTail(cmp.Or(output.Stderr, output.Stdout, "it printed nothing"))
+		return nil, fmt.Errorf("cannot get a verdict from `openclaw config validate` (%w): %s", err, printed)
 	}
 	if *report.Valid {
 		return nil, nil
 	}
 	var objections []record.Objection
 	for _, issue := range report.Issues {
-		objections = append(objections, record.Objection{Key: cmp.Or(issue.Path, "<root>"), Message: i.withoutValues(issue.Path, issue.Message)})
+		message := i.withoutValues(issue.Path, issue.Message)
+		objections = append(objections, record.Objection{Key: cmp.Or(issue.Path, "<root>"), Message: message})
 	}
 	return objections, nil
 }
@@ -162,21 +164,21 @@ func (i Install) withoutValues(key, message string) string {
 	return secret.Mask(message, i.Secrets()...)
 }
 
-// lastWords returns the end of what OpenClaw's command printed, masked and on one line.
-func (i Install) lastWords(output string) string {
+// outputTail returns the end of what OpenClaw's command printed, masked and on one line.
+func (i Install) outputTail(output string) string {
 	const count, length = 5, 2000
 	lines := strings.Split(strings.TrimSpace(secret.Mask(output, i.Secrets()...)), "\n")
 	return secret.Line(strings.Join(lines[max(0, len(lines)-count):], " "), length)
 }
 
 // allowsUnconfigured searches the whole command line, which may be one string for a shell.
-func (l *local) allowsUnconfigured() bool {
+func (l *localSetup) allowsUnconfigured() bool {
 	return strings.Contains(strings.Join(l.hints.Launch.Argv, " "), "--allow-unconfigured")
 }
 
-// cannotStart objects to what passes OpenClaw's validator and is certain to
+// startObjections lists what passes OpenClaw's validator and is certain to
 // fail at start. When in doubt it allows: a rollback covers the rest.
-func (l *local) cannotStart(anyMode bool) []record.Objection {
+func (l *localSetup) startObjections(anyMode bool) []record.Objection {
 	var objections []record.Objection
 	object := func(key, message string) {
 		objections = append(objections, record.Objection{Key: key, Message: message})
@@ -184,9 +186,10 @@ func (l *local) cannotStart(anyMode bool) []record.Objection {
 	if l.setting("gateway", "mode") != "local" && !anyMode {
 		object("gateway.mode", `the gateway starts only when this is "local"`)
 	}
+	const needsAuth = "the gateway refuses to listen beyond loopback without auth: "
 	mode := l.authMode()
 	if l.bind() == "lan" && mode == "none" {
-		object("gateway.auth.mode", "the gateway refuses to listen beyond loopback without auth: set a token or a password, or change gateway.bind")
+		object("gateway.auth.mode", needsAuth+"set a token or a password, or change gateway.bind")
 	}
 	if !l.envKnown || mode != "token" && mode != "password" || l.flagCredential(mode) != "" {
 		return objections
@@ -195,12 +198,12 @@ func (l *local) cannotStart(anyMode bool) []record.Objection {
 	switch name := referencedVariable(configured); {
 	case l.credential(mode) != "":
 	case name != "":
-		object(key, fmt.Sprintf("it refers to %s, which is not set where the gateway starts: set it in %s", name, filepath.Join(l.stateDir, ".env")))
+		object(key, "it refers to "+name+", which is not set where the gateway starts: set it in "+filepath.Join(l.stateDir, ".env"))
 	case configured.object() != nil: // only OpenClaw can fetch it
 	case mode == "password":
 		object(key, "password mode needs a password: set this key, or "+credentialVariable(mode)+" where the gateway starts")
 	case l.bind() == "lan":
-		object(key, "the gateway refuses to listen beyond loopback without auth: set this key, or change gateway.bind")
+		object(key, needsAuth+"set this key, or change gateway.bind")
 	}
 	return objections
 }

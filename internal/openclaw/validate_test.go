@@ -37,13 +37,16 @@ func TestValidateReadsBothReleases(t *testing.T) {
 		output string
 		want   []record.Objection
 	}{
-		"valid in 2026.9.6":   {`{"valid":true,"path":"x","warnings":[{"path":"a","message":"b"}]}`, nil},
-		"valid in 2026.5.7":   {`{"valid":true,"path":"x"}`, nil},
-		"invalid in 2026.9.6": {"{\n  \"ok\": false,\n  \"error\": {\n    \"type\": \"cli_error\"\n  },\n  \"valid\": false,\n" + issue + "\n}", port},
+		"valid in 2026.9.6": {`{"valid":true,"path":"x","warnings":[{"path":"a","message":"b"}]}`, nil},
+		"valid in 2026.5.7": {`{"valid":true,"path":"x"}`, nil},
+		"invalid in 2026.9.6": {"{\n  \"ok\": false,\n  \"error\": {\n    \"type\": \"cli_error\"\n  },\n  \"valid\": false,\n" +
+			issue + "\n}", port},
 		"invalid in 2026.5.7": {"{\n  \"valid\": false,\n  \"error\": \"text\",\n" + issue + "\n}", port},
 		"among other lines":   {"[plugins] loaded {2}\r\n{\"valid\":false," + issue + "}\r\nbye", port},
-		"a syntax error":      {`{"valid":false,"issues":[{"path":"","message":"JSON5 parse failed"}]}`, []record.Objection{{Key: "<root>", Message: "JSON5 parse failed"}}},
-		"no value is quoted": {`{"valid":false,"issues":[{"path":"gateway.bind","message":"\"everywhere\" is unknown near hunter2, got: \"private\""}]}`,
+		"a syntax error": {`{"valid":false,"issues":[{"path":"","message":"JSON5 parse failed"}]}`,
+			[]record.Objection{{Key: "<root>", Message: "JSON5 parse failed"}}},
+		"no value is quoted": {
+			`{"valid":false,"issues":[{"path":"gateway.bind","message":"\"everywhere\" is unknown near hunter2, got: \"private\""}]}`,
 			[]record.Objection{{Key: "gateway.bind", Message: "its value is unknown near [secret]"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -65,7 +68,7 @@ func TestValidatorThatGivesNoVerdictIsAnError(t *testing.T) {
 	} {
 		install, _ := withValidator(t, startable, script, openclaw.Hints{})
 		_, err := install.Validate(t.Context(), install.ConfigFile)
-		mentions(t, err, want)
+		wantErrorWith(t, err, want)
 	}
 
 	install, _ := withValidator(t, startable, "sleep 600 & wait", openclaw.Hints{})
@@ -77,11 +80,12 @@ func TestValidatorThatGivesNoVerdictIsAnError(t *testing.T) {
 	install, err = openclaw.Locate(openclaw.Hints{Env: []string{"HOME=" + account(t, files{stockFile: startable})}})
 	must(t, err)
 	_, err = install.Validate(t.Context(), install.ConfigFile)
-	mentions(t, err, "cannot find `openclaw`")
+	wantErrorWith(t, err, "cannot find `openclaw`")
 }
 
 func TestCandidateIsValidatedBesideTheConfigAndLeavesNothing(t *testing.T) {
-	script := `printf '{"valid":false,"issues":[{"path":"%s","message":"%s: %s in %s"}]}' "$(cat "$OPENCLAW_CONFIG_PATH")" "$OPENCLAW_CONFIG_PATH" "$*" "$(dirname "$OPENCLAW_CONFIG_PATH")"`
+	script := `printf '{"valid":false,"issues":[{"path":"%s","message":"%s: %s in %s"}]}' ` +
+		`"$(cat "$OPENCLAW_CONFIG_PATH")" "$OPENCLAW_CONFIG_PATH" "$*" "$(dirname "$OPENCLAW_CONFIG_PATH")"`
 	install, home := withValidator(t, startable, script, openclaw.Hints{})
 	candidate := filepath.Join(home, "new.json")
 
@@ -92,7 +96,8 @@ func TestCandidateIsValidatedBesideTheConfigAndLeavesNothing(t *testing.T) {
 	must(t, os.WriteFile(candidate, []byte("{new: 1}"), 0o600))
 	got, err = install.Validate(t.Context(), candidate)
 	must(t, err)
-	equal(t, "what the validator saw", got, []record.Objection{{Key: "{new: 1}", Message: candidate + ": config validate --json in " + home + "/.openclaw"}})
+	equal(t, "what the validator saw", got,
+		[]record.Objection{{Key: "{new: 1}", Message: candidate + ": config validate --json in " + home + "/.openclaw"}})
 	left, err := filepath.Glob(home + "/.openclaw/*")
 	must(t, err)
 	equal(t, "files left", left, []string{install.ConfigFile})

@@ -18,8 +18,8 @@ var markup = pattern.New("(?im)[\\\\`*~|<\\[]|&#?\\w+;|\\b_+|_+\\b|" +
 var survivesEscaping = pattern.New(
 	"(?i)(?:</?(?:a|b|i|s|u|em|del|ins|pre|code|span|strike|strong|blockquote|tg-[a-z]+)(?: [^<>\n`]*)?>|\\|{2,})+")
 
-// literal returns the message that shows text as it is.
-func literal(channel, text string) string {
+// asPlainText returns the message that shows text as it is.
+func asPlainText(channel, text string) string {
 	if !markup.MatchString(text) {
 		return text
 	}
@@ -40,16 +40,10 @@ func literal(channel, text string) string {
 	return fence + "\n" + text + "\n" + fence
 }
 
+var punctuation = pattern.New(`[^\n0-9A-Za-z]`)
+
 // escape writes the punctuation and spaces of a match as character references.
 // A backslash would not do: the gateway strips tags before it reads Markdown.
 func escape(match string) string {
-	var b strings.Builder
-	for _, r := range match {
-		if r == '\n' || '0' <= r && r <= '9' || 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' {
-			b.WriteRune(r)
-		} else {
-			fmt.Fprintf(&b, "&#%d;", r)
-		}
-	}
-	return b.String()
+	return punctuation.ReplaceAllStringFunc(match, func(c string) string { return fmt.Sprintf("&#%d;", []rune(c)[0]) })
 }

@@ -13,10 +13,10 @@ import (
 
 const trialPrompt = "This is a connection test. Use no tools, and reply with the one word OK."
 
-// Trial is the result of one harmless turn.
+// Trial is the result of one test turn.
 type Trial struct {
 	Reply string
-	// Error is why the turn failed. Boundary places it, when its text allows.
+	// Error is why the turn failed. Boundary is the layer that failed, when the error's text tells.
 	Error       string
 	Boundary    record.Boundary
 	Attribution record.Attribution
@@ -46,7 +46,7 @@ type turnResult struct {
 	}
 }
 
-// Try has an agent answer once in a new conversation, and then deletes that.
+// Try has an agent answer once in a new conversation, and then deletes the conversation.
 // It is the only call here that costs a model request nobody else asked for.
 func (c *Client) Try(ctx context.Context, agent string, limit time.Duration) (Trial, error) {
 	key := clientName + "-smoke-" + strings.ToLower(rand.Text()[:10])
@@ -59,23 +59,17 @@ func (c *Client) Try(ctx context.Context, agent string, limit time.Duration) (Tr
 	}()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	answers, forget, err := c.start(ctx, "agent", params{"sessionKey": session, "message": trialPrompt, "idempotencyKey": key})
-	if err != nil {
-		return Trial{}, err
-	}
-	defer forget()
+	args := params{"sessionKey": session, "message": trialPrompt, "idempotencyKey": key}
 	var end turnResult
-	if err = c.await(ctx, "agent", answers, nil); err == nil {
-		err = c.await(ctx, "agent", answers, &end)
-	}
+	err := c.exchange(ctx, "agent", args, nil, &end) // a turn is answered when it is accepted, and again when it ends
 	if failure, failed := errors.AsType[*callError](err); failed {
 		end.Status, end.Summary = "error", failure.Message
 	} else if err != nil {
 		return Trial{}, err
 	}
 	trial := readTrial(end)
-	trial.Error, trial.Attribution.Conversation = c.Mask(trial.Error), record.Fact(session)
-	trial.Reply = c.Mask(trial.Reply)
+	trial.Error, trial.Reply = c.Mask(trial.Error), c.Mask(trial.Reply)
+	trial.Attribution.Conversation = record.Fact(session)
 	return trial, nil
 }
 
@@ -101,7 +95,7 @@ func readTrial(end turnResult) Trial {
 		trial.Error = cmp.Or(trial.Error, trial.Reply, end.Summary, "it ended as "+cmp.Or(end.Status, "unknown"))
 	}
 	if trial.Error != "" {
-		trial.Boundary, _ = blameReason("", trial.Error)
+		trial.Boundary, _ = classifyError("", trial.Error)
 	} else {
 		// A failed turn claims a fallback even when there is none.
 		trial.Attribution.FallbackUsed = meta.ExecutionTrace.FallbackUsed

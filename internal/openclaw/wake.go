@@ -12,9 +12,9 @@ import (
 // markerChars is enough of a row to hold the marker, and the time that the gateway puts before it.
 const markerChars = 1000
 
-// marker opens a wake's text. It finds the turn in a transcript whose rows
+// wakeMarker opens a wake's text. It finds the turn in a transcript whose rows
 // have no keys, and keeps text such as "/new" from being run as a command.
-func marker(key string) string { return "[" + clientName + " " + key + "]" }
+func wakeMarker(key string) string { return "[" + clientName + " " + key + "]" }
 
 // Wake starts a turn in a conversation, and returns once the gateway has
 // accepted it. The reply goes to the conversation's chat, if it has one. A key
@@ -22,20 +22,20 @@ func marker(key string) string { return "[" + clientName + " " + key + "]" }
 func (c *Client) Wake(ctx context.Context, conv record.Conversation, key, text string) error {
 	args := params{
 		"sessionKey":     conv.Key,
-		"message":        marker(key) + "\n" + text,
+		"message":        wakeMarker(key) + "\n" + text,
 		"idempotencyKey": key,
 		// Without this the gateway nudges a silent agent, then warns the chat.
 		"inputProvenance": params{"kind": "internal_system", "sourceTool": clientName},
 	}
 	if conv.Chat.To != "" {
 		args["deliver"], args["bestEffortDeliver"] = true, true
-		args = addressed(args, conv.Chat)
+		args = args.withChat(conv.Chat)
 	}
 	return c.call(ctx, "agent", args, nil)
 }
 
-// turnEnd is the answer to agent.wait.
-type turnEnd struct {
+// waitResult is the answer to agent.wait.
+type waitResult struct {
 	Status, Error   string
 	EndedAt         float64
 	TerminalReceipt struct{ SuccessfulToolNames []string }
@@ -44,21 +44,21 @@ type turnEnd struct {
 
 // Turn returns what became of the wake with that key, without waiting for it.
 func (c *Client) Turn(ctx context.Context, sessionKey, key string) (record.Turn, error) {
-	// The sources are read from the most fleeting to the most durable, so that
+	// The sources are read from the shortest-lived to the most durable, so that
 	// a turn which moves on in between is found in a later one.
 	sessions, err := c.sessions(ctx)
 	if err != nil {
 		return record.Turn{}, err
 	}
-	var end turnEnd
+	var end waitResult
 	if err := c.call(ctx, "agent.wait", params{"runId": key, "timeoutMs": 0}, &end); err != nil {
 		return record.Turn{}, err
 	}
-	events, err := c.audit(ctx, params{"runId": key})
+	events, err := c.auditEvents(ctx, params{"runId": key})
 	if err != nil {
 		return record.Turn{}, err
 	}
-	h, err := c.history(ctx, sessionKey, markerChars)
+	h, err := c.readHistory(ctx, sessionKey, markerChars)
 	if err != nil {
 		return record.Turn{}, err
 	}
@@ -72,10 +72,10 @@ func (c *Client) Turn(ctx context.Context, sessionKey, key string) (record.Turn,
 	return turn, nil
 }
 
-// readTurn weighs three partial records. The first is lost at a restart, the
-// ledger may be off or lag, and the transcript hides a silent reply.
-func readTurn(key string, end turnEnd, events []auditEvent, h history) record.Turn {
-	turn, spoke := turnInTranscript(key, h)
+// readTurn combines three partial records. The answer to agent.wait is lost at a restart,
+// the audit ledger may be off or lag, and the transcript hides a silent reply.
+func readTurn(key string, end waitResult, events []auditEvent, h transcript) record.Turn {
+	turn, replied := turnInTranscript(key, h)
 	inTranscript := turn.State == record.TurnStarted
 	if len(events) > 0 && turn.State != record.TurnFinished && turn.State != record.TurnFailed {
 		turn.State = record.TurnStarted
@@ -100,7 +100,7 @@ func readTurn(key string, end turnEnd, events []auditEvent, h history) record.Tu
 		turn.State, turn.Error = record.TurnFailed, cmp.Or(end.Error, turn.Error, end.Status)
 	}
 	if turn.State == record.TurnFinished {
-		turn.Silent = end.TerminalReply.Disposition == "silent" || end.TerminalReply.Disposition != "visible" && inTranscript && !spoke
+		turn.Silent = end.TerminalReply.Disposition == "silent" || end.TerminalReply.Disposition != "visible" && inTranscript && !replied
 	}
 	slices.Sort(turn.Tools)
 	turn.Tools = slices.Compact(turn.Tools)
@@ -108,9 +108,9 @@ func readTurn(key string, end turnEnd, events []auditEvent, h history) record.Tu
 }
 
 // turnInTranscript reads the rows from a wake's text up to the next user's.
-func turnInTranscript(key string, h history) (turn record.Turn, spoke bool) {
-	first := slices.IndexFunc(h.Messages, func(r row) bool {
-		return r.Role == "user" && (r.IdempotencyKey == key+":user" || strings.Contains(r.Content.text(), marker(key)))
+func turnInTranscript(key string, h transcript) (turn record.Turn, replied bool) {
+	first := slices.IndexFunc(h.Messages, func(r transcriptRow) bool {
+		return r.Role == "user" && (r.IdempotencyKey == key+":user" || strings.Contains(r.Content.text(), wakeMarker(key)))
 	})
 	if first < 0 {
 		return record.Turn{State: h.pendingState(key)}, false
@@ -124,7 +124,7 @@ func turnInTranscript(key string, h history) (turn record.Turn, spoke bool) {
 			continue
 		}
 		turn.Tools = append(turn.Tools, r.Content.tools()...)
-		spoke = spoke || r.Content.text() != ""
+		replied = replied || r.Content.text() != ""
 		switch {
 		case r.IdempotencyKey == key+":terminal-error", r.StopReason == "error":
 			turn.State, turn.Error = record.TurnFailed, cmp.Or(r.ErrorMessage, r.Content.text())
@@ -132,10 +132,10 @@ func turnInTranscript(key string, h history) (turn record.Turn, spoke bool) {
 			turn.State, turn.Error = record.TurnFinished, ""
 		}
 	}
-	return turn, spoke
+	return turn, replied
 }
 
-func (h history) pendingState(key string) record.TurnState {
+func (h transcript) pendingState(key string) record.TurnState {
 	if h.PendingInputs == nil {
 		return record.TurnUnknown
 	}

@@ -42,16 +42,16 @@ const hangUp = "hang up"
 
 func always(frames ...string) method { return func(params) []string { return frames } }
 
-// wire is a gateway that answers as a test tells it to.
-type wire struct {
+// fakeGateway is a gateway that answers as a test tells it to.
+type fakeGateway struct {
 	url string
 
 	mu       sync.Mutex // guards requests
 	requests map[string][]params
 }
 
-func newWire(t testing.TB, answers methods) *wire {
-	w := &wire{requests: map[string][]params{}}
+func newFakeGateway(t testing.TB, answers methods) *fakeGateway {
+	w := &fakeGateway{requests: map[string][]params{}}
 	server := httptest.NewServer(w.handler(answers))
 	t.Cleanup(server.Close)
 	w.url = server.URL
@@ -59,7 +59,7 @@ func newWire(t testing.TB, answers methods) *wire {
 }
 
 // handler offers the methods that it has answers for. With audit.list it is the newer release.
-func (w *wire) handler(answers methods) http.HandlerFunc {
+func (w *fakeGateway) handler(answers methods) http.HandlerFunc {
 	offered, _ := json.Marshal(slices.Collect(maps.Keys(answers)))
 	server := `{"version":"2026.5.7"}`
 	if answers["audit.list"] != nil {
@@ -98,23 +98,23 @@ func (w *wire) handler(answers methods) http.HandlerFunc {
 	}
 }
 
-func (w *wire) asked(method string) []params {
+func (w *fakeGateway) asked(method string) []params {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.requests[method])
 }
 
-// at returns a stock install whose gateway is at url. Its token is hunter2.
-func at(t testing.TB, url string) openclaw.Install {
+// installAt returns a stock install whose gateway is at url. Its token is hunter2.
+func installAt(t testing.TB, url string) openclaw.Install {
 	t.Helper()
 	install, _ := locate(t, files{stockFile: `{gateway: {auth: {token: "hunter2"}}}`}, openclaw.Hints{HealthURL: url})
 	return install
 }
 
-func connect(t testing.TB, answers methods) (*openclaw.Client, *wire) {
+func connect(t testing.TB, answers methods) (*openclaw.Client, *fakeGateway) {
 	t.Helper()
-	w := newWire(t, answers)
-	client, err := at(t, w.url).Dial(t.Context())
+	w := newFakeGateway(t, answers)
+	client, err := installAt(t, w.url).Dial(t.Context())
 	must(t, err)
 	t.Cleanup(client.Close)
 	return client, w

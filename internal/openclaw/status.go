@@ -14,8 +14,8 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// Generation returns the gateway's own account of this start. Of the process
-// it knows only the pid, and 2026.5.7 gives neither that nor a boot id.
+// Generation returns what the gateway reports of its current start. That has only
+// the pid of the process, and 2026.5.7 gives neither that nor a boot id.
 func (c *Client) Generation(ctx context.Context) (record.Generation, error) {
 	var info struct{ PID int }
 	var err error
@@ -39,7 +39,7 @@ func (c *Client) ConfigApplied(ctx context.Context) (applied bool, err error) {
 		return false, err
 	}
 	switch {
-	case config.Valid != nil && !*config.Valid:
+	case isFalse(config.Valid):
 		return false, nil
 	case config.Valid == nil || config.AppliedConfigHash == "":
 		return false, fmt.Errorf("the gateway does not say which config it runs: %w", errors.ErrUnsupported)
@@ -55,10 +55,10 @@ type channelAccount struct {
 
 func isFalse(b *bool) bool { return b != nil && !*b }
 
-func (a channelAccount) wanted() bool { return !isFalse(a.Enabled) && !isFalse(a.Configured) }
+func (a channelAccount) turnedOff() bool { return isFalse(a.Enabled) || isFalse(a.Configured) }
 
-// fault says why an account is down, and is empty when nothing says that it is.
-func (a channelAccount) fault() string {
+// downReason says why an account is down, and is empty when nothing says that it is.
+func (a channelAccount) downReason() string {
 	switch {
 	case isFalse(a.Running):
 		return cmp.Or(a.LastError, "not running")
@@ -74,7 +74,7 @@ func (c *Client) channelAccounts(ctx context.Context) (map[string][]channelAccou
 		return nil, err
 	}
 	for name, accounts := range status.ChannelAccounts {
-		status.ChannelAccounts[name] = slices.DeleteFunc(accounts, func(a channelAccount) bool { return !a.wanted() })
+		status.ChannelAccounts[name] = slices.DeleteFunc(accounts, channelAccount.turnedOff)
 	}
 	return status.ChannelAccounts, nil
 }
@@ -87,7 +87,7 @@ func (c *Client) Channels(ctx context.Context) ([]record.ChannelState, error) {
 	for _, name := range slices.Sorted(maps.Keys(channels)) {
 		var faults []string
 		for _, account := range channels[name] {
-			if fault := account.fault(); fault != "" && len(channels[name]) > 1 {
+			if fault := account.downReason(); fault != "" && len(channels[name]) > 1 {
 				faults = append(faults, account.AccountID+": "+fault)
 			} else if fault != "" {
 				faults = append(faults, fault)
@@ -128,8 +128,8 @@ func (c *Client) RequestRestart(ctx context.Context, reason string) error {
 // Version returns the release that is running.
 func (c *Client) Version() string { return c.hello.Server.Version }
 
-// Drains reports whether SIGTERM lets running turns finish. The release that
-// names its boots is the earliest known to do so.
+// Drains reports whether SIGTERM lets running turns finish. The first release
+// that reports a boot id is the earliest known to do so.
 func (c *Client) Drains() bool { return c.hello.Server.BootID != "" }
 
 // RestartSignal returns the signal that restarts the gateway inside its process.

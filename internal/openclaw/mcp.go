@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 )
@@ -50,10 +49,10 @@ func (i Install) changeServers(ctx context.Context, verb string, args ...string)
 	if err != nil {
 		return err
 	}
-	earlier, _ := os.ReadFile(i.ConfigFile) // a file that cannot be read has no comments to keep
+	earlier, _ := readFile(i.ConfigFile) // a file that cannot be read has no comments to keep
 	cmd.Combined = true
 	if output, err := cmd.Run(ctx); err != nil {
-		return fmt.Errorf("`openclaw mcp %s` failed (%w): %s", verb, err, i.lastWords(output.Stdout))
+		return fmt.Errorf("`openclaw mcp %s` failed (%w): %s", verb, err, i.outputTail(output.Stdout))
 	}
 	if err := restoreComments(i.ConfigFile, earlier); err != nil {
 		return fmt.Errorf("the change is saved, but cannot put back the comments of %s; copy them from %[1]s.bak: %w", i.ConfigFile, err)

@@ -11,25 +11,25 @@ const (
 	execTool = "exec"
 	// bridgeTool calls any tool that the model was not handed directly.
 	bridgeTool = "tool_call"
-	// cutMark ends a row that the gateway has shortened.
-	cutMark = "...(truncated)..."
+	// truncationMark ends a row that the gateway has shortened.
+	truncationMark = "...(truncated)..."
 
 	displayChars = 8000
 	historyRows  = 200
 	historyChars = 500_000 // the most that the gateway gives of one row
 )
 
-// history is the end of a session's transcript, oldest first.
-type history struct {
+// transcript is the end of a session's transcript, oldest first.
+type transcript struct {
 	SessionID string
-	Messages  []row
-	// PendingInputs has the turns that wait their turn. 2026.5.7 leaves it out.
+	Messages  []transcriptRow
+	// PendingInputs has the turns that are queued. 2026.5.7 leaves it out.
 	PendingInputs *struct{ Items []pendingInput }
 }
 
 type pendingInput struct{ RunID, State string }
 
-type row struct {
+type transcriptRow struct {
 	Role, Model, IdempotencyKey string
 	StopReason, ErrorMessage    string
 	Content                     content
@@ -42,11 +42,11 @@ type row struct {
 }
 
 // fromModel is false for a prompt, a tool's result and the copy of a sent message.
-func (r row) fromModel() bool {
+func (r transcriptRow) fromModel() bool {
 	return r.Role == "assistant" && r.Model != "delivery-mirror" && r.Provenance.Kind == ""
 }
 
-func (r row) cut() bool { return strings.HasSuffix(r.Content.text(), cutMark) }
+func (r transcriptRow) truncated() bool { return strings.HasSuffix(r.Content.text(), truncationMark) }
 
 type block struct {
 	Type, Text, ID, Name string
@@ -85,9 +85,9 @@ func (c content) tools() []string {
 	return names
 }
 
-// history reads a transcript, with each row's text cut to maxChars.
-func (c *Client) history(ctx context.Context, session string, maxChars int) (history, error) {
-	var h history
+// readHistory reads a transcript, with each row's text cut to maxChars.
+func (c *Client) readHistory(ctx context.Context, session string, maxChars int) (transcript, error) {
+	var h transcript
 	err := c.call(ctx, "chat.history", params{"sessionKey": session, "limit": historyRows, "maxChars": maxChars}, &h)
 	return h, err
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// openIncidents spells each open incident as its code and subject.
-func (h *home) openIncidents() (spelled []string) {
+// openIncidents lists each open incident as its code and subject.
+func (h *home) openIncidents() (lines []string) {
 	h.t.Helper()
 	for _, i := range decode[[]record.Incident](h.run("incidents", "--json").exits(0)) {
-		spelled = append(spelled, i.Code+" "+i.Subject)
+		lines = append(lines, i.Code+" "+i.Subject)
 	}
-	return spelled
+	return lines
 }
 
 func (h *home) outbox() record.Outbox {
@@ -139,8 +139,8 @@ func TestARefusingChannelIsOneIncidentUntilItIsMended(t *testing.T) {
 	revoked.await(t, "brief")
 	other.await(t, "Resolved after")
 	h.run("incidents", "--all").exits(0).says("resolved", "notification_missing")
-	if told := other.containing("notification_missing"); len(told) != 2 || h.openIncidents() != nil {
-		t.Errorf("want one alert and one recovery, and got %+v", told)
+	if messages := other.containing("notification_missing"); len(messages) != 2 || h.openIncidents() != nil {
+		t.Errorf("want one alert and one recovery, and got %+v", messages)
 	}
 }
 

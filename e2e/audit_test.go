@@ -15,8 +15,6 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-const noGatewayToAudit = "[gateway]\nkind = \"none\""
-
 // auditEvery is an [audit] table with a time every few seconds for the next three minutes or more,
 // so that no load can make a test miss them all.
 func auditEvery(gap time.Duration, keys string) string {
@@ -44,7 +42,7 @@ func auditIncidents(h *home, flags ...string) (codes []string) {
 func TestAuditByHandNeedsNoDaemon(t *testing.T) {
 	t.Parallel()
 	h, hook := newHome(t), newWebhook(t)
-	h.configure(noGatewayToAudit, hook.toml("ops"), "[audit]\nreviewer = \"grep -c brief\"",
+	h.configure(jobsOnly, hook.toml("ops"), "[audit]\nreviewer = \"grep -c brief\"",
 		"[[job]]\nname = \"backup\"\ncommand = [\"no-such-program\"]")
 	h.run("run", "brief", "--expect-file", "brief.md", "--", "sh", "-c", "echo news > brief.md").exits(0)
 	h.run("audit").exits(0).says("1 proven", "backup (program_missing, new)", "model-written advice", "Written to "+h.dir)
@@ -70,7 +68,7 @@ func TestDaemonAuditsOnTimeAndReportsAMiss(t *testing.T) {
 	h, hook := newHome(t), newWebhook(t)
 	// A reviewer that never answers must hold up neither the next audit nor the daemon's end.
 	times := auditEvery(3*time.Second, "reviewer = \"sleep 600\"\n")
-	h.configure(noGatewayToAudit, hook.toml("ops"), times)
+	h.configure(jobsOnly, hook.toml("ops"), times)
 	daemon := h.startDaemon()
 	waitFor(t, "two summaries", func() bool { return len(hook.containing("Audit of")) >= 2 })
 	status := decode[record.Status](h.run("status", "--json").exits(0)).Audit
@@ -84,7 +82,7 @@ func TestDaemonAuditsOnTimeAndReportsAMiss(t *testing.T) {
 	}
 
 	stopped := time.Now()
-	h.configure(noGatewayToAudit, hook.toml("ops"), times, "grace = \"1s\"")
+	h.configure(jobsOnly, hook.toml("ops"), times, "grace = \"1s\"")
 	waitFor(t, "a time and its grace to pass", func() bool { return time.Since(stopped) > 4*time.Second })
 	h.startDaemon()
 	hook.await(t, "an audit was missed (audit_missed")
@@ -94,9 +92,9 @@ func TestDaemonAuditsOnTimeAndReportsAMiss(t *testing.T) {
 func TestDenseIncidentsAddAnAudit(t *testing.T) {
 	t.Parallel()
 	h, hook := newHome(t), newWebhook(t)
-	h.configure(noGatewayToAudit, hook.toml("ops"),
+	h.configure(jobsOnly, hook.toml("ops"),
 		fmt.Sprintf("[audit]\ntimezone = \"UTC\"\ntimes = [%q]", time.Now().UTC().Add(12*time.Hour).Format("15:04")))
-	st, err := store.Open(t.Context(), filepath.Join(h.dir, "clawsup.db"))
+	st, err := store.Open(t.Context(), h.database())
 	must(t, err)
 	must(t, st.Update(t.Context(), func(tx *store.Tx) error {
 		return tx.EditAuditLog(func(log *record.AuditLog) { log.Since = time.Now().Add(-2 * time.Hour) })
@@ -122,7 +120,7 @@ func TestAuditThatFailsIsAnIncident(t *testing.T) {
 		t.Run(by, func(t *testing.T) {
 			t.Parallel()
 			h, hook := newHome(t), newWebhook(t)
-			h.configure(noGatewayToAudit, hook.toml("ops"), auditEvery(2*time.Second, ""))
+			h.configure(jobsOnly, hook.toml("ops"), auditEvery(2*time.Second, ""))
 			writeFile(t, filepath.Join(h.dir, "audits"), "a file in the folder's place")
 			if by == "daemon" {
 				h.startDaemon()

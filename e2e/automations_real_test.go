@@ -203,7 +203,7 @@ func TestLateRepliesOnRealGateway(t *testing.T) {
 	}
 }
 
-// attributionOf spells all of a run's attribution but its conversation.
+// attributionOf lists all of a run's attribution but its conversation.
 func attributionOf(run record.Run) string {
 	var words []string
 	for _, field := range run.Attribution.Fields() {

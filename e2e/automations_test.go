@@ -118,7 +118,7 @@ func TestRefusedReplyIsCaughtUp(t *testing.T) {
 
 	daemon.kill()
 	h.startDaemon()
-	g.misbehave(standin.Faults{})
+	g.clearFaults()
 	h.run("notify", "retry")
 	awaitDelivery(h, "brief", record.DeliveryDelivered)
 	expectIncidents(h)
@@ -182,7 +182,7 @@ func TestSmoke(t *testing.T) {
 	}
 	expectSame(t, "messages", len(g.chat.containing("clawsup smoke")), 1)
 
-	h.configure("[gateway]\nkind = \"none\"")
+	h.configure(jobsOnly)
 	h.run("smoke").exits(2).says(`gateway.kind is "none"`)
 }
 

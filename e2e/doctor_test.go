@@ -9,20 +9,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
-// findings runs doctor, and spells each finding as its severity, code and subject.
-func (h *home) findings(args ...string) (spelled []string, r result) {
+// findings runs doctor, and lists each finding as its severity, code and subject.
+func (h *home) findings(args ...string) (lines []string, r result) {
 	h.t.Helper()
 	r = h.run(append([]string{"doctor", "--json"}, args...)...)
 	for _, f := range decode[[]record.Finding](r) {
-		spelled = append(spelled, fmt.Sprint(f.Severity, " ", f.Code, " ", f.Subject))
+		lines = append(lines, fmt.Sprint(f.Severity, " ", f.Code, " ", f.Subject))
 	}
-	return spelled, r
+	return lines, r
 }
 
 // expectHealthyMachine fails the test if doctor finds anything but information about a machine that was just set up.
@@ -34,13 +32,6 @@ func (h *home) expectHealthyMachine() {
 		if f.Severity != record.SeverityInfo && f.Code != "disk_low" || f.Code == "unknown" {
 			h.t.Errorf("doctor finds fault with a stock install: %+v", f)
 		}
-	}
-}
-
-func expectSame[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
 

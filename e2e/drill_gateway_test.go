@@ -15,14 +15,6 @@ import (
 // quickHangDetection calls a gateway hung after a few seconds.
 var quickHangDetection = []string{`probe_timeout = "1s"`, "failures = 3"}
 
-// awaitBootAfter does something that ends the gateway, and waits until another has read its faults and its config.
-func (s *site) awaitBootAfter(do func()) {
-	s.t.Helper()
-	n := len(s.boots())
-	do()
-	waitFor(s.t, "another start of the gateway", func() bool { return len(s.boots()) > n })
-}
-
 // selfRestart is what the gateway's own /restart does.
 func (s *site) selfRestart() { s.awaitBootAfter(func() { s.signal(syscall.SIGUSR2) }) }
 
@@ -40,26 +32,24 @@ func (s *site) freeze(faulty bool) {
 	}
 }
 
-func (s *site) behave() { s.misbehave(standin.Faults{}) }
-
 func checkBoots(fault, twin int) func(*site, bool) {
 	return func(s *site, faulty bool) { s.wantBoots(either(faulty, fault, twin)) }
 }
 
-// checkRolledBack wants the config that the gateway first booted on, and the twin to keep its edit.
+// checkRolledBack wants the faulty site back on the config that it first booted on, and the twin to keep its edit.
 func checkRolledBack(s *site, faulty bool) {
 	if restored := readFile(s.t, s.config) == s.boots()[0].Config; restored != faulty {
 		s.t.Errorf("the config is\n%s", readFile(s.t, s.config))
 	}
 }
 
-// channelFault lasts. Its twin's is a blip.
+// channelFault breaks the chat channel until it is mended. The twin's comes back after three seconds.
 func channelFault(faults standin.Faults) func(*site, bool) {
 	return func(s *site, faulty bool) {
 		s.misbehave(faults)
 		if !faulty {
 			time.Sleep(3 * time.Second)
-			s.behave()
+			s.clearFaults()
 		}
 	}
 }
@@ -111,7 +101,7 @@ func gatewayProcessDrills() []drillRow {
 		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{SlowBoot: time.Second, SlowStart: either(faulty, time.Hour, time.Second)})
 			s.selfRestart()
-			s.behave()
+			s.clearFaults()
 		},
 		check: checkBoots(3, 2),
 	}, {
@@ -123,7 +113,7 @@ func gatewayProcessDrills() []drillRow {
 		},
 		check: func(s *site, _ bool) {
 			s.wantBoots(2)
-			s.behave()
+			s.clearFaults()
 		},
 	}, {
 		name: "systemd's start limit", alert: "start limit", quick: true,
@@ -217,7 +207,7 @@ func gatewaySetupDrills() []drillRow {
 		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{SlowBoot: 2 * time.Second})
 			s.selfRestart()
-			s.behave()
+			s.clearFaults()
 			s.removeFault = takePort(s.t, either(faulty, s.port, freePort(s.t)))
 			s.startStopwatch()
 		},
@@ -236,7 +226,7 @@ func gatewaySetupDrills() []drillRow {
 		},
 		mend: func(s *site) {
 			s.hook.await(s.t, "uncaught exception")
-			s.behave()
+			s.clearFaults()
 		},
 	}, {
 		name: "slow crash loop after a config change", alert: "crash_loop",
@@ -252,54 +242,18 @@ func gatewaySetupDrills() []drillRow {
 		inject: channelFault(standin.Faults{ChannelDown: true}),
 		mend: func(s *site) {
 			s.awaitState(record.GatewayDegraded)
-			s.behave()
+			s.clearFaults()
 		},
 		check: checkBoots(1, 1),
 	}, {
 		name: "chat channel suppressed", alert: "channel_down",
 		open:   openWith("child", `probe_interval = "1s"`),
-		inject: channelFault(standin.Faults{ChannelSuppressed: true}), mend: (*site).behave, check: checkBoots(1, 1),
+		inject: channelFault(standin.Faults{ChannelSuppressed: true}), mend: (*site).clearFaults, check: checkBoots(1, 1),
 	}, {
 		name: "gateway throttled", alert: "throttled",
 		inject: func(s *site, faulty bool) {
 			must(s.t, syscall.Setpriority(syscall.PRIO_PROCESS, s.pid(), either(faulty, 15, 0)))
 		},
 		mend: func(s *site) { s.restart("shed the low priority").exits(0) },
-	}}
-}
-
-func restartDrills() []drillRow {
-	return []drillRow{{
-		name: "restart onto a config that cannot start", alert: hooksError, quick: true,
-		inject: func(s *site, faulty bool) {
-			s.restart("hooks", "--apply-config", s.candidate("hooks.enabled", faulty)).exits(either(faulty, 4, 0))
-		},
-		check: checkRolledBack,
-	}, {
-		name: "restart with nothing to roll back", alert: "restart_failed", quick: true,
-		inject: func(s *site, faulty bool) {
-			s.misbehave(standin.Faults{DieAfter: either(faulty, time.Nanosecond, 0)})
-			s.restart("doomed").exits(either(faulty, 1, 0))
-		},
-		mend: (*site).behave,
-	}, {
-		name: "agent that ignores its wake", alert: "wake", quick: true,
-		inject: func(s *site, faulty bool) {
-			// Silence after a tool call is work.
-			s.misbehave(standin.Faults{SilentWake: true})
-			s.restart("carry on", "--context", either(faulty, "", "@@exec:true@@")).exits(0)
-		},
-		check: func(s *site, faulty bool) {
-			if r := s.awaitEnd("carry on", record.RestartCompleted); r.Wake.State != either(faulty, record.WakeSilent, record.WakeDone) {
-				s.t.Errorf("the wake is %+v", r.Wake)
-			}
-		},
-	}, {
-		name: "model that fails the wake", alert: "mock failure",
-		inject: func(s *site, faulty bool) {
-			s.misbehave(standin.Faults{FailTurn: faulty})
-			s.restart("carry on").exits(0)
-		},
-		check: checkBoots(2, 2),
 	}}
 }

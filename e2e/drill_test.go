@@ -13,7 +13,7 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// drillRow is one fault. It is played on one site, while a healthy twin gets
+// drillRow is one fault. It is injected into one site, while a healthy twin gets
 // the nearest thing to it that is no fault.
 type drillRow struct {
 	name string
@@ -48,7 +48,7 @@ const (
 
 func fullDrill() bool { return os.Getenv("CLAWSUP_TEST_DRILL") == "full" }
 
-// TestDrill plays every row, and prints what came of each. With CLAWSUP_TEST_DRILL=full it plays the slow ones too.
+// TestDrill runs the quick rows, and prints what came of each. With CLAWSUP_TEST_DRILL=full it runs the slow ones too.
 func TestDrill(t *testing.T) {
 	if fullDrill() && !sandboxed() {
 		buildSteppedClock(t)
@@ -94,7 +94,7 @@ func (row drillRow) run(t *testing.T, result *drillResult) {
 	t.Run("fault", func(t *testing.T) { row.runFault(t, result) })
 }
 
-// setUp opens a site, and returns the alerts that are part of the setting.
+// setUp opens a site, and returns the alerts that opening it has caused.
 func (row drillRow) setUp(t *testing.T) (*site, []received) {
 	s := newSite(newHomeUnder(t, ""))
 	if row.open == nil {
@@ -133,7 +133,7 @@ func (row drillRow) runFault(t *testing.T, result *drillResult) {
 	}
 }
 
-// awaitRecovery waits until the gateway serves, nothing is owed, and no incident is open but those of the setting.
+// awaitRecovery waits until the gateway serves, no message or restart is pending, and only the earlier incidents are open.
 func (row drillRow) awaitRecovery(s *site, earlier []received, faulty bool) {
 	var status record.Status
 	defer func() {
@@ -153,9 +153,7 @@ func (row drillRow) awaitRecovery(s *site, earlier []received, faulty bool) {
 	time.Sleep(lateAlertWait)
 }
 
-func (s *site) alerts() []received { return s.hook.ofKind(record.KindAlert) }
-
-// startStopwatch restarts the drill's stopwatch, for a fault that takes some preparing.
+// startStopwatch makes the time to the alert count from now, for a fault that takes some preparing.
 func (s *site) startStopwatch() { s.faultAt = time.Now() }
 
 // either returns what goes with the fault, or with its twin.

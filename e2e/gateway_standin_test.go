@@ -78,7 +78,7 @@ func (g *standinGateway) greet() {
 	g.chat.await(g.t, "Good morning")
 }
 
-// misbehave replaces the faults. The zero value ends them.
+// misbehave replaces the faults.
 func (g *standinGateway) misbehave(f standin.Faults) { must(g.t, g.dir.SetFaults(f)) }
 
 // boots lists every attempt to start, oldest first.
@@ -191,3 +191,5 @@ Environment=OPENCLAW_SERVICE_KIND=gateway
 [Install]
 WantedBy=default.target
 `
+
+func (g *standinGateway) clearFaults() { g.misbehave(standin.Faults{}) }

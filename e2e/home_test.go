@@ -19,6 +19,9 @@ import (
 	"github.com/clawsup/clawsup/internal/isolate"
 )
 
+// jobsOnly is the config of an account that has no gateway.
+const jobsOnly = "[gateway]\nkind = \"none\""
+
 // home is one user's account, with nothing of the developer's in it.
 type home struct {
 	t          testing.TB
@@ -27,7 +30,7 @@ type home struct {
 	bin        string   // the clawsup program
 	listen     string   // the daemon's HTTP address
 	env        []string // the whole environment of each command; a later entry wins
-	usualPorts bool     // it has the sandbox to itself, and so the usual ports and unit names
+	usualPorts bool     // it has the sandbox to itself, so it uses the usual ports and unit names
 }
 
 // newHome returns an empty account. Inside inSystemd it is the sandbox user's
@@ -66,6 +69,10 @@ func (h *home) path(parts ...string) string {
 	return filepath.Join(append([]string{h.userHome}, parts...)...)
 }
 
+func (h *home) configFile() string { return filepath.Join(h.dir, "config.toml") }
+
+func (h *home) database() string { return filepath.Join(h.dir, "clawsup.db") }
+
 // writeProgram writes an executable under $HOME.
 func (h *home) writeProgram(name, text string) {
 	h.t.Helper()
@@ -90,7 +97,7 @@ func (h *home) configure(toml ...string) {
 	if !strings.Contains(strings.Join(toml, "\n"), "[audit]") {
 		toml = append(toml[:len(toml):len(toml)], "[audit]\ntimes = []")
 	}
-	writeFile(h.t, filepath.Join(h.dir, "config.toml"), fmt.Sprintf("%s\n[http]\nlisten = %q\n", strings.Join(toml, "\n"), h.listen))
+	writeFile(h.t, h.configFile(), fmt.Sprintf("%s\n[http]\nlisten = %q\n", strings.Join(toml, "\n"), h.listen))
 }
 
 // command prepares any program to run in this account.

@@ -16,7 +16,7 @@ import (
 // configureHTTP writes a config with no gateway, and these further keys under [http].
 func (h *home) configureHTTP(keys ...string) {
 	h.t.Helper()
-	writeFile(h.t, filepath.Join(h.dir, "config.toml"),
+	writeFile(h.t, h.configFile(),
 		fmt.Sprintf("[gateway]\nkind = 'none'\n[audit]\ntimes = []\n[http]\nlisten = %q\n%s\n", h.listen, strings.Join(keys, "\n")))
 }
 
@@ -24,7 +24,7 @@ func (h *home) configureHTTP(keys ...string) {
 func (h *home) changeStore(change func(*store.Tx) error) {
 	h.t.Helper()
 	must(h.t, os.MkdirAll(h.dir, 0o700))
-	st, err := store.Open(h.t.Context(), filepath.Join(h.dir, "clawsup.db"))
+	st, err := store.Open(h.t.Context(), h.database())
 	must(h.t, err)
 	defer st.Close()
 	must(h.t, st.Update(h.t.Context(), change))
@@ -44,7 +44,7 @@ func TestATakenHTTPPortIsReportedAndSupervisionGoesOn(t *testing.T) {
 	h, hook, port := newHome(t), newWebhook(t), freePort(t)
 	h.listen = fmt.Sprintf("127.0.0.1:%d", port)
 	release := takePort(t, port)
-	h.configure("[gateway]\nkind = 'none'", hook.toml("ops"), "[[job]]\nname = 'tick'\ncommand = 'touch ~/ticked'\nschedule = '@every 1s'")
+	h.configure(jobsOnly, hook.toml("ops"), "[[job]]\nname = 'tick'\ncommand = 'touch ~/ticked'\nschedule = '@every 1s'")
 	h.start(h.path("daemon.out"), h.bin, "daemon")
 
 	wantText(t, "the alert", hook.await(t, "not being served").Text, h.listen, "address already in use", "[http]")

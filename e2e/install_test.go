@@ -10,11 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/record"
 )
-
-const jobsOnly = "[gateway]\nkind = \"none\""
 
 type installReport struct {
 	Service, File, Home, Result, Text string
@@ -40,16 +37,6 @@ func (h *home) withProgramAt(path string) *home {
 
 func environmentOf(t testing.TB, pid int) []string {
 	return strings.Split(readFile(t, fmt.Sprintf("/proc/%d/environ", pid)), "\x00")
-}
-
-func isMissing(path string) bool {
-	_, err := os.Lstat(path)
-	return os.IsNotExist(err)
-}
-
-func hasEnded(pid int) bool {
-	_, err := ancestry.Identify(pid)
-	return err != nil
 }
 
 func TestInstallUpgradeAndUninstall(t *testing.T) {
@@ -110,7 +97,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	if !isMissing(unit) || !isMissing(link) || unitProperty(t, "clawsup", "MainPID") != "0" {
 		t.Error("the service is still there")
 	}
-	if isMissing(filepath.Join(h.dir, "clawsup.db")) || hasEnded(gatewayPID) || unitProperty(t, gatewayUnit, "UnitFileState") != "enabled" {
+	if isMissing(h.database()) || hasEnded(gatewayPID) || unitProperty(t, gatewayUnit, "UnitFileState") != "enabled" {
 		t.Error("the data or the gateway was touched")
 	}
 	h.run("uninstall").exits(0).says("nothing to remove")

@@ -18,7 +18,7 @@ func TestTheTestsLeaveADevelopersGatewayAlone(t *testing.T) {
 	g := newStandin(developer)
 	g.install()
 	g.greet()
-	said := len(g.chat.containing(""))
+	before := len(g.chat.containing(""))
 
 	tests := "^(TestRunAdoptsACrontabLine|TestJobRunsWhenNothingCanBeRecorded|TestDoctorChecksTheFilesItIsGiven)$"
 	must(t, os.MkdirAll(developer.path("checkout", "e2e"), 0o700))
@@ -26,7 +26,7 @@ func TestTheTestsLeaveADevelopersGatewayAlone(t *testing.T) {
 		"CLAWSUP_HOME="+developer.dir, "OPENCLAW_CONFIG_PATH="+g.config,
 		filepath.Join(sandboxBin, "e2e.test"), "-test.v", "-test.run="+tests).
 		exits(0).says("--- PASS: TestRunAdoptsACrontabLine")
-	if chat := g.chat.containing(""); len(chat) != said || len(g.boots()) != 1 || !isMissing(developer.dir) {
+	if chat := g.chat.containing(""); len(chat) != before || len(g.boots()) != 1 || !isMissing(developer.dir) {
 		t.Errorf("after %d boots, the developer's chat has %+v", len(g.boots()), chat)
 	}
 

@@ -77,7 +77,7 @@ func BenchmarkGuard(b *testing.B) {
 func BenchmarkManyRuns(b *testing.B) {
 	const jobs, runsEach = 200, 500
 	h := newJobsHome(b)
-	st, err := store.Open(b.Context(), filepath.Join(h.dir, "clawsup.db"))
+	st, err := store.Open(b.Context(), h.database())
 	must(b, err)
 	var entries []string
 	for j := range jobs {

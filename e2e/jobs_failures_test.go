@@ -151,7 +151,7 @@ func TestOptionalJobIsSkippedWhenItWouldDelayAScheduledOne(t *testing.T) {
 	h := newJobsHome(t, due("near", 17*time.Minute), due("far", 25*time.Minute), filler("sick", "near"), filler("twin", "far"))
 	h.runExpecting(record.VerdictSkipped, record.CauseBlackout, "twin") // with no history it may need its whole timeout
 
-	st, err := store.Open(t.Context(), filepath.Join(h.dir, "clawsup.db"))
+	st, err := store.Open(t.Context(), h.database())
 	must(t, err)
 	defer st.Close()
 	for _, job := range []string{"sick", "twin"} {

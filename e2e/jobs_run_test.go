@@ -188,13 +188,13 @@ func TestAGigabyteOfOutputIsNeitherHeldNorKept(t *testing.T) {
 func TestJobRunsWhenNothingCanBeRecorded(t *testing.T) {
 	t.Parallel()
 	h := newJobsHome(t)
-	writeFile(t, filepath.Join(h.dir, "clawsup.db"), strings.Repeat("not a store ", 1000))
+	writeFile(t, h.database(), strings.Repeat("not a store ", 1000))
 	h.run("run", "brief", "--", "echo", "worked").exits(0).says("worked", "the store cannot be written")
 	h.run("run", "brief", "--expect-file", "none", "--", "true").exits(1).says("zero_work")
-	h.run("run", "mender", "--", "rm", filepath.Join(h.dir, "clawsup.db")).exits(0).says("its start is not recorded")
+	h.run("run", "mender", "--", "rm", h.database()).exits(0).says("its start is not recorded")
 	h.awaitRuns("mender", record.VerdictOK, 1) // the store was back by its end
 
-	writeFile(t, filepath.Join(h.dir, "config.toml"), "[[job]\n")
+	writeFile(t, h.configFile(), "[[job]\n")
 	h.run("run", "brief", "--", "echo", "worked").exits(0).says("worked", "the config is invalid")
 	h.run("run", "brief").exits(2).says("line 1")
 
@@ -232,11 +232,11 @@ func TestFiftyProcessesNeverShareALock(t *testing.T) {
 	for _, p := range processes {
 		exits[p.wait()]++
 	}
-	said := readFile(t, h.path("race.out"))
+	output := readFile(t, h.path("race.out"))
 	known := len(h.runsWith("racer", record.VerdictOK)) + len(h.runsWith("racer", record.VerdictSkipped))
 	entered := len(h.linesOf("entered"))
 	exitsAgree := exits[0] == entered && exits[75] == racers-entered
 	if len(h.linesOf("shared")) > 0 || entered < racers/2 || !exitsAgree || known != racers/2 {
-		t.Errorf("%d entered and %d shared; %d runs are accounted for; exits %v\n%s", entered, len(h.linesOf("shared")), known, exits, said)
+		t.Errorf("%d entered and %d shared; %d runs are accounted for; exits %v\n%s", entered, len(h.linesOf("shared")), known, exits, output)
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/clawsup/clawsup/internal/isolate"
 )
@@ -99,37 +98,6 @@ func needProgram(t testing.TB, name string) string {
 	return path
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Deadlines are generous, because they only decide how long a failure takes.
-const (
-	waitTimeout = time.Minute
-	bootTimeout = 5 * time.Minute // for anything that starts the real gateway
-)
-
-// waitFor polls until done is true. what completes "waiting for".
-func waitFor(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	waitUpTo(t, waitTimeout, what, done)
-}
-
-func waitUpTo(t testing.TB, limit time.Duration, what string, done func() bool) {
-	t.Helper()
-	for start := time.Now(); !done(); {
-		waited := time.Since(start)
-		if waited > limit {
-			t.Fatalf("gave up after %v waiting for %s", limit, what)
-		}
-		// Quick at first, then slow enough to leave the CPU to what we wait for.
-		time.Sleep(min(5*time.Millisecond+waited/20, 250*time.Millisecond))
-	}
-}
-
 // portsTaken spreads the tests of one run, and runs at the same time, over different ports.
 var portsTaken atomic.Int64
 
@@ -178,4 +146,14 @@ func showOnFailure(t testing.TB, path string) {
 			t.Logf("%s has:\n%s", filepath.Base(path), strings.Join(lines[from:min(from+most, len(lines))], "\n"))
 		}
 	})
+}
+
+// takePort listens on a port as some other program would.
+func takePort(t testing.TB, port int) (release func()) {
+	t.Helper()
+	l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+	must(t, err)
+	release = func() { l.Close() }
+	t.Cleanup(release)
+	return release
 }

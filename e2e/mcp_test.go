@@ -66,7 +66,7 @@ func TestMCPRestartReturnsBeforeTheRestart(t *testing.T) {
 	if r := decode[record.Restart](c.call("restart_outcome", `{"id": "`+id+`"}`).exits(0)); r.State.Ended() || r.Task != task {
 		t.Errorf("while the gateway drains, the restart is %+v", r)
 	}
-	s.misbehave(standin.Faults{})
+	s.clearFaults()
 	s.signal(syscall.SIGKILL)
 	s.awaitEnd(task, record.RestartCompleted)
 	s.model.once(t, savedContext)

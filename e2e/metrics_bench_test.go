@@ -15,13 +15,13 @@ import (
 func BenchmarkHTTP(b *testing.B) {
 	const jobs, runsEach = 200, 500
 	h := newHome(b)
-	toml := []string{"[gateway]\nkind = 'none'"}
+	toml := []string{jobsOnly}
 	h.changeStore(func(tx *store.Tx) error {
-		story := strings.Repeat("....h..x...0...s..t.", runsEach/20-1) + strings.Repeat(".", 20)
+		letters := strings.Repeat("....h..x...0...s..t.", runsEach/20-1) + strings.Repeat(".", 20)
 		for n := range jobs {
 			name := fmt.Sprintf("job-%03d", n)
 			toml = append(toml, fmt.Sprintf("[[job]]\nname = %q\ncommand = 'true'\nschedule = '%d 3 * * *'", name, n%60))
-			if _, err := tx.AddRuns(pastRuns(name, time.Hour, time.Minute, story)); err != nil {
+			if _, err := tx.AddRuns(pastRuns(name, time.Hour, time.Minute, letters)); err != nil {
 				return err
 			}
 		}

@@ -19,7 +19,7 @@ const (
 	pebbleMargin = 1.1
 )
 
-// peerResult are one peer's results. Times are in milliseconds.
+// peerResult holds one peer's measurements. Times are in milliseconds.
 type peerResult struct {
 	idle                  usage
 	probes                int

@@ -103,48 +103,48 @@ func TestAFleetUnderPrometheus(t *testing.T) {
 		"--config.file=alertmanager.yml", "--storage.path=alertmanager", "--cluster.listen-address=")
 
 	// One host has a gateway, one has only jobs, and one asks for a token.
-	full, lazy, guarded := newSite(newHome(t)), newHome(t), newHome(t)
+	withGateway, noGateway, withToken := newSite(newHome(t)), newHome(t), newHome(t)
 	writeFile(t, monitor.path("clawsup.rules.yml"), monitor.run("metrics", "rules").exits(0).stdout)
-	writeFile(t, monitor.path("prometheus.yml"), fmt.Sprintf(prometheusConfig, alertmanager, full.home.listen, lazy.listen, guarded.listen))
+	writeFile(t, monitor.path("prometheus.yml"), fmt.Sprintf(prometheusConfig, alertmanager, withGateway.home.listen, noGateway.listen, withToken.listen))
 	prometheus := startServer(monitor, "prometheus", "--web.listen-address",
 		"--config.file=prometheus.yml", "--storage.tsdb.path=prometheus", "--rules.alert.resend-delay=1s")
-	full.runAsChild("[[job]]\nname = 'yearly'\ncommand = 'true'\nschedule = '@every 8760h'")
-	full.awaitState(record.GatewayHealthy)
-	lazy.configure("[gateway]\nkind = 'none'")
-	lazy.startDaemon()
-	guarded.configureHTTP("token = 'sesame'")
-	guarded.startDaemon()
+	withGateway.runAsChild("[[job]]\nname = 'yearly'\ncommand = 'true'\nschedule = '@every 8760h'")
+	withGateway.awaitState(record.GatewayHealthy)
+	noGateway.configure(jobsOnly)
+	noGateway.startDaemon()
+	withToken.configureHTTP("token = 'sesame'")
+	withToken.startDaemon()
 	awaitSeries(t, prometheus, "sum(clawsup_store_up) == 3")
 
 	work := func(h *home, command string) result {
 		return h.run("run", awkwardJob, "--expect-file", "brief.md", "--", "sh", "-c", command)
 	}
-	work(full.home, "date > brief.md").exits(0)
-	work(guarded, "date > brief.md").exits(0)
-	work(lazy, "echo done").exits(1)
+	work(withGateway.home, "date > brief.md").exits(0)
+	work(withToken, "date > brief.md").exits(0)
+	work(noGateway, "echo done").exits(1)
 
-	for _, h := range []*home{full.home, lazy} {
+	for _, h := range []*home{withGateway.home, noGateway} {
 		writeFile(t, h.path("page"), h.get("/metrics"))
 		h.exec("sh", "-c", needProgram(t, "promtool")+" check metrics < page").exits(0)
 	}
 
-	alert := fmt.Sprintf("ClawsupJobZeroWork: %s on %s claimed success and did no work", awkwardJob, lazy.listen)
+	alert := fmt.Sprintf("ClawsupJobZeroWork: %s on %s claimed success and did no work", awkwardJob, noGateway.listen)
 	alerts.await(t, "firing "+alert)
-	others := fmt.Sprintf(`ALERTS{alertstate="firing"} unless ALERTS{alertname="ClawsupJobZeroWork", instance=%q}`, lazy.listen)
+	others := fmt.Sprintf(`ALERTS{alertstate="firing"} unless ALERTS{alertname="ClawsupJobZeroWork", instance=%q}`, noGateway.listen)
 	if firing := promQuery(t, prometheus, others); len(firing) > 0 {
 		t.Errorf("no other alert should fire: %v", firing)
 	}
 
 	// Each query of the dashboard has data, once each kind of thing has happened.
 	awaitSeries(t, prometheus, "sum(clawsup_job_duration_seconds_count) == 3") // a rate needs a run after the first sample
-	work(full.home, "date >> brief.md").exits(0)
-	full.restart("for the dashboard").exits(0)
-	full.home.changeStore(countFallback)
+	work(withGateway.home, "date >> brief.md").exits(0)
+	withGateway.restart("for the dashboard").exits(0)
+	withGateway.home.changeStore(countFallback)
 	for _, query := range dashboardQueries(t, monitor.run("metrics", "dashboard").exits(0).stdout) {
 		awaitSeries(t, prometheus, query)
 	}
 
-	work(lazy, "date > brief.md").exits(0)
+	work(noGateway, "date > brief.md").exits(0)
 	alerts.await(t, "resolved "+alert)
 }
 

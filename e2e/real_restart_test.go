@@ -66,7 +66,7 @@ func (g *realGateway) starts() int {
 	return strings.Count(g.home.exec("journalctl", "--user-unit", gatewayUnit, "-o", "cat").exits(0).stdout, "Started "+gatewayUnit)
 }
 
-// awaitRestartEnd waits until nothing more is owed for the newest restart, and returns it.
+// awaitRestartEnd waits until the newest restart has ended and delivered its messages, and returns it.
 func (g *realGateway) awaitRestartEnd() (r record.Restart) {
 	g.t.Helper()
 	waitUpTo(g.t, bootTimeout, "the restart to end", func() bool {

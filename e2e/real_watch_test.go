@@ -12,21 +12,21 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// An impatient watch, for which an ordinary boot is a slow start: it calls a
-// gateway hung after four failed probes, a second apart.
+// quickWatchConfig calls a gateway hung after four failed probes, a second apart,
+// so that an ordinary boot is a slow start.
 const (
 	quickWatchConfig = "[gateway]\nprobe_interval = \"1s\"\nfailures = 4"
 	longDrain        = 10 * time.Second
 )
 
-// Each boot is slow, so one gateway suffers every mishap in turn. It runs alone:
-// a gateway that shares its processors can really miss the impatient watch's four probes.
+// Each boot is slow, so one gateway suffers every fault in turn. It runs alone:
+// a gateway that shares its processors can really miss the four probes of quickWatchConfig.
 func TestWatchOfRealGateway(t *testing.T) {
 	if !inSystemd(t) {
 		return
 	}
 	g := newRealGateway(newHome(t), currentOpenClaw)
-	g.edit("agents.defaults.heartbeat.every", "0m") // one that a mishap cuts short is an incident of its own
+	g.edit("agents.defaults.heartbeat.every", "0m") // one that a fault cuts short is an incident of its own
 	g.install()
 	g.greet()
 
@@ -59,9 +59,9 @@ func awaitState(h *home, states ...record.GatewayState) (status record.GatewaySt
 	return status
 }
 
-// withNewDaemon runs a scene under a daemon with no history, so that one
-// mishap is not taken for a repeat of the one before.
-func (g *realGateway) withNewDaemon(name string, scene func(*webhook)) {
+// withNewDaemon runs check under a daemon with no history, so that one
+// fault is not taken for a repeat of the one before.
+func (g *realGateway) withNewDaemon(name string, check func(*webhook)) {
 	t, h := g.t, g.home
 	began, hook := time.Now(), newWebhook(t)
 	must(t, os.RemoveAll(h.dir))
@@ -72,7 +72,7 @@ func (g *realGateway) withNewDaemon(name string, scene func(*webhook)) {
 		kept, _ := os.ReadDir(h.path(".clawsup", "configs"))
 		return len(kept) > 0
 	})
-	scene(hook)
+	check(hook)
 	daemon.stop()
 	t.Logf("%s took %v", name, time.Since(began).Round(time.Second))
 	for _, message := range hook.containing("") {
@@ -85,12 +85,12 @@ func (g *realGateway) allIncidents() []record.Incident {
 	return decode[[]record.Incident](g.home.run("incidents", "--all", "--json").exits(0))
 }
 
-// checkRecovery wants mishap to end with a new gateway serving, and one incident with one of these codes.
-func (g *realGateway) checkRecovery(name string, codes []string, mishap func()) {
+// checkRecovery wants fault to end with a new gateway serving, and one incident with one of these codes.
+func (g *realGateway) checkRecovery(name string, codes []string, fault func()) {
 	t := g.t
 	g.withNewDaemon(name, func(hook *webhook) {
 		old := g.mainPID()
-		mishap()
+		fault()
 		waitUpTo(t, bootTimeout, "a new gateway to serve after "+name, func() bool { return g.mainPID() != old && g.ready() })
 		awaitState(g.home, record.GatewayHealthy, record.GatewayDegraded)
 		var incidents []record.Incident

@@ -132,7 +132,7 @@ func openReleasedHome(t *testing.T, dir string) {
 	s.greet()
 	earlier.stop()
 	must(t, os.CopyFS(h.dir, os.DirFS(filepath.Join(dir, "home"))))
-	file := filepath.Join(h.dir, "config.toml")
+	file := h.configFile()
 	writeFile(t, file, regexp.MustCompile(`127\.0\.0\.1:\d+`).ReplaceAllString(readFile(t, file), h.listen))
 
 	h.run("config", "check").exits(0)
@@ -175,7 +175,7 @@ func openReleasedHome(t *testing.T, dir string) {
 // wantNothingDropped checks that the daemon could read every record of the released home in dir, and still has its good configs.
 func wantNothingDropped(s *site, dir string) {
 	t := s.t
-	st, err := store.Open(t.Context(), filepath.Join(s.home.dir, "clawsup.db"))
+	st, err := store.Open(t.Context(), s.home.database())
 	must(t, err)
 	defer st.Close()
 	good, err := st.GoodConfigs(t.Context())
@@ -199,7 +199,7 @@ func wantNothingDropped(s *site, dir string) {
 	}
 }
 
-// lostValues lists what the JSON value was has, and now lacks or has changed. now may have further fields.
+// lostValues lists the parts of the JSON value was that are missing or different in now, which may have further fields.
 func lostValues(at string, was, now any) (lost []string) {
 	switch was := was.(type) {
 	case map[string]any:

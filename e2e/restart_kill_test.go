@@ -79,7 +79,7 @@ func TestDaemonKilledAtEveryStep(t *testing.T) {
 		s.startDaemon()
 
 		killAt(record.StepResume)
-		s.misbehave(standin.Faults{})
+		s.clearFaults()
 		s.startDaemon()
 
 		s.wantOneRestart(task, 2)

@@ -11,7 +11,7 @@ import (
 	"github.com/clawsup/clawsup/internal/standin"
 )
 
-// hooksError is the stand-in's last word on a config that has hooks and no token for them.
+// hooksError is the error with which the stand-in exits on a config that has hooks and no token for them.
 const hooksError = "hooks.enabled requires hooks.token"
 
 func (s *site) wantConfig(want string) {

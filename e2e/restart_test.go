@@ -25,7 +25,7 @@ func underEachManager(t *testing.T, test func(t *testing.T, manager string)) {
 	}
 }
 
-// startTimeoutFor shortens the wait where no manager can say that a start has died.
+// startTimeoutFor shortens the wait under the manager that cannot report a failed start.
 func startTimeoutFor(manager string) string {
 	return fmt.Sprintf("start_timeout = %q", either(manager == "commands", "8s", "5m"))
 }
@@ -194,7 +194,7 @@ func TestRestartGoesOnWithoutItsCaller(t *testing.T) {
 	if r := decode[record.Restart](s.restart("queued", "--no-wait", "--json").exits(0)); r.State != record.RestartPending {
 		t.Errorf("a request during the drain is %s", r.State)
 	}
-	s.misbehave(standin.Faults{})
+	s.clearFaults()
 	s.awaitEnd("detached", record.RestartCompleted)
 	s.awaitEnd("queued", record.RestartCompleted)
 	s.wantBoots(3)

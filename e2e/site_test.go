@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -187,7 +186,7 @@ func (s *site) awaitStep(task string, step record.StepName) record.Restart {
 	return s.awaitRestart(task, "at the step "+string(step), func(r record.Restart) bool { return r.Step().Name == step })
 }
 
-// awaitEnd waits until nothing more is owed for a restart, which must have ended in state.
+// awaitEnd waits until a restart has ended and delivered its messages. It must have ended in state.
 func (s *site) awaitEnd(task string, state record.RestartState) record.Restart {
 	s.t.Helper()
 	r := s.awaitRestart(task, "over", func(r record.Restart) bool { return !r.Open() })
@@ -209,8 +208,8 @@ func (s *site) agentRuns(chat, script string) string {
 	return s.model.toolResults.containing("")[n].Text
 }
 
-// gateProgram puts a gate before the gateway's commands that begin with word. Call it before open.
-// While the gate is shut they wait, and reached reports whether one does.
+// gateProgram puts a gate before the gateway's commands that begin with word. Call it before the site is opened.
+// While the gate is closed they wait, and reached reports whether one does.
 func (s *site) gateProgram(word string) gate {
 	g := gate{s.t, s.home.path("gate-" + word)}
 	wait := fmt.Sprintf(`while [ "$1" = %s ] && [ -e %[2]s ]; do : >%[2]s.reached; sleep 0.02; done`, word, g.file)
@@ -256,49 +255,12 @@ func (s *site) wantBoots(n int) {
 	}
 }
 
-// takePort listens on a port as some other program would.
-func takePort(t testing.TB, port int) (release func()) {
-	t.Helper()
-	l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-	must(t, err)
-	release = func() { l.Close() }
-	t.Cleanup(release)
-	return release
+// awaitBootAfter does something that ends the gateway, and waits until another has read its faults and its config.
+func (s *site) awaitBootAfter(do func()) {
+	s.t.Helper()
+	n := len(s.boots())
+	do()
+	waitFor(s.t, "another start of the gateway", func() bool { return len(s.boots()) > n })
 }
 
-// once waits for the item that holds part, and fails the test if there are several.
-func (in *inbox) once(t testing.TB, part string) received {
-	t.Helper()
-	first := in.await(t, part)
-	if n := len(in.containing(part)); n != 1 {
-		t.Errorf("%.60q arrived %d times", part, n)
-	}
-	return first
-}
-
-// never fails the test if an item holds part.
-func (in *inbox) never(t testing.TB, part string) {
-	t.Helper()
-	if got := in.containing(part); len(got) > 0 {
-		t.Errorf("%q arrived in %+v", part, got)
-	}
-}
-
-// ofKind lists the messages of one kind. A message that was sent again under its id counts once.
-func (hook *webhook) ofKind(kind record.MessageKind) []received {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(hook.containing(""), func(r received) bool {
-		repeated := seen[r.ID]
-		seen[r.ID] = true
-		return repeated || r.Kind != string(kind)
-	})
-}
-
-func wantText(t testing.TB, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %.80q:\n%.2000s", what, part, text)
-		}
-	}
-}
+func (s *site) alerts() []received { return s.hook.ofKind(record.KindAlert) }

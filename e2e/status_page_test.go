@@ -11,17 +11,17 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// pastRuns gives a job a history that ends one interval ago, with a letter of story for each run.
-func pastRuns(job string, interval, usual time.Duration, story string) (runs []record.Run) {
+// pastRuns gives a job a history that ends one interval ago, with one letter for each run.
+func pastRuns(job string, interval, usual time.Duration, letters string) (runs []record.Run) {
 	verdicts := map[rune]record.Verdict{
 		'.': record.VerdictOK, '~': record.VerdictOK, 'h': record.VerdictHold, '0': record.VerdictZeroWork,
 		'x': record.VerdictFailed, 't': record.VerdictTimeout, 's': record.VerdictSkipped, 'm': record.VerdictMissed,
 	}
-	for i, letter := range story {
+	for i, letter := range letters {
 		share := map[rune]float64{'.': 0.7 + float64(i*i%7)/10, '~': 0.8 + float64(i%3)/10, 'h': 0.2, '0': 0.02, 'x': 0.1, 't': 2}[letter]
 		runs = append(runs, record.Run{
 			ID: fmt.Sprint(job, i), Job: job, Source: record.SourceClawsup, Verdict: verdicts[letter], Unverified: letter == '~',
-			StartedAt: time.Now().Add(time.Duration(i-len(story)) * interval), DurationSeconds: share * usual.Seconds(),
+			StartedAt: time.Now().Add(time.Duration(i-len(letters)) * interval), DurationSeconds: share * usual.Seconds(),
 		})
 	}
 	return runs
@@ -91,7 +91,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	wantText(t, "the whole audit", h.get("/audit"), "morning")
 	b.expect(count(".job:first-of-type .strip .v-zero_work"), "2")
 
-	for _, look := range []struct {
+	for _, view := range []struct {
 		name, scheme, background string
 		width                    int
 	}{
@@ -99,10 +99,10 @@ func TestTheStatusPageInChromium(t *testing.T) {
 		{"phone", "light", "rgb(244, 245, 247)", 360},
 		{"light", "light", "rgb(244, 245, 247)", 1080},
 	} {
-		b.emulate(look.width, look.scheme)
-		b.expect("getComputedStyle(document.body).backgroundColor", look.background)
-		b.expect("document.documentElement.scrollWidth", fmt.Sprint(look.width))
-		b.screenshot(look.name)
+		b.emulate(view.width, view.scheme)
+		b.expect("getComputedStyle(document.body).backgroundColor", view.background)
+		b.expect("document.documentElement.scrollWidth", fmt.Sprint(view.width))
+		b.screenshot(view.name)
 	}
 
 	// It refreshes by itself, keeps what the reader folded, and shows a name as text.

@@ -56,7 +56,7 @@ func (m modelMessage) text() string {
 
 // currentTurn finds the prompt, its directives and the tool results in
 // everything after the model's last plain answer.
-func currentTurn(messages []modelMessage) (prompt string, steer map[string]string, results []string) {
+func currentTurn(messages []modelMessage) (prompt string, directives map[string]string, results []string) {
 	var steered string // the newest prompt with a directive, in any turn
 	for _, m := range messages {
 		text := m.text()
@@ -78,11 +78,11 @@ func currentTurn(messages []modelMessage) (prompt string, steer map[string]strin
 	if strings.Contains(prompt, "user-visible answer") { // the gateway's nudge after a silent turn: stay silent
 		source = regexp.MustCompile(`@@(noreply|empty)@@`).FindString(steered)
 	}
-	steer = map[string]string{}
+	directives = map[string]string{}
 	for _, match := range regexp.MustCompile(`(?s)@@(\w+)(?::(.*?))?@@`).FindAllStringSubmatch(source, -1) {
-		steer[match[1]] = match[2]
+		directives[match[1]] = match[2]
 	}
-	return prompt, steer, results
+	return prompt, directives, results
 }
 
 func (m *stubModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -96,21 +96,21 @@ func (m *stubModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	n := m.requests.Add(1)
-	prompt, steer, results := currentTurn(req.Messages)
+	prompt, directives, results := currentTurn(req.Messages)
 	if len(results) == 0 {
 		m.add(received{To: req.Model, Text: prompt})
 	} else {
 		m.toolResults.add(received{To: req.Model, Text: results[len(results)-1]})
 	}
 
-	seconds, _ := strconv.ParseFloat(steer["sleep"], 64)
+	seconds, _ := strconv.ParseFloat(directives["sleep"], 64)
 	select {
 	case <-time.After(time.Duration(seconds * float64(time.Second))):
 	case <-r.Context().Done():
 		return
 	}
-	status, _ := strconv.Atoi(steer["fail"])
-	if _, ok := steer["failprimary"]; ok && req.Model != "backup" {
+	status, _ := strconv.Atoi(directives["fail"])
+	if _, ok := directives["failprimary"]; ok && req.Model != "backup" {
 		writeJSON(w, http.StatusNotFound, object{"error": object{"type": "stub", "message": "model not found"}})
 		return
 	} else if status != 0 {
@@ -118,7 +118,7 @@ func (m *stubModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	message, finish := modelAnswer(n, steer, len(results) > 0)
+	message, finish := modelAnswer(n, directives, len(results) > 0)
 	body := object{"id": "stub", "object": "chat.completion", "created": time.Now().Unix(), "model": req.Model,
 		"usage": object{"prompt_tokens": 120, "completion_tokens": 7, "total_tokens": 127}}
 	if !req.Stream {
@@ -133,9 +133,9 @@ func (m *stubModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, "data: %s\n\ndata: [DONE]\n\n", chunk)
 }
 
-func modelAnswer(n int64, steer map[string]string, toolRan bool) (message object, finish string) {
-	tool, arguments, _ := strings.Cut(steer["tool"], " ")
-	if command, ok := steer["exec"]; ok {
+func modelAnswer(n int64, directives map[string]string, toolRan bool) (message object, finish string) {
+	tool, arguments, _ := strings.Cut(directives["tool"], " ")
+	if command, ok := directives["exec"]; ok {
 		encoded, _ := json.Marshal(object{"command": command})
 		tool, arguments = "exec", string(encoded)
 	}
@@ -148,10 +148,10 @@ func modelAnswer(n int64, steer map[string]string, toolRan bool) (message object
 	if toolRan {
 		text = "tool finished"
 	}
-	text = cmp.Or(steer["say"], text)
-	if _, ok := steer["noreply"]; ok {
+	text = cmp.Or(directives["say"], text)
+	if _, ok := directives["noreply"]; ok {
 		text = "NO_REPLY"
-	} else if _, ok := steer["empty"]; ok {
+	} else if _, ok := directives["empty"]; ok {
 		text = ""
 	}
 	return object{"role": "assistant", "content": text}, "stop"

@@ -30,15 +30,15 @@ func cpuQuota(t *testing.T) string {
 	return filepath.Join(dir, "cgroup.procs")
 }
 
-// throttles spells what doctor finds throttled, as the severity, the subject and the reason.
-func (h *home) throttles() (spelled []string) {
+// throttles lists what doctor finds throttled, as the severity, the subject and the reason.
+func (h *home) throttles() (lines []string) {
 	h.t.Helper()
 	for _, f := range decode[[]record.Finding](h.run("doctor", "--json")) {
 		if f.Code == "throttled" {
-			spelled = append(spelled, fmt.Sprint(f.Severity, " ", f.Subject, " ", f.Key))
+			lines = append(lines, fmt.Sprint(f.Severity, " ", f.Subject, " ", f.Key))
 		}
 	}
-	return spelled
+	return lines
 }
 
 func TestRealThrottlesAreReportedAndPlainProcessesAreNot(t *testing.T) {
@@ -105,7 +105,7 @@ func TestAThrottledGatewayIsOneIncident(t *testing.T) {
 	h.configure(g.toml("child", quick), hook.toml("ops"))
 	h.startDaemon()
 	hook.await(t, "Resolved")
-	if told := hook.containing("throttled"); len(told) != 2 || len(h.throttles()) > 0 {
-		t.Errorf("want one alert and one recovery, and got %+v", told)
+	if messages := hook.containing("throttled"); len(messages) != 2 || len(h.throttles()) > 0 {
+		t.Errorf("want one alert and one recovery, and got %+v", messages)
 	}
 }

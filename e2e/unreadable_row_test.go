@@ -18,11 +18,11 @@ func TestARowThatDoesNotDecodeCostsNoOtherRecord(t *testing.T) {
 	daemon := h.startDaemon()
 	h.run("audit", "--no-summary").exits(0)
 	daemon.stop()
-	if told := h.hook.containing(""); len(told) > 0 {
-		t.Fatalf("a sound store raised %+v", told)
+	if messages := h.hook.containing(""); len(messages) > 0 {
+		t.Fatalf("a sound store raised %+v", messages)
 	}
 
-	db, err := sql.Open("sqlite", filepath.Join(h.dir, "clawsup.db"))
+	db, err := sql.Open("sqlite", h.database())
 	must(t, err)
 	defer db.Close()
 	_, err = db.Exec(`UPDATE singletons SET body = '{"reviews":"1"}' WHERE name = 'audit_log'`)
@@ -37,8 +37,8 @@ func TestARowThatDoesNotDecodeCostsNoOtherRecord(t *testing.T) {
 	var kept string
 	must(t, db.QueryRow("SELECT group_concat(body) FROM unreadable_rows").Scan(&kept))
 	setAside, _ := filepath.Glob(filepath.Join(h.dir, "*.corrupt-*"))
-	if told := h.hook.containing(""); len(told) != 1 || kept != `{"reviews":"1"}` || len(setAside) > 0 {
-		t.Errorf("it kept %q, set %q aside, and told %+v", kept, setAside, told)
+	if messages := h.hook.containing(""); len(messages) != 1 || kept != `{"reviews":"1"}` || len(setAside) > 0 {
+		t.Errorf("it kept %q, set %q aside, and told %+v", kept, setAside, messages)
 	}
 	if open := h.run("incidents").exits(0).stdout; strings.Contains(open, "record_unreadable") {
 		t.Errorf("it is still open:\n%s", open)
@@ -49,14 +49,14 @@ func TestWithNoDaemonARunTellsOfARowThatDoesNotDecode(t *testing.T) {
 	t.Parallel()
 	h := newJobsHome(t)
 	h.runExpecting(record.VerdictOK, "", "brief", "--", "true")
-	db, err := sql.Open("sqlite", filepath.Join(h.dir, "clawsup.db"))
+	db, err := sql.Open("sqlite", h.database())
 	must(t, err)
 	defer db.Close()
 	_, err = db.Exec(`UPDATE job_summaries SET body = '{"cut'`)
 	must(t, err)
 	h.runExpecting(record.VerdictOK, "", "brief", "--", "true")
 	h.runExpecting(record.VerdictOK, "", "brief", "--", "true")
-	if told := h.hook.containing("record_unreadable"); len(told) != 1 {
-		t.Errorf("told %+v", told)
+	if messages := h.hook.containing("record_unreadable"); len(messages) != 1 {
+		t.Errorf("told %+v", messages)
 	}
 }

@@ -109,7 +109,7 @@ func TestWatchLeavesAProvidersOutageAlone(t *testing.T) {
 	s.awaitState(record.GatewayDegraded)
 	s.home.run("status").says("degraded", "telegram")
 	time.Sleep(manyProbes)
-	s.behave()
+	s.clearFaults()
 	s.awaitState(record.GatewayHealthy)
 	s.wantBoots(1)
 }
@@ -124,9 +124,9 @@ func TestChannelsDelayDoesNotRunThroughARestart(t *testing.T) {
 
 	s.hook.await(t, "channel_down") // the new gateway's channel is down too
 	all := s.incidents()
-	told := all[slices.IndexFunc(all, func(i record.Incident) bool { return i.Code == "channel_down" })]
-	if back := s.boots()[1].At.Add(slowBoot); told.OpenedAt.Before(back) {
-		t.Errorf("the channel counts as down from %v before the new gateway served", back.Sub(told.OpenedAt))
+	outage := all[slices.IndexFunc(all, func(i record.Incident) bool { return i.Code == "channel_down" })]
+	if back := s.boots()[1].At.Add(slowBoot); outage.OpenedAt.Before(back) {
+		t.Errorf("the channel counts as down from %v before the new gateway served", back.Sub(outage.OpenedAt))
 	}
 }
 

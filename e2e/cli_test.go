@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -13,7 +12,7 @@ import (
 func TestConfigInitWritesOnceAndPrivately(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)
-	file := filepath.Join(h.dir, "config.toml")
+	file := h.configFile()
 	starter := h.run("config", "init", "--print").exits(0).says("[[notify]]").stdout
 	if !isMissing(h.dir) {
 		t.Error("--print wrote something")

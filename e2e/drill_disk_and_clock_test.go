@@ -44,8 +44,6 @@ func (s *site) fillDisk(faulty bool) {
 
 func (s *site) freeDisk() { must(s.t, os.Remove(filepath.Join(s.disk, "filler"))) }
 
-func (h *home) database() string { return filepath.Join(h.dir, "clawsup.db") }
-
 // lockStore holds the store's write lock, as a forgotten sqlite3 shell would.
 func (h *home) lockStore() (release func()) {
 	db, err := sql.Open("sqlite", "file:"+h.database()+"?_txlock=immediate&_pragma=busy_timeout(30000)")

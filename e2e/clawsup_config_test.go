@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,8 +18,6 @@ const (
 	pageToken   = "the-token-of-the-page"
 	brokenJob   = "[[job]]\nname = 'other'\ntimout = '1m'\n"
 )
-
-func (h *home) configFile() string { return filepath.Join(h.dir, "config.toml") }
 
 func (h *home) appendConfig(toml string) {
 	h.t.Helper()
@@ -217,4 +214,22 @@ func TestChildGatewayRestartsOnItsNewCommand(t *testing.T) {
 	if isMissing(flag) {
 		t.Error("the restart completed on the old command")
 	}
+}
+
+func TestJobWhoseEntryCannotBeReadRunsButIsNotGood(t *testing.T) {
+	t.Parallel()
+	h := newJobsHome(t, jobEntry("brief", "", "expect.file = 'brief.md'"))
+	h.runExpecting(record.VerdictZeroWork, record.CauseNoOutput, "brief", "--", "true")
+	h.hook.await(t, "output_missing")
+
+	must(t, os.Remove(h.configFile()+".accepted"))
+	h.setJobs(jobEntry("brief", "", "expect.fiel = 'brief.md'"))
+	h.runExpecting(record.VerdictFailed, record.CauseSetup, "brief", "--", "touch", "ran")
+	if isMissing(h.path("ran")) {
+		t.Error("the job did not run")
+	}
+
+	h.setJobs(jobEntry("brief", "", "expect.file = 'brief.md'"))
+	h.runExpecting(record.VerdictOK, "", "other", "--", "true")
+	h.hook.never(t, "Resolved after")
 }

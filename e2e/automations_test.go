@@ -21,18 +21,24 @@ const neverPoll = `poll_interval = "1h"`
 type standinCron struct {
 	g *standinGateway
 	standin.Cron
-	last time.Time
 }
 
-func (c *standinCron) encode(o object) json.RawMessage {
+func encodeJSON(t testing.TB, o object) json.RawMessage {
 	data, err := json.Marshal(o)
-	must(c.g.t, err)
+	must(t, err)
 	return data
+}
+
+// laterMillisecond returns the time once the present millisecond is over, because runs are told apart by their start.
+func laterMillisecond(t testing.TB) time.Time {
+	now := time.Now().UnixMilli()
+	waitFor(t, "the next millisecond", func() bool { return time.Now().UnixMilli() > now })
+	return time.Now()
 }
 
 func (c *standinCron) addJobs(names ...string) {
 	for _, name := range names {
-		c.Jobs = append(c.Jobs, c.encode(object{
+		c.Jobs = append(c.Jobs, encodeJSON(c.g.t, object{
 			"id": "id-" + name, "name": name, "enabled": true,
 			"schedule": object{"kind": "cron", "expr": "0 7 * * *"},
 			"payload":  object{"kind": "agentTurn", "model": "mock/primary"},
@@ -44,14 +50,13 @@ func (c *standinCron) addJobs(names ...string) {
 
 // addRun adds a row for a run that was delivered, with these fields changed.
 func (c *standinCron) addRun(name string, fields object) {
-	waitFor(c.g.t, "the next millisecond", func() bool { return time.Since(c.last) > 2*time.Millisecond })
-	c.last = time.Now()
-	row := object{"jobId": "id-" + name, "runId": "by-hand", "runAtMs": c.last.UnixMilli(), "durationMs": 1,
+	began := laterMillisecond(c.g.t)
+	row := object{"jobId": "id-" + name, "runId": "by-hand", "runAtMs": began.UnixMilli(), "durationMs": 1,
 		"status": "ok", "summary": "news",
 		"provider": "mock", "model": "primary", "usage": object{"total_tokens": 100}, "deliveryStatus": "delivered",
 		"delivery": object{"resolved": object{"ok": true, "channel": "telegram", "to": guestChat}}}
 	maps.Copy(row, fields)
-	c.Runs = slices.Insert(c.Runs, 0, c.encode(row))
+	c.Runs = slices.Insert(c.Runs, 0, encodeJSON(c.g.t, row))
 }
 
 func (c *standinCron) save() { must(c.g.t, c.g.dir.SetCron(c.Cron)) }

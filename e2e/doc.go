@@ -69,6 +69,9 @@
 //	s.chat.once(t, "back")
 //	s.wantBoots(2)
 //
+// To show that something does not happen, wait for proof that the daemon has had
+// the chance: s.awaitManyProbes, or the awaitPings of a deadman.
+//
 // # The real gateway
 //
 // It runs only inside inSystemd. Each boot is slow, so ask many questions of one.

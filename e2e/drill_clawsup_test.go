@@ -85,6 +85,7 @@ func clawsupDrills() []drillRow {
 			open: func(s *site) {
 				s.useSteppedClock()
 				s.openForJobs(fmt.Sprintf("[audit]\ntimes = [%q]", time.Now().Add(2*time.Hour).Format("15:04")))
+				s.home.awaitStored("the audits to be planned", "singletons WHERE name = 'audit_log' AND body ->> 'cursor' IS NOT NULL")
 				s.home.run("audit").exits(0)
 			},
 			inject: func(s *site, faulty bool) { s.stepClock(either(faulty, 12*time.Hour, time.Hour)) },

@@ -35,6 +35,10 @@ func hangAfterClockStep(name string, by time.Duration) drillRow {
 			s.misbehave(standin.Faults{SlowStart: 3 * time.Second})
 			caller := s.startRestart("stepped", restartFlags("stepped")...)
 			s.awaitStep("stepped", record.StepVerify)
+			waitFor(s.t, "the new gateway to open its port", func() bool {
+				status, _ := httpGet(fmt.Sprintf("http://127.0.0.1:%d/healthz", s.port))
+				return len(s.boots()) > 1 && status != 0
+			})
 			s.stepClock(by)
 			if code := caller.wait(); code != 0 || len(s.alerts()) > 0 {
 				s.t.Errorf("the restart exited %d, with %d alerts", code, len(s.alerts()))
@@ -125,7 +129,8 @@ func storageDrills() []drillRow {
 		},
 		inject: func(s *site, faulty bool) {
 			s.fillDisk(faulty)
-			s.restart(drillTask, "--context", strings.Repeat("x", 60<<10)).exits(either(faulty, 3, 0)).says(either(faulty, "disk is full", ""))
+			context := strings.Repeat("x", 60<<10)
+			s.restart(drillTask, "--context", context).exits(either(faulty, 3, 0)).says(either(faulty, "disk is full", ""))
 		},
 		mend: (*site).freeDisk, check: checkBoots(1, 2),
 	}, {
@@ -199,6 +204,7 @@ func clockDrills() []drillRow {
 			open: func(s *site) {
 				s.useSteppedClock()
 				s.openForJobs(briefJob(time.Now().Add(2 * time.Hour).Format(`schedule = "4 15 * * *"`)))
+				s.awaitScheduleFollowed()
 			},
 			inject: func(s *site, faulty bool) { s.stepClock(either(faulty, 3*time.Hour, -3*time.Hour)) },
 			mend:   runBrief,

@@ -3,9 +3,11 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/standin"
 )
 
@@ -41,8 +43,7 @@ func (c *drillCron) setJobs(state object, names ...string) {
 // addRun adds a run of the first job. It is a good one, asked for by hand, but for the fields given.
 // A prompt makes it a real turn, with a transcript and a record of its tools.
 func (c *drillCron) addRun(prompt string, fields object) {
-	time.Sleep(2 * time.Millisecond) // runs are told apart by their start
-	began := time.Now()
+	began := laterMillisecond(c.s.t)
 	row := object{"jobId": "digest", "jobName": "digest", "runId": "manual", "runAtMs": began.UnixMilli(),
 		"status": "ok", "summary": "Today's digest",
 		"provider": "mock", "model": "primary", "usage": object{"total_tokens": 254}, "deliveryStatus": "delivered",
@@ -53,23 +54,15 @@ func (c *drillCron) addRun(prompt string, fields object) {
 		row["sessionKey"] = mainSession
 	}
 	row["durationMs"] = time.Since(began).Milliseconds()
-	for name, value := range fields {
-		row[name] = value
-	}
-	c.runs = slices.Insert(c.runs, 0, c.encode(row))
+	maps.Copy(row, fields)
+	c.runs = slices.Insert(c.runs, 0, encodeJSON(c.s.t, row))
 	c.publish()
-}
-
-func (c *drillCron) encode(v object) json.RawMessage {
-	data, err := json.Marshal(v)
-	must(c.s.t, err)
-	return data
 }
 
 func (c *drillCron) publish() {
 	cron := standin.Cron{Runs: c.runs}
 	for _, job := range c.jobs {
-		cron.Jobs = append(cron.Jobs, c.encode(job))
+		cron.Jobs = append(cron.Jobs, encodeJSON(c.s.t, job))
 	}
 	must(c.s.t, c.s.dir.SetCron(cron))
 }
@@ -125,15 +118,20 @@ func cronDrills() []drillRow {
 			inject: func(s *site, faulty bool) {
 				model := either(faulty, "dear", "primary")
 				s.cron.jobs[0]["payload"] = object{"kind": "agentTurn", "model": "mock/" + model}
+				// The status shows the job's next run and not its model, so a new next run shows that the edit was seen.
+				next := time.Now().Add(2 * time.Hour).Truncate(time.Second)
+				s.cron.jobs[0]["state"] = object{"nextRunAtMs": next.UnixMilli()}
 				s.cron.publish()
-				time.Sleep(2 * time.Second) // the edit is seen before the run
+				waitFor(s.t, "the edit to be seen", func() bool {
+					return slices.ContainsFunc(s.status().Jobs, func(job record.JobStatus) bool { return job.NextAt.Equal(next) })
+				})
 				s.startStopwatch()
 				s.cron.addRun("", object{"model": model})
 			},
 			mend: (*site).mendCron,
 		}, {
 			name: "cron run that only talks", alert: "zero_work",
-			open:   func(s *site) { s.openWithCron("min_tool_calls = 1"); time.Sleep(time.Second) },
+			open:   func(s *site) { s.openWithCron("min_tool_calls = 1") },
 			inject: func(s *site, faulty bool) { s.cron.addRun(either(faulty, "talk", "@@exec:true@@"), nil) },
 			mend:   func(s *site) { s.cron.addRun("@@exec:true@@", nil) },
 		}, {

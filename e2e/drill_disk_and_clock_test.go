@@ -114,11 +114,23 @@ func buildSteppedClock(t *testing.T) {
 // useSteppedClock makes the site run the clawsup whose clock stepClock moves. Call it before open.
 func (s *site) useSteppedClock() { s.home.bin = filepath.Join(sandboxBin, steppedClock) }
 
+// stepClock moves the daemon's clock. The caller first waits until the daemon has recorded the old time.
 func (s *site) stepClock(by time.Duration) {
 	s.t.Helper()
-	time.Sleep(time.Second) // the daemon has just started, and must first know the old time
 	must(s.t, os.Symlink(fmt.Sprint(int(by.Seconds())), s.home.path("clock-step")))
 	if off := time.Until(s.status().Time); (off - by).Abs() > time.Minute {
 		s.t.Fatalf("the daemon's clock is off by %v, want %v", off, by)
 	}
+}
+
+// awaitStored waits until the store has a row that the SQL, which follows FROM, selects.
+func (h *home) awaitStored(what, rows string) {
+	h.t.Helper()
+	db, err := sql.Open("sqlite", "file:"+h.database()+"?_pragma=busy_timeout(30000)")
+	must(h.t, err)
+	defer db.Close()
+	waitFor(h.t, what, func() (found bool) {
+		must(h.t, db.QueryRow("SELECT EXISTS (SELECT 1 FROM "+rows+")").Scan(&found))
+		return found
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -92,7 +91,10 @@ func jobDrills() []drillRow {
 			mend: func(s *site) { must(s.t, os.Remove(s.home.path("idle"))) },
 		}, {
 			name: "job's output only touched", alert: "output_missing",
-			open: func(s *site) { s.openForJobs(briefJob("")); runBrief(s) },
+			open: func(s *site) {
+				s.openForJobs(briefJob(""))
+				runBrief(s)
+			},
 			inject: func(s *site, faulty bool) {
 				if faulty {
 					s.runJob("touch brief.md").exits(1)
@@ -103,7 +105,10 @@ func jobDrills() []drillRow {
 			mend: runBrief,
 		}, {
 			name: "job's output with no run", alert: "boundary_fail",
-			open: func(s *site) { s.openForJobs(briefJob(`schedule = "@yearly"`)); time.Sleep(2 * time.Second) },
+			open: func(s *site) {
+				s.openForJobs(briefJob(`schedule = "@yearly"`))
+				s.awaitScheduleFollowed()
+			},
 			inject: func(s *site, faulty bool) {
 				s.home.exec("sh", "-c", either(faulty, "date >brief.md", "clawsup run brief")).exits(0)
 			},
@@ -131,4 +136,11 @@ func jobDrills() []drillRow {
 			mend: func(s *site) { s.removeFault() },
 		},
 	}
+}
+
+// awaitScheduleFollowed waits until the daemon has recorded when it began to follow the job's schedule.
+// That moment must be a little in the past, because a file's time comes from a coarser clock.
+func (s *site) awaitScheduleFollowed() {
+	s.t.Helper()
+	s.home.awaitStored("the job's schedule to be followed", "job_watches WHERE since < 1000 * unixepoch('subsec') - 100")
 }

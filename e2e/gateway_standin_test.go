@@ -15,8 +15,12 @@ import (
 	"github.com/clawsup/clawsup/internal/standin"
 )
 
-// standinProgram is where the stand-in's `openclaw` is, under $HOME.
-const standinProgram = ".local/bin/openclaw"
+const (
+	// standinProgram is where the stand-in's `openclaw` is, under $HOME.
+	standinProgram = ".local/bin/openclaw"
+	// standinProbeInterval is how often the daemon probes a stand-in, unless a test sets another interval.
+	standinProbeInterval = 100 * time.Millisecond
+)
 
 // standinGateway is the built-in stand-in, set up where a stock OpenClaw would be.
 type standinGateway struct {
@@ -116,7 +120,7 @@ func (g *standinGateway) install(extra ...string) {
 // toml returns the [gateway] table for a manager, with timings to suit a
 // gateway this quick. Each extra line, such as `failures = 2`, adds a key or replaces one.
 func (g *standinGateway) toml(manager string, extra ...string) string {
-	lines := []string{fmt.Sprintf("manager = %q", manager), `probe_interval = "100ms"`, `settle = "100ms"`}
+	lines := []string{fmt.Sprintf("manager = %q", manager), fmt.Sprintf("probe_interval = %q", standinProbeInterval), `settle = "100ms"`}
 	if manager == "child" {
 		lines = append(lines, fmt.Sprintf(`run = [%q, "gateway", "run"]`, g.program))
 	}

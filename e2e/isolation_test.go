@@ -11,6 +11,7 @@ import (
 // The sandbox's user plays a developer who has OpenClaw installed, and runs
 // tests whose jobs fail or whose commands look for a gateway.
 func TestTheTestsLeaveADevelopersGatewayAlone(t *testing.T) {
+	t.Parallel()
 	if !inSystemd(t) {
 		return
 	}

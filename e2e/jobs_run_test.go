@@ -237,6 +237,7 @@ func TestFiftyProcessesNeverShareALock(t *testing.T) {
 	entered := len(h.linesOf("entered"))
 	exitsAgree := exits[0] == entered && exits[75] == racers-entered
 	if len(h.linesOf("shared")) > 0 || entered < racers/2 || !exitsAgree || known != racers/2 {
-		t.Errorf("%d entered and %d shared; %d runs are accounted for; exits %v\n%s", entered, len(h.linesOf("shared")), known, exits, output)
+		t.Errorf("%d entered and %d shared; %d runs are accounted for; exits %v\n%s",
+			entered, len(h.linesOf("shared")), known, exits, output)
 	}
 }

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"testing"
-	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/standin"
@@ -15,11 +14,12 @@ func TestPauseHoldsBackWarningsUntilItEnds(t *testing.T) {
 		"channel_down":   func(s *site) { s.misbehave(standin.Faults{ChannelDown: true}) },
 	} {
 		t.Run(code, func(t *testing.T) {
-			s := openSite(t, "child")
+			deadman := newDeadman(t)
+			s := openSite(t, "child", deadman.toml())
 			s.home.run("pause").exits(0)
 			s.awaitState(record.GatewayPaused)
 			cause(s)
-			time.Sleep(3 * manyProbes)
+			deadman.awaitPings(t, 3*manyProbes)
 			s.hook.never(t, code)
 			s.home.run("unpause").exits(0)
 			s.hook.await(t, code)

@@ -105,7 +105,8 @@ func TestAFleetUnderPrometheus(t *testing.T) {
 	// One host has a gateway, one has only jobs, and one asks for a token.
 	withGateway, noGateway, withToken := newSite(newHome(t)), newHome(t), newHome(t)
 	writeFile(t, monitor.path("clawsup.rules.yml"), monitor.run("metrics", "rules").exits(0).stdout)
-	writeFile(t, monitor.path("prometheus.yml"), fmt.Sprintf(prometheusConfig, alertmanager, withGateway.home.listen, noGateway.listen, withToken.listen))
+	writeFile(t, monitor.path("prometheus.yml"),
+		fmt.Sprintf(prometheusConfig, alertmanager, withGateway.home.listen, noGateway.listen, withToken.listen))
 	prometheus := startServer(monitor, "prometheus", "--web.listen-address",
 		"--config.file=prometheus.yml", "--storage.tsdb.path=prometheus", "--rules.alert.resend-delay=1s")
 	withGateway.runAsChild("[[job]]\nname = 'yearly'\ncommand = 'true'\nschedule = '@every 8760h'")

@@ -2,12 +2,10 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -18,8 +16,16 @@ import (
 
 // The faults that the watch must notice are rows of the drill. These are its other promises.
 
-// manyProbes is how long a test watches for something that must not happen.
-const manyProbes = 1500 * time.Millisecond
+// manyProbes is the number of probe intervals for which a test watches for something that must not happen.
+const manyProbes = 15
+
+// awaitManyProbes waits until the daemon shows that it is still at work manyProbes probe intervals from now.
+// A probe of a dead gateway leaves no trace, so the proof is the daemon's next sample of the machine after that time.
+func (s *site) awaitManyProbes() {
+	s.t.Helper()
+	until := time.Now().Add(manyProbes * standinProbeInterval)
+	waitFor(s.t, "the daemon to work through many probes", func() bool { return s.status().Machine.SampledAt.After(until) })
+}
 
 func (s *site) incidents() []record.Incident {
 	s.t.Helper()
@@ -27,13 +33,14 @@ func (s *site) incidents() []record.Incident {
 }
 
 func TestPauseKeepsHandsOffAcrossADaemonRestart(t *testing.T) {
-	s := openSite(t, "commands", "failures = 2")
+	deadman := newDeadman(t)
+	s := openSite(t, "commands", "failures = 2", deadman.toml())
 	s.home.run("pause").exits(0)
 	s.signal(syscall.SIGKILL)
 	s.crashDaemon()
 	s.awaitState(record.GatewayPaused)
 	s.home.run("status").says("paused", "clawsup unpause")
-	time.Sleep(manyProbes)
+	deadman.awaitPings(t, manyProbes)
 	if len(s.boots()) != 1 || len(s.alerts()) > 0 {
 		t.Fatalf("while paused there were %d starts and %d alerts", len(s.boots())-1, len(s.alerts()))
 	}
@@ -78,7 +85,7 @@ func TestRecoveryKeepsToItsOwnBudget(t *testing.T) {
 	s.signal(syscall.SIGKILL)
 	s.awaitState(record.GatewayDown)
 	s.crashDaemon()
-	time.Sleep(manyProbes)
+	s.awaitManyProbes()
 	if n := len(s.boots()); n != 2 {
 		t.Errorf("%d recoveries, on a budget of one", n-1)
 	}
@@ -108,7 +115,7 @@ func TestWatchLeavesAProvidersOutageAlone(t *testing.T) {
 	s.misbehave(standin.Faults{ChannelFailing: true}) // /readyz says 503
 	s.awaitState(record.GatewayDegraded)
 	s.home.run("status").says("degraded", "telegram")
-	time.Sleep(manyProbes)
+	s.awaitManyProbes()
 	s.clearFaults()
 	s.awaitState(record.GatewayHealthy)
 	s.wantBoots(1)
@@ -165,27 +172,24 @@ func TestChildGatewayIsAdoptedAndThenDrained(t *testing.T) {
 }
 
 func TestDeadManIsPingedOnlyWhileAllIsWell(t *testing.T) {
-	var pings atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { pings.Add(1) }))
-	t.Cleanup(server.Close)
-	const key = "the-private-ping-key"
-	s := openSite(t, "rpc", fmt.Sprintf("[watch]\ndeadman_url = %q\ndeadman_interval = \"100ms\"", server.URL+"/"+key))
-	waitFor(t, "some pings", func() bool { return pings.Load() >= 2 })
+	deadman := newDeadman(t)
+	s := openSite(t, "rpc", deadman.toml())
+	deadman.awaitPings(t, 2)
 
 	s.signal(syscall.SIGKILL)
 	s.hook.await(t, "gateway_down")
-	before := pings.Load() + 1 // one may be on its way
-	time.Sleep(manyProbes)
-	if pings.Load() > before {
+	before := deadman.pings.Load() + 1 // one may be on its way
+	s.awaitManyProbes()
+	if deadman.pings.Load() > before {
 		t.Error("it was pinged while the gateway was down")
 	}
 	s.runByHand()
-	waitFor(t, "the pings to resume", func() bool { return pings.Load() > before })
+	waitFor(t, "the pings to resume", func() bool { return deadman.pings.Load() > before })
 
-	server.Close()
-	time.Sleep(manyProbes / 3)
+	deadman.Close()
+	s.home.awaitLog("cannot ping the dead-man URL")
 	shown := readFile(t, s.home.path("daemon.out")) + s.home.run("status", "--json").stdout + s.home.get("/metrics")
-	if strings.Contains(shown, key) {
+	if strings.Contains(shown, deadmanKey) {
 		t.Error("the URL was shown")
 	}
 }
@@ -198,10 +202,18 @@ func TestSystemdRestartsAFrozenDaemon(t *testing.T) {
 	s := newSite(newHome(t))
 	s.configure("systemd")
 	s.startGateway("systemd")
-	writeFile(t, s.home.path(".config", "systemd", "user", "clawsup.service.d", "hasty.conf"), "[Service]\nWatchdogSec=3\nRestartSec=0.1\n")
+	dropIn := s.home.path(".config", "systemd", "user", "clawsup.service.d", "watchdog.conf")
+	writeFile(t, dropIn, "[Service]\nWatchdogSec=3\nRestartSec=0.1\n")
 	s.home.run("install").exits(0)
 	first := s.status().Daemon.PID
-	time.Sleep(4 * time.Second)
+	lastFed := func() time.Duration {
+		microseconds, err := strconv.Atoi(unitProperty(t, "clawsup.service", "WatchdogTimestampMonotonic"))
+		must(t, err)
+		return time.Duration(microseconds) * time.Microsecond
+	}
+	waitFor(t, "the watchdog to start", func() bool { return lastFed() > 0 })
+	began := lastFed()
+	waitFor(t, "the watchdog to be fed for longer than its limit", func() bool { return lastFed() >= began+4*time.Second })
 	if s.status().Daemon.PID != first || first == 0 {
 		t.Fatal("a daemon in good health did not feed the watchdog")
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// Subject is that of the audit's own incidents.
+// Subject is the subject of the audit's own incidents.
 const Subject = "audit"
 
 // Auditor makes checkpoints under one config. Several may work on one home at once.
@@ -46,12 +46,12 @@ func (a Auditor) Write(ctx context.Context, scene Scene, trigger record.Trigger)
 }
 
 func (a Auditor) write(ctx context.Context, scene Scene, trigger record.Trigger) (Report, error) {
-	shelf, err := openShelf(ctx, a.Home)
+	archive, err := openArchive(ctx, a.Home)
 	if err != nil {
 		return Report{}, err
 	}
-	defer shelf.close()
-	previous := shelf.latest()
+	defer archive.close()
+	previous := archive.latest()
 	r, err := a.gather(ctx, scene, trigger, previous.At, time.Now().In(a.Config.Audit.Zone()))
 	if err != nil {
 		return Report{}, fmt.Errorf("cannot read the records: %w", err)
@@ -63,24 +63,26 @@ func (a Auditor) write(ctx context.Context, scene Scene, trigger record.Trigger)
 	if worthTelling && len(a.Config.Audit.Reviewer) > 0 {
 		r.Review = &Review{State: ReviewUnfinished, Detail: "it has not answered yet, or clawsup was ended first"}
 	}
-	if err := shelf.add(&r); err != nil {
+	if err := archive.add(&r); err != nil {
 		return Report{}, err
 	}
-	shelf.prune(r, a.Config.Audit.Keep.Duration)
+	archive.prune(r, a.Config.Audit.Keep.Duration)
 	return r, a.Store.Update(ctx, func(tx *store.Tx) error { return a.record(tx, r, worthTelling) })
 }
 
 func (a Auditor) record(tx *store.Tx, r Report, worthTelling bool) error {
 	err := tx.EditAuditLog(func(log *record.AuditLog) {
 		log.Cursor, log.Last = r.At, record.Checkpoint{
-			ID: r.ID, At: r.At, Trigger: r.Trigger, Findings: len(r.Findings), Headline: r.headline(), Markdown: r.MarkdownFile, JSON: r.JSONFile,
+			ID: r.ID, At: r.At, Trigger: r.Trigger, Findings: len(r.Findings), Headline: r.headline(),
+			Markdown: r.MarkdownFile, JSON: r.JSONFile,
 		}
 	})
 	err = errors.Join(err, tx.Count(record.NewSeries(record.SeriesAudits, "ok"), 1))
-	for _, code := range endedBy(r.Trigger) {
+	for _, code := range resolvedBy(r.Trigger) {
 		err = errors.Join(err, a.Incidents.Resolve(tx, incident.Problem{Code: code}, Subject, "wrote a checkpoint", r.At))
 	}
-	if summary := a.Config.Audit.Summary; worthTelling && (summary == config.SummaryAlways || summary == config.SummaryFindings && len(r.Findings) > 0) {
+	summary := a.Config.Audit.Summary
+	if worthTelling && (summary == config.SummaryAlways || summary == config.SummaryFindings && len(r.Findings) > 0) {
 		note := record.Note{ID: fmt.Sprint("audit-", r.At.UnixNano()), Kind: record.KindAudit, Text: r.summary(), CreatedAt: r.At}
 		err = errors.Join(err, tx.Enqueue(notify.NewRoutes(a.Config).Owner(note)...))
 	}

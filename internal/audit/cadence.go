@@ -15,14 +15,14 @@ import (
 
 const (
 	halfLife = 6 * time.Hour
-	// dense is the density from which audits are added. One error alone does not reach it.
-	dense = 5.0
+	// denseThreshold is the density from which audits are added. One error alone does not reach it.
+	denseThreshold = 5.0
 	// extraGap is the least time between an added audit and any other.
 	extraGap = time.Hour
 	// quietFor is how long nothing must have gone wrong before audits are dropped.
 	quietFor = 48 * time.Hour
-	// recall is how far back incidents are read. An older one weighs a millionth.
-	recall = 20 * halfLife
+	// densityWindow is how far back incidents are read. An older one weighs a millionth.
+	densityWindow = 20 * halfLife
 )
 
 // cadence decides when to audit. Its methods are pure.
@@ -33,14 +33,14 @@ type cadence struct {
 	last     time.Time // the latest checkpoint, or the start of the watch before the first
 }
 
-// due is an audit that is planned. The zero value is none.
-type due struct {
+// plannedAudit is an audit that is planned. The zero value is none.
+type plannedAudit struct {
 	at      time.Time
 	trigger record.Trigger
 }
 
 func readCadence(ctx context.Context, st *store.Store, cfg config.Audit, log record.AuditLog, now time.Time) (cadence, error) {
-	openings, err := st.Openings(ctx, now.Add(-recall))
+	openings, err := st.Openings(ctx, now.Add(-densityWindow))
 	return cadence{cfg: cfg, openings: openings, since: cmp.Or(log.Since, now), last: cmp.Or(log.Last.At, log.Since)}, err
 }
 
@@ -94,19 +94,19 @@ func (c cadence) nextKept(t time.Time) time.Time {
 }
 
 // next returns the first audit from now on, if no further incident opens.
-func (c cadence) next(now time.Time) due {
+func (c cadence) next(now time.Time) plannedAudit {
 	fixed := c.nextKept(now)
 	if fixed.IsZero() {
-		return due{}
+		return plannedAudit{}
 	}
 	extra := now
 	if rested := c.last.Add(extraGap); rested.After(now) && !c.last.After(now) { // unless the clock was set back
 		extra = rested
 	}
-	if c.cfg.Adaptive && fixed.Sub(extra) >= extraGap && c.density(extra) >= dense {
-		return due{extra, record.TriggerExtra}
+	if c.cfg.Adaptive && fixed.Sub(extra) >= extraGap && c.density(extra) >= denseThreshold {
+		return plannedAudit{extra, record.TriggerExtra}
 	}
-	return due{fixed, record.TriggerScheduled}
+	return plannedAudit{fixed, record.TriggerScheduled}
 }
 
 // describe says when the next audit is, and why.
@@ -117,7 +117,7 @@ func (c cadence) describe(now time.Time) record.AuditStatus {
 	case next.at.IsZero():
 		status.Why = "audit.times is empty"
 	case next.trigger == record.TriggerExtra:
-		status.Why = fmt.Sprintf("added because incident density is %.1f, and the threshold is %.0f", status.Density, dense)
+		status.Why = fmt.Sprintf("added because incident density is %.1f, and the threshold is %.0f", status.Density, denseThreshold)
 	case dropped:
 		status.Why = "a fixed time; " + first.Format("15:04") + " is dropped after two quiet days"
 	}

@@ -29,24 +29,26 @@ func errorsAt(n int, at time.Time) []record.Opening {
 }
 
 // follow returns the audits that c makes between two times, looking once a minute.
-func follow(c cadence, from, to time.Time) (made []due) {
+func follow(c cadence, from, to time.Time) (made []plannedAudit) {
 	for cursor, now := from, from; now.Before(to); cursor, now = now, now.Add(time.Minute) {
 		if plan := c.plan(cursor, now); plan.Trigger != "" {
-			c.last, made = now, append(made, due{now, plan.Trigger})
+			c.last, made = now, append(made, plannedAudit{now, plan.Trigger})
 		}
 	}
 	return made
 }
 
-func spell(made []due) string {
-	return strings.Join(each(made, func(d due) string {
+func spell(made []plannedAudit) string {
+	return strings.Join(formatEach(made, func(d plannedAudit) string {
 		return map[record.Trigger]string{record.TriggerExtra: "+", record.TriggerLate: "late "}[d.trigger] + d.at.UTC().Format("15:04")
 	}), " ")
 }
 
 func TestDensityWeighsSeverityAndHalvesEverySixHours(t *testing.T) {
 	at := day(1, "06:00")
-	c := cadence{openings: []record.Opening{{At: at, Severity: record.SeverityError}, {At: at, Severity: record.SeverityWarning}, {At: at, Severity: record.SeverityInfo}}}
+	c := cadence{openings: []record.Opening{
+		{At: at, Severity: record.SeverityError}, {At: at, Severity: record.SeverityWarning}, {At: at, Severity: record.SeverityInfo},
+	}}
 	for after, want := range map[time.Duration]float64{-time.Second: 0, 0: 4, 6 * time.Hour: 2, 18 * time.Hour: 0.5} {
 		if got := c.density(at.Add(after)); math.Abs(got-want) > 1e-9 {
 			t.Errorf("after %v it is %v, want %v", after, got, want)
@@ -56,6 +58,8 @@ func TestDensityWeighsSeverityAndHalvesEverySixHours(t *testing.T) {
 
 func TestAuditsOfADay(t *testing.T) {
 	const all, quiet = "07:00 08:00 09:00 11:00 15:00 21:00", "07:00 09:00 15:00 21:00"
+	const stormy = "07:00 08:00 09:00 +10:00 11:00 +12:00 +13:00 +14:00 15:00 +16:00 +17:00 +18:00 21:00"
+	stillOpen := []record.Opening{{At: day(2, "00:00"), Severity: record.SeverityError, Open: true}}
 	for _, tt := range []struct {
 		name, keys string
 		since      int
@@ -65,11 +69,11 @@ func TestAuditsOfADay(t *testing.T) {
 		{"a new install", "", 9, nil, all},
 		{"after quiet days", "", 1, nil, quiet},
 		{"an error two days ago", "", 1, errorsAt(1, day(8, "23:00")), all},
-		{"an old error that is still open", "", 1, []record.Opening{{At: day(2, "00:00"), Severity: record.SeverityError, Open: true}}, all},
+		{"an old error that is still open", "", 1, stillOpen, all},
 		{"information is quiet", "", 1, []record.Opening{{At: day(10, "00:00"), Severity: record.SeverityInfo}}, quiet},
 		{"one error ends the quiet, and adds nothing", "", 1, errorsAt(1, day(10, "10:30")), "07:00 09:00 11:00 15:00 21:00"},
 		{"two errors", "", 9, errorsAt(2, day(10, "12:30")), "07:00 08:00 09:00 11:00 +12:30 +13:30 15:00 21:00"},
-		{"a storm", "", 9, errorsAt(5, day(10, "09:10")), "07:00 08:00 09:00 +10:00 11:00 +12:00 +13:00 +14:00 15:00 +16:00 +17:00 +18:00 21:00"},
+		{"a storm", "", 9, errorsAt(5, day(10, "09:10")), stormy},
 		{"a storm, turned off", "adaptive = false", 9, errorsAt(5, day(10, "09:10")), all},
 		{"quiet days, turned off", "adaptive = false", 1, nil, all},
 		{"two times are both kept", "times = ['07:00', '21:00']", 1, nil, "07:00 21:00"},
@@ -101,17 +105,22 @@ func TestCadenceKeepsItsRulesWhateverHappens(t *testing.T) {
 		made := follow(c, start.Add(-time.Minute), start.AddDate(0, 0, 1))
 		fixed := c.cfg.On(start, 0)
 		for _, at := range []time.Time{fixed[0], fixed[len(fixed)-1]} {
-			if !slices.ContainsFunc(made, func(d due) bool { return d.at.Equal(at) && d.trigger == record.TriggerScheduled }) {
+			if !slices.ContainsFunc(made, func(d plannedAudit) bool { return d.at.Equal(at) && d.trigger == record.TriggerScheduled }) {
 				t.Fatalf("%v is missing from %s", at, spell(made))
 			}
 		}
-		for i, d := range made {
-			crowded := i > 0 && d.at.Sub(made[i-1].at) < time.Hour || i+1 < len(made) && made[i+1].at.Sub(d.at) < time.Hour
-			if d.trigger == record.TriggerExtra && (crowded || c.density(d.at) < dense) || d.trigger == record.TriggerLate {
-				t.Fatalf("%v is wrong in %s", d.at, spell(made))
-			}
-		}
+		wantJustified(t, c, made)
 	})
+}
+
+// wantJustified fails on an audit that is late, or that was added without need or too near another.
+func wantJustified(t *rapid.T, c cadence, made []plannedAudit) {
+	for i, d := range made {
+		crowded := i > 0 && d.at.Sub(made[i-1].at) < time.Hour || i+1 < len(made) && made[i+1].at.Sub(d.at) < time.Hour
+		if d.trigger == record.TriggerExtra && (crowded || c.density(d.at) < denseThreshold) || d.trigger == record.TriggerLate {
+			t.Fatalf("%v is wrong in %s", d.at, spell(made))
+		}
+	}
 }
 
 func TestStatusSaysWhenAndWhy(t *testing.T) {
@@ -120,7 +129,8 @@ func TestStatusSaysWhenAndWhy(t *testing.T) {
 		want := func(at time.Time, why string) {
 			t.Helper()
 			status, err := Status(t.Context(), g.Store, g.Config.Audit, time.Now())
-			if must(t, err); !status.NextAt.Equal(at) || !strings.Contains(status.Why, why) {
+			must(t, err)
+			if !status.NextAt.Equal(at) || !strings.Contains(status.Why, why) {
 				t.Errorf("got %+v, want %v and %q", status, at, why)
 			}
 		}
@@ -192,7 +202,8 @@ func TestNothingIsMissedThatWasNeverPlanned(t *testing.T) {
 		sleepUntil(4, "08:00")
 		wantPlan(t, g.due(), "", "") // dropped
 		sleepUntil(4, "08:30")
-		must(t, g.Incidents.Set(t.Context(), g.Store, incident.RunFailed, true, incident.Report{Subject: "a", Since: day(4, "07:50")}, time.Now()))
+		backdated := incident.Report{Subject: "a", Since: day(4, "07:50")}
+		must(t, g.Incidents.Set(t.Context(), g.Store, incident.RunFailed, true, backdated, time.Now()))
 		wantPlan(t, g.due(), "", "")
 	})
 }

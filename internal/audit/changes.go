@@ -8,8 +8,8 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// earlier is as much of a checkpoint as the next one is compared with. The zero value is none.
-type earlier struct {
+// previousReport is as much of a checkpoint as the next one is compared with. The zero value is none.
+type previousReport struct {
 	SchemaVersion int       `json:"schema_version"`
 	At            time.Time `json:"at"`
 	Findings      []Finding `json:"findings"`
@@ -23,7 +23,7 @@ type earlier struct {
 }
 
 // compare marks the findings that are new, and lists the changes. Both reports are masked.
-func (r *Report) compare(was earlier) {
+func (r *Report) compare(was previousReport) {
 	r.Changes = []Change{}
 	had, has := map[findingKey]bool{}, map[findingKey]bool{}
 	for _, f := range was.Findings {
@@ -38,37 +38,37 @@ func (r *Report) compare(was earlier) {
 	for _, f := range was.Findings {
 		if !has[f.key()] {
 			has[f.key()] = true
-			r.changed(ChangeFinding, "No longer needs you: %s (%s)", f.Subject, f.Code)
+			r.addChange(ChangeFinding, "No longer needs you: %s (%s)", f.Subject, f.Code)
 		}
 	}
 	for _, f := range r.Findings {
 		if f.New {
-			r.changed(ChangeFinding, "Now needs you: %s (%s)", f.Subject, f.Code)
+			r.addChange(ChangeFinding, "Now needs you: %s (%s)", f.Subject, f.Code)
 		}
 	}
 	r.compareIncidents(was)
 	r.compareGateway(was.Gateway)
 	for _, s := range r.Restarts {
 		if s.EndedAt.After(was.At) {
-			r.changed(ChangeRestart, "Restart %s: %s", s.State, s.Task)
+			r.addChange(ChangeRestart, "Restart %s: %s", s.State, s.Task)
 		}
 	}
 	r.compareJobs(was)
 }
 
-func (r *Report) changed(kind ChangeKind, format string, args ...any) {
+func (r *Report) addChange(kind ChangeKind, format string, args ...any) {
 	r.Changes = append(r.Changes, Change{kind, fmt.Sprintf(format, args...)})
 }
 
 // compareIncidents lists those that came and went, and so were a finding of neither checkpoint.
-func (r *Report) compareIncidents(was earlier) {
+func (r *Report) compareIncidents(was previousReport) {
 	known := map[string]bool{}
 	for _, i := range was.Incidents {
 		known[i.ID] = true
 	}
 	for _, i := range r.Incidents {
 		if !known[i.ID] && i.ResolvedAt.After(was.At) {
-			r.changed(ChangeIncident, "Opened and resolved: %s (%s)", i.Subject, i.Code)
+			r.addChange(ChangeIncident, "Opened and resolved: %s (%s)", i.Subject, i.Code)
 		}
 	}
 }
@@ -79,36 +79,34 @@ func (r *Report) compareGateway(was *Gateway) {
 		return
 	}
 	if g.State != was.State {
-		r.changed(ChangeGateway, "The gateway was %s, and is %s", was.State, g.State)
+		r.addChange(ChangeGateway, "The gateway was %s, and is %s", was.State, g.State)
 	}
 	if g.Version != was.Version && g.Version != "" && was.Version != "" {
-		r.changed(ChangeGateway, "The gateway went from version %s to %s", was.Version, g.Version)
+		r.addChange(ChangeGateway, "The gateway went from version %s to %s", was.Version, g.Version)
 	}
 	if g.ConfigHash != was.ConfigHash && g.ConfigHash != "" && was.ConfigHash != "" {
-		r.changed(ChangeGateway, "The gateway's config file has changed")
+		r.addChange(ChangeGateway, "The gateway's config file has changed")
 	}
 }
 
-func (r *Report) compareJobs(was earlier) {
-	before, now := map[jobKey]string{}, map[jobKey]bool{}
+func (r *Report) compareJobs(was previousReport) {
+	before := map[jobKey]string{}
 	for _, j := range was.Jobs {
 		before[jobKey{j.Name, j.Source}] = j.Schedule
 	}
 	rescheduled := func(name, from, to string) {
 		if from != to {
-			r.changed(ChangeJob, "The schedule of %s was %s, and is %s", name, cmp.Or(from, "none"), cmp.Or(to, "none"))
+			r.addChange(ChangeJob, "The schedule of %s was %s, and is %s", name, cmp.Or(from, "none"), cmp.Or(to, "none"))
 		}
 	}
 	for _, j := range r.Jobs {
-		now[jobKey{j.Name, j.Source}] = true
 		rescheduled(j.Name, before[jobKey{j.Name, j.Source}], j.Schedule)
+		delete(before, jobKey{j.Name, j.Source})
 	}
 	for _, j := range was.Jobs {
-		if !now[jobKey{j.Name, j.Source}] {
-			rescheduled(j.Name, j.Schedule, "")
-		}
+		rescheduled(j.Name, before[jobKey{j.Name, j.Source}], "") // only those that are gone are left
 	}
-	if len(r.fresh) > 0 {
-		r.changed(ChangeRuns, "Runs: %s", r.fresh)
+	if len(r.newRuns) > 0 {
+		r.addChange(ChangeRuns, "Runs: %s", r.newRuns)
 	}
 }

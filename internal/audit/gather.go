@@ -83,7 +83,8 @@ func uptime(spans []record.Span) Gateway {
 			g.UnwatchedSeconds += length
 			continue
 		}
-		if g.Seconds[s.State] += length; s.State != record.GatewayPaused {
+		g.Seconds[s.State] += length
+		if s.State != record.GatewayPaused {
 			watched += length
 		}
 	}
@@ -100,8 +101,9 @@ func (a Auditor) gatherRestarts(ctx context.Context, r *Report) error {
 	for _, s := range all {
 		if !s.State.Ended() || !s.EndedAt.Before(r.From) {
 			r.Restarts = append(r.Restarts, Restart{
-				ID: s.ID, Task: s.Task, State: s.State, Recovery: s.Recovery != nil, Reason: s.Reason, CreatedAt: s.CreatedAt, EndedAt: s.EndedAt,
-				Steps: append([]record.Step{}, s.Steps...), Evidence: s.Evidence, Woken: s.Woken, Delivered: s.Delivered,
+				ID: s.ID, Task: s.Task, State: s.State, Recovery: s.Recovery != nil, Reason: s.Reason,
+				CreatedAt: s.CreatedAt, EndedAt: s.EndedAt, Steps: append([]record.Step{}, s.Steps...),
+				Evidence: s.Evidence, Woken: s.Woken, Delivered: s.Delivered,
 			})
 		}
 	}
@@ -114,15 +116,15 @@ func (a Auditor) gatherIncidents(ctx context.Context, r *Report) (err error) {
 		i := &r.Incidents[n]
 		i.Evidence, i.Track = "", record.IncidentTrack{} // log lines would swamp the page
 		// This very checkpoint ends them.
-		if i.State == record.IncidentOpen && slices.Contains(endedBy(r.Trigger), i.Code) {
+		if i.State == record.IncidentOpen && slices.Contains(resolvedBy(r.Trigger), i.Code) {
 			i.State, i.ResolvedAt = record.IncidentResolved, r.At
 		}
 	}
 	return err
 }
 
-// endedBy returns the codes of the incidents that a checkpoint resolves. A late one does not undo the miss.
-func endedBy(trigger record.Trigger) []string {
+// resolvedBy returns the codes of the incidents that a checkpoint resolves. A late one does not undo the miss.
+func resolvedBy(trigger record.Trigger) []string {
 	if trigger == record.TriggerLate {
 		return []string{incident.AuditFailed.Code}
 	}

@@ -60,7 +60,7 @@ func (a Auditor) gatherJobs(ctx context.Context, r *Report, lines []record.JobSt
 	if err = errors.Join(factsErr, err); err != nil {
 		return nil, err
 	}
-	r.Jobs, r.Verdicts, r.fresh = []Job{}, Tally{}, Tally{}
+	r.Jobs, r.Verdicts, r.newRuns = []Job{}, Tally{}, Tally{}
 	models := map[string]*Model{}
 	for _, facts := range all {
 		if facts.line.Schedule == "" && len(facts.running) == 0 && facts.history.Last.EndedAt().Before(r.From) {
@@ -73,11 +73,12 @@ func (a Auditor) gatherJobs(ctx context.Context, r *Report, lines []record.JobSt
 		if len(runs) == 0 && facts.line.Schedule == "" {
 			continue
 		}
-		job, trouble := examine(facts, runs, r.At)
+		job, trouble := summarizeJob(facts, runs, r.At)
 		r.Jobs, troubles = append(r.Jobs, job), append(troubles, trouble)
 		for _, run := range runs {
-			if r.Verdicts[run.Verdict]++; run.Verdict != record.VerdictRunning && run.EndedAt().After(r.Previous) {
-				r.fresh[run.Verdict]++
+			r.Verdicts[run.Verdict]++
+			if run.Verdict != record.VerdictRunning && run.EndedAt().After(r.Previous) {
+				r.newRuns[run.Verdict]++
 			}
 			countModel(models, run.Attribution)
 		}
@@ -131,7 +132,7 @@ func (a Auditor) runsOf(ctx context.Context, f *jobFacts, watch record.JobWatch,
 		return nil, err
 	}
 	if !f.entry.Slots().IsZero() {
-		runs = append(runs, jobs.Unrecorded(f.entry, watch, runs, from, now)...)
+		runs = append(runs, jobs.UnrecordedSlots(f.entry, watch, runs, from, now)...)
 	}
 	runs = slices.DeleteFunc(runs, func(r record.Run) bool {
 		markedRunning := slices.ContainsFunc(f.running, func(running record.Run) bool { return running.ID == r.ID })
@@ -141,8 +142,8 @@ func (a Auditor) runsOf(ctx context.Context, f *jobFacts, watch record.JobWatch,
 	return runs, nil
 }
 
-// examine sets a job's runs, newest first, against its usual and against the disk.
-func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
+// summarizeJob compares a job's runs, newest first, with its usual duration and with the files on disk.
+func summarizeJob(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
 	usual := f.history.Usual()
 	job := Job{
 		Name: f.line.Name, Source: f.line.Source, Schedule: f.line.Schedule, NextAt: f.line.NextAt, UsualSeconds: usual.Seconds(),
@@ -157,10 +158,10 @@ func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
 	}
 	// A job's files are in flux while it runs.
 	busy := f.line.Running || slices.ContainsFunc(runs, func(r record.Run) bool { return r.Verdict == record.VerdictRunning })
-	disk := disk{busy: busy, gone: map[string]bool{}}
+	files := fileChecker{busy: busy, gone: map[string]bool{}}
 	listed, mended := map[bool]int{}, false
 	for _, stored := range runs {
-		run := runOf(stored, usual, &disk)
+		run := runOf(stored, usual, &files)
 		job.count(run)
 		if notable := run.notable(); listed[notable] < listedRuns {
 			listed[notable]++
@@ -172,7 +173,7 @@ func examine(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
 		if problem, bad := problemOf(stored, f.entry.Name != ""); bad && !mended && trouble.bad == nil {
 			trouble.bad, trouble.problem = new(stored), problem
 		}
-		if trouble.undelivered == nil && overdue(stored, now) {
+		if trouble.undelivered == nil && deliveryOverdue(stored, now) {
 			trouble.undelivered = new(stored)
 		}
 	}
@@ -192,7 +193,7 @@ func (j *Job) count(run Run) {
 	}
 }
 
-func runOf(r record.Run, usual time.Duration, disk *disk) Run {
+func runOf(r record.Run, usual time.Duration, files *fileChecker) Run {
 	run := Run{
 		ID: r.ID, Slot: r.Slot, StartedAt: r.StartedAt, DurationSeconds: r.DurationSeconds, Pace: paceOf(r, usual),
 		Verdict: r.Verdict, Cause: r.Cause, Unverified: r.Unverified, Detail: r.Warning, Delivery: r.Delivery,
@@ -201,10 +202,12 @@ func runOf(r record.Run, usual time.Duration, disk *disk) Run {
 		run.Detail = cmp.Or(r.Detail, r.Warning)
 	}
 	for _, e := range r.Evidence {
-		run.Evidence = append(run.Evidence, Evidence{Kind: e.Kind, Path: e.Path, Met: e.Met, Vanished: r.Verdict == record.VerdictOK && disk.lost(e)})
+		vanished := r.Verdict == record.VerdictOK && files.vanished(e)
+		run.Evidence = append(run.Evidence, Evidence{Kind: e.Kind, Path: e.Path, Met: e.Met, Vanished: vanished})
 	}
 	if a := r.Attribution; a != nil {
-		if run.Tokens = a.Tokens; a.FellBack() {
+		run.Tokens = a.Tokens
+		if a.FellBack() {
 			run.Fallback = a.AnsweredBy()
 		}
 	}
@@ -232,15 +235,15 @@ func (r Run) notable() bool {
 	return !plain || r.Pace != "" || r.Fallback != "" || r.Delivery == record.DeliveryFailed || r.Delivery == record.DeliveryPending
 }
 
-// disk looks at each file of one job once.
-type disk struct {
+// fileChecker looks at each file of one job once.
+type fileChecker struct {
 	busy bool
 	gone map[string]bool
 }
 
-// lost reports whether a file that proved a run is now gone or empty. That is a fact and no fault, since
+// vanished reports whether a file that proved a run is now gone or empty. That is a fact and no fault, since
 // the next stage may have taken it. A ledger may be emptied, since that is how it is rotated.
-func (d *disk) lost(e record.Evidence) bool {
+func (d *fileChecker) vanished(e record.Evidence) bool {
 	if d.busy || !e.Met || e.Path == "" {
 		return false
 	}

@@ -29,28 +29,29 @@ func (r Report) Markdown() string { return r.page(shownRows, shownJobs) }
 func (r Report) page(rows, plainJobs int) string {
 	p := &page{rows: rows}
 	p.printf("# Audit of %s: %s\n\n", r.At.Format("2006-01-02 15:04 MST"), r.headline())
-	p.printf("On %s since %s (%s audit).\n%s\n", text(r.where()), r.clock(r.From), r.Trigger, r.overview())
-	p.list("Needs you", each(r.Findings, findingItem))
+	p.printf("On %s since %s (%s audit).\n%s\n", escape(r.where()), r.formatTime(r.From), r.Trigger, r.overview())
+	p.list("Needs you", formatEach(r.Findings, findingItem))
 	if !r.Previous.IsZero() {
-		changes := each(r.Changes, func(c Change) string { return text(c.Text) })
+		changes := formatEach(r.Changes, func(c Change) string { return escape(c.Text) })
 		if len(changes) == 0 {
 			changes = []string{"Nothing has changed."}
 		}
-		p.list("Since "+r.clock(r.Previous), changes)
+		p.list("Since "+r.formatTime(r.Previous), changes)
 	}
 	r.jobTable(p, plainJobs)
 	p.list("Runs to look at", r.runItems())
-	p.list("Gateway", slices.Concat(r.gatewayItems(), each(r.Restarts, r.restartItem), each(r.Models, modelItem)))
-	p.list("Incidents", each(r.Incidents, r.incidentItem))
+	p.list("Gateway", slices.Concat(r.gatewayItems(), formatEach(r.Restarts, r.restartItem), formatEach(r.Models, modelItem)))
+	p.list("Incidents", formatEach(r.Incidents, r.incidentItem))
 	if v := r.Review; v != nil && v.State == ReviewAnswered {
-		p.printf("\n## Reviewer\n\nThis is model-written advice. It has not been checked, and nothing acts on it.\n\n%s\n", indented(v.Advice, 4))
+		p.printf("\n## Reviewer\n\nThis is model-written advice. It has not been checked, and nothing acts on it.\n\n%s\n",
+			indented(v.Advice, 4))
 	} else if v != nil {
-		p.printf("\n## Reviewer\n\nThe reviewer gave no advice (%s): %s.\n", v.State, text(v.Detail))
+		p.printf("\n## Reviewer\n\nThe reviewer gave no advice (%s): %s.\n", v.State, escape(v.Detail))
 	}
 	return p.String()
 }
 
-func each[T any](all []T, item func(T) string) []string {
+func formatEach[T any](all []T, item func(T) string) []string {
 	items := make([]string, len(all))
 	for i, v := range all {
 		items[i] = item(v)
@@ -64,7 +65,8 @@ func findingItem(f Finding) string {
 		tags += ", new"
 	}
 	sentence, paste, _ := strings.Cut(f.Fix, "\n")
-	item := fmt.Sprintf("**%s** %s (%s): %s\n  Next: %s", f.Severity, text(f.Subject), tags, advice(f.Message), advice(sentence))
+	item := fmt.Sprintf("**%s** %s (%s): %s\n  Next: %s",
+		f.Severity, escape(f.Subject), tags, escapeKeepingCode(f.Message), escapeKeepingCode(sentence))
 	if paste != "" {
 		item += "\n\n" + indented(paste, 6)
 	}
@@ -73,9 +75,9 @@ func findingItem(f Finding) string {
 
 func (j Job) label() string {
 	if j.Source == record.SourceGateway {
-		return text(j.Name) + " (gateway)"
+		return escape(j.Name) + " (gateway)"
 	}
-	return text(j.Name)
+	return escape(j.Name)
 }
 
 func (j Job) notable() bool { return slices.ContainsFunc(j.Runs, Run.notable) }
@@ -116,18 +118,20 @@ func (r Report) jobTable(p *page, plainJobs int) {
 func (r Report) jobRow(j Job) []string {
 	last, took, usual := "-", "-", "-"
 	if len(j.Runs) > 0 {
-		if last = r.clock(j.Runs[0].StartedAt); j.Runs[0].Verdict.Started() && j.Runs[0].Verdict != record.VerdictRunning {
-			took = lasting(j.Runs[0].DurationSeconds)
+		last = r.formatTime(j.Runs[0].StartedAt)
+		if j.Runs[0].Verdict.Started() && j.Runs[0].Verdict != record.VerdictRunning {
+			took = formatSeconds(j.Runs[0].DurationSeconds)
 		}
 	}
 	if j.UsualSeconds > 0 {
-		usual = lasting(j.UsualSeconds)
+		usual = formatSeconds(j.UsualSeconds)
 	}
 	proven := j.Verdicts[record.VerdictOK] - j.Unverified
+	deliveries := []int{j.Deliveries[record.DeliveryDelivered], j.Deliveries[record.DeliveryPending], j.Deliveries[record.DeliveryFailed]}
 	return []string{
 		j.label(), j.Verdicts.String(), last, took, usual,
 		counts([]int{proven, j.Unverified, j.Vanished}, "proven", "unverified", "vanished"),
-		counts([]int{j.Deliveries[record.DeliveryDelivered], j.Deliveries[record.DeliveryPending], j.Deliveries[record.DeliveryFailed]}, "delivered", "pending", "failed"),
+		counts(deliveries, "delivered", "pending", "failed"),
 	}
 }
 
@@ -154,25 +158,26 @@ func (r Report) runItems() (items []string) {
 }
 
 func (r Report) runItem(j Job, run Run) string {
-	facts := []string{text(jobs.Outcome(record.Run{Verdict: run.Verdict, Cause: run.Cause, Unverified: run.Unverified}))}
+	facts := []string{escape(jobs.Outcome(record.Run{Verdict: run.Verdict, Cause: run.Cause, Unverified: run.Unverified}))}
 	if run.Detail != "" {
-		facts = append(facts, text(run.Detail))
+		facts = append(facts, escape(run.Detail))
 	}
 	if run.Pace != "" {
-		facts = append(facts, fmt.Sprintf("%s, at %s against the usual %s", run.Pace, lasting(run.DurationSeconds), lasting(j.UsualSeconds)))
+		facts = append(facts, fmt.Sprintf("%s, at %s against the usual %s",
+			run.Pace, formatSeconds(run.DurationSeconds), formatSeconds(j.UsualSeconds)))
 	}
 	for _, e := range run.Evidence {
 		if e.Vanished {
-			facts = append(facts, text(e.Path)+" is now gone or empty")
+			facts = append(facts, escape(e.Path)+" is now gone or empty")
 		}
 	}
 	if run.Fallback != "" {
-		facts = append(facts, "answered by the fallback "+text(run.Fallback))
+		facts = append(facts, "answered by the fallback "+escape(run.Fallback))
 	}
 	if run.Delivery == record.DeliveryPending || run.Delivery == record.DeliveryFailed {
 		facts = append(facts, "delivery "+string(run.Delivery))
 	}
-	return fmt.Sprintf("%s %s: %s", r.clock(cmp.Or(run.Slot, run.StartedAt)), j.label(), strings.Join(facts, "; "))
+	return fmt.Sprintf("%s %s: %s", r.formatTime(cmp.Or(run.Slot, run.StartedAt)), j.label(), strings.Join(facts, "; "))
 }
 
 func (r Report) gatewayItems() []string {
@@ -183,15 +188,15 @@ func (r Report) gatewayItems() []string {
 	var spent []string
 	for _, state := range record.GatewayStates() {
 		if g.Seconds[state] > 0 {
-			spent = append(spent, fmt.Sprint(state, " ", lasting(g.Seconds[state])))
+			spent = append(spent, fmt.Sprint(state, " ", formatSeconds(g.Seconds[state])))
 		}
 	}
 	if g.UnwatchedSeconds > 0 {
-		spent = append(spent, "not watched "+lasting(g.UnwatchedSeconds))
+		spent = append(spent, "not watched "+formatSeconds(g.UnwatchedSeconds))
 	}
 	now := cmp.Or(string(g.State), "unknown")
 	if g.Version != "" {
-		now += ", version " + text(g.Version)
+		now += ", version " + escape(g.Version)
 	}
 	return []string{fmt.Sprintf("Now %s. Time spent: %s.", now, strings.Join(spent, ", "))}
 }
@@ -218,16 +223,17 @@ func (r Report) restartItem(s Restart) string {
 		facts = append(facts, "message delivered")
 	}
 	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
-	return fmt.Sprintf("%s at %s, %s: %s.", kind, r.clock(s.CreatedAt), text(s.Task), strings.Join(each(facts, text), "; "))
+	return fmt.Sprintf("%s at %s, %s: %s.", kind, r.formatTime(s.CreatedAt), escape(s.Task), strings.Join(formatEach(facts, escape), "; "))
 }
 
 func modelItem(m Model) string {
-	item := fmt.Sprintf("Model %s: %s, %s tokens", text(m.Name), english.Plural(m.Runs, "run", ""), humanize.Comma(int64(m.Tokens)))
+	item := fmt.Sprintf("Model %s: %s, %s tokens", escape(m.Name), english.Plural(m.Runs, "run", ""), humanize.Comma(int64(m.Tokens)))
 	if m.Uncounted > 0 {
 		item += fmt.Sprintf(" (unknown for %d)", m.Uncounted)
 	}
 	if m.FallbackRuns > 0 {
-		item += fmt.Sprintf("; **as a fallback** %s, %s tokens", english.Plural(m.FallbackRuns, "run", ""), humanize.Comma(int64(m.FallbackTokens)))
+		item += fmt.Sprintf("; **as a fallback** %s, %s tokens",
+			english.Plural(m.FallbackRuns, "run", ""), humanize.Comma(int64(m.FallbackTokens)))
 	}
 	return item + "."
 }
@@ -237,5 +243,5 @@ func (r Report) incidentItem(i record.Incident) string {
 	if i.State == record.IncidentResolved {
 		state = "resolved after " + prose.Duration(i.ResolvedAt.Sub(i.OpenedAt))
 	}
-	return fmt.Sprintf("%s %s (%s): %s; %s", r.clock(i.OpenedAt), text(i.Subject), i.Code, text(i.Title), state)
+	return fmt.Sprintf("%s %s (%s): %s; %s", r.formatTime(i.OpenedAt), escape(i.Subject), i.Code, escape(i.Title), state)
 }

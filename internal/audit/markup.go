@@ -13,9 +13,9 @@ import (
 // textLength bounds a foreign text on the page, in characters. The JSON has it whole.
 const textLength = 300
 
-// text returns foreign words as one line that Markdown shows as they are. It
+// escape returns text from outside as one line that Markdown shows as it is. It
 // escapes only what would be markup, since the page is mostly read unrendered.
-func text(words string) string {
+func escape(words string) string {
 	runes := []rune(prose.Cut(prose.Line(prose.Printable(words)), textLength))
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
@@ -35,20 +35,20 @@ func text(words string) string {
 	return out.String()
 }
 
-// advice is text that keeps the commands in `backquotes` as code, where nothing is markup.
-func advice(words string) string {
+// escapeKeepingCode is an escape that keeps the commands in `backquotes` as code, where nothing is markup.
+func escapeKeepingCode(words string) string {
 	parts := strings.Split(prose.Line(prose.Printable(words)), "`")
 	if len(parts)%2 == 0 || strings.Contains(words, "``") {
-		return text(words)
+		return escape(words)
 	}
 	for i := 0; i < len(parts); i += 2 {
 		trimmed := strings.TrimSpace(parts[i])
-		parts[i] = strings.Replace(parts[i], trimmed, text(trimmed), 1)
+		parts[i] = strings.Replace(parts[i], trimmed, escape(trimmed), 1)
 	}
 	return strings.Join(parts, "`")
 }
 
-// page is Markdown in the making. What it is given must have been through text.
+// page is Markdown in the making. What it is given must have been through escape.
 type page struct {
 	strings.Builder
 	rows int // the longest list or table
@@ -82,7 +82,8 @@ func (p *page) table(rows [][]string) {
 		for i, cell := range row {
 			p.printf("| %s ", runewidth.FillRight(cell, widths[i]))
 		}
-		if p.printf("|\n"); n == 0 {
+		p.printf("|\n")
+		if n == 0 {
 			for _, width := range widths {
 				p.printf("| %s ", strings.Repeat("-", width))
 			}

@@ -20,7 +20,8 @@ import (
 // render is what GitHub would make of a page, with HTML in it let through.
 func render(page string) string {
 	var out strings.Builder
-	_ = goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(markdownhtml.WithUnsafe())).Convert([]byte(page), &out)
+	github := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(markdownhtml.WithUnsafe()))
+	_ = github.Convert([]byte(page), &out)
 	return out.String()
 }
 
@@ -39,13 +40,19 @@ func reportSaying(words string) Report {
 	at := time.Date(2026, 6, 1, 7, 0, 0, 0, time.UTC)
 	return Report{
 		At: at, Previous: at, Host: words,
-		Findings: []Finding{{Code: "run_failed", Severity: record.SeverityError, Subject: words, Message: words, Fix: prose.Line(words) + "\n" + words}},
-		Changes:  []Change{{Text: "Restart completed: " + words}},
-		Gateway:  &Gateway{Version: words},
+		Findings: []Finding{{
+			Code: "run_failed", Severity: record.SeverityError, Subject: words, Message: words,
+			Fix: prose.Line(words) + "\n" + words,
+		}},
+		Changes: []Change{{Text: "Restart completed: " + words}},
+		Gateway: &Gateway{Version: words},
 		Jobs: []Job{{Name: words, Runs: []Run{{
 			Verdict: record.VerdictFailed, Detail: words, Fallback: words, Evidence: []Evidence{{Path: words, Vanished: true}},
 		}}}},
-		Restarts:  []Restart{{Task: words, Reason: words, Evidence: record.Verification{Health: words, Channels: []record.ChannelState{{Name: words}}}}},
+		Restarts: []Restart{{
+			Task: words, Reason: words,
+			Evidence: record.Verification{Health: words, Channels: []record.ChannelState{{Name: words}}},
+		}},
 		Incidents: []record.Incident{{Subject: words, Title: words}},
 		Models:    []Model{{Name: words}},
 		Review:    &Review{State: ReviewAnswered, Advice: words},
@@ -54,8 +61,10 @@ func reportSaying(words string) Report {
 
 func TestForeignWordsStayText(t *testing.T) {
 	pieces := []string{
-		"a", "b_c", "每日", " ", "\n", "\r", "\n\n", "\t", "_", "__", "*", "**", "`", "```", "~~", "|", "\\", "# ", "- ", "1. ", "> ", "---", "===", "&amp;", "$",
-		"[x](y)", "![x](y)", "[x]: y", "[ ]", "<b>", "<!--", "<script>", "https://example.com", "www.example.com", "me@example.com", "\x1b[31m", "\u202e",
+		"a", "b_c", "每日", " ", "\n", "\r", "\n\n", "\t", "_", "__", "*", "**", "`", "```", "~~", "|", "\\",
+		"# ", "- ", "1. ", "> ", "---", "===", "&amp;", "$",
+		"[x](y)", "![x](y)", "[x]: y", "[ ]", "<b>", "<!--", "<script>",
+		"https://example.com", "www.example.com", "me@example.com", "\x1b[31m", "\u202e",
 	}
 	want := elements(reportSaying("plain").Markdown())
 	rapid.Check(t, func(t *rapid.T) {
@@ -75,10 +84,10 @@ func TestForeignWordsStayText(t *testing.T) {
 
 func TestOrdinaryWordsAreNotEscaped(t *testing.T) {
 	const words = "morning_brief (每日): wrote /home/me/briefs/2026-06-01.md, 50% > usual!"
-	if got := text(words); got != words {
+	if got := escape(words); got != words {
 		t.Errorf("got %s", got)
 	}
-	if got := advice("Run `clawsup logs '*'` and *read*."); got != "Run `clawsup logs '*'` and \\*read\\*." {
+	if got := escapeKeepingCode("Run `clawsup logs '*'` and *read*."); got != "Run `clawsup logs '*'` and \\*read\\*." {
 		t.Errorf("got %s", got)
 	}
 }

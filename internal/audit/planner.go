@@ -43,15 +43,15 @@ func Due(ctx context.Context, st *store.Store, cfg config.Audit, now time.Time) 
 		return Plan{}, err
 	}
 	terms := fmt.Sprintf("%q %q", cfg.Times, cfg.Timezone)
-	// Nothing is owed for the time before the watch began, or before the times were changed.
-	afresh := log.Terms != terms || log.Cursor.Sub(now) > clockStep
-	if afresh {
+	// No audit is due for the time before the watch began, or before the times were changed.
+	restart := log.Terms != terms || log.Cursor.Sub(now) > clockStep
+	if restart {
 		log.Cursor = now
 	}
 	plan := c.plan(log.Cursor, now)
 	// A time that was dropped must not turn out to be missed when an incident is dated back.
 	passed, _ := c.nextFixed(log.Cursor)
-	if afresh || plan.Trigger == "" && !passed.IsZero() && !passed.After(now) {
+	if restart || plan.Trigger == "" && !passed.IsZero() && !passed.After(now) {
 		err = st.Update(ctx, func(tx *store.Tx) error {
 			return tx.EditAuditLog(func(log *record.AuditLog) {
 				log.Since, log.Terms, log.Cursor = cmp.Or(log.Since, now), terms, now
@@ -86,7 +86,8 @@ func (c cadence) plan(cursor, now time.Time) Plan {
 	if plan.Trigger == "" && next.trigger == record.TriggerExtra && !next.at.After(now) {
 		plan.Trigger = record.TriggerExtra
 	}
-	if plan.Next, _ = c.nextFixed(now); next.at.Before(plan.Next) {
+	plan.Next, _ = c.nextFixed(now)
+	if next.at.Before(plan.Next) {
 		plan.Next = next.at
 	}
 	return plan

@@ -42,7 +42,7 @@ type Report struct {
 	MarkdownFile string `json:"markdown_file"`
 	JSONFile     string `json:"json_file"`
 
-	fresh Tally // the runs that have ended since Previous
+	newRuns Tally // the runs that have ended since Previous
 }
 
 // Origin says who noticed a finding.

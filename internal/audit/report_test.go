@@ -49,7 +49,8 @@ func TestNoRunFallsBetweenTwoDays(t *testing.T) {
 		}
 		sleepUntil(2, "07:00")
 		r := g.now()
-		if got := each(r.Jobs, func(j Job) string { return j.Name }); !r.From.Equal(day(1, "21:00")) || !cmp.Equal(got, []string{"at 20:00", "at 22:00"}) {
+		got := formatEach(r.Jobs, func(j Job) string { return j.Name })
+		if !r.From.Equal(day(1, "21:00")) || !cmp.Equal(got, []string{"at 20:00", "at 22:00"}) {
 			t.Errorf("from %v it has %q", r.From, got)
 		}
 		sleepUntil(3, "07:00") // the rest of the second day had no audit
@@ -68,7 +69,8 @@ func TestEachSlotIsSetAgainstItsRun(t *testing.T) {
 		job := func(name, more string) string {
 			return fmt.Sprintf("[[job]]\nname = %q\ncommand = 'true'\ntimezone = 'UTC'\nschedule = '0 6,7 * * *'\n%s\n", name, more)
 		}
-		known := job("kept", "") + job("lost", "") + job("patient", "grace = '3h'") + job("outside", "external = true") + job("outside-kept", "external = true")
+		known := job("kept", "") + job("lost", "") + job("patient", "grace = '3h'") +
+			job("outside", "external = true") + job("outside-kept", "external = true")
 		g := newRig(t, known)
 		g.schedule(time.Now())
 		for _, clock := range []string{"06:00", "07:00"} {
@@ -141,10 +143,12 @@ func TestWhatNeedsTheOwnerOfAJob(t *testing.T) {
 		g.incident(incident.RunFailed, "reported", true)
 		time.Sleep(time.Hour)
 		g.ran(record.Run{Job: "sending", Delivery: record.DeliveryPending})
-		wantFindings(t, g.now(), "run_failed reported, run_failed failed, zero_work talked, notification_missing unsent, automation_unreadable odd")
+		wantFindings(t, g.now(),
+			"run_failed reported, run_failed failed, zero_work talked, notification_missing unsent, automation_unreadable odd")
 
 		g.incident(incident.ChannelDown, "telegram", true)
-		if page := g.now().Markdown(); strings.Contains(page, "unsent (notification_missing)\n  Next") || !strings.Contains(page, "No longer needs you: unsent") {
+		page := g.now().Markdown()
+		if strings.Contains(page, "unsent (notification_missing)\n  Next") || !strings.Contains(page, "No longer needs you: unsent") {
 			t.Errorf("a channel that is down does not explain the message:\n%s", page)
 		}
 	})
@@ -172,7 +176,10 @@ func TestBusyJobIsCountedWholeAndListedInPart(t *testing.T) {
 	g := newRig(t, "")
 	runs := make([]record.Run, 300)
 	for n := range runs {
-		runs[n] = record.Run{ID: fmt.Sprint(n), Job: "poll", Source: record.SourceClawsup, Verdict: record.VerdictOK, StartedAt: time.Now().Add(time.Duration(n-300) * time.Second)}
+		runs[n] = record.Run{
+			ID: fmt.Sprint(n), Job: "poll", Source: record.SourceClawsup, Verdict: record.VerdictOK,
+			StartedAt: time.Now().Add(time.Duration(n-300) * time.Second),
+		}
 	}
 	runs[0].Verdict = record.VerdictFailed
 	g.update(func(tx *store.Tx) error {
@@ -180,7 +187,8 @@ func TestBusyJobIsCountedWholeAndListedInPart(t *testing.T) {
 		return err
 	})
 	job := g.now().Jobs[0]
-	if job.Verdicts.String() != "299 ok, 1 failed" || len(job.Runs) != 101 || job.Omitted != 199 || job.Runs[0].ID != "299" || job.Runs[100].ID != "0" {
+	if job.Verdicts.String() != "299 ok, 1 failed" || len(job.Runs) != 101 || job.Omitted != 199 ||
+		job.Runs[0].ID != "299" || job.Runs[100].ID != "0" {
 		t.Errorf("%v, with %d listed and %d omitted", job.Verdicts, len(job.Runs), job.Omitted)
 	}
 }
@@ -196,7 +204,10 @@ func TestTokensAndFallbacksAreSummedAndNeverGuessed(t *testing.T) {
 		g.ran(record.Run{Job: "digest", Source: record.SourceGateway, Attribution: &a})
 	}
 	r := g.now()
-	want := []Model{{Name: "openai/main", Runs: 2, Tokens: 1000, Uncounted: 1}, {Name: "paid/backup", Runs: 1, Tokens: 2500, FallbackRuns: 1, FallbackTokens: 2500}}
+	want := []Model{
+		{Name: "openai/main", Runs: 2, Tokens: 1000, Uncounted: 1},
+		{Name: "paid/backup", Runs: 1, Tokens: 2500, FallbackRuns: 1, FallbackTokens: 2500},
+	}
 	if diff := cmp.Diff(want, r.Models); diff != "" {
 		t.Error(diff)
 	}
@@ -206,11 +217,14 @@ func TestTokensAndFallbacksAreSummedAndNeverGuessed(t *testing.T) {
 func TestUptimeCountsOnlyWhatWasWatched(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newRig(t, openClaw)
-		for _, state := range []record.GatewayState{record.GatewayHealthy, record.GatewayDown, "", record.GatewayPaused, record.GatewayDegraded, record.GatewayHealthy} {
+		for _, state := range []record.GatewayState{
+			record.GatewayHealthy, record.GatewayDown, "", record.GatewayPaused, record.GatewayDegraded, record.GatewayHealthy,
+		} {
 			g.update(func(tx *store.Tx) error { return tx.MarkState(state, time.Now()) })
 			time.Sleep(time.Hour)
 		}
-		wantText(t, g.now().Markdown(), "Gateway up 75%, but not watched for 4h.", "healthy 2h, degraded 1h, down 1h, paused 1h, not watched 4h")
+		wantText(t, g.now().Markdown(), "Gateway up 75%, but not watched for 4h.",
+			"healthy 2h, degraded 1h, down 1h, paused 1h, not watched 4h")
 		g.scene.Status.Gateway.State = record.GatewayDown
 		wantFindings(t, g.now(), "") // the watch has not called it an incident
 		g.scene.Status.Daemon.Running = false
@@ -221,10 +235,15 @@ func TestUptimeCountsOnlyWhatWasWatched(t *testing.T) {
 }
 
 func (g *rig) restarted(id string, state record.RestartState) {
-	r := record.Restart{Request: record.Request{ID: id, Task: "task " + id}, State: state, CreatedAt: time.Now().Add(-12 * time.Second), Reason: "see " + hookURL}
+	r := record.Restart{
+		Request: record.Request{ID: id, Task: "task " + id}, State: state,
+		CreatedAt: time.Now().Add(-12 * time.Second), Reason: "see " + hookURL,
+	}
 	if state.Ended() {
 		r.EndedAt, r.Woken = time.Now(), true
-		r.Evidence = record.Verification{Health: "ready", Channels: []record.ChannelState{{Name: "telegram", Connected: true, Detail: hookURL}}}
+		r.Evidence = record.Verification{
+			Health: "ready", Channels: []record.ChannelState{{Name: "telegram", Connected: true, Detail: hookURL}},
+		}
 	}
 	g.update(func(tx *store.Tx) error { return tx.SaveRestart(r) })
 }
@@ -251,7 +270,8 @@ func TestDoctorsFindingsAreIncludedOnce(t *testing.T) {
 	g.incident(incident.Throttled, "gateway", true)
 	r := g.now()
 	wantFindings(t, r, "program_missing backup.service, throttled gateway, linger_off user")
-	if wantText(t, r.Markdown(), "\n      loginctl enable-linger\n"); len(r.Doctor) != 4 {
+	wantText(t, r.Markdown(), "\n      loginctl enable-linger\n")
+	if len(r.Doctor) != 4 {
 		t.Errorf("the report has %d of doctor's findings", len(r.Doctor))
 	}
 }
@@ -292,7 +312,7 @@ func TestChangesSinceTheLastCheckpoint(t *testing.T) {
 			"The schedule of old was @daily, and is none",
 			"Runs: 1 hold",
 		}
-		if diff := cmp.Diff(want, each(g.now().Changes, func(c Change) string { return c.Text })); diff != "" {
+		if diff := cmp.Diff(want, formatEach(g.now().Changes, func(c Change) string { return c.Text })); diff != "" {
 			t.Error(diff)
 		}
 	})
@@ -302,7 +322,9 @@ func TestWhoGetsASummary(t *testing.T) {
 	for keys, want := range map[string]string{"": "1 0 1 0 1", "summary = 'findings'": "0 0 1 0 1", "summary = 'never'": "0 0 0 0 0"} {
 		g := newRig(t, keys)
 		var sent []string
-		for n, trigger := range []record.Trigger{record.TriggerScheduled, record.TriggerExtra, record.TriggerExtra, record.TriggerExtra, record.TriggerScheduled} {
+		for n, trigger := range []record.Trigger{
+			record.TriggerScheduled, record.TriggerExtra, record.TriggerExtra, record.TriggerExtra, record.TriggerScheduled,
+		} {
 			g.incident(incident.RunFailed, "brief", n >= 2)
 			g.audit(trigger)
 			sent = append(sent, fmt.Sprint(len(g.summaries())))
@@ -322,7 +344,8 @@ func TestSummaryIsAFewLinesWithTheNewsFirst(t *testing.T) {
 	g.ran(record.Run{Job: "z", Verdict: record.VerdictFailed})
 	r := g.now()
 	text := g.summaries()[1]
-	if wantText(t, text, "51 things need you.\nNew: z (run_failed)", r.MarkdownFile); strings.Count(text, "\n") > 5 || len(text) > 1000 {
+	wantText(t, text, "51 things need you.\nNew: z (run_failed)", r.MarkdownFile)
+	if strings.Count(text, "\n") > 5 || len(text) > 1000 {
 		t.Errorf("too long:\n%s", text)
 	}
 }

@@ -18,7 +18,8 @@ func TestCheckpointIsWrittenWhateverTheReviewerDoes(t *testing.T) {
 		state ReviewState
 		want  string
 	}{
-		{`reviewer = "cat >/dev/null; printf '# Odd\\r\\nThe brief drifts.'"`, ReviewAnswered, "model-written advice. It has not been checked, and nothing acts on it.\n\n    # Odd\n    The brief drifts.\n"},
+		{`reviewer = "cat >/dev/null; printf '# Odd\\r\\nThe brief drifts.'"`, ReviewAnswered,
+			"model-written advice. It has not been checked, and nothing acts on it.\n\n    # Odd\n    The brief drifts.\n"},
 		{`reviewer = "yes drift | head -c 3000000"`, ReviewAnswered, "…\n"},
 		{`reviewer = "echo"`, ReviewSilent, "gave no advice (silent): it said nothing."},
 		{`reviewer = "echo starting >&2; echo not logged in >&2; exit 7"`, ReviewFailed, "exit status 7: not logged in"},
@@ -63,7 +64,8 @@ func TestReviewerLimitOutlastsARestartAndEndsWithTheDay(t *testing.T) {
 		return r.Review.State
 	}
 	got := fmt.Sprint([]ReviewState{review(1), review(1), review(1), review(2)})
-	if r := g.audit(record.TriggerExtra); r.Review != nil || got != "[answered answered skipped answered]" || g.read("../asked") != "x\nx\nx\n" {
+	r := g.audit(record.TriggerExtra)
+	if r.Review != nil || got != "[answered answered skipped answered]" || g.read("../asked") != "x\nx\nx\n" {
 		t.Errorf("got %s, and then %+v", got, r.Review)
 	}
 }
@@ -71,14 +73,17 @@ func TestReviewerLimitOutlastsARestartAndEndsWithTheDay(t *testing.T) {
 func TestSecretsReachNoFileMessageOrReviewer(t *testing.T) {
 	const key, token = "sk-abcdefghijklmnopqrstuvwx", "http://127.0.0.1:1/from-a-variable"
 	t.Setenv("SECOND_HOOK", token)
-	g := newRig(t, "reviewer = 'cat > ../seen; env >> ../seen; cat ../leak'\n"+openClaw+"[[notify]]\nname = 'two'\nkind = 'webhook'\nurl_env = 'SECOND_HOOK'")
+	g := newRig(t, "reviewer = 'cat > ../seen; env >> ../seen; cat ../leak'\n"+openClaw+
+		"[[notify]]\nname = 'two'\nkind = 'webhook'\nurl_env = 'SECOND_HOOK'")
 	must(t, os.WriteFile(filepath.Join(g.Home.Dir, "leak"), []byte("I found "+hookURL), 0o600))
 	g.ran(record.Run{Job: "job " + key, Verdict: record.VerdictFailed, Detail: strings.Repeat("x", 270) + " " + hookURL})
 	g.restarted("one", record.RestartRolledBack)
 	g.incident(incident.RunFailed, token, true)
 	g.scene.Status.Warnings = []string{"Bearer " + key}
 	g.now()
-	for name, text := range map[string]string{"page": g.read("latest.md"), "JSON": g.read("latest.json"), "input": g.read("../seen"), "summary": g.summaries()[0]} {
+	for name, text := range map[string]string{
+		"page": g.read("latest.md"), "JSON": g.read("latest.json"), "input": g.read("../seen"), "summary": g.summaries()[0],
+	} {
 		if strings.Contains(text, "127.0.0.1:1") || strings.Contains(text, "sk-abc") || !strings.Contains(text, "secret") {
 			t.Errorf("the %s has a secret, or lacks the text around it:\n%s", name, text)
 		}

@@ -45,7 +45,8 @@ func (g *rig) configure(toml string) {
 	if !strings.Contains(toml, "[gateway]") {
 		toml += "\n[gateway]\nkind = 'none'"
 	}
-	cfg, err := config.Parse(g.Home.ConfigFile(), fmt.Appendf(nil, "[[notify]]\nname = 'ops'\nkind = 'webhook'\nurl = %q\n[audit]\ntimezone = 'UTC'\n%s", hookURL, toml))
+	text := fmt.Appendf(nil, "[[notify]]\nname = 'ops'\nkind = 'webhook'\nurl = %q\n[audit]\ntimezone = 'UTC'\n%s", hookURL, toml)
+	cfg, err := config.Parse(g.Home.ConfigFile(), text)
 	must(g.t, err)
 	g.Config, g.Incidents = cfg, incident.NewTracker(notify.NewRoutes(cfg), "mini")
 	g.Mask = func(text string) string { return secret.Mask(text, cfg.Secrets...) }
@@ -67,7 +68,8 @@ func (g *rig) update(change func(*store.Tx) error) {
 func (g *rig) ran(run record.Run) {
 	g.t.Helper()
 	g.runs++
-	if run.ID = fmt.Sprint("run-", g.runs); run.Verdict == "" {
+	run.ID = fmt.Sprint("run-", g.runs)
+	if run.Verdict == "" {
 		run.Verdict = record.VerdictOK
 	}
 	if !run.Slot.IsZero() {
@@ -124,11 +126,13 @@ func (g *rig) now() Report {
 func (g *rig) summaries() (texts []string) {
 	for {
 		waiting, err := g.Store.NextMessages(g.t.Context())
-		if must(g.t, err); len(waiting) == 0 {
+		must(g.t, err)
+		if len(waiting) == 0 {
 			return texts
 		}
 		for _, m := range waiting {
-			if m.Delivery = record.DeliveryDelivered; m.Kind == record.KindAudit {
+			m.Delivery = record.DeliveryDelivered
+			if m.Kind == record.KindAudit {
 				texts = append(texts, m.Text)
 			}
 			g.update(func(tx *store.Tx) error { return tx.SaveAttempt(m, nil) })
@@ -153,7 +157,7 @@ func sleepUntil(n int, clock string) { time.Sleep(time.Until(day(n, clock))) }
 
 func wantFindings(t *testing.T, r Report, want string) {
 	t.Helper()
-	if got := strings.Join(each(r.Findings, func(f Finding) string { return f.Code + " " + f.Subject }), ", "); got != want {
+	if got := strings.Join(formatEach(r.Findings, func(f Finding) string { return f.Code + " " + f.Subject }), ", "); got != want {
 		t.Errorf("the findings are %q, want %q\n%s", got, want, r.Markdown())
 	}
 }

@@ -18,9 +18,9 @@ import (
 
 const checkTimeout = time.Minute
 
-// inspect looks for the evidence that a run's entry demands. A run is seen
-// only after its end, so some may be past telling: unchecked says which.
-func inspect(ctx context.Context, a *record.Automation, f facts, latest bool) (found evidence.Findings, unchecked []string) {
+// collectEvidence looks for the evidence that a run's entry demands. A run is seen
+// only after its end, so it may be too late to check some: unchecked says which.
+func collectEvidence(ctx context.Context, a *record.Automation, f facts, latest bool) (found evidence.Findings, unchecked []string) {
 	expect := f.want.Expect
 	var all evidence.Findings
 	if least := f.want.MinToolCalls; least > 0 && f.trace.Counted {

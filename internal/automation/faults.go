@@ -1,6 +1,7 @@
 package automation
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -23,12 +25,12 @@ const (
 	emptyCluster = 3
 )
 
-// faults returns all that is wrong, by what is remembered.
-func (m *memory) faults(cfg *config.Config) []incident.Fault {
+// faults returns all that is wrong according to the stored state.
+func (s *state) faults(cfg *config.Config) []incident.Fault {
 	if cfg.Gateway.Kind != config.KindOpenClaw {
 		return nil
 	}
-	all, odd := m.sorted(), m.watch.Odd
+	all, odd := s.sorted(), s.watch.Odd
 	var faults []incident.Fault
 	var vanished []string
 	for _, a := range all {
@@ -36,20 +38,21 @@ func (m *memory) faults(cfg *config.Config) []incident.Fault {
 		if !a.VanishedAt.IsZero() {
 			vanished = append(vanished, fmt.Sprintf("%s (%s)", a.Name, a.Schedule))
 		}
-		if odd == "" {
-			odd = a.Odd
-		}
+		odd = cmp.Or(odd, a.Odd)
 	}
-	if m.watch.Stopped != "" {
-		faults = append(faults, incident.Fault{Problem: incident.SchedulerStopped, Report: incident.Report{Subject: allJobs, Detail: m.watch.Stopped}})
+	add := func(p incident.Problem, detail, action string) {
+		faults = append(faults, incident.Fault{Problem: p, Report: incident.Report{Subject: allJobs, Detail: detail, Action: action}})
+	}
+	if s.watch.Stopped != "" {
+		add(incident.SchedulerStopped, s.watch.Stopped, "")
 	}
 	if vanished != nil {
-		faults = append(faults, incident.Fault{Problem: incident.AutomationVanished, Report: incident.Report{Subject: allJobs, Detail: "The gateway no longer has " + strings.Join(vanished, ", ") + "."}})
+		add(incident.AutomationVanished, "The gateway no longer has "+strings.Join(vanished, ", ")+".", "")
 	}
 	if odd != "" {
-		faults = append(faults, incident.Fault{Problem: incident.AutomationUnreadable, Report: incident.Report{Subject: allJobs, Detail: odd, Action: "shows what it cannot read as unknown"}})
+		add(incident.AutomationUnreadable, odd, "shows what it cannot read as unknown")
 	}
-	if !m.watch.Since.IsZero() {
+	if !s.watch.Since.IsZero() {
 		faults = append(faults, unmatched(cfg.Automations, all)...)
 	}
 	return append(faults, emptyRuntimes(all)...)
@@ -63,7 +66,8 @@ func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 	var faults []incident.Fault
 	for _, p := range incident.Catalogue() {
 		if t, present := a.Troubles[p.Code]; present {
-			faults = append(faults, incident.Fault{Problem: p, Report: incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix}})
+			report := incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix}
+			faults = append(faults, incident.Fault{Problem: p, Report: report})
 		}
 	}
 	if len(a.Owed) == 0 {
@@ -72,13 +76,14 @@ func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 	owed := a.Owed[0]
 	report := incident.Report{
 		Subject: subject, Since: owed.EndedAt,
-		Detail: fmt.Sprintf("The run of %s finished, but its message was not delivered: %s", moment(owed.StartedAt), owed.Error),
+		Detail: fmt.Sprintf("The run of %s finished, but its message was not delivered: %s", jobs.FormatTime(owed.StartedAt), owed.Error),
 		Action: "sends the message to " + owed.Chat.Place() + " again, without running the job again",
 		Fix:    "Run `openclaw channels status`, mend the chat, then run `clawsup notify retry`.",
 	}
 	switch {
 	case owed.Chat.To == "":
-		report.Action, report.Fix = "cannot send it again, since there is no chat or no text to send", "Check the job's delivery with "+cronCommand("show", a.ID)+"."
+		report.Action = "cannot send it again, since there is no chat or no text to send"
+		report.Fix = "Check the job's delivery with " + cronCommand("show", a.ID) + "."
 	case owed.Held != "":
 		report.Action = "waits for the gateway's own retries, and sends the message again if they fail"
 	}
@@ -95,9 +100,11 @@ func unmatched(entries []config.Automation, all []*record.Automation) []incident
 		detail := fmt.Sprintf("The gateway has no job named %q, so nothing is checked for it.", entry.Name)
 		distance := func(a *record.Automation) int { return levenshtein.ComputeDistance(entry.Name, a.Name) }
 		if len(all) > 0 {
-			detail += fmt.Sprintf(" The nearest name is %q.", slices.MinFunc(all, func(a, b *record.Automation) int { return distance(a) - distance(b) }).Name)
+			nearest := slices.MinFunc(all, func(a, b *record.Automation) int { return distance(a) - distance(b) })
+			detail += fmt.Sprintf(" The nearest name is %q.", nearest.Name)
 		}
-		faults = append(faults, incident.Fault{Problem: incident.AutomationUnmatched, Report: incident.Report{Subject: entry.Name, Detail: detail}})
+		report := incident.Report{Subject: entry.Name, Detail: detail}
+		faults = append(faults, incident.Fault{Problem: incident.AutomationUnmatched, Report: report})
 	}
 	return faults
 }
@@ -105,8 +112,7 @@ func unmatched(entries []config.Automation, all []*record.Automation) []incident
 // emptyRuntimes reports each runtime on which empty results cluster, unless a login or a model is failing too.
 func emptyRuntimes(all []*record.Automation) []incident.Fault {
 	type cluster struct {
-		empties        int
-		jobs, remedies []string
+		names, remedies []string // one of each for every empty result
 	}
 	clusters := map[string]cluster{}
 	for _, a := range all {
@@ -120,18 +126,19 @@ func emptyRuntimes(all []*record.Automation) []incident.Fault {
 		for _, ending := range a.Recent {
 			if ending.Empty && ending.Runtime != "" && ending.Runtime == last.Runtime {
 				c := clusters[ending.Runtime]
-				clusters[ending.Runtime] = cluster{c.empties + 1, append(c.jobs, a.Name), append(c.remedies, ending.Remedy)}
+				clusters[ending.Runtime] = cluster{append(c.names, a.Name), append(c.remedies, ending.Remedy)}
 			}
 		}
 	}
 	var faults []incident.Fault
 	for _, runtime := range slices.Sorted(maps.Keys(clusters)) {
-		if c := clusters[runtime]; c.empties >= emptyCluster {
+		if c := clusters[runtime]; len(c.names) >= emptyCluster {
 			slices.Sort(c.remedies)
 			faults = append(faults, incident.Fault{Problem: incident.RuntimeEmpty, Report: incident.Report{
 				Subject: runtime,
-				Detail:  fmt.Sprintf("%d recent runs of %s ended empty on the runtime %s, while auth and model were fine.", c.empties, english.OxfordWordSeries(slices.Compact(c.jobs), "and"), runtime),
-				Fix:     "In the gateway's config set " + strings.Join(slices.Compact(c.remedies), ", and ") + " and then run `clawsup smoke`.",
+				Detail: fmt.Sprintf("%d recent runs of %s ended empty on the runtime %s, while auth and model were fine.",
+					len(c.names), english.OxfordWordSeries(slices.Compact(c.names), "and"), runtime),
+				Fix: "In the gateway's config set " + strings.Join(slices.Compact(c.remedies), ", and ") + " and then run `clawsup smoke`.",
 			}})
 		}
 	}

@@ -1,9 +1,10 @@
-// Package automation sees through the gateway's own cron jobs. It judges each
+// Package automation monitors the gateway's own cron jobs. It judges each
 // run on evidence, sends a refused reply again, and notices a schedule that is
 // not being kept. It never runs a job, and only Smoke calls a model.
 package automation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -17,10 +18,10 @@ import (
 )
 
 const (
-	// sleepGap, beyond the poll interval, between two looks means that the machine was asleep.
+	// sleepGap, beyond the poll interval, between two polls means that the machine was asleep.
 	sleepGap = 2 * time.Minute
-	// deafLooks in a row that time out on the list of jobs mean that the scheduler is locked up.
-	deafLooks = 3
+	// maxListTimeouts polls in a row that time out on the list of jobs mean that the scheduler is locked up.
+	maxListTimeouts = 3
 )
 
 // Gateway is a connection to the gateway, as *openclaw.Client is.
@@ -42,18 +43,18 @@ type Gateway interface {
 // survive a restart is in the store. Only Describe is safe for concurrent use.
 type Follower struct {
 	store *store.Store
-	// started parts old history from new runs, the first time that the gateway is seen.
+	// started separates old history from new runs, the first time that the gateway is seen.
 	started time.Time
 
-	gateway    Gateway // the connection of the last look
-	generation record.Generation
-	looked     time.Time
-	awake      time.Time // since when it has watched this connection without a gap
-	busy       time.Time // when it last saw a job running
-	deaf       int       // how many looks in a row got no list of jobs in time
-	owing      bool
-	// reviewed is the memory as the last review left it. It is never changed.
-	reviewed atomic.Pointer[memory]
+	gateway      Gateway // the connection of the last poll
+	generation   record.Generation
+	lastPoll     time.Time
+	awakeSince   time.Time // since when it has watched this connection without a gap
+	lastBusy     time.Time // when it last saw a job running
+	listTimeouts int       // how many polls in a row got no list of jobs in time
+	undelivered  bool
+	// lastState is the state as the last review left it. It is never changed.
+	lastState atomic.Pointer[state]
 }
 
 // NewFollower returns a follower for a daemon that started at the given time.
@@ -61,13 +62,13 @@ func NewFollower(s *store.Store, started time.Time) *Follower {
 	return &Follower{store: s, started: started}
 }
 
-// look is one pass over the gateway's jobs and runs.
-type look struct {
+// poll is one pass over the gateway's jobs and runs.
+type poll struct {
 	*Follower
-	*memory
-	cfg  *config.Config
-	book incident.Tracker
-	now  time.Time
+	*state
+	cfg     *config.Config
+	tracker incident.Tracker
+	now     time.Time
 
 	jobs    map[string]openclaw.CronJob
 	agents  []openclaw.Agent
@@ -76,9 +77,9 @@ type look struct {
 
 // Look records the runs that are new, checks the schedules, and then does a
 // Review. While nothing changes it writes nothing.
-func (f *Follower) Look(ctx context.Context, gateway Gateway, cfg *config.Config, book incident.Tracker, now time.Time) error {
+func (f *Follower) Look(ctx context.Context, gateway Gateway, cfg *config.Config, tracker incident.Tracker, now time.Time) error {
 	now = now.Round(0) // a monotonic clock would hide a sleep
-	m, err := recall(ctx, f.store)
+	s, err := loadState(ctx, f.store)
 	if err != nil {
 		return err
 	}
@@ -87,102 +88,102 @@ func (f *Follower) Look(ctx context.Context, gateway Gateway, cfg *config.Config
 			return err
 		}
 		f.generation.StartedAt = gateway.ProcessStarted().Round(time.Second)
-		f.gateway, f.awake = gateway, now
-	} else if now.Sub(f.looked).Abs() > cfg.Gateway.PollInterval.Duration+sleepGap {
-		f.awake = now
+		f.gateway, f.awakeSince = gateway, now
+	} else if now.Sub(f.lastPoll).Abs() > cfg.Gateway.PollInterval.Duration+sleepGap {
+		f.awakeSince = now
 	}
-	f.looked = now
-	l := &look{Follower: f, memory: m, cfg: cfg, book: book, now: now}
-	m.watch.Odd = ""
-	switch err := l.follow(ctx); {
+	f.lastPoll = now
+	p := &poll{Follower: f, state: s, cfg: cfg, tracker: tracker, now: now}
+	s.watch.Odd = ""
+	switch err := p.follow(ctx); {
 	case unreadable(err):
-		m.watch.Odd = err.Error()
+		s.watch.Odd = err.Error()
 	case err != nil:
 		return err
 	}
-	return f.review(ctx, m, cfg, book, now)
+	return f.review(ctx, s, cfg, tracker, now)
 }
 
-func (l *look) follow(ctx context.Context) error {
+func (p *poll) follow(ctx context.Context) error {
 	// Jobs are read first, so that a run which ends in between is in one answer or both.
-	jobs, err := l.gateway.CronJobs(ctx)
+	jobs, err := p.gateway.CronJobs(ctx)
 	if !errors.Is(err, context.DeadlineExceeded) {
-		l.deaf = 0
-	} else if l.deaf++; l.deaf >= deafLooks {
-		l.watch.Stopped = "The gateway takes connections, but does not answer when asked for its jobs."
+		p.listTimeouts = 0
+	} else {
+		p.listTimeouts++
+	}
+	if p.listTimeouts >= maxListTimeouts {
+		p.watch.Stopped = "The gateway takes connections, but does not answer when asked for its jobs."
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	l.jobs = map[string]openclaw.CronJob{}
+	p.jobs = map[string]openclaw.CronJob{}
 	for _, job := range jobs {
-		if l.odd(job.Odd); job.ID != "" {
-			l.jobs[job.ID] = job
+		p.noteUnreadable(job.Odd)
+		if job.ID != "" {
+			p.jobs[job.ID] = job
 		}
 	}
-	complete := len(l.jobs) == len(jobs)
-	if l.agents, err = l.gateway.Agents(ctx); l.fatal(err) {
+	complete := len(p.jobs) == len(jobs)
+	if p.agents, err = p.gateway.Agents(ctx); p.endsPoll(err) {
 		return err
 	}
-	off, err := l.gateway.SchedulerOff(ctx)
-	if l.fatal(err) {
+	off, err := p.gateway.SchedulerOff(ctx)
+	if p.endsPoll(err) {
 		return err
 	}
-	if err := l.recordRuns(ctx); l.fatal(err) {
+	if err := p.recordRuns(ctx); p.endsPoll(err) {
 		return err
 	}
 	if complete {
-		l.noticeGone()
+		p.markUnlisted()
 	}
-	l.checkSchedules(off)
-	return l.askQueue(ctx)
+	p.checkSchedules(off)
+	return p.checkGatewayQueue(ctx)
 }
 
-// fatal reports whether err ends the look. An answer that cannot be read only leaves something unknown.
-func (l *look) fatal(err error) bool {
+// endsPoll reports whether err ends the poll. An answer that cannot be read only leaves something unknown.
+func (p *poll) endsPoll(err error) bool {
 	if unreadable(err) {
-		l.odd(err.Error())
+		p.noteUnreadable(err.Error())
 		return false
 	}
 	return err != nil
 }
 
-// odd keeps the first thing that could not be understood.
-func (l *look) odd(what string) {
-	if l.watch.Odd == "" {
-		l.watch.Odd = what
-	}
-}
+// noteUnreadable keeps the first thing that could not be understood.
+func (p *poll) noteUnreadable(what string) { p.watch.Odd = cmp.Or(p.watch.Odd, what) }
 
 // Review follows the replies that are being sent again, and raises and
 // resolves incidents. It needs no gateway.
-func (f *Follower) Review(ctx context.Context, cfg *config.Config, book incident.Tracker, now time.Time) error {
-	m, err := recall(ctx, f.store)
+func (f *Follower) Review(ctx context.Context, cfg *config.Config, tracker incident.Tracker, now time.Time) error {
+	s, err := loadState(ctx, f.store)
 	if err != nil {
 		return err
 	}
-	return f.review(ctx, m, cfg, book, now)
+	return f.review(ctx, s, cfg, tracker, now)
 }
 
 // Owing reports whether a reply was undelivered at the last review. Review is
 // then worth calling whenever the store has changed.
-func (f *Follower) Owing() bool { return f.owing }
+func (f *Follower) Owing() bool { return f.undelivered }
 
-func (f *Follower) review(ctx context.Context, m *memory, cfg *config.Config, book incident.Tracker, now time.Time) error {
-	f.owing = false
-	for _, a := range m.sorted() {
-		if err := f.followReplies(ctx, a, now); err != nil {
+func (f *Follower) review(ctx context.Context, s *state, cfg *config.Config, tracker incident.Tracker, now time.Time) error {
+	f.undelivered = false
+	for _, a := range s.sorted() {
+		if err := f.updateReplies(ctx, a, now); err != nil {
 			return err
 		}
-		f.owing = f.owing || len(a.Owed) > 0
-		m.expire(a, now)
+		f.undelivered = f.undelivered || len(a.Owed) > 0
+		s.expire(a, now)
 	}
-	if m.changed() {
-		if err := f.store.Update(ctx, m.save); err != nil {
+	if s.changed() {
+		if err := f.store.Update(ctx, s.save); err != nil {
 			return err
 		}
 	}
-	f.reviewed.Store(m)
-	return book.Sync(ctx, f.store, incident.Snapshot{Owner: owner, Faults: m.faults(cfg), Resolution: "sees it no more"}, now)
+	f.lastState.Store(s)
+	return tracker.Sync(ctx, f.store, incident.Snapshot{Owner: owner, Faults: s.faults(cfg), Resolution: "sees it no more"}, now)
 }

@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// oldRuns is how much of the history from before the first look is taken in.
-	oldRuns = 500
-	// oldestRun is inside the store's own age limit, so that a pruned run is never taken for a new one.
-	oldestRun = 60 * 24 * time.Hour
+	// maxImportedRuns is how much of the history from before the first poll is imported.
+	maxImportedRuns = 500
+	// maxRunAge is inside the store's own age limit, so that a pruned run is never taken for a new one.
+	maxRunAge = 60 * 24 * time.Hour
 )
 
 // recordRuns judges and records each run that the store lacks, oldest first.
 // So whenever it is stopped, a recorded run has no unrecorded one before it.
-func (l *look) recordRuns(ctx context.Context) error {
-	first := l.watch.Since.IsZero()
-	rows, err := l.unrecorded(ctx, first)
+func (p *poll) recordRuns(ctx context.Context) error {
+	first := p.watch.Since.IsZero()
+	rows, err := p.unrecorded(ctx, first)
 	if err != nil {
 		return err
 	}
@@ -35,16 +35,16 @@ func (l *look) recordRuns(ctx context.Context) error {
 	}
 	if first {
 		old := 0
-		for old < len(rows) && rows[old].EndedAt.Before(l.started) {
+		for old < len(rows) && rows[old].EndedAt.Before(p.started) {
 			old++
 		}
-		if err := l.takeIn(ctx, rows[:old], latest); err != nil {
+		if err := p.importHistory(ctx, rows[:old], latest); err != nil {
 			return err
 		}
 		rows = rows[old:]
 	}
 	for _, row := range rows {
-		if err := l.record(ctx, row, latest[row.JobID] == row.ID()); err != nil {
+		if err := p.record(ctx, row, latest[row.JobID] == row.ID()); err != nil {
 			return err
 		}
 	}
@@ -52,19 +52,19 @@ func (l *look) recordRuns(ctx context.Context) error {
 }
 
 // unrecorded returns the rows that the store lacks, oldest first.
-func (l *look) unrecorded(ctx context.Context, first bool) ([]openclaw.CronRun, error) {
+func (p *poll) unrecorded(ctx context.Context, first bool) ([]openclaw.CronRun, error) {
 	found := map[string]openclaw.CronRun{}
-	if err := l.page(ctx, "", first, found); err != nil {
+	if err := p.readPages(ctx, "", first, found); err != nil {
 		return nil, err
 	}
 	// A run that a crash cut off gets its row late, and perhaps deep in the history.
-	for id, job := range l.jobs {
+	for id, job := range p.jobs {
 		runID := openclaw.CronRunID(id, job.LastRunAt)
-		if _, fetched := found[runID]; first || fetched || job.LastRunAt.Before(l.watch.Since) {
+		if _, fetched := found[runID]; first || fetched || job.LastRunAt.Before(p.watch.Since) {
 			continue
 		}
-		if _, err := l.store.Run(ctx, runID); errors.Is(err, store.ErrNotFound) && l.now.Sub(job.LastRunAt) < patience {
-			if err := l.page(ctx, id, false, found); err != nil && !errors.Is(err, openclaw.ErrRefused) { // it has just been removed
+		if _, err := p.store.Run(ctx, runID); errors.Is(err, store.ErrNotFound) && p.now.Sub(job.LastRunAt) < unresolvedTTL {
+			if err := p.readPages(ctx, id, false, found); err != nil && !errors.Is(err, openclaw.ErrRefused) { // it was just removed
 				return nil, err
 			}
 		}
@@ -74,30 +74,30 @@ func (l *look) unrecorded(ctx context.Context, first bool) ([]openclaw.CronRun, 
 	}), nil
 }
 
-// page reads back through the history until a whole page has nothing new.
-func (l *look) page(ctx context.Context, job string, first bool, found map[string]openclaw.CronRun) error {
+// readPages reads back through the history until a whole page has nothing new.
+func (p *poll) readPages(ctx context.Context, job string, first bool, found map[string]openclaw.CronRun) error {
 	for offset, news := 0, true; news; {
-		rows, more, err := l.gateway.CronRuns(ctx, job, offset)
+		rows, more, err := p.gateway.CronRuns(ctx, job, offset)
 		if err != nil {
 			return err
 		}
 		news = false
 		for _, row := range rows {
 			if row.ID() == "" {
-				l.odd(row.Odd)
+				p.noteUnreadable(row.Odd)
 				continue
 			}
-			if _, fetched := found[row.ID()]; fetched || row.EndedAt.Before(l.watch.Floor) || l.now.Sub(row.EndedAt) > oldestRun {
+			if _, fetched := found[row.ID()]; fetched || row.EndedAt.Before(p.watch.Floor) || p.now.Sub(row.EndedAt) > maxRunAge {
 				continue
 			}
-			if _, err := l.store.Run(ctx, row.ID()); err == nil {
+			if _, err := p.store.Run(ctx, row.ID()); err == nil {
 				continue
 			} else if !errors.Is(err, store.ErrNotFound) {
 				return err
 			}
 			found[row.ID()], news = row, more
-			if first && len(found) >= oldRuns && row.EndedAt.Before(l.started) {
-				l.watch.Floor = row.EndedAt
+			if first && len(found) >= maxImportedRuns && row.EndedAt.Before(p.started) {
+				p.watch.Floor = row.EndedAt
 			}
 		}
 		offset += len(rows)
@@ -105,57 +105,57 @@ func (l *look) page(ctx context.Context, job string, first bool, found map[strin
 	return nil
 }
 
-// takeIn records the history from before the watch, in one transaction with
-// the watch's start. It teaches what is usual, and raises and sends nothing.
-func (l *look) takeIn(ctx context.Context, rows []openclaw.CronRun, latest map[string]string) error {
+// importHistory records the history from before the watch, in one transaction with
+// the watch's start. It sets the baseline for each job, and raises and sends nothing.
+func (p *poll) importHistory(ctx context.Context, rows []openclaw.CronRun, latest map[string]string) error {
 	var runs []record.Run
 	for _, row := range rows {
-		a := l.automation(row.JobID, cmp.Or(l.jobs[row.JobID].Name, row.JobName))
-		f := facts{row: row, job: l.jobs[row.JobID], name: a.Name}
+		a := p.automation(row.JobID, cmp.Or(p.jobs[row.JobID].Name, row.JobName))
+		f := facts{row: row, job: p.jobs[row.JobID], name: a.Name}
 		if latest[row.JobID] == row.ID() {
 			var err error
-			if f, err = l.gather(ctx, a, row, false); err != nil {
+			if f, err = p.factsOf(ctx, a, row, false); err != nil {
 				return err
 			}
 		}
-		run := l.judge(f)
+		run := p.judge(f)
 		if run.Delivery == record.DeliveryPending {
 			run.Delivery = record.DeliveryFailed
 		}
-		learn(a, f, run)
+		trackRun(a, f, run)
 		a.Troubles, a.Recent, a.Odd = nil, nil, ""
 		runs = append(runs, run)
 	}
-	l.watch.Since = l.started.Round(0)
-	return l.store.Update(ctx, func(tx *store.Tx) error {
+	p.watch.Since = p.started.Round(0)
+	return p.store.Update(ctx, func(tx *store.Tx) error {
 		_, err := tx.AddRuns(runs)
-		return errors.Join(err, l.save(tx))
+		return errors.Join(err, p.save(tx))
 	})
 }
 
-// record saves a run with all that it owes: its reply, its incidents, and what is learned from it.
-func (l *look) record(ctx context.Context, row openclaw.CronRun, latest bool) error {
-	a := l.automation(row.JobID, cmp.Or(l.jobs[row.JobID].Name, row.JobName))
-	f, err := l.gather(ctx, a, row, latest)
+// record saves a run in one transaction with its reply, its incidents and the job's new state.
+func (p *poll) record(ctx context.Context, row openclaw.CronRun, latest bool) error {
+	a := p.automation(row.JobID, cmp.Or(p.jobs[row.JobID].Name, row.JobName))
+	f, err := p.factsOf(ctx, a, row, latest)
 	if err != nil {
 		return err
 	}
-	if err := l.findNamesake(ctx, a); err != nil {
+	if err := p.findNamesake(ctx, a); err != nil {
 		return err
 	}
-	run := l.judge(f)
+	run := p.judge(f)
 	if !row.EndedAt.Before(a.LastEnded) { // a late row must not undo what newer runs have shown
-		learn(a, f, run)
+		trackRun(a, f, run)
 	}
-	messages := owe(a, f, run)
-	return l.store.Update(ctx, func(tx *store.Tx) error {
+	messages := trackUndelivered(a, f, run)
+	return p.store.Update(ctx, func(tx *store.Tx) error {
 		_, err := tx.AddRun(run)
-		err = errors.Join(err, tx.Enqueue(messages...), l.save(tx))
-		// These two are news even when they are over by the end of this look.
-		for _, f := range faultsOf(a, l.cfg) {
+		err = errors.Join(err, tx.Enqueue(messages...), p.save(tx))
+		// These two need an alert even if they are over by the end of this poll.
+		for _, f := range faultsOf(a, p.cfg) {
 			if f.Problem.Code == incident.NotificationMissing.Code || f.Problem.Code == incident.ModelFallback.Code {
 				f.Report.Owner = owner
-				err = errors.Join(err, l.book.Raise(tx, f.Problem, f.Report, l.now))
+				err = errors.Join(err, p.tracker.Raise(tx, f.Problem, f.Report, p.now))
 			}
 		}
 		return err
@@ -163,57 +163,57 @@ func (l *look) record(ctx context.Context, row openclaw.CronRun, latest bool) er
 }
 
 // findNamesake leaves a job that has incidents alone, since they would seem to end if their subject changed.
-func (l *look) findNamesake(ctx context.Context, a *record.Automation) error {
+func (p *poll) findNamesake(ctx context.Context, a *record.Automation) error {
 	if len(a.Troubles) > 0 || len(a.Owed) > 0 {
 		return nil
 	}
-	theirs, err := l.store.JobSummary(ctx, record.SourceClawsup, a.Name)
+	theirs, err := p.store.JobSummary(ctx, record.SourceClawsup, a.Name)
 	a.Namesake = theirs.Runs > 0
 	return err
 }
 
-// judge gives the run as it is stored. Secrets go before the text is cut, which could leave half of one.
-func (l *look) judge(f facts) record.Run {
-	f.row.Text = l.gateway.Mask(f.row.Text)
+// judge returns the run as it is stored. Secrets are masked before the text is cut, which could leave half of one.
+func (p *poll) judge(f facts) record.Run {
+	f.row.Text = p.gateway.Mask(f.row.Text)
 	for n, e := range f.evidence {
-		f.evidence[n].Detail = l.gateway.Mask(e.Detail)
+		f.evidence[n].Detail = p.gateway.Mask(e.Detail)
 	}
 	return judge(f)
 }
 
-// gather collects all that is known of a run. latest says that the job has not run since.
-func (l *look) gather(ctx context.Context, a *record.Automation, row openclaw.CronRun, latest bool) (f facts, err error) {
-	job := l.jobs[row.JobID]
-	f = facts{row: row, job: job, name: a.Name, want: l.cfg.Automation(a.ID, a.Name)}
-	if f.trace, err = l.gateway.Trace(ctx, row); err != nil {
+// factsOf collects all that is known of a run. latest says that the job has not run since.
+func (p *poll) factsOf(ctx context.Context, a *record.Automation, row openclaw.CronRun, latest bool) (f facts, err error) {
+	job := p.jobs[row.JobID]
+	f = facts{row: row, job: job, name: a.Name, want: p.cfg.Automation(a.ID, a.Name)}
+	if f.trace, err = p.gateway.Trace(ctx, row); err != nil {
 		return f, err
 	}
 	if row.Outcome == openclaw.OutcomeOK {
-		f.evidence, f.unchecked = inspect(ctx, a, f, latest)
+		f.evidence, f.unchecked = collectEvidence(ctx, a, f, latest)
 	}
 	if latest {
 		a.Output, a.Ledger = filesOf(f.want, job).Marks(row.StartedAt)
 	}
 	answered := openclaw.Model{Provider: row.Provider, ID: row.Model}
-	f.remedy = l.gateway.OtherRuntime(l.agentOf(job).ID, answered, f.trace.Runtime)
+	f.remedy = p.gateway.OtherRuntime(p.agentOf(job).ID, answered, f.trace.Runtime)
 	// The job may have been edited since it ran, so what it was last set to counts too.
-	if f.models = slices.Concat(l.modelsOf(job), a.Models); len(f.models) > 0 && f.trace.Chosen != "" {
+	f.models = slices.Concat(p.modelsOf(job), a.Models)
+	if len(f.models) > 0 && f.trace.Chosen != "" {
 		f.models = append(f.models, f.trace.Chosen)
 	}
-	if l.catalog == nil && row.Model != "" && len(f.models) > 0 && !isFalse(f.fallback()) {
-		if l.catalog, err = l.gateway.Models(ctx); l.fatal(err) {
+	fellBack := f.fallback()
+	if p.catalog == nil && row.Model != "" && len(f.models) > 0 && (fellBack == nil || *fellBack) {
+		if p.catalog, err = p.gateway.Models(ctx); p.endsPoll(err) {
 			return f, err
 		}
 	}
-	f.catalog = l.catalog
+	f.catalog = p.catalog
 	return f, nil
 }
 
-func isFalse(b *bool) bool { return b != nil && !*b }
-
 // agentOf returns the agent that runs a job. It has only an id when the gateway does not describe it.
-func (l *look) agentOf(job openclaw.CronJob) openclaw.Agent {
-	for _, agent := range l.agents {
+func (p *poll) agentOf(job openclaw.CronJob) openclaw.Agent {
+	for _, agent := range p.agents {
 		if agent.ID == job.Agent || job.Agent == "" {
 			return agent
 		}
@@ -222,12 +222,12 @@ func (l *look) agentOf(job openclaw.CronJob) openclaw.Agent {
 }
 
 // modelsOf returns the models that a job is set to use, or none if that is unknown.
-func (l *look) modelsOf(job openclaw.CronJob) []string {
+func (p *poll) modelsOf(job openclaw.CronJob) []string {
 	switch {
 	case job.Model != "":
 		return []string{job.Model}
 	case job.Turn:
-		return l.agentOf(job).JobModels
+		return p.agentOf(job).JobModels
 	}
 	return nil
 }

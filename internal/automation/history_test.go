@@ -27,38 +27,43 @@ func (w *world) counted() (stored, metered int) {
 	return len(runs), metered
 }
 
+// flaky makes one call in twelve fail, or coincide with a new run.
+func (w *world) flaky(random *rand.Rand) func(string) error {
+	return func(string) error {
+		if random.IntN(12) > 0 {
+			return nil
+		}
+		if random.IntN(2) == 0 {
+			w.happen("a") // between two calls of one poll
+			return nil
+		}
+		return openclaw.ErrUnavailable
+	}
+}
+
 func TestNoRunIsLostOrCountedTwice(t *testing.T) {
 	for seed := range uint64(8) {
-		dice := rand.New(rand.NewPCG(seed, 0))
+		random := rand.New(rand.NewPCG(seed, 0))
 		w := watching(t, "", "a", "b")
-		w.fail = func(string) error {
-			if dice.IntN(12) > 0 {
-				return nil
-			}
-			if dice.IntN(2) == 0 {
-				w.happen("a") // between two calls of one look
-				return nil
-			}
-			return openclaw.ErrUnavailable
-		}
+		w.fail = w.flaky(random)
 		for range 25 {
-			switch dice.IntN(5) {
+			switch random.IntN(5) {
 			case 0:
 				w.restartDaemon()
 			case 1:
 				w.restartGateway()
 			case 2:
-				for range dice.IntN(14) {
-					w.happen(w.jobs[dice.IntN(2)].Name)
+				for range random.IntN(14) {
+					w.happen(w.jobs[random.IntN(2)].Name)
 				}
 			default:
-				if err := w.tryLook(); !errors.Is(err, openclaw.ErrUnavailable) {
+				if err := w.tryPoll(); !errors.Is(err, openclaw.ErrUnavailable) {
 					must(t, err)
 				}
 			}
 		}
 		w.fail = func(string) error { return nil }
-		w.look()
+		w.poll()
 		if stored, metered := w.counted(); stored != len(w.rows) || metered != stored {
 			t.Errorf("seed %d: of %d runs, %d are stored and %d counted", seed, len(w.rows), stored, metered)
 		}
@@ -68,17 +73,17 @@ func TestNoRunIsLostOrCountedTwice(t *testing.T) {
 
 func TestFirstStartRaisesNothingAboutOldHistory(t *testing.T) {
 	w := newWorld(t, entry("min_tool_calls = 1"))
-	for name, twist := range map[string]twist{"brief": noTools, "a": loggedOut, "b": fellBack, "c": undelivered(openclaw.HandoffRefused), "d": empty} {
+	for name, change := range map[string]option{"brief": noTools, "a": loggedOut, "b": fellBack, "c": refused, "d": empty} {
 		w.add(name)
 		for range 3 {
-			w.happen(name, twist)
+			w.happen(name, change)
 		}
 	}
 	dead := w.add("dead")
 	dead.Enabled, dead.DisabledFor, dead.DisabledAt = false, "10 errors", w.now
 	w.now = w.now.Add(time.Minute)
 	w.restartDaemon()
-	w.look()
+	w.poll()
 	w.restartDaemon()
 	w.pass(10 * time.Minute)
 	w.expect("")
@@ -101,16 +106,16 @@ func TestRunBeforeTheFirstConnectionIsNews(t *testing.T) {
 func TestLongOldHistoryIsCutOnce(t *testing.T) {
 	w := newWorld(t, "")
 	w.add("brief")
-	for range oldRuns + 30 {
+	for range maxImportedRuns + 30 {
 		w.happen("brief", loggedOut)
 	}
 	w.now = w.now.Add(time.Second)
 	w.restartDaemon()
-	w.look()
+	w.poll()
 	w.restartDaemon()
 	w.run("brief")
-	if stored, _ := w.counted(); stored != oldRuns+1 {
-		t.Errorf("%d runs are stored, want %d", stored, oldRuns+1)
+	if stored, _ := w.counted(); stored != maxImportedRuns+1 {
+		t.Errorf("%d runs are stored, want %d", stored, maxImportedRuns+1)
 	}
 }
 
@@ -123,13 +128,13 @@ func TestRowThatComesLateIsFound(t *testing.T) {
 		w.run("busy")
 	}
 	w.rows = slices.Insert(w.rows, 0, late)
-	w.look()
+	w.poll()
 	if run := w.recorded(id); run.Verdict != record.VerdictInterrupted {
 		t.Errorf("got %s", run.Verdict)
 	}
 }
 
-func TestQuietLookWritesNothing(t *testing.T) {
+func TestQuietPollWritesNothing(t *testing.T) {
 	w := watching(t, "", "a", "b")
 	w.run("a", loggedOut)
 	w.run("b", undelivered(openclaw.HandoffRefused))
@@ -178,19 +183,22 @@ func TestStatusHasTheJobsThatTheGatewayHas(t *testing.T) {
 	w.remove("gone")
 	w.job("off").Enabled = false
 	w.job("ran").RunningSince = w.now
-	w.look()
+	w.poll()
 	line := func(name string, source record.Source) record.JobStatus {
 		return record.JobStatus{Name: name, Source: source, Verdict: record.VerdictOK}
 	}
 	for _, follower := range []*Follower{w.follower, NewFollower(w.store, w.now)} { // in the daemon, and with none
 		lines, err := follower.Describe(t.Context(), []record.JobStatus{
-			line("gone", record.SourceGateway), line("off", record.SourceGateway), line("ran", record.SourceClawsup), line("ran", record.SourceGateway)})
+			line("gone", record.SourceGateway), line("off", record.SourceGateway),
+			line("ran", record.SourceClawsup), line("ran", record.SourceGateway),
+		})
 		must(t, err)
 		var got []string
 		for _, l := range lines {
 			got = append(got, fmt.Sprintf("%s,%s,%s,%s,%t", l.Name, l.Source, l.Verdict, l.Schedule, l.Running))
 		}
-		if want := []string{"off,gateway,ok,,false", "ran,clawsup,ok,,false", "ran,gateway,ok,every 1h,true", "waits,gateway,,every 1h,false"}; !slices.Equal(got, want) {
+		want := []string{"off,gateway,ok,,false", "ran,clawsup,ok,,false", "ran,gateway,ok,every 1h,true", "waits,gateway,,every 1h,false"}
+		if !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

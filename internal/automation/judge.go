@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/evidence"
+	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
@@ -17,7 +16,7 @@ import (
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
-// excerptLength bounds the words of the gateway or the agent that a run keeps.
+// excerptLength bounds the text from the gateway or the agent that a run keeps.
 const excerptLength = 500
 
 // facts is all that is known of one run.
@@ -38,8 +37,8 @@ type facts struct {
 	remedy  string
 }
 
-// finding is a verdict with its reason.
-type finding struct {
+// judgement is a verdict with its reason.
+type judgement struct {
 	verdict  record.Verdict
 	cause    record.Cause
 	boundary record.Boundary
@@ -48,7 +47,7 @@ type finding struct {
 
 // judge turns the facts into a run. Work and delivery are judged apart.
 func judge(f facts) record.Run {
-	found := f.work()
+	found := f.judgeWork()
 	run := record.Run{
 		ID: f.row.ID(), Job: f.name, Source: record.SourceGateway,
 		Verdict: found.verdict, Cause: found.cause, Detail: excerpt(found.detail), Fix: fixFor(found, f.row.JobID),
@@ -87,34 +86,36 @@ func judge(f facts) record.Run {
 
 func excerpt(text string) string { return secret.Line(text, excerptLength) }
 
-func (f facts) work() finding {
+func (f facts) judgeWork() judgement {
 	row := f.row
-	reported := finding{record.VerdictFailed, cmp.Or(row.Cause, record.CauseErrorResult), row.Boundary, cmp.Or(row.Error, "the gateway gives no reason")}
+	reported := judgement{record.VerdictFailed, row.Cause, row.Boundary, cmp.Or(row.Error, "the gateway gives no reason")}
 	switch row.Outcome {
 	case openclaw.OutcomeOK:
-		return f.claimed()
+		return f.judgeSuccess()
 	case openclaw.OutcomeError:
 		if slices.Contains(f.want.HoldExitCodes, row.ExitCode) {
 			return heldBy(row.ExitCode)
 		}
+		reported.cause = cmp.Or(row.Cause, record.CauseErrorResult)
 	case openclaw.OutcomeTimeout:
-		reported.verdict, reported.cause = record.VerdictTimeout, row.Cause
+		reported.verdict = record.VerdictTimeout
 	case openclaw.OutcomeSkipped:
-		reported.verdict, reported.cause = record.VerdictSkipped, row.Cause
+		reported.verdict = record.VerdictSkipped
 	case openclaw.OutcomeInterrupted:
 		reported.verdict, reported.cause = record.VerdictInterrupted, record.CauseDowntime
 	default:
-		return finding{verdict: record.VerdictUnknown, detail: "its record cannot be read: " + row.Odd}
+		return judgement{verdict: record.VerdictUnknown, detail: "its record cannot be read: " + row.Odd}
 	}
 	return reported
 }
 
-func heldBy(exitCode int) finding {
-	return finding{verdict: record.VerdictHold, detail: fmt.Sprintf("its command exited %d, which means that there is nothing to do", exitCode)}
+func heldBy(exitCode int) judgement {
+	detail := fmt.Sprintf("its command exited %d, which means that there is nothing to do", exitCode)
+	return judgement{verdict: record.VerdictHold, detail: detail}
 }
 
-// claimed weighs a run that the gateway calls ok.
-func (f facts) claimed() finding {
+// judgeSuccess judges a run that the gateway calls ok.
+func (f facts) judgeSuccess() judgement {
 	wordless := f.row.Text == "" && f.row.Model != "" && f.row.Handoff != openclaw.HandoffDelivered && f.trace.Text == ""
 	silent := f.row.Silent || wordless
 	unmet, lacking := f.evidence.FirstUnmet()
@@ -123,31 +124,34 @@ func (f facts) claimed() finding {
 	took := f.row.EndedAt.Sub(f.row.StartedAt)
 	switch excused := proven || f.row.ByTool; {
 	case silent && !excused && f.trace.Empty:
-		return finding{record.VerdictZeroWork, record.CauseEmptyResult, record.BoundaryRuntime, "the model's last answer was empty, which is not NO_REPLY"}
+		detail := "the model's last answer was empty, which is not NO_REPLY"
+		return judgement{record.VerdictZeroWork, record.CauseEmptyResult, record.BoundaryRuntime, detail}
 	case silent && failed && slices.Contains(f.want.HoldExitCodes, last.ExitCode):
 		return heldBy(last.ExitCode)
 	case silent && !excused && failed:
-		return finding{record.VerdictFailed, record.CauseToolFailed, record.BoundaryTool, describeFailure(last) + ", and the agent then said nothing"}
+		detail := describeFailure(last) + ", and the agent then said nothing"
+		return judgement{record.VerdictFailed, record.CauseToolFailed, record.BoundaryTool, detail}
 	case lacking:
-		return finding{record.VerdictZeroWork, unmet.Fault.Cause, "", unmet.Detail}
+		return judgement{record.VerdictZeroWork, unmet.Fault.Cause, "", unmet.Detail}
 	case took < f.want.MinDuration.Duration:
-		return finding{record.VerdictZeroWork, record.CauseTooFast, "", fmt.Sprintf("it took %s, and min_duration is %s", prose.Duration(took), prose.Duration(f.want.MinDuration.Duration))}
+		detail := fmt.Sprintf("it took %s, and min_duration is %s", prose.Duration(took), prose.Duration(f.want.MinDuration.Duration))
+		return judgement{record.VerdictZeroWork, record.CauseTooFast, "", detail}
 	case len(f.unchecked) > 0:
-		return finding{verdict: record.VerdictUnknown, detail: "its evidence cannot be checked: " + strings.Join(f.unchecked, "; ")}
+		return judgement{verdict: record.VerdictUnknown, detail: "its evidence cannot be checked: " + strings.Join(f.unchecked, "; ")}
 	case proven:
-		return finding{verdict: record.VerdictOK, detail: f.evidence[0].Detail}
+		return judgement{verdict: record.VerdictOK, detail: f.evidence[0].Detail}
 	case f.row.ByTool:
-		return finding{verdict: record.VerdictOK, detail: "it sent its message itself"}
+		return judgement{verdict: record.VerdictOK, detail: "it sent its message itself"}
 	case wordless && !f.row.Silent && !f.trace.Read:
-		return finding{verdict: record.VerdictUnknown, detail: "it has no text, and no transcript to say why"}
+		return judgement{verdict: record.VerdictUnknown, detail: "it has no text, and no transcript to say why"}
 	case silent:
-		return finding{verdict: record.VerdictHold, detail: "it had nothing to say"}
+		return judgement{verdict: record.VerdictHold, detail: "it had nothing to say"}
 	}
-	return finding{verdict: record.VerdictOK}
+	return judgement{verdict: record.VerdictOK}
 }
 
-// question matches a command line whose last command answers "no" with exit code 1.
-var question = pattern.New(`(?:^|[|;&(]\s*)(?:[efzp]?grep|rg|diff|cmp|test|\[\[?|git diff|jq -e)\s[^|;&]*$`)
+// predicateCommand matches a command line whose last command answers "no" with exit code 1.
+var predicateCommand = pattern.New(`(?:^|[|;&(]\s*)(?:[efzp]?grep|rg|diff|cmp|test|\[\[?|git diff|jq -e)\s[^|;&]*$`)
 
 // lastToolFailure returns the run's last call, and whether that failed. An earlier failure was dealt with.
 func (f facts) lastToolFailure() (openclaw.ToolCall, bool) {
@@ -155,7 +159,7 @@ func (f facts) lastToolFailure() (openclaw.ToolCall, bool) {
 		return openclaw.ToolCall{}, false
 	}
 	last := f.trace.Tools[len(f.trace.Tools)-1]
-	return last, last.Failed && (last.ExitCode != 1 || !question.MatchString(last.Command))
+	return last, last.Failed && (last.ExitCode != 1 || !predicateCommand.MatchString(last.Command))
 }
 
 func describeFailure(call openclaw.ToolCall) string {
@@ -198,20 +202,18 @@ func (f facts) reply() string {
 
 // cronCommand spells an `openclaw cron` command for one job, so that it can be pasted.
 func cronCommand(verb, job string) string {
-	if quoted, err := syntax.Quote(job, syntax.LangBash); err == nil {
-		job = quoted
-	}
-	return "`openclaw cron " + verb + " " + job + "`"
+	return "`openclaw cron " + verb + " " + jobs.ShellQuote(job) + "`"
 }
 
-func fixFor(found finding, job string) string {
+func fixFor(found judgement, job string) string {
 	switch {
 	case found.verdict == record.VerdictTimeout && found.boundary == "":
 		return "Raise the job's limit with " + cronCommand("edit --timeout-seconds N", job) + ", or make its task smaller."
 	case found.verdict == record.VerdictInterrupted:
 		return "The gateway does not repeat it. If it is still needed, run " + cronCommand("run", job) + "."
 	case found.cause == record.CauseToolFailed:
-		return "Run " + cronCommand("runs --id", job) + ". If an exit code means \"nothing to do\", list it in hold_exit_codes under [[automation]]."
+		return "Run " + cronCommand("runs --id", job) +
+			". If an exit code means \"nothing to do\", list it in hold_exit_codes under [[automation]]."
 	case found.boundary == record.BoundaryAuth:
 		return "Log in again with `openclaw models auth login`, or replace the key, then run `clawsup smoke`."
 	case found.boundary != "":

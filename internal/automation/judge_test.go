@@ -10,19 +10,21 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
 func verdictOf(run record.Run) string {
-	return strings.Join(strings.Fields(fmt.Sprint(run.Verdict, " ", run.Cause, " ", run.Attribution.Boundary, " ", map[bool]string{true: "unverified"}[run.Unverified])), " ")
+	unverified := map[bool]string{true: "unverified"}[run.Unverified]
+	return prose.Line(fmt.Sprint(run.Verdict, " ", run.Cause, " ", run.Attribution.Boundary, " ", unverified))
 }
 
 func TestVerdicts(t *testing.T) {
 	exit := func(code int, command string) openclaw.ToolCall {
 		return openclaw.ToolCall{Name: "exec", Command: command, ExitCode: code, Failed: code != 0}
 	}
-	outcome := func(o openclaw.Outcome, exitCode int) twist {
+	outcome := func(o openclaw.Outcome, exitCode int) option {
 		return func(r *openclaw.CronRun, _ *openclaw.Trace) {
 			r.Outcome, r.ExitCode, r.Handoff = o, exitCode, openclaw.HandoffNone
 		}
@@ -32,44 +34,59 @@ func TestVerdicts(t *testing.T) {
 	const one = "min_tool_calls = 1"
 	for name, tt := range map[string]struct {
 		entry          string
-		twists         []twist
+		options        []option
 		want, incident string
 	}{
-		"work":                            {"", nil, "ok", ""},
-		"talk":                            {"", []twist{noTools}, "ok unverified", ""},
-		"talk where work is demanded":     {one, []twist{noTools}, "zero_work no_tool_calls", "zero_work brief"},
-		"too few calls":                   {"min_tool_calls = 2", nil, "zero_work no_tool_calls", "zero_work brief"},
-		"a call that failed is no work":   {one, []twist{calls(exit(2, "fetch"))}, "zero_work no_tool_calls", "zero_work brief"},
-		"calls that nobody recorded":      {one, []twist{untraced}, "unknown", ""},
-		"silence":                         {"", []twist{silent, noTools}, "hold", ""},
-		"silence after a look around":     {"", []twist{silent}, "hold", ""},
-		"silence with no transcript":      {"", []twist{silent, untraced}, "hold", ""},
-		"silence with its evidence":       {one, []twist{silent}, "ok", ""},
-		"silence without its evidence":    {one, []twist{silent, noTools}, "zero_work no_tool_calls", "zero_work brief"},
-		"silence after its own message":   {"", []twist{silent, byTool}, "ok", ""},
-		"silence after a failed tool":     {"", []twist{silent, calls(exit(0, "ls"), exit(7, "fetch"))}, "failed tool_failed tool", "run_failed brief"},
-		"silence after a mended failure":  {"", []twist{silent, calls(exit(7, "fetch"), exit(0, "fetch"))}, "hold", ""},
-		"silence after grep found none":   {"", []twist{silent, calls(exit(1, "cat log | grep ERROR"))}, "hold", ""},
-		"silence after grep broke":        {"", []twist{silent, calls(exit(2, "grep ERROR log"))}, "failed tool_failed tool", "run_failed brief"},
-		"silence after a hold code":       {"hold_exit_codes = [3]\n" + one, []twist{silent, calls(exit(3, "due"))}, "hold", ""},
-		"a command with a hold code":      {"hold_exit_codes = [3]", []twist{outcome(openclaw.OutcomeError, 3)}, "hold", ""},
-		"a command with another code":     {"hold_exit_codes = [3]", []twist{outcome(openclaw.OutcomeError, 4)}, "failed error_result", "run_failed brief"},
-		"an empty answer":                 {"", []twist{empty}, "zero_work empty_result runtime", "zero_work brief"},
-		"an empty answer after its work":  {one, []twist{empty}, "ok", ""},
-		"no text and no transcript":       {"", []twist{wordless, untraced}, "unknown", ""},
-		"too fast":                        {"min_duration = '11s'", nil, "zero_work too_fast", "zero_work brief"},
-		"slow enough":                     {"min_duration = '10s'", nil, "ok", ""},
-		"a check that passes":             {"expect.check = 'true'", []twist{noTools}, "ok", ""},
-		"a check that fails":              {"expect.check = 'false'", nil, "zero_work check_failed", "zero_work brief"},
-		"a lost login":                    {one, []twist{loggedOut}, "failed auth auth", "run_failed brief"},
-		"a timeout":                       {"", []twist{outcome(openclaw.OutcomeTimeout, 0)}, "timeout", "run_failed brief"},
-		"a restart":                       {"", []twist{outcome(openclaw.OutcomeInterrupted, 0)}, "interrupted downtime", "run_failed brief"},
-		"a skip":                          {"", []twist{outcome(openclaw.OutcomeSkipped, 0)}, "skipped", ""},
-		"work is apart from its delivery": {"", []twist{undelivered(openclaw.HandoffRefused)}, "ok delivery", "notification_missing brief"},
+		"work":                          {"", nil, "ok", ""},
+		"talk":                          {"", []option{noTools}, "ok unverified", ""},
+		"talk where work is demanded":   {one, []option{noTools}, "zero_work no_tool_calls", "zero_work brief"},
+		"too few calls":                 {"min_tool_calls = 2", nil, "zero_work no_tool_calls", "zero_work brief"},
+		"a call that failed is no work": {one, []option{calls(exit(2, "fetch"))}, "zero_work no_tool_calls", "zero_work brief"},
+		"calls that nobody recorded":    {one, []option{untraced}, "unknown", ""},
+		"silence":                       {"", []option{silent, noTools}, "hold", ""},
+		"silence after a look around":   {"", []option{silent}, "hold", ""},
+		"silence with no transcript":    {"", []option{silent, untraced}, "hold", ""},
+		"silence with its evidence":     {one, []option{silent}, "ok", ""},
+		"silence without its evidence":  {one, []option{silent, noTools}, "zero_work no_tool_calls", "zero_work brief"},
+		"silence after its own message": {"", []option{silent, byTool}, "ok", ""},
+		"silence after a failed tool": {
+			"", []option{silent, calls(exit(0, "ls"), exit(7, "fetch"))},
+			"failed tool_failed tool", "run_failed brief",
+		},
+		"silence after a mended failure": {"", []option{silent, calls(exit(7, "fetch"), exit(0, "fetch"))}, "hold", ""},
+		"silence after grep found none":  {"", []option{silent, calls(exit(1, "cat log | grep ERROR"))}, "hold", ""},
+		"silence after grep broke": {
+			"", []option{silent, calls(exit(2, "grep ERROR log"))},
+			"failed tool_failed tool", "run_failed brief",
+		},
+		"silence after a hold code":  {"hold_exit_codes = [3]\n" + one, []option{silent, calls(exit(3, "due"))}, "hold", ""},
+		"a command with a hold code": {"hold_exit_codes = [3]", []option{outcome(openclaw.OutcomeError, 3)}, "hold", ""},
+		"a command with another code": {
+			"hold_exit_codes = [3]", []option{outcome(openclaw.OutcomeError, 4)},
+			"failed error_result", "run_failed brief",
+		},
+		"an empty answer":                {"", []option{empty}, "zero_work empty_result runtime", "zero_work brief"},
+		"an empty answer after its work": {one, []option{empty}, "ok", ""},
+		"no text and no transcript":      {"", []option{wordless, untraced}, "unknown", ""},
+		"too fast":                       {"min_duration = '11s'", nil, "zero_work too_fast", "zero_work brief"},
+		"slow enough":                    {"min_duration = '10s'", nil, "ok", ""},
+		"a check that passes":            {"expect.check = 'true'", []option{noTools}, "ok", ""},
+		"a check that fails":             {"expect.check = 'false'", nil, "zero_work check_failed", "zero_work brief"},
+		"a lost login":                   {one, []option{loggedOut}, "failed auth auth", "run_failed brief"},
+		"a timeout":                      {"", []option{outcome(openclaw.OutcomeTimeout, 0)}, "timeout", "run_failed brief"},
+		"a restart": {
+			"", []option{outcome(openclaw.OutcomeInterrupted, 0)},
+			"interrupted downtime", "run_failed brief",
+		},
+		"a skip": {"", []option{outcome(openclaw.OutcomeSkipped, 0)}, "skipped", ""},
+		"work is apart from its delivery": {
+			"", []option{undelivered(openclaw.HandoffRefused)},
+			"ok delivery", "notification_missing brief",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := watching(t, entry(tt.entry), "brief")
-			if run := w.run("brief", tt.twists...); verdictOf(run) != tt.want {
+			if run := w.run("brief", tt.options...); verdictOf(run) != tt.want {
 				t.Errorf("got %q, want %q: %s", verdictOf(run), tt.want, run.Detail)
 			}
 			w.expect(tt.incident)
@@ -78,7 +95,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 // writes leaves text in a file during the run.
-func writes(t *testing.T, path, text string) twist {
+func writes(t *testing.T, path, text string) option {
 	return func(r *openclaw.CronRun, _ *openclaw.Trace) {
 		path := strings.ReplaceAll(path, "{date}", r.StartedAt.In(time.FixedZone("", 14*60*60)).Format(time.DateOnly))
 		must(t, os.WriteFile(path, []byte(text), 0o600))
@@ -88,8 +105,11 @@ func writes(t *testing.T, path, text string) twist {
 
 func TestEvidenceOnDisk(t *testing.T) {
 	for key, steps := range map[string][][2]string{
-		"file":  {{"", "zero_work no_output"}, {"news", "ok"}, {"", "zero_work no_output"}, {"\n", "zero_work no_output"}, {"news", "ok"}},
-		"grows": {{"a\n", "zero_work no_output"}, {"a\nb\n", "ok"}, {"", "zero_work no_output"}, {"a\nc\n", "zero_work no_output"}, {"rotated\n", "ok"}},
+		"file": {{"", "zero_work no_output"}, {"news", "ok"}, {"", "zero_work no_output"}, {"\n", "zero_work no_output"}, {"news", "ok"}},
+		"grows": {
+			{"a\n", "zero_work no_output"}, {"a\nb\n", "ok"}, {"", "zero_work no_output"},
+			{"a\nc\n", "zero_work no_output"}, {"rotated\n", "ok"},
+		},
 	} {
 		t.Run(key, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "{date}.md")
@@ -97,13 +117,13 @@ func TestEvidenceOnDisk(t *testing.T) {
 			w.now = w.now.Truncate(24 * time.Hour).Add(35 * time.Hour) // already the next day in the job's zone
 			w.add("brief").Timezone = "Pacific/Kiritimati"
 			writes(t, path, "a\n")(&openclaw.CronRun{StartedAt: w.now.Add(-time.Minute)}, nil)
-			w.look()
+			w.poll()
 			for n, step := range steps {
-				var twists []twist
+				var options []option
 				if step[0] != "" {
-					twists = append(twists, writes(t, path, step[0]))
+					options = append(options, writes(t, path, step[0]))
 				}
-				if run := w.run("brief", twists...); verdictOf(run) != step[1] {
+				if run := w.run("brief", options...); verdictOf(run) != step[1] {
 					t.Fatalf("run %d is %q, want %q: %s", n, verdictOf(run), step[1], run.Detail)
 				}
 				w.expect(map[bool]string{false: "output_missing brief"}[step[1] == "ok"])
@@ -113,13 +133,13 @@ func TestEvidenceOnDisk(t *testing.T) {
 }
 
 func TestSameRulesAsForAJob(t *testing.T) {
-	touches := func(path string) twist {
+	touches := func(path string) option {
 		return func(r *openclaw.CronRun, _ *openclaw.Trace) { must(t, os.Chtimes(path, r.StartedAt, r.StartedAt)) }
 	}
 	path := filepath.Join(t.TempDir(), "brief.md")
 	w := watching(t, entry(fmt.Sprintf("expect.file = %q\nexpect.contains = '^## Weather'", path)), "brief")
 	for n, step := range []struct {
-		does twist
+		does option
 		want string
 	}{
 		{writes(t, path, "## Weather\nfine"), "ok"},
@@ -151,7 +171,8 @@ func TestReplyMustContain(t *testing.T) {
 func TestJobIsToldFromAWrappedNamesake(t *testing.T) {
 	w := watching(t, entry("min_tool_calls = 99"), "brief")
 	must(t, w.store.Update(t.Context(), func(tx *store.Tx) error {
-		_, err := tx.AddRun(record.Run{ID: "wrapped", Job: "brief", Source: record.SourceClawsup, Verdict: record.VerdictOK, StartedAt: w.now})
+		run := record.Run{ID: "wrapped", Job: "brief", Source: record.SourceClawsup, Verdict: record.VerdictOK, StartedAt: w.now}
+		_, err := tx.AddRun(run)
 		return err
 	}))
 	w.run("brief")
@@ -193,28 +214,30 @@ func TestFallbackIsReportedWithItsTokens(t *testing.T) {
 	for _, c := range counters {
 		got[c.Series] = c.Value
 	}
-	if got[record.NewSeries(record.SeriesJobFallbacks, "brief")] != 1 || got[record.NewSeries(record.SeriesJobTokens, "brief", "mock/backup")] != 1234 {
+	if got[record.NewSeries(record.SeriesJobFallbacks, "brief")] != 1 ||
+		got[record.NewSeries(record.SeriesJobTokens, "brief", "mock/backup")] != 1234 {
 		t.Errorf("the counters are %v", got)
 	}
 }
 
 func TestWhatIsNoFallback(t *testing.T) {
+	picked := func(r *openclaw.CronRun, t *openclaw.Trace) { r.Model, t.Chosen = "backup", "mock/backup" }
 	for name, tt := range map[string]struct {
 		prepare func(*world)
-		twist   twist
+		change  option
 		want    string
 	}{
 		"the job's own model":     {func(w *world) { w.job("brief").Model = "mock/backup" }, fellBack, "no"},
-		"an alias":                {func(w *world) { w.model = "cheap"; w.look() }, noTools, "no"},
+		"an alias":                {func(w *world) { w.model = "cheap"; w.poll() }, noTools, "no"},
 		"a change of model since": {func(w *world) { w.model = "mock/backup" }, noTools, "no"},
-		"a model picked by hand":  {func(*world) {}, func(r *openclaw.CronRun, t *openclaw.Trace) { r.Model, t.Chosen = "backup", "mock/backup" }, "no"},
-		"a name of no model":      {func(w *world) { w.model = "nickname"; w.look() }, fellBack, "unknown"},
+		"a model picked by hand":  {func(*world) {}, picked, "no"},
+		"a name of no model":      {func(w *world) { w.model = "nickname"; w.poll() }, fellBack, "unknown"},
 		"a row with no model":     {func(*world) {}, func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Model = "" }, "unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := watching(t, "", "brief")
 			tt.prepare(w)
-			if fields := fmt.Sprint(w.run("brief", tt.twist).Attribution.Fields()); !strings.Contains(fields, "fallback used "+tt.want) {
+			if fields := fmt.Sprint(w.run("brief", tt.change).Attribution.Fields()); !strings.Contains(fields, "fallback used "+tt.want) {
 				t.Errorf("want %s: %s", tt.want, fields)
 			}
 			w.expect("")
@@ -223,7 +246,7 @@ func TestWhatIsNoFallback(t *testing.T) {
 }
 
 func TestModelAndRuntimeCanBePinned(t *testing.T) {
-	on := func(runtime string) twist {
+	on := func(runtime string) option {
 		return func(_ *openclaw.CronRun, t *openclaw.Trace) { t.Runtime = runtime }
 	}
 	w := watching(t, entry("expect.model = 'Mock/Primary'", "expect.runtime = 'openclaw'"), "brief")
@@ -240,7 +263,7 @@ func TestModelAndRuntimeCanBePinned(t *testing.T) {
 	w.run("brief", on("openclaw"), fellBack)
 	w.expectSaying("runtime_mismatch brief", "the model mock/backup instead of Mock/Primary")
 	w.configure("")
-	w.look()
+	w.poll()
 	w.expect("")
 }
 
@@ -254,7 +277,8 @@ func TestEmptyResultsPointToTheirRuntime(t *testing.T) {
 	w.run("a", empty)
 	w.expect("run_failed c, " + each) // auth is not fine
 	w.run("c")
-	w.expectSaying("runtime_empty codex, "+each, "3 recent runs of a and b ended empty on the runtime codex", "set main's mock/primary off codex")
+	w.expectSaying("runtime_empty codex, "+each, "3 recent runs of a and b ended empty on the runtime codex",
+		"set main's mock/primary off codex")
 	w.run("a", func(_ *openclaw.CronRun, t *openclaw.Trace) { t.Runtime = "openclaw" })
 	w.expect("zero_work b")
 }
@@ -272,7 +296,7 @@ func TestSilenceIsNewsOnlyFromAJobThatSpeaks(t *testing.T) {
 		t.Run(habit, func(t *testing.T) {
 			w := watching(t, "", "brief")
 			for _, run := range habit {
-				w.run("brief", map[rune][]twist{'.': {silent}}[run]...)
+				w.run("brief", map[rune][]option{'.': {silent}}[run]...)
 			}
 			w.expect(want)
 		})
@@ -280,7 +304,8 @@ func TestSilenceIsNewsOnlyFromAJobThatSpeaks(t *testing.T) {
 }
 
 func TestEntryMatchesByNameOrID(t *testing.T) {
-	for name, unmatched := range map[string]bool{"Café Brief": false, " CAFE\u0301 brief": false, "id-Café Brief": false, "Cafe Briefs": true} {
+	names := map[string]bool{"Café Brief": false, " CAFE\u0301 brief": false, "id-Café Brief": false, "Cafe Briefs": true}
+	for name, unmatched := range names {
 		w := watching(t, fmt.Sprintf("[[automation]]\nname = %q\nmin_tool_calls = 1", name), "Café Brief", "other")
 		w.run("Café Brief", noTools)
 		w.expectSaying(cmp.Or(map[bool]string{true: "automation_unmatched " + name}[unmatched], "zero_work Café Brief"),

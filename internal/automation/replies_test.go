@@ -29,7 +29,7 @@ func (w *world) attempt(run record.Run, fate record.Delivery) {
 	m := w.copies(run)[0]
 	m.Delivery, m.Attempt = fate, record.Attempt{At: w.now, Failures: m.Attempt.Failures + 1}
 	must(w.t, w.store.Update(w.t.Context(), func(tx *store.Tx) error { return tx.SaveAttempt(m, nil) }))
-	w.look()
+	w.poll()
 }
 
 func (w *world) expectReply(run record.Run, delivery record.Delivery, copies int) {
@@ -40,7 +40,10 @@ func (w *world) expectReply(run record.Run, delivery record.Delivery, copies int
 }
 
 func TestRefusedReplyGoesToItsOwnChatOnly(t *testing.T) {
-	for whole, want := range map[string]string{"the beginning and the end": "the beginning and the end", "": "the beg…\n\n(The gateway no longer has the rest"} {
+	for whole, want := range map[string]string{
+		"the beginning and the end": "the beginning and the end",
+		"":                          "the beg…\n\n(The gateway no longer has the rest",
+	} {
 		w := watching(t, "[[notify]]\nname = 'ops'\nkind = 'webhook'\nurl = 'http://127.0.0.1:1/'", "brief")
 		run := w.run("brief", refused, func(r *openclaw.CronRun, t *openclaw.Trace) { r.Text, r.Cut, t.Text = "the beg…", true, whole })
 		w.expectSaying(missing, "chat said no")
@@ -86,7 +89,7 @@ func TestReplyThatIsRefusedAgainGetsMoreChances(t *testing.T) {
 	w := watching(t, "[gateway]\npoll_interval = '30m'", "brief")
 	w.job("brief").Enabled = false // so that it is never overdue
 	run := w.run("brief", refused)
-	for _, wait := range secondChances {
+	for _, wait := range retryDelays {
 		w.attempt(run, record.DeliveryFailed)
 		w.expectReply(run, record.DeliveryFailed, 1)
 		w.pass(wait)
@@ -102,7 +105,7 @@ func TestReplyThatIsRefusedAgainGetsMoreChances(t *testing.T) {
 }
 
 func TestReplyWithNoChatIsSentNowhere(t *testing.T) {
-	for name, mended := range map[string]twist{
+	for name, mended := range map[string]option{
 		"it has a chat now":   noTools,
 		"it delivers no more": func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Handoff = openclaw.HandoffNone },
 	} {

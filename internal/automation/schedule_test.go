@@ -30,7 +30,7 @@ func TestOverdueJob(t *testing.T) {
 	w.pass(time.Minute)
 	w.expectSaying("task_missed brief", "`openclaw cron run id-brief`")
 	w.restartDaemon()
-	w.look()
+	w.poll()
 	w.expect("task_missed brief")
 	w.run("brief", onSchedule)
 	w.expect("")
@@ -46,7 +46,7 @@ func TestSlotThatTheGatewayPassesOver(t *testing.T) {
 
 func TestLatenessThatIsNoFault(t *testing.T) {
 	for name, happen := range map[string]func(*world){
-		"the machine slept": func(w *world) { w.now = w.now.Add(8 * time.Hour); w.look() },
+		"the machine slept": func(w *world) { w.now = w.now.Add(8 * time.Hour); w.poll() },
 		"the gateway was down, and put it off": func(w *world) {
 			w.now = w.now.Add(2 * time.Hour)
 			w.restartGateway()
@@ -82,15 +82,16 @@ func TestStuckJob(t *testing.T) {
 }
 
 func TestFiredTwice(t *testing.T) {
+	late := func(r *openclaw.CronRun, _ *openclaw.Trace) { r.NextAt = r.EndedAt }
 	for name, tt := range map[string]struct {
-		first, second []twist
+		first, second []option
 		want          string
 	}{
-		"by the scheduler":       {[]twist{onSchedule}, []twist{onSchedule}, "automation_fired_twice brief"},
-		"again by hand":          {[]twist{onSchedule}, nil, ""},
-		"by hand, then on time":  {nil, []twist{onSchedule}, ""},
-		"a retry after an error": {[]twist{onSchedule, loggedOut}, []twist{onSchedule}, ""},
-		"late, then on time":     {[]twist{onSchedule, func(r *openclaw.CronRun, _ *openclaw.Trace) { r.NextAt = r.EndedAt }}, []twist{onSchedule}, ""},
+		"by the scheduler":       {[]option{onSchedule}, []option{onSchedule}, "automation_fired_twice brief"},
+		"again by hand":          {[]option{onSchedule}, nil, ""},
+		"by hand, then on time":  {nil, []option{onSchedule}, ""},
+		"a retry after an error": {[]option{onSchedule, loggedOut}, []option{onSchedule}, ""},
+		"late, then on time":     {[]option{onSchedule, late}, []option{onSchedule}, ""},
 	} {
 		for _, interval := range []time.Duration{time.Hour, 0} { // "every", and a cron expression
 			t.Run(name, func(t *testing.T) {
@@ -113,13 +114,13 @@ func TestDisabledJob(t *testing.T) {
 	w.run("mine", loggedOut)
 	job := w.job("brief")
 	job.Enabled, job.DisabledFor, job.DisabledAt, w.job("mine").Enabled = false, "10 errors in a row", w.now, false
-	w.look()
+	w.poll()
 	w.expectSaying("automation_disabled brief", "after 10 errors in a row", "`openclaw cron enable id-brief`")
-	w.now = w.now.Add(3 * lastWord)
-	w.look()
+	w.now = w.now.Add(3 * inactiveTTL)
+	w.poll()
 	w.expect("automation_disabled brief")
 	w.remove("brief")
-	w.look()
+	w.poll()
 	w.expect("")
 
 	// One that is only ever run by hand is still judged.
@@ -127,17 +128,17 @@ func TestDisabledJob(t *testing.T) {
 	w.expect("run_failed mine")
 }
 
-func TestJobThatRunsOnceHasItsLastWord(t *testing.T) {
+func TestJobThatRunsOnceIsReportedForADay(t *testing.T) {
 	w := watching(t, "")
 	w.add("reminder").Once = true
-	w.look()
+	w.poll()
 	w.happen("reminder", empty)
 	w.remove("reminder")
 	w.restartGateway()
-	w.look()
+	w.poll()
 	w.expect("zero_work reminder")
-	w.now = w.now.Add(lastWord + time.Minute)
-	w.look()
+	w.now = w.now.Add(inactiveTTL + time.Minute)
+	w.poll()
 	w.expect("")
 }
 
@@ -146,7 +147,7 @@ func TestJobsThatVanishInARestart(t *testing.T) {
 	w := watching(t, entry(), "brief", "digest", "migrated", "removed")
 	w.add("heartbeat").BuiltIn = true
 	w.remove("removed")
-	w.look()
+	w.poll()
 	w.expect("")
 
 	w.job("migrated").ID = "new-id"
@@ -155,13 +156,13 @@ func TestJobsThatVanishInARestart(t *testing.T) {
 	}
 	w.restartGateway()
 	w.restartDaemon()
-	w.look()
+	w.poll()
 	w.expectSaying(vanished, "no longer has brief (every 1h), digest (every 1h).")
 	w.add("brief").ID = "added-again"
-	w.look()
+	w.poll()
 	w.expectSaying(vanished, "no longer has digest (every 1h).")
 	w.add("digest")
-	w.look()
+	w.poll()
 	w.expect("")
 }
 
@@ -170,7 +171,7 @@ func TestStoppedSchedulerIsOneIncident(t *testing.T) {
 	w.pass(70 * time.Minute)
 	w.expectSaying(stopped, "3 jobs are overdue")
 	w.restartDaemon()
-	w.look()
+	w.poll()
 	w.expect(stopped)
 	for _, name := range []string{"a", "b"} {
 		w.happen(name, onSchedule)
@@ -185,20 +186,20 @@ func TestSchedulerThatIsTurnedOff(t *testing.T) {
 	w.pass(2 * time.Hour)
 	w.expect("") // its owner has no jobs
 	w.add("brief")
-	w.look()
+	w.poll()
 	w.expectSaying(stopped, "cron.enabled")
 }
 
 func TestSchedulerThatNeverAnswers(t *testing.T) {
 	w := watching(t, "", "brief")
 	w.fail = func(string) error { return context.DeadlineExceeded }
-	for range deafLooks - 1 {
-		if w.tryLook() == nil {
-			t.Fatal("the look did not fail")
+	for range maxListTimeouts - 1 {
+		if w.tryPoll() == nil {
+			t.Fatal("the poll did not fail")
 		}
 		w.expect("")
 	}
-	w.look()
+	w.poll()
 	w.expectSaying(stopped, "does not answer")
 	w.fail = func(string) error { return nil }
 	w.pass(time.Minute)

@@ -58,7 +58,7 @@ func Smoke(ctx context.Context, test SmokeTest) record.Smoke {
 		name string
 		run  func(context.Context) record.Layer
 	}
-	steps := []step{{"gateway", s.reach}, {"auth", s.auth}, {"model", s.findModel}, {"runtime", s.runtime}, {"turn", s.turn}}
+	steps := []step{{"gateway", s.connect}, {"auth", s.auth}, {"model", s.findModel}, {"runtime", s.runtime}, {"turn", s.turn}}
 	if test.Chat.To != "" {
 		steps = append(steps, step{"delivery", s.deliver})
 	}
@@ -67,7 +67,8 @@ func Smoke(ctx context.Context, test SmokeTest) record.Smoke {
 		layer.Name = step.name
 		s.result.Layers = append(s.result.Layers, layer)
 		test.Progress(layer)
-		if s.result.OK = layer.State != record.LayerFailed; !s.result.OK {
+		s.result.OK = layer.State != record.LayerFailed
+		if !s.result.OK {
 			break
 		}
 	}
@@ -81,7 +82,7 @@ func passed(format string, args ...any) record.Layer {
 	return record.Layer{State: record.LayerOK, Detail: fmt.Sprintf(format, args...)}
 }
 
-func unsaid(detail string) record.Layer {
+func unknown(detail string) record.Layer {
 	return record.Layer{State: record.LayerUnknown, Detail: detail}
 }
 
@@ -96,7 +97,7 @@ func unreadable(err error) bool {
 	return errors.Is(err, openclaw.ErrShape) || errors.Is(err, openclaw.ErrRefused)
 }
 
-func (s *smoke) reach(ctx context.Context) record.Layer {
+func (s *smoke) connect(ctx context.Context) record.Layer {
 	gateway, err := s.Dial(ctx)
 	if err != nil {
 		return failed(err.Error(), fixGateway)
@@ -123,12 +124,15 @@ func (s *smoke) reach(ctx context.Context) record.Layer {
 		}
 		return failed(fmt.Sprintf("it has no agent %q", s.Agent), "Give --agent one of: "+strings.Join(ids, ", ")+".")
 	}
-	if s.model, s.listed = s.catalog.Find(s.agent.Model); !s.listed {
+	s.model, s.listed = s.catalog.Find(s.agent.Model)
+	if !s.listed {
 		s.model.Provider, s.model.ID, _ = strings.Cut(s.agent.Model, "/")
 	}
-	if s.result.Agent = s.agent.ID; len(s.agent.Fallbacks) > 0 {
+	s.result.Agent = s.agent.ID
+	if len(s.agent.Fallbacks) > 0 {
 		s.result.Warnings = append(s.result.Warnings, fmt.Sprintf(
-			"When %s fails, the gateway turns to %s without saying so, and that may cost money. Remove the fallbacks, or keep clawsup's daemon running: it reports each scheduled run that used one.",
+			"When %s fails, the gateway turns to %s without saying so, and that may cost money. "+
+				"Remove the fallbacks, or keep clawsup's daemon running: it reports each scheduled run that used one.",
 			s.agent.Model, strings.Join(s.agent.Fallbacks, ", then ")))
 	}
 	return passed("OpenClaw %s answers, and has the agent %s", generation.Version, s.agent.ID)
@@ -140,7 +144,7 @@ func (s *smoke) auth(ctx context.Context) record.Layer {
 	case err != nil && !unreadable(err):
 		return failed(err.Error(), fixGateway)
 	case login.Status == "":
-		return unsaid("the gateway does not say what login it has")
+		return unknown("the gateway does not say what login it has")
 	case !login.Usable:
 		return failed(fmt.Sprintf("the login for %s is %s", s.model.Provider, login.Status), s.fixLogin())
 	}
@@ -157,7 +161,7 @@ const fixModel = "Run `openclaw models status`, and choose a model that works wi
 func (s *smoke) findModel(context.Context) record.Layer {
 	switch {
 	case s.agent.Model == "" || len(s.catalog) == 0:
-		return unsaid("the gateway does not say which models it has")
+		return unknown("the gateway does not say which models it has")
 	case !s.listed:
 		return failed("the gateway does not know the model "+s.agent.Model, fixModel)
 	case s.model.Unavailable != "":
@@ -168,7 +172,7 @@ func (s *smoke) findModel(context.Context) record.Layer {
 
 func (s *smoke) runtime(context.Context) record.Layer {
 	if s.agent.Runtime == "" {
-		return unsaid("the gateway picks one at each turn")
+		return unknown("the gateway picks one at each turn")
 	}
 	return passed("%s", s.agent.Runtime)
 }
@@ -190,7 +194,8 @@ func (s *smoke) turn(ctx context.Context) record.Layer {
 	}
 	s.result.Attribution = trial.Attribution
 	boundary, layer := s.judgeTrial(trial, time.Since(began))
-	if s.result.Attribution.Boundary = boundary; boundary != "" {
+	s.result.Attribution.Boundary = boundary
+	if boundary != "" {
 		layer.Detail = fmt.Sprintf("%s boundary: %s", boundary, layer.Detail)
 	}
 	return layer
@@ -210,16 +215,18 @@ func (s *smoke) judgeTrial(trial openclaw.Trial, took time.Duration) (record.Bou
 		return record.BoundaryRuntime, failed("the turn ended with an empty result", fixRuntime)
 	case who.FellBack():
 		s.result.Attribution.AuthMode = "" // that was the first model's
-		return record.BoundaryModel, failed(fmt.Sprintf("%s failed, and the fallback %s answered", s.agent.Model, who.AnsweredBy()), fixModel)
+		return record.BoundaryModel, failed(s.agent.Model+" failed, and the fallback "+who.AnsweredBy()+" answered", fixModel)
 	case s.agent.Runtime != "" && runtime != "" && !openclaw.SameRuntime(s.agent.Runtime, runtime):
-		return record.BoundaryRuntime, failed(fmt.Sprintf("it ran on %s instead of %s", runtime, s.agent.Runtime), "Run `openclaw doctor`.")
+		return record.BoundaryRuntime, failed("it ran on "+runtime+" instead of "+s.agent.Runtime, "Run `openclaw doctor`.")
 	}
 	return "", passed("answered %q in %s", prose.Cut(prose.Line(trial.Reply), 40), prose.Duration(took))
 }
 
 func (s *smoke) deliver(ctx context.Context) record.Layer {
-	err := s.gateway.Send(ctx, s.Chat, "smoke-"+rand.Text()[:10], "clawsup smoke: the agent "+s.agent.ID+" answered, and this chat can be reached.")
-	if s.result.Attribution.Delivered = new(err == nil); err != nil {
+	text := "clawsup smoke: the agent " + s.agent.ID + " answered, and this chat can be reached."
+	err := s.gateway.Send(ctx, s.Chat, "smoke-"+rand.Text()[:10], text)
+	s.result.Attribution.Delivered = new(err == nil)
+	if err != nil {
 		s.result.Attribution.Boundary = record.BoundaryDelivery
 		return failed(err.Error(), "Run `openclaw channels status`, and check that the bot may write to "+s.Chat.Place()+".")
 	}

@@ -45,20 +45,62 @@ func TestSmokeStopsAtTheFirstLayerThatFails(t *testing.T) {
 		change     func(*subject)
 		want, says string
 	}{
-		"healthy":         {func(*subject) {}, "turn ok, 1 turns, 0 sends", `answered "OK"`},
-		"with delivery":   {func(s *subject) { s.test.Chat = jobChat }, "delivery ok, 1 turns, 1 sends", "telegram:-7"},
-		"with fallbacks":  {func(s *subject) { s.agent.Fallbacks = []string{"paid/big"} }, "turn ok, 1 turns, 0 sends", "turns to paid/big without saying so, and that may cost money"},
-		"nothing is said": {func(s *subject) { s.login, s.catalog, s.agent.Runtime = openclaw.Login{}, nil, "" }, "turn ok, 1 turns, 0 sends", "auth unknown"},
-		"no gateway":      {func(s *subject) { s.dialErr = openclaw.ErrUnavailable }, "gateway failed, 0 turns, 0 sends", "clawsup status"},
-		"no such agent":   {func(s *subject) { s.test.Agent = "reserch" }, "gateway failed, 0 turns, 0 sends", "one of: main, research."},
-		"an old login":    {func(s *subject) { s.login = openclaw.Login{Status: "expired"} }, "auth failed, 0 turns, 0 sends", "login --provider mock"},
-		"no such model":   {func(s *subject) { s.test.Agent = "Research" }, "model failed, 0 turns, 0 sends", "does not know the model mock/gone"},
-		"a model at rest": {func(s *subject) { s.catalog[0].Unavailable = "cooldown" }, "model failed, 0 turns, 0 sends", "cooldown"},
-		"no answer":       {func(s *subject) { s.tryErr = context.DeadlineExceeded }, "turn failed, 1 turns, 0 sends", "no answer in 1m"},
-		"an empty answer": {func(s *subject) { s.trial.Reply, s.test.Chat = " ", jobChat }, "turn failed, 1 turns, 0 sends", "set main's mock/primary off codex"},
-		"a fallback":      {func(s *subject) { s.trial.Attribution.Model = "backup" }, "turn failed, 1 turns, 0 sends", "the fallback mock/backup answered"},
-		"another runtime": {func(s *subject) { s.trial.Attribution.Runtime = "pi" }, "turn failed, 1 turns, 0 sends", "ran on pi instead of codex"},
-		"a closed chat":   {func(s *subject) { s.test.Chat, s.sendErr = jobChat, openclaw.ErrRefused }, "delivery failed, 1 turns, 1 sends", "may write to telegram:-7"},
+		"healthy": {
+			func(*subject) {},
+			"turn ok, 1 turns, 0 sends", `answered "OK"`,
+		},
+		"with delivery": {
+			func(s *subject) { s.test.Chat = jobChat },
+			"delivery ok, 1 turns, 1 sends", "telegram:-7",
+		},
+		"with fallbacks": {
+			func(s *subject) { s.agent.Fallbacks = []string{"paid/big"} },
+			"turn ok, 1 turns, 0 sends", "turns to paid/big without saying so, and that may cost money",
+		},
+		"nothing is said": {
+			func(s *subject) { s.login, s.catalog, s.agent.Runtime = openclaw.Login{}, nil, "" },
+			"turn ok, 1 turns, 0 sends", "auth unknown",
+		},
+		"no gateway": {
+			func(s *subject) { s.dialErr = openclaw.ErrUnavailable },
+			"gateway failed, 0 turns, 0 sends", "clawsup status",
+		},
+		"no such agent": {
+			func(s *subject) { s.test.Agent = "reserch" },
+			"gateway failed, 0 turns, 0 sends", "one of: main, research.",
+		},
+		"an old login": {
+			func(s *subject) { s.login = openclaw.Login{Status: "expired"} },
+			"auth failed, 0 turns, 0 sends", "login --provider mock",
+		},
+		"no such model": {
+			func(s *subject) { s.test.Agent = "Research" },
+			"model failed, 0 turns, 0 sends", "does not know the model mock/gone",
+		},
+		"a model at rest": {
+			func(s *subject) { s.catalog[0].Unavailable = "cooldown" },
+			"model failed, 0 turns, 0 sends", "cooldown",
+		},
+		"no answer": {
+			func(s *subject) { s.tryErr = context.DeadlineExceeded },
+			"turn failed, 1 turns, 0 sends", "no answer in 1m",
+		},
+		"an empty answer": {
+			func(s *subject) { s.trial.Reply, s.test.Chat = " ", jobChat },
+			"turn failed, 1 turns, 0 sends", "set main's mock/primary off codex",
+		},
+		"a fallback": {
+			func(s *subject) { s.trial.Attribution.Model = "backup" },
+			"turn failed, 1 turns, 0 sends", "the fallback mock/backup answered",
+		},
+		"another runtime": {
+			func(s *subject) { s.trial.Attribution.Runtime = "pi" },
+			"turn failed, 1 turns, 0 sends", "ran on pi instead of codex",
+		},
+		"a closed chat": {
+			func(s *subject) { s.test.Chat, s.sendErr = jobChat, openclaw.ErrRefused },
+			"delivery failed, 1 turns, 1 sends", "may write to telegram:-7",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &subject{
@@ -67,7 +109,8 @@ func TestSmokeStopsAtTheFirstLayerThatFails(t *testing.T) {
 				login:   openclaw.Login{Status: "ok", Usable: true, Mode: "oauth"},
 				trial:   openclaw.Trial{Reply: "OK", Attribution: record.Attribution{Provider: "mock", Model: "primary", Runtime: "codex"}},
 			}
-			s.test = SmokeTest{Dial: func(context.Context) (Subject, error) { return s, s.dialErr }, Timeout: time.Minute, Progress: func(record.Layer) {}}
+			dial := func(context.Context) (Subject, error) { return s, s.dialErr }
+			s.test = SmokeTest{Dial: dial, Timeout: time.Minute, Progress: func(record.Layer) {}}
 			tt.change(s)
 			result := Smoke(t.Context(), s.test)
 			last := result.Layers[len(result.Layers)-1]

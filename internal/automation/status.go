@@ -11,15 +11,15 @@ import (
 // Describe adds the schedules of the gateway's jobs to the lines of a status,
 // and leaves out the jobs that it no longer has. Any goroutine may call it.
 func (f *Follower) Describe(ctx context.Context, lines []record.JobStatus) ([]record.JobStatus, error) {
-	m := f.reviewed.Load()
-	if m == nil {
+	s := f.lastState.Load()
+	if s == nil {
 		var err error
-		if m, err = recall(ctx, f.store); err != nil {
+		if s, err = loadState(ctx, f.store); err != nil {
 			return lines, err
 		}
 	}
-	byName := make(map[string]*record.Automation, len(m.automations))
-	for _, a := range m.sorted() {
+	byName := make(map[string]*record.Automation, len(s.automations))
+	for _, a := range s.sorted() {
 		if twin := byName[a.Name]; twin == nil || !twin.Enabled {
 			byName[a.Name] = a
 		}
@@ -28,7 +28,7 @@ func (f *Follower) Describe(ctx context.Context, lines []record.JobStatus) ([]re
 	for _, line := range lines {
 		if line.Source != record.SourceGateway {
 			described = append(described, line)
-		} else if a := byName[line.Name]; a != nil || m.watch.Since.IsZero() {
+		} else if a := byName[line.Name]; a != nil || s.watch.Since.IsZero() {
 			described = append(described, scheduled(line, a))
 			delete(byName, line.Name)
 		}

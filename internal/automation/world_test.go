@@ -90,7 +90,7 @@ type world struct {
 	follower *Follower
 }
 
-// newWorld has not looked yet.
+// newWorld has not polled yet.
 func newWorld(t *testing.T, toml string) *world {
 	st, err := store.OpenMemory(t.Context())
 	must(t, err)
@@ -109,7 +109,7 @@ func watching(t *testing.T, toml string, jobs ...string) *world {
 	for _, name := range jobs {
 		w.add(name)
 	}
-	w.look()
+	w.poll()
 	return w
 }
 
@@ -153,8 +153,8 @@ func (w *world) remove(name string) {
 	w.jobs = slices.DeleteFunc(w.jobs, func(job *openclaw.CronJob) bool { return job.Name == name })
 }
 
-// A twist changes a run from one that called a tool, spoke and was delivered.
-type twist func(*openclaw.CronRun, *openclaw.Trace)
+// An option changes a run from one that called a tool, spoke and was delivered.
+type option func(*openclaw.CronRun, *openclaw.Trace)
 
 func silent(r *openclaw.CronRun, t *openclaw.Trace) {
 	r.Text, t.Text, r.Silent, r.Handoff = "NO_REPLY", "", true, openclaw.HandoffNone
@@ -169,34 +169,35 @@ func loggedOut(r *openclaw.CronRun, _ *openclaw.Trace) {
 	r.Text, r.Tokens, r.Handoff = "", nil, openclaw.HandoffNone
 }
 
-func undelivered(handoff openclaw.Handoff) twist {
+func undelivered(handoff openclaw.Handoff) option {
 	return func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Handoff, r.HandoffError = handoff, "chat said no" }
 }
 
-func calls(tools ...openclaw.ToolCall) twist {
+func calls(tools ...openclaw.ToolCall) option {
 	return func(_ *openclaw.CronRun, t *openclaw.Trace) { t.Tools = tools }
 }
 
 // happen adds a run by hand, which takes ten seconds, and returns its id.
-func (w *world) happen(name string, twists ...twist) string {
+func (w *world) happen(name string, options ...option) string {
 	job := w.job(name)
-	row := openclaw.CronRun{JobID: job.ID, StartedAt: w.now, EndedAt: w.now.Add(10 * time.Second), Manual: true, NextAt: w.now.Add(time.Hour),
+	row := openclaw.CronRun{JobID: job.ID, StartedAt: w.now, EndedAt: w.now.Add(10 * time.Second), Manual: true,
+		NextAt:  w.now.Add(time.Hour),
 		Outcome: openclaw.OutcomeOK, Text: "news", Provider: "mock", Model: "primary", Tokens: new(1234), Session: "s",
 		Handoff: openclaw.HandoffDelivered, Chat: jobChat}
 	trace := openclaw.Trace{Tools: []openclaw.ToolCall{{Name: "exec"}}, Counted: true, Read: true, Text: "news", Runtime: "codex"}
-	for _, twist := range twists {
-		twist(&row, &trace)
+	for _, change := range options {
+		change(&row, &trace)
 	}
 	w.rows, w.traces[row.ID()] = append(w.rows, row), trace
 	job.LastRunAt, job.NextAt, job.RunningSince, w.now = row.StartedAt, row.NextAt, time.Time{}, row.EndedAt
 	return row.ID()
 }
 
-// run is happen and look. It returns the run as it was recorded.
-func (w *world) run(name string, twists ...twist) record.Run {
+// run is happen and poll. It returns the run as it was recorded.
+func (w *world) run(name string, options ...option) record.Run {
 	w.t.Helper()
-	id := w.happen(name, twists...)
-	w.look()
+	id := w.happen(name, options...)
+	w.poll()
 	return w.recorded(id)
 }
 
@@ -207,19 +208,19 @@ func (w *world) recorded(id string) record.Run {
 	return run
 }
 
-func (w *world) tryLook() error {
+func (w *world) tryPoll() error {
 	return w.follower.Look(w.t.Context(), w.gateway, w.cfg, incident.NewTracker(notify.NewRoutes(w.cfg), "here"), w.now)
 }
 
-func (w *world) look() {
+func (w *world) poll() {
 	w.t.Helper()
-	must(w.t, w.tryLook())
+	must(w.t, w.tryPoll())
 }
 
-// pass lets time go by, with a look at each poll.
+// pass lets time go by, with a poll at each interval.
 func (w *world) pass(d time.Duration) {
 	w.t.Helper()
-	for end := w.now.Add(d); w.now.Before(end); w.look() {
+	for end := w.now.Add(d); w.now.Before(end); w.poll() {
 		w.now = w.now.Add(w.cfg.Gateway.PollInterval.Duration)
 	}
 }
@@ -233,7 +234,8 @@ func (w *world) expect(want string) (texts string) {
 	for _, i := range incidents {
 		open, texts = append(open, i.Code+" "+i.Subject), texts+i.Detail+" "+i.Fix+"\n"
 	}
-	if slices.Sort(open); strings.Join(open, ", ") != want {
+	slices.Sort(open)
+	if strings.Join(open, ", ") != want {
 		w.t.Fatalf("the open incidents are %q, want %q\n%s", open, want, texts)
 	}
 	return texts

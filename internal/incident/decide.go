@@ -9,27 +9,27 @@ import (
 )
 
 const (
-	// steady is how long a problem must stay away for its return to be a new incident.
-	steady = 15 * time.Minute
-	// grace is the least time that a hidden problem gets to clear once what hid it is over.
-	grace = time.Minute
+	// stableAfter is how long a problem must stay away for its return to be a new incident.
+	stableAfter = 15 * time.Minute
+	// clearGrace is the least time that a hidden problem gets to clear once what hid it is over.
+	clearGrace = time.Minute
 )
 
-// word is what the owner is told of a change.
-type word int
+// notice is the kind of message that a change causes.
+type notice int
 
 const (
-	nothing word = iota
-	alert
-	flapping // an alert that also says that further returns pass in silence
-	recovery
+	noNotice notice = iota
+	alertNotice
+	flappingNotice // an alert that also says that further recurrences will not be announced
+	recoveryNotice
 )
 
-// observed is i after its problem was seen again. i is the latest incident of
+// markPresent returns i after its problem was seen again. i is the latest incident of
 // that problem and subject, and zero if there has been none.
-func observed(i record.Incident, p Problem, r Report, now time.Time) record.Incident {
+func markPresent(i record.Incident, p Problem, r Report, now time.Time) record.Incident {
 	if !i.Present() {
-		if i.State != record.IncidentResolved || now.Sub(i.ResolvedAt).Abs() >= steady && !i.Track.Owed {
+		if i.State != record.IncidentResolved || now.Sub(i.ResolvedAt).Abs() >= stableAfter && !i.Track.Owed {
 			i = record.Incident{Code: p.Code, Subject: r.Subject, State: record.IncidentSuspected}
 		}
 		i.Detail, i.Action, i.Evidence, i.Fix, i.Track.Condition = "", "", "", "", ""
@@ -44,9 +44,9 @@ func observed(i record.Incident, p Problem, r Report, now time.Time) record.Inci
 	return i
 }
 
-// cleared is i after its problem was seen to be gone. One that is still
+// markGone returns i after its problem was seen to be gone. One that is still
 // suspected then never was an incident.
-func cleared(i record.Incident, action string, now time.Time) record.Incident {
+func markGone(i record.Incident, action string, now time.Time) record.Incident {
 	if i.State == record.IncidentOpen {
 		i.State, i.ResolvedAt, i.Action = record.IncidentResolved, now, cmp.Or(action, i.Action)
 	}
@@ -54,59 +54,60 @@ func cleared(i record.Incident, action string, now time.Time) record.Incident {
 	return i
 }
 
-// unwatched gives a problem that came due while nobody was looking, as in
+// postponeOverdue gives a problem that came due while nothing was checked, as in
 // sleep or downtime, the time to be seen gone before it opens an incident.
-func unwatched(i record.Incident, now time.Time) record.Incident {
-	if due := i.Track.DueAt; !due.IsZero() && !i.Track.Hidden && now.Sub(due) > grace {
-		i.Track.DueAt = now.Add(grace)
+func postponeOverdue(i record.Incident, now time.Time) record.Incident {
+	if due := i.Track.DueAt; !due.IsZero() && !i.Track.Hidden && now.Sub(due) > clearGrace {
+		i.Track.DueAt = now.Add(clearGrace)
 	}
 	return i
 }
 
-// advanced is i at now, and what that owes the owner. hidden says whether a
+// nextState returns i as it is at now, and the notice to send. hidden says whether a
 // problem that explains it is present.
-func advanced(i record.Incident, hidden bool, now time.Time) (record.Incident, word) {
+func nextState(i record.Incident, hidden bool, now time.Time) (record.Incident, notice) {
 	switch {
 	case !i.Track.DueAt.IsZero():
-		return waited(i, hidden, now)
+		return openIfDue(i, hidden, now)
 	case i.State == record.IncidentOpen && !slices.Contains(i.Track.Told, i.Track.Condition):
-		return told(i), alert
+		return markAlerted(i), alertNotice
 	case i.State == record.IncidentResolved && i.Track.Owed && !now.Before(recoveryDue(i, now)):
 		i.Track.Owed = false
-		return i, recovery
+		return i, recoveryNotice
 	}
-	return i, nothing
+	return i, noNotice
 }
 
-func waited(i record.Incident, hidden bool, now time.Time) (record.Incident, word) {
-	latest := now.Add(max(i.Track.Delay, grace))
+// openIfDue opens an incident whose delay is over, unless another problem hides it.
+func openIfDue(i record.Incident, hidden bool, now time.Time) (record.Incident, notice) {
+	latest := now.Add(max(i.Track.Delay, clearGrace))
 	switch {
 	case hidden:
 		i.Track.Hidden = true
-		return i, nothing
+		return i, noNotice
 	case i.Track.Hidden, i.Track.DueAt.After(latest): // the second: the clock was set back
 		i.Track.Hidden, i.Track.DueAt = false, latest
-		return i, nothing
+		return i, noNotice
 	case now.Before(i.Track.DueAt):
-		return i, nothing
+		return i, noNotice
 	}
 
 	returned := i.State == record.IncidentResolved
 	i.State, i.ResolvedAt, i.Track.DueAt = record.IncidentOpen, time.Time{}, time.Time{}
 	if !returned {
-		return told(i), alert
+		return markAlerted(i), alertNotice
 	}
 	i.Recurrences++
 	switch {
 	case i.Severity != record.SeverityInfo && !i.Track.Owed:
-		return told(i), flapping
+		return markAlerted(i), flappingNotice
 	case !slices.Contains(i.Track.Told, i.Track.Condition):
-		return told(i), alert
+		return markAlerted(i), alertNotice
 	}
-	return i, nothing
+	return i, noNotice
 }
 
-func told(i record.Incident) record.Incident {
+func markAlerted(i record.Incident) record.Incident {
 	if !slices.Contains(i.Track.Told, i.Track.Condition) {
 		i.Track.Told = append(slices.Clone(i.Track.Told), i.Track.Condition)
 	}
@@ -114,12 +115,12 @@ func told(i record.Incident) record.Incident {
 	return i
 }
 
-// recoveryDue is when the end of a resolved incident is told: at once, unless
+// recoveryDue is when the end of a resolved incident is announced: at once, unless
 // it has been flapping, when it must first stay away.
 func recoveryDue(i record.Incident, now time.Time) time.Time {
-	wasFlapping := i.Recurrences > 0 && i.ResolvedAt.Sub(i.Track.Since) < steady
-	if wasFlapping && i.ResolvedAt.Sub(now) < steady { // unless the clock was set far back
-		return i.ResolvedAt.Add(steady)
+	wasFlapping := i.Recurrences > 0 && i.ResolvedAt.Sub(i.Track.Since) < stableAfter
+	if wasFlapping && i.ResolvedAt.Sub(now) < stableAfter { // unless the clock was set far back
+		return i.ResolvedAt.Add(stableAfter)
 	}
 	return now
 }

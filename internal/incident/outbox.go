@@ -9,22 +9,22 @@ import (
 )
 
 const (
-	// fromOutbox tells these incidents from those of the same code that a job's watchdog raises.
-	fromOutbox = "outbox"
-	// chatMemory is how long a chat counts as failing when nothing more is sent to it.
-	chatMemory = 24 * time.Hour
+	// outboxOwner tells these incidents from those of the same code that a job's watchdog raises.
+	outboxOwner = "outbox"
+	// chatFailureTTL is how long a chat counts as failing when nothing more is sent to it.
+	chatFailureTTL = 24 * time.Hour
 )
 
-// reviewOutbox keeps one notification_missing for each place that is failing.
-func (t Tracker) reviewOutbox(ctx context.Context, st *store.Store, now time.Time) error {
+// syncOutbox keeps one notification_missing for each place that is failing.
+func (t Tracker) syncOutbox(ctx context.Context, st *store.Store, now time.Time) error {
 	failures, err := st.Failures(ctx)
 	if err != nil {
 		return err
 	}
 	const recovered = "is delivering there again; `clawsup notify retry` resends any message that was refused"
-	failing := Snapshot{Owner: fromOutbox, Resolution: recovered}
+	failing := Snapshot{Owner: outboxOwner, Resolution: recovered}
 	for _, f := range failures {
-		if t.routes.Has(f.Channel) && (f.Channel != record.GatewayChannel || now.Sub(f.At) < chatMemory) {
+		if t.routes.Has(f.Channel) && (f.Channel != record.GatewayChannel || now.Sub(f.At) < chatFailureTTL) {
 			failing.Faults = append(failing.Faults, deliveryFault(f))
 			continue
 		}
@@ -32,7 +32,7 @@ func (t Tracker) reviewOutbox(ctx context.Context, st *store.Store, now time.Tim
 			if err := tx.ForgetFailure(f.Place); err != nil {
 				return err
 			}
-			report := Report{Subject: f.Place, Owner: fromOutbox, Action: "no longer sends messages there"}
+			report := Report{Subject: f.Place, Owner: outboxOwner, Action: "no longer sends messages there"}
 			return t.apply(tx, observation(NotificationMissing, false, report, now), now)
 		})
 		if err != nil {

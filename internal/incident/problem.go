@@ -1,11 +1,10 @@
 // Package incident turns observations into alerts: one for each incident
 // unless its state changes, one notice when it is over, and nothing while all
-// is well. What has been said is stored with the incident, in the transaction
+// is well. What has been sent is stored with the incident, in the transaction
 // that queues the message, so this holds across restarts.
 package incident
 
 import (
-	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -14,7 +13,7 @@ import (
 // Problem declares one kind of thing that can be wrong.
 type Problem struct {
 	Code string
-	// Severity is Info for something that is said once and gets no recovery notice.
+	// Severity is Info for something that is announced once and gets no recovery notice.
 	Severity record.Severity
 	// Title is the problem in a few words, in lower case: "the gateway is down".
 	Title string
@@ -36,22 +35,10 @@ type Report struct {
 	Detail string
 	Action string // what clawsup did
 	Fix    string // overrides the problem's
-	// State is the reporter's word for how things stand. Each different one earns one alert.
+	// State is the reporter's label for the problem's present form. Each different one causes one alert.
 	State    string
 	Since    time.Time // when it began; zero is now
 	Evidence string    // such as the last log lines
 
 	avoid string // a destination that is itself the problem
-}
-
-// Catalogue lists every problem, for the manual and the metrics.
-func Catalogue() []Problem {
-	return slices.Concat(
-		gatewayProblems(),
-		jobProblems(),
-		automationProblems(),
-		ownProblems(),
-		machineProblems(),
-		auditProblems(),
-	)
 }

@@ -21,51 +21,51 @@ const (
 // is full, locked or damaged, incidents and their messages go to a spare one
 // in memory, under the same rules. They are handed back when it works again.
 type Reporter struct {
-	store  *store.Store
-	book   func() Tracker
-	log    *slog.Logger
-	opened chan *store.Store
+	store       *store.Store
+	tracker     func() Tracker
+	log         *slog.Logger
+	spareOpened chan *store.Store
 
-	mu      sync.Mutex   // guards the rest, and keeps reports out of a handover
-	spare   *store.Store // nil until the first failure
-	outage  error        // nil while the store works
-	retryAt time.Time
-	kept    string // where a damaged store was put in this outage
+	mu          sync.Mutex   // guards the rest, and keeps reports out of a handover
+	spare       *store.Store // nil until the first failure
+	outage      error        // nil while the store works
+	retryAt     time.Time
+	damagedPath string // where a damaged store was put in this outage
 	// renewedAt is when a damaged store was last replaced.
 	renewedAt time.Time
 }
 
-// NewReporter returns a reporter. book gives the book of the current config.
-func NewReporter(st *store.Store, book func() Tracker, log *slog.Logger) *Reporter {
-	return &Reporter{store: st, book: book, log: log, opened: make(chan *store.Store, 1)}
+// NewReporter returns a reporter. tracker gives the tracker of the current config.
+func NewReporter(st *store.Store, tracker func() Tracker, log *slog.Logger) *Reporter {
+	return &Reporter{store: st, tracker: tracker, log: log, spareOpened: make(chan *store.Store, 1)}
 }
 
 // Spare yields the spare store when it is first needed. The receiver sends its outbox, and closes it.
-func (r *Reporter) Spare() <-chan *store.Store { return r.opened }
+func (r *Reporter) Spare() <-chan *store.Store { return r.spareOpened }
 
 // Set records whether a problem is present. When nothing has changed it only reads.
 func (r *Reporter) Set(ctx context.Context, p Problem, present bool, report Report) {
-	r.use(ctx, func(ctx context.Context, st *store.Store) error {
-		return r.book().Set(ctx, st, p, present, report, time.Now())
+	r.withStore(ctx, func(ctx context.Context, st *store.Store) error {
+		return r.tracker().Set(ctx, st, p, present, report, time.Now())
 	})
 }
 
 // Sync is Tracker.Sync.
 func (r *Reporter) Sync(ctx context.Context, s Snapshot) {
-	r.use(ctx, func(ctx context.Context, st *store.Store) error { return r.book().Sync(ctx, st, s, time.Now()) })
+	r.withStore(ctx, func(ctx context.Context, st *store.Store) error { return r.tracker().Sync(ctx, st, s, time.Now()) })
 }
 
-// Withdraw is Book.Withdraw.
+// Withdraw is Tracker.Withdraw.
 func (r *Reporter) Withdraw(ctx context.Context, p Problem, subject string) {
-	r.use(ctx, func(ctx context.Context, st *store.Store) error {
-		return r.book().Withdraw(ctx, st, p, subject, time.Now())
+	r.withStore(ctx, func(ctx context.Context, st *store.Store) error {
+		return r.tracker().Withdraw(ctx, st, p, subject, time.Now())
 	})
 }
 
 // Tell sends the owner a note that belongs to no incident and no transaction.
 func (r *Reporter) Tell(ctx context.Context, note record.Note) {
-	r.use(ctx, func(ctx context.Context, st *store.Store) error {
-		return st.Update(ctx, func(tx *store.Tx) error { return tx.Enqueue(r.book().routes.Owner(note)...) })
+	r.withStore(ctx, func(ctx context.Context, st *store.Store) error {
+		return st.Update(ctx, func(tx *store.Tx) error { return tx.Enqueue(r.tracker().routes.Owner(note)...) })
 	})
 }
 
@@ -73,20 +73,23 @@ func (r *Reporter) Tell(ctx context.Context, note record.Note) {
 func (r *Reporter) StoreFailed(ctx context.Context, cause error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// Word of damage may come late, and be of the store that has just been set aside.
+	// A report of damage may come late, and be about the store that has just been set aside.
 	stale := errors.Is(cause, store.ErrCorrupt) && time.Since(r.renewedAt) < storeRetry
 	if r.outage == nil && !stale {
-		r.leaveStore(context.WithoutCancel(ctx), cause)
+		r.switchToSpare(context.WithoutCancel(ctx), cause)
 	}
 }
 
-// Tick is Book.Tick, and also returns to the store when it can.
+// Tick is Tracker.Tick, and also returns to the store when it can.
 func (r *Reporter) Tick(ctx context.Context) (next time.Time) {
 	r.returnToStore(context.WithoutCancel(ctx))
-	r.use(ctx, func(ctx context.Context, st *store.Store) (err error) {
+	r.withStore(ctx, func(ctx context.Context, st *store.Store) (err error) {
 		if st == r.store {
-			next, err = r.book().Tick(ctx, st, time.Now())
-		} else if next, err = r.book().advance(ctx, st, time.Now()); next.IsZero() || next.After(r.retryAt) {
+			next, err = r.tracker().Tick(ctx, st, time.Now())
+			return err
+		}
+		next, err = r.tracker().advance(ctx, st, time.Now())
+		if next.IsZero() || next.After(r.retryAt) {
 			next = r.retryAt
 		}
 		return err
@@ -105,9 +108,9 @@ func (r *Reporter) Open(ctx context.Context) ([]record.Incident, error) {
 	return st.OpenIncidents(context.WithoutCancel(ctx))
 }
 
-// use runs do on the store, or on the spare if the store has failed or fails now.
+// withStore runs do on the store, or on the spare if the store has failed or fails now.
 // The spare's work is never cancelled, since that can close its one connection and so empty it.
-func (r *Reporter) use(ctx context.Context, do func(context.Context, *store.Store) error) {
+func (r *Reporter) withStore(ctx context.Context, do func(context.Context, *store.Store) error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.outage == nil {
@@ -115,32 +118,35 @@ func (r *Reporter) use(ctx context.Context, do func(context.Context, *store.Stor
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		r.leaveStore(context.WithoutCancel(ctx), err)
+		r.switchToSpare(context.WithoutCancel(ctx), err)
 	}
 	if r.outage != nil && ctx.Err() == nil {
-		r.lastResort(do(context.WithoutCancel(ctx), r.spare))
+		r.logSpareError(do(context.WithoutCancel(ctx), r.spare))
 	}
 }
 
-func (r *Reporter) lastResort(err error) {
+func (r *Reporter) logSpareError(err error) {
 	if err != nil {
 		r.log.Error("cannot keep incidents, even in memory", "error", err)
 	}
 }
 
-func (r *Reporter) leaveStore(ctx context.Context, cause error) {
+func (r *Reporter) switchToSpare(ctx context.Context, cause error) {
 	r.log.Error("the store has failed, so incidents are kept in memory", "error", cause)
 	if r.spare == nil {
 		var err error
 		if r.spare, err = store.OpenMemory(ctx); err != nil {
-			r.lastResort(err)
+			r.logSpareError(err)
 			return
 		}
-		r.opened <- r.spare
+		r.spareOpened <- r.spare
 	}
 	now := time.Now()
-	if r.outage, r.retryAt = cause, now.Add(storeRetry); errors.Is(cause, store.ErrCorrupt) {
-		r.retryAt = now // waiting mends nothing
+	r.outage, r.retryAt = cause, now.Add(storeRetry)
+	report := Report{Subject: storeSubject, Detail: cause.Error(), Action: "goes on watching and alerting from memory"}
+	if errors.Is(cause, store.ErrCorrupt) {
+		r.retryAt = now // waiting does not repair a damaged file
+		report.Fix = "Check the disk, then run `clawsup doctor`."
 	}
 	defer r.store.Touch() // so that Tick is called
 
@@ -149,12 +155,8 @@ func (r *Reporter) leaveStore(ctx context.Context, cause error) {
 	if earlier, _ := r.store.LatestIncident(ctx, StoreFailed.Code, storeSubject, ""); earlier.ID != "" {
 		known = append(known, earlier)
 	}
-	report := Report{Subject: storeSubject, Detail: cause.Error(), Action: "goes on watching and alerting from memory"}
-	if errors.Is(cause, store.ErrCorrupt) {
-		report.Fix = "Check the disk, then run `clawsup doctor`."
-	}
-	r.lastResort(r.spare.Update(ctx, func(tx *store.Tx) error {
-		return errors.Join(adopt(tx, known), r.book().Raise(tx, StoreFailed, report, now))
+	r.logSpareError(r.spare.Update(ctx, func(tx *store.Tx) error {
+		return errors.Join(importIncidents(tx, known), r.tracker().Raise(tx, StoreFailed, report, now))
 	}))
 }
 
@@ -174,21 +176,22 @@ func (r *Reporter) returnToStore(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if kept != "" {
-		r.kept, r.renewedAt = kept, time.Now()
+		r.damagedPath, r.renewedAt = kept, time.Now()
 	}
 	if err == nil {
 		err = r.handOver(ctx)
 	}
-	if r.outage, r.retryAt = err, time.Now().Add(storeRetry); err == nil {
-		r.kept = ""
+	r.outage, r.retryAt = err, time.Now().Add(storeRetry)
+	if err == nil {
+		r.damagedPath = ""
 	}
 }
 
 // handOver is one transaction of the spare, so that its incidents are gone exactly when the store has them.
 func (r *Reporter) handOver(ctx context.Context) error {
 	action := "keeps its records again"
-	if r.kept != "" {
-		action = "started a new store, and kept the damaged one as " + r.kept
+	if r.damagedPath != "" {
+		action = "started a new store, and kept the damaged one as " + r.damagedPath
 	}
 	return r.spare.Update(ctx, func(spare *store.Tx) error {
 		held, err := spare.TakeIncidents()
@@ -196,13 +199,13 @@ func (r *Reporter) handOver(ctx context.Context) error {
 			return err
 		}
 		return r.store.Update(ctx, func(tx *store.Tx) error {
-			return errors.Join(adopt(tx, held), r.book().Resolve(tx, StoreFailed, storeSubject, action, time.Now()))
+			return errors.Join(importIncidents(tx, held), r.tracker().Resolve(tx, StoreFailed, storeSubject, action, time.Now()))
 		})
 	})
 }
 
-// adopt saves incidents from another store, oldest first. Each replaces an unsettled twin.
-func adopt(tx *store.Tx, incidents []record.Incident) error {
+// importIncidents saves incidents from another store, oldest first. Each replaces an unsettled one of the same problem and subject.
+func importIncidents(tx *store.Tx, incidents []record.Incident) error {
 	for _, i := range incidents {
 		twin, err := tx.LatestIncident(tx.Context(), i.Code, i.Subject, i.Track.Owner)
 		if err == nil && twin.ID != i.ID && !twin.Settled() {

@@ -17,7 +17,7 @@ func TestAlertsOutliveTheStore(t *testing.T) {
 		st, db := must(store.Open(ctx, path)), must(sql.Open("sqlite", path))
 		defer st.Close()
 		defer db.Close()
-		r := NewReporter(st, func() Tracker { return bookFor("ops") }, slog.New(slog.DiscardHandler))
+		r := NewReporter(st, func() Tracker { return trackerFor("ops") }, slog.New(slog.DiscardHandler))
 		observe := func(down, invalid bool) {
 			for range 3 {
 				r.Set(ctx, ConfigInvalid, invalid, Report{})
@@ -27,25 +27,25 @@ func TestAlertsOutliveTheStore(t *testing.T) {
 			}
 		}
 		observe(false, true)
-		said(t, st, "alert config_invalid")
+		wantSent(t, st, "alert config_invalid")
 
 		must(db.Exec("CREATE TRIGGER full BEFORE INSERT ON incidents BEGIN SELECT raise(FAIL, 'disk full'); END"))
 		observe(true, true)
 		spare := <-r.Spare()
 		defer spare.Close()
-		said(t, spare, "alert store_failed, alert gateway_down")
+		wantSent(t, spare, "alert store_failed, alert gateway_down")
 		observe(true, false)
-		said(t, spare, "recovery config_invalid")
+		wantSent(t, spare, "recovery config_invalid")
 		if open := must(r.Open(ctx)); len(open) != 2 {
 			t.Errorf("open are %+v", open)
 		}
 
 		must(db.Exec("DROP TRIGGER full"))
 		observe(true, false)
-		said(t, st, "recovery store_failed")
+		wantSent(t, st, "recovery store_failed")
 		observe(false, false)
-		said(t, st, "recovery gateway_down")
-		said(t, spare, "")
+		wantSent(t, st, "recovery gateway_down")
+		wantSent(t, spare, "")
 		if all, open := must(st.Incidents(ctx, time.Time{})), must(r.Open(ctx)); len(all) != 3 || len(open) != 0 {
 			t.Errorf("the history is %+v", all)
 		}

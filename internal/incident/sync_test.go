@@ -14,7 +14,7 @@ func faultsOf(p Problem, subjects ...string) (faults []Fault) {
 	return faults
 }
 
-func (w *world) sync(s Snapshot) { must(0, w.book.Sync(w.Context(), w.store, s, w.now)) }
+func (w *world) sync(s Snapshot) { must(0, w.tracker.Sync(w.Context(), w.store, s, w.now)) }
 
 // present lists the incidents that are suspected or open, as "subject:state".
 func (w *world) present() string {
@@ -85,7 +85,7 @@ func TestSyncOnlyReadsWhenNothingChanged(t *testing.T) {
 	}
 	snapshot.Faults = nil
 	w.sync(snapshot)
-	sent := w.said("alert run_failed, recovery run_failed")
+	sent := w.wantSent("alert run_failed, recovery run_failed")
 	if !strings.Contains(sent[0].Text, "the first") || !strings.Contains(sent[1].Text, snapshot.Resolution) {
 		t.Errorf("got %+v", sent)
 	}
@@ -94,10 +94,10 @@ func TestSyncOnlyReadsWhenNothingChanged(t *testing.T) {
 func TestSyncOutlivesTheStore(t *testing.T) {
 	w := newWorld(t)
 	w.store.Close()
-	r := NewReporter(w.store, func() Tracker { return w.book }, slog.New(slog.DiscardHandler))
+	r := NewReporter(w.store, func() Tracker { return w.tracker }, slog.New(slog.DiscardHandler))
 	r.Sync(t.Context(), Snapshot{Owner: "job", Faults: faultsOf(RunFailed, "brief")})
 	r.Sync(t.Context(), Snapshot{Owner: "job"})
 	spare := <-r.Spare()
 	defer spare.Close()
-	said(t, spare, "alert store_failed, alert run_failed, recovery run_failed")
+	wantSent(t, spare, "alert store_failed, alert run_failed, recovery run_failed")
 }

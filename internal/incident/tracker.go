@@ -16,14 +16,14 @@ import (
 // textLimit bounds each text of a report, in bytes.
 const textLimit = 8 << 10
 
-// Tracker keeps incidents in a store, and queues the messages that they owe.
+// Tracker keeps incidents in a store, and queues their alerts and recovery notices.
 // Its methods may be called on every observation.
 type Tracker struct {
 	routes notify.Routes
 	where  string
 }
 
-// NewTracker returns a book whose alerts say that they come from where.
+// NewTracker returns a tracker whose alerts name where as their origin.
 func NewTracker(routes notify.Routes, where string) Tracker {
 	return Tracker{routes: routes, where: where}
 }
@@ -35,10 +35,10 @@ type reader interface {
 	UnsettledOf(ctx context.Context, codes []string) ([]record.Incident, error)
 }
 
-// change is an incident to save, and what to say of it.
+// change is an incident to save, and the notice to send about it.
 type change struct {
 	incident record.Incident
-	word     word
+	notice   notice
 	opened   bool
 }
 
@@ -57,19 +57,27 @@ func (t Tracker) Resolve(tx *store.Tx, p Problem, subject, action string, now ti
 
 // Set is Raise or Resolve in a transaction of its own. When nothing has changed it only reads.
 func (t Tracker) Set(ctx context.Context, st *store.Store, p Problem, present bool, r Report, now time.Time) error {
-	return t.commit(ctx, st, observation(p, present, r, now), now)
+	return t.commit(ctx, st, now, observation(p, present, r, now))
 }
 
-// Withdraw is for a problem that can no longer be looked at. What is only suspected is dropped, so that
+// Withdraw is for a problem that can no longer be checked. What is only suspected is dropped, so that
 // its delay starts again when it is next seen, and what is open stays open. The empty subject means all.
 func (t Tracker) Withdraw(ctx context.Context, st *store.Store, p Problem, subject string, now time.Time) error {
-	return t.commit(ctx, st, withdrawal(p, subject, now), now)
+	return t.commit(ctx, st, now, func(ctx context.Context, from reader) (changes []change, err error) {
+		unsettled, err := from.UnsettledOf(ctx, []string{p.Code})
+		for _, i := range unsettled {
+			if i.Present() && i.State != record.IncidentOpen && (subject == "" || subject == i.Subject) {
+				changes = append(changes, changeOf(i, markGone(i, "", now), false, now)...)
+			}
+		}
+		return changes, err
+	})
 }
 
 // Tick does what has come due by time alone, and returns when that will next
 // be so, or zero. Call it again whenever the store has changed.
 func (t Tracker) Tick(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
-	if err := t.reviewOutbox(ctx, st, now); err != nil {
+	if err := t.syncOutbox(ctx, st, now); err != nil {
 		return next, err
 	}
 	if err := t.TellUnreadable(ctx, st, now); err != nil {
@@ -79,7 +87,15 @@ func (t Tracker) Tick(ctx context.Context, st *store.Store, now time.Time) (next
 }
 
 func (t Tracker) advance(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
-	if err := t.commit(ctx, st, passage(now), now); err != nil {
+	err = t.commit(ctx, st, now, func(ctx context.Context, from reader) (changes []change, err error) {
+		unsettled, err := from.UnsettledIncidents(ctx)
+		present := presentCodes(unsettled)
+		for _, i := range unsettled {
+			changes = append(changes, changeOf(i, postponeOverdue(i, now), isHidden(i, present), now)...)
+		}
+		return changes, err
+	})
+	if err != nil {
 		return next, err
 	}
 	unsettled, err := st.UnsettledIncidents(ctx)
@@ -99,9 +115,9 @@ func observation(p Problem, present bool, r Report, now time.Time) plan {
 			return nil, err
 		}
 		if !present {
-			return changeOf(before, cleared(before, r.Action, now), false, now), nil
+			return changeOf(before, markGone(before, r.Action, now), false, now), nil
 		}
-		i := observed(before, p, r, now)
+		i := markPresent(before, p, r, now)
 		var others []record.Incident
 		if i.State != record.IncidentOpen && len(i.Track.HiddenBy) > 0 {
 			others, err = from.UnsettledOf(ctx, i.Track.HiddenBy)
@@ -110,39 +126,17 @@ func observation(p Problem, present bool, r Report, now time.Time) plan {
 	}
 }
 
-func withdrawal(p Problem, subject string, now time.Time) plan {
-	return func(ctx context.Context, from reader) (changes []change, err error) {
-		unsettled, err := from.UnsettledOf(ctx, []string{p.Code})
-		for _, i := range unsettled {
-			if i.Present() && i.State != record.IncidentOpen && (subject == "" || subject == i.Subject) {
-				changes = append(changes, changeOf(i, cleared(i, "", now), false, now)...)
-			}
-		}
-		return changes, err
-	}
-}
-
-func passage(now time.Time) plan {
-	return func(ctx context.Context, from reader) (changes []change, err error) {
-		unsettled, err := from.UnsettledIncidents(ctx)
-		present := presentCodes(unsettled)
-		for _, i := range unsettled {
-			changes = append(changes, changeOf(i, unwatched(i, now), isHidden(i, present), now)...)
-		}
-		return changes, err
-	}
-}
-
 // changeOf advances i, and returns nothing if it is then as it was before.
 func changeOf(before, i record.Incident, hidden bool, now time.Time) []change {
-	next, w := advanced(i, hidden, now)
+	next, w := nextState(i, hidden, now)
 	if reflect.DeepEqual(before, next) {
 		return nil
 	}
 	return []change{{next, w, i.State == record.IncidentSuspected && next.State == record.IncidentOpen}}
 }
 
-func (t Tracker) commit(ctx context.Context, st *store.Store, due plan, now time.Time) error {
+// commit applies a plan, and opens a transaction only if it has changes.
+func (t Tracker) commit(ctx context.Context, st *store.Store, now time.Time, due plan) error {
 	if changes, err := due(ctx, st); err != nil || len(changes) == 0 {
 		return err
 	}
@@ -172,9 +166,9 @@ func (t Tracker) save(tx *store.Tx, c change, now time.Time) error {
 			return err
 		}
 	}
-	if c.word != nothing {
+	if c.notice != noNotice {
 		i.Track.Notes++
-		for _, m := range t.routes.Owner(noteOf(i, c.word, t.where, now)) {
+		for _, m := range t.routes.Owner(noteOf(i, c.notice, t.where, now)) {
 			if m.Destination() == i.Track.Avoid {
 				continue
 			}

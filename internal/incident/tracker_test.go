@@ -2,6 +2,8 @@ package incident
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +17,7 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-func bookFor(channels ...string) Tracker {
+func trackerFor(channels ...string) Tracker {
 	cfg := &config.Config{}
 	for _, name := range channels {
 		cfg.Notify = append(cfg.Notify, config.Notify{Name: name})
@@ -23,13 +25,13 @@ func bookFor(channels ...string) Tracker {
 	return NewTracker(notify.NewRoutes(cfg), "studio (profile work)")
 }
 
-// world is a store and a clock. A Book has no memory of its own, so every
+// world is a store and a clock. A Tracker has no memory of its own, so every
 // step here might as well follow a restart of the daemon.
 type world struct {
 	*testing.T
-	store *store.Store
-	book  Tracker
-	now   time.Time
+	store   *store.Store
+	tracker Tracker
+	now     time.Time
 }
 
 func newWorld(t *testing.T) *world {
@@ -38,7 +40,7 @@ func newWorld(t *testing.T) *world {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { st.Close() })
-	return &world{t, st, bookFor("ops"), time.Date(2026, 3, 1, 4, 0, 0, 0, time.Local)}
+	return &world{t, st, trackerFor("ops"), time.Date(2026, 3, 1, 4, 0, 0, 0, time.Local)}
 }
 
 func must[T any](v T, err error) T {
@@ -49,18 +51,18 @@ func must[T any](v T, err error) T {
 }
 
 func (w *world) set(p Problem, present bool, r Report) {
-	must(0, w.book.Set(w.Context(), w.store, p, present, r, w.now))
+	must(0, w.tracker.Set(w.Context(), w.store, p, present, r, w.now))
 	w.pass(0)
 }
 
 func (w *world) raise(p Problem)   { w.set(p, true, Report{Subject: "gateway"}) }
 func (w *world) resolve(p Problem) { w.set(p, false, Report{Subject: "gateway"}) }
 
-// pass lets time go by, ticking only when the book asks for it.
+// pass lets time go by, ticking only when the tracker asks for it.
 func (w *world) pass(d time.Duration) {
 	end := w.now.Add(d)
 	for {
-		next := must(w.book.Tick(w.Context(), w.store, w.now))
+		next := must(w.tracker.Tick(w.Context(), w.store, w.now))
 		if next.IsZero() || next.After(end) {
 			w.now = end
 			return
@@ -79,8 +81,8 @@ func drain(t *testing.T, st *store.Store) (sent []record.Message) {
 	return sent
 }
 
-// said checks the messages since the last check, as "alert gateway_down, recovery gateway_down".
-func said(t *testing.T, st *store.Store, want string) []record.Message {
+// wantSent checks the messages since the last check, as "alert gateway_down, recovery gateway_down".
+func wantSent(t *testing.T, st *store.Store, want string) []record.Message {
 	t.Helper()
 	sent := drain(t, st)
 	var got []string
@@ -94,13 +96,18 @@ func said(t *testing.T, st *store.Store, want string) []record.Message {
 	return sent
 }
 
-func (w *world) said(want string) []record.Message { w.Helper(); return said(w.T, w.store, want) }
+func (w *world) wantSent(want string) []record.Message {
+	w.Helper()
+	return wantSent(w.T, w.store, want)
+}
 
 func (w *world) history() []record.Incident { return must(w.store.Incidents(w.Context(), time.Time{})) }
 
 func TestOneAlertAndOneRecovery(t *testing.T) {
 	w := newWorld(t)
-	report := Report{Subject: "gateway", Detail: "exit 1", Action: "started it", Evidence: "TOKEN=abcdef boom \xff", Since: w.now.Add(-time.Minute)}
+	report := Report{
+		Subject: "gateway", Detail: "exit 1", Action: "started it", Evidence: "TOKEN=abcdef boom \xff", Since: w.now.Add(-time.Minute),
+	}
 	for range 3 {
 		w.set(GatewayDown, true, report)
 		w.pass(time.Minute)
@@ -108,20 +115,20 @@ func TestOneAlertAndOneRecovery(t *testing.T) {
 	want := `ERROR: the gateway is down (gateway_down, gateway)
 exit 1
 Where: studio (profile work)
-Since: ` + clock(report.Since) + `
+Since: ` + timestamp(report.Since) + `
 clawsup: started it
 Next: ` + GatewayDown.Fix + "\n\nTOKEN=[secret] boom \ufffd"
-	if got := w.said("alert gateway_down")[0].Text; got != want {
+	if got := w.wantSent("alert gateway_down")[0].Text; got != want {
 		t.Errorf("the alert read:\n%s", got)
 	}
 	w.resolve(GatewayDown)
 	w.resolve(GatewayDown)
 	w.pass(time.Hour)
-	if got := w.said("recovery gateway_down")[0].Text; !strings.HasPrefix(got, "Resolved after 4m") {
+	if got := w.wantSent("recovery gateway_down")[0].Text; !strings.HasPrefix(got, "Resolved after 4m") {
 		t.Errorf("the notice read:\n%s", got)
 	}
 	w.raise(GatewayDown)
-	w.said("alert gateway_down")
+	w.wantSent("alert gateway_down")
 	if all := w.history(); len(all) != 2 || all[0].State != record.IncidentOpen || all[1].State != record.IncidentResolved {
 		t.Errorf("the history is %+v", all)
 	}
@@ -150,7 +157,7 @@ func TestEachStateEarnsOneAlert(t *testing.T) {
 	for _, state := range []string{"auth", "auth", "path", "auth", "", "path"} {
 		w.set(RestartFailed, true, Report{State: state})
 	}
-	w.said("alert restart_failed, alert restart_failed")
+	w.wantSent("alert restart_failed, alert restart_failed")
 }
 
 func TestProblemWithinItsDelayLeavesNoTrace(t *testing.T) {
@@ -160,29 +167,30 @@ func TestProblemWithinItsDelayLeavesNoTrace(t *testing.T) {
 	w.resolve(ChannelDown)
 	w.raise(ChannelDown)
 	w.pass(ChannelDown.After - time.Second)
-	if w.said(""); len(w.history()) != 0 {
+	w.wantSent("")
+	if len(w.history()) != 0 {
 		t.Errorf("the history is %+v", w.history())
 	}
 	w.pass(time.Second)
-	w.said("alert channel_down")
+	w.wantSent("alert channel_down")
 }
 
 func TestWithdrawalDropsOnlyWhatIsSuspected(t *testing.T) {
 	w := newWorld(t)
 	see := func(channel string, down bool) { w.set(ChannelDown, down, Report{Subject: channel}) }
-	withdraw := func(channel string) { must(0, w.book.Withdraw(w.Context(), w.store, ChannelDown, channel, w.now)) }
+	withdraw := func(channel string) { must(0, w.tracker.Withdraw(w.Context(), w.store, ChannelDown, channel, w.now)) }
 	see("open", true)
 	see("relapsed", true)
 	w.pass(ChannelDown.After)
 	see("relapsed", false)
-	w.said("alert channel_down, alert channel_down, recovery channel_down")
+	w.wantSent("alert channel_down, alert channel_down, recovery channel_down")
 
 	see("relapsed", true)
 	see("new", true)
 	w.raise(Throttled)
 	withdraw("")
 	w.pass(Throttled.After)
-	w.said("alert throttled")
+	w.wantSent("alert throttled")
 
 	see("new", true)
 	see("other", true)
@@ -190,11 +198,11 @@ func TestWithdrawalDropsOnlyWhatIsSuspected(t *testing.T) {
 	withdraw("new")
 	see("new", true)
 	w.pass(ChannelDown.After - time.Second)
-	if got := w.said("alert channel_down")[0].Text; !strings.Contains(got, "other") {
+	if got := w.wantSent("alert channel_down")[0].Text; !strings.Contains(got, "other") {
 		t.Errorf("the alert read:\n%s", got)
 	}
 	w.pass(time.Second)
-	w.said("alert channel_down")
+	w.wantSent("alert channel_down")
 
 	var got []string
 	for _, i := range w.history() {
@@ -214,9 +222,10 @@ func TestHiddenProblemAlertsOnlyIfItOutlivesItsCause(t *testing.T) {
 	w.resolve(GatewayDown)
 	w.pass(10 * time.Second)
 	w.resolve(ChannelDown)
-	w.said("alert gateway_down, recovery gateway_down")
-	w.pass(grace)
-	if w.said("alert config_invalid"); len(w.history()) != 2 {
+	w.wantSent("alert gateway_down, recovery gateway_down")
+	w.pass(clearGrace)
+	w.wantSent("alert config_invalid")
+	if len(w.history()) != 2 {
 		t.Errorf("the history is %+v", w.history())
 	}
 }
@@ -229,12 +238,12 @@ func TestFlappingIsOneIncident(t *testing.T) {
 		w.resolve(GatewayDown)
 		w.pass(time.Minute)
 	}
-	w.said("alert gateway_down, recovery gateway_down, alert gateway_down")
+	w.wantSent("alert gateway_down, recovery gateway_down, alert gateway_down")
 	if all := w.history(); len(all) != 1 || all[0].Recurrences != 49 || all[0].State != record.IncidentResolved {
 		t.Errorf("the history is %+v", all)
 	}
-	w.pass(steady)
-	if got := w.said("recovery gateway_down")[0].Text; !strings.Contains(got, "50 times") {
+	w.pass(stableAfter)
+	if got := w.wantSent("recovery gateway_down")[0].Text; !strings.Contains(got, "50 times") {
 		t.Errorf("the notice read:\n%s", got)
 	}
 }
@@ -245,7 +254,7 @@ func TestEndOfALongRelapseIsToldAtOnce(t *testing.T) {
 		w.raise(GatewayDown)
 		w.pass(lasts)
 		w.resolve(GatewayDown)
-		w.said("alert gateway_down, recovery gateway_down")
+		w.wantSent("alert gateway_down, recovery gateway_down")
 	}
 }
 
@@ -257,7 +266,7 @@ func TestInformationIsSaidOnce(t *testing.T) {
 		w.resolve(GatewayStopped)
 	}
 	w.pass(time.Hour)
-	w.said("alert gateway_stopped")
+	w.wantSent("alert gateway_stopped")
 }
 
 func TestClockJumpNeitherRaisesNorMutes(t *testing.T) {
@@ -266,15 +275,15 @@ func TestClockJumpNeitherRaisesNorMutes(t *testing.T) {
 		w.raise(ChannelDown)
 		w.now = w.now.Add(jump)
 		w.pass(time.Second)
-		w.said("")
+		w.wantSent("")
 		w.pass(2 * time.Minute)
-		w.said("alert channel_down")
+		w.wantSent("alert channel_down")
 	}
 }
 
 func TestFailingChannelIsReportedToTheOthers(t *testing.T) {
 	w := newWorld(t)
-	w.book = bookFor("dead", "ops")
+	w.tracker = trackerFor("dead", "ops")
 	attempt := func(delivery record.Delivery, failure *record.Failure) {
 		must(0, w.store.Update(t.Context(), func(tx *store.Tx) error {
 			return tx.SaveAttempt(record.Message{Channel: "dead", Delivery: delivery}, failure)
@@ -284,14 +293,14 @@ func TestFailingChannelIsReportedToTheOthers(t *testing.T) {
 	failure := &record.Failure{Place: "dead", Channel: "dead", Since: w.now, At: w.now, Answer: "HTTP 500"}
 	attempt(record.DeliveryPending, failure)
 	attempt(record.DeliveryPending, failure)
-	if m := w.said("alert notification_missing")[0]; m.Channel != "ops" || !strings.Contains(m.Text, "HTTP 500") {
+	if m := w.wantSent("alert notification_missing")[0]; m.Channel != "ops" || !strings.Contains(m.Text, "HTTP 500") {
 		t.Errorf("got %+v", m)
 	}
 	attempt(record.DeliveryDelivered, nil)
-	w.said("recovery notification_missing")
+	w.wantSent("recovery notification_missing")
 
 	attempt(record.DeliveryPending, failure)
-	w.book = bookFor("ops")
+	w.tracker = trackerFor("ops")
 	w.set(NotificationMissing, true, Report{Subject: "a job"})
 	w.pass(time.Hour)
 	if open := must(w.store.OpenIncidents(t.Context())); len(open) != 1 || open[0].Subject != "a job" {
@@ -320,7 +329,7 @@ func TestAnyHistoryAlternatesAndEndsOnTheTruth(t *testing.T) {
 		for range rapid.IntRange(1, 12).Draw(rt, "steps") {
 			present = rapid.Bool().Draw(rt, "present")
 			w.set(problem, present, Report{})
-			w.pass(rapid.SampledFrom([]time.Duration{0, 20 * time.Second, 2 * time.Minute, steady, time.Hour}).Draw(rt, "wait"))
+			w.pass(rapid.SampledFrom([]time.Duration{0, 20 * time.Second, 2 * time.Minute, stableAfter, time.Hour}).Draw(rt, "wait"))
 		}
 		w.pass(time.Hour)
 		sent := drain(t, w.store)
@@ -328,7 +337,7 @@ func TestAnyHistoryAlternatesAndEndsOnTheTruth(t *testing.T) {
 			if (m.Kind == record.KindAlert) != (i%2 == 0) {
 				rt.Fatalf("message %d is a %s", i, m.Kind)
 			}
-			if i >= 4 && m.CreatedAt.Sub(sent[i-4].CreatedAt) < steady {
+			if i >= 4 && m.CreatedAt.Sub(sent[i-4].CreatedAt) < stableAfter {
 				rt.Fatalf("five messages in %v", m.CreatedAt.Sub(sent[i-4].CreatedAt))
 			}
 		}
@@ -336,6 +345,19 @@ func TestAnyHistoryAlternatesAndEndsOnTheTruth(t *testing.T) {
 			rt.Fatalf("%d messages, and the problem's presence is %v", len(sent), present)
 		}
 	})
+}
+
+func TestCatalogueListsEveryDeclaredProblem(t *testing.T) {
+	var listed, declared []string
+	for _, p := range Catalogue() {
+		listed = append(listed, p.Code)
+	}
+	for _, match := range regexp.MustCompile(`Code: +"(\w+)"`).FindAllSubmatch(must(os.ReadFile("catalogue.go")), -1) {
+		declared = append(declared, string(match[1]))
+	}
+	if !slices.Equal(listed, declared) {
+		t.Errorf("Catalogue lists %q, and its file declares %q", listed, declared)
+	}
 }
 
 func TestCatalogueIsSound(t *testing.T) {

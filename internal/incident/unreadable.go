@@ -8,17 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
-
-// RecordUnreadable is over as soon as it is found, so it is said once.
-var RecordUnreadable = Problem{
-	Code:     "record_unreadable",
-	Severity: record.SeverityInfo,
-	Title:    "one of clawsup's records could not be read",
-	Fix:      "Look at the table unreadable_rows in clawsup.db. If it happens again, check the disk.",
-}
 
 // TellUnreadable tells the owner of the rows that the store has set aside since the last time.
 func (t Tracker) TellUnreadable(ctx context.Context, st *store.Store, now time.Time) error {

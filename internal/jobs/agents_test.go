@@ -38,14 +38,15 @@ func (r recording) facts(others ...evidence.Finding) facts {
 	return f
 }
 
-func concluded(f facts, job config.Job) (run record.Run) {
-	conclude(&run, f, job, record.JobSummary{}, func() []secret.Value { return nil })
+func judged(f facts, job config.Job) (run record.Run) {
+	applyVerdict(&run, f, job, record.JobSummary{}, func() []secret.Value { return nil })
 	return run
 }
 
 func TestWhatAgentsReallyPrint(t *testing.T) {
 	files, err := filepath.Glob("testdata/agent-cli/*.json")
-	if check(t, err); len(files) == 0 {
+	check(t, err)
+	if len(files) == 0 {
 		t.Fatal("there are no recordings")
 	}
 	job := jobOf(t, "expect.json = true")
@@ -62,21 +63,21 @@ func TestWhatAgentsReallyPrint(t *testing.T) {
 		ranNothing := name == "codex-only-talked.json" || name == "codex-denied-unlisted.json"
 		switch {
 		case r.Want.Other:
-			wanted("with its file", concluded(r.facts(fileFinding(true)), job))
-			if run := concluded(r.facts(), job); Outcome(run) != "zero_work (permission)" {
+			wanted("with its file", judged(r.facts(fileFinding(true)), job))
+			if run := judged(r.facts(), job); Outcome(run) != "zero_work (permission)" {
 				t.Errorf("%s with no other evidence: got %s", name, Outcome(run))
 			}
 		case ranNothing:
-			wanted("with no file", concluded(r.facts(fileFinding(false)), job))
-			if run := concluded(r.facts(), job); Outcome(run) != "ok (unverified)" {
+			wanted("with no file", judged(r.facts(fileFinding(false)), job))
+			if run := judged(r.facts(), job); Outcome(run) != "ok (unverified)" {
 				t.Errorf("%s with no other evidence: got %s", name, Outcome(run))
 			}
 		default:
-			wanted("alone", concluded(r.facts(), job))
-			wanted("beside a file", concluded(r.facts(fileFinding(r.Want.Verdict.Good())), job))
+			wanted("alone", judged(r.facts(), job))
+			wanted("beside a file", judged(r.facts(fileFinding(r.Want.Verdict.Good())), job))
 		}
 		if r.ExitCode != 0 {
-			wanted("with no expect key", concluded(facts{exitCode: r.ExitCode, stdout: r.Stdout, stderr: r.Stderr}, jobOf(t)))
+			wanted("with no expect key", judged(facts{exitCode: r.ExitCode, stdout: r.Stdout, stderr: r.Stderr}, jobOf(t)))
 		}
 	}
 }
@@ -84,7 +85,7 @@ func TestWhatAgentsReallyPrint(t *testing.T) {
 func TestAgentThatWaitsForTheNetworkTimesOutWithTheCause(t *testing.T) {
 	f := readRecording(t, "codex-offline-waits.json").facts()
 	f.timedOut = true
-	run := concluded(f, jobOf(t, "expect.json = true", "timeout = '20s'"))
+	run := judged(f, jobOf(t, "expect.json = true", "timeout = '20s'"))
 	if Outcome(run) != "timeout (transient)" || !strings.Contains(run.Detail, "20s: Reconnecting") {
 		t.Errorf("got %s: %s", Outcome(run), run.Detail)
 	}
@@ -97,7 +98,7 @@ func TestSecretIsMaskedBeforeTheTextIsCut(t *testing.T) {
 		for lead := length - len(password) - 20; lead < length; lead += 7 {
 			for exitCode, text := range []string{strings.Repeat("x ", lead/2) + password, password + strings.Repeat(" x", lead/2) + " 1"} {
 				var run record.Run
-				conclude(&run, facts{exitCode: exitCode, stdout: text}, jobOf(t, "announce = true"), record.JobSummary{}, known)
+				applyVerdict(&run, facts{exitCode: exitCode, stdout: text}, jobOf(t, "announce = true"), record.JobSummary{}, known)
 				if said := run.Detail + run.Result; said == "" || strings.Contains(said, "corr") || strings.Contains(said, "staple") {
 					t.Fatalf("after %d characters: %q", lead, said)
 				}

@@ -14,18 +14,12 @@ import (
 
 const systemPath = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
-// Environment returns the environment of a job, or of another command of the owner's, with its own variables.
+// Environment returns the environment of a job, or of another command of the owner's. It fills in what cron and
+// launchd leave out. The folders of the PATH that `clawsup install` saved follow those already there, so a caller's
+// own choice of programs stands. The variables in own override everything.
 func Environment(home config.Home, own map[string]string) []string {
-	installed, _ := os.ReadFile(home.PathFile()) // missing until `clawsup install`
-	return environment(os.Environ(), strings.TrimSpace(string(installed)), own)
-}
-
-// environment fills in what cron and launchd leave out of inherited. The
-// folders of installedPath follow those already there, so a caller's own choice
-// of programs stands. The job's own variables override everything.
-func environment(inherited []string, installedPath string, own map[string]string) []string {
 	vars := map[string]string{}
-	for _, pair := range inherited {
+	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")
 		vars[name] = value
 	}
@@ -36,7 +30,8 @@ func environment(inherited []string, installedPath string, own map[string]string
 	}
 	vars["LOGNAME"] = cmp.Or(vars["LOGNAME"], vars["USER"])
 	dirs := filepath.SplitList(vars["PATH"])
-	for _, dir := range filepath.SplitList(installedPath) {
+	installed, _ := os.ReadFile(home.PathFile()) // missing until `clawsup install`
+	for _, dir := range filepath.SplitList(strings.TrimSpace(string(installed))) {
 		if !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}

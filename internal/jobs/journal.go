@@ -22,11 +22,11 @@ import (
 const (
 	// journalReserve is the space that is taken while there is some, so that a full disk can still keep about 200 runs.
 	journalReserve = 256 << 10
-	// maxHeld bounds the entries that wait in memory.
-	maxHeld = 10_000
+	// maxInMemory bounds the entries that wait in memory.
+	maxInMemory = 10_000
 )
 
-// entry is the start or the end of a run, with the messages that it owes.
+// entry is the start or the end of a run, with the messages that announce it.
 type entry struct {
 	Run      record.Run       `json:"run"`
 	Messages []record.Message `json:"messages,omitempty"`
@@ -55,9 +55,9 @@ func (e entry) is(other entry) bool { return e.Run.ID == other.Run.ID && e.ended
 type Journal struct {
 	path string
 
-	mu sync.Mutex // guards held
-	// held has the entries that the file could not take either.
-	held []entry
+	mu sync.Mutex // guards inMemory
+	// inMemory has the entries that the file could not take either.
+	inMemory []entry
 }
 
 // NewJournal returns the journal of a home. It touches nothing.
@@ -90,12 +90,12 @@ func (j *Journal) add(e entry) error {
 	if err != nil {
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		j.held = append(j.held[max(0, len(j.held)+1-maxHeld):], e)
+		j.inMemory = append(j.inMemory[max(0, len(j.inMemory)+1-maxInMemory):], e)
 	}
 	return err
 }
 
-// flush moves all entries into the store, and with them any more. With none it writes nothing.
+// flush moves the journal's entries and those in more into the store. With none it writes nothing.
 func (j *Journal) flush(ctx context.Context, s *store.Store, more ...entry) error {
 	pending := j.entries()
 	if len(pending)+len(more) == 0 {
@@ -119,7 +119,7 @@ func (j *Journal) flush(ctx context.Context, s *store.Store, more ...entry) erro
 	_ = j.edit(func(entries []entry) ([]entry, error) { return slices.DeleteFunc(entries, saved), nil })
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.held = slices.DeleteFunc(j.held, saved)
+	j.inMemory = slices.DeleteFunc(j.inMemory, saved)
 	return nil
 }
 
@@ -142,7 +142,7 @@ func (j *Journal) entries() []entry {
 	entries := j.read()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return append(entries, j.held...)
+	return append(entries, j.inMemory...)
 }
 
 // read returns the entries of the file. One that cannot be read has none.
@@ -201,7 +201,8 @@ func (j *Journal) edit(change func([]entry) ([]entry, error)) error {
 	return file.Sync()
 }
 
-// grow makes room for text before any is written, so that a disk that fills cannot cut an entry in two. It takes the reserve too, if it can.
+// grow makes room for text before any is written, so that a disk that fills cannot cut an entry in two.
+// It takes the reserve too, if it can.
 func grow(file *os.File, needed int64) error {
 	size, err := file.Seek(0, io.SeekEnd)
 	wanted := max(needed, journalReserve)

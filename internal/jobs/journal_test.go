@@ -21,7 +21,7 @@ func slotRun(t *testing.T, clock string) (Order, record.Run) {
 	cfg := configOf(t, hourlyJob+"announce = true\n[[notify]]\nname = 'ops'\nkind = 'command'\ncommand = 'true'")
 	order := NewOrder(cfg, cfg.Jobs[0])
 	order.Slot = at(clock)
-	return order, order.begin(order.Slot)
+	return order, order.newRun(order.Slot)
 }
 
 func TestVerdictInTheJournalOutranksTheGuessOfACrash(t *testing.T) {
@@ -30,17 +30,19 @@ func TestVerdictInTheJournalOutranksTheGuessOfACrash(t *testing.T) {
 	_, killed := slotRun(t, "08:00")
 	check(t, journal.flush(t.Context(), s, entry{Run: run}, entry{Run: killed}))
 	run.Verdict = record.VerdictOK
-	check(t, journal.add(order.ending(run)))
+	check(t, journal.add(order.finalEntry(run)))
 
 	runs, err := Runs(t.Context(), s, journal, store.RunFilter{})
-	if check(t, err); len(runs) != 2 || runs[0].Verdict != record.VerdictInterrupted || runs[1].Verdict != record.VerdictOK {
+	check(t, err)
+	if len(runs) != 2 || runs[0].Verdict != record.VerdictInterrupted || runs[1].Verdict != record.VerdictOK {
 		t.Errorf("before the store has it: %+v", runs)
 	}
 	for range 2 {
 		check(t, Settle(t.Context(), s, journal))
 	}
 	outbox, err := s.Outbox(t.Context(), at("09:00"))
-	if check(t, err); recorded(t, s) != "ok 07:00, interrupted 08:00" || outbox.Pending != len(order.Addresses) || len(journal.entries()) != 0 {
+	check(t, err)
+	if recorded(t, s) != "ok 07:00, interrupted 08:00" || outbox.Pending != len(order.Addresses) || len(journal.entries()) != 0 {
 		t.Errorf("records: %s; outbox: %+v; left: %+v", recorded(t, s), outbox, journal.entries())
 	}
 }
@@ -58,26 +60,27 @@ func TestSlotThatRanWithoutTheStoreIsNeitherRunAgainNorMissed(t *testing.T) {
 			}
 		}
 		run.Verdict = record.VerdictFailed
-		full.record(t.Context(), order.ending(run))
+		full.record(t.Context(), order.finalEntry(run))
 	}
 	orders, _ := step(t, NewScheduler(s, journal), cfg, "08:01")
 	for _, order := range orders {
-		if err := (&Wrapper{Store: s, Journal: journal}).claim(t.Context(), order, order.begin(at("08:01"))); !errors.Is(err, ErrTaken) {
+		if err := (&Wrapper{Store: s, Journal: journal}).claim(t.Context(), order, order.newRun(at("08:01"))); !errors.Is(err, ErrTaken) {
 			t.Errorf("the next daemon's claim: %v", err)
 		}
 	}
 	summary, err := s.JobSummary(t.Context(), record.SourceClawsup, "brief")
-	if check(t, err); recorded(t, s) != "failed 07:00, failed 08:00" || summary.Runs != 2 {
+	check(t, err)
+	if recorded(t, s) != "failed 07:00, failed 08:00" || summary.Runs != 2 {
 		t.Errorf("%d records: %s", summary.Runs, recorded(t, s))
 	}
 }
 
 func TestFailureIsToldWhenNeitherStoreNorJournalWorks(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	check(t, os.WriteFile(filepath.Dir(s.journal.path), nil, 0o600))
 	order, run := slotRun(t, "07:00")
 	run.Verdict = record.VerdictFailed
-	if s.journal.add(order.ending(run)) == nil {
+	if s.journal.add(order.finalEntry(run)) == nil {
 		t.Fatal("the journal's file was written")
 	}
 	failing, cancel := context.WithCancel(t.Context())

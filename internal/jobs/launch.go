@@ -39,7 +39,7 @@ func Launch(ctx context.Context, home config.Home, s *store.Store, journal *Jour
 		return strings.HasPrefix(pair, "NOTIFY_SOCKET=") || strings.HasPrefix(pair, "WATCHDOG_")
 	})
 	cmd.Env = append(cmd.Env, "CLAWSUP_HOME="+home.Dir)
-	run := o.begin(time.Now())
+	run := o.newRun(time.Now())
 	ended := make(chan error, 1)
 	if err := cmd.Start(); err != nil {
 		ended <- err
@@ -66,7 +66,7 @@ func Launch(ctx context.Context, home config.Home, s *store.Store, journal *Jour
 		run.Detail = secret.Line(fmt.Sprintf("clawsup could not start it: %v %s", err, stderr.Lines()), lineLength, o.secrets()...)
 		run.Fix = "Run `clawsup doctor`, and `clawsup install` if the program has moved."
 	}
-	_ = journal.add(o.ending(run)) // at worst it waits in the daemon's memory
+	_ = journal.add(o.finalEntry(run)) // at worst it waits in the daemon's memory
 	if err := journal.flush(ctx, s); err != nil {
 		return fmt.Errorf("cannot record a run yet: %w", err)
 	}

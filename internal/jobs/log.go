@@ -1,8 +1,10 @@
 package jobs
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +16,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/clawsup/clawsup/internal/filename"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
 	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
@@ -41,7 +45,8 @@ func jobLogs(logs, job string) string { return filepath.Join(logs, "jobs", filen
 
 func openLog(path string) *runLog {
 	l := &runLog{rest: subprocess.NewTail(logTail)}
-	if l.err = os.MkdirAll(filepath.Dir(path), 0o700); l.err == nil {
+	l.err = os.MkdirAll(filepath.Dir(path), 0o700)
+	if l.err == nil {
 		l.file, l.err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	}
 	return l
@@ -98,8 +103,49 @@ func pruneJobLogs(dir string, now time.Time) {
 	slices.SortFunc(logs, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var size int64
 	for i, log := range logs {
-		if size += log.Size(); i >= logsKept || size > logsSize || now.Sub(log.ModTime()) > logsMaxAge {
+		size += log.Size()
+		if i >= logsKept || size > logsSize || now.Sub(log.ModTime()) > logsMaxAge {
 			_ = os.Remove(filepath.Join(dir, log.Name()))
 		}
 	}
+}
+
+// ReadLog passes a run's output to show. With follow it goes on until the run or ctx ends.
+func ReadLog(ctx context.Context, s *store.Store, run record.Run, follow bool, show func(text []byte)) error {
+	if run.Log == "" {
+		return fmt.Errorf("run %s (%s) has no log of clawsup's", run.ID, run.Verdict)
+	}
+	for offset := int64(0); ; {
+		// The run is read before the log, so that its last lines are not lost.
+		going := run.Verdict == record.VerdictRunning && !abandoned(run)
+		text, err := readFrom(run.Log, offset)
+		switch missing := errors.Is(err, fs.ErrNotExist); {
+		case missing && !going:
+			return fmt.Errorf("the log of run %s is gone: only the latest are kept", run.ID)
+		case err != nil && !missing:
+			return fmt.Errorf("cannot read the log: %w", err)
+		}
+		show(text)
+		offset += int64(len(text))
+		if !going || !follow {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(200 * time.Millisecond):
+		}
+		if latest, err := s.Run(ctx, run.ID); err == nil {
+			run.Verdict = latest.Verdict
+		}
+	}
+}
+
+func readFrom(path string, offset int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.NewSectionReader(file, offset, 2*(logHead+logTail)))
 }

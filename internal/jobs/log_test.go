@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/clawsup/clawsup/internal/record"
 )
 
 func TestLogKeepsTheStartAndTheEndInConstantMemory(t *testing.T) {
@@ -21,7 +24,8 @@ func TestLogKeepsTheStartAndTheEndInConstantMemory(t *testing.T) {
 		t.Errorf("%v, with %d bytes in memory", err, cap(log.rest.Bytes()))
 	}
 	text, _ := os.ReadFile(path)
-	if len(text) > logHead+logTail+100 || !bytes.HasPrefix(text, []byte("first")) || !bytes.HasSuffix(text, []byte("last")) || !bytes.Contains(text, []byte("left out 109 MiB")) {
+	bothEnds := bytes.HasPrefix(text, []byte("first")) && bytes.HasSuffix(text, []byte("last"))
+	if len(text) > logHead+logTail+100 || !bothEnds || !bytes.Contains(text, []byte("left out 109 MiB")) {
 		t.Errorf("got %d bytes, with %q", len(text), bytes.Trim(text[5:len(text)-4], "x"))
 	}
 }
@@ -41,15 +45,32 @@ func TestLogsAreBoundedByNumberSizeAndAge(t *testing.T) {
 		dir := jobLogs(logs, "../早报")
 		for i := range tt.logs {
 			path := filepath.Join(dir, fmt.Sprintf("%03d.log", i))
-			for _, err := range []error{openLog(path).close(), os.Truncate(path, tt.size), os.Chtimes(path, now, now.Add(-time.Duration(i)*tt.apart))} {
-				if err != nil {
-					t.Fatal(err)
-				}
-			}
+			check(t, openLog(path).close())
+			check(t, os.Truncate(path, tt.size))
+			check(t, os.Chtimes(path, now, now.Add(-time.Duration(i)*tt.apart)))
 		}
 		PruneLogs(logs, now)
 		if left, _ := os.ReadDir(dir); len(left) != tt.want || left[tt.want-1].Name() != fmt.Sprintf("%03d.log", tt.want-1) {
 			t.Errorf("%s: %d are left", name, len(left))
+		}
+	}
+}
+
+func TestReadLogShowsTheOutputOrSaysWhyNot(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "kept.log"), []byte("hello"), 0o600))
+	for log, want := range map[string]string{
+		filepath.Join(dir, "kept.log"):   "hello",
+		filepath.Join(dir, "pruned.log"): "is gone",
+		"":                               "has no log",
+	} {
+		var got string
+		run := record.Run{ID: "a", Verdict: record.VerdictOK, Log: log}
+		if err := ReadLog(t.Context(), nil, run, true, func(text []byte) { got += string(text) }); err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%q: got %q, want %q", log, got, want)
 		}
 	}
 }

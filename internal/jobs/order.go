@@ -18,7 +18,8 @@ type Order struct {
 	Job config.Job // with its Dir set
 	// Slot is set by the daemon alone.
 	Slot time.Time
-	// Provisional says that the daemon could not read how far the schedule has been followed, so the run must not move that mark.
+	// Provisional says that the daemon could not read how far the schedule has been followed,
+	// so the run must not move that mark.
 	Provisional bool
 	// Rivals are the required jobs that an optional one must not overrun.
 	Rivals []config.Job
@@ -31,7 +32,7 @@ type Order struct {
 
 // NewOrder returns the order for a run of job under cfg.
 func NewOrder(cfg *config.Config, job config.Job) Order {
-	o := Order{Job: atHome(job), Doubted: cfg.Doubts(job.Name)}
+	o := Order{Job: withDefaultDir(job), Doubted: cfg.Doubts(job.Name)}
 	if job.Announce {
 		o.Addresses = notify.NewRoutes(cfg).Owner(record.Note{})
 	}
@@ -54,8 +55,8 @@ func (o Order) secrets() []secret.Value {
 	return known
 }
 
-// atHome gives a job with no folder of its own the user's home, as cron does.
-func atHome(job config.Job) config.Job {
+// withDefaultDir gives a job with no folder of its own the user's home, as cron does.
+func withDefaultDir(job config.Job) config.Job {
 	if job.Dir == "" {
 		home, _ := config.ExpandHome("~")
 		job.Dir = cmp.Or(home, "/")
@@ -63,8 +64,8 @@ func atHome(job config.Job) config.Job {
 	return job
 }
 
-// begin returns the record of a run that starts now.
-func (o Order) begin(now time.Time) record.Run {
+// newRun returns the record of a run that starts now.
+func (o Order) newRun(now time.Time) record.Run {
 	run := record.Run{
 		ID: slotID(o.Job.Name, o.Slot), Job: o.Job.Name, Source: record.SourceClawsup, Slot: o.Slot, StartedAt: now,
 		TimeoutSeconds: o.Job.Timeout.Seconds(), Verdict: record.VerdictRunning, Delivery: record.DeliveryNone,
@@ -76,8 +77,8 @@ func (o Order) begin(now time.Time) record.Run {
 	return run
 }
 
-// ending returns a finished run together with the messages that it owes.
-func (o Order) ending(run record.Run) entry {
+// finalEntry returns a finished run together with the messages that announce it.
+func (o Order) finalEntry(run record.Run) entry {
 	e := entry{Run: run}
 	e.Run.Delivery = record.DeliveryNone
 	if o.Job.Announce && run.Verdict.Started() {

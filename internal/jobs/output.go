@@ -29,16 +29,16 @@ type output struct {
 // capture prepares the job's streams. They go to the log, and to the wrapper's own.
 func (w *Wrapper) capture(job config.Job, log io.Writer) (*output, error) {
 	o := &output{stdout: subprocess.NewTail(outputSize), stderr: subprocess.NewTail(outputSize)}
-	records := io.MultiWriter(log, o.stdout)
+	captured := io.MultiWriter(log, o.stdout)
 	if job.Expect.JSON {
 		o.result = subprocess.NewTail(evidence.ResultSize)
-		records = io.MultiWriter(records, o.result)
+		captured = io.MultiWriter(captured, o.result)
 	}
 	if job.Expect.Contains != "" && job.Expect.File == "" {
 		o.search = startSearch(job.Expect.Contains)
-		records = io.MultiWriter(records, o.search)
+		captured = io.MultiWriter(captured, o.search)
 	}
-	first, err := newStream(records, w.Stdout)
+	first, err := newStream(captured, w.Stdout)
 	if err != nil {
 		return o, err
 	}
@@ -57,29 +57,24 @@ func (w *Wrapper) capture(job config.Job, log io.Writer) (*output, error) {
 // feedsPipeline reports whether the job has printed to a pipe, which has taken all that will come.
 func (o *output) feedsPipeline() bool {
 	s := o.streams[0]
-	select {
-	case <-s.passed:
-		return !s.open && len(o.stdout.Bytes()) > 0 && modeOf(s.to)&fs.ModeNamedPipe != 0
-	default:
-		return false
-	}
+	return s.finished() && !s.open && len(o.stdout.Bytes()) > 0 && modeOf(s.dest)&fs.ModeNamedPipe != 0
 }
 
 // flush waits until the readers have taken all, for as long as they like unless
-// the job was cut short or stop comes. It then leaves the streams to the job's background.
+// the job was cut short or stop comes. It then leaves the streams to the processes that the job left running.
 func (o *output) flush(cutShort bool, stop <-chan os.Signal) (err error) {
 	for _, s := range o.streams {
-		var patience <-chan time.Time
+		var timeout <-chan time.Time
 		if cutShort {
-			patience = time.After(drainTime)
+			timeout = time.After(drainTime)
 		}
 		select {
-		case <-s.passed:
-		case <-patience:
+		case <-s.forwarded:
+		case <-timeout:
 		case <-stop:
 			cutShort = true
 		}
-		err = errors.Join(err, s.handOver())
+		err = errors.Join(err, s.detach())
 	}
 	return err
 }

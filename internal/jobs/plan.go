@@ -32,8 +32,8 @@ func slotID(job string, slot time.Time) string {
 	return filename.For(job) + "-" + slot.UTC().Format("20060102T150405Z")
 }
 
-// planDue returns when a job next needs a plan, or zero for never.
-func planDue(job config.Job, cursor time.Time) time.Time {
+// nextPlanAt returns when a job next needs a plan, or zero for never.
+func nextPlanAt(job config.Job, cursor time.Time) time.Time {
 	slot := nextSlot(job, cursor)
 	if job.External && !slot.IsZero() {
 		return slot.Add(job.Lateness())
@@ -72,11 +72,11 @@ func planSlots(job config.Job, cursor, now time.Time) slotPlan {
 				Fix:    fix}))
 		}
 	}
-	return p.noting(dropped, cursor)
+	return p.noteDropped(dropped, cursor)
 }
 
-// watchSlots decides about an external job, given the runs that reach past its cursor.
-func watchSlots(job config.Job, cursor, now time.Time, runs []record.Run) slotPlan {
+// planExternalSlots decides about an external job, given the runs that reach past its cursor.
+func planExternalSlots(job config.Job, cursor, now time.Time, runs []record.Run) slotPlan {
 	runs = slices.SortedFunc(slices.Values(runs), func(a, b record.Run) int { return a.StartedAt.Compare(b.StartedAt) })
 	// The scheduler's own records prove no start. One that the wrapper skipped does.
 	runs = slices.DeleteFunc(runs, func(r record.Run) bool { return !r.Verdict.Started() && r.ID == slotID(job.Name, r.Slot) })
@@ -104,14 +104,15 @@ func watchSlots(job config.Job, cursor, now time.Time, runs []record.Run) slotPl
 		default:
 			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, evidence.Diagnosis{Cause: record.CauseNotStarted,
 				Detail: fmt.Sprintf("nothing started it within %s of its slot", prose.Duration(job.Lateness())),
-				Fix:    "Check that its LaunchAgent, timer or crontab line is installed and calls `clawsup run` with this name. `clawsup doctor` looks for that."}))
+				Fix: "Check that its LaunchAgent, timer or crontab line is installed and calls `clawsup run` with this name. " +
+					"`clawsup doctor` looks for that."}))
 		}
 	}
-	return p.noting(dropped, cursor)
+	return p.noteDropped(dropped, cursor)
 }
 
-// noting makes the oldest record stand for the slots that are too many to record.
-func (p slotPlan) noting(dropped bool, since time.Time) slotPlan {
+// noteDropped makes the oldest record stand for the slots that are too many to record.
+func (p slotPlan) noteDropped(dropped bool, since time.Time) slotPlan {
 	if dropped && len(p.Records) > 0 {
 		p.Records[0].Detail += fmt.Sprintf("; the earlier slots since %s have no record of their own", since.Format(time.RFC3339))
 	}
@@ -145,7 +146,7 @@ func slotRecord(job config.Job, slot time.Time, verdict record.Verdict, why evid
 		Verdict: verdict, Cause: why.Cause, Detail: why.Detail, Fix: why.Fix, Delivery: record.DeliveryNone}
 }
 
-// externalSlot is the slot that a run starting now answers, or zero if none.
+// externalSlot is the slot that a run starting now belongs to, or zero if none.
 func externalSlot(job config.Job, now time.Time) time.Time {
 	if !job.External || job.Slots().Interval() > 0 {
 		return time.Time{}
@@ -161,7 +162,7 @@ func externalSlot(job config.Job, now time.Time) time.Time {
 // its worst recent duration plus 40%, or until there is history its timeout, or half an hour.
 func blackoutOf(job config.Job, history record.JobSummary) time.Duration {
 	if history.Worst() == 0 {
-		return cmp.Or(job.Timeout.Duration, longRun)
+		return cmp.Or(job.Timeout.Duration, minOverrun)
 	}
 	blackout := history.Worst() * 7 / 5
 	if blackout > 10*time.Minute {
@@ -170,9 +171,9 @@ func blackoutOf(job config.Job, history record.JobSummary) time.Duration {
 	return blackout
 }
 
-// awaited returns the slot of a required job that must be kept clear. One that
+// reservedSlot returns the slot of a required job that must be kept clear. One that
 // has come still counts for its grace, until it has started or been dealt with.
-func awaited(job config.Job, watch record.JobWatch, history record.JobSummary, now time.Time) time.Time {
+func reservedSlot(job config.Job, watch record.JobWatch, history record.JobSummary, now time.Time) time.Time {
 	if watch.Cursor.IsZero() && history.LastStarted.IsZero() && !job.External {
 		return nextSlot(job, now)
 	}
@@ -187,4 +188,36 @@ func awaited(job config.Job, watch record.JobWatch, history record.JobSummary, n
 		return slot
 	}
 	return nextSlot(job, now.Add(-job.Lateness()))
+}
+
+// UnrecordedSlots returns, as missed or skipped runs, the slots since from that are
+// past their grace and that none of runs belongs to. It does not rely on the
+// scheduler's records, so it also finds the slots that pass while no daemon runs.
+func UnrecordedSlots(job config.Job, watch record.JobWatch, runs []record.Run, from, now time.Time) []record.Run {
+	if watch.Terms != scheduleKey(job) {
+		return nil // since when it has had this schedule is unknown
+	}
+	recorded := make(map[int64]bool, len(runs))
+	// A run that the store has salvaged no longer names its slot, but has the slot's id.
+	ids := make(map[string]bool, len(runs))
+	for _, r := range runs {
+		recorded[r.Slot.Unix()] = true
+		ids[r.ID] = true
+	}
+	var unrun []record.Run
+	if job.External {
+		// Its runs need not name a slot, and its interval counts from the cursor.
+		unrun = planExternalSlots(job, watch.Cursor, now, runs).Records
+	} else {
+		after := slices.MaxFunc([]time.Time{watch.Since, from.Add(-time.Nanosecond)}, time.Time.Compare)
+		slots, _ := slotsIn(job, after, now.Add(-job.Lateness()))
+		for _, slot := range slots {
+			if catchingUp := job.CatchUp && nextSlot(job, slot).After(now); !recorded[slot.Unix()] && !catchingUp {
+				unrun = append(unrun, slotRecord(job, slot, record.VerdictMissed, evidence.Diagnosis{Cause: record.CauseDowntime,
+					Detail: "its slot has passed with no record of a run",
+					Fix:    "Run `clawsup status` to see whether the daemon runs, and start the job now with `clawsup run`."}))
+			}
+		}
+	}
+	return slices.DeleteFunc(unrun, func(r record.Run) bool { return recorded[r.Slot.Unix()] || ids[r.ID] || r.Slot.Before(from) })
 }

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -55,7 +56,7 @@ func TestAClockThatJumpsByDecadesLeavesABoundedBacklog(t *testing.T) {
 		job := jobOf(t, keys)
 		p := planSlots(job, time.Unix(0, 0), at("07:00"))
 		if job.External {
-			p = watchSlots(job, time.Unix(0, 0), at("07:00"), nil)
+			p = planExternalSlots(job, time.Unix(0, 0), at("07:00"), nil)
 		}
 		if len(p.Records) != maxBacklog-1 || !strings.Contains(p.Records[0].Detail, "earlier slots since 19") {
 			t.Errorf("%q: %d records", keys, len(p.Records))
@@ -68,6 +69,7 @@ func TestExternalJobIsOnlyWatched(t *testing.T) {
 		return record.Run{ID: clock, Verdict: record.VerdictFailed, StartedAt: at(clock), DurationSeconds: 60 * minutes}
 	}
 	hourly := jobOf(t, "schedule = '@hourly'", "timezone = 'UTC'", "external = true")
+	missed := slotRecord(hourly, at("07:00"), record.VerdictMissed, evidence.Diagnosis{})
 	for name, tt := range map[string]struct {
 		schedule, now string
 		runs          []record.Run
@@ -79,53 +81,62 @@ func TestExternalJobIsOnlyWatched(t *testing.T) {
 		"started late":                {"@hourly", "07:30", []record.Run{ran("07:06", 1)}, "missed 07:00"},
 		"run by hand before":          {"@hourly", "07:30", []record.Run{ran("06:50", 1)}, "missed 07:00"},
 		"still going at the next":     {"@hourly", "08:30", []record.Run{ran("07:00", 70)}, "skipped 08:00"},
-		"our own record proves none":  {"@hourly", "07:30", []record.Run{slotRecord(hourly, at("07:00"), record.VerdictMissed, evidence.Diagnosis{})}, "missed 07:00"},
+		"our own record proves none":  {"@hourly", "07:30", []record.Run{missed}, "missed 07:00"},
 		"an interval of any phase":    {"@every 1h", "09:45", []record.Run{ran("06:41", 1), ran("07:44", 1), ran("08:47", 1)}, ""},
 		"an interval that stops":      {"@every 1h", "07:46", []record.Run{ran("06:41", 1)}, "missed 07:41"},
 		"an interval never installed": {"@every 1h", "08:35", nil, "missed 07:30, missed 08:30"},
 	} {
 		job := jobOf(t, "schedule = '"+tt.schedule+"'", "timezone = 'UTC'", "external = true")
-		p := watchSlots(job, at("06:30"), at(tt.now), tt.runs)
-		if p.String() != tt.want || !planDue(job, p.Cursor).After(at(tt.now)) {
-			t.Errorf("%s: got %q, want %q; next due %v", name, p, tt.want, planDue(job, p.Cursor))
+		p := planExternalSlots(job, at("06:30"), at(tt.now), tt.runs)
+		if p.String() != tt.want || !nextPlanAt(job, p.Cursor).After(at(tt.now)) {
+			t.Errorf("%s: got %q, want %q; next due %v", name, p, tt.want, nextPlanAt(job, p.Cursor))
 		}
 	}
 }
 
 // The oracle is the calendar, and shares nothing with the scheduler.
 func TestDailyJobLeavesOneRecordEachDayOfAYearWhateverTheDowntime(t *testing.T) {
-	zones := []string{"UTC", "America/New_York", "Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Asia/Shanghai", "Africa/Cairo"}
+	zones := []string{
+		"UTC", "America/New_York", "Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Asia/Shanghai", "Africa/Cairo",
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		hour, minute := rapid.IntRange(0, 23).Draw(t, "hour"), rapid.SampledFrom([]int{0, 15, 30}).Draw(t, "minute")
 		job := jobOf(t, fmt.Sprintf("schedule = '%d %d * * *'\ntimezone = %q\ncatch_up = %t", minute, hour,
 			rapid.SampledFrom(zones).Draw(t, "zone"), rapid.Bool().Draw(t, "catch up")))
-		lateness := rapid.SliceOfN(rapid.SampledFrom([]time.Duration{0, 0, time.Minute, time.Hour, 80 * time.Hour}), 1, 7).Draw(t, "lateness")
-		cursor := time.Date(2026, 1, 1, 0, 0, 0, 0, job.Zone()).Add(-time.Second)
-		days := map[string]int{}
-		for i := 0; cursor.Before(time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)); i++ {
-			late := lateness[i%len(lateness)]
-			now := planDue(job, cursor).Add(late)
-			p := planSlots(job, cursor, now)
-			for _, r := range p.Records {
-				days[r.Slot.Format(time.DateOnly)]++
-				if r.Verdict != record.VerdictMissed || now.Sub(r.Slot) <= job.Lateness() {
-					t.Fatalf("at %v: %s", now, p)
-				}
-			}
-			if !p.Start.IsZero() {
-				days[p.Start.Format(time.DateOnly)]++
-			}
-			if must := job.CatchUp || late <= job.Lateness(); must == p.Start.IsZero() {
-				t.Fatalf("%v late at %v: %s", late, now, p)
-			}
-			cursor = p.Cursor
-		}
+		delays := rapid.SampledFrom([]time.Duration{0, 0, time.Minute, time.Hour, 80 * time.Hour})
+		lateness := rapid.SliceOfN(delays, 1, 7).Draw(t, "lateness")
+		days := slotsByDay(t, job, lateness)
 		for day := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC); day.Year() == 2026; day = day.AddDate(0, 0, 1) {
 			if n := days[day.Format(time.DateOnly)]; n != 1 {
 				t.Fatalf("%d records on %v", n, day)
 			}
 		}
 	})
+}
+
+// slotsByDay plans a year of a job, late by each of lateness in turn, and counts the slots that were run or recorded.
+func slotsByDay(t *rapid.T, job config.Job, lateness []time.Duration) map[string]int {
+	cursor := time.Date(2026, 1, 1, 0, 0, 0, 0, job.Zone()).Add(-time.Second)
+	days := map[string]int{}
+	for i := 0; cursor.Before(time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)); i++ {
+		late := lateness[i%len(lateness)]
+		now := nextPlanAt(job, cursor).Add(late)
+		p := planSlots(job, cursor, now)
+		for _, r := range p.Records {
+			days[r.Slot.Format(time.DateOnly)]++
+			if r.Verdict != record.VerdictMissed || now.Sub(r.Slot) <= job.Lateness() {
+				t.Fatalf("at %v: %s", now, p)
+			}
+		}
+		if !p.Start.IsZero() {
+			days[p.Start.Format(time.DateOnly)]++
+		}
+		if must := job.CatchUp || late <= job.Lateness(); must == p.Start.IsZero() {
+			t.Fatalf("%v late at %v: %s", late, now, p)
+		}
+		cursor = p.Cursor
+	}
+	return days
 }
 
 func TestBlackout(t *testing.T) {
@@ -141,7 +152,7 @@ func TestBlackout(t *testing.T) {
 	}
 }
 
-func TestASlotIsAwaitedUntilItHasStartedOrItsGraceIsOver(t *testing.T) {
+func TestASlotIsReservedUntilItHasStartedOrItsGraceIsOver(t *testing.T) {
 	for name, tt := range map[string]struct{ keys, cursor, started, now, want string }{
 		"coming":                  {"", "06:00", "06:00", "06:50", "07:00"},
 		"due this very moment":    {"", "06:00", "06:00", "07:00", "07:00"},
@@ -156,7 +167,8 @@ func TestASlotIsAwaitedUntilItHasStartedOrItsGraceIsOver(t *testing.T) {
 		if tt.cursor != "" {
 			watch.Cursor, history.LastStarted = at(tt.cursor), at(tt.started)
 		}
-		if got := awaited(jobOf(t, "schedule = '@hourly'", "timezone = 'UTC'", tt.keys), watch, history, at(tt.now)); !got.Equal(at(tt.want)) {
+		job := jobOf(t, "schedule = '@hourly'", "timezone = 'UTC'", tt.keys)
+		if got := reservedSlot(job, watch, history, at(tt.now)); !got.Equal(at(tt.want)) {
 			t.Errorf("%s: got %v, want %s", name, got, tt.want)
 		}
 	}

@@ -27,8 +27,8 @@ const (
 
 var errNoDir = errors.New("cannot enter the job's folder")
 
-// running is a command that has been started, with all that it starts.
-type running struct {
+// process is a command that has been started, with all that it starts.
+type process struct {
 	*ancestry.Family
 	// atTerminal says that it shares our process group, as it must to be able to read the terminal.
 	atTerminal bool
@@ -44,8 +44,8 @@ func AtTerminal() bool {
 }
 
 // start starts cmd under lock.
-func start(cmd *exec.Cmd, lock *ancestry.Lock) (running, error) {
-	r := running{atTerminal: AtTerminal()}
+func start(cmd *exec.Cmd, lock *ancestry.Lock) (process, error) {
+	r := process{atTerminal: AtTerminal()}
 	self, _ := os.Executable() // without it, a killed wrapper still takes its command's process group along
 	options := ancestry.FamilyOptions{Lock: lock, OwnGroup: !r.atTerminal, Killer: self}
 	var err error
@@ -58,13 +58,13 @@ func start(cmd *exec.Cmd, lock *ancestry.Lock) (running, error) {
 	return r, explainStart(cmd.Path, err)
 }
 
-// hasHad reports whether the command got the signal when we did, from the terminal's keys.
-func (r running) hasHad(signal syscall.Signal) bool {
+// gotFromTerminal reports whether the command got the signal when we did, from the terminal's keys.
+func (r process) gotFromTerminal(signal syscall.Signal) bool {
 	return r.atTerminal && (signal == syscall.SIGINT || signal == syscall.SIGQUIT)
 }
 
-// attend starts cmd and waits for it to end. It kills only at the job's timeout: a signal to stop is passed on, for the job to obey.
-func (w *Wrapper) attend(cmd *exec.Cmd, lock *ancestry.Lock, timeout, overrun time.Duration) (f facts) {
+// supervise starts cmd and waits for it to end. It kills only at the job's timeout: a signal to stop is passed on, for the job to obey.
+func (w *Wrapper) supervise(cmd *exec.Cmd, lock *ancestry.Lock, timeout, overrun time.Duration) (f facts) {
 	began := time.Now()
 	job, err := start(cmd, lock)
 	if err != nil {
@@ -86,7 +86,7 @@ func (w *Wrapper) attend(cmd *exec.Cmd, lock *ancestry.Lock, timeout, overrun ti
 			w.Overran()
 		case signal := <-w.Stop:
 			f.stopped, _ = signal.(syscall.Signal)
-			if !job.hasHad(f.stopped) {
+			if !job.gotFromTerminal(f.stopped) {
 				job.SignalAll(f.stopped)
 			}
 		case signal := <-w.Pass:

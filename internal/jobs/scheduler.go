@@ -28,8 +28,8 @@ type Scheduler struct {
 	watches map[string]record.JobWatch
 	due     []time.Time // for each of cfg.Jobs
 	unsaved []func(*store.Tx) error
-	// recalled says that watches began as the store had them. Until then they are provisional, and nothing is saved.
-	recalled bool
+	// loaded says that watches began as the store had them. Until then they are provisional, and nothing is saved.
+	loaded bool
 	// provisional has the latest slot of each job that was started before that.
 	provisional map[string]time.Time
 }
@@ -46,20 +46,20 @@ type Round struct {
 	Next   time.Time // when the next step is due; zero is never
 }
 
-// Step deals with the slots that have come. Its round is good even with an error. With nothing due it touches nothing.
+// Step deals with the slots that have come. Its round is valid even with an error. With nothing due it touches nothing.
 func (s *Scheduler) Step(ctx context.Context, cfg *config.Config, now time.Time) (round Round, err error) {
 	now = now.Round(0) // the monotonic clock stands still in sleep
-	if !s.recalled {
-		err = s.recall(ctx)
+	if !s.loaded {
+		err = s.loadWatches(ctx)
 	}
 	if cfg != s.cfg {
-		s.adopt(cfg, now)
+		s.applyConfig(cfg, now)
 	}
 	for i, job := range cfg.Jobs {
 		if watch := s.watches[job.Name]; watch.Cursor.Sub(now) > clockStep {
 			watch.Cursor, watch.Since = now, now
-			s.restart(watch)
-			s.due[i] = planDue(job, now)
+			s.resetWatch(watch)
+			s.due[i] = nextPlanAt(job, now)
 		}
 		if !s.due[i].IsZero() && !now.Before(s.due[i]) {
 			p, planErr := s.plan(ctx, job, now)
@@ -68,7 +68,7 @@ func (s *Scheduler) Step(ctx context.Context, cfg *config.Config, now time.Time)
 			}
 			round.Passed = round.Passed || len(p.Records) > 0
 			err = errors.Join(err, planErr)
-			s.due[i] = planDue(job, s.watches[job.Name].Cursor)
+			s.due[i] = nextPlanAt(job, s.watches[job.Name].Cursor)
 		}
 		if due := s.due[i]; due.After(now) && (round.Next.IsZero() || due.Before(round.Next)) {
 			round.Next = due
@@ -77,49 +77,50 @@ func (s *Scheduler) Step(ctx context.Context, cfg *config.Config, now time.Time)
 	return round, err
 }
 
-// recall reads how far each job had been followed, and has all be planned again from there.
-func (s *Scheduler) recall(ctx context.Context) error {
+// loadWatches reads how far each job had been followed, and has every job planned again from there.
+func (s *Scheduler) loadWatches(ctx context.Context) error {
 	watches, err := s.store.JobWatches(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot read how far the schedules have been followed: %w", err)
 	}
-	s.watches, s.cfg, s.recalled = watches, nil, true
+	s.watches, s.cfg, s.loaded = watches, nil, true
 	return nil
 }
 
 func (s *Scheduler) order(job config.Job, slot time.Time) Order {
 	o := NewOrder(s.cfg, job)
-	o.Slot, o.Provisional = slot, !s.recalled
+	o.Slot, o.Provisional = slot, !s.loaded
 	if o.Provisional {
 		s.provisional[job.Name] = slot
 	}
 	return o
 }
 
-// adopt begins to watch the jobs that are new or rescheduled, from now on.
-func (s *Scheduler) adopt(cfg *config.Config, now time.Time) {
+// applyConfig begins to watch the jobs that are new or rescheduled, from now on.
+func (s *Scheduler) applyConfig(cfg *config.Config, now time.Time) {
 	old := s.watches
 	s.cfg, s.watches, s.due = cfg, make(map[string]record.JobWatch, len(cfg.Jobs)), make([]time.Time, len(cfg.Jobs))
 	for i, job := range cfg.Jobs {
-		if s.watches[job.Name] = old[job.Name]; old[job.Name].Terms != terms(job) {
-			s.restart(record.JobWatch{Job: job.Name, Terms: terms(job), Since: now, Cursor: now})
+		s.watches[job.Name] = old[job.Name]
+		if old[job.Name].Terms != scheduleKey(job) {
+			s.resetWatch(record.JobWatch{Job: job.Name, Terms: scheduleKey(job), Since: now, Cursor: now})
 		}
-		s.due[i] = planDue(job, s.watches[job.Name].Cursor)
+		s.due[i] = nextPlanAt(job, s.watches[job.Name].Cursor)
 	}
 	for name := range old {
 		if _, kept := s.watches[name]; !kept {
-			s.later(func(tx *store.Tx) error { return tx.DeleteJobWatch(name) })
+			s.queueWrite(func(tx *store.Tx) error { return tx.DeleteJobWatch(name) })
 		}
 	}
 }
 
-func terms(job config.Job) string {
+func scheduleKey(job config.Job) string {
 	return fmt.Sprintf("%q %q external=%t", job.Schedule, job.Timezone, job.External)
 }
 
-func (s *Scheduler) restart(watch record.JobWatch) {
+func (s *Scheduler) resetWatch(watch record.JobWatch) {
 	s.watches[watch.Job] = watch
-	s.later(func(tx *store.Tx) error { return tx.SaveJobWatch(watch) })
+	s.queueWrite(func(tx *store.Tx) error { return tx.SaveJobWatch(watch) })
 }
 
 // plan moves a job's cursor up to now.
@@ -127,11 +128,11 @@ func (s *Scheduler) plan(ctx context.Context, job config.Job, now time.Time) (sl
 	watch := s.watches[job.Name]
 	var p slotPlan
 	if job.External {
-		runs, err := s.runsPast(ctx, job, watch.Cursor)
+		runs, err := s.runsSince(ctx, job, watch.Cursor)
 		if err != nil {
 			return p, fmt.Errorf("cannot watch job %q: %w", job.Name, err)
 		}
-		p = watchSlots(job, watch.Cursor, now, runs)
+		p = planExternalSlots(job, watch.Cursor, now, runs)
 	} else {
 		p = planSlots(job, watch.Cursor, now)
 	}
@@ -146,7 +147,7 @@ func (s *Scheduler) plan(ctx context.Context, job config.Job, now time.Time) (sl
 		}
 		dealtWith = p.Records[len(p.Records)-1].Slot
 	}
-	s.later(func(tx *store.Tx) error {
+	s.queueWrite(func(tx *store.Tx) error {
 		if _, err := tx.AddRuns(p.Records); err != nil {
 			return err
 		}
@@ -155,18 +156,18 @@ func (s *Scheduler) plan(ctx context.Context, job config.Job, now time.Time) (sl
 	return p, nil
 }
 
-// runsPast returns a job's runs that may have started or ended after a moment.
-func (s *Scheduler) runsPast(ctx context.Context, job config.Job, moment time.Time) ([]record.Run, error) {
+// runsSince returns a job's runs that may have started or ended after since.
+func (s *Scheduler) runsSince(ctx context.Context, job config.Job, since time.Time) ([]record.Run, error) {
 	history, historyErr := s.store.JobSummary(ctx, record.SourceClawsup, job.Name)
 	running, runningErr := s.store.RunningRuns(ctx)
 	running = slices.DeleteFunc(running, func(r record.Run) bool { return r.Job != job.Name })
-	from := EarliestStart(job, history, running, moment.Add(-earlyStart))
+	from := EarliestStart(job, history, running, since.Add(-earlyStart))
 	runs, err := Runs(ctx, s.store, s.journal, store.RunFilter{Job: job.Name, Source: record.SourceClawsup, From: from})
 	return runs, errors.Join(historyErr, runningErr, err)
 }
 
-func (s *Scheduler) later(change func(*store.Tx) error) {
-	if !s.recalled {
+func (s *Scheduler) queueWrite(change func(*store.Tx) error) {
+	if !s.loaded {
 		return
 	}
 	s.unsaved = append(s.unsaved[max(0, len(s.unsaved)+1-maxUnsaved):], change)

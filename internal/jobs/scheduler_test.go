@@ -81,7 +81,7 @@ func TestASlotOutlivesTheDaemonUntilAWrapperClaimsIt(t *testing.T) {
 	if got != "08:00" {
 		t.Fatalf("got %q", got)
 	}
-	w, run := &Wrapper{Store: s, Journal: newJournal(t)}, orders[0].begin(at("08:01"))
+	w, run := &Wrapper{Store: s, Journal: newJournal(t)}, orders[0].newRun(at("08:01"))
 	first := w.claim(t.Context(), orders[0], run)
 	second := w.claim(t.Context(), orders[0], run)
 	_, got = step(t, NewScheduler(s, newJournal(t)), cfg, "08:02")
@@ -167,7 +167,7 @@ func TestJobsRunOnceWhileTheStoreCannotBeRead(t *testing.T) {
 	if len(orders) != 1 {
 		t.Fatalf("got %+v", orders)
 	}
-	check(t, (&Wrapper{Store: s, Journal: journal}).claim(t.Context(), orders[0], orders[0].begin(at("09:00"))))
+	check(t, (&Wrapper{Store: s, Journal: journal}).claim(t.Context(), orders[0], orders[0].newRun(at("09:00"))))
 	if _, got := step(t, scheduler, cfg, "09:01"); got != "" || recorded(t, s) != "missed 07:00, missed 08:00, running 09:00" {
 		t.Errorf("started %q; records: %s", got, recorded(t, s))
 	}
@@ -177,7 +177,7 @@ func TestLongRunOfAnExternalJobCoversItsSlots(t *testing.T) {
 	s, cfg := openStore(t), configOf(t, hourlyJob+"external = true")
 	scheduler := NewScheduler(s, newJournal(t))
 	step(t, scheduler, cfg, "05:59")
-	run := NewOrder(cfg, cfg.Jobs[0]).begin(at("06:00"))
+	run := NewOrder(cfg, cfg.Jobs[0]).newRun(at("06:00"))
 	run.Process, _ = ancestry.Identify(os.Getpid())
 	check(t, s.Update(t.Context(), entry{Run: run}.save))
 	for _, clock := range []string{"06:10", "07:10", "08:10", "09:10"} {

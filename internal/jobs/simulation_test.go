@@ -52,7 +52,12 @@ expect.grows = "ledger"
 // real ones. The jobs and the channel are models. CLAWSUP_TEST_SCHEDULES sets how many schedules run.
 func TestSimulation(t *testing.T) {
 	const shards = 2
-	schedules, err := strconv.Atoi(cmp.Or(os.Getenv("CLAWSUP_TEST_SCHEDULES"), "100"))
+	events := []string{"ok", "hold", "zero_work", "failed", "timeout", "interrupted", "missed", "taken", "delivered", "resent"}
+	usual := "100"
+	if testing.Short() {
+		usual = "10"
+	}
+	schedules, err := strconv.Atoi(cmp.Or(os.Getenv("CLAWSUP_TEST_SCHEDULES"), usual))
 	check(t, err)
 	self, err := ancestry.Identify(os.Getpid())
 	check(t, err)
@@ -62,12 +67,12 @@ func TestSimulation(t *testing.T) {
 			cfg, seen := configOf(t, simulatedConfig), map[string]int{}
 			for seed := shard; seed < schedules && !t.Failed(); seed += shards {
 				synctest.Test(t, func(t *testing.T) {
-					w := &world{T: t, seed: seed, dice: rand.New(rand.NewPCG(uint64(seed), 2)), cfg: cfg, self: self, seen: seen}
-					w.live()
+					w := &world{T: t, seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 2)), cfg: cfg, self: self, seen: seen}
+					w.simulate()
 				})
 			}
 			t.Log(seen)
-			for _, event := range []string{"ok", "hold", "zero_work", "failed", "timeout", "interrupted", "missed", "taken", "delivered", "resent"} {
+			for _, event := range events {
 				if seen[event] == 0 && schedules >= 100 && !t.Failed() {
 					t.Errorf("no schedule had %q", event)
 				}
@@ -79,10 +84,10 @@ func TestSimulation(t *testing.T) {
 // world is one machine under one schedule of faults.
 type world struct {
 	*testing.T
-	seed  int
-	dice  *rand.Rand
-	trace []string
-	seen  map[string]int
+	seed   int
+	random *rand.Rand
+	trace  []string
+	seen   map[string]int
 
 	cfg       *config.Config
 	self      record.Process
@@ -109,16 +114,16 @@ type simulatedWrapper struct {
 
 func (w *world) now() time.Time { return time.Now().Add(w.skew) }
 
-func (w *world) chance(percent int) bool { return w.dice.IntN(100) < percent }
+func (w *world) chance(percent int) bool { return w.random.IntN(100) < percent }
 
-func (w *world) broke(format string, args ...any) {
+func (w *world) fail(format string, args ...any) {
 	w.Fatalf("promise 2: %s\nseed %d: %s", fmt.Sprintf(format, args...), w.seed, strings.Join(w.trace, ", "))
 }
 
-func (w *world) live() {
+func (w *world) simulate() {
 	const steps = 40
 	// Within a few hours of the night on which New York's clocks go back.
-	time.Sleep(time.Until(time.Date(2026, 11, 1, 3, w.dice.IntN(240), 0, 0, time.UTC)))
+	time.Sleep(time.Until(time.Date(2026, 11, 1, 3, w.random.IntN(240), 0, 0, time.UTC)))
 	var err error
 	w.store, err = store.OpenMemory(w.Context())
 	check(w, err)
@@ -138,7 +143,7 @@ func (w *world) live() {
 		}
 	}
 	if !slices.EqualFunc(w.owed, w.received, func(r record.Run, id string) bool { return r.NoteID() == id }) {
-		w.broke("%d messages were owed, and these arrived: %q", len(w.owed), w.received)
+		w.fail("%d messages were owed, and these arrived: %q", len(w.owed), w.received)
 	}
 	runs, err := w.store.Runs(w.Context(), store.RunFilter{})
 	check(w, err)
@@ -148,11 +153,11 @@ func (w *world) live() {
 }
 
 func (w *world) anyEvent() (string, func()) {
-	switch n := w.dice.IntN(100); {
+	switch n := w.random.IntN(100); {
 	case n < 4:
 		return "daemon dies", func() { w.scheduler = nil }
 	case n < 10:
-		by := time.Duration(w.dice.IntN(150)-75) * time.Minute
+		by := time.Duration(w.random.IntN(150)-75) * time.Minute
 		return fmt.Sprint("clock steps ", by), func() { w.skew += by }
 	case n < 15:
 		return "channel flips", func() { w.outage = !w.outage }
@@ -161,7 +166,7 @@ func (w *world) anyEvent() (string, func()) {
 	case n < 75 && len(w.wrappers) > 0:
 		return "wrapper", w.advanceWrapper
 	}
-	time.Sleep(time.Duration(w.dice.IntN(15*60)) * time.Second)
+	time.Sleep(time.Duration(w.random.IntN(15*60)) * time.Second)
 	return "daemon", w.tick
 }
 
@@ -176,18 +181,19 @@ func (w *world) step(name string, event func()) {
 	for _, run := range runs {
 		switch {
 		case run.Verdict == record.VerdictOK && !w.earned[run.ID]:
-			w.broke("%s is ok without its evidence", run.ID)
+			w.fail("%s is ok without its evidence", run.ID)
 		case !run.Verdict.Started() && w.worked[run.ID] > 0:
-			w.broke("%s ran, and is recorded as %s", run.ID, run.Verdict)
+			w.fail("%s ran, and is recorded as %s", run.ID, run.Verdict)
 		case run.Delivery == record.DeliveryDelivered && !slices.Contains(w.received, run.NoteID()):
-			w.broke("%s is marked delivered, and its message is lost", run.ID)
+			w.fail("%s is marked delivered, and its message is lost", run.ID)
 		}
 	}
 	for _, run := range w.owed {
 		if !slices.Contains(w.received, run.NoteID()) {
 			delivery, err := w.store.Delivery(w.Context(), run.NoteID())
-			if check(w, err); delivery != record.DeliveryPending {
-				w.broke("the message of %s is lost", run.ID)
+			check(w, err)
+			if delivery != record.DeliveryPending {
+				w.fail("the message of %s is lost", run.ID)
 			}
 		}
 	}
@@ -217,11 +223,12 @@ func (w *world) tick() {
 
 // advanceWrapper takes any one wrapper through its next stage.
 func (w *world) advanceWrapper() {
-	i := w.dice.IntN(len(w.wrappers))
+	i := w.random.IntN(len(w.wrappers))
 	switch p := w.wrappers[i]; {
 	case p.run.ID == "":
 		// One that will be killed looks dead already, and now and then so does one that will not.
-		if p.run = p.order.begin(w.now()); !p.doomed && w.chance(90) {
+		p.run = p.order.newRun(w.now())
+		if !p.doomed && w.chance(90) {
 			p.run.Process = w.self
 		}
 		err := (&Wrapper{Store: w.store, Journal: w.journal}).claim(w.Context(), p.order, p.run)
@@ -234,8 +241,8 @@ func (w *world) advanceWrapper() {
 		w.work(p)
 		return
 	case !p.doomed:
-		for range 1 + w.dice.IntN(2) { // the daemon may record it as well
-			check(w, w.journal.flush(w.Context(), w.store, p.order.ending(p.run)))
+		for range 1 + w.random.IntN(2) { // the daemon may record it as well
+			check(w, w.journal.flush(w.Context(), w.store, p.order.finalEntry(p.run)))
 		}
 		if p.order.Job.Announce {
 			w.owed = append(w.owed, p.run)
@@ -247,12 +254,13 @@ func (w *world) advanceWrapper() {
 // work has the job behave in any way, and be judged.
 func (w *world) work(p *simulatedWrapper) {
 	id, job := p.run.ID, p.order.Job
-	if w.worked[id]++; w.worked[id] > 1 {
-		w.broke("the work of %s ran twice", id)
+	w.worked[id]++
+	if w.worked[id] > 1 {
+		w.fail("the work of %s ran twice", id)
 	}
 	f := facts{took: time.Minute, timedOut: w.chance(10), evidence: evidence.Findings{fileFinding(w.chance(75))}, stdout: "All done"}
 	if w.chance(25) {
-		f.exitCode = []int{1, 3}[w.dice.IntN(2)]
+		f.exitCode = []int{1, 3}[w.random.IntN(2)]
 	}
 	if w.chance(15) {
 		f.took = time.Second
@@ -260,7 +268,7 @@ func (w *world) work(p *simulatedWrapper) {
 	w.earned[id] = f.evidence[0].Met && f.exitCode == 0 && !f.timedOut && f.took >= job.MinDuration.Duration
 	verdict, why := judge(f, job)
 	if w.earned[id] && verdict != record.VerdictOK {
-		w.broke("%s did its work, and is judged %s", id, verdict)
+		w.fail("%s did its work, and is judged %s", id, verdict)
 	}
 	p.run.Verdict, p.run.Cause, p.run.DurationSeconds, p.run.Process = verdict, why.Cause, f.took.Seconds(), record.Process{}
 }
@@ -270,11 +278,15 @@ func (w *world) send() {
 	next, err := w.store.NextMessages(w.Context())
 	check(w, err)
 	for _, m := range next {
-		if m.Attempt.At = w.now(); w.outage {
+		m.Attempt.At = w.now()
+		switch {
+		case w.outage:
 			m.Attempt.Failures++
-		} else if m.Delivery = record.DeliveryDelivered; slices.Contains(w.received, m.ID) {
+		case slices.Contains(w.received, m.ID):
+			m.Delivery = record.DeliveryDelivered
 			w.seen["resent"]++
-		} else {
+		default:
+			m.Delivery = record.DeliveryDelivered
 			w.seen["delivered"]++
 			w.received = append(w.received, m.ID)
 		}

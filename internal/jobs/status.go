@@ -12,11 +12,11 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// Roster answers for the status of jobs. It keeps what it has read, since every scrape asks.
+// Roster reads the status of jobs. It caches what it has read, since every scrape asks.
 type Roster struct {
 	journal   *Journal
 	mu        sync.Mutex // guards summaries
-	summaries summaries
+	summaries summaryCache
 }
 
 // NewRoster returns a roster that also knows of the runs in the journal.
@@ -24,17 +24,17 @@ func NewRoster(journal *Journal) *Roster { return &Roster{journal: journal} }
 
 // Status lists, by name, the configured jobs and the others that have run lately, the gateway's too. It changes nothing.
 func (r *Roster) Status(ctx context.Context, s *store.Store, cfg *config.Config, now time.Time) ([]record.JobStatus, error) {
-	running, ended, err := unsettled(ctx, s, r.journal)
+	running, ended, err := pendingRuns(ctx, s, r.journal)
 	if err != nil {
 		return []record.JobStatus{}, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err = r.summaries.refresh(ctx, s)
-	return status(cfg.Jobs, r.summaries.with(ended, now), running, now), err
+	return statusLines(cfg.Jobs, r.summaries.with(ended, now), running, now), err
 }
 
-func status(configured []config.Job, summaries map[jobKey]record.JobSummary, running []record.Run, now time.Time) []record.JobStatus {
+func statusLines(configured []config.Job, summaries map[jobKey]record.JobSummary, running []record.Run, now time.Time) []record.JobStatus {
 	lines, index := make([]record.JobStatus, 0, len(configured)), make(map[jobKey]int, len(configured))
 	line := func(name string, source record.Source) *record.JobStatus {
 		if _, listed := index[jobKey{name, source}]; !listed {

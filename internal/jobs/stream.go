@@ -20,35 +20,35 @@ const (
 	backlogSize = 1 << 20
 )
 
-// stream carries one of the job's outputs to its records, and on to where it would have gone unwrapped.
+// stream carries one of the job's outputs to the log and the tails, and on to where it would have gone unwrapped.
 // A slow reader slows the job, and one that goes away gives it SIGPIPE, but neither holds up the verdict.
 type stream struct {
-	inlet, outlet *os.File
-	records       io.Writer
-	to            io.Writer // nil for nowhere
+	writeEnd, readEnd *os.File
+	capture           io.Writer
+	dest              io.Writer // nil for nowhere
 
-	chunks chan []byte
-	ended  chan struct{} // closed once the command has ended
-	read   chan struct{} // closed once records has all
-	passed chan struct{} // closed once to has all
+	chunks    chan []byte
+	ended     chan struct{} // closed once the command has ended
+	captured  chan struct{} // closed once capture has all the output
+	forwarded chan struct{} // closed once dest has all the output
 
-	// open is set before read is closed: something that the job left running can still write.
+	// open is set before captured is closed: something that the job left running can still write.
 	open bool
-	// lost is set before passed is closed: why some output did not arrive.
+	// lost is set before forwarded is closed: why some output did not arrive.
 	lost error
 }
 
-func newStream(records, to io.Writer) (*stream, error) {
-	outlet, inlet, err := os.Pipe()
+func newStream(capture, dest io.Writer) (*stream, error) {
+	readEnd, writeEnd, err := os.Pipe()
 	if err != nil {
 		return nil, fmt.Errorf("cannot capture the job's output: %w", err)
 	}
 	s := &stream{
-		inlet: inlet, outlet: outlet, records: records, to: to,
-		chunks: make(chan []byte), ended: make(chan struct{}), read: make(chan struct{}), passed: make(chan struct{}),
+		writeEnd: writeEnd, readEnd: readEnd, capture: capture, dest: dest,
+		chunks: make(chan []byte), ended: make(chan struct{}), captured: make(chan struct{}), forwarded: make(chan struct{}),
 	}
 	go s.readAll()
-	go s.passOn()
+	go s.forward()
 	return s, nil
 }
 
@@ -58,18 +58,18 @@ func (s *stream) readAll() {
 	var err error
 	for err == nil && len(backlog) < backlogSize {
 		var n int
-		n, err = s.outlet.Read(buf)
+		n, err = s.readEnd.Read(buf)
 		late := errors.Is(err, os.ErrDeadlineExceeded)
 		if late {
 			n, err = s.readNow(buf)
 		}
-		_, _ = s.records.Write(buf[:n])
+		_, _ = s.capture.Write(buf[:n])
 		if late || backlog != nil || !s.offer(buf[:n]) {
 			backlog = append(backlog, buf[:n]...)
 		}
 	}
 	s.open = err == nil || errors.Is(err, syscall.EAGAIN)
-	close(s.read)
+	close(s.captured)
 	s.chunks <- backlog
 	close(s.chunks)
 }
@@ -86,7 +86,7 @@ func (s *stream) offer(chunk []byte) bool {
 
 // readNow takes what is in the pipe without waiting.
 func (s *stream) readNow(buf []byte) (n int, err error) {
-	raw, err := s.outlet.SyscallConn()
+	raw, err := s.readEnd.SyscallConn()
 	if err != nil {
 		return 0, err
 	}
@@ -98,16 +98,16 @@ func (s *stream) readNow(buf []byte) (n int, err error) {
 	return max(n, 0), err
 }
 
-func (s *stream) passOn() {
-	defer close(s.passed)
+func (s *stream) forward() {
+	defer close(s.forwarded)
 	for chunk := range s.chunks {
-		if s.to == nil || len(chunk) == 0 {
+		if s.dest == nil || len(chunk) == 0 {
 			continue
 		}
-		switch _, err := s.to.Write(chunk); {
+		switch _, err := s.dest.Write(chunk); {
 		case errors.Is(err, syscall.EPIPE):
-			s.outlet.Close() // so that an endless job ends, as under `| head`
-		case errors.Is(err, syscall.EIO) && modeOf(s.to)&fs.ModeCharDevice != 0: // its terminal has been closed
+			s.readEnd.Close() // so that an endless job ends, as under `| head`
+		case errors.Is(err, syscall.EIO) && modeOf(s.dest)&fs.ModeCharDevice != 0: // its terminal has been closed
 		case err != nil:
 			s.lost = err
 		}
@@ -131,47 +131,47 @@ func infoOf(w io.Writer) fs.FileInfo {
 	return info
 }
 
-// drain returns once the records have all the output of a command that has
-// ended. So has a file on disk, which may be the job's evidence.
+// drain returns once all the output of a command that has ended is captured.
+// If it goes to a file on disk, which may be the job's evidence, it is written there too.
 func drain(streams []*stream) {
 	for _, s := range streams {
-		s.inlet.Close()
+		s.writeEnd.Close()
 		close(s.ended)
-		_ = s.outlet.SetReadDeadline(time.Now().Add(drainTime))
+		_ = s.readEnd.SetReadDeadline(time.Now().Add(drainTime))
 	}
 	for _, s := range streams {
-		<-s.read
-		var patience <-chan time.Time
-		if !modeOf(s.to).IsRegular() {
-			patience = time.After(drainTime)
+		<-s.captured
+		var timeout <-chan time.Time
+		if !modeOf(s.dest).IsRegular() {
+			timeout = time.After(drainTime)
 		}
 		select {
-		case <-s.passed:
-		case <-patience:
+		case <-s.forwarded:
+		case <-timeout:
 		}
 	}
 }
 
-// loss returns why some output did not arrive, as far as that is known yet.
-func (s *stream) loss() error {
+// finished reports whether all output has been forwarded, so that open and lost may be read.
+func (s *stream) finished() bool {
 	select {
-	case <-s.passed:
-		return s.lost
+	case <-s.forwarded:
+		return true
 	default:
-		return nil
+		return false
 	}
 }
 
-// handOver has a process of its own carry on the stream for what the job left
+// detach has a process of its own carry on the stream for what the job left
 // in the background. With nobody to read it, that would die when it next printed.
-func (s *stream) handOver() error {
-	defer s.outlet.Close()
+func (s *stream) detach() error {
+	defer s.readEnd.Close()
 	if !s.open {
 		return nil
 	}
 	relay := exec.Command("/bin/sh", "-c", "trap '' HUP INT TERM; cat; exec cat >/dev/null")
-	relay.Dir, relay.Env, relay.Stdin = "/", []string{"PATH=" + systemPath}, s.outlet
-	if file, ok := s.to.(*os.File); ok {
+	relay.Dir, relay.Env, relay.Stdin = "/", []string{"PATH=" + systemPath}, s.readEnd
+	if file, ok := s.dest.(*os.File); ok {
 		relay.Stdout = file
 	}
 	relay.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

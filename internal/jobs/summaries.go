@@ -16,14 +16,14 @@ type jobKey struct {
 	source record.Source
 }
 
-// summaries is a copy of the store's job summaries, each with its usual duration in place of the recent ones.
-type summaries struct {
+// summaryCache is a copy of the store's job summaries, each with its usual duration in place of the recent ones.
+type summaryCache struct {
 	revision int64
 	byJob    map[jobKey]record.JobSummary
 }
 
 // with returns the summaries as they will be once the store has these runs too.
-func (c *summaries) with(ended []record.Run, now time.Time) map[jobKey]record.JobSummary {
+func (c *summaryCache) with(ended []record.Run, now time.Time) map[jobKey]record.JobSummary {
 	if len(ended) == 0 {
 		return c.byJob
 	}
@@ -40,21 +40,23 @@ func (c *summaries) with(ended []record.Run, now time.Time) map[jobKey]record.Jo
 	return byJob
 }
 
-// refresh reads those that have changed.
-func (c *summaries) refresh(ctx context.Context, s *store.Store) error {
+// refresh reads the summaries that have changed.
+func (c *summaryCache) refresh(ctx context.Context, s *store.Store) error {
 	changed, revision, err := s.JobSummariesSince(ctx, c.revision)
 	if err == nil && revision < c.revision { // some were pruned, or the store was replaced
-		*c = summaries{}
+		*c = summaryCache{}
 		changed, revision, err = s.JobSummariesSince(ctx, 0)
 	}
 	if err != nil {
 		return err
 	}
-	if c.revision = revision; c.byJob == nil {
+	c.revision = revision
+	if c.byJob == nil {
 		c.byJob = make(map[jobKey]record.JobSummary, len(changed))
 	}
 	for _, summary := range changed {
-		if summary.Attempts = nil; len(summary.Successes) > 0 {
+		summary.Attempts = nil
+		if len(summary.Successes) > 0 {
 			summary.Successes = []float64{summary.Usual().Seconds()}
 		}
 		c.byJob[jobKey{summary.Job, summary.Source}] = summary

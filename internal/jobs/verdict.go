@@ -35,10 +35,10 @@ type facts struct {
 	took     time.Duration
 	// outputLost says why its stdout did not all reach the file that it was sent to.
 	outputLost error
-	// doubted says that the job's entry cannot be read.
-	doubted  bool
-	evidence evidence.Findings
-	result   evidence.Result // of a job that is expected to print JSON
+	// entryInvalid says that the job's entry cannot be read.
+	entryInvalid bool
+	evidence     evidence.Findings
+	result       evidence.Result // of a job that is expected to print JSON
 	// The last lines of each stream.
 	stdout, stderr string
 }
@@ -68,14 +68,14 @@ func judge(f facts, job config.Job) (record.Verdict, evidence.Diagnosis) {
 		return record.VerdictFailed, startFailure(f.startErr)
 	case f.timedOut: // even if it trapped the signal and exited 0
 		d := f.explain(evidence.Diagnosis{Fix: "Find where it stalls in its log, or raise its timeout."}, job)
-		d.Detail = strings.TrimSuffix(fmt.Sprintf("it was stopped at its timeout of %s: %s", prose.Duration(job.Timeout.Duration), d.Detail), ": ")
+		d.Detail = strings.TrimSuffix("it was stopped at its timeout of "+prose.Duration(job.Timeout.Duration)+": "+d.Detail, ": ")
 		return record.VerdictTimeout, d
 	case f.stopped == syscall.SIGINT:
 		return record.VerdictInterrupted, evidence.Diagnosis{Cause: record.CauseCancelled, Detail: "it was cancelled"}
 	case f.stopped != 0:
 		detail := fmt.Sprintf("it was told to stop (%v)", f.stopped)
 		return record.VerdictInterrupted, evidence.Diagnosis{Cause: record.CauseSignal, Detail: detail, Fix: fixInterrupted}
-	case slices.Contains(job.HoldExitCodes, f.exitCode) && !f.doubted:
+	case slices.Contains(job.HoldExitCodes, f.exitCode) && !f.entryInvalid:
 		return record.VerdictHold, evidence.Diagnosis{Detail: fmt.Sprintf("it had nothing to do (exit %d)", f.exitCode)}
 	case f.exitCode != 0:
 		return record.VerdictFailed, f.explain(exitFailure(f), job)
@@ -90,9 +90,10 @@ func judge(f facts, job config.Job) (record.Verdict, evidence.Diagnosis) {
 		unmet.Fault.Detail = "it exited 0, but " + unmet.Fault.Detail
 		return record.VerdictZeroWork, f.explain(unmet.Fault, job)
 	case f.took < job.MinDuration.Duration:
-		detail := fmt.Sprintf("it exited 0 after %s, and real work takes at least %s", prose.Duration(f.took), prose.Duration(job.MinDuration.Duration))
+		detail := fmt.Sprintf("it exited 0 after %s, and real work takes at least %s",
+			prose.Duration(f.took), prose.Duration(job.MinDuration.Duration))
 		return record.VerdictZeroWork, f.explain(evidence.Diagnosis{Cause: record.CauseTooFast, Detail: detail}, job)
-	case f.doubted:
+	case f.entryInvalid:
 		detail := "it ran, but its entry in config.toml cannot be read, so its work cannot be checked"
 		return record.VerdictFailed, evidence.Diagnosis{Cause: record.CauseSetup, Detail: detail, Fix: fixEntry}
 	}
@@ -106,21 +107,23 @@ const (
 )
 
 func startFailure(err error) evidence.Diagnosis {
+	d := evidence.Diagnosis{Cause: record.CauseSetup, Detail: err.Error()}
 	switch {
 	case errors.Is(err, errNoDir):
-		return evidence.Diagnosis{Cause: record.CauseSetup, Detail: err.Error(), Fix: "Create the folder, or correct the job's dir."}
+		d.Fix = "Create the folder, or correct the job's dir."
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
-		return evidence.Diagnosis{Cause: record.CausePath, Detail: err.Error(), Fix: evidence.FixPath}
+		d.Cause, d.Fix = record.CausePath, evidence.FixPath
 	case errors.Is(err, fs.ErrPermission):
-		return evidence.Diagnosis{Cause: record.CausePermission, Detail: err.Error(), Fix: "Make the program executable by the job's user (chmod +x)."}
+		d.Cause, d.Fix = record.CausePermission, "Make the program executable by the job's user (chmod +x)."
 	}
-	return evidence.Diagnosis{Cause: record.CauseSetup, Detail: err.Error()}
+	return d
 }
 
 func exitFailure(f facts) evidence.Diagnosis {
 	const lastSignal = 64
-	said := cmp.Or(f.result.Failure(), evidence.LastWords(f.stderr), evidence.LastWords(f.stdout))
-	d := evidence.Diagnosis{Cause: record.CauseExitCode, Detail: strings.TrimSuffix(fmt.Sprintf("it exited %d: %s", f.exitCode, said), ": ")}
+	reason := cmp.Or(f.result.Failure(), evidence.LastWords(f.stderr), evidence.LastWords(f.stdout))
+	detail := strings.TrimSuffix(fmt.Sprintf("it exited %d: %s", f.exitCode, reason), ": ")
+	d := evidence.Diagnosis{Cause: record.CauseExitCode, Detail: detail}
 	switch signal := f.exitCode - exitSignalled; {
 	case f.exitCode == exitNotFound:
 		d.Cause, d.Fix = record.CausePath, evidence.FixPath

@@ -48,6 +48,7 @@ func TestJudge(t *testing.T) {
 	job := jobOf(t, "min_duration = '15s'", "hold_exit_codes = [3]", "patterns = [{match = 'tunnel (is )?down', cause = 'vpn'}]")
 	met, unmet := evidence.Findings{fileFinding(true)}, evidence.Findings{fileFinding(false)}
 	failedCheck := evidence.Unmet(record.EvidenceCheck, "", evidence.Diagnosis{Cause: record.CauseCheckFailed})
+	const denied = `{"num_turns":2,"result":"Not logged in","permission_denials":[{"tool_name":"Write"}]}`
 	const login = "Not logged in · Please run /login"
 	for name, tt := range map[string]struct {
 		facts
@@ -73,7 +74,7 @@ func TestJudge(t *testing.T) {
 		"output to a full disk":        {facts{took: time.Minute, outputLost: syscall.ENOSPC}, "failed setup"},
 		"no such program":              {facts{startErr: exec.ErrNotFound}, "failed path"},
 		"not executable":               {facts{startErr: fs.ErrPermission}, "failed permission"},
-		"denied tools":                 {printing(`{"num_turns":2,"result":"Not logged in","permission_denials":[{"tool_name":"Write"}]}`, ""), "zero_work permission"},
+		"denied tools":                 {printing(denied, ""), "zero_work permission"},
 		"an error in the result":       {printing(`{"error":"You've hit your weekly limit"}`, ""), "zero_work usage_limit"},
 	} {
 		verdict, why := judge(tt.facts, job)

@@ -17,20 +17,20 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// scene is the job "brief" under a watchdog, on a clock of its own.
-type scene struct {
+// fixture is the job "brief" under a watchdog, on a clock of its own.
+type fixture struct {
 	*testing.T
 	*Watchdog
 	cfg *config.Config
 	now time.Time
-	// The store's channel and the config at the last look.
-	changed  <-chan struct{}
-	lookedAt *config.Config
+	// The store's channel and the config at the last check.
+	changed       <-chan struct{}
+	checkedConfig *config.Config
 }
 
-func newScene(t *testing.T, keys ...string) *scene {
+func newFixture(t *testing.T, keys ...string) *fixture {
 	home := config.Home{Dir: t.TempDir()}
-	s := &scene{T: t, Watchdog: NewWatchdog(home, openStore(t), NewJournal(home)), now: time.Now().Add(-24 * time.Hour)}
+	s := &fixture{T: t, Watchdog: NewWatchdog(home, openStore(t), NewJournal(home)), now: time.Now().Add(-24 * time.Hour)}
 	s.cfg = configOf(t, "[gateway]\nkind = 'none'\n"+hourlyJob+"dir = '"+home.Dir+"'\n"+strings.Join(keys, "\n"))
 	scheduler := NewScheduler(s.store, s.journal)
 	_, err := scheduler.Step(t.Context(), s.cfg, s.now)
@@ -40,9 +40,12 @@ func newScene(t *testing.T, keys ...string) *scene {
 }
 
 // ran records a run, a minute on.
-func (s *scene) ran(verdict record.Verdict, cause record.Cause, evidence ...record.Evidence) record.Run {
+func (s *fixture) ran(verdict record.Verdict, cause record.Cause, evidence ...record.Evidence) record.Run {
 	s.now = s.now.Add(time.Minute)
-	run := record.Run{ID: rand.Text(), Job: "brief", Source: record.SourceClawsup, Slot: s.now, StartedAt: s.now, Verdict: verdict, Cause: cause, Evidence: evidence}
+	run := record.Run{
+		ID: rand.Text(), Job: "brief", Source: record.SourceClawsup, Slot: s.now, StartedAt: s.now,
+		Verdict: verdict, Cause: cause, Evidence: evidence,
+	}
 	order := NewOrder(s.cfg, s.cfg.Jobs[0])
 	var err error
 	if verdict == record.VerdictRunning {
@@ -50,14 +53,14 @@ func (s *scene) ran(verdict record.Verdict, cause record.Cause, evidence ...reco
 		run.TimeoutSeconds = order.Job.Timeout.Seconds()
 		err = (&Wrapper{Store: s.store, Journal: s.journal}).claim(s.Context(), order, run)
 	} else {
-		err = s.store.Update(s.Context(), order.ending(run).save)
+		err = s.store.Update(s.Context(), order.finalEntry(run).save)
 	}
 	check(s, err)
 	return run
 }
 
 // writes writes the job's file, a minute on.
-func (s *scene) writes() record.Evidence {
+func (s *fixture) writes() record.Evidence {
 	s.now = s.now.Add(time.Minute)
 	path := filepath.Join(s.home.Dir, "out")
 	check(s, os.WriteFile(path, []byte("x"), 0o600))
@@ -65,26 +68,27 @@ func (s *scene) writes() record.Evidence {
 	return record.Evidence{Kind: record.EvidenceFile, Met: true, Path: path}
 }
 
-func (s *scene) sync(snapshot incident.Snapshot) error {
+func (s *fixture) sync(snapshot incident.Snapshot) error {
 	return incident.NewTracker(notify.NewRoutes(s.cfg), "here").Sync(s.Context(), s.store, snapshot, s.now)
 }
 
-// wants fails unless these incidents are open, and a second look changes nothing.
-func (s *scene) wants(codes string) {
+// wants fails unless these incidents are open, and a second check changes nothing.
+func (s *fixture) wants(codes string) {
 	s.Helper()
 	s.now = s.now.Add(5 * time.Second)
-	look := func() { check(s, s.Check(s.Context(), s.cfg, s.now, s.sync)) }
-	// With the same records, the world alone must call for each look that changes something.
-	stirred, recorded := s.NeedsCheck(s.now), s.changed != s.store.Changed() || s.lookedAt != s.cfg
-	if wrote(s.store, look) && !stirred && !recorded {
-		s.Error("the watchdog was not stirred")
+	checkJobs := func() { check(s, s.Check(s.Context(), s.cfg, s.now, s.sync)) }
+	// With the same records, the world alone must call for each check that changes something.
+	needed, recorded := s.NeedsCheck(s.now), s.changed != s.store.Changed() || s.checkedConfig != s.cfg
+	if wrote(s.store, checkJobs) && !needed && !recorded {
+		s.Error("the watchdog did not ask for a check")
 	}
-	defer func() { s.changed, s.lookedAt = s.store.Changed(), s.cfg }()
+	defer func() { s.changed, s.checkedConfig = s.store.Changed(), s.cfg }()
 	if s.NeedsCheck(s.now.Add(time.Second)) {
-		s.Error("the watchdog is stirred by nothing new")
+		s.Error("the watchdog asks for a check with nothing new")
 	}
-	if s.now = s.now.Add(5 * time.Second); wrote(s.store, look) {
-		s.Error("an idle look wrote to the store")
+	s.now = s.now.Add(5 * time.Second)
+	if wrote(s.store, checkJobs) {
+		s.Error("an idle check wrote to the store")
 	}
 	open, err := s.store.OpenIncidents(s.Context())
 	check(s, err)
@@ -92,7 +96,8 @@ func (s *scene) wants(codes string) {
 	for _, i := range open {
 		got = append(got, i.Code)
 	}
-	if slices.Sort(got); strings.Join(got, " ") != codes {
+	slices.Sort(got)
+	if strings.Join(got, " ") != codes {
 		s.Errorf("open: %q, want %q", got, codes)
 	}
 }
@@ -116,7 +121,7 @@ func TestEachFaultIsOneIncidentUntilTheNextGoodRun(t *testing.T) {
 		{record.VerdictHold, "", ""},
 	} {
 		t.Run(string(tt.verdict)+" "+string(tt.cause), func(t *testing.T) {
-			s := newScene(t, "[[notify]]\nname = 'ops'\nkind = 'command'\ncommand = 'true'")
+			s := newFixture(t, "[[notify]]\nname = 'ops'\nkind = 'command'\ncommand = 'true'")
 			for range 3 {
 				s.ran(tt.verdict, tt.cause)
 				s.ran(record.VerdictSkipped, record.CauseOverlap)
@@ -133,7 +138,7 @@ func TestEachFaultIsOneIncidentUntilTheNextGoodRun(t *testing.T) {
 }
 
 func TestADifferentFaultDoesNotResolveTheFirst(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.ran(record.VerdictFailed, record.CauseAuth)
 	s.ran(record.VerdictMissed, record.CauseDowntime)
 	s.wants("run_failed task_missed")
@@ -142,14 +147,14 @@ func TestADifferentFaultDoesNotResolveTheFirst(t *testing.T) {
 }
 
 func TestAnOptionalJobMayBeSkipped(t *testing.T) {
-	s := newScene(t, "optional = true")
+	s := newFixture(t, "optional = true")
 	s.ran(record.VerdictSkipped, record.CauseLockHeld)
 	s.ran(record.VerdictSkipped, record.CauseBlackout)
 	s.wants("")
 }
 
 func TestDaysOfHoldsAreNoticed(t *testing.T) {
-	s := newScene(t, "ok_within = '3h'")
+	s := newFixture(t, "ok_within = '3h'")
 	s.ran(record.VerdictOK, "")
 	for _, want := range []string{"", "job_stalled"} {
 		s.now = s.now.Add(2 * time.Hour)
@@ -161,7 +166,7 @@ func TestDaysOfHoldsAreNoticed(t *testing.T) {
 }
 
 func TestOutputThatTheNextStageConsumes(t *testing.T) {
-	s := newScene(t, "expect.file = 'out'")
+	s := newFixture(t, "expect.file = 'out'")
 	e := s.writes()
 	s.ran(record.VerdictOK, "", e)
 	s.wants("")
@@ -174,7 +179,7 @@ func TestOutputThatTheNextStageConsumes(t *testing.T) {
 }
 
 // passes lets time go by while the machine is awake.
-func (s *scene) passes(d time.Duration) {
+func (s *fixture) passes(d time.Duration) {
 	for end := s.now.Add(d); s.now.Before(end); s.now = s.now.Add(time.Minute) {
 		s.NeedsCheck(s.now)
 	}
@@ -192,9 +197,11 @@ func TestRunThatGoesOnTooLong(t *testing.T) {
 		"with a timeout":  {keys: "timeout = '5h'", quiet: 4 * time.Hour},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, tt.keys)
+			s := newFixture(t, tt.keys)
 			if tt.usual > 0 {
-				usual := record.Run{ID: "usual", Job: "brief", Source: record.SourceClawsup, Verdict: record.VerdictOK, DurationSeconds: tt.usual.Seconds()}
+				usual := record.Run{
+					ID: "usual", Job: "brief", Source: record.SourceClawsup, Verdict: record.VerdictOK, DurationSeconds: tt.usual.Seconds(),
+				}
 				usual.StartedAt = s.now.Add(-tt.usual)
 				check(t, s.store.Update(t.Context(), entry{Run: usual}.save))
 			}
@@ -213,7 +220,7 @@ func TestRunThatGoesOnTooLong(t *testing.T) {
 }
 
 func TestTimeAsleepIsNoOverrun(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.ran(record.VerdictRunning, "")
 	s.wants("")
 	s.now = s.now.Add(8 * time.Hour)
@@ -221,7 +228,7 @@ func TestTimeAsleepIsNoOverrun(t *testing.T) {
 }
 
 func TestJobAndGatewayJobOfOneNameHaveAnIncidentEach(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	theirs := func(present bool) {
 		tracker, report := incident.NewTracker(notify.NewRoutes(s.cfg), "here"), incident.Report{Subject: "brief", Owner: "automation"}
 		check(t, tracker.Set(t.Context(), s.store, incident.RunFailed, present, report, s.now))
@@ -238,7 +245,7 @@ func TestJobAndGatewayJobOfOneNameHaveAnIncidentEach(t *testing.T) {
 }
 
 func TestIncidentRaisedDuringACheckIsNotResolvedByIt(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	check(t, s.Check(t.Context(), s.cfg, s.now, func(stale incident.Snapshot) error {
 		s.ran(record.VerdictFailed, record.CauseAuth)
 		check(t, NewWatchdog(s.home, s.store, s.journal).Check(t.Context(), s.cfg, s.now, s.sync))
@@ -250,7 +257,7 @@ func TestIncidentRaisedDuringACheckIsNotResolvedByIt(t *testing.T) {
 }
 
 func TestOutputWithNoRun(t *testing.T) {
-	s := newScene(t, "expect.file = 'out'")
+	s := newFixture(t, "expect.file = 'out'")
 	s.now = s.now.Add(-time.Hour)
 	s.writes()
 	s.now = s.now.Add(time.Hour)
@@ -267,7 +274,7 @@ func TestOutputWithNoRun(t *testing.T) {
 }
 
 func TestDeliveredMarkWithNoFinishedWork(t *testing.T) {
-	s := newScene(t, "expect.file = 'out'")
+	s := newFixture(t, "expect.file = 'out'")
 	run := s.ran(record.VerdictRunning, "")
 	s.writes()
 	s.wants("")
@@ -278,14 +285,14 @@ func TestDeliveredMarkWithNoFinishedWork(t *testing.T) {
 }
 
 func TestAnnouncementThatIsNotSent(t *testing.T) {
-	alone := newScene(t, "announce = true")
+	alone := newFixture(t, "announce = true")
 	alone.ran(record.VerdictOK, "")
 	alone.wants("notification_missing")
 
-	s := newScene(t, "announce = true\n[[notify]]\nname = 'ops'\nkind = 'command'\ncommand = 'true'")
+	s := newFixture(t, "announce = true\n[[notify]]\nname = 'ops'\nkind = 'command'\ncommand = 'true'")
 	run := s.ran(record.VerdictOK, "")
 	s.wants("")
-	s.now = s.now.Add(slowDelivery)
+	s.now = s.now.Add(SlowDelivery)
 	s.wants("notification_missing")
 	copies, err := s.store.Copies(t.Context(), run.NoteID())
 	check(t, err)
@@ -295,7 +302,7 @@ func TestAnnouncementThatIsNotSent(t *testing.T) {
 }
 
 func TestLockHeldFarTooLong(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	lock, err := ancestry.Acquire(s.home.Locks(), "agent", "a script", time.Minute)
 	check(t, err)
 	s.now = time.Now()
@@ -309,7 +316,7 @@ func TestLockHeldFarTooLong(t *testing.T) {
 }
 
 func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	roster := NewRoster(s.journal)
 	s.ran(record.VerdictZeroWork, record.CauseTooFast)
 	_, err := roster.Status(t.Context(), s.store, s.cfg, s.now) // what it keeps must not go stale
@@ -317,7 +324,9 @@ func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
 	s.ran(record.VerdictFailed, record.CauseAuth)
 	s.ran(record.VerdictRunning, "")
 	theirs := record.Run{ID: "g", Job: "brief", Source: record.SourceGateway, Verdict: record.VerdictHold, StartedAt: s.now}
-	stale := record.Run{ID: "s", Job: "one-off", Source: record.SourceClawsup, Verdict: record.VerdictFailed, StartedAt: s.now.Add(-2 * forgetAfter)}
+	stale := record.Run{
+		ID: "s", Job: "one-off", Source: record.SourceClawsup, Verdict: record.VerdictFailed, StartedAt: s.now.Add(-2 * forgetAfter),
+	}
 	check(t, s.store.Update(t.Context(), func(tx *store.Tx) error {
 		_, err := tx.AddRuns([]record.Run{theirs, stale})
 		return err

@@ -16,8 +16,9 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// busyPatience is how long a run with something to tell waits for a busy store. After that, whoever comes next takes it from the journal.
-const busyPatience = 45 * time.Second
+// busyTimeout is how long a run that failed or has a message waits for a busy store.
+// After that, the next process to use the store takes it from the journal.
+const busyTimeout = 45 * time.Second
 
 // ErrTaken means that the slot already has its record, so nothing was run.
 var ErrTaken = errors.New("this slot has already been run")
@@ -47,7 +48,7 @@ type Wrapper struct {
 // Run carries out the order, and returns the finished run. The only error is ErrTaken. Call Finish afterwards.
 func (w *Wrapper) Run(ctx context.Context, o Order) (record.Run, error) {
 	ctx = context.WithoutCancel(ctx) // a run that is stopped must still be recorded
-	run := o.begin(time.Now())
+	run := o.newRun(time.Now())
 	run.Process, _ = ancestry.Identify(os.Getpid())
 	run.Log = filepath.Join(jobLogs(w.Home.Logs(), run.Job), run.ID+".log")
 	w.Journal.Reserve()
@@ -56,20 +57,17 @@ func (w *Wrapper) Run(ctx context.Context, o Order) (record.Run, error) {
 	}
 	w.Begun()
 
-	var history record.JobSummary
-	if w.Store != nil {
-		history, _ = w.Store.JobSummary(ctx, run.Source, run.Job) // without it, the job is judged as a new one
-	}
-	lock, why := w.admit(ctx, o, history)
+	history := w.history(ctx, run.Job)
+	lock, why := w.acquireLock(ctx, o, history)
 	if why.Cause != "" {
 		run.Verdict, run.Cause, run.Fix, run.Log = record.VerdictSkipped, why.Cause, why.Fix, ""
 		run.Detail = secret.Line(why.Detail, lineLength)
 	} else {
-		w.perform(ctx, o, lock, history, &run)
+		w.runAndJudge(ctx, o, lock, history, &run)
 		lock.Release()
 	}
 	run.Process = record.Process{}
-	return w.record(ctx, o.ending(run)), nil
+	return w.record(ctx, o.finalEntry(run)), nil
 }
 
 // Finish waits for whoever reads the job's output to take the rest, and returns what went wrong around the job.
@@ -91,6 +89,14 @@ func (w *Wrapper) open(ctx context.Context) (err error) {
 		w.Store, err = w.Open(ctx)
 	}
 	return err
+}
+
+// history is empty if it cannot be read, so that the job is judged as a new one.
+func (w *Wrapper) history(ctx context.Context, job string) (summary record.JobSummary) {
+	if w.Store != nil {
+		summary, _ = w.Store.JobSummary(ctx, record.SourceClawsup, job)
+	}
+	return summary
 }
 
 // claim records the intent to run, in the store or else in the journal. A slot
@@ -148,8 +154,8 @@ func (w *Wrapper) record(ctx context.Context, e entry) record.Run {
 		return e.Run
 	}
 	journalErr := w.Journal.add(e)
-	pressing := journalErr != nil || !e.Run.Verdict.Good() || len(e.Messages) > 0
-	for deadline := time.Now().Add(busyPatience); pressing && store.Busy(err) && time.Now().Before(deadline) && len(w.Stop) == 0; {
+	urgent := journalErr != nil || !e.Run.Verdict.Good() || len(e.Messages) > 0
+	for deadline := time.Now().Add(busyTimeout); urgent && store.Busy(err) && time.Now().Before(deadline) && len(w.Stop) == 0; {
 		time.Sleep(100 * time.Millisecond)
 		err = save()
 	}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -27,21 +28,19 @@ func (t Tally) String() string {
 			parts = append(parts, fmt.Sprint(t[v], " ", v))
 		}
 	}
-	if len(parts) == 0 {
-		return "none"
-	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "none")
 }
 
-// clock spells a time in the report's zone, with the date unless that is the report's.
-func (r Report) clock(t time.Time) string {
-	if t = t.In(r.At.Location()); t.Format(time.DateOnly) == r.At.Format(time.DateOnly) {
+// formatTime spells a time in the report's zone, with the date unless that is the report's.
+func (r Report) formatTime(t time.Time) string {
+	t = t.In(r.At.Location())
+	if t.Format(time.DateOnly) == r.At.Format(time.DateOnly) {
 		return t.Format("15:04")
 	}
 	return t.Format("Jan 2 15:04")
 }
 
-func lasting(seconds float64) string {
+func formatSeconds(seconds float64) string {
 	return prose.Duration(time.Duration(seconds * float64(time.Second)))
 }
 
@@ -58,7 +57,7 @@ func (r Report) overview() string {
 	if g := r.Gateway; g != nil && g.Uptime != nil {
 		line += "Gateway up " + percent(*g.Uptime)
 		if g.UnwatchedSeconds >= longUnwatched.Seconds() {
-			line += ", but not watched for " + lasting(g.UnwatchedSeconds)
+			line += ", but not watched for " + formatSeconds(g.UnwatchedSeconds)
 		}
 		line += ". "
 	}
@@ -74,17 +73,17 @@ func percent(share float64) string { return fmt.Sprintf("%g%%", math.Floor(share
 
 // summary is the message. It never has the reviewer's words, since an agent may read the chat that it goes to.
 func (r Report) summary() string {
-	lines := []string{fmt.Sprintf("Audit of %s at %s: %s.", r.where(), r.clock(r.At), r.headline())}
-	var fresh, known []string
+	lines := []string{fmt.Sprintf("Audit of %s at %s: %s.", r.where(), r.formatTime(r.At), r.headline())}
+	var added, known []string
 	for _, f := range r.Findings {
 		line := prose.Cut(prose.Line(prose.Printable(fmt.Sprintf("%s (%s): %s", f.Subject, f.Code, f.Message))), 200)
 		if f.New {
-			fresh = append(fresh, "New: "+line)
+			added = append(added, "New: "+line)
 		} else {
 			known = append(known, "Still: "+line)
 		}
 	}
-	lines = append(lines, append(fresh, known...)[:min(len(r.Findings), findingsInSummary)]...)
+	lines = append(lines, append(added, known...)[:min(len(r.Findings), findingsInSummary)]...)
 	return strings.Join(append(lines, r.overview(), r.MarkdownFile), "\n")
 }
 

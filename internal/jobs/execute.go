@@ -35,15 +35,15 @@ func filesOf(job config.Job) evidence.Files {
 	}
 }
 
-// perform runs the job under its lock, gathers the evidence, and writes the verdict into run.
-func (w *Wrapper) perform(ctx context.Context, o Order, lock *ancestry.Lock, history record.JobSummary, run *record.Run) {
+// runAndJudge runs the job under its lock, gathers the evidence, and writes the verdict into run.
+func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock, history record.JobSummary, run *record.Run) {
 	job, env := o.Job, w.environment(o.Job, *run)
 	before := filesOf(job).Watch(run.StartedAt, run.Slot)
 	defer before.Close()
 	run.StartedAt = time.Now()
 	f := w.execute(job, env, lock, run.Log, overrunAfter(history))
 
-	f.doubted = o.Doubted
+	f.entryInvalid = o.Doubted
 	f.evidence = before.Compare(time.Now())
 	if f.claimsSuccess() {
 		f.evidence = w.awaitNextStage(before, f.evidence)
@@ -60,7 +60,7 @@ func (w *Wrapper) perform(ctx context.Context, o Order, lock *ancestry.Lock, his
 	if job.Expect.JSON {
 		f.evidence = f.result.Findings(f.evidence)
 	}
-	conclude(run, f, job, history, sync.OnceValue(func() []secret.Value { return w.secrets(o, env) }))
+	applyVerdict(run, f, job, history, sync.OnceValue(func() []secret.Value { return w.secrets(o, env) }))
 }
 
 // execute runs the job's command to its end, and returns what happened and what it printed.
@@ -72,8 +72,8 @@ func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, log
 	f.startErr = cmp.Or(f.startErr, err)
 	streams := w.output.streams
 	if f.startErr == nil {
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = w.Stdin, streams[0].inlet, streams[len(streams)-1].inlet
-		f = w.attend(cmd, lock, job.Timeout.Duration, overrun)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = w.Stdin, streams[0].writeEnd, streams[len(streams)-1].writeEnd
+		f = w.supervise(cmd, lock, job.Timeout.Duration, overrun)
 	}
 	drain(streams)
 	if err := log.close(); err != nil {
@@ -81,8 +81,8 @@ func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, log
 	}
 	pruneJobLogs(filepath.Dir(logFile), time.Now())
 
-	if f.startErr == nil {
-		f.outputLost = streams[0].loss()
+	if f.startErr == nil && streams[0].finished() {
+		f.outputLost = streams[0].lost
 	}
 	f.stdout, f.stderr = string(w.output.stdout.Lines()), string(w.output.stderr.Lines())
 	if job.Expect.JSON {
@@ -94,7 +94,7 @@ func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, log
 // awaitNextStage gives the rest of a pipeline, as in `clawsup run … | gzip >FILE`, the end of the job's output and a little
 // time to write it. The shell has opened such a file already, so one that is not there is not waited for.
 func (w *Wrapper) awaitNextStage(before *evidence.Baseline, found evidence.Findings) evidence.Findings {
-	const patience = 5 * time.Second
+	const maxWait = 5 * time.Second
 	lacking := func() bool {
 		_, lacking := found.FirstUnmet()
 		return lacking
@@ -102,10 +102,10 @@ func (w *Wrapper) awaitNextStage(before *evidence.Baseline, found evidence.Findi
 	if !lacking() || !before.AnyExists() || !w.output.feedsPipeline() {
 		return found
 	}
-	if !os.SameFile(infoOf(w.Stdout), infoOf(w.Stderr)) { // else we still have to speak there
+	if !os.SameFile(infoOf(w.Stdout), infoOf(w.Stderr)) { // else clawsup still has to print there
 		w.Stdout.(*os.File).Close()
 	}
-	for deadline := time.Now().Add(patience); lacking() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(maxWait); lacking() && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 		if before.Changed() {
 			found = before.Compare(time.Now())
@@ -132,8 +132,8 @@ func (w *Wrapper) check(ctx context.Context, job config.Job, env []string) (evid
 	}
 }
 
-// conclude writes the verdict into run. It asks for the secrets only if it has some of the job's words to keep.
-func conclude(run *record.Run, f facts, job config.Job, history record.JobSummary, secrets func() []secret.Value) {
+// applyVerdict writes the verdict into run. It asks for the secrets only if it has some of the job's output to keep.
+func applyVerdict(run *record.Run, f facts, job config.Job, history record.JobSummary, secrets func() []secret.Value) {
 	verdict, why := judge(f, job)
 	quoted := !verdict.Good() || job.Announce || job.Expect.JSON
 	tidy := func(text string) string { return text }

@@ -5,11 +5,13 @@ import (
 	"strings"
 	"time"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// How much of a job's own words a record keeps.
+// How much of a job's output a record keeps.
 const (
 	lineLength    = 300
 	excerptLength = 600
@@ -26,9 +28,15 @@ func Outcome(r record.Run) string {
 	return string(r.Verdict)
 }
 
-// announcement is the message that a finished run owes.
+// DescribeRun says in a line when and how a run went wrong.
+func DescribeRun(r record.Run) string {
+	return fmt.Sprintf("%s at %s: %s", Outcome(r), FormatTime(r.StartedAt), r.Detail)
+}
+
+// announcement is the message about a finished run.
 func announcement(r record.Run) record.Note {
-	lines := []string{fmt.Sprintf("%s: %s after %s (started %s).", r.Job, Outcome(r), prose.Duration(r.Duration()), moment(r.StartedAt))}
+	headline := fmt.Sprintf("%s: %s after %s (started %s).", r.Job, Outcome(r), prose.Duration(r.Duration()), FormatTime(r.StartedAt))
+	lines := []string{headline}
 	for _, text := range []string{r.Detail, r.Warning, r.Result} {
 		if text != "" {
 			lines = append(lines, text)
@@ -45,8 +53,8 @@ func announcement(r record.Run) record.Note {
 	return record.Note{ID: r.NoteID(), Kind: record.KindRun, Text: strings.Join(lines, "\n"), CreatedAt: r.EndedAt()}
 }
 
-// moment always has the date, since a record is read on later days too.
-func moment(t time.Time) string { return prose.When(t, time.Time{}) }
+// FormatTime always gives the date, since a record is read on later days too.
+func FormatTime(t time.Time) string { return prose.When(t, time.Time{}) }
 
 // lastLines returns as many of the last lines as fit in an excerpt, and at least one.
 func lastLines(text string) string {
@@ -58,4 +66,12 @@ func lastLines(text string) string {
 		return whole
 	}
 	return text[strings.LastIndexAny(text, "\r\n")+1:]
+}
+
+// ShellQuote quotes a name so that a command with it can be pasted.
+func ShellQuote(name string) string {
+	if quoted, err := syntax.Quote(name, syntax.LangBash); err == nil {
+		return quoted
+	}
+	return name
 }

@@ -18,8 +18,8 @@ func (g *rig) checkpoints() int {
 	return len(files)
 }
 
-// shelve leaves a file of some size among the checkpoints.
-func (g *rig) shelve(name string, size int64) {
+// addArchiveFile leaves a file of some size among the checkpoints.
+func (g *rig) addArchiveFile(name string, size int64) {
 	path := filepath.Join(g.Home.Audits(), name)
 	must(g.t, os.MkdirAll(g.Home.Audits(), 0o700))
 	must(g.t, os.WriteFile(path, nil, 0o600))
@@ -54,8 +54,8 @@ func TestCheckpointsAreBounded(t *testing.T) {
 		want  int
 	}{
 		{"by age", 60, 24 * time.Hour, 1, 31},
-		{"but a few outlast any age", 60, 40 * 24 * time.Hour, 1, leastKept},
-		{"by number", mostKept + 50, time.Minute, 1, mostKept},
+		{"but a few outlast any age", 60, 40 * 24 * time.Hour, 1, minCheckpoints},
+		{"by number", maxCheckpoints + 50, time.Minute, 1, maxCheckpoints},
 		{"by size", 8, time.Hour, 100 << 20, 3},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -63,10 +63,10 @@ func TestCheckpointsAreBounded(t *testing.T) {
 				sleepUntil(3650, "00:00")
 				g := newRig(t, "")
 				for n := 1; n <= tt.count; n++ {
-					g.shelve(time.Now().UTC().Add(-time.Duration(n)*tt.apart).Format(idLayout)+".json", tt.size)
+					g.addArchiveFile(time.Now().UTC().Add(-time.Duration(n)*tt.apart).Format(idLayout)+".json", tt.size)
 				}
-				g.shelve("1999-notes.md", 1)
-				g.shelve(".2001-01-01-070000.json123456", 1)
+				g.addArchiveFile("1999-notes.md", 1)
+				g.addArchiveFile(".2001-01-01-070000.json123456", 1)
 				g.now()
 				g.read("1999-notes.md")
 				_, err := os.Stat(filepath.Join(g.Home.Audits(), time.Now().UTC().Add(-tt.apart).Format(idLayout)+".json"))
@@ -96,7 +96,8 @@ func TestFailedAuditLeavesTheLastOneAndSendsNothing(t *testing.T) {
 		time.Sleep(time.Hour)
 		// The JSON can be written, and the Markdown cannot.
 		must(t, os.MkdirAll(filepath.Join(g.Home.Audits(), "2000-01-01-010000.md", "in the way"), 0o700))
-		if _, err := g.Write(t.Context(), g.scene, record.TriggerScheduled); err == nil || !strings.Contains(err.Error(), "cannot write a checkpoint") {
+		_, err := g.Write(t.Context(), g.scene, record.TriggerScheduled)
+		if err == nil || !strings.Contains(err.Error(), "cannot write a checkpoint") {
 			t.Fatalf("got %v", err)
 		}
 		log, _ := g.Store.AuditLog(t.Context())

@@ -12,14 +12,14 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// gather reads the records of every job that is configured or has run, by name. ended are the runs that the
+// readJobs reads the records of every job that is configured or has run, by name. ended are the runs that the
 // store may lack. After an error it returns what it has of those alone, since their failures must be told even so.
-func (w *Watchdog) gather(ctx context.Context, cfg *config.Config, ended []record.Run, now time.Time) ([]*jobFacts, error) {
+func (w *Watchdog) readJobs(ctx context.Context, cfg *config.Config, ended []record.Run, now time.Time) ([]*jobFacts, error) {
 	err := w.summaries.refresh(ctx, w.store)
 	histories := w.summaries.with(ended, now)
 	if err == nil {
 		var all []*jobFacts
-		if all, err = w.gatherAll(ctx, cfg, histories); err == nil {
+		if all, err = w.readAllJobs(ctx, cfg, histories); err == nil {
 			return all, nil
 		}
 	}
@@ -36,7 +36,7 @@ func (w *Watchdog) gather(ctx context.Context, cfg *config.Config, ended []recor
 	return known, err
 }
 
-func (w *Watchdog) gatherAll(ctx context.Context, cfg *config.Config, histories map[jobKey]record.JobSummary) ([]*jobFacts, error) {
+func (w *Watchdog) readAllJobs(ctx context.Context, cfg *config.Config, histories map[jobKey]record.JobSummary) ([]*jobFacts, error) {
 	byName := map[string]*jobFacts{}
 	facts := func(name string) *jobFacts {
 		if byName[name] == nil {
@@ -57,7 +57,7 @@ func (w *Watchdog) gatherAll(ctx context.Context, cfg *config.Config, histories 
 	}
 	for i, run := range unearned {
 		if run.Source == record.SourceClawsup {
-			facts(run.Job).unearned = &unearned[i]
+			facts(run.Job).falselyDelivered = &unearned[i]
 		}
 	}
 	for key, summary := range histories {
@@ -76,10 +76,10 @@ func (w *Watchdog) gatherAll(ctx context.Context, cfg *config.Config, histories 
 	return all, nil
 }
 
-// undelivered returns the job's last run if its message is still owed. A
+// undelivered returns the job's last run if its message has not been delivered. A
 // channel that fails is one incident of its own, however many jobs it holds up.
 func (w *Watchdog) undelivered(ctx context.Context, summary record.JobSummary) (*record.Run, error) {
-	if w.told[summary.Job] == summary.LastID {
+	if w.deliveredRun[summary.Job] == summary.LastID {
 		return nil, nil
 	}
 	run, err := w.store.Run(ctx, summary.LastID)
@@ -87,7 +87,7 @@ func (w *Watchdog) undelivered(ctx context.Context, summary record.JobSummary) (
 		return nil, nil // it has been pruned, or its end is still in the journal
 	}
 	if run.Delivery == record.DeliveryNone || run.Delivery == record.DeliveryDelivered {
-		w.told[summary.Job] = summary.LastID
+		w.deliveredRun[summary.Job] = summary.LastID
 		return nil, nil
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
@@ -19,31 +20,45 @@ func Settle(ctx context.Context, s *store.Store, journal *Journal) error {
 	}
 	runs, err := s.RunningRuns(ctx)
 	for _, run := range runs {
-		if run = asItStands(ctx, s, journal, run); run.Cause == record.CauseCrash {
+		if run := resolveAbandoned(ctx, s, journal, run); run.Cause == record.CauseCrash {
 			err = errors.Join(err, s.Update(ctx, entry{Run: run}.save))
 		}
 	}
 	return err
 }
 
-// Runs returns the runs that filter selects as they stand, newest first. It adds those
+// Runs returns the runs that filter selects, newest first. It adds those
 // that wait in the journal, and sees which have lost their wrapper. It records nothing.
 func Runs(ctx context.Context, s *store.Store, journal *Journal, filter store.RunFilter) ([]record.Run, error) {
 	kept := journal.runs() // before the store, so that a run which moves there meanwhile is in one or both
 	runs, err := s.Runs(ctx, filter)
 	runs = merge(runs, kept, filter)
 	for i, run := range runs {
-		runs[i] = asItStands(ctx, s, journal, run)
+		runs[i] = resolveAbandoned(ctx, s, journal, run)
 	}
 	return runs, err
 }
 
-// unsettled returns, oldest first, the runs that the store's summaries may lack: those that still run, and those whose end it does not have.
-func unsettled(ctx context.Context, s *store.Store, journal *Journal) (running, ended []record.Run, err error) {
+// EarliestStart returns the earliest plausible start of a run of the job that was still going at the time past.
+// running holds the job's own runs that have not ended.
+func EarliestStart(job config.Job, history record.JobSummary, running []record.Run, past time.Time) time.Time {
+	longest := max(job.Timeout.Duration, minOverrun, history.Worst(), history.LastEnded.Sub(history.LastStarted))
+	earliest := past.Add(-longest)
+	for _, run := range running {
+		if run.StartedAt.Before(earliest) {
+			earliest = run.StartedAt
+		}
+	}
+	return earliest
+}
+
+// pendingRuns returns, oldest first, the runs that the store's summaries may lack:
+// those that still run, and those whose end it does not have.
+func pendingRuns(ctx context.Context, s *store.Store, journal *Journal) (running, ended []record.Run, err error) {
 	kept := journal.runs()
 	runs, err := s.RunningRuns(ctx)
 	for _, run := range slices.Backward(merge(runs, kept, store.RunFilter{})) {
-		if run = asItStands(ctx, s, journal, run); run.Verdict == record.VerdictRunning {
+		if run := resolveAbandoned(ctx, s, journal, run); run.Verdict == record.VerdictRunning {
 			running = append(running, run)
 		} else {
 			ended = append(ended, run)
@@ -75,12 +90,13 @@ func merge(stored []record.Run, kept map[string]record.Run, filter store.RunFilt
 	return runs
 }
 
-// asItStands returns a run that is marked running as it has ended, if its wrapper is gone.
-func asItStands(ctx context.Context, s *store.Store, journal *Journal, run record.Run) record.Run {
+// resolveAbandoned returns the real outcome of a run that is marked running although its wrapper is gone. Any other is unchanged.
+func resolveAbandoned(ctx context.Context, s *store.Store, journal *Journal, run record.Run) record.Run {
 	if run.Verdict != record.VerdictRunning || !abandoned(run) {
 		return run
 	}
-	// The wrapper may have ended since run was read. Its word passes through the journal to the store, so they are asked in that order.
+	// The wrapper may have ended since run was read.
+	// Its verdict passes through the journal to the store, so they are read in that order.
 	if kept, found := journal.runs()[run.ID]; found && kept.Verdict != record.VerdictRunning {
 		return kept
 	}

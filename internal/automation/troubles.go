@@ -17,30 +17,30 @@ import (
 
 const (
 	// A job has gone silent after quietRuns in a row, if it spoke in at least
-	// nine in ten of its habitRuns before, of which it must have had leastHabit.
-	quietRuns  = 3
-	habitRuns  = 20
-	leastHabit = 5
+	// nine in ten of its baselineRuns before, of which it must have had minBaselineRuns.
+	quietRuns       = 3
+	baselineRuns    = 20
+	minBaselineRuns = 5
 	// endingsKept is how many of a job's turns count towards a cluster of empty results.
 	endingsKept = 5
 	// clockSlack is how early the gateway's timer may fire.
 	clockSlack = 2 * time.Second
 )
 
-// learn updates what is remembered of a job with its next run.
-func learn(a *record.Automation, f facts, run record.Run) {
+// trackRun updates what is remembered of a job with its next run.
+func trackRun(a *record.Automation, f facts, run record.Run) {
 	a.LastEnded, a.Odd = f.row.EndedAt, f.row.Odd
 	if run.Delivery == record.DeliveryDelivered {
 		a.LastDelivered = f.row.EndedAt
 	}
 	if run.Verdict == record.VerdictOK && run.Delivery == record.DeliveryNone { // it is no longer set to deliver
-		forgetHomeless(a)
+		dropUnaddressedReplies(a)
 	}
-	learnVerdict(a, run)
-	learnVoice(a, run)
-	learnFiring(a, f)
+	trackVerdict(a, run)
+	trackSilence(a, run)
+	trackFiring(a, f)
 	if f.row.Tokens != nil || run.Verdict.Good() { // a model really answered
-		learnAttribution(a, f, run)
+		trackAttribution(a, f, run)
 	}
 	if f.row.Session != "" {
 		ending := record.Ending{Runtime: f.trace.Runtime, Boundary: run.Attribution.Boundary, Empty: run.Cause == record.CauseEmptyResult}
@@ -53,11 +53,8 @@ func learn(a *record.Automation, f facts, run record.Run) {
 
 func keepLast[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
-// moment spells a time in a text that is kept, and so cannot say "today".
-func moment(t time.Time) string { return prose.When(t, time.Time{}) }
-
-// learnVerdict keeps the trouble of each kind of bad run until the next good one.
-func learnVerdict(a *record.Automation, run record.Run) {
+// trackVerdict keeps the trouble of each kind of bad run until the next good one.
+func trackVerdict(a *record.Automation, run record.Run) {
 	if run.Verdict.Good() {
 		for _, p := range []incident.Problem{incident.RunFailed, incident.ZeroWork, incident.OutputMissing} {
 			delete(a.Troubles, p.Code)
@@ -65,17 +62,16 @@ func learnVerdict(a *record.Automation, run record.Run) {
 	}
 	// What cannot be read is one incident for all jobs, which a.Odd raises.
 	if problem, bad := incident.ProblemOf(run, false); bad && run.Verdict != record.VerdictUnknown {
-		detail := fmt.Sprintf("%s at %s: %s", jobs.Outcome(run), moment(run.StartedAt), run.Detail)
-		note(a, problem, record.Trouble{Since: run.EndedAt(), Detail: detail, Fix: run.Fix})
+		setTrouble(a, problem, record.Trouble{Since: run.EndedAt(), Detail: jobs.DescribeRun(run), Fix: run.Fix})
 	}
 }
 
-func learnVoice(a *record.Automation, run record.Run) {
+func trackSilence(a *record.Automation, run record.Run) {
 	switch run.Verdict {
 	case record.VerdictHold:
 		a.Quiet++
 	case record.VerdictOK:
-		a.Spoke = keepLast(slices.Concat(a.Spoke, make([]bool, min(a.Quiet, habitRuns)), []bool{true}), habitRuns)
+		a.Spoke = keepLast(slices.Concat(a.Spoke, make([]bool, min(a.Quiet, baselineRuns)), []bool{true}), baselineRuns)
 		a.Quiet = 0
 	default:
 		return
@@ -87,26 +83,29 @@ func learnVoice(a *record.Automation, run record.Run) {
 		}
 	}
 	trouble := record.Trouble{Since: run.EndedAt()}
-	if a.Quiet >= quietRuns && len(a.Spoke) >= leastHabit && spoke*10 >= len(a.Spoke)*9 {
-		trouble.Detail = fmt.Sprintf("It has said nothing for %d runs in a row. Before that it spoke in %d of %d.", a.Quiet, spoke, len(a.Spoke))
+	if a.Quiet >= quietRuns && len(a.Spoke) >= minBaselineRuns && spoke*10 >= len(a.Spoke)*9 {
+		trouble.Detail = fmt.Sprintf("It has said nothing for %d runs in a row. Before that it spoke in %d of %d.",
+			a.Quiet, spoke, len(a.Spoke))
 	}
-	note(a, incident.AutomationSilent, trouble)
+	setTrouble(a, incident.AutomationSilent, trouble)
 }
 
-// learnFiring compares a scheduled run with the one before. A run by hand, and a retry after an error, are meant.
-func learnFiring(a *record.Automation, f facts) {
+// trackFiring compares a scheduled run with the one before. A run by hand, and a retry after an error, are intended.
+func trackFiring(a *record.Automation, f facts) {
 	if f.row.Manual {
 		return
 	}
 	before, now := a.Fired, record.Firing{At: f.row.StartedAt, NextAt: f.row.NextAt, Schedule: f.job.Schedule}
-	if a.Fired = now; f.row.Outcome != openclaw.OutcomeOK {
+	a.Fired = now
+	if f.row.Outcome != openclaw.OutcomeOK {
 		a.Fired = record.Firing{}
 	}
 	trouble := record.Trouble{Since: f.row.EndedAt}
 	if f.job.Regular && before.Schedule == now.Schedule && sameSlot(before, now, f.job.Interval) {
-		trouble.Detail = fmt.Sprintf("It ran at %s and again %s later, before its next slot.", moment(before.At), prose.Duration(now.At.Sub(before.At)))
+		trouble.Detail = fmt.Sprintf("It ran at %s and again %s later, before its next slot.",
+			jobs.FormatTime(before.At), prose.Duration(now.At.Sub(before.At)))
 	}
-	note(a, incident.AutomationFiredTwice, trouble)
+	setTrouble(a, incident.AutomationFiredTwice, trouble)
 }
 
 func sameSlot(first, second record.Firing, interval time.Duration) bool {
@@ -119,8 +118,8 @@ func sameSlot(first, second record.Firing, interval time.Duration) bool {
 	return second.At.Sub(first.At) < time.Minute || !first.NextAt.IsZero() && first.NextAt.Equal(second.NextAt)
 }
 
-// learnAttribution leaves a trouble as it is when the gateway does not say enough to confirm or clear it.
-func learnAttribution(a *record.Automation, f facts, run record.Run) {
+// trackAttribution leaves a trouble as it is when the gateway does not say enough to confirm or clear it.
+func trackAttribution(a *record.Automation, f facts, run record.Run) {
 	answered, expect := f.answeredBy(), f.want.Expect
 	pinned, pinKnown := f.catalog.Answered(expect.Model, answered)
 	if fallback := run.Attribution.FallbackUsed; fallback != nil {
@@ -130,9 +129,10 @@ func learnAttribution(a *record.Automation, f facts, run record.Run) {
 			if f.row.Tokens != nil {
 				spent = humanize.Comma(int64(*f.row.Tokens))
 			}
-			trouble.Detail = fmt.Sprintf("The run of %s was answered by %s instead of %s, and spent %s tokens.", moment(run.StartedAt), answered, f.models[0], spent)
+			trouble.Detail = fmt.Sprintf("The run of %s was answered by %s instead of %s, and spent %s tokens.",
+				jobs.FormatTime(run.StartedAt), answered, f.models[0], spent)
 		}
-		note(a, incident.ModelFallback, trouble)
+		setTrouble(a, incident.ModelFallback, trouble)
 	}
 	var wrong []string
 	if pinKnown && !pinned {
@@ -143,7 +143,8 @@ func learnAttribution(a *record.Automation, f facts, run record.Run) {
 	}
 	switch {
 	case wrong != nil:
-		note(a, incident.RuntimeMismatch, record.Trouble{Since: run.EndedAt(), Detail: fmt.Sprintf("The run of %s used %s.", moment(run.StartedAt), strings.Join(wrong, ", and "))})
+		detail := fmt.Sprintf("The run of %s used %s.", jobs.FormatTime(run.StartedAt), strings.Join(wrong, ", and "))
+		setTrouble(a, incident.RuntimeMismatch, record.Trouble{Since: run.EndedAt(), Detail: detail})
 	case (expect.Model == "" || pinKnown) && (expect.Runtime == "" || f.trace.Runtime != ""):
 		delete(a.Troubles, incident.RuntimeMismatch.Code)
 	}

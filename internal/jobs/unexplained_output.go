@@ -10,16 +10,16 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// outputs knows which writes to the jobs' files are accounted for by a run. Jobs may share a file.
-type outputs struct {
+// outputIndex knows which writes to the jobs' files are accounted for by a run. Jobs may share a file.
+type outputIndex struct {
 	now    time.Time
 	busy   map[string]time.Time // since when a job that writes this path has been running
 	ended  map[string]time.Time // when the last such run ended
 	proven map[string]bool      // an ok run wrote it
 }
 
-func newOutputs(all []*jobFacts, running map[string]time.Time, now time.Time) outputs {
-	o := outputs{now: now, busy: map[string]time.Time{}, ended: map[string]time.Time{}, proven: map[string]bool{}}
+func newOutputIndex(all []*jobFacts, running map[string]time.Time, now time.Time) outputIndex {
+	o := outputIndex{now: now, busy: map[string]time.Time{}, ended: map[string]time.Time{}, proven: map[string]bool{}}
 	for _, j := range all {
 		paths := o.paths(j)
 		for _, e := range j.history.Evidence {
@@ -38,7 +38,7 @@ func newOutputs(all []*jobFacts, running map[string]time.Time, now time.Time) ou
 }
 
 // paths returns the file that a configured job should write today, and yesterday's if that is another.
-func (o outputs) paths(j *jobFacts) []string {
+func (o outputIndex) paths(j *jobFacts) []string {
 	if j.job == nil || j.job.Expect.File == "" {
 		return nil
 	}
@@ -46,13 +46,13 @@ func (o outputs) paths(j *jobFacts) []string {
 }
 
 func outputOn(job config.Job, day time.Time) string {
-	return filesOf(atHome(job)).Path(job.Expect.File, day)
+	return filesOf(withDefaultDir(job)).Path(job.Expect.File, day)
 }
 
-// stray returns a file of the job's that was written while no run was going.
+// unexplainedFile returns a file of the job's that was written while no run was going.
 // One that a run did write may have been edited by its reader since, so it
 // counts only if the job has also missed a slot.
-func (o outputs) stray(j *jobFacts, raised bool) string {
+func (o outputIndex) unexplainedFile(j *jobFacts, raised bool) string {
 	for i, path := range o.paths(j) {
 		info, err := os.Stat(path)
 		if err != nil || j.since.IsZero() {

@@ -10,8 +10,8 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// noteOf puts w into words. Evidence comes last, where a channel's size limit cuts.
-func noteOf(i record.Incident, w word, where string, now time.Time) record.Note {
+// noteOf writes the message for a notice. Evidence comes last, where a channel's size limit cuts.
+func noteOf(i record.Incident, kind notice, where string, now time.Time) record.Note {
 	note := record.Note{ID: fmt.Sprintf("incident-%s-%d", i.ID, i.Track.Notes), Kind: record.KindAlert, CreatedAt: now}
 	var lines []string
 	add := func(label, text string) {
@@ -21,22 +21,23 @@ func noteOf(i record.Incident, w word, where string, now time.Time) record.Note 
 	}
 	what := fmt.Sprintf("%s (%s)", i.Title, strings.TrimSuffix(i.Code+", "+i.Subject, ", "))
 
-	if w == recovery {
+	if kind == recoveryNotice {
 		note.Kind = record.KindRecovery
 		add("Resolved after "+prose.Duration(i.ResolvedAt.Sub(i.OpenedAt))+": ", what)
 		if i.Recurrences > 0 {
-			add("", fmt.Sprintf("It happened %d times, and last ended at %s.", i.Recurrences+1, clock(i.ResolvedAt)))
+			add("", fmt.Sprintf("It happened %d times, and last ended at %s.", i.Recurrences+1, timestamp(i.ResolvedAt)))
 		}
 		add("Where: ", where)
 		add("clawsup: ", i.Action)
 	} else {
 		add(strings.ToUpper(string(i.Severity))+": ", what)
 		add("", i.Detail)
-		if w == flapping {
-			add("", fmt.Sprintf("It is back soon after it ended. There will be no more word of it until it has stayed away for %.0f minutes.", steady.Minutes()))
+		if kind == flappingNotice {
+			const back = "It is back soon after it ended. There will be no more word of it until it has stayed away for %.0f minutes."
+			add("", fmt.Sprintf(back, stableAfter.Minutes()))
 		}
 		add("Where: ", where)
-		add("Since: ", clock(i.Track.Since))
+		add("Since: ", timestamp(i.Track.Since))
 		add("clawsup: ", cmp.Or(i.Action, "changed nothing"))
 		add("Next: ", i.Fix)
 		add("\n", i.Evidence)
@@ -45,4 +46,4 @@ func noteOf(i record.Incident, w word, where string, now time.Time) record.Note 
 	return note
 }
 
-func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+func timestamp(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }

@@ -1,14 +1,12 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -17,16 +15,14 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-const defaultStopTimeout = 330 * time.Second
-
 // ChildOptions says how to run a gateway as a child of this process.
 type ChildOptions struct {
 	Argv     []string
-	Env      []string // nil is our own. OPENCLAW_SUPERVISOR_MODE is added.
+	Env      []string // OPENCLAW_SUPERVISOR_MODE is added.
 	Dir      string
 	StateDir string // where the gateway's identity is kept for the next daemon
 	LogFile  string
-	// StopTimeout is how long a drain may take before SIGKILL; 0 is 330 s.
+	// StopTimeout is how long a drain may take before SIGKILL.
 	StopTimeout time.Duration
 	// TermOnce is for a server that takes a second SIGTERM as an order to quit
 	// at once. OpenClaw ignores the second, and can lose the first.
@@ -50,12 +46,7 @@ type Child struct {
 
 // NewChild returns a driver for the gateway. One that an earlier daemon left running becomes its own.
 func NewChild(opts ChildOptions) *Child {
-	opts.StopTimeout = cmp.Or(opts.StopTimeout, defaultStopTimeout)
-	if opts.Env == nil {
-		opts.Env = os.Environ()
-	}
-	opts.Env = slices.DeleteFunc(withoutManagerVariables(opts.Env), func(pair string) bool { return strings.HasPrefix(pair, "OPENCLAW_SUPERVISOR_MODE=") })
-	opts.Env = append(opts.Env, "OPENCLAW_SUPERVISOR_MODE=external")
+	opts.Env = append(withoutManagerVariables(opts.Env, "OPENCLAW_SUPERVISOR_MODE"), "OPENCLAW_SUPERVISOR_MODE=external")
 	c := &Child{opts: opts, log: childLog{opts.LogFile, maxLogSize}, changed: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
 	c.saved = loadChildState(c.statePath())
 	alive, err := ancestry.Alive(c.saved.Process)
@@ -73,7 +64,8 @@ func (c *Child) String() string { return "child process of clawsup" }
 // Changed ticks after each start and each death. Ticks that nobody took are merged.
 func (c *Child) Changed() <-chan struct{} { return c.changed }
 
-func tick(ch chan struct{}) {
+// notify sends on ch, unless an earlier send is still unread.
+func notify(ch chan struct{}) {
 	select {
 	case ch <- struct{}{}:
 	default:
@@ -84,13 +76,13 @@ func tick(ch chan struct{}) {
 func (c *Child) State(context.Context) (record.Service, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := record.Service{Run: c.saved.run(), Exit: c.exit, StopTimeout: c.opts.StopTimeout}
+	s := record.Service{Run: c.saved.runID(), Exit: c.exit, StopTimeout: c.opts.StopTimeout}
 	switch {
 	case c.running && c.saved.Stopping:
 		s.Phase, s.PID = record.ServiceStopping, c.saved.Process.PID
 	case c.running:
 		s.Phase, s.PID = record.ServiceRunning, c.saved.Process.PID
-	case c.saved.Held:
+	case c.saved.KeepStopped:
 		s.Phase = record.ServiceStopped
 	default:
 		s.Phase = record.ServiceWaiting
@@ -117,8 +109,14 @@ func (c *Child) options() ChildOptions {
 	return c.opts
 }
 
-// request records what change makes of the state, and then has Run act on it.
-func (c *Child) request(change func(*childState)) error {
+func (c *Child) savedState() childState {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.saved
+}
+
+// updateState records what change makes of the state, and then has Run act on it.
+func (c *Child) updateState(change func(*childState)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	next := c.saved
@@ -127,15 +125,15 @@ func (c *Child) request(change func(*childState)) error {
 		return err
 	}
 	c.saved = next
-	tick(c.wake)
+	notify(c.wake)
 	return nil
 }
 
 // Restart implements Driver. Repeating the latest attempt does nothing.
 func (c *Child) Restart(_ context.Context, attempt string) error {
-	return c.request(func(s *childState) {
+	return c.updateState(func(s *childState) {
 		if attempt == "" || attempt != s.Attempt {
-			s.Attempt, s.Stopping, s.Held = attempt, c.running, false
+			s.Attempt, s.Stopping, s.KeepStopped = attempt, c.running, false
 			c.deaths, c.notBefore = 0, time.Time{}
 		}
 	})
@@ -143,12 +141,12 @@ func (c *Child) Restart(_ context.Context, attempt string) error {
 
 // Stop implements Driver. The gateway stays stopped until Start or Restart, or until Run ends.
 func (c *Child) Stop(context.Context) error {
-	return c.request(func(s *childState) { s.Stopping, s.Held = c.running, true })
+	return c.updateState(func(s *childState) { s.Stopping, s.KeepStopped = c.running, true })
 }
 
 // Start implements Driver. It cuts a back-off short.
 func (c *Child) Start(context.Context) error {
-	return c.request(func(s *childState) { s.Held, c.notBefore = false, time.Time{} })
+	return c.updateState(func(s *childState) { s.KeepStopped, c.notBefore = false, time.Time{} })
 }
 
 // Kill implements Driver. The rest of the gateway's process group follows it.
@@ -160,9 +158,7 @@ func (c *Child) Signal(sig os.Signal) error {
 	if !ok {
 		return fmt.Errorf("cannot send %v to a process", sig)
 	}
-	c.mu.Lock()
-	process := c.saved.Process
-	c.mu.Unlock()
+	process := c.savedState().Process
 	if process.PID == 0 {
 		return nil
 	}

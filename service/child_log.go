@@ -42,7 +42,7 @@ func (l childLog) open() *os.File {
 	return file
 }
 
-func (l childLog) note(line string) {
+func (l childLog) logError(line string) {
 	if file, err := l.append(); err == nil {
 		fmt.Fprintln(file, "clawsup:", line)
 		file.Close()
@@ -61,23 +61,23 @@ func (l childLog) rotate() {
 	}
 	defer file.Close()
 	for n := keptLogs; n > 1; n-- {
-		_ = os.Rename(l.old(n-1), l.old(n)) // there may be fewer yet
+		_ = os.Rename(l.rotatedPath(n-1), l.rotatedPath(n)) // there may be fewer yet
 	}
 	// On a full disk the copy fails, and emptying the log matters all the more.
-	if old, err := os.OpenFile(l.old(1), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600); err == nil {
+	if old, err := os.OpenFile(l.rotatedPath(1), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600); err == nil {
 		defer old.Close()
 		_, _ = io.Copy(old, file)
 	}
 	_ = file.Truncate(0)
 }
 
-func (l childLog) old(n int) string { return fmt.Sprintf("%s.%d", l.path, n) }
+func (l childLog) rotatedPath(n int) string { return fmt.Sprintf("%s.%d", l.path, n) }
 
 // lastLines leaves out earlier gateways when one was started since then.
 func (l childLog) lastLines(since time.Time, n int) []string {
 	var kept strings.Builder
 	recent := false
-	for line := range strings.Lines(readTail(l.old(1), since) + readTail(l.path, since)) {
+	for line := range strings.Lines(readTail(l.rotatedPath(1), since) + readTail(l.path, since)) {
 		stamp, isStart := strings.CutPrefix(line, startLine)
 		if !isStart {
 			kept.WriteString(line)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -19,30 +18,32 @@ import (
 // It passes the line on in the environment, which marks all its descendants.
 const gateScript = `read -r CLAWSUP_CHILD <&3 || exit; export CLAWSUP_CHILD; exec "$@" 3<&-`
 
-// gateway is a running child gateway, which leads a process group.
-type gateway struct {
+// childProcess is a running child gateway, which leads a process group.
+type childProcess struct {
 	process record.Process
 	began   time.Time
-	ended   chan ending
+	ended   chan exitStatus
 }
 
-type ending struct {
-	words string
+type exitStatus struct {
+	description string
 	// maybeWrapper means that it may have been a shell that SIGTERM ended at
 	// once, with the real gateway still in its group.
 	maybeWrapper bool
 }
 
-func mark(p record.Process) string { return fmt.Sprintf("%s.%d.%d", p.BootID, p.PID, p.StartTicks) }
+func childMarker(p record.Process) string {
+	return fmt.Sprintf("%s.%d.%d", p.BootID, p.PID, p.StartTicks)
+}
 
 // startGateway starts the gateway, unless register fails.
-func startGateway(opts ChildOptions, output *os.File, register func(record.Process) error) (*gateway, error) {
-	gate, opener, err := os.Pipe()
+func startGateway(opts ChildOptions, output *os.File, register func(record.Process) error) (*childProcess, error) {
+	gate, gateWriter, err := os.Pipe()
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the gateway: %w", err)
 	}
 	defer gate.Close()
-	defer opener.Close()
+	defer gateWriter.Close()
 	cmd := exec.Command("/bin/sh", append([]string{"-c", gateScript, "clawsup"}, opts.Argv...)...)
 	cmd.Env, cmd.Dir, cmd.ExtraFiles = opts.Env, opts.Dir, []*os.File{gate}
 	if output != nil {
@@ -55,7 +56,7 @@ func startGateway(opts ChildOptions, output *os.File, register func(record.Proce
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the gateway: %w", err)
 	}
-	g := &gateway{began: time.Now(), ended: make(chan ending, 1)}
+	g := &childProcess{began: time.Now(), ended: make(chan exitStatus, 1)}
 	if g.process, err = ancestry.Identify(cmd.Process.Pid); err == nil {
 		err = register(g.process)
 	}
@@ -64,37 +65,37 @@ func startGateway(opts ChildOptions, output *os.File, register func(record.Proce
 		_ = cmd.Wait()
 		return nil, err
 	}
-	fmt.Fprintln(opener, mark(g.process))
+	fmt.Fprintln(gateWriter, childMarker(g.process))
 	go func() {
 		_ = cmd.Wait() // the outcome is in cmd.ProcessState
-		g.ended <- endingOf(cmd.ProcessState)
+		g.ended <- exitStatusOf(cmd.ProcessState)
 	}()
 	return g, nil
 }
 
-func endingOf(state *os.ProcessState) ending {
+func exitStatusOf(state *os.ProcessState) exitStatus {
 	if state == nil {
-		return ending{maybeWrapper: true}
+		return exitStatus{maybeWrapper: true}
 	}
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return ending{killedBy(status.Signal()), status.Signal() == syscall.SIGTERM}
+		return exitStatus{killedBy(status.Signal()), status.Signal() == syscall.SIGTERM}
 	}
-	return ending{words: fmt.Sprintf("exit %d", state.ExitCode())}
+	return exitStatus{description: fmt.Sprintf("exit %d", state.ExitCode())}
 }
 
 // adopt watches a gateway that an earlier daemon started. Only a parent learns an exit code.
-func adopt(p record.Process) *gateway {
-	g := &gateway{process: p, ended: make(chan ending, 1)}
+func adopt(p record.Process) *childProcess {
+	g := &childProcess{process: p, ended: make(chan exitStatus, 1)}
 	g.began, _ = ancestry.StartedAt(p) // unknown counts as long ago
 	go func() {
-		_ = ancestry.AwaitExit(context.Background(), p) // which never ends
-		g.ended <- endingOf(nil)
+		_ = ancestry.AwaitExit(context.Background(), p) // it fails only with its context
+		g.ended <- exitStatusOf(nil)
 	}()
 	return g
 }
 
 // term asks the gateway alone to stop, because its drain needs its children.
-func (g *gateway) term() {
+func (g *childProcess) term() {
 	_ = ancestry.Signal(g.process, syscall.SIGTERM) // one that has gone is about to be noticed
 	_ = ancestry.Signal(g.process, syscall.SIGCONT)
 }
@@ -118,12 +119,10 @@ func groupMembers(group int) []int {
 }
 
 // ownsGroup reports whether the group numbered after a gateway that died
-// unwatched is still that gateway's. Without /proc it never is.
+// unwatched is still that gateway's. On macOS that cannot be known, so it never is.
 func ownsGroup(dead record.Process) bool {
-	return slices.ContainsFunc(groupMembers(dead.PID), func(pid int) bool {
-		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		return slices.Contains(strings.Split(string(env), "\x00"), "CLAWSUP_CHILD="+mark(dead))
-	})
+	marker := "CLAWSUP_CHILD=" + childMarker(dead)
+	return slices.ContainsFunc(groupMembers(dead.PID), func(pid int) bool { return slices.Contains(ancestry.Environ(pid), marker) })
 }
 
 // endGroup ends what a dead gateway left behind, which may hold its port. Until deadline, it only asks.

@@ -43,23 +43,23 @@ func (c *Child) Run(ctx context.Context) error {
 	}
 	for c.awaitTurn(ctx) {
 		if g, err := c.spawn(); err != nil {
-			c.log.note(err.Error())
-			c.ended(err.Error(), 0)
+			c.log.logError(err.Error())
+			c.recordExit(err.Error(), 0)
 		} else {
 			c.watch(ctx, g)
 		}
 	}
-	return c.request(func(s *childState) { s.Held = false })
+	return c.updateState(func(s *childState) { s.KeepStopped = false })
 }
 
 // awaitTurn waits until a gateway is due, and returns false if ctx ends first.
 func (c *Child) awaitTurn(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		c.mu.Lock()
-		held, wait := c.saved.Held, time.Until(c.notBefore)
+		keepStopped, wait := c.saved.KeepStopped, time.Until(c.notBefore)
 		c.mu.Unlock()
 		var due <-chan time.Time
-		if !held {
+		if !keepStopped {
 			if wait <= 0 {
 				return true
 			}
@@ -74,27 +74,24 @@ func (c *Child) awaitTurn(ctx context.Context) bool {
 	return false
 }
 
-func (c *Child) spawn() (*gateway, error) {
+func (c *Child) spawn() (*childProcess, error) {
 	output := c.log.open()
 	defer output.Close()
 	return startGateway(c.options(), output, func(p record.Process) error {
-		return c.request(func(s *childState) { s.Process, s.Stopping, c.running = p, s.Held, true })
+		return c.updateState(func(s *childState) { s.Process, s.Stopping, c.running = p, s.KeepStopped, true })
 	})
 }
 
 // watch returns when the gateway and its process group have ended.
-func (c *Child) watch(ctx context.Context, g *gateway) {
-	tick(c.changed)
+func (c *Child) watch(ctx context.Context, g *childProcess) {
+	notify(c.changed)
 	ticker := time.NewTicker(rotateEvery)
 	defer ticker.Stop()
 	shutdown := ctx.Done()
 	var deadline time.Time // zero until the stop begins
 	var overdue <-chan time.Time
 	for {
-		c.mu.Lock()
-		stopping := c.saved.Stopping
-		c.mu.Unlock()
-		if deadline.IsZero() && (stopping || ctx.Err() != nil) {
+		if deadline.IsZero() && (c.savedState().Stopping || ctx.Err() != nil) {
 			limit := c.options().StopTimeout
 			deadline, overdue = time.Now().Add(limit), time.After(limit)
 			ticker.Reset(termEvery)
@@ -106,11 +103,11 @@ func (c *Child) watch(ctx context.Context, g *gateway) {
 				deadline = time.Time{}
 			}
 			endGroup(g.process.PID, deadline)
-			c.ended(end.words, time.Since(g.began))
+			c.recordExit(end.description, time.Since(g.began))
 			return
 		case <-shutdown:
 			shutdown = nil
-			_ = c.request(func(s *childState) { s.Stopping = true }) // the stop goes ahead even unrecorded
+			_ = c.updateState(func(s *childState) { s.Stopping = true }) // the stop goes ahead even unrecorded
 		case <-c.wake:
 		case <-overdue:
 			_ = ancestry.Signal(g.process, syscall.SIGKILL)
@@ -123,8 +120,8 @@ func (c *Child) watch(ctx context.Context, g *gateway) {
 	}
 }
 
-// ended notes a death or a failed start, and when to try again.
-func (c *Child) ended(how string, lived time.Duration) {
+// recordExit notes a death or a failed start, and when to try again.
+func (c *Child) recordExit(how string, lived time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if lived >= stableAfter {
@@ -135,5 +132,5 @@ func (c *Child) ended(how string, lived time.Duration) {
 		c.notBefore = time.Now().Add(backoff(c.deaths))
 	}
 	c.running, c.exit = false, how
-	tick(c.changed)
+	notify(c.changed)
 }

@@ -12,13 +12,13 @@ import (
 
 // childState is what the next daemon must know if this one is killed.
 type childState struct {
-	Process  record.Process `json:"process"`  // the latest gateway, alive or not
-	Stopping bool           `json:"stopping"` // it has been asked to end
-	Held     bool           `json:"held"`     // no other is to start
-	Attempt  string         `json:"attempt"`  // the latest restart
+	Process     record.Process `json:"process"`  // the latest gateway, alive or not
+	Stopping    bool           `json:"stopping"` // it has been asked to end
+	KeepStopped bool           `json:"held"`     // no other is to start
+	Attempt     string         `json:"attempt"`  // the latest restart
 }
 
-func (s childState) run() string {
+func (s childState) runID() string {
 	if s.Process.PID == 0 {
 		return ""
 	}

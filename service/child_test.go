@@ -28,7 +28,10 @@ type childRig struct {
 }
 
 func childOptions(dir, script string) ChildOptions {
-	return ChildOptions{Argv: []string{"sh", "-c", script}, Dir: dir, StateDir: dir, LogFile: filepath.Join(dir, "logs", "gateway.log"), StopTimeout: patience}
+	return ChildOptions{
+		Argv: []string{"sh", "-c", script}, Env: os.Environ(), StopTimeout: patience,
+		Dir: dir, StateDir: dir, LogFile: filepath.Join(dir, "logs", "gateway.log"),
+	}
 }
 
 func runChild(t testing.TB, opts ChildOptions) *childRig {
@@ -125,13 +128,14 @@ func TestAStableRunOrARequestedStopIsNoDeathInARow(t *testing.T) {
 		asked bool
 	}{{0, false}, {0, false}, {0, true}, {stableAfter - 1, false}, {stableAfter, false}} {
 		c.running, c.saved.Stopping = true, death.asked
-		c.ended("exit 1", death.lived)
+		c.recordExit("exit 1", death.lived)
 		got = append(got, c.deaths)
 	}
 	equal(t, got, []int{1, 2, 2, 3, 1})
 }
 
 func TestChildKeepsTryingAfterExit78(t *testing.T) {
+	skipIfShort(t)
 	c := runScript(t, "test -e fixed || { echo bad config; echo x >>tries; exit 78; }"+idle)
 	waitFor(t, "three deaths", func() bool { return len(words(c.dir, "tries")) >= 3 })
 	if s := c.await(record.ServiceWaiting); s.Exit != "exit 78" || s.PID != 0 {
@@ -184,6 +188,7 @@ func TestChildStaysStoppedUntilStarted(t *testing.T) {
 }
 
 func TestALostTermIsSentAgain(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := runScript(t, `trap 'trap "exit 7" TERM' TERM`+idle)
 	ready(t, c.dir, 1)
@@ -192,6 +197,7 @@ func TestALostTermIsSentAgain(t *testing.T) {
 }
 
 func TestADrainPastItsTimeoutIsKilled(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	opts := childOptions(t.TempDir(), `trap 'trap "exit 7" TERM' TERM`+idle)
 	opts.StopTimeout, opts.TermOnce = termEvery+500*time.Millisecond, true
@@ -244,7 +250,8 @@ func TestAKilledDaemonsGatewayIsAdopted(t *testing.T) {
 	must(t, c.Signal(syscall.SIGUSR2))
 	waitFor(t, "its output", func() bool { return slices.Contains(c.LastLines(t.Context(), time.Time{}, 5), "still here") })
 	must(t, c.Restart(t.Context(), "one"))
-	if ready(t, c.dir, 2); !gone(pid) {
+	ready(t, c.dir, 2)
+	if !gone(pid) {
 		t.Error("two gateways run")
 	}
 }
@@ -253,7 +260,8 @@ func TestARestartSurvivesTheDaemon(t *testing.T) {
 	opts, pid := killedDaemon(t, ":"+idle)
 	must(t, NewChild(opts).Restart(t.Context(), "one")) // recorded, and never acted on
 	c := runChild(t, opts)
-	if ready(t, c.dir, 2); !gone(pid) {
+	ready(t, c.dir, 2)
+	if !gone(pid) {
 		t.Error("two gateways run")
 	}
 }
@@ -284,7 +292,8 @@ func TestAStrangerWithTheRecordedPidIsLeftAlone(t *testing.T) {
 	must(t, childState{Process: earlier, Stopping: true}.save(filepath.Join(opts.StateDir, "child.json")))
 	c := runChild(t, opts)
 	ready(t, c.dir, 1)
-	if c.stop(); gone(earlier.PID) {
+	c.stop()
+	if gone(earlier.PID) {
 		t.Error("the stranger was ended")
 	}
 }

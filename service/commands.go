@@ -64,16 +64,8 @@ func (c *commands) Restart(ctx context.Context, attempt string) error {
 		return errors.New("there is no restart command: set gateway.restart")
 	}
 	dir := filepath.Join(c.dir, fmt.Sprintf("%.12x", sha256.Sum256([]byte(attempt))))
-	lock, err := lockAttempt(ctx, dir)
-	if err != nil {
+	if err := c.runOnce(ctx, dir); err != nil {
 		return fmt.Errorf("cannot run the %s to its end: %w", c, err)
-	}
-	defer lock.Close()
-	if !exists(filepath.Join(dir, "exit")) {
-		c.prune()
-		if err := c.run(ctx, dir, lock); err != nil {
-			return fmt.Errorf("cannot run the %s to its end: %w", c, err)
-		}
 	}
 	noted, _ := os.ReadFile(filepath.Join(dir, "exit")) // missing reads as unfinished
 	code := strings.TrimSpace(string(noted))
@@ -106,7 +98,7 @@ func lockAttempt(ctx context.Context, dir string) (*os.File, error) {
 			return lock, nil
 		}
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = pause(ctx, 50*time.Millisecond)
+			err = sleep(ctx, 50*time.Millisecond)
 		}
 		if err != nil {
 			lock.Close()
@@ -115,8 +107,21 @@ func lockAttempt(ctx context.Context, dir string) (*os.File, error) {
 	}
 }
 
-// run waits for the command, which goes on if ctx ends or this process dies.
-func (c *commands) run(ctx context.Context, dir string, lock *os.File) error {
+// runOnce returns when the attempt's command has ended, and starts it unless that was done before.
+// The command goes on if ctx ends or this process dies.
+func (c *commands) runOnce(ctx context.Context, dir string) error {
+	lock, err := lockAttempt(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if exists(filepath.Join(dir, "exit")) {
+		return nil
+	}
+	dirs := c.attempts()
+	for _, old := range dirs[:max(0, len(dirs)-keptAttempts)] {
+		os.RemoveAll(old)
+	}
 	output, err := os.OpenFile(filepath.Join(dir, "output"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
@@ -133,13 +138,10 @@ func (c *commands) run(ctx context.Context, dir string, lock *os.File) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	ended := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // the script notes the outcome
-		close(ended)
-	}()
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
 	select {
-	case <-ended:
+	case <-ended: // the script notes the outcome
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -159,13 +161,6 @@ func (c *commands) attempts() []string {
 	}
 	slices.SortFunc(dirs, func(a, b string) int { return began[a].Compare(began[b]) })
 	return dirs
-}
-
-func (c *commands) prune() {
-	dirs := c.attempts()
-	for _, dir := range dirs[:max(0, len(dirs)-keptAttempts)] {
-		os.RemoveAll(dir)
-	}
 }
 
 func (c *commands) LastLines(_ context.Context, since time.Time, n int) []string {

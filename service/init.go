@@ -22,7 +22,8 @@ func Init() (exitCode int, err error) {
 	defer signal.Stop(signals)
 	defer signal.Stop(childEnded)
 	// In a session of its own, it gets a terminal's Ctrl-C once, from us.
-	daemon, err := syscall.ForkExec(self, os.Args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}})
+	attr := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}}
+	daemon, err := syscall.ForkExec(self, os.Args, attr)
 	if err != nil {
 		return 1, fmt.Errorf("cannot run %s: %w", self, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -30,14 +31,16 @@ type Installation struct {
 	// StopTimeout is how long a child gateway may drain.
 	StopTimeout time.Duration
 
-	host host // nil is this machine's
+	override installer // nil is this machine's own
 }
 
-// stopMargin is the daemon's own time to stop, after its gateway's.
-const stopMargin = 30 * time.Second
+// stopSeconds is how long the manager is to wait for a stop: for the gateway's drain, and then for the daemon itself.
+func (in Installation) stopSeconds() int {
+	return int(math.Ceil((in.StopTimeout + 30*time.Second).Seconds()))
+}
 
-// host is what differs between systemd and launchd when installing one service.
-type host interface {
+// installer is what differs between systemd and launchd when installing one service.
+type installer interface {
 	Driver
 	file() string
 	render(in Installation) (string, error)
@@ -51,10 +54,10 @@ type host interface {
 	unregister(ctx context.Context) error
 }
 
-func (in Installation) on() host {
+func (in Installation) manager() installer {
 	switch {
-	case in.host != nil:
-		return in.host
+	case in.override != nil:
+		return in.override
 	case runtime.GOOS == "darwin":
 		return thisMac().job(strings.TrimSuffix("dev.clawsup.agent."+in.Profile, "."), in.System)
 	case in.Profile == "":
@@ -64,10 +67,10 @@ func (in Installation) on() host {
 }
 
 // Driver returns the driver of clawsup's own service, installed or not.
-func (in Installation) Driver() Driver { return in.on() }
+func (in Installation) Driver() Driver { return in.manager() }
 
 // File returns the path of the unit or plist.
-func (in Installation) File() string { return in.on().file() }
+func (in Installation) File() string { return in.manager().file() }
 
 // Text returns the unit or plist.
 func (in Installation) Text() (string, error) {
@@ -76,52 +79,51 @@ func (in Installation) Text() (string, error) {
 			return "", fmt.Errorf("cannot put %q in a service file: it has a control character or is not UTF-8; rename it", value)
 		}
 	}
-	return in.on().render(in)
+	return in.manager().render(in)
 }
 
 // Reachable returns an error that names the fix, unless the service manager answers.
-func (in Installation) Reachable(ctx context.Context) error { return in.on().reachable(ctx) }
+func (in Installation) Reachable(ctx context.Context) error { return in.manager().reachable(ctx) }
 
 // Install writes the service's file, in place of an earlier one, and queues a
 // fresh start. If the file cannot be written, the earlier one is kept.
 func (in Installation) Install(ctx context.Context) error {
-	h := in.on()
+	m := in.manager()
 	text, err := in.Text()
 	if err != nil {
 		return err
 	}
 	// kardianos refuses to replace a file. Neither manager reads one with this ending.
-	earlier := h.file() + ".old"
-	if err := os.Rename(h.file(), earlier); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("cannot replace the %s: %w", h, err)
+	earlier := m.file() + ".old"
+	if err := os.Rename(m.file(), earlier); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot replace the %s: %w", m, err)
 	}
-	if err = h.register(ctx, text); err == nil {
-		err = os.Chmod(h.file(), 0o644) // whatever the umask: launchd refuses a file that others may write
+	if err = m.register(ctx, text); err == nil {
+		err = os.Chmod(m.file(), 0o644) // whatever the umask: launchd refuses a file that others may write
 	}
 	if err != nil {
-		os.Remove(h.file())
-		_ = os.Rename(earlier, h.file()) // there is none on a first install
-		return fmt.Errorf("cannot install the %s: %w", h, err)
+		os.Remove(m.file())
+		_ = os.Rename(earlier, m.file()) // there is none on a first install
+		return fmt.Errorf("cannot install the %s: %w", m, err)
 	}
 	os.Remove(earlier)
-	if err := h.activate(ctx); err != nil {
-		return fmt.Errorf("cannot start the %s: %w", h, err)
+	if err := m.activate(ctx); err != nil {
+		return fmt.Errorf("cannot start the %s: %w", m, err)
 	}
 	return nil
 }
 
 // Uninstall queues a stop of the service, and removes its file. It touches nothing else.
 func (in Installation) Uninstall(ctx context.Context) error {
-	h := in.on()
-	if err := h.unregister(ctx); err != nil {
-		return fmt.Errorf("cannot remove the %s: %w", h, err)
+	if err := in.manager().unregister(ctx); err != nil {
+		return fmt.Errorf("cannot remove the %s: %w", in.manager(), err)
 	}
 	return nil
 }
 
-// library returns kardianos's handle on a service whose file is text, which
+// libraryService returns kardianos's handle on a service whose file is text, which
 // must not contain "{{". Its own templates neither quote nor start at boot.
-func library(name string, system bool, text string) (kardianos.Service, error) {
+func libraryService(name string, system bool, text string) (kardianos.Service, error) {
 	return kardianos.New(nil, &kardianos.Config{Name: name, Option: kardianos.KeyValue{
 		"UserService": !system, "SystemdScript": text, "LaunchdConfig": text,
 	}})

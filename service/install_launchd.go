@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"strings"
 
@@ -35,7 +34,7 @@ func (l *launchd) render(in Installation) (string, error) {
 		Label: l.label, ProgramArguments: in.Argv, EnvironmentVariables: map[string]string{},
 		WorkingDirectory: in.Dir, StandardOutPath: in.LogFile, StandardErrorPath: in.LogFile,
 		RunAtLoad: true, KeepAlive: true, ThrottleInterval: 3,
-		ExitTimeOut: int(math.Ceil((in.StopTimeout + stopMargin).Seconds())),
+		ExitTimeOut: in.stopSeconds(),
 		ProcessType: "Interactive", // any other type throttles jobs and a child gateway too
 	}
 	if l.domain == "system" {
@@ -64,7 +63,7 @@ func (l *launchd) reachable(ctx context.Context) error {
 }
 
 func (l *launchd) register(_ context.Context, text string) error {
-	service, err := library(l.label, l.domain == "system", text)
+	service, err := libraryService(l.label, l.domain == "system", text)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,7 +26,7 @@ RestartSec=3
 WatchdogSec=60
 # Only clawsup gets SIGTERM, so that a gateway run as its child can drain.
 KillMode=mixed
-TimeoutStopSec=%.0f
+TimeoutStopSec=%d
 OOMPolicy=continue
 
 [Install]
@@ -48,7 +47,7 @@ func (s *systemd) render(in Installation) (string, error) {
 	}
 	var command []string
 	for _, arg := range argv {
-		command = append(command, unitWord(strings.ReplaceAll(arg, "$", "$$")))
+		command = append(command, quoteUnitWord(strings.ReplaceAll(arg, "$", "$$")))
 	}
 	var order, settings string
 	target := "default.target"
@@ -57,18 +56,18 @@ func (s *systemd) render(in Installation) (string, error) {
 		settings = "User=" + strings.ReplaceAll(in.User, "%", "%%") + "\n"
 	}
 	for _, pair := range in.Env {
-		settings += "Environment=" + unitWord(pair) + "\n"
+		settings += "Environment=" + quoteUnitWord(pair) + "\n"
 	}
 	// This setting knows no quotes, so an awkward folder is left to "~", the account's home.
 	dir := strings.ReplaceAll(in.Dir, "%", "%%")
-	if unitWord(in.Dir) != dir {
+	if quoteUnitWord(in.Dir) != dir {
 		dir = "~"
 	}
-	return fmt.Sprintf(unitTemplate, order, strings.Join(command, " "), dir, settings, math.Ceil((in.StopTimeout + stopMargin).Seconds()), target), nil
+	return fmt.Sprintf(unitTemplate, order, strings.Join(command, " "), dir, settings, in.stopSeconds(), target), nil
 }
 
-// unitWord spells text as one word that systemd and kardianos both take literally.
-func unitWord(text string) string {
+// quoteUnitWord spells text as one word that systemd and kardianos both take literally.
+func quoteUnitWord(text string) string {
 	text = strings.ReplaceAll(text, "%", "%%")
 	if text != "" && !strings.ContainsAny(text, ` "'\;{`) {
 		return text
@@ -78,28 +77,30 @@ func unitWord(text string) string {
 
 func (s *systemd) reachable(ctx context.Context) error {
 	if !systemdBooted() {
-		return fmt.Errorf("%w: this machine does not run systemd; run `clawsup daemon` as the container's entry point or from your own init system, "+
+		return fmt.Errorf("%w: this machine does not run systemd; "+
+			"run `clawsup daemon` as the container's entry point or from your own init system, "+
 			"with manager = \"child\" under [gateway] (on WSL, set systemd=true in /etc/wsl.conf)", ErrUnreachable)
 	}
 	_, err := s.show(ctx, "LoadState")
 	if err != nil && !s.system {
-		return fmt.Errorf("%w; start this user's systemd with `sudo loginctl enable-linger $USER`, or run `sudo clawsup install --system`", err)
+		return fmt.Errorf("%w; start this user's systemd with `sudo loginctl enable-linger $USER`, "+
+			"or run `sudo clawsup install --system`", err)
 	}
 	return err
 }
 
-// library also mends this process's environment, in which kardianos runs systemctl.
-func (s *systemd) library(text string) (kardianos.Service, error) {
+// libraryService also sets what systemctl needs in this process's environment, since kardianos runs it there.
+func (s *systemd) libraryService(text string) (kardianos.Service, error) {
 	if dir := missingRuntimeDir(); dir != "" {
 		os.Setenv("XDG_RUNTIME_DIR", dir)
 		os.Setenv("DBUS_SESSION_BUS_ADDRESS", "unix:path="+dir+"/bus")
 	}
 	os.Setenv("PATH", os.Getenv("PATH")+":"+filepath.Dir(string(s.systemctl)))
-	return library(strings.TrimSuffix(s.unit, ".service"), s.system, text)
+	return libraryService(strings.TrimSuffix(s.unit, ".service"), s.system, text)
 }
 
 func (s *systemd) register(ctx context.Context, text string) error {
-	service, err := s.library(text)
+	service, err := s.libraryService(text)
 	if err != nil {
 		return err
 	}
@@ -109,10 +110,11 @@ func (s *systemd) register(ctx context.Context, text string) error {
 	}
 	p, showErr := s.show(ctx, "FragmentPath")
 	if showErr == nil && !sameFile(p["FragmentPath"], s.file()) {
-		return fmt.Errorf("systemd does not read %s; check that HOME is this account's own, and that XDG_CONFIG_HOME is not set for systemd", s.file())
+		return fmt.Errorf("systemd does not read %s; check that HOME is this account's own, "+
+			"and that XDG_CONFIG_HOME is not set for systemd", s.file())
 	}
 	if err != nil {
-		return cmp.Or(s.change(ctx, "enable"), err) // kardianos drops the reason
+		return cmp.Or(s.runVerb(ctx, "enable"), err) // kardianos drops the reason
 	}
 	return showErr
 }
@@ -127,7 +129,7 @@ func (s *systemd) activate(ctx context.Context) error { return s.queue(ctx, "res
 
 // unregister stops the service first, while systemd still knows how long that may take.
 func (s *systemd) unregister(ctx context.Context) error {
-	service, err := s.library("")
+	service, err := s.libraryService("")
 	if err != nil {
 		return err
 	}

@@ -10,21 +10,27 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
 func TestAwkwardTextStaysTextInBothFiles(t *testing.T) {
-	for _, text := range []string{"plain", "a b", "%h 100%", "$HOME ${HOME}", `it's "x"`, `C:\temp\`, "{{Path}} {{{{", "早报 é", "a ; b", "<a>&amp;"} {
+	awkward := []string{"plain", "a b", "%h 100%", "$HOME ${HOME}", `it's "x"`, `C:\temp\`, "{{Path}} {{{{", "早报 é", "a ; b", "<a>&amp;"}
+	for _, text := range awkward {
 		dir := t.TempDir()
-		in := Installation{User: "owner", Dir: dir, Argv: []string{"/opt/" + text + "/clawsup", "daemon", text, ";"}, Env: []string{"CLAWSUP_HOME=/" + text}, LogFile: "/" + text}
-		for _, in.host = range []host{&systemd{unit: "clawsup.service"}, mac{}.job("dev.clawsup.agent", false)} {
+		in := Installation{
+			User: "owner", Dir: dir, LogFile: "/" + text,
+			Argv: []string{"/opt/" + text + "/clawsup", "daemon", text, ";"}, Env: []string{"CLAWSUP_HOME=/" + text},
+		}
+		for _, in.override = range []installer{&systemd{unit: "clawsup.service"}, mac{}.job("dev.clawsup.agent", false)} {
 			file, err := in.Text()
 			must(t, err)
 			path := filepath.Join(dir, filepath.Base(in.File()))
 			write(t, path, file)
 			launch := readLaunch(t, path)
-			if !slices.Equal(launch.Argv[len(launch.Argv)-4:], in.Argv) || !slices.Contains(launch.Env, in.Env[0]) || strings.Contains(file, "{{") {
+			argv := launch.Argv[len(launch.Argv)-4:]
+			if !slices.Equal(argv, in.Argv) || !slices.Contains(launch.Env, in.Env[0]) || strings.Contains(file, "{{") {
 				t.Errorf("%q reads back as %q from\n%s", text, launch, file)
 			}
 		}
@@ -53,16 +59,21 @@ func TestAControlCharacterIsRefused(t *testing.T) {
 }
 
 func TestASystemServiceRunsAsItsUserFromBoot(t *testing.T) {
-	in := Installation{System: true, User: "owner", Dir: "/home/owner", Argv: []string{"/bin/clawsup", "daemon"}, StopTimeout: 330 * time.Second}
-	for h, want := range map[host][]string{
-		&systemd{system: true}:               {"User=owner", "WantedBy=multi-user.target", "TimeoutStopSec=360"},
-		mac{}.job("dev.clawsup.agent", true): {"UserName</key> <string>owner", "RunAtLoad</key> <true/>", "KeepAlive</key> <true/>", "ExitTimeOut</key> <integer>360", "Interactive"},
+	in := Installation{
+		System: true, User: "owner", Dir: "/home/owner", Argv: []string{"/bin/clawsup", "daemon"}, StopTimeout: 330 * time.Second,
+	}
+	for h, want := range map[installer][]string{
+		&systemd{system: true}: {"User=owner", "WantedBy=multi-user.target", "TimeoutStopSec=360"},
+		mac{}.job("dev.clawsup.agent", true): {
+			"UserName</key> <string>owner", "RunAtLoad</key> <true/>", "KeepAlive</key> <true/>",
+			"ExitTimeOut</key> <integer>360", "Interactive",
+		},
 	} {
-		in.host = h
+		in.override = h
 		text, err := in.Text()
 		must(t, err)
 		for _, part := range want {
-			if !strings.Contains(oneLine(text), part) {
+			if !strings.Contains(prose.Line(text), part) {
 				t.Errorf("no %q in\n%s", part, text)
 			}
 		}
@@ -77,7 +88,7 @@ func (f fullDisk) register(context.Context, string) error {
 }
 
 func TestAFailedUpgradeKeepsTheEarlierFile(t *testing.T) {
-	in := Installation{Argv: []string{"/bin/clawsup"}, host: fullDisk{mac{home: t.TempDir()}.job("dev.clawsup.agent", false)}}
+	in := Installation{Argv: []string{"/bin/clawsup"}, override: fullDisk{mac{home: t.TempDir()}.job("dev.clawsup.agent", false)}}
 	write(t, in.File(), "earlier")
 	failsWith(t, in.Install(t.Context()), "no space left")
 	equal(t, words(in.File(), ""), []string{"earlier"})

@@ -20,20 +20,21 @@ import (
 
 // mac is where launchd and its files are.
 type mac struct {
-	launchctl tool
-	uid       int
-	home      string
-	library   string // the machine's Library folder
+	launchctl  tool
+	uid        int
+	home       string
+	libraryDir string // the machine's Library folder
 }
 
 func thisMac() mac { return mac{systemTool("launchctl"), os.Getuid(), os.Getenv("HOME"), "/Library"} }
 
 // job returns the job called label: the logged-in user's, or the machine's.
 func (m mac) job(label string, system bool) *launchd {
+	domain, dir := "gui/"+strconv.Itoa(m.uid), filepath.Join(m.home, "Library/LaunchAgents")
 	if system {
-		return &launchd{launchctl: m.launchctl, domain: "system", label: label, plist: filepath.Join(m.library, "LaunchDaemons", label+".plist")}
+		domain, dir = "system", filepath.Join(m.libraryDir, "LaunchDaemons")
 	}
-	return &launchd{launchctl: m.launchctl, domain: "gui/" + strconv.Itoa(m.uid), label: label, plist: filepath.Join(m.home, "Library/LaunchAgents", label+".plist")}
+	return &launchd{launchctl: m.launchctl, domain: domain, label: label, plist: filepath.Join(dir, label+".plist")}
 }
 
 // launchd drives one job.
@@ -164,11 +165,11 @@ func (l *launchd) edited(job unitfile.Job) bool {
 		plist.ExitTimeOut != nil && time.Duration(*plist.ExitTimeOut)*time.Second != job.ExitTimeout
 }
 
-func (l *launchd) Restart(ctx context.Context, _ string) error { return l.bringUp(ctx, true) }
+func (l *launchd) Restart(ctx context.Context, _ string) error { return l.startOrRestart(ctx, true) }
 
-func (l *launchd) Start(ctx context.Context) error { return l.bringUp(ctx, false) }
+func (l *launchd) Start(ctx context.Context) error { return l.startOrRestart(ctx, false) }
 
-func (l *launchd) bringUp(ctx context.Context, restart bool) error {
+func (l *launchd) startOrRestart(ctx context.Context, restart bool) error {
 	job, _, err := l.print(ctx)
 	switch {
 	case errors.Is(err, unitfile.ErrNotLoaded):

@@ -15,57 +15,60 @@ import (
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
-// trialScript is the throwaway job. It takes a moment to stop, as a gateway does.
-const trialScript = `trap 'sleep 0.2; echo "drained $$"; exit 0' TERM; echo "started $$ $WORD"; while :; do sleep 0.1; done`
+// checkScript is the throwaway job. It takes a moment to stop, as a gateway does.
+const checkScript = `trap 'sleep 0.2; echo "drained $$"; exit 0' TERM; echo "started $$ $WORD"; while :; do sleep 0.1; done`
 
-// trialWord is awkward for a plist, a shell and a template alike.
-const trialWord = `<a & "b"> $c {{早}}`
+// checkWord is awkward for a plist, a shell and a template alike.
+const checkWord = `<a & "b"> $c {{早}}`
 
 // CheckLaunchd takes a throwaway job through everything that clawsup asks of
 // launchd, up to the first failure, and removes it again. It reports each step as it ends.
 func CheckLaunchd(ctx context.Context, report func(step string, err error)) {
 	m, label := thisMac(), fmt.Sprintf("dev.clawsup.check.%d", os.Getpid())
-	(&trial{mac: m, label: label, host: m.job(label, false), patience: 30 * time.Second}).run(ctx, report)
+	(&launchdCheck{mac: m, label: label, manager: m.job(label, false), timeout: 30 * time.Second}).run(ctx, report)
 }
 
-type trial struct {
-	mac      mac
-	label    string
-	host     host
-	patience time.Duration
+type launchdCheck struct {
+	mac     mac
+	label   string
+	manager installer
+	timeout time.Duration
 
 	in     Installation
 	driver Driver
 	last   record.Service // the latest process seen running
 }
 
-func (t *trial) run(ctx context.Context, report func(string, error)) {
-	if err := t.host.reachable(ctx); err != nil {
-		report("reach launchd", err)
+func (c *launchdCheck) run(ctx context.Context, report func(string, error)) {
+	err := c.manager.reachable(ctx)
+	report("reach launchd", err)
+	if err != nil {
 		return
 	}
-	report("reach launchd", nil)
 	dir, err := os.MkdirTemp("", "clawsup-check")
 	if err != nil {
 		report("make a temporary folder", err)
 		return
 	}
 	defer os.RemoveAll(dir)
-	t.driver = t.host
-	t.in = Installation{Dir: dir, Argv: []string{"/bin/sh", "-c", trialScript}, Env: []string{"WORD=" + trialWord}, LogFile: filepath.Join(dir, "log"), host: t.host}
+	c.driver = c.manager
+	c.in = Installation{
+		Argv: []string{"/bin/sh", "-c", checkScript}, Env: []string{"WORD=" + checkWord},
+		Dir: dir, LogFile: filepath.Join(dir, "log"), override: c.manager,
+	}
 	for _, step := range []struct {
 		name string
 		run  func(context.Context) error
 	}{
-		{"install and start a job", t.install},
-		{"find it and read its plist", t.find},
-		{"see who its process is", t.identify},
-		{"restart it gracefully", t.restart},
-		{"kill it, and see launchd start it again", t.kill},
-		{"load an edited plist on restart", t.edit},
-		{"stop it", t.stop},
-		{"find and start it while it is unloaded", t.start},
-		{"install over it", t.install},
+		{"install and start a job", c.install},
+		{"find it and read its plist", c.find},
+		{"see who its process is", c.identify},
+		{"restart it gracefully", c.restart},
+		{"kill it, and see launchd start it again", c.kill},
+		{"load an edited plist on restart", c.edit},
+		{"stop it", c.stop},
+		{"find and start it while it is unloaded", c.start},
+		{"install over it", c.install},
 	} {
 		err := step.run(ctx)
 		report(step.name, err)
@@ -73,116 +76,123 @@ func (t *trial) run(ctx context.Context, report func(string, error)) {
 			break
 		}
 	}
-	if exists(t.host.file()) {
-		report("uninstall it", t.uninstall(context.WithoutCancel(ctx)))
+	if exists(c.manager.file()) {
+		report("uninstall it", c.uninstall(context.WithoutCancel(ctx)))
 	}
 }
 
 // await polls until the job's state is as wanted.
-func (t *trial) await(ctx context.Context, what string, wanted func(record.Service) bool) error {
+func (c *launchdCheck) await(ctx context.Context, what string, wanted func(record.Service) bool) error {
 	for began := time.Now(); ; {
-		state, err := t.driver.State(ctx)
+		state, err := c.driver.State(ctx)
 		if err == nil && wanted(state) {
 			return nil
 		}
-		if time.Since(began) > t.patience {
+		if time.Since(began) > c.timeout {
 			return errors.Join(fmt.Errorf("waited in vain for %s; the job is %+v", what, state), err)
 		}
-		if err := pause(ctx, 50*time.Millisecond); err != nil {
+		if err := sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}
 }
 
-func (t *trial) printed(ctx context.Context, line string) bool {
-	return slices.Contains(t.driver.LastLines(ctx, time.Time{}, 50), line)
+func (c *launchdCheck) printed(ctx context.Context, line string) bool {
+	return slices.Contains(c.driver.LastLines(ctx, time.Time{}, 50), line)
 }
 
-// started waits, after a request that returned err, for a new process that has the plist's environment.
-func (t *trial) started(ctx context.Context, err error) error {
+// awaitStarted waits, after a request that returned err, for a new process that has the plist's environment.
+func (c *launchdCheck) awaitStarted(ctx context.Context, err error) error {
 	if err != nil {
 		return err
 	}
-	before := t.last
-	if err := t.await(ctx, "a new process and its first line", func(s record.Service) bool {
-		t.last = s
-		return s.Phase == record.ServiceRunning && s.PID != before.PID && t.printed(ctx, fmt.Sprintf("started %d %s", s.PID, unitfile.Getenv(t.in.Env, "WORD")))
+	before := c.last
+	if err := c.await(ctx, "a new process and its first line", func(s record.Service) bool {
+		c.last = s
+		firstLine := fmt.Sprintf("started %d %s", s.PID, unitfile.Getenv(c.in.Env, "WORD"))
+		return s.Phase == record.ServiceRunning && s.PID != before.PID && c.printed(ctx, firstLine)
 	}); err != nil {
 		return err
 	}
-	if t.last.Run == before.Run {
+	if c.last.Run == before.Run {
 		return fmt.Errorf("two starts are both called %q", before.Run)
 	}
 	return nil
 }
 
-func (t *trial) install(ctx context.Context) error { return t.started(ctx, t.in.Install(ctx)) }
+func (c *launchdCheck) install(ctx context.Context) error {
+	return c.awaitStarted(ctx, c.in.Install(ctx))
+}
 
-func (t *trial) find(ctx context.Context) error {
-	driver, err := findLaunchd(ctx, t.mac, t.label)
+func (c *launchdCheck) find(ctx context.Context) error {
+	driver, err := findLaunchd(ctx, c.mac, c.label)
 	if err != nil {
 		return err
 	}
-	t.driver = driver
+	c.driver = driver
 	launch, err := driver.Launch(ctx)
-	if err == nil && (!slices.Equal(launch.Argv, t.in.Argv) || !slices.Contains(launch.Env, t.in.Env[0])) {
+	if err == nil && (!slices.Equal(launch.Argv, c.in.Argv) || !slices.Contains(launch.Env, c.in.Env[0])) {
 		return fmt.Errorf("the plist reads as %q", launch)
 	}
 	return err
 }
 
-func (t *trial) identify(context.Context) error {
-	info, err := ancestry.Describe(t.last.PID)
+func (c *launchdCheck) identify(context.Context) error {
+	info, err := ancestry.Describe(c.last.PID)
 	if err == nil && !strings.Contains(strings.Join(info.Command, " "), "drained") {
-		return fmt.Errorf("process %d reads as %q", t.last.PID, info.Command)
+		return fmt.Errorf("process %d reads as %q", c.last.PID, info.Command)
 	}
 	return err
 }
 
-func (t *trial) restart(ctx context.Context) error {
-	old := t.last.PID
-	if err := t.started(ctx, t.driver.Restart(ctx, "")); err != nil {
+func (c *launchdCheck) restart(ctx context.Context) error {
+	old := c.last.PID
+	if err := c.awaitStarted(ctx, c.driver.Restart(ctx, "")); err != nil {
 		return err
 	}
-	if !t.printed(ctx, fmt.Sprintf("drained %d", old)) {
+	if !c.printed(ctx, fmt.Sprintf("drained %d", old)) {
 		return errors.New("the old process was given no time to stop")
 	}
 	return nil
 }
 
-func (t *trial) kill(ctx context.Context) error { return t.started(ctx, t.driver.Kill(ctx)) }
+func (c *launchdCheck) kill(ctx context.Context) error {
+	return c.awaitStarted(ctx, c.driver.Kill(ctx))
+}
 
-func (t *trial) edit(ctx context.Context) error {
-	t.in.Env = []string{"WORD=edited"}
-	text, err := t.in.Text()
+func (c *launchdCheck) edit(ctx context.Context) error {
+	c.in.Env = []string{"WORD=edited"}
+	text, err := c.in.Text()
 	if err == nil {
-		err = os.WriteFile(t.in.File(), []byte(text), 0o644)
+		err = os.WriteFile(c.in.File(), []byte(text), 0o644)
 	}
 	if err != nil {
 		return err
 	}
-	return t.restart(ctx)
+	return c.restart(ctx)
 }
 
-func (t *trial) stopped(ctx context.Context, err error) error {
+func (c *launchdCheck) awaitStopped(ctx context.Context, err error) error {
 	if err != nil {
 		return err
 	}
-	return t.await(ctx, "the job to be unloaded", func(s record.Service) bool { return s.Phase == record.ServiceStopped })
+	return c.await(ctx, "the job to be unloaded", func(s record.Service) bool { return s.Phase == record.ServiceStopped })
 }
 
-func (t *trial) stop(ctx context.Context) error { return t.stopped(ctx, t.driver.Stop(ctx)) }
+func (c *launchdCheck) stop(ctx context.Context) error {
+	return c.awaitStopped(ctx, c.driver.Stop(ctx))
+}
 
-func (t *trial) start(ctx context.Context) error {
-	if err := t.find(ctx); err != nil {
+func (c *launchdCheck) start(ctx context.Context) error {
+	if err := c.find(ctx); err != nil {
 		return err
 	}
-	return t.started(ctx, t.driver.Start(ctx))
+	return c.awaitStarted(ctx, c.driver.Start(ctx))
 }
 
-func (t *trial) uninstall(ctx context.Context) error {
-	if err := t.stopped(ctx, t.in.Uninstall(ctx)); err != nil {
-		return fmt.Errorf("%w; remove it with `launchctl remove %s; rm -f %s`", err, t.label, t.in.File())
+func (c *launchdCheck) uninstall(ctx context.Context) error {
+	if err := c.awaitStopped(ctx, c.in.Uninstall(ctx)); err != nil {
+		return fmt.Errorf("%w; remove it with `launchctl remove %s; rm -f %s`", err, c.label, c.in.File())
 	}
 	return nil
 }

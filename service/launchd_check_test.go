@@ -47,7 +47,9 @@ func simulateLaunchctl(dir string, args []string) (exitCode int) {
 		if err != nil {
 			return 5
 		}
-		job = simulatedJob{Loaded: true, Loads: job.Loads + 1, Path: args[2], Dir: plist.WorkingDirectory, Log: plist.StandardOutPath, Argv: plist.Argv()}
+		job = simulatedJob{
+			Loaded: true, Loads: job.Loads + 1, Path: args[2], Dir: plist.WorkingDirectory, Log: plist.StandardOutPath, Argv: plist.Argv(),
+		}
 		for key, text := range plist.EnvironmentVariables {
 			job.Env = append(job.Env, key+"="+text.Value)
 		}
@@ -84,7 +86,8 @@ func (j simulatedJob) print() {
 	recorded, _ := os.ReadFile("testdata/print-running.txt")
 	fmt.Print(strings.NewReplacer(
 		"/Users/owner/Library/LaunchAgents/ai.openclaw.gateway.plist", j.Path+"\n\tworking directory = "+j.Dir,
-		"\t\t/opt/homebrew/bin/node\n\t\t/opt/homebrew/lib/node_modules/openclaw/dist/index.js\n\t\tgateway", "\t\t"+strings.Join(j.Argv, "\n\t\t"),
+		"\t\t/opt/homebrew/bin/node\n\t\t/opt/homebrew/lib/node_modules/openclaw/dist/index.js\n\t\tgateway",
+		"\t\t"+strings.Join(j.Argv, "\n\t\t"),
 		"/Users/owner/gateway.log", j.Log,
 		"OPENCLAW_GATEWAY_TOKEN => not-to-be-printed", strings.Replace(j.Env[0], "=", " => ", 1),
 		"timeout = 20", "timeout = 30", "runs = 1", fmt.Sprint("runs = ", j.Runs), "4242", fmt.Sprint(j.PID), "4100", fmt.Sprint(j.Loads),
@@ -109,7 +112,8 @@ func checkSimulated(t *testing.T, fault string) []string {
 	job := m.job("dev.clawsup.check", false)
 	must(t, os.MkdirAll(filepath.Dir(job.plist), 0o700))
 	var lines []string
-	(&trial{mac: m, label: job.label, host: portableLaunchd{job}, patience: patience}).run(t.Context(), func(step string, err error) {
+	check := launchdCheck{mac: m, label: job.label, manager: portableLaunchd{job}, timeout: patience}
+	check.run(t.Context(), func(step string, err error) {
 		lines = append(lines, fmt.Sprintf("%s: %v", step, err))
 	})
 	if left, _ := os.ReadDir(filepath.Dir(job.plist)); len(left) > 0 {
@@ -119,8 +123,13 @@ func checkSimulated(t *testing.T, fault string) []string {
 }
 
 func TestLaunchdCheck(t *testing.T) {
-	first := []string{"reach launchd: <nil>", "install and start a job: <nil>", "find it and read its plist: <nil>", "see who its process is: <nil>"}
+	skipIfShort(t)
+	first := []string{
+		"reach launchd: <nil>", "install and start a job: <nil>", "find it and read its plist: <nil>", "see who its process is: <nil>",
+	}
 	equal(t, checkSimulated(t, "sound"), append(first, "restart it gracefully: <nil>", "kill it, and see launchd start it again: <nil>",
-		"load an edited plist on restart: <nil>", "stop it: <nil>", "find and start it while it is unloaded: <nil>", "install over it: <nil>", "uninstall it: <nil>"))
-	equal(t, checkSimulated(t, "brutal"), append(first, "restart it gracefully: the old process was given no time to stop", "uninstall it: <nil>"))
+		"load an edited plist on restart: <nil>", "stop it: <nil>", "find and start it while it is unloaded: <nil>",
+		"install over it: <nil>", "uninstall it: <nil>"))
+	equal(t, checkSimulated(t, "brutal"), append(first,
+		"restart it gracefully: the old process was given no time to stop", "uninstall it: <nil>"))
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/clawsup/clawsup/internal/prose"
 )
 
 // launchctl has no way to queue work: it waits for the old process to end, and
@@ -50,16 +52,17 @@ func (l *launchd) reload(ctx context.Context) error {
 }
 
 // start is detach for a script that leaves the job running.
-func (l *launchd) start(ctx context.Context, patience time.Duration, script string) error {
+func (l *launchd) start(ctx context.Context, wait time.Duration, script string) error {
 	l.starting.Add(1)
-	return l.detach(ctx, patience, script, func() { l.starting.Add(-1) })
+	return l.detach(ctx, wait, script, func() { l.starting.Add(-1) })
 }
 
-// detach starts script, and returns its failure if that comes within patience.
+// detach starts script, and returns its failure if that comes within wait.
 // It calls ended when the script has, which may be after it returns.
-func (l *launchd) detach(ctx context.Context, patience time.Duration, script string, ended func()) error {
+func (l *launchd) detach(ctx context.Context, wait time.Duration, script string, ended func()) error {
 	var output strings.Builder
-	cmd := exec.Command("/bin/sh", "-c", "launchctl=$1 domain=$2 target=$3 plist=$4\n"+script, "sh", string(l.launchctl), l.domain, l.target(), l.plist)
+	script = "launchctl=$1 domain=$2 target=$3 plist=$4\n" + script
+	cmd := exec.Command("/bin/sh", "-c", script, "sh", string(l.launchctl), l.domain, l.target(), l.plist)
 	cmd.Env = []string{"PATH=/usr/bin:/bin"}
 	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // launchd ends our process group with us
@@ -78,12 +81,12 @@ func (l *launchd) detach(ctx context.Context, patience time.Duration, script str
 		if err == nil {
 			return nil
 		}
-		answer := cmp.Or(oneLine(output.String()), err.Error())
+		answer := cmp.Or(prose.Line(output.String()), err.Error())
 		if strings.Contains(answer, "Domain does not support") {
 			answer += "; log in at the Mac's screen, because a user's jobs run only then"
 		}
 		return fmt.Errorf("launchctl refused to change %s: %s", l.target(), answer)
-	case <-time.After(patience):
+	case <-time.After(wait):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -64,7 +64,9 @@ func (m recordedMac) calls(l *launchd) string {
 }
 
 func dead(state, exit string) []string {
-	return []string{"state = running", "state = " + state, "\tpid = 4242\n", "", "last exit code = (never exited)", exit, "runs = 1", "runs = 29"}
+	return []string{
+		"state = running", "state = " + state, "\tpid = 4242\n", "", "last exit code = (never exited)", exit, "runs = 1", "runs = 29",
+	}
 }
 
 func TestLaunchdState(t *testing.T) {
@@ -73,14 +75,32 @@ func TestLaunchdState(t *testing.T) {
 		print []string
 		want  record.Service
 	}{
-		"running":       {[]string{}, record.Service{Phase: record.ServiceRunning, PID: 4242, Run: "4100.1", StopTimeout: timeout}},
-		"draining":      {[]string{"state = running", "state = SIGTERMed"}, record.Service{Phase: record.ServiceStopping, PID: 4242, Run: "4100.1", StopTimeout: timeout}},
-		"crash loop":    {dead("spawn scheduled", "last exit code = 1"), record.Service{Phase: record.ServiceWaiting, Run: "4100.29", Exit: "exit 1", StopTimeout: timeout}},
-		"no KeepAlive":  {dead("not running", "last exit code = 78: EX_CONFIG"), record.Service{Phase: record.ServiceFailed, Run: "4100.29", Exit: "exit 78", StopTimeout: timeout}},
-		"killed":        {dead("not running", "last terminating signal = Killed: 9"), record.Service{Phase: record.ServiceFailed, Run: "4100.29", Exit: "killed by a signal (Killed: 9)", StopTimeout: timeout}},
-		"spawn failed":  {dead("spawn scheduled", "last exit code = 78: EX_CONFIG\n\tjob state = spawn failed"), record.Service{Phase: record.ServiceWaiting, Run: "4100.29", Exit: "launchd could not start the program", StopTimeout: timeout}},
-		"never started": {dead("not running", "last exit code = (never exited)"), record.Service{Phase: record.ServiceStopped, Run: "4100.29", StopTimeout: timeout}},
-		"unloaded":      {nil, record.Service{Phase: record.ServiceStopped}},
+		"running": {[]string{}, record.Service{Phase: record.ServiceRunning, PID: 4242, Run: "4100.1", StopTimeout: timeout}},
+		"draining": {
+			[]string{"state = running", "state = SIGTERMed"},
+			record.Service{Phase: record.ServiceStopping, PID: 4242, Run: "4100.1", StopTimeout: timeout},
+		},
+		"crash loop": {
+			dead("spawn scheduled", "last exit code = 1"),
+			record.Service{Phase: record.ServiceWaiting, Run: "4100.29", Exit: "exit 1", StopTimeout: timeout},
+		},
+		"no KeepAlive": {
+			dead("not running", "last exit code = 78: EX_CONFIG"),
+			record.Service{Phase: record.ServiceFailed, Run: "4100.29", Exit: "exit 78", StopTimeout: timeout},
+		},
+		"killed": {
+			dead("not running", "last terminating signal = Killed: 9"),
+			record.Service{Phase: record.ServiceFailed, Run: "4100.29", Exit: "killed by a signal (Killed: 9)", StopTimeout: timeout},
+		},
+		"spawn failed": {
+			dead("spawn scheduled", "last exit code = 78: EX_CONFIG\n\tjob state = spawn failed"),
+			record.Service{Phase: record.ServiceWaiting, Run: "4100.29", Exit: "launchd could not start the program", StopTimeout: timeout},
+		},
+		"never started": {
+			dead("not running", "last exit code = (never exited)"),
+			record.Service{Phase: record.ServiceStopped, Run: "4100.29", StopTimeout: timeout},
+		},
+		"unloaded": {nil, record.Service{Phase: record.ServiceStopped}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newRecordedMac(t, "")
@@ -148,6 +168,7 @@ func TestABrokenPlistNeverReplacesALoadedJob(t *testing.T) {
 }
 
 func TestBootstrapIsTriedAgainOnlyWhenThatCanHelp(t *testing.T) {
+	skipIfShort(t)
 	m := newRecordedMac(t, `bootstrap*) [ -e tried ] || { : >tried; echo 'Bootstrap failed: 5: Input/output error' >&2; exit 5; };;`)
 	l := m.gateway()
 	must(t, l.Start(t.Context()))
@@ -160,6 +181,7 @@ func TestBootstrapIsTriedAgainOnlyWhenThatCanHelp(t *testing.T) {
 }
 
 func TestAJobUnloadedByOurOwnRestartIsNotStopped(t *testing.T) {
+	skipIfShort(t)
 	m := newRecordedMac(t, `bootstrap*) until [ -e go ]; do sleep 0.02; done;;`)
 	m.load("\t\tgateway\n", "")
 	l := m.gateway()

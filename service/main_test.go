@@ -42,6 +42,12 @@ func startRole(t *testing.T, role string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for real time to pass")
+	}
+}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -35,15 +37,10 @@ func findSystemd(ctx context.Context, systemctl tool, unit string) (Driver, erro
 			if s.system || exists(userUnitPath(unit)) {
 				unreachable = errors.Join(unreachable, err)
 			}
-		case p["ActiveState"] != "inactive":
-			if p["ActiveState"] != "failed" {
-				return s, nil
-			}
-			fallthrough
-		case p["LoadState"] != "not-found":
-			if idle == nil {
-				idle = s
-			}
+		case p["ActiveState"] != "inactive" && p["ActiveState"] != "failed":
+			return s, nil
+		case p["ActiveState"] == "failed", p["LoadState"] != "not-found":
+			idle = cmp.Or(idle, s)
 		}
 	}
 	switch {
@@ -73,13 +70,14 @@ func (s *systemd) scope() string {
 func (s *systemd) ctl(ctx context.Context, args ...string) (string, error) {
 	out, err := s.systemctl.run(ctx, append([]string{"--" + s.scope(), "--no-ask-password"}, args...)...)
 	if err != nil && s.system && (strings.Contains(out, "authentication required") || strings.Contains(out, "Access denied")) {
-		err = fmt.Errorf("%w; allow this user to manage %s with a polkit rule, or set gateway.manager to \"commands\" with a sudo command", err, s.unit)
+		err = fmt.Errorf("%w; allow this user to manage %s with a polkit rule, "+
+			"or set gateway.manager to \"commands\" with a sudo command", err, s.unit)
 	}
 	return out, err
 }
 
-// change runs one verb on the unit.
-func (s *systemd) change(ctx context.Context, verbAndFlags ...string) error {
+// runVerb runs one verb on the unit.
+func (s *systemd) runVerb(ctx context.Context, verbAndFlags ...string) error {
 	_, err := s.ctl(ctx, append(verbAndFlags, "--", s.unit)...)
 	return err
 }
@@ -89,7 +87,7 @@ func (s *systemd) show(ctx context.Context, names ...string) (properties, error)
 	if err != nil {
 		// The list of properties would bury the reason.
 		if out != "" {
-			err = errors.New(oneLine(out))
+			err = errors.New(prose.Line(out))
 		}
 		return nil, fmt.Errorf("cannot read the %s: %w: %w", s, ErrUnreachable, err)
 	}
@@ -106,7 +104,7 @@ func (s *systemd) State(ctx context.Context) (record.Service, error) {
 
 func (s *systemd) Restart(ctx context.Context, _ string) error { return s.queue(ctx, "restart") }
 
-func (s *systemd) Stop(ctx context.Context) error { return s.change(ctx, "stop", "--no-block") }
+func (s *systemd) Stop(ctx context.Context) error { return s.runVerb(ctx, "stop", "--no-block") }
 
 func (s *systemd) Start(ctx context.Context) error {
 	if state, err := s.State(ctx); err != nil || state.Phase == record.ServiceRunning {
@@ -128,8 +126,8 @@ func (s *systemd) queue(ctx context.Context, verb string) error {
 	}
 	// This also forgets earlier starts, so that a running unit is not stopped only to hit its
 	// limit. It fails for a unit that systemd has dropped from memory, which has nothing to forget.
-	_ = s.change(ctx, "reset-failed")
-	return s.change(ctx, verb, "--no-block")
+	_ = s.runVerb(ctx, "reset-failed")
+	return s.runVerb(ctx, verb, "--no-block")
 }
 
-func (s *systemd) Kill(ctx context.Context) error { return s.change(ctx, "kill", "--signal=SIGKILL") }
+func (s *systemd) Kill(ctx context.Context) error { return s.runVerb(ctx, "kill", "--signal=SIGKILL") }

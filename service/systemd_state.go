@@ -30,18 +30,21 @@ func (p properties) number(key string) int64 {
 	return n
 }
 
-func (p properties) stamp(event string) int64 { return p.number(event + "TimestampMonotonic") }
+func (p properties) timestamp(event string) int64 { return p.number(event + "TimestampMonotonic") }
 
 func stateProperties() []string {
 	return []string{
 		"ActiveState", "Result", "Job", "MainPID", "InvocationID", "ExecMainCode", "ExecMainStatus", "TimeoutStopUSec", "NRestarts",
-		"ExecMainStartTimestampMonotonic", "ExecMainExitTimestampMonotonic", "ActiveExitTimestampMonotonic", "InactiveExitTimestampMonotonic",
+		"ExecMainStartTimestampMonotonic", "ExecMainExitTimestampMonotonic",
+		"ActiveExitTimestampMonotonic", "InactiveExitTimestampMonotonic",
 	}
 }
 
 func (p properties) service() record.Service {
-	s := record.Service{Phase: p.phase(), PID: int(p.number("MainPID")), Run: p["InvocationID"], Exit: p.exit(), StopTimeout: parseTimespan(p["TimeoutStopUSec"])}
-	s.Respawns = int(p.number("NRestarts"))
+	s := record.Service{
+		Phase: p.phase(), PID: int(p.number("MainPID")), Run: p["InvocationID"], Exit: p.exit(),
+		StopTimeout: parseTimespan(p["TimeoutStopUSec"]), Respawns: int(p.number("NRestarts")),
+	}
 	if s.Phase == record.ServiceFailed && (p["Result"] == "start-limit-hit" || p.waitedToRestart()) {
 		s.Exit = strings.TrimSuffix("start limit hit after "+s.Exit, " after ")
 	}
@@ -59,7 +62,7 @@ func (p properties) phase() record.ServicePhase {
 	case "reloading", "refreshing":
 		return record.ServiceRunning
 	case "deactivating":
-		if !queued && p.number("MainPID") == 0 && p.stamp("ExecMainExit") != 0 && !p.askedToStop() {
+		if !queued && p.number("MainPID") == 0 && p.timestamp("ExecMainExit") != 0 && !p.askedToStop() {
 			return record.ServiceWaiting // it has died, and what it left is being cleared away
 		}
 		return record.ServiceStopping
@@ -72,15 +75,16 @@ func (p properties) phase() record.ServicePhase {
 		switch {
 		case queued:
 			return record.ServiceWaiting
-		case p.stamp("ExecMainExit") == 0, p.askedToStop(), p.waitedToRestart():
+		case p.timestamp("ExecMainExit") == 0, p.askedToStop(), p.waitedToRestart():
 			return record.ServiceStopped
 		}
 		return record.ServiceFailed // it ended by itself, and Restart= does not cover that
 	case "failed":
+		processFailed := slices.Contains([]string{"exit-code", "signal", "core-dump", "timeout"}, p["Result"])
 		switch {
 		case queued:
 			return record.ServiceWaiting
-		case p.askedToStop() && !p.waitedToRestart() && slices.Contains([]string{"exit-code", "signal", "core-dump", "timeout"}, p["Result"]):
+		case p.askedToStop() && !p.waitedToRestart() && processFailed:
 			return record.ServiceStopped
 		}
 		return record.ServiceFailed
@@ -91,15 +95,15 @@ func (p properties) phase() record.ServicePhase {
 // askedToStop reports whether the unit began to stop while its last process
 // still ran. systemd keeps no other sign of who ended it.
 func (p properties) askedToStop() bool {
-	left := p.stamp("ActiveExit")
-	return p.stamp("ExecMainStart") < left && left < p.stamp("ExecMainExit")
+	left := p.timestamp("ActiveExit")
+	return p.timestamp("ExecMainStart") < left && left < p.timestamp("ExecMainExit")
 }
 
 // waitedToRestart reports whether systemd meant to start another process after
 // the last one. Result does not show that: it keeps the process's own failure.
 func (p properties) waitedToRestart() bool {
-	ended := p.stamp("ExecMainExit")
-	return ended != 0 && p.stamp("InactiveExit") > ended
+	ended := p.timestamp("ExecMainExit")
+	return ended != 0 && p.timestamp("InactiveExit") > ended
 }
 
 func (p properties) exit() string {

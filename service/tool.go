@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/subprocess"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
@@ -26,7 +27,7 @@ func systemTool(name string) tool {
 	return tool(cmp.Or(unitfile.Manager{}.LookPath(name, os.Getenv("PATH")+":"+unitfile.SystemdPath), name))
 }
 
-// run returns what the program printed. After a failure that is its complaint,
+// run returns what the program printed. After a failure that is its stderr,
 // which the error quotes as well.
 func (t tool) run(ctx context.Context, args ...string) (string, error) {
 	output, err := subprocess.Command{
@@ -37,12 +38,10 @@ func (t tool) run(ctx context.Context, args ...string) (string, error) {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return "", fmt.Errorf("`%s` did not finish: %w", line, err)
 	case err != nil:
-		return output.Stderr, fmt.Errorf("`%s` failed: %s", line, cmp.Or(oneLine(output.Stderr), err.Error()))
+		return output.Stderr, fmt.Errorf("`%s` failed: %s", line, cmp.Or(prose.Line(output.Stderr), err.Error()))
 	}
 	return output.Stdout, nil
 }
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // sessionEnv is our environment, with the way to the user's systemd that cron,
 // su and system services leave out.
@@ -63,13 +62,14 @@ func missingRuntimeDir() string {
 	return usual
 }
 
-// withoutManagerVariables drops what a service manager told clawsup alone. With
-// it, another program would feed our watchdog, or take our service for its own.
-func withoutManagerVariables(env []string) []string {
-	ours := []string{"NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "XPC_SERVICE_NAME"}
+// withoutManagerVariables drops what a service manager told clawsup alone, and the variables in more.
+// With the manager's, another program would feed our watchdog, or take our service for its own.
+func withoutManagerVariables(env []string, more ...string) []string {
+	drop := append(more, "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID",
+		"XPC_SERVICE_NAME")
 	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
 		key, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(ours, key)
+		return slices.Contains(drop, key)
 	})
 }
 
@@ -78,8 +78,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// pause waits for d, and returns the context's error if that ends first.
-func pause(ctx context.Context, d time.Duration) error {
+// sleep waits for d, and returns the context's error if that ends first.
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

@@ -35,10 +35,9 @@ func readTail(path string, since time.Time) string {
 func lastLines(text string, n int) []string {
 	var lines []string
 	for line := range strings.Lines(text) {
-		if line = strings.TrimRight(line, " \t\r\n"); line == "" {
-			continue
+		if text := strings.TrimRight(line, " \t\r\n"); text != "" {
+			lines = append(lines, strings.ToValidUTF8(text, "\ufffd"))
 		}
-		lines = append(lines, strings.ToValidUTF8(line, "\ufffd"))
 	}
 	if n <= 0 {
 		return nil

@@ -136,14 +136,19 @@ min_tool_calls = 1`)
 	if runs := decode[[]record.Run](h.run("runs", "--json").exits(0)); len(runs) != 10 {
 		t.Errorf("%d runs are recorded, want each of the 10 once", len(runs))
 	}
-	var unsteered []string
+	g.checkOnlySmokeAskedTheModel()
+}
+
+// checkOnlySmokeAskedTheModel wants one request to the model besides those of the test's own jobs.
+func (g *realGateway) checkOnlySmokeAskedTheModel() {
+	var others []string
 	for _, request := range g.model.containing("") {
 		if !strings.Contains(request.Text, "@@") && !strings.Contains(request.Text, "user-visible answer") {
-			unsteered = append(unsteered, request.Text)
+			others = append(others, request.Text)
 		}
 	}
-	if len(unsteered) != 1 || !strings.Contains(unsteered[0], "This is a connection test") {
-		t.Errorf("besides the jobs, want only smoke to ask the model; got %q", unsteered)
+	if len(others) != 1 || !strings.Contains(others[0], "This is a connection test") {
+		g.t.Errorf("besides the jobs, want only smoke to ask the model; got %q", others)
 	}
 }
 
@@ -165,7 +170,7 @@ func TestLateRepliesOnRealGateway(t *testing.T) {
 		listener, err := net.Listen("tcp", address)
 		must(t, err)
 		server := &http.Server{Handler: g.chat}
-		go server.Serve(listener) //nolint:errcheck // it ends when it is closed
+		go func() { _ = server.Serve(listener) }() // it ends when it is closed
 		t.Cleanup(func() { server.Close() })
 		return server
 	}

@@ -64,7 +64,7 @@ type CronRun struct {
 	Boundary record.Boundary
 	Cause    record.Cause
 
-	// Text is the reply. When Cut, it is only the beginning.
+	// Text is the reply, or only its beginning if the gateway truncated it.
 	Text string
 	Cut  bool
 	// Silent means that the reply was NO_REPLY or HEARTBEAT_OK, or that the gateway suppressed it as such.

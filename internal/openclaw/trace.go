@@ -20,10 +20,10 @@ const (
 
 // Trace is what a run's transcript, the audit ledger and its session add to its row.
 type Trace struct {
-	// Tools are the calls in their order. Counted is false when no record has them.
-	Tools   []ToolCall
+	Tools []ToolCall // in their order
+	// Counted is false when no record has the tool calls.
 	Counted bool
-	// Read means that the transcript was found. Empty and Text come from it.
+	// Read means that the transcript was found. What is known of the reply comes from it.
 	Read bool
 	// Empty means that the model's last answer had nothing in it, not even NO_REPLY.
 	Empty bool

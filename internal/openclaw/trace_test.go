@@ -43,7 +43,8 @@ func TestTrace(t *testing.T) {
 		"a failed command, then silence": {methods{"chat.history": history("s1", prompt, call, crashed)},
 			openclaw.Trace{Read: true, Counted: true,
 				Tools: []openclaw.ToolCall{{Name: "exec", Command: "fetch", Failed: true, ExitCode: 7}}}},
-		"an empty answer": {methods{"chat.history": history("s1", prompt, blank)}, openclaw.Trace{Read: true, Counted: true, Empty: true}},
+		"an empty answer": {methods{"chat.history": history("s1", prompt, blank)},
+			openclaw.Trace{Read: true, Counted: true, Empty: true}},
 		"an empty answer, then silence": {methods{"chat.history": history("s1", prompt, blank, prompt)},
 			openclaw.Trace{Read: true, Counted: true}},
 		"other turns of a shared conversation": {

@@ -13,7 +13,7 @@ const (
 	maxLayers = 4
 	// maxRounds bounds the work on a text in which each secret that is hidden reveals another.
 	maxRounds = 8
-	// longestLine bounds each of the lines that Lines returns, in characters.
+	// longestLine is where each of several masked lines is cut, in characters.
 	longestLine = 1000
 )
 

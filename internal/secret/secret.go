@@ -1,5 +1,5 @@
 // Package secret keeps credentials out of logs, errors and reports. All text from
-// other programs passes through Mask, Excerpt or Line before it is stored, shown or sent.
+// other programs is masked here before it is stored, shown or sent.
 package secret
 
 const redacted = "[secret]"

@@ -18,7 +18,7 @@ func keyIndent(before string) (indent int, beginsLine bool) {
 // fillsLine reports whether the value that line begins with is a password of several words, as YAML allows without quotes.
 func (a assignment) fillsLine(line string) bool {
 	first := line[:a.wordLength(line)]
-	// Line masks again once it has joined lines, and what follows a hidden value may then be the next one.
+	// A one-line excerpt is masked again once its lines are joined, and a hidden value may then run into the next line.
 	if a.kind != passwordName || !a.isKey || isPlaceholder(first) || strings.HasPrefix(line, redacted) {
 		return false
 	}

@@ -7,6 +7,8 @@ linters:
   enable: [bodyclose, depguard, errorlint, gocognit, gocritic, lll, misspell, nilerr, rowserrcheck, unconvert, unparam]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [lll], source: 'jsonschema:"'} # Go cannot break a struct tag
   settings:
     lll: {line-length: 140, tab-width: 4}
     gocognit: {min-complexity: 20}
@@ -29,10 +31,27 @@ linters:
           files: ["!**/internal/openclaw/*.go", "!**/internal/standin/*.go", "!$test"]
           deny:
             - {pkg: github.com/coder/websocket, desc: only internal/openclaw knows the gateway's wire format}
-        wiring:
+        standin:
+          files: ["**/internal/standin/*.go"]
+          deny:
+            - {pkg: github.com/clawsup/clawsup/internal/openclaw, desc: the stand-in and the client must not agree on a mistake}
+        commands:
+          files: ["!**/cmd/**"]
+          deny:
+            - {pkg: github.com/spf13, desc: only cmd/clawsup parses a command line}
+        daemon:
           files: ["!**/cmd/**", "!$test"]
           deny:
-            - {pkg: github.com/clawsup/clawsup/supervisor, desc: only cmd and supervisor wire things together}
+            - {pkg: github.com/clawsup/clawsup/supervisor, desc: only cmd/clawsup starts the daemon}
+        operations:
+          files: ["!**/cmd/**", "!**/supervisor/*.go", "!**/internal/{install,mcp}/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/clawsup/clawsup/internal/ops, desc: "internal/ops calls the parts, and they do not call it"}
+        probes:
+          files: ["**/probes/*.go", "**/ancestry/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/clawsup/clawsup/service, desc: what observes does not drive the gateway}
+            - {pkg: github.com/clawsup/clawsup/internal/store, desc: what observes does not record}
 formatters:
   enable: [gofmt]
 issues:

@@ -6,57 +6,46 @@ import (
 	"math"
 	"time"
 
-	"github.com/clawsup/clawsup/internal/automation"
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/openclaw"
-	"github.com/clawsup/clawsup/internal/record"
 )
 
 const (
-	// cronBurst gathers the several events of one change into one look.
+	// cronBurst gathers the several events of one change into one poll.
 	cronBurst = 200 * time.Millisecond
-	// cronEcho is when to look once more, since an event can come before its row is written.
-	cronEcho = 2 * time.Second
-	// cronRedial is the wait after a failed look, unless the watch has news sooner.
+	// cronRecheck is when to poll once more, since an event can come before its row is written.
+	cronRecheck = 2 * time.Second
+	// cronRedial is the wait after a failed poll, unless the watch has news sooner.
 	cronRedial = 10 * time.Second
-	// cronLookLimit allows a look its many calls and checks, each of which may take a minute.
-	cronLookLimit = 2 * time.Hour
+	// cronPollLimit allows a poll its many calls and checks, each of which may take a minute.
+	cronPollLimit = 2 * time.Hour
 )
 
-// automationsPart follows the gateway's own cron jobs. It comes after the part that lists jobs in a status.
-func (d *daemon) automationsPart() part {
-	follower := automation.NewFollower(d.store, d.started)
-	return part{
-		loops: []loop{{"automation", func(ctx context.Context, h *heartbeat) error { return d.followAutomations(ctx, h, follower) }}},
-		report: func(ctx context.Context, status *record.Status) (err error) {
-			status.Jobs, err = follower.Describe(ctx, status.Jobs)
-			return err
-		},
-	}
-}
-
-func (d *daemon) followAutomations(ctx context.Context, h *heartbeat, follower *automation.Follower) error {
+// followAutomations has the runs of the gateway's own cron jobs judged.
+func (d *daemon) followAutomations(ctx context.Context, h *loop.Heartbeat) error {
 	for {
-		seen, news := d.seen.watch()
-		cfg, reloaded := d.config.watch()
+		status, wake := d.monitor.Status.Watch()
+		cfg, reloaded := d.Config.Watch()
 		wait := cfg.Gateway.PollInterval.Duration
 		var err error
 		switch {
 		case lacksAutomations(cfg):
-			wait, news = math.MaxInt64, reloaded
+			wait, wake = math.MaxInt64, reloaded
 		case cfg.Gateway.Kind != config.KindOpenClaw:
-			err, wait, news = follower.Review(ctx, cfg, d.book(), time.Now()), math.MaxInt64, reloaded
-		case !seen.Ready:
-			err = follower.Review(ctx, cfg, d.book(), time.Now())
+			err, wait, wake = d.Follower.Review(ctx, cfg, d.Tracker(), time.Now()), math.MaxInt64, reloaded
+		case !status.Ready:
+			err = d.Follower.Review(ctx, cfg, d.Tracker(), time.Now())
 		default:
-			if err, wait = d.followConnection(ctx, h, follower), min(wait, cronRedial); err == nil {
-				wait = min(wait, cronEcho) // it may be back before the watch has seen it go
+			err, wait = d.followConnection(ctx, h), min(wait, cronRedial)
+			if err == nil {
+				wait = min(wait, cronRecheck) // it may be back before the watch has seen it go
 			}
 		}
 		if !errors.Is(err, openclaw.ErrUnavailable) { // that is the watch's to report
-			d.fault("follow the gateway's jobs", err)
+			d.logError("follow the gateway's jobs", err)
 		}
-		if !h.rest(ctx, wait, news) {
+		if !h.Sleep(ctx, wait, wake) {
 			return nil
 		}
 	}
@@ -67,30 +56,30 @@ func lacksAutomations(cfg *config.Config) bool {
 	return cfg.Lacks(config.TableAutomation) || cfg.Lacks(config.TableGateway)
 }
 
-// followConnection looks at each pushed event and each poll, for as long as one connection lasts.
-func (d *daemon) followConnection(ctx context.Context, h *heartbeat, follower *automation.Follower) error {
-	client, err := d.dial(ctx)
+// followConnection polls at each pushed event and at each interval, for as long as one connection lasts.
+func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error {
+	client, err := d.Gateways.Dial(ctx)
 	if err != nil {
 		return err
 	}
-	defer h.beat()
+	defer h.Beat()
 	defer client.Close()
 	next := time.NewTimer(0)
 	defer next.Stop()
 	pushed := false
 	for err == nil {
-		cfg, reloaded := d.config.watch()
+		cfg, reloaded := d.Config.Watch()
 		if cfg.Gateway.Kind != config.KindOpenClaw || lacksAutomations(cfg) {
 			return nil
 		}
 		var stored <-chan struct{}
-		if follower.Owing() {
-			stored = d.store.Changed()
-			if err := follower.Review(ctx, cfg, d.book(), time.Now()); err != nil {
+		if d.Follower.Owing() {
+			stored = d.Store.Changed()
+			if err := d.Follower.Review(ctx, cfg, d.Tracker(), time.Now()); err != nil {
 				return err
 			}
 		}
-		h.idle()
+		h.Idle()
 		select {
 		case <-ctx.Done():
 			return nil
@@ -105,14 +94,15 @@ func (d *daemon) followConnection(ctx context.Context, h *heartbeat, follower *a
 				next.Reset(cronBurst)
 			}
 		case <-next.C:
-			h.allow(cronLookLimit)
-			err = follower.Look(ctx, client, cfg, d.book(), time.Now())
-			if next.Reset(cfg.Gateway.PollInterval.Duration); pushed {
-				next.Reset(min(cronEcho, cfg.Gateway.PollInterval.Duration))
+			h.Allow(cronPollLimit)
+			err = d.Follower.Look(ctx, client, cfg, d.Tracker(), time.Now())
+			next.Reset(cfg.Gateway.PollInterval.Duration)
+			if pushed {
+				next.Reset(min(cronRecheck, cfg.Gateway.PollInterval.Duration))
 			}
 			pushed = false
 		}
-		h.beat()
+		h.Beat()
 	}
 	return err
 }

@@ -7,14 +7,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/probes"
 )
 
 // pingDeadman calls the dead-man URL while all is well, so that silence is the alarm.
-func (d *daemon) pingDeadman(ctx context.Context, h *heartbeat) error {
+func (d *daemon) pingDeadman(ctx context.Context, h *loop.Heartbeat) error {
 	for {
-		cfg, reconfigured := d.config.watch()
+		cfg, reconfigured := d.Config.Watch()
 		wait := cfg.Watch.DeadmanInterval.Duration
 		switch url := cfg.Watch.DeadmanURL; {
 		case url == "":
@@ -23,12 +24,13 @@ func (d *daemon) pingDeadman(ctx context.Context, h *heartbeat) error {
 			wait = min(wait, cfg.Gateway.ProbeInterval.Duration)
 		default:
 			var err error
-			if answer := (probes.Health{URL: url.Reveal(), Timeout: 10 * time.Second, Proxy: http.ProxyFromEnvironment}).Probe(ctx); !answer.Answer.Serving() && ctx.Err() == nil {
-				err = fmt.Errorf("%s; check watch.deadman_url", answer.Detail)
+			ping := probes.Health{URL: url.Reveal(), Timeout: 10 * time.Second, Proxy: http.ProxyFromEnvironment}
+			if health := ping.Probe(ctx); !health.Answer.Serving() && ctx.Err() == nil {
+				err = fmt.Errorf("%s; check watch.deadman_url", health.Detail)
 			}
-			d.fault("ping the dead-man URL", err)
+			d.logError("ping the dead-man URL", err)
 		}
-		if !h.rest(ctx, wait, reconfigured) {
+		if !h.Sleep(ctx, wait, reconfigured) {
 			return nil
 		}
 	}
@@ -36,13 +38,13 @@ func (d *daemon) pingDeadman(ctx context.Context, h *heartbeat) error {
 
 // allIsWell means that every loop makes progress, that the gateway serves or is paused, and that no error is open.
 func (d *daemon) allIsWell(ctx context.Context) bool {
-	if d.config.get().Lacking != nil { // something is not looked after, and there may be no channel to say so
+	if d.Config.Get().Lacking != nil { // something is not looked after, and there may be no channel to say so
 		return false
 	}
-	g := d.seen.get()
-	if d.pulse.check() != nil || g.Kind == "" || g.State != "" && g.State != record.GatewayHealthy && g.State != record.GatewayPaused {
+	g := d.monitor.Status.Get()
+	if d.liveness.Check() != nil || g.Kind == "" || g.State != "" && g.State != record.GatewayHealthy && g.State != record.GatewayPaused {
 		return false
 	}
-	open, err := d.reporter.Open(ctx)
+	open, err := d.Incidents.Open(ctx)
 	return err == nil && !slices.ContainsFunc(open, func(i record.Incident) bool { return i.Severity == record.SeverityError })
 }

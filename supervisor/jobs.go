@@ -10,7 +10,7 @@ import (
 	"github.com/clawsup/clawsup/internal/filename"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/jobs"
-	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/store"
 	"github.com/clawsup/clawsup/service"
 )
@@ -18,33 +18,23 @@ import (
 const (
 	// jobTick is how often the clock and the jobs' files are looked at. A timer alone would stand still in sleep.
 	jobTick = 5 * time.Second
-	// jobLookGap keeps a busy store from keeping the watchdog busy.
-	jobLookGap  = 200 * time.Millisecond
+	// jobCheckGap keeps a busy store from keeping the watchdog busy.
+	jobCheckGap = 200 * time.Millisecond
 	jobPruneGap = 24 * time.Hour
 )
 
-// jobKeeper starts the scheduled jobs and watches over all of them.
-type jobKeeper struct {
+// jobLoops start the scheduled jobs, and watch over all jobs.
+type jobLoops struct {
 	*daemon
-	looking  sync.Mutex // guards watchdog
+	mu       sync.Mutex // guards watchdog
 	watchdog *jobs.Watchdog
-	roster   *jobs.Roster
-	journal  *jobs.Journal
 }
 
-func (d *daemon) jobsPart() part {
-	journal := jobs.NewJournal(d.Home)
-	k := &jobKeeper{daemon: d, journal: journal, watchdog: jobs.NewWatchdog(d.Home, d.store, journal), roster: jobs.NewRoster(journal)}
-	return part{
-		loops: []loop{{"schedule", k.schedule}, {"job watchdog", k.watch}, {"prune", k.prune}},
-		report: func(ctx context.Context, status *record.Status) (err error) {
-			status.Jobs, err = k.roster.Status(ctx, d.store, d.config.get(), status.Time)
-			return err
-		},
-	}
+func newJobLoops(d *daemon) *jobLoops {
+	return &jobLoops{daemon: d, watchdog: jobs.NewWatchdog(d.Home, d.Store, d.Journal)}
 }
 
-func (k *jobKeeper) schedule(ctx context.Context, h *heartbeat) error {
+func (j *jobLoops) schedule(ctx context.Context, h *loop.Heartbeat) error {
 	// The path that we were started by outlasts an upgrade, where a symbolic link's target may not.
 	program := os.Args[0]
 	if !filepath.IsAbs(program) {
@@ -55,57 +45,57 @@ func (k *jobKeeper) schedule(ctx context.Context, h *heartbeat) error {
 	}
 	var launches sync.WaitGroup
 	defer launches.Wait()
-	scheduler := jobs.NewScheduler(k.store, k.journal)
+	scheduler := jobs.NewScheduler(j.Store, j.Journal)
 	for {
-		cfg, reloaded := k.config.watch()
+		cfg, reloaded := j.Config.Watch()
 		if len(cfg.Jobs) > 0 {
-			k.journal.Reserve()
+			j.Journal.Reserve()
 		}
 		round, err := scheduler.Step(ctx, cfg, time.Now())
-		k.fault("follow the schedule", err)
+		j.logError("follow the schedule", err)
 		// Missed slots are told before a good run can make up for them.
 		if round.Passed && scheduler.Save(ctx) == nil {
-			k.look(ctx)
+			j.check(ctx)
 		}
 		for _, order := range round.Orders {
-			launches.Go(func() { k.launch(ctx, program, order) })
+			launches.Go(func() { j.launch(ctx, program, order) })
 		}
-		k.fault("record the schedule", scheduler.Save(ctx))
+		j.logError("record the schedule", scheduler.Save(ctx))
 		wait := jobTick
 		if !round.Next.IsZero() {
 			wait = min(wait, time.Until(round.Next))
 		}
-		if !h.rest(ctx, wait, reloaded) {
+		if !h.Sleep(ctx, wait, reloaded) {
 			return nil
 		}
 	}
 }
 
 // launch runs a job as `clawsup run`, outside the daemon's session and service, so that it outlives both.
-func (k *jobKeeper) launch(ctx context.Context, program string, order jobs.Order) {
+func (j *jobLoops) launch(ctx context.Context, program string, order jobs.Order) {
 	name := filename.For(order.Job.Name)
 	argv := service.OwnScope(ctx, "job-"+name, []string{program, "run", "--order", name})
 	if ctx.Err() == nil { // else the slot is left for the next daemon
-		k.fault("run a job", jobs.Launch(ctx, k.Home, k.store, k.journal, argv, order))
+		j.logError("run a job", jobs.Launch(ctx, j.Home, j.Store, j.Journal, argv, order))
 	}
 }
 
-func (k *jobKeeper) watch(ctx context.Context, h *heartbeat) error {
+func (j *jobLoops) watch(ctx context.Context, h *loop.Heartbeat) error {
 	for {
-		changed := k.store.Changed()
-		_, reloaded := k.config.watch()
-		k.look(ctx)
-		k.awaitNews(ctx, h, changed, reloaded)
-		if !h.rest(ctx, jobLookGap, nil) {
+		changed := j.Store.Changed()
+		_, reloaded := j.Config.Watch()
+		j.check(ctx)
+		j.awaitNews(ctx, h, changed, reloaded)
+		if !h.Sleep(ctx, jobCheckGap, nil) {
 			return nil
 		}
 	}
 }
 
 // awaitNews returns when there may be something new for the watchdog. Meanwhile it leaves the store alone.
-func (k *jobKeeper) awaitNews(ctx context.Context, h *heartbeat, changed, reloaded <-chan struct{}) {
-	for stirred := false; !stirred; {
-		h.beat()
+func (j *jobLoops) awaitNews(ctx context.Context, h *loop.Heartbeat, changed, reloaded <-chan struct{}) {
+	for due := false; !due; {
+		h.Beat()
 		select {
 		case <-ctx.Done():
 			return
@@ -113,28 +103,27 @@ func (k *jobKeeper) awaitNews(ctx context.Context, h *heartbeat, changed, reload
 			return
 		case <-reloaded:
 			return
-		case <-time.After(onTheSecond(time.Now(), jobTick)):
+		case <-time.After(loop.OnTheSecond(time.Now(), jobTick)):
 		}
-		k.looking.Lock()
-		stirred = k.watchdog.NeedsCheck(time.Now())
-		k.looking.Unlock()
+		j.mu.Lock()
+		due = j.watchdog.NeedsCheck(time.Now())
+		j.mu.Unlock()
 	}
 }
 
-func (k *jobKeeper) look(ctx context.Context) {
-	k.looking.Lock()
-	defer k.looking.Unlock()
-	set := func(p incident.Problem, present bool, r incident.Report) error {
-		k.report(ctx, p, present, r)
+func (j *jobLoops) check(ctx context.Context) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.logError("watch the jobs", j.watchdog.Check(ctx, j.Config.Get(), time.Now(), func(s incident.Snapshot) error {
+		j.Incidents.Sync(ctx, s)
 		return nil
-	}
-	k.fault("watch the jobs", k.watchdog.Look(ctx, k.config.get(), set, time.Now()))
+	}))
 }
 
-func (k *jobKeeper) prune(ctx context.Context, h *heartbeat) error {
-	for wait := time.Minute; h.rest(ctx, wait, nil); wait = jobPruneGap {
-		jobs.PruneLogs(k.Home.Logs(), time.Now())
-		k.fault("prune the runs", k.store.Update(ctx, func(tx *store.Tx) error { return tx.Prune(time.Now()) }))
+func (d *daemon) prune(ctx context.Context, h *loop.Heartbeat) error {
+	for wait := time.Minute; h.Sleep(ctx, wait, nil); wait = jobPruneGap {
+		jobs.PruneLogs(d.Home.Logs(), time.Now())
+		d.logError("prune the runs", d.Store.Update(ctx, func(tx *store.Tx) error { return tx.Prune(time.Now()) }))
 	}
 	return nil
 }

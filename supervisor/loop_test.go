@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -27,51 +29,49 @@ func newQuietDaemon(t *testing.T) *daemon {
 	st, err := store.Open(t.Context(), home.Database())
 	check(t, err)
 	t.Cleanup(func() { st.Close() })
-	source := config.NewSource(home.ConfigFile())
-	d := newDaemon(Options{Home: home, Log: slog.New(slog.DiscardHandler)}, source.Load(), st)
-	d.source = source
-	d.refreshGateway(t.Context())
+	d := newDaemon(Options{Home: home, Log: slog.New(slog.DiscardHandler)}, st)
+	d.Gateways.Refresh(t.Context())
 	return d
 }
 
 // runLoops runs the daemon's own loops, and the extra ones, until the test ends.
-func runLoops(t *testing.T, d *daemon, extra ...loop) {
+func runLoops(t *testing.T, d *daemon, extra map[string]loop.Func) {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
-	for _, p := range append(d.parts, part{loops: extra}) {
-		for _, l := range p.loops {
-			running.Go(func() { d.keepRunning(t.Context(), l) })
-		}
+	loops := d.loops()
+	maps.Copy(loops, extra)
+	for name, work := range loops {
+		running.Go(func() { d.liveness.Run(t.Context(), name, work, d.logError) })
 	}
 	synctest.Wait()
 }
 
-func wantPulse(t *testing.T, d *daemon, want string) {
+func wantLiveness(t *testing.T, d *daemon, want string) {
 	t.Helper()
 	synctest.Wait()
-	if got := fmt.Sprint(d.pulse.check()); got != want {
-		t.Fatalf("the pulse says %q, want %q", got, want)
+	if got := fmt.Sprint(d.liveness.Check()); got != want {
+		t.Fatalf("the liveness check says %q, want %q", got, want)
 	}
 }
 
 func wantStuckIncident(t *testing.T, d *daemon, want bool) {
 	t.Helper()
-	latest, err := d.store.LatestIncident(t.Context(), incident.ClawsupStuck.Code, "daemon", "")
+	latest, err := d.Store.LatestIncident(t.Context(), incident.ClawsupStuck.Code, "daemon", "")
 	check(t, err)
 	if got := !latest.OpenedAt.IsZero() && latest.Present(); got != want {
 		t.Errorf("the incident is %+v, want it open: %v", latest, want)
 	}
 }
 
-func TestLoopsThatWaitOrWorkWithinTheirLimitKeepThePulse(t *testing.T) {
+func TestLoopsThatWaitOrWorkWithinTheirLimitAreLive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newQuietDaemon(t)
 		otherSender := flock.New(filepath.Join(d.Home.Runtime(), "outbox.lock"))
 		check(t, otherSender.Lock())
-		runLoops(t, d, loop{"slow", func(ctx context.Context, h *heartbeat) error {
-			h.allow(2 * turnLimit)
-			rest(ctx, 2*turnLimit, nil)
-			h.await(ctx, nil)
+		runLoops(t, d, map[string]loop.Func{"slow": func(ctx context.Context, h *loop.Heartbeat) error {
+			h.Allow(2 * loop.WorkLimit)
+			loop.Sleep(ctx, 2*loop.WorkLimit, nil)
+			h.Wait(ctx, nil)
 			return nil
 		}})
 		for minute := range 20 {
@@ -79,7 +79,7 @@ func TestLoopsThatWaitOrWorkWithinTheirLimitKeepThePulse(t *testing.T) {
 				check(t, otherSender.Close())
 			}
 			time.Sleep(time.Minute)
-			wantPulse(t, d, "<nil>")
+			wantLiveness(t, d, "<nil>")
 		}
 		wantStuckIncident(t, d, false)
 	})
@@ -88,12 +88,12 @@ func TestLoopsThatWaitOrWorkWithinTheirLimitKeepThePulse(t *testing.T) {
 func TestLoopThatNeverBeatsIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newQuietDaemon(t)
-		runLoops(t, d, loop{"careless", func(ctx context.Context, _ *heartbeat) error {
+		runLoops(t, d, map[string]loop.Func{"careless": func(ctx context.Context, _ *loop.Heartbeat) error {
 			<-ctx.Done()
 			return nil
 		}})
-		time.Sleep(turnLimit + time.Minute)
-		wantPulse(t, d, "the careless loop is stuck")
+		time.Sleep(loop.WorkLimit + time.Minute)
+		wantLiveness(t, d, "the careless loop is stuck")
 		wantStuckIncident(t, d, true)
 	})
 }
@@ -101,14 +101,14 @@ func TestLoopThatNeverBeatsIsStuck(t *testing.T) {
 func TestPruneThatHangsIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newQuietDaemon(t)
-		runLoops(t, d)
+		runLoops(t, d, nil)
 		time.Sleep(30 * time.Second)
-		check(t, d.store.Update(t.Context(), func(*store.Tx) error {
-			time.Sleep(turnLimit + 31*time.Second) // it prunes after a minute
-			wantPulse(t, d, "the prune loop is stuck")
+		check(t, d.Store.Update(t.Context(), func(*store.Tx) error {
+			time.Sleep(loop.WorkLimit + 31*time.Second) // it prunes after a minute
+			wantLiveness(t, d, "the prune loop is stuck")
 			return nil
 		}))
-		wantPulse(t, d, "<nil>")
+		wantLiveness(t, d, "<nil>")
 	})
 }
 
@@ -126,18 +126,18 @@ func TestLoopThatEndsIsRunAgain(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d, runs := newQuietDaemon(t), 0
-				runLoops(t, d, loop{"frail", func(ctx context.Context, h *heartbeat) error {
+				runLoops(t, d, map[string]loop.Func{"frail": func(ctx context.Context, h *loop.Heartbeat) error {
 					runs++
 					if runs > tt.failures {
-						h.await(ctx, nil)
+						h.Wait(ctx, nil)
 					}
 					return tt.result
 				}})
-				wantPulse(t, d, "the frail loop has ended")
+				wantLiveness(t, d, "the frail loop has ended")
 				time.Sleep(time.Minute + time.Second)
 				wantStuckIncident(t, d, tt.told)
 				time.Sleep(time.Minute)
-				wantPulse(t, d, "<nil>")
+				wantLiveness(t, d, "<nil>")
 				wantStuckIncident(t, d, false)
 			})
 		})

@@ -1,5 +1,4 @@
-// Package supervisor is the daemon: it wires clawsup's parts into one group,
-// and watches the gateway with one state machine.
+// Package supervisor is the daemon. It wires clawsup's parts together, and runs their loops in one group.
 package supervisor
 
 import (
@@ -7,25 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/oklog/run"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
-	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/notify"
-	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/internal/watch"
+	"github.com/clawsup/clawsup/metrics"
 	"github.com/clawsup/clawsup/restart"
 )
-
-// ErrRunning means that another daemon has the home.
-var ErrRunning = errors.New("a clawsup daemon is already running")
 
 // Options says which clawsup to run.
 type Options struct {
@@ -36,75 +34,80 @@ type Options struct {
 	Foreground bool
 }
 
-// daemon is what the parts share.
+// daemon is what the loops share.
 type daemon struct {
-	Options
-	host    string
-	started time.Time
-	store   *store.Store
-	parts   []part
-
-	// source is set by Run, and then belongs to the reload loop.
-	source *config.Source
-	// config is the config in force.
-	config *latest[*config.Config]
-	// gateway is the gateway as it was last found.
-	gateway *latest[located]
-	// locating keeps an older search for the gateway from overwriting a newer one.
-	locating sync.Mutex
-	// seen is the watch's latest verdict. It is set again only when it changes.
-	seen  *latest[record.GatewayStatus]
-	pulse *pulse
-	// restarts is set by the restart's part. nudge makes the watch look now.
-	restarts *restart.Manager
-	nudge    chan struct{}
-	// sender, reporter and storeFaults are set by the outbox's and the alerts' parts.
-	sender      *notify.Sender
-	reporter    *incident.Reporter
-	storeFaults chan error
-	// lastFaults has the last error that fault logged for each activity.
-	lastFaults sync.Map
-}
-
-// part is one concern of the daemon. Making one must start and write nothing,
-// since a status with no daemon makes them all. Every field is optional.
-type part struct {
-	loops []loop
-	// report fills in the part's share of a status, quickly. It is also called when no loop runs.
-	report func(context.Context, *record.Status) error
-	// routes adds the part's calls to the control socket.
-	routes func(*control.Server)
-	// foreground parts also run under Options.Foreground.
+	*ops.Local
+	version    string
+	log        *slog.Logger
 	foreground bool
+
+	// source belongs to the reload loop.
+	source      *config.Source
+	restarts    *restart.Manager
+	restartBeat *loop.Heartbeat
+	monitor     *watch.Monitor
+	sender      *notify.Sender
+	exporter    *metrics.Exporter
+	liveness    loop.Liveness
+
+	// httpAddress is where the port is open, and empty while it is not. pushErr is why the latest push failed.
+	httpAddress loop.Observable[string]
+	pushErr     loop.Observable[error]
+	// storeErrors takes an error that calls for store_failed to the incident loop.
+	storeErrors chan error
+	// lastErrors has the last error that was logged for each activity.
+	lastErrors sync.Map
 }
 
-func newDaemon(options Options, cfg *config.Config, st *store.Store) *daemon {
+func newDaemon(options Options, st *store.Store) *daemon {
+	source := config.NewSource(options.Home.ConfigFile())
 	d := &daemon{
-		Options: options,
-		started: time.Now(),
-		store:   st,
-		config:  newLatest(cfg),
-		gateway: newLatest(located{}),
-		seen:    newLatest(record.GatewayStatus{}),
-		nudge:   make(chan struct{}, 1),
-		pulse:   &pulse{},
+		Local:       ops.NewLocal(options.Home, source.Load(), st, options.Log),
+		version:     options.Version,
+		log:         options.Log,
+		foreground:  options.Foreground,
+		source:      source,
+		exporter:    metrics.NewExporter(),
+		storeErrors: make(chan error, 1),
 	}
-	d.host, _ = os.Hostname() // only a label
-	d.parts = []part{
-		d.statusPart(),
-		d.restartPart(),
-		d.watchPart(),
-		d.alertsPart(),
-		d.outboxPart(),
-		d.machinePart(),
-		d.httpPart(),
-		d.reloadPart(),
-		d.jobsPart(),
-		d.automationsPart(),
-		d.auditPart(),
-		d.pulsePart(),
-	}
+	d.sender = d.NewSender(d.logError)
+	d.restarts = d.newRestartManager()
+	d.monitor = watch.NewMonitor(watch.Options{
+		Home: d.Home, Store: st, Config: d.Config, Gateways: d.Gateways, Restarts: d.restarts, Incidents: d.Incidents, LogError: d.logError,
+	})
 	return d
+}
+
+// loops names all the work that the daemon does by itself.
+func (d *daemon) loops() map[string]loop.Func {
+	loops := map[string]loop.Func{
+		"restart":      d.runRestarts,
+		"incident":     d.tickIncidents,
+		"outbox":       d.sendOutbox,
+		"spare outbox": d.sendSpareOutbox,
+	}
+	if d.foreground {
+		return loops
+	}
+	jobs := newJobLoops(d)
+	maps.Copy(loops, map[string]loop.Func{
+		"child":            d.runChild,
+		"watch":            d.monitor.Watch,
+		"checkup":          d.monitor.CheckServing,
+		"edit":             d.monitor.CheckEdits,
+		"machine":          d.monitor.SampleResources,
+		"dead-man":         d.pingDeadman,
+		"schedule":         jobs.schedule,
+		"job watchdog":     jobs.watch,
+		"prune":            d.prune,
+		"automation":       d.followAutomations,
+		"audit":            d.writeAudits,
+		"HTTP port":        d.keepPortOpen,
+		"push":             d.push,
+		"reload":           d.reload,
+		"systemd watchdog": d.feedWatchdog,
+	})
+	return loops
 }
 
 // Run is the daemon. It returns nil when ctx ends, after a child gateway has drained.
@@ -114,7 +117,12 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer lock.Close()
-	st, storeFault, err := openStore(ctx, options.Home)
+	// A store that is full, locked or damaged must not end supervision.
+	st, storeErr := store.Open(ctx, options.Home.Database())
+	err = storeErr
+	if store.Unusable(storeErr) {
+		st, err = store.OpenUnusable(options.Home.Database())
+	}
 	if err != nil {
 		return err
 	}
@@ -123,43 +131,36 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	source := config.NewSource(options.Home.ConfigFile())
-	d := newDaemon(options, source.Load(), st)
-	d.source = source
+	d := newDaemon(options, st)
 	d.acceptConfig() // before any work, which may kill us; the reload loop tries again
-	d.noteStoreFault(storeFault)
-	d.refreshGateway(ctx)
-	d.Log.Info("started", "version", d.Version, "home", d.Home.Dir)
-	defer d.Log.Info("stopped")
+	d.noteStoreError(storeErr)
+	d.Gateways.Refresh(ctx)
+	d.log.Info("started", "version", d.version, "home", d.Home.Dir)
+	defer d.log.Info("stopped")
 	return d.run(ctx, server)
 }
 
 func (d *daemon) run(ctx context.Context, server *control.Server) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	d.addRoutes(server)
+	loops := d.loops()
+	loops["control socket"] = func(ctx context.Context, h *loop.Heartbeat) error {
+		h.Idle() // it only waits for callers, each of which gets a goroutine
+		return server.Serve(ctx)
+	}
 	var group run.Group
-	add := func(l loop) {
+	for name, work := range loops {
 		group.Add(func() error {
-			d.keepRunning(ctx, l)
+			d.liveness.Run(ctx, name, work, d.logError)
 			return nil
 		}, func(error) { stop() })
 	}
-	for _, p := range d.parts {
-		if d.Foreground && !p.foreground {
-			continue
-		}
-		if p.routes != nil {
-			p.routes(server)
-		}
-		for _, l := range p.loops {
-			add(l)
-		}
-	}
-	add(loop{"control socket", func(ctx context.Context, h *heartbeat) error {
-		h.idle() // it only waits for callers, each of which gets a goroutine
-		return server.Serve(ctx)
-	}})
 	return group.Run()
+}
+
+func (d *daemon) runChild(ctx context.Context, h *loop.Heartbeat) error {
+	return d.Gateways.RunChild(ctx, h, d.monitor.Wake, d.logError)
 }
 
 // lockHome makes this process the home's only daemon, until the lock is closed or the process dies.
@@ -175,23 +176,22 @@ func lockHome(home config.Home) (*flock.Flock, error) {
 	case err != nil:
 		return nil, fmt.Errorf("cannot lock clawsup's home: %w", err)
 	case !locked:
-		return nil, fmt.Errorf("%w for %s; see `clawsup status`", ErrRunning, home.Dir)
+		return nil, fmt.Errorf("%w for %s; see `clawsup status`", control.ErrRunning, home.Dir)
 	}
 	return lock, nil
 }
 
-// fault logs what went wrong in one of a loop's activities, once for as long as
-// it stays the same. Call it with nil after a success.
-func (d *daemon) fault(activity string, err error) {
+// logError is the daemon's loop.ErrorLog. It also has store_failed raised if err calls for that.
+func (d *daemon) logError(activity string, err error) {
 	if err == nil {
-		d.lastFaults.Delete(activity)
+		d.lastErrors.Delete(activity)
 		return
 	}
 	if errors.Is(err, context.Canceled) {
 		return
 	}
-	d.noteStoreFault(err)
-	if last, _ := d.lastFaults.Swap(activity, err.Error()); last != err.Error() {
-		d.Log.Error("cannot "+activity, "error", d.mask(err.Error()))
+	d.noteStoreError(err)
+	if last, _ := d.lastErrors.Swap(activity, err.Error()); last != err.Error() {
+		d.log.Error("cannot "+activity, "error", d.Gateways.Mask(err.Error()))
 	}
 }

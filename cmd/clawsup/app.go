@@ -5,16 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/store"
-	"github.com/clawsup/clawsup/supervisor"
 )
 
 // The exit codes.
@@ -33,8 +31,8 @@ type app struct {
 	stdout, stderr io.Writer
 
 	profile string
-	// home is set before any RunE. It may not exist yet.
-	home config.Home
+	// Client has the operations. Its home is set before any RunE, and may not exist yet.
+	ops.Client
 	// json is the --json flag, and emitted says that its one document is out.
 	json, emitted bool
 }
@@ -66,7 +64,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 			return err
 		}
-		a.home, err = config.FindHome(a.profile)
+		a.Warnf = a.warnf
+		a.Home, err = config.FindHome(a.profile)
 		parsed = err == nil
 		return err
 	}
@@ -92,7 +91,8 @@ type errorReport struct {
 func (a *app) report(err error) int {
 	code := exitFailed
 	if coded, ok := errors.AsType[*exitError](err); ok {
-		if code = coded.code; coded.err == nil {
+		code = coded.code
+		if coded.err == nil {
 			return code
 		}
 	} else if _, ok := errors.AsType[config.Problems](err); ok {
@@ -105,31 +105,6 @@ func (a *app) report(err error) int {
 		_ = a.emit(errorReport{err.Error()}, nil)
 	}
 	return code
-}
-
-// loadConfig reads the home's config, or with a warning the accepted one in place of a bad one. Its error exits 2.
-func (a *app) loadConfig() (*config.Config, error) {
-	cfg, err := config.Load(a.home.ConfigFile())
-	if err == nil && cfg.Fault != nil {
-		a.warnf("%s", supervisor.ConfigWarning(cfg))
-	}
-	return cfg, err
-}
-
-// checkConfig is loadConfig for a command that judges the file itself.
-func (a *app) checkConfig() (*config.Config, error) { return config.Check(a.home.ConfigFile()) }
-
-// openStore opens the home's store, creating both as needed. The caller closes it.
-func (a *app) openStore(ctx context.Context) (*store.Store, error) {
-	if err := a.home.Create(); err != nil {
-		return nil, err
-	}
-	return store.Open(ctx, a.home.Database())
-}
-
-// options are those of a supervisor that works for one command, and keeps no log.
-func (a *app) options() supervisor.Options {
-	return supervisor.Options{Home: a.home, Version: buildVersion(), Log: slog.New(slog.DiscardHandler)}
 }
 
 // interruptible returns a context that Ctrl-C, SIGTERM or a lost terminal ends.

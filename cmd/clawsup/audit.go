@@ -6,7 +6,6 @@ import (
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/supervisor"
 )
 
 func (a *app) auditCommand() *cobra.Command {
@@ -19,7 +18,7 @@ sends a summary. It needs no daemon, and exits 0 whatever it finds.`,
 		Example: "  clawsup audit\n  clawsup audit --no-summary --no-review --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := a.loadConfig()
+			cfg, err := a.Config()
 			if err != nil {
 				return err
 			}
@@ -31,12 +30,7 @@ sends a summary. It needs no daemon, and exits 0 whatever it finds.`,
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			st, err := a.openStore(ctx)
-			if err != nil {
-				return err
-			}
-			defer st.Close()
-			report, err := supervisor.Audit(ctx, a.options(), cfg, st)
+			report, err := a.Audit(ctx, cfg)
 			if err != nil {
 				return err
 			}

@@ -10,7 +10,8 @@ import (
 )
 
 func (a *app) configCommand() *cobra.Command {
-	return parent("config", "Start or check clawsup's own config", "  clawsup config init\n  clawsup config check", a.configInitCommand(), a.configCheckCommand())
+	return parent("config", "Start or check clawsup's own config", "  clawsup config init\n  clawsup config check",
+		a.configInitCommand(), a.configCheckCommand())
 }
 
 type configCheck struct {
@@ -37,12 +38,13 @@ func (a *app) configCheckCommand() *cobra.Command {
 		Example: "  clawsup config check\n  clawsup config check new.toml --json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			check := configCheck{File: a.home.ConfigFile(), Problems: config.Problems{}}
+			check := configCheck{File: a.Home.ConfigFile(), Problems: config.Problems{}}
 			if len(args) > 0 {
 				check.File = args[0]
 			}
 			_, err := os.Stat(check.File)
-			if check.Exists = err == nil; !check.Exists && len(args) > 0 {
+			check.Exists = err == nil
+			if !check.Exists && len(args) > 0 {
 				return usageError("cannot check the config: %w", err)
 			}
 			read := config.Check

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -36,13 +35,10 @@ It logs to stderr and to logs/clawsup.log, and takes up changes to config.toml b
 			// The handler stays for the whole run, so that a second signal cannot cut a drain short.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
-			file := &lumberjack.Logger{Filename: filepath.Join(a.home.Logs(), "clawsup.log"), MaxSize: 5, MaxBackups: 3}
+			file := &lumberjack.Logger{Filename: filepath.Join(a.Home.Logs(), "clawsup.log"), MaxSize: 5, MaxBackups: 3}
 			defer file.Close()
-			options := a.options()
-			options.Log = slog.New(slog.NewMultiHandler(textLog(a.stderr), textLog(file)))
-			return supervisor.Run(ctx, options)
+			log := slog.New(slog.NewMultiHandler(slog.NewTextHandler(a.stderr, nil), slog.NewTextHandler(file, nil)))
+			return supervisor.Run(ctx, supervisor.Options{Home: a.Home, Version: buildVersion(), Log: log})
 		},
 	}
 }
-
-func textLog(w io.Writer) slog.Handler { return slog.NewTextHandler(w, nil) }

@@ -35,7 +35,8 @@ needs no network, Node, service manager or config. It exits 1 if a scene does no
 			} else if err != nil {
 				return err
 			}
-			a.printf("\nAll went as it should, in %s. To guard your own gateway, run %s.\n", prose.Duration(time.Since(began)), a.paint(bold, "clawsup install"))
+			a.printf("\nAll went as it should, in %s. To guard your own gateway, run %s.\n",
+				prose.Duration(time.Since(began)), a.paint(bold, "clawsup install"))
 			return nil
 		},
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/doctor"
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/supervisor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -30,11 +30,11 @@ units and property lists. It changes nothing, and exits 1 if it finds an error.`
 				a.printf("%f\n", doctor.Spin())
 				return nil
 			}
-			cfg, err := a.checkConfig()
+			cfg, err := config.Check(a.Home.ConfigFile())
 			if err != nil {
 				return err
 			}
-			checks := supervisor.Checks{Config: true}
+			checks := ops.Checks{Config: true}
 			if measure {
 				self, err := os.Executable()
 				if err != nil {
@@ -44,14 +44,11 @@ units and property lists. It changes nothing, and exits 1 if it finds an error.`
 			}
 			var findings []record.Finding
 			if len(files) > 0 {
-				findings = doctor.Files(cmd.Context(), doctor.Scope{Home: a.home, Config: cfg, Spin: checks.Spin}, files)
+				findings = doctor.Files(cmd.Context(), doctor.Scope{Home: a.Home, Config: cfg, Spin: checks.Spin}, files)
 			} else {
-				findings = supervisor.Diagnose(cmd.Context(), a.home, cfg, checks)
+				findings = a.Diagnose(cmd.Context(), cfg, checks)
 			}
-			if err := a.emit(findings, func() { a.showDiagnosis(findings) }); err != nil || countFindings(findings, record.SeverityError) == 0 {
-				return err
-			}
-			return exit(exitFailed, nil)
+			return a.emitVerdict(findings, countFindings(findings, record.SeverityError) == 0, func() { a.showDiagnosis(findings) })
 		},
 	})
 	cmd.Flags().BoolVar(&measure, "measure", false, "time a short CPU loop here and under the gateway's policy, or each file's")
@@ -62,7 +59,7 @@ units and property lists. It changes nothing, and exits 1 if it finds an error.`
 
 // findingsAtInstall leaves out information, and what install warns of by itself.
 func (a *app) findingsAtInstall(ctx context.Context, cfg *config.Config) []record.Finding {
-	return slices.DeleteFunc(supervisor.Diagnose(ctx, a.home, cfg, supervisor.Checks{}), func(f record.Finding) bool {
+	return slices.DeleteFunc(a.Diagnose(ctx, cfg, ops.Checks{}), func(f record.Finding) bool {
 		code := finding.Code(f.Code)
 		return f.Severity == record.SeverityInfo || code == finding.LingerOff || code == finding.NoIndependentChannel
 	})
@@ -84,9 +81,9 @@ func (a *app) showDiagnosis(findings []record.Finding) {
 
 // showFindings prints each finding with its place and its fix.
 func (a *app) showFindings(findings []record.Finding) {
-	tints := map[record.Severity]colour{record.SeverityError: red, record.SeverityWarning: yellow, record.SeverityInfo: dim}
 	for _, f := range findings {
-		a.printf("%s %s: %s\n  %s\n", a.paint(tints[f.Severity], string(f.Severity)), f.Code, a.paint(bold, plain(f.Subject)), plain(f.Message))
+		a.printf("%s %s: %s\n  %s\n", a.paint(severityColour(f.Severity), string(f.Severity)),
+			f.Code, a.paint(bold, plain(f.Subject)), plain(f.Message))
 		where := f.File
 		if f.Line > 0 {
 			where = strings.TrimPrefix(fmt.Sprintf("%s, line %d", where, f.Line), ", ")

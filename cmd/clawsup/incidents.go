@@ -1,16 +1,12 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawsup/clawsup/internal/control"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -26,7 +22,10 @@ func (a *app) incidentsCommand() *cobra.Command {
 		Example: "  clawsup incidents\n  clawsup incidents --all --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			incidents, err := a.readIncidents(cmd.Context(), all)
+			incidents, noDaemon, err := a.Incidents(cmd.Context(), all)
+			if noDaemon && !a.json {
+				a.warnf("the daemon is not running, so nothing is being watched")
+			}
 			if err != nil {
 				return err
 			}
@@ -35,32 +34,6 @@ func (a *app) incidentsCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "list the resolved ones too")
 	return cmd
-}
-
-func (a *app) readIncidents(ctx context.Context, all bool) ([]record.Incident, error) {
-	// Only the daemon knows the open ones while the store has failed.
-	asking, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	open, silence := control.Call(asking, a.home.Socket(), control.Incidents, control.None{})
-	if silence == nil && !all {
-		return open, nil
-	}
-	st, err := a.openStore(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer st.Close()
-	if errors.Is(silence, control.ErrNoDaemon) && !a.json {
-		a.warnf("the daemon is not running, so nothing is being watched")
-	}
-	if !all {
-		return st.OpenIncidents(ctx)
-	}
-	history, err := st.Incidents(ctx, time.Time{})
-	unstored := slices.DeleteFunc(open, func(i record.Incident) bool {
-		return slices.ContainsFunc(history, func(stored record.Incident) bool { return stored.ID == i.ID })
-	})
-	return slices.Insert(history, 0, unstored...), err
 }
 
 func (a *app) showIncidents(incidents []record.Incident, all bool, now time.Time) {
@@ -76,7 +49,8 @@ func (a *app) showIncidents(incidents []record.Incident, all bool, now time.Time
 			if i.State == record.IncidentResolved {
 				state, end = string(i.State), i.ResolvedAt
 			}
-			rows = append(rows, []string{prose.When(i.OpenedAt, now), prose.Duration(end.Sub(i.OpenedAt)), state, i.Code, cell(i.Subject, 30), cell(i.Title+timesOver(i), 70)})
+			rows = append(rows, []string{prose.When(i.OpenedAt, now), prose.Duration(end.Sub(i.OpenedAt)), state,
+				i.Code, cell(i.Subject, 30), cell(i.Title+recurrences(i), 70)})
 		}
 		a.table(rows)
 	default:
@@ -91,9 +65,10 @@ func (a *app) showIncidents(incidents []record.Incident, all bool, now time.Time
 
 func (a *app) showIncident(i record.Incident, now time.Time) {
 	a.printf("%s\n", a.incidentHeadline(i))
-	since := fmt.Sprintf("%s (%s)%s", prose.When(i.OpenedAt, now), prose.Duration(now.Sub(i.OpenedAt)), timesOver(i))
+	since := fmt.Sprintf("%s (%s)%s", prose.When(i.OpenedAt, now), prose.Duration(now.Sub(i.OpenedAt)), recurrences(i))
 	var rows [][]string
-	for _, row := range [][2]string{{"Since", since}, {"Detail", i.Detail}, {"clawsup", i.Action}, {"Fix", i.Fix}, {"Evidence", i.Evidence}} {
+	fields := [][2]string{{"Since", since}, {"Detail", i.Detail}, {"clawsup", i.Action}, {"Fix", i.Fix}, {"Evidence", i.Evidence}}
+	for _, row := range fields {
 		if row[1] != "" {
 			rows = append(rows, []string{"  " + row[0], plain(strings.TrimSpace(row[1]))})
 		}
@@ -102,11 +77,10 @@ func (a *app) showIncident(i record.Incident, now time.Time) {
 }
 
 func (a *app) incidentHeadline(i record.Incident) string {
-	tint := map[record.Severity]colour{record.SeverityError: red, record.SeverityWarning: yellow, record.SeverityInfo: dim}[i.Severity]
-	return strings.TrimSpace(a.paint(tint, i.Code)+" "+cell(i.Subject, 40)) + ": " + i.Title
+	return strings.TrimSpace(a.paint(severityColour(i.Severity), i.Code)+" "+cell(i.Subject, 40)) + ": " + i.Title
 }
 
-func timesOver(i record.Incident) string {
+func recurrences(i record.Incident) string {
 	if i.Recurrences == 0 {
 		return ""
 	}

@@ -8,14 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/install"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/secret"
-	"github.com/clawsup/clawsup/supervisor"
 )
-
-type installed = install.Report
 
 func (a *app) installCommand() *cobra.Command {
 	var system, dryRun bool
@@ -46,12 +43,9 @@ The gateway's own service is not changed.`,
 
 func (a *app) installer() install.Installer {
 	return install.Installer{
-		Home: a.home, Warnf: a.warnf, Diagnose: a.findingsAtInstall,
-		Secrets: func(ctx context.Context, home config.Home, cfg *config.Config) []secret.Value {
-			return supervisor.KnownSecrets(ctx, supervisor.Options{Home: home}, cfg)
-		},
+		Home: a.Home, Warnf: a.warnf, Diagnose: a.findingsAtInstall, Secrets: gateway.AllSecrets,
 		FindOpenClaw: func(ctx context.Context, cfg *config.Config) (openclaw.Install, error) {
-			g, err := supervisor.FindGateway(ctx, a.home, cfg)
+			g, err := gateway.Find(ctx, a.Home, cfg)
 			if err != nil {
 				return openclaw.Install{}, err
 			}
@@ -60,7 +54,7 @@ func (a *app) installer() install.Installer {
 	}
 }
 
-func (a *app) showInstalled(report installed) {
+func (a *app) showInstalled(report install.Report) {
 	switch report.Result {
 	case install.DryRun:
 		a.warnf("nothing was changed; this would be written to %s", report.File)

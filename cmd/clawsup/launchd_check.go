@@ -58,10 +58,7 @@ and report each step. The gateway and clawsup's own service are not touched.`,
 					a.printf("%s\n", line)
 				}
 			})
-			if err := a.emit(report, func() {}); err != nil || report.OK {
-				return err
-			}
-			return exit(exitFailed, nil)
+			return a.emitVerdict(report, report.OK, func() {})
 		},
 	})
 }

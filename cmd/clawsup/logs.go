@@ -1,16 +1,9 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
-	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/secret"
-	"github.com/clawsup/clawsup/internal/store"
 )
 
 type runOutput struct {
@@ -33,16 +26,7 @@ func (a *app) logsCommand() *cobra.Command {
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			st, err := a.openStore(ctx)
-			if err != nil {
-				return err
-			}
-			defer st.Close()
-			run, err := findRun(ctx, st, job, id)
-			if err != nil {
-				return err
-			}
-			output := runOutput{Run: run}
+			var output runOutput
 			show := func(text string) {
 				switch {
 				case a.json:
@@ -53,11 +37,10 @@ func (a *app) logsCommand() *cobra.Command {
 					a.printf("%s", text)
 				}
 			}
-			stream := secret.Stream{Known: a.secretsToHide(ctx)}
-			if err := jobs.ReadLog(ctx, st, run, follow, func(text []byte) { show(stream.Next(string(text))) }); err != nil {
+			output.Run, err = a.Log(ctx, job, id, follow, show)
+			if err != nil {
 				return err
 			}
-			show(stream.Rest())
 			return a.emit(output, func() {})
 		},
 	})
@@ -65,19 +48,4 @@ func (a *app) logsCommand() *cobra.Command {
 	cmd.Flags().StringVar(&id, "run", "", "show the run with this `ID` from runs --json")
 	cmd.MarkFlagsMutuallyExclusive("follow", "json")
 	return cmd
-}
-
-func findRun(ctx context.Context, st *store.Store, job, id string) (record.Run, error) {
-	if id == "" {
-		run, err := st.LastStartedRun(ctx, job)
-		if errors.Is(err, store.ErrNotFound) {
-			err = fmt.Errorf("clawsup has started no run of job %q; see `clawsup runs`", job)
-		}
-		return run, err
-	}
-	run, err := st.Run(ctx, id)
-	if errors.Is(err, store.ErrNotFound) || err == nil && run.Job != job {
-		err = fmt.Errorf("job %q has no run %q; see `clawsup runs --json`", job, id)
-	}
-	return run, err
 }

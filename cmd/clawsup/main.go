@@ -11,14 +11,6 @@ import (
 	"github.com/clawsup/clawsup/internal/schedule"
 )
 
-// The groups of commands in the help.
-const (
-	groupGateway = "gateway"
-	groupJobs    = "jobs"
-	groupLook    = "look"
-	groupSetup   = "setup"
-)
-
 func main() {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	a.useMachineZone()
@@ -46,40 +38,20 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVar(&a.profile, "profile", "", "use OpenClaw's profile `NAME`, and the home ~/.clawsup-NAME")
-	root.AddGroup(
-		&cobra.Group{ID: groupGateway, Title: "The gateway:"},
-		&cobra.Group{ID: groupJobs, Title: "Jobs and locks:"},
-		&cobra.Group{ID: groupLook, Title: "What is going on:"},
-		&cobra.Group{ID: groupSetup, Title: "Setting up:"},
-	)
-	add := func(group string, commands ...*cobra.Command) {
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, command := range commands {
-			command.GroupID = group
+			command.GroupID = title
 			root.AddCommand(command)
 		}
 	}
-
-	add(groupJobs, a.runCommand(), a.runsCommand(), a.logsCommand(), a.lockCommand(), a.guardCommand())
-
-	add(groupGateway, a.restartCommand(), a.restartsCommand(), a.approveCommand(), a.cancelCommand(), a.pauseCommand(), a.unpauseCommand())
-
-	add(groupLook, a.statusCommand())
-
-	add(groupLook, a.doctorCommand(), a.treeCommand())
-	add(groupLook, a.smokeCommand())
-
-	add(groupLook, a.auditCommand())
-
-	add(groupLook, a.incidentsCommand())
-	add(groupSetup, a.notifyCommand())
-
-	add(groupSetup, a.metricsCommand())
-
-	add(groupSetup, a.installCommand(), a.uninstallCommand(), a.launchdCheckCommand())
-	add(groupSetup, a.mcpCommand(), a.completionCommand(), a.manCommand())
-
-	add(groupSetup, a.demoCommand(), a.daemonCommand(), a.configCommand(), a.versionCommand())
-
+	group("The gateway:", a.restartCommand(), a.restartsCommand(), a.approveCommand(), a.cancelCommand(),
+		a.pauseCommand(), a.unpauseCommand())
+	group("Jobs and locks:", a.runCommand(), a.runsCommand(), a.logsCommand(), a.lockCommand(), a.guardCommand())
+	group("What is going on:", a.statusCommand(), a.doctorCommand(), a.treeCommand(), a.smokeCommand(),
+		a.auditCommand(), a.incidentsCommand())
+	group("Setting up:", a.notifyCommand(), a.metricsCommand(), a.installCommand(), a.uninstallCommand(), a.launchdCheckCommand(),
+		a.mcpCommand(), a.completionCommand(), a.manCommand(), a.demoCommand(), a.daemonCommand(), a.configCommand(), a.versionCommand())
 	root.AddCommand(standinCommand(), killFamilyCommand())
 	return root
 }

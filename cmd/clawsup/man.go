@@ -55,6 +55,7 @@ func manFlags(flags *pflag.FlagSet) string {
 
 // roff keeps text literal, so that an example can be pasted into a shell.
 func roff(text string) string {
-	text = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "`", `\(ga`, "~", `\(ti`, "^", `\(ha`, "…", "...").Replace(text)
+	text = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "`", `\(ga`,
+		"~", `\(ti`, "^", `\(ha`, "…", "...").Replace(text)
 	return regexp.MustCompile(`(?m)^\.`).ReplaceAllString(text, `\&.`)
 }

@@ -10,8 +10,6 @@ import (
 	"github.com/clawsup/clawsup/internal/mcp"
 )
 
-type agentSetup = install.AgentSetup
-
 func (a *app) mcpSetupCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:   "setup",
@@ -40,10 +38,10 @@ func (a *app) mcpRemoveCommand() *cobra.Command {
 }
 
 // changeAgent runs `mcp setup` or `mcp remove`, and prints its report.
-func (a *app) changeAgent(ctx context.Context, change func(context.Context, *config.Config) (agentSetup, error)) error {
+func (a *app) changeAgent(ctx context.Context, change func(context.Context, *config.Config) (install.AgentSetup, error)) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
-	cfg, err := a.loadConfig()
+	cfg, err := a.Config()
 	if err != nil {
 		return err
 	}

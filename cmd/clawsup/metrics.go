@@ -23,5 +23,6 @@ func (a *app) metricsCommand() *cobra.Command {
 	}
 	rules := printer("rules", "Print the alert rules for Prometheus", "clawsup.rules.yml", metrics.Rules())
 	dashboard := printer("dashboard", "Print the dashboard for Grafana", "clawsup.json", metrics.Dashboard())
-	return parent("metrics", "Print the Prometheus alert rules or the Grafana dashboard", rules.Example+"\n"+dashboard.Example, rules, dashboard)
+	return parent("metrics", "Print the Prometheus alert rules or the Grafana dashboard",
+		rules.Example+"\n"+dashboard.Example, rules, dashboard)
 }

@@ -1,22 +1,15 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/store"
-	"github.com/clawsup/clawsup/supervisor"
 )
-
-// retryPatience is how long `notify retry` waits for a backlog, which rate limits may stretch.
-const retryPatience = time.Minute
 
 func (a *app) notifyCommand() *cobra.Command {
 	return parent("notify", "Try the channels, or flush the outbox", "  clawsup notify test\n  clawsup notify retry",
@@ -31,24 +24,15 @@ func (a *app) notifyTestCommand() *cobra.Command {
 		Example: "  clawsup notify test",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := a.loadConfig()
+			trials, err := a.TestChannels(cmd.Context())
 			if err != nil {
 				return err
 			}
-			trials, err := supervisor.TryChannels(cmd.Context(), a.options(), cfg)
-			if err != nil {
+			delivered := !slices.ContainsFunc(trials, func(t record.Trial) bool { return !t.Delivered })
+			if err := a.emitVerdict(trials, delivered, func() { a.showTrials(trials) }); err != nil || len(trials) > 0 {
 				return err
 			}
-			if err := a.emit(trials, func() { a.showTrials(trials) }); err != nil {
-				return err
-			}
-			if len(trials) == 0 {
-				return fmt.Errorf("there is no channel and no known owner to try; add a [[notify]] entry to %s", a.home.ConfigFile())
-			}
-			if slices.ContainsFunc(trials, func(t record.Trial) bool { return !t.Delivered }) {
-				return exit(exitFailed, nil)
-			}
-			return nil
+			return fmt.Errorf("there is no channel and no known owner to try; add a [[notify]] entry to %s", a.Home.ConfigFile())
 		},
 	})
 }
@@ -65,17 +49,6 @@ func (a *app) showTrials(trials []record.Trial) {
 	a.table(rows)
 }
 
-// leftover is what a retry left in the outbox.
-type leftover struct {
-	record.Outbox
-	Stuck []stuckQueue `json:"stuck"`
-}
-
-type stuckQueue struct {
-	Destination string `json:"destination"`
-	Answer      string `json:"answer"`
-}
-
 func (a *app) notifyRetryCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:   "retry",
@@ -85,60 +58,24 @@ It exits 1 if a destination still does not take its messages.`,
 		Example: "  clawsup notify retry",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := a.loadConfig()
+			backlog, err := a.RetryOutbox(cmd.Context())
 			if err != nil {
 				return err
 			}
-			st, err := a.openStore(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer st.Close()
-			began := time.Now()
-			ctx, cancel := context.WithTimeout(cmd.Context(), retryPatience)
-			defer cancel()
-			if err := supervisor.Retry(ctx, a.options(), cfg, st); err != nil {
-				return err
-			}
-			left, err := readLeftover(cmd.Context(), st, began)
-			if err == nil {
-				err = a.emit(left, func() { a.showLeftover(left) })
-			}
-			if err == nil && len(left.Stuck) > 0 {
-				return exit(exitFailed, nil)
-			}
-			return err
+			return a.emitVerdict(backlog, len(backlog.Stuck) == 0, func() { a.showBacklog(backlog) })
 		},
 	})
 }
 
-func readLeftover(ctx context.Context, st *store.Store, began time.Time) (leftover, error) {
-	outbox, uncounted := st.Outbox(ctx, time.Now())
-	waiting, unlisted := st.NextMessages(ctx)
-	failures, unread := st.Failures(ctx)
-	left := leftover{outbox, []stuckQueue{}}
-	for _, m := range waiting {
-		if !m.Attempt.At.IsZero() {
-			left.Stuck = append(left.Stuck, stuckQueue{m.Place(), m.Attempt.Answer})
-		}
-	}
-	for _, f := range failures {
-		if f.Refused && f.At.After(began) {
-			left.Stuck = append(left.Stuck, stuckQueue{f.Place, "refused: " + f.Answer})
-		}
-	}
-	return left, errors.Join(uncounted, unlisted, unread)
-}
-
-func (a *app) showLeftover(left leftover) {
-	rows := [][]string{{"Outbox", outboxWords(left.Outbox)}}
-	for _, queue := range left.Stuck {
+func (a *app) showBacklog(backlog ops.Backlog) {
+	rows := [][]string{{"Outbox", describeOutbox(backlog.Outbox)}}
+	for _, queue := range backlog.Stuck {
 		rows = append(rows, []string{a.paint(red, cell(queue.Destination, 64)), plain(queue.Answer)})
 	}
 	a.table(rows)
 }
 
-func outboxWords(o record.Outbox) string {
+func describeOutbox(o record.Outbox) string {
 	switch {
 	case o.Failed > 0:
 		return fmt.Sprintf("%d waiting, %d failed in the last week", o.Pending, o.Failed)
@@ -149,15 +86,15 @@ func outboxWords(o record.Outbox) string {
 }
 
 func (a *app) outboxRows(status record.Status) [][]string {
-	text := outboxWords(status.Outbox)
+	text := describeOutbox(status.Outbox)
 	if status.Outbox != (record.Outbox{}) {
 		text = a.paint(yellow, text) + "; `clawsup notify retry` sends them now"
 	}
-	return [][]string{{"Outbox", text}, {"Alerts", a.routeWords(status.Routes)}}
+	return [][]string{{"Outbox", text}, {"Alerts", a.describeRoutes(status.Routes)}}
 }
 
-// routeWords says where alerts go, with a warning on a line of its own.
-func (a *app) routeWords(routes record.Routes) string {
+// describeRoutes says where alerts go, with a warning on a line of its own.
+func (a *app) describeRoutes(routes record.Routes) string {
 	ways := slices.Clone(routes.Channels)
 	for _, chat := range routes.Chats {
 		ways = append(ways, chat+" through the gateway")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
 )
 
 // withJSON gives a command the --json flag.
@@ -32,6 +33,14 @@ func (a *app) emit(result any, show func()) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(result)
+}
+
+// emitVerdict is emit for a command that exits 1 unless its result is good.
+func (a *app) emitVerdict(result any, good bool, show func()) error {
+	if err := a.emit(result, show); err != nil || good {
+		return err
+	}
+	return exit(exitFailed, nil)
 }
 
 func (a *app) printf(format string, args ...any) { fmt.Fprintf(a.stdout, format, args...) }
@@ -60,6 +69,10 @@ const (
 	yellow colour = "33"
 )
 
+func severityColour(severity record.Severity) colour {
+	return map[record.Severity]colour{record.SeverityError: red, record.SeverityWarning: yellow, record.SeverityInfo: dim}[severity]
+}
+
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
@@ -75,9 +88,11 @@ func (a *app) paint(c colour, text string) string {
 
 var painted = pattern.New("\x1b\\[[0-9]+m")
 
-// table prints rows in aligned columns. Cells may be painted, and may hold wide
+func (a *app) table(rows [][]string) { a.printf("%s", formatTable(rows)) }
+
+// formatTable aligns rows in columns. Cells may be painted, and may hold wide
 // characters. The last cell of a row may have several lines.
-func (a *app) table(rows [][]string) {
+func formatTable(rows [][]string) string {
 	width := func(text string) int { return runewidth.StringWidth(painted.ReplaceAllString(text, "")) }
 	var widths []int
 	for _, row := range rows {
@@ -97,5 +112,5 @@ func (a *app) table(rows [][]string) {
 		line += strings.ReplaceAll(row[len(row)-1], "\n", "\n"+strings.Repeat(" ", width(line)))
 		out.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
-	a.printf("%s", out.String())
+	return out.String()
 }

@@ -7,18 +7,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawsup/clawsup/internal/config"
-	"github.com/clawsup/clawsup/internal/control"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/store"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
 	var length config.Duration
 	cmd := &cobra.Command{
-		Use:     "pause",
-		Short:   "Keep clawsup's hands off the gateway during maintenance",
-		Long:    "Stop recovering the gateway and alerting about it. Jobs and requested restarts go on, and a pause survives a restart of clawsup.",
+		Use:   "pause",
+		Short: "Keep clawsup's hands off the gateway during maintenance",
+		Long: "Stop recovering the gateway and alerting about it. " +
+			"Jobs and requested restarts go on, and a pause survives a restart of clawsup.",
 		Example: "  clawsup pause --for 30m\n  clawsup pause",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -52,15 +51,9 @@ type pauseState struct {
 }
 
 func (a *app) setPause(ctx context.Context, pause *record.Pause) error {
-	st, err := a.openStore(ctx)
-	if err != nil {
+	if err := a.SetPause(ctx, pause); err != nil {
 		return err
 	}
-	defer st.Close()
-	if err := st.Update(ctx, func(tx *store.Tx) error { return tx.SetPause(pause) }); err != nil {
-		return err
-	}
-	control.Poke(ctx, a.home.Socket())
 	return a.emit(pauseState{pause != nil, pause}, func() {
 		switch {
 		case pause == nil:

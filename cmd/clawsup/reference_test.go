@@ -203,7 +203,7 @@ func (s *section) json() {
 // titleOf turns record.JobStatus into "job status", and audit.Report into "audit report".
 func titleOf(typ reflect.Type) string {
 	title := strings.ToLower(regexp.MustCompile(`([a-z])([A-Z])`).ReplaceAllString(typ.Name(), "$1 $2"))
-	if pkg := path.Base(typ.PkgPath()); pkg != "record" && pkg != "clawsup" {
+	if pkg := path.Base(typ.PkgPath()); pkg != "record" && pkg != "ops" && pkg != "clawsup" {
 		return pkg + " " + title
 	}
 	return title

@@ -31,7 +31,8 @@ func promises(t *testing.T) (lines []string) {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	addFlags := func(command string, flags *pflag.FlagSet) {
 		flags.VisitAll(func(f *pflag.Flag) {
-			if add("flag %s --%s: %s", command, f.Name, f.Value.Type()); f.Shorthand != "" {
+			add("flag %s --%s: %s", command, f.Name, f.Value.Type())
+			if f.Shorthand != "" {
 				add("flag %s -%s: --%s", command, f.Shorthand, f.Name)
 			}
 		})
@@ -48,10 +49,28 @@ func promises(t *testing.T) (lines []string) {
 			add("config %s %s = %s", key.table, key.name, word)
 		}
 	}
+	lines = append(lines, jsonPromises(t, words)...)
+	for _, code := range exitCodes(t) {
+		add("exit %s: %s", code.value, strings.TrimPrefix(code.name, "exit"))
+	}
+	for _, m := range metricFamilies() {
+		add("metric %s: %s", m.name, m.kind)
+	}
+	for _, p := range incident.Catalogue() {
+		add("incident %s", p.Code)
+	}
+	for _, kind := range finding.Catalogue() {
+		add("finding %s", kind.Code)
+	}
+	return lines
+}
 
+func jsonPromises(t *testing.T, words vocabulary) (lines []string) {
+	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	var addFields func(at string, typ reflect.Type, within []reflect.Type)
 	addFields = func(at string, typ reflect.Type, within []reflect.Type) {
-		if typ = innermost(typ); kindOf(typ) != "object" || slices.Contains(within, typ) {
+		typ = innermost(typ)
+		if kindOf(typ) != "object" || slices.Contains(within, typ) {
 			return
 		}
 		for _, f := range fieldsOf(typ) {
@@ -68,19 +87,6 @@ func promises(t *testing.T) (lines []string) {
 			add("json %s: %s", command, kindOf(reflect.TypeOf(document)))
 			addFields(command+" ", reflect.TypeOf(document), nil)
 		}
-	}
-
-	for _, code := range exitCodes(t) {
-		add("exit %s: %s", code.value, strings.TrimPrefix(code.name, "exit"))
-	}
-	for _, m := range metricFamilies() {
-		add("metric %s: %s", m.name, m.kind)
-	}
-	for _, p := range incident.Catalogue() {
-		add("incident %s", p.Code)
-	}
-	for _, kind := range finding.Catalogue() {
-		add("finding %s", kind.Code)
 	}
 	return lines
 }

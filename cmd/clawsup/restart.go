@@ -5,16 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
-	"time"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/control"
-	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/restart"
+	"github.com/clawsup/clawsup/supervisor"
 )
 
 func (a *app) restartCommand() *cobra.Command {
@@ -54,7 +58,8 @@ returns as soon as the request is accepted.`,
 	flags.StringVar(&request.Task, "task", "", "what the restart is for; the chat and the agent are told this `TEXT`")
 	flags.StringVar(&request.Context, "context", "", "`TEXT` that the agent needs to go on afterwards")
 	flags.StringVar(&request.ResumeMessage, "resume-message", "", "`TEXT` to post in the chat when the gateway is back")
-	flags.StringVar(&request.Session, "session", "", "the `KEY` of the conversation to resume (default: the calling one, else the main one)")
+	flags.StringVar(&request.Session, "session", "",
+		"the `KEY` of the conversation to resume (default: the calling one, else the main one)")
 	flags.StringVar(&applyConfig, "apply-config", "", "validate `FILE`, and put it in place of the gateway's config")
 	flags.StringVar(&request.ExpectVersion, "expect-version", "", "fail unless the new gateway runs `VERSION`")
 	flags.BoolVar(&noWait, "no-wait", false, "return once the request is accepted")
@@ -71,25 +76,25 @@ func readCandidate(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, restart.MaxConfig+1))
-	if len(data) > restart.MaxConfig {
+	data, err := io.ReadAll(io.LimitReader(file, configs.MaxSize+1))
+	if len(data) > configs.MaxSize {
 		return nil, fmt.Errorf("%s is larger than 8 MiB, so it is no config", path)
 	}
 	return data, err
 }
 
 func (a *app) restart(ctx context.Context, request control.RestartRequest, noWait bool) error {
-	r, err := a.submitRestart(ctx, request)
+	r, err := a.Submit(ctx, request)
 	if errors.Is(err, control.ErrNoDaemon) {
 		return a.restartInForeground(ctx, request)
 	} else if err != nil {
 		return err
 	}
-	interrupted, stop := interruptible(ctx)
+	ctx, stop := interruptible(ctx)
 	defer stop()
 	// A command that waits inside the gateway would block its drain.
-	r, err = a.showRestart(interrupted, r, noWait || r.FromAgent)
-	if interrupted.Err() != nil {
+	r, err = a.showProgress(ctx, r, noWait || r.FromAgent)
+	if ctx.Err() != nil {
 		return exit(exitFailed, fmt.Errorf("detached; the restart goes on, and `clawsup restarts %s` shows it", r.ID))
 	} else if err != nil {
 		return err
@@ -97,21 +102,20 @@ func (a *app) restart(ctx context.Context, request control.RestartRequest, noWai
 	return a.concludeRestart(r)
 }
 
-// submitRestart hands a request to the daemon. One that dies before it answers
-// is soon started again, and asking twice under one id restarts once.
-func (a *app) submitRestart(ctx context.Context, request control.RestartRequest) (record.Restart, error) {
-	request.Marked = openclaw.CalledByAgent(os.Environ())
-	r, err := control.Call(ctx, a.home.Socket(), control.Restart, request)
-	if !errors.Is(err, control.ErrNoAnswer) {
-		return r, err
+// restartInForeground is not ended by Ctrl-C or a lost terminal, since nobody else could finish the restart.
+func (a *app) restartInForeground(ctx context.Context, request control.RestartRequest) error {
+	interrupted, stop := interruptible(ctx)
+	defer stop()
+	signal.Ignore(syscall.SIGPIPE)
+	options := supervisor.Options{Home: a.Home, Version: buildVersion(), Log: slog.New(slog.DiscardHandler), Foreground: true}
+	r, err := a.RestartInForeground(interrupted, request, ops.Foreground{
+		RunDaemon: func(ctx context.Context) error { return supervisor.Run(ctx, options) },
+		Follow:    func(r record.Restart) (record.Restart, error) { return a.showProgress(ctx, r, false) },
+	})
+	if err != nil {
+		return err
 	}
-	for began := time.Now(); time.Since(began) < daemonPatience && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
-		r, err = control.Call(ctx, a.home.Socket(), control.Restart, request)
-		if !errors.Is(err, control.ErrNoAnswer) && !errors.Is(err, control.ErrNoDaemon) {
-			return r, err
-		}
-	}
-	return r, fmt.Errorf("%w, so the restart may or may not be made; see `clawsup restarts %s`", control.ErrNoAnswer, request.ID)
+	return a.concludeRestart(r)
 }
 
 // concludeRestart prints how a restart stands, and gives the exit code.
@@ -133,9 +137,7 @@ func (a *app) concludeRestart(r record.Restart) error {
 		}
 	})
 	switch r.State {
-	case record.RestartRefused:
-		return exit(exitRefused, fmt.Errorf("restart %s is refused, and nothing was touched: %s", r.ID, r.Reason))
-	case record.RestartCancelled, record.RestartExpired:
+	case record.RestartRefused, record.RestartCancelled, record.RestartExpired:
 		return exit(exitRefused, fmt.Errorf("restart %s is %s, and nothing was touched: %s", r.ID, r.State, r.Reason))
 	case record.RestartRolledBack:
 		return exit(exitRolledBack, fmt.Errorf("restart %s was rolled back, and the gateway serves again.\n%s", r.ID, restart.Details(r)))

@@ -28,18 +28,9 @@ func (a *app) restartsCommand() *cobra.Command {
 				return usageError("--limit must be at least 1")
 			}
 			if len(args) == 1 {
-				r, err := a.findRestart(cmd.Context(), args[0])
-				if err != nil {
-					return err
-				}
-				return a.emit(r, func() { a.showOneRestart(r) })
+				return a.printRestart(cmd.Context(), args[0])
 			}
-			st, err := a.openStore(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer st.Close()
-			restarts, err := st.Restarts(cmd.Context(), time.Time{}, limit)
+			restarts, err := a.Restarts(cmd.Context(), limit)
 			if err != nil {
 				return err
 			}
@@ -50,20 +41,14 @@ func (a *app) restartsCommand() *cobra.Command {
 	return a.withJSON(cmd)
 }
 
-// restartID is an id as it is stored, however it was typed.
-func restartID(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
-
-func (a *app) findRestart(ctx context.Context, id string) (record.Restart, error) {
-	st, err := a.openStore(ctx)
-	if err != nil {
-		return record.Restart{}, err
-	}
-	defer st.Close()
-	r, err := st.Restart(ctx, restartID(id))
+func (a *app) printRestart(ctx context.Context, id string) error {
+	r, err := a.Restart(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
-		err = fmt.Errorf("there is no restart %q; `clawsup restarts` lists them", id)
+		return fmt.Errorf("there is no restart %q; `clawsup restarts` lists them", id)
+	} else if err != nil {
+		return err
 	}
-	return r, err
+	return a.emit(r, func() { a.showRestart(r) })
 }
 
 func (a *app) showRestarts(restarts []record.Restart) {
@@ -82,7 +67,7 @@ func (a *app) showRestarts(restarts []record.Restart) {
 	a.table(rows)
 }
 
-func (a *app) showOneRestart(r record.Restart) {
+func (a *app) showRestart(r record.Restart) {
 	now := time.Now()
 	rows := [][]string{{"Restart", fmt.Sprintf("%s, %s, asked for at %s", r.ID, a.restartState(r.State), prose.When(r.CreatedAt, now))}}
 	add := func(label, text string) {

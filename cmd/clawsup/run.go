@@ -11,11 +11,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/clawsup/clawsup/internal/config"
-	"github.com/clawsup/clawsup/internal/control"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/supervisor"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -32,12 +30,13 @@ func (a *app) runCommand() *cobra.Command {
 		Args: nameThenCommand("job", false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if ordered {
-				return a.runOrder(cmd.Context())
+				return a.runForDaemon(cmd.Context())
 			}
-			if given.Command = args[1:]; check != "" {
+			given.Command = args[1:]
+			if check != "" {
 				given.Expect.Check = config.Command{"/bin/sh", "-c", check}
 			}
-			return a.runAsked(cmd.Context(), args[0], given, cmd.Flags())
+			return a.runForCaller(cmd.Context(), args[0], given, cmd.Flags())
 		},
 	})
 	flags := cmd.Flags()
@@ -56,9 +55,9 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-// runAsked runs a job for a person, a crontab or a plist.
-func (a *app) runAsked(ctx context.Context, name string, given config.Job, flags *pflag.FlagSet) error {
-	cfg, err := a.configForRun(name, len(given.Command) > 0)
+// runForCaller runs a job for a person, a crontab or a plist.
+func (a *app) runForCaller(ctx context.Context, name string, given config.Job, flags *pflag.FlagSet) error {
+	cfg, err := a.ConfigForRun(name, len(given.Command) > 0)
 	if err != nil {
 		return err
 	}
@@ -77,16 +76,16 @@ func (a *app) runAsked(ctx context.Context, name string, given config.Job, flags
 		if wrapper.Store == nil {
 			return nil
 		}
-		return supervisor.AfterRun(ctx, a.options(), cfg, wrapper.Store, run)
+		return a.AfterRun(ctx, cfg, wrapper.Store, run)
 	}
 	wrapper.Overran = func() {
-		wrapper.telling.Go(func() { _ = afterRun(record.Run{Verdict: record.VerdictRunning}) }) // the run's end tries again
+		wrapper.background.Go(func() { _ = afterRun(record.Run{Verdict: record.VerdictRunning}) }) // the run's end tries again
 	}
 	run, err := wrapper.Run(ctx, jobs.NewOrder(cfg, job))
 	if err != nil {
 		return err
 	}
-	wrapper.telling.Wait()
+	wrapper.background.Wait()
 	unsent := afterRun(run)
 	wrapper.finish(run)
 	if unsent != nil {
@@ -104,19 +103,19 @@ func (a *app) runAsked(ctx context.Context, name string, given config.Job, flags
 	return err
 }
 
-// runOrder runs a job for the daemon, which reads the result if it is still there.
-func (a *app) runOrder(ctx context.Context) error {
+// runForDaemon runs a job for the daemon, which reads the result if it is still there.
+func (a *app) runForDaemon(ctx context.Context) error {
 	var order jobs.Order
 	if err := json.NewDecoder(a.stdin).Decode(&order); err != nil || len(order.Job.Command) == 0 {
 		return usageError("cannot read the daemon's order: %w", cmp.Or(err, errors.New("it has no command")))
 	}
-	wrapper := a.newWrapper(ctx, config.NewSource(a.home.ConfigFile()).LoadJobs)
+	wrapper := a.newWrapper(ctx, config.NewSource(a.Home.ConfigFile()).LoadJobs)
 	defer wrapper.close()
 	run, err := wrapper.Run(ctx, order)
 	if err != nil {
 		return err
 	}
-	control.Poke(ctx, a.home.Socket()) // the daemon that gave the order may have been replaced
+	a.NotifyDaemon(ctx) // the daemon that gave the order may have been replaced
 	wrapper.finish(run)
 	a.json = true
 	return a.endRun(run)

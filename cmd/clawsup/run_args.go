@@ -40,16 +40,12 @@ func cleanName(what, name string) (string, error) {
 // override puts the command and the flags that were given in place of the job's keys.
 func override(job *config.Job, given config.Job, flags *pflag.FlagSet) error {
 	var problems []error
-	note := func(err error, flag string) {
-		if err != nil {
-			problems = append(problems, fmt.Errorf("--%s %w", flag, err))
-		}
-	}
 	flags.Visit(func(f *pflag.Flag) {
 		var err error
 		switch f.Name {
 		case "timeout":
-			if job.Timeout = given.Timeout; job.Timeout.Duration == 0 {
+			job.Timeout = given.Timeout
+			if job.Timeout.Duration == 0 {
 				err = errors.New("must be more than 0")
 			}
 		case "min-duration":
@@ -74,17 +70,21 @@ func override(job *config.Job, given config.Job, flags *pflag.FlagSet) error {
 		if f.Name != "profile" && f.Value.String() == "" { // an unset shell variable must not switch the evidence off
 			err = errors.New("is empty; give it a value")
 		}
-		note(err, f.Name)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("--%s %w", f.Name, err))
+		}
 	})
 	if job.NeverOK() {
-		note(fmt.Errorf("is not below the timeout of %s, so no run could be ok", prose.Duration(job.Timeout.Duration)), "min-duration")
+		timeout := prose.Duration(job.Timeout.Duration)
+		problems = append(problems, fmt.Errorf("--min-duration is not below the timeout of %s, so no run could be ok", timeout))
 	}
 	if len(given.Command) > 0 {
 		here, _ := os.Getwd() // one that has been deleted gives the home
 		job.Command, job.Dir = given.Command, cmp.Or(job.Dir, here)
 	}
 	if len(job.Command) == 0 {
-		problems = append(problems, fmt.Errorf("job %q has no command; give one after --, or add it to a [[job]] in config.toml", job.Name))
+		problems = append(problems, fmt.Errorf("job %q has no command; give one after --, or add it to a [[job]] in config.toml",
+			job.Name))
 	}
 	return errors.Join(problems...)
 }

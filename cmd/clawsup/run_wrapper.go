@@ -14,11 +14,10 @@ import (
 
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/config"
-	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
-	"github.com/clawsup/clawsup/supervisor"
 )
 
 // wrapperMemory is the heap above which the garbage from reading a large result is collected at once.
@@ -28,8 +27,8 @@ const wrapperMemory = 48 << 20
 type wrapper struct {
 	jobs.Wrapper
 	app *app
-	// telling has what is said to the daemon or the owner while the job runs.
-	telling sync.WaitGroup
+	// background has the calls that tell the daemon or the owner of the job while it runs.
+	background sync.WaitGroup
 }
 
 // newWrapper returns a wrapper, which the caller closes. cfg is called only if the gateway's secrets are needed.
@@ -38,12 +37,12 @@ func (a *app) newWrapper(ctx context.Context, cfg func() *config.Config) *wrappe
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	debug.SetMemoryLimit(wrapperMemory)
 	w := &wrapper{app: a}
-	poke := func() { w.telling.Go(func() { control.Poke(ctx, a.home.Socket()) }) }
+	notifyDaemon := func() { w.background.Go(func() { a.NotifyDaemon(ctx) }) }
 	w.Wrapper = jobs.Wrapper{
-		Home: a.home, Journal: jobs.NewJournal(a.home), Open: a.openStore,
+		Home: a.Home, Journal: jobs.NewJournal(a.Home), Open: a.OpenStore,
 		Stop: notified(stopSignals()), Pass: notified(userSignals()),
-		Begun: poke, Overran: poke,
-		GatewaySecrets: func() []secret.Value { return supervisor.GatewaySecrets(ctx, a.options(), cfg()) },
+		Begun: notifyDaemon, Overran: notifyDaemon,
+		GatewaySecrets: func() []secret.Value { return gateway.Secrets(ctx, a.Home, cfg()) },
 	}
 	return w
 }
@@ -56,7 +55,7 @@ func (w *wrapper) finish(run record.Run) {
 }
 
 func (w *wrapper) close() {
-	w.telling.Wait()
+	w.background.Wait()
 	if w.Store != nil {
 		w.Store.Close()
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawsup/clawsup/internal/config"
-	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -37,12 +35,7 @@ func (a *app) runsCommand() *cobra.Command {
 			if since.Duration > 0 {
 				filter.From = time.Now().Add(-since.Duration)
 			}
-			st, err := a.openStore(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer st.Close()
-			runs, err := a.readRuns(cmd.Context(), st, filter)
+			runs, err := a.Runs(cmd.Context(), filter)
 			if err != nil {
 				return err
 			}
@@ -52,15 +45,6 @@ func (a *app) runsCommand() *cobra.Command {
 	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 50, "list at most `N` runs; 0 is all")
 	cmd.Flags().Var(&since, "since", "list only runs that started within this long")
 	return cmd
-}
-
-// readRuns returns runs as they stand, even those that the store cannot take now.
-func (a *app) readRuns(ctx context.Context, st *store.Store, filter store.RunFilter) ([]record.Run, error) {
-	journal := jobs.NewJournal(a.home)
-	if err := jobs.Settle(ctx, st, journal); err != nil && !store.Busy(err) {
-		a.warnf("some of these runs are not in the store yet: %v", err)
-	}
-	return jobs.Runs(ctx, st, journal, filter)
 }
 
 func (a *app) showRuns(runs []record.Run, filter store.RunFilter) {
@@ -119,7 +103,8 @@ func (a *app) jobRows(status record.Status) [][]string {
 		return 1
 	}
 	var rows [][]string
-	for _, j := range slices.SortedStableFunc(slices.Values(status.Jobs), func(x, y record.JobStatus) int { return troubled(y) - troubled(x) }) {
+	troubledFirst := func(x, y record.JobStatus) int { return troubled(y) - troubled(x) }
+	for _, j := range slices.SortedStableFunc(slices.Values(status.Jobs), troubledFirst) {
 		last, at, next := "never run", "", []string{}
 		if j.Verdict != "" {
 			last, at = a.verdict(j.Verdict, j.Unverified), prose.When(j.LastRunAt, status.Time)
@@ -141,7 +126,5 @@ func (a *app) jobRows(status record.Status) [][]string {
 		}
 		rows = append(rows, []string{jobCell(j.Name, j.Source), last, at, strings.Join(next, ", ")})
 	}
-	var text strings.Builder
-	(&app{stdout: &text}).table(rows)
-	return [][]string{{"Jobs", strings.TrimSuffix(text.String(), "\n")}}
+	return [][]string{{"Jobs", strings.TrimSuffix(formatTable(rows), "\n")}}
 }

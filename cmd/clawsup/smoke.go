@@ -9,9 +9,9 @@ import (
 
 	"github.com/clawsup/clawsup/internal/automation"
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/supervisor"
 )
 
 func (a *app) smokeCommand() *cobra.Command {
@@ -36,7 +36,7 @@ This is the only check that calls a model.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
-		cfg, err := a.loadConfig()
+		cfg, err := a.Config()
 		switch {
 		case err != nil:
 			return err
@@ -45,14 +45,15 @@ This is the only check that calls a model.`,
 		case test.Timeout <= 0:
 			return usageError("--timeout must be above zero, such as 2m")
 		}
-		gateway, lost := supervisor.FindGateway(ctx, a.home, cfg)
+		g, lost := gateway.Find(ctx, a.Home, cfg)
 		if to != "" {
 			if test.Chat, err = openclaw.ParseOwner(to); err != nil {
 				return usageError("--to is %q; write a channel and an id, such as telegram:4242", to)
 			}
 		} else if deliver && lost == nil {
 			named, _ := openclaw.ParseOwner(cfg.Gateway.Owner) // zero when it is not set
-			if test.Chat = cmp.Or(named, gateway.Install.Owner); test.Chat.To == "" {
+			test.Chat = cmp.Or(named, g.Install.Owner)
+			if test.Chat.To == "" {
 				return usageError("--deliver needs the owner's chat, which is not known; use --to, or set gateway.owner in config.toml")
 			}
 		}
@@ -60,14 +61,11 @@ This is the only check that calls a model.`,
 			if lost != nil {
 				return nil, lost
 			}
-			return gateway.Dial(ctx)
+			return g.Dial(ctx)
 		}
 		test.Progress = a.showLayer
 		result := automation.Smoke(ctx, test)
-		if err := a.emit(result, func() { a.showSmoke(result) }); err != nil || result.OK {
-			return err
-		}
-		return exit(exitFailed, nil)
+		return a.emitVerdict(result, result.OK, func() { a.showSmoke(result) })
 	}
 	return a.withJSON(cmd)
 }

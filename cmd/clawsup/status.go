@@ -1,14 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/supervisor"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -18,7 +19,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  clawsup status\n  clawsup status --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			status, err := supervisor.Status(cmd.Context(), a.options())
+			status, err := a.Status(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -28,24 +29,9 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) showStatus(status record.Status) {
-	var rows [][]string // each is a label and its text
-	for _, section := range []func(record.Status) [][]string{
-		a.gatewayRows,
-
-		a.restartRows,
-
-		a.incidentRows,
-		a.outboxRows,
-
-		a.jobRows,
-
-		a.auditRows,
-
-		a.daemonRows,
-	} {
-		rows = append(rows, section(status)...)
-	}
-	a.table(rows)
+	// Each row is a label and its text.
+	a.table(slices.Concat(a.gatewayRows(status), a.restartRows(status), a.incidentRows(status), a.outboxRows(status),
+		a.jobRows(status), a.auditRows(status), a.daemonRows(status)))
 }
 
 func (a *app) gatewayRows(status record.Status) [][]string {
@@ -53,11 +39,8 @@ func (a *app) gatewayRows(status record.Status) [][]string {
 	if g.State == "" {
 		return [][]string{{"Gateway", "none (jobs only)"}}
 	}
-	tint := map[record.GatewayState]colour{record.GatewayHealthy: green, record.GatewayHung: red, record.GatewayDown: red}[g.State]
-	if tint == "" {
-		tint = yellow
-	}
-	text := a.paint(tint, string(g.State))
+	colours := map[record.GatewayState]colour{record.GatewayHealthy: green, record.GatewayHung: red, record.GatewayDown: red}
+	text := a.paint(cmp.Or(colours[g.State], yellow), string(g.State))
 	if !g.Since.IsZero() {
 		text += " for " + prose.Duration(status.Time.Sub(g.Since))
 	}
@@ -73,7 +56,8 @@ func (a *app) gatewayRows(status record.Status) [][]string {
 		if !p.Until.IsZero() {
 			until = prose.When(p.Until, status.Time)
 		}
-		rows = append(rows, []string{a.paint(yellow, "PAUSED"), fmt.Sprintf("since %s: the gateway is not recovered until %s", prose.When(p.Since, status.Time), until)})
+		text := fmt.Sprintf("since %s: the gateway is not recovered until %s", prose.When(p.Since, status.Time), until)
+		rows = append(rows, []string{a.paint(yellow, "PAUSED"), text})
 	}
 	return rows
 }
@@ -111,13 +95,8 @@ func (a *app) restartRows(status record.Status) [][]string {
 }
 
 func (a *app) restartState(state record.RestartState) string {
-	switch state {
-	case record.RestartCompleted:
-		return a.paint(green, string(state))
-	case record.RestartFailed:
-		return a.paint(red, string(state))
-	}
-	return a.paint(yellow, string(state))
+	colours := map[record.RestartState]colour{record.RestartCompleted: green, record.RestartFailed: red}
+	return a.paint(cmp.Or(colours[state], yellow), string(state))
 }
 
 func (a *app) daemonRows(status record.Status) [][]string {

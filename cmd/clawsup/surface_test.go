@@ -18,6 +18,8 @@ import (
 
 	"github.com/clawsup/clawsup/internal/audit"
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/install"
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/metrics"
@@ -37,12 +39,12 @@ func documents() map[string][]any {
 		"doctor":        {[]record.Finding{}},
 		"guard":         {admission{}},
 		"incidents":     {[]record.Incident{}},
-		"install":       {installed{}},
+		"install":       {install.Report{}},
 		"launchd-check": {launchdReport{}},
 		"logs":          {runOutput{}},
-		"mcp remove":    {agentSetup{}},
-		"mcp setup":     {agentSetup{}},
-		"notify retry":  {leftover{}},
+		"mcp remove":    {install.AgentSetup{}},
+		"mcp setup":     {install.AgentSetup{}},
+		"notify retry":  {ops.Backlog{}},
 		"notify test":   {[]record.Trial{}},
 		"pause":         {pauseState{}},
 		"restart":       {record.Restart{}},
@@ -52,7 +54,7 @@ func documents() map[string][]any {
 		"smoke":         {record.Smoke{}},
 		"status":        {record.Status{}},
 		"tree":          {[]record.Branch{}},
-		"uninstall":     {uninstalled{}},
+		"uninstall":     {install.Removal{}},
 		"unpause":       {pauseState{}},
 		"version":       {buildInfo{}},
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/supervisor"
 )
 
 func (a *app) treeCommand() *cobra.Command {
@@ -20,11 +19,7 @@ func (a *app) treeCommand() *cobra.Command {
 		Example: "  clawsup tree\n  clawsup tree --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := a.loadConfig()
-			if err != nil {
-				return err
-			}
-			trees, err := supervisor.Tree(cmd.Context(), a.home, cfg)
+			trees, err := a.Tree(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -45,8 +40,8 @@ func (a *app) showTrees(trees []record.Branch) {
 	a.table(rows)
 }
 
-// branchRows adds b and its descendants. lead goes before b's command, and indent before its children's twigs.
-func (a *app) branchRows(rows [][]string, b record.Branch, lead, indent string) [][]string {
+// branchRows adds b and its descendants. prefix goes before b's command, and indent before its children's connectors.
+func (a *app) branchRows(rows [][]string, b record.Branch, prefix, indent string) [][]string {
 	var throttles, locks []string
 	for _, t := range b.Throttles {
 		throttles = append(throttles, strings.TrimSpace(string(t.Reason)+" "+t.Value))
@@ -63,14 +58,14 @@ func (a *app) branchRows(rows [][]string, b record.Branch, lead, indent string) 
 	}
 	rows = append(rows, []string{
 		fmt.Sprint(b.PID), age, prose.Duration(time.Duration(b.CPU * float64(time.Second))), humanize.IBytes(b.Memory),
-		a.paint(yellow, strings.Join(throttles, ", ")), cell(strings.Join(locks, ", "), 50), lead + cell(b.Command, 120),
+		a.paint(yellow, strings.Join(throttles, ", ")), cell(strings.Join(locks, ", "), 50), prefix + cell(b.Command, 120),
 	})
 	for i, child := range b.Children {
-		twig, below := "├─ ", "│  "
+		connector, below := "├─ ", "│  "
 		if i == len(b.Children)-1 {
-			twig, below = "└─ ", "   "
+			connector, below = "└─ ", "   "
 		}
-		rows = a.branchRows(rows, child, indent+twig, indent+below)
+		rows = a.branchRows(rows, child, indent+connector, indent+below)
 	}
 	return rows
 }

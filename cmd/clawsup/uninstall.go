@@ -6,8 +6,6 @@ import (
 	"github.com/clawsup/clawsup/internal/install"
 )
 
-type uninstalled = install.Removal
-
 func (a *app) uninstallCommand() *cobra.Command {
 	var system bool
 	cmd := a.withJSON(&cobra.Command{
@@ -29,7 +27,7 @@ service is left alone. A gateway that runs as clawsup's child stops with it, aft
 	return cmd
 }
 
-func (a *app) showUninstalled(report uninstalled) {
+func (a *app) showUninstalled(report install.Removal) {
 	if report.Result == install.NotInstalled {
 		a.printf("There is no %s, so there is nothing to remove.\n", plain(report.File))
 		return

@@ -18,6 +18,8 @@ import (
 )
 
 var (
+	// ErrRunning means that a second daemon cannot start, since one has the home.
+	ErrRunning = errors.New("a clawsup daemon is already running")
 	// ErrNoDaemon means that no daemon has the socket, so the call was not made.
 	ErrNoDaemon = errors.New("the clawsup daemon is not running")
 	// ErrNoAnswer means that the daemon died or froze during the call, whose outcome is unknown.
@@ -51,7 +53,8 @@ func Call[In, Out any](ctx context.Context, socket string, route Route[In, Out],
 		return out, fmt.Errorf("cannot reach the clawsup daemon: %w", err)
 	}
 	defer conn.Close()
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
+	dialed := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: dialed}
 	response, err := transport.RoundTrip(request)
 	if err == nil {
 		defer response.Body.Close()
@@ -68,13 +71,4 @@ func Call[In, Out any](ctx context.Context, socket string, route Route[In, Out],
 		return out, errors.New("the daemon is an older release that cannot do this; run `clawsup install` to upgrade it")
 	}
 	return out, errors.New(strings.TrimSpace(string(body)))
-}
-
-// Poke tells the daemon, if there is one, that this process has changed the store.
-// A daemon that misses it sees the change within seconds all the same.
-func Poke(ctx context.Context, socket string) (heard bool) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	_, err := Call(ctx, socket, Changed, None{})
-	return err == nil
 }

@@ -46,7 +46,9 @@ func TestCallsCrossASocketWithALongPath(t *testing.T) {
 		t.Errorf("got %v, want the refusal", err)
 	}
 	stop()
-	if err := <-served; err != nil || control.Poke(t.Context(), socket) {
-		t.Errorf("after the stop: %v", err)
+	err = <-served
+	_, after := control.Call(t.Context(), socket, control.Changed, control.None{})
+	if err != nil || !errors.Is(after, control.ErrNoDaemon) {
+		t.Errorf("after the stop: %v, and a call gives %v", err, after)
 	}
 }

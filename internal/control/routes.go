@@ -8,9 +8,16 @@ type None struct{}
 // The daemon's calls.
 const (
 	Status  Route[None, record.Status]            = "status"
-	Changed Route[None, None]                     = "changed"
 	Restart Route[RestartRequest, record.Restart] = "restart"
 	Approve Route[ApproveRequest, record.Restart] = "approve"
+	// Changed says that the caller has changed the store.
+	Changed Route[None, None] = "changed"
+	// Incidents lists the open ones.
+	Incidents Route[None, []record.Incident] = "incidents"
+	// Flush answers when every message that is due has been tried.
+	Flush Route[None, None] = "settle"
+	// TestChannels sends a test message by each way, in the daemon's environment.
+	TestChannels Route[None, []record.Trial] = "trial"
 )
 
 // RestartRequest asks for a restart. The answer is its record as first saved, before validation.

@@ -42,3 +42,11 @@ type Report struct {
 
 	avoid string // a destination that is itself the problem
 }
+
+// ReportOf returns a report on subject whose detail is the text of err, which may be nil.
+func ReportOf(subject string, err error) Report {
+	if err == nil {
+		return Report{Subject: subject}
+	}
+	return Report{Subject: subject, Detail: err.Error()}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ const (
 type Reporter struct {
 	store       *store.Store
 	tracker     func() Tracker
+	mask        func(string) string
 	log         *slog.Logger
 	spareOpened chan *store.Store
 
@@ -35,9 +37,9 @@ type Reporter struct {
 	renewedAt time.Time
 }
 
-// NewReporter returns a reporter. tracker gives the tracker of the current config.
-func NewReporter(st *store.Store, tracker func() Tracker, log *slog.Logger) *Reporter {
-	return &Reporter{store: st, tracker: tracker, log: log, spareOpened: make(chan *store.Store, 1)}
+// NewReporter returns a reporter. tracker gives the tracker of the current config, and mask hides the known secrets in a report.
+func NewReporter(st *store.Store, tracker func() Tracker, mask func(string) string, log *slog.Logger) *Reporter {
+	return &Reporter{store: st, tracker: tracker, mask: mask, log: log, spareOpened: make(chan *store.Store, 1)}
 }
 
 // Spare yields the spare store when it is first needed. The receiver sends its outbox, and closes it.
@@ -45,6 +47,7 @@ func (r *Reporter) Spare() <-chan *store.Store { return r.spareOpened }
 
 // Set records whether a problem is present. When nothing has changed it only reads.
 func (r *Reporter) Set(ctx context.Context, p Problem, present bool, report Report) {
+	report = report.masked(r.mask)
 	r.withStore(ctx, func(ctx context.Context, st *store.Store) error {
 		return r.tracker().Set(ctx, st, p, present, report, time.Now())
 	})
@@ -52,6 +55,10 @@ func (r *Reporter) Set(ctx context.Context, p Problem, present bool, report Repo
 
 // Sync is Tracker.Sync.
 func (r *Reporter) Sync(ctx context.Context, s Snapshot) {
+	s.Faults = slices.Clone(s.Faults)
+	for i, f := range s.Faults {
+		s.Faults[i].Report = f.Report.masked(r.mask)
+	}
 	r.withStore(ctx, func(ctx context.Context, st *store.Store) error { return r.tracker().Sync(ctx, st, s, time.Now()) })
 }
 

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"log/slog"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,7 +18,7 @@ func TestAlertsOutliveTheStore(t *testing.T) {
 		st, db := must(store.Open(ctx, path)), must(sql.Open("sqlite", path))
 		defer st.Close()
 		defer db.Close()
-		r := NewReporter(st, func() Tracker { return trackerFor("ops") }, slog.New(slog.DiscardHandler))
+		r := NewReporter(st, func() Tracker { return trackerFor("ops") }, strings.Clone, slog.New(slog.DiscardHandler))
 		observe := func(down, invalid bool) {
 			for range 3 {
 				r.Set(ctx, ConfigInvalid, invalid, Report{})

@@ -94,7 +94,7 @@ func TestSyncOnlyReadsWhenNothingChanged(t *testing.T) {
 func TestSyncOutlivesTheStore(t *testing.T) {
 	w := newWorld(t)
 	w.store.Close()
-	r := NewReporter(w.store, func() Tracker { return w.tracker }, slog.New(slog.DiscardHandler))
+	r := NewReporter(w.store, func() Tracker { return w.tracker }, strings.Clone, slog.New(slog.DiscardHandler))
 	r.Sync(t.Context(), Snapshot{Owner: "job", Faults: faultsOf(RunFailed, "brief")})
 	r.Sync(t.Context(), Snapshot{Owner: "job"})
 	spare := <-r.Spare()

@@ -182,12 +182,16 @@ func (t Tracker) save(tx *store.Tx, c change, now time.Time) error {
 
 // cleaned is r as it can be stored and shown. Evidence keeps its end, where the error is.
 func (r Report) cleaned() Report {
-	evidence := secret.Mask(r.Evidence)
-	r.Evidence = evidence[max(len(evidence)-textLimit, 0):]
-	r.Detail, r.Action = secret.Mask(r.Detail), secret.Mask(r.Action)
+	r = r.masked(func(text string) string { return secret.Mask(text) })
+	r.Evidence = r.Evidence[max(len(r.Evidence)-textLimit, 0):]
 	for _, text := range []*string{&r.Subject, &r.Detail, &r.Action, &r.Fix, &r.State, &r.Evidence} {
 		*text = cleanText(*text)
 	}
+	return r
+}
+
+func (r Report) masked(mask func(string) string) Report {
+	r.Detail, r.Action, r.Evidence = mask(r.Detail), mask(r.Action), mask(r.Evidence)
 	return r
 }
 

@@ -19,7 +19,7 @@ import (
 const maxLine = 4 << 20
 
 // stdio is MCP's transport of one message to a line. The SDK's own ends the server
-// at a line that it cannot read, and drops the answers that it owes when its input ends.
+// at a line that it cannot read, and drops the answers that it hasPendingCalls when its input ends.
 type stdio struct {
 	in       io.Reader
 	messages chan jsonrpc.Message // closed when the input ends
@@ -27,14 +27,14 @@ type stdio struct {
 	closed   chan struct{}
 	closing  sync.Once
 
-	mu   sync.Mutex // guards out and owed
+	mu   sync.Mutex // guards out and pending
 	out  io.Writer
-	owed map[jsonrpc.ID]bool
+	pending map[jsonrpc.ID]bool
 }
 
 func newStdio(in io.Reader, out io.Writer) *stdio {
 	return &stdio{
-		in: in, out: out, owed: map[jsonrpc.ID]bool{},
+		in: in, out: out, pending: map[jsonrpc.ID]bool{},
 		messages: make(chan jsonrpc.Message), answered: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 }
@@ -78,31 +78,32 @@ func readLine(reader *bufio.Reader) (line []byte, err error) {
 // decode returns nil for a blank line, and for a bad one, which it answers.
 func (s *stdio) decode(line []byte) jsonrpc.Message {
 	fault := jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest}
+	text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 	if len(line) > maxLine {
 		fault.Message = "the message is over 4 MiB, the limit; send less text"
-	} else if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 {
+	} else if len(text) == 0 {
 		return nil
-	} else if !json.Valid(line) {
+	} else if !json.Valid(text) {
 		fault = jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "the line is not JSON; send one JSON-RPC message on each line"}
-	} else if message, err := jsonrpc.DecodeMessage(line); err != nil {
+	} else if message, err := jsonrpc.DecodeMessage(text); err != nil {
 		fault.Message = fmt.Sprintf("the line is not one JSON-RPC message: %.200v", err)
 	} else {
 		return message
 	}
-	text, _ := json.Marshal(fault) // a number and a string
+	answer, _ := json.Marshal(fault) // a number and a string
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fmt.Fprintf(s.out, `{"jsonrpc":"2.0","id":null,"error":%s}`+"\n", text)
+	fmt.Fprintf(s.out, `{"jsonrpc":"2.0","id":null,"error":%s}`+"\n", answer)
 	return nil
 }
 
 // Read reports the end of the input only once every call has its answer.
 func (s *stdio) Read(ctx context.Context) (jsonrpc.Message, error) {
-	for messages := s.messages; messages != nil || s.owes(); {
+	for messages := s.messages; messages != nil || s.hasPendingCalls(); {
 		select {
 		case message, more := <-messages:
 			if more {
-				s.note(message)
+				s.trackCall(message)
 				return message, nil
 			}
 			messages = nil
@@ -116,19 +117,19 @@ func (s *stdio) Read(ctx context.Context) (jsonrpc.Message, error) {
 	return nil, io.EOF
 }
 
-func (s *stdio) note(message jsonrpc.Message) {
+func (s *stdio) trackCall(message jsonrpc.Message) {
 	// A subscription is answered only when it ends.
 	if call, ok := message.(*jsonrpc.Request); ok && call.IsCall() && !strings.HasPrefix(call.Method, "subscriptions/") {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.owed[call.ID] = true
+		s.pending[call.ID] = true
 	}
 }
 
-func (s *stdio) owes() bool {
+func (s *stdio) hasPendingCalls() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.owed) > 0
+	return len(s.pending) > 0
 }
 
 func (s *stdio) Write(_ context.Context, message jsonrpc.Message) error {
@@ -140,7 +141,7 @@ func (s *stdio) Write(_ context.Context, message jsonrpc.Message) error {
 	defer s.mu.Unlock()
 	_, err = s.out.Write(append(line, '\n'))
 	if answer, ok := message.(*jsonrpc.Response); ok {
-		delete(s.owed, answer.ID)
+		delete(s.pending, answer.ID)
 		select {
 		case s.answered <- struct{}{}:
 		default:

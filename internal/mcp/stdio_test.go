@@ -12,24 +12,25 @@ import (
 )
 
 // slowBackend has many incidents and no daemon, and takes a while to say so.
-type slowBackend struct{ Backend }
+type slowBackend struct{ Operations }
 
 func (slowBackend) Secrets(context.Context) []secret.Value { return nil }
 
 func (slowBackend) Status(context.Context) (record.Status, error) { return record.Status{}, nil }
 
-func (slowBackend) Incidents(ctx context.Context, _ bool) ([]record.Incident, error) {
+func (slowBackend) Incidents(ctx context.Context, _ bool) ([]record.Incident, bool, error) {
 	select {
 	case <-time.After(time.Minute):
-		return make([]record.Incident, mostRows+7), nil
+		return make([]record.Incident, mostRows+7), true, nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, true, ctx.Err()
 	}
 }
 
 func TestServerOutlivesBadLinesAndAnswersBeforeItEnds(t *testing.T) {
 	const (
-		greeting = "\ufeff" + `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}` +
+		greeting = "\ufeff" + `{"jsonrpc":"2.0","id":1,"method":"initialize",` +
+			`"params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}` +
 			"\r\n" + `{"jsonrpc":"2.0","method":"notifications/initialized"}` + "\r\n"
 		call = `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"incidents"}}`
 	)
@@ -42,7 +43,8 @@ func TestServerOutlivesBadLinesAndAnswersBeforeItEnds(t *testing.T) {
 		{"too long", strings.Repeat("x", 2*maxLine), "4 MiB"},
 		{"unknown method", `{"jsonrpc":"2.0","id":3,"method":"approve"}`, `"id":3,"error"`},
 		{"id in use", call, ""},
-		{"cancelled", strings.Replace(call, `"id":2`, `"id":3`, 1) + "\n" + `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":3}}`, ""},
+		{"cancelled", strings.Replace(call, `"id":2`, `"id":3`, 1) + "\n" +
+			`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":3}}`, ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -3,11 +3,17 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/control"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
+	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/restart"
 )
 
 // A list is kept short, because it goes into a model's context.
@@ -16,10 +22,10 @@ const (
 	mostRows  = 100
 )
 
-type tools struct{ backend Backend }
+type tools struct{ client Operations }
 
 func (t tools) addTo(server *sdk.Server) {
-	add(server, t.backend, &sdk.Tool{
+	add(server, t.client, &sdk.Tool{
 		Name: "gateway_restart",
 		Description: "Restart the gateway that you run in, safely. Use this, never `openclaw gateway restart` or systemctl. " +
 			"It validates the config first, and refuses a bad one with nothing touched. Otherwise it returns at once: end your turn, " +
@@ -27,15 +33,16 @@ func (t tools) addTo(server *sdk.Server) {
 		Annotations: &sdk.ToolAnnotations{OpenWorldHint: new(false)},
 	}, t.restart)
 	reading := func(name, description string) *sdk.Tool {
-		return &sdk.Tool{Name: name, Description: description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}}
+		hints := &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}
+		return &sdk.Tool{Name: name, Description: description, Annotations: hints}
 	}
-	add(server, t.backend, reading("restart_outcome",
+	add(server, t.client, reading("restart_outcome",
 		"Show one restart: its state, each step's evidence, and why it was refused or rolled back."), t.outcome)
-	add(server, t.backend, reading("status",
+	add(server, t.client, reading("status",
 		"Show the gateway's state, the last restart, each job's last verdict, open incidents and unsent messages."), t.status)
-	add(server, t.backend, reading("runs",
+	add(server, t.client, reading("runs",
 		"List runs of scheduled jobs, newest first, with the verdict, its cause and the fix."), t.runs)
-	add(server, t.backend, reading("incidents",
+	add(server, t.client, reading("incidents",
 		"List the open problems, newest first, with the fix for each."), t.incidents)
 }
 
@@ -54,10 +61,20 @@ type accepted struct {
 }
 
 func (t tools) restart(ctx context.Context, in restartArguments) (accepted, error) {
-	r, err := t.backend.Submit(ctx, record.Request{
-		Task: in.Task, Context: in.Context, ResumeMessage: in.ResumeMessage, Session: in.Session, ExpectVersion: in.ExpectVersion,
-	})
+	request := record.Request{
+		ID: restart.NewID(), Task: in.Task, Context: in.Context, ResumeMessage: in.ResumeMessage,
+		Session: in.Session, ExpectVersion: in.ExpectVersion,
+	}
+	if err := restart.Check(request); err != nil {
+		return accepted{}, err
+	}
+	r, err := t.client.Submit(ctx, control.RestartRequest{Request: request})
+	if err == nil {
+		r, err = t.client.Follow(ctx, r, true, func(record.Restart) {})
+	}
 	switch {
+	case errors.Is(err, control.ErrNoDaemon): // this server would die with the gateway, so it cannot stand in
+		return accepted{}, fmt.Errorf("%w, so nothing was restarted; ask the owner to run `clawsup install`", err)
 	case err != nil:
 		return accepted{}, err
 	case r.State.Ended() && len(r.Starts) == 0:
@@ -65,9 +82,11 @@ func (t tools) restart(ctx context.Context, in restartArguments) (accepted, erro
 	case r.State.Ended():
 		return accepted{r.ID, r.State, "It is already over; restart_outcome has the evidence."}, nil
 	case r.State == record.RestartAwaitingApproval:
-		return accepted{r.ID, r.State, "The owner must run `clawsup approve " + r.ID + "`; you cannot. Say so, and end your turn. You will be woken after the restart."}, nil
+		return accepted{r.ID, r.State, "The owner must run `clawsup approve " + r.ID + "`; you cannot. " +
+			"Say so, and end your turn. You will be woken after the restart."}, nil
 	}
-	return accepted{r.ID, r.State, "End your turn now, with no more tool calls: the restart waits for it. You will be woken with the outcome."}, nil
+	return accepted{r.ID, r.State, "End your turn now, with no more tool calls: the restart waits for it. " +
+		"You will be woken with the outcome."}, nil
 }
 
 type outcomeArguments struct {
@@ -75,11 +94,23 @@ type outcomeArguments struct {
 }
 
 func (t tools) outcome(ctx context.Context, in outcomeArguments) (record.Restart, error) {
-	return t.backend.Restart(ctx, in.ID)
+	if in.ID != "" {
+		r, err := t.client.Restart(ctx, in.ID)
+		if errors.Is(err, store.ErrNotFound) {
+			id := secret.Line(in.ID, 64, t.client.Secrets(ctx)...)
+			err = fmt.Errorf("there is no restart %q; leave the id out for the latest one", id)
+		}
+		return r, err
+	}
+	latest, err := t.client.Restarts(ctx, 1)
+	if len(latest) == 0 {
+		return record.Restart{}, cmp.Or(err, errors.New("there has been no restart yet"))
+	}
+	return latest[0], nil
 }
 
 func (t tools) status(ctx context.Context, _ struct{}) (record.Status, error) {
-	status, err := t.backend.Status(ctx)
+	status, err := t.client.Status(ctx)
 	if status.LastRestart != nil {
 		status.LastRestart.Context = "" // it may be long, and restart_outcome has it
 	}
@@ -99,7 +130,14 @@ func (t tools) runs(ctx context.Context, in runsArguments) (runList, error) {
 	if in.Limit < 0 || in.Limit > mostRows {
 		return runList{}, fmt.Errorf("limit is %d; give a number from 1 to %d, or leave it out", in.Limit, mostRows)
 	}
-	runs, err := t.backend.Runs(ctx, in.Job, cmp.Or(in.Limit, usualRows))
+	job, err := config.CleanName(in.Job)
+	if err != nil && in.Job != "" {
+		return runList{}, fmt.Errorf("the job's name %w", err)
+	}
+	runs, err := t.client.Runs(ctx, store.RunFilter{Job: job, Limit: cmp.Or(in.Limit, usualRows)})
+	if err == nil && job != "" && len(runs) == 0 {
+		err = fmt.Errorf("no job named %q has run; the status tool lists the jobs", job)
+	}
 	return runList{runs}, err
 }
 
@@ -114,10 +152,10 @@ type incidentList struct {
 }
 
 func (t tools) incidents(ctx context.Context, in incidentsArguments) (incidentList, error) {
-	incidents, err := t.backend.Incidents(ctx, in.All)
+	incidents, _, err := t.client.Incidents(ctx, in.All)
 	shown := min(len(incidents), mostRows)
 	list := incidentList{Incidents: incidents[:shown], LeftOut: len(incidents) - shown}
-	if status, err := t.backend.Status(ctx); err == nil && !status.Daemon.Running {
+	if status, err := t.client.Status(ctx); err == nil && !status.Daemon.Running {
 		list.Warning = "The clawsup daemon is not running, so nothing is being watched. Tell the owner."
 	}
 	return list, err

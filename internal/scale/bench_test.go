@@ -3,7 +3,6 @@ package scale
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,10 +14,10 @@ import (
 	"github.com/clawsup/clawsup/internal/audit"
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 	"github.com/clawsup/clawsup/metrics"
-	"github.com/clawsup/clawsup/supervisor"
 )
 
 // fleet is a home with many hourly jobs, each of which has kept its slots and has a file to show for it.
@@ -113,7 +112,7 @@ func BenchmarkScale(b *testing.B) {
 }
 
 func (f *fleet) status(b *testing.B) record.Status {
-	status, err := supervisor.Status(b.Context(), supervisor.Options{Home: f.Home, Log: slog.New(slog.DiscardHandler)})
+	status, err := ops.Client{Home: f.Home}.Status(b.Context())
 	must(b, err)
 	if len(status.Jobs) != f.jobs {
 		b.Fatalf("the status has %d jobs", len(status.Jobs))
@@ -163,7 +162,7 @@ func (f *fleet) measureDaemon(b *testing.B) {
 	measure(b, "record-a-run", 1, func(b *testing.B) { f.add(b, f.newRun(f.cfg.Jobs[0], record.VerdictOK, f.now)) })
 	watchdog := jobs.NewWatchdog(f.Home, f.store, jobs.NewJournal(f.Home))
 	check := func(b *testing.B) {
-		must(b, watchdog.Look(b.Context(), f.cfg, f.tracker().Setter(b.Context(), f.store, f.now), f.now))
+		must(b, f.checkJobs(b.Context(), watchdog, f.now))
 		_, err := f.tracker().Tick(b.Context(), f.store, f.now)
 		must(b, err)
 	}

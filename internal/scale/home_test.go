@@ -1,11 +1,14 @@
 package scale
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/audit"
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
@@ -55,4 +58,8 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func (h *home) checkJobs(ctx context.Context, watchdog *jobs.Watchdog, now time.Time) error {
+	return watchdog.Check(ctx, h.cfg, now, func(s incident.Snapshot) error { return h.tracker().Sync(ctx, h.store, s, now) })
 }

@@ -84,7 +84,7 @@ func (y *year) simulateDay() {
 		return errors.Join(y.addRuns(tx, weekly), y.addRestarts(tx), y.addIncidents(tx), y.addMessages(tx), y.addStateChanges(tx))
 	})
 	y.addLogs()
-	must(t, y.watchdog.Look(ctx, y.cfg, y.tracker().Setter(ctx, y.store, time.Now()), time.Now()))
+	must(t, y.checkJobs(ctx, y.watchdog, time.Now()))
 
 	time.Sleep(day / 2)
 	plan, err := audit.Due(ctx, y.store, y.cfg.Audit, time.Now())

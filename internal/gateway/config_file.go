@@ -1,0 +1,61 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
+)
+
+// ConfigFile is the gateway's own config. It is empty for a generic server that names none.
+func (g *Instance) ConfigFile() string { return cmp.Or(g.Install.ConfigFile, g.Config.ConfigFile) }
+
+func (g *Instance) OwnGoodFile() string { return g.Install.LastGoodFile }
+
+// configVersions lists the config file, and then clawsup's copies of the good configs, newest first.
+func (g *Instance) configVersions() []string {
+	good, _ := filepath.Glob(filepath.Join(g.home.Configs(), "good-*")) // the pattern is sound
+	slices.SortFunc(good, func(a, b string) int { return regular.StampOf(b).Modified.Compare(regular.StampOf(a).Modified) })
+	return append([]string{g.ConfigFile()}, good...)
+}
+
+// installWith returns OpenClaw as the config in file would set it up. ok is false for an unreadable file or another kind of server.
+func (g *Instance) installWith(file string) (install openclaw.Install, ok bool) {
+	data, err := regular.ReadFile(file, openclaw.MaxFileSize)
+	if err != nil || g.Config.Kind != config.KindOpenClaw {
+		return install, false
+	}
+	return g.Install.WithConfig(data), true
+}
+
+func (g *Instance) Clobbered(content []byte) bool {
+	return slices.ContainsFunc(g.Install.ClobberedFiles(), func(path string) bool {
+		data, err := regular.ReadFile(path, openclaw.MaxFileSize)
+		return err == nil && bytes.Equal(data, content)
+	})
+}
+
+// BootedOnFile goes by the inode's change time, which `cp -p` and `mv` cannot set back.
+func (g *Instance) BootedOnFile(s record.Sighting) bool {
+	var file unix.Stat_t
+	if unix.Stat(g.ConfigFile(), &file) != nil {
+		return false
+	}
+	changed := time.Unix(file.Ctim.Unix())
+	if s.Health.Uptime > 0 && s.Listener.PID == 0 { // in a container
+		const longestBoot = time.Minute // the config is read before the uptime begins
+		return changed.Before(time.Now().Add(-s.Health.Uptime - longestBoot))
+	}
+	started, err := ancestry.StartedAt(s.Listener)
+	const stampError = 20 * time.Millisecond // a start time is cut to a clock tick
+	return err == nil && changed.Before(started.Add(stampError))
+}

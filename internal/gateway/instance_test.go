@@ -1,0 +1,170 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/loop"
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func parse(t *testing.T, text string) *config.Config {
+	t.Helper()
+	cfg, err := config.Parse("config.toml", []byte(text))
+	check(t, err)
+	return cfg
+}
+
+func write(t *testing.T, path, text string) string {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func newFinder(t *testing.T, text string) *Finder {
+	cfg := new(loop.Observable[*config.Config])
+	cfg.Set(parse(t, text))
+	return NewFinder(config.Home{Dir: t.TempDir()}, cfg)
+}
+
+// generic is the config of a server that answers at url, and is restarted by a command.
+func generic(url, more string) string {
+	return fmt.Sprintf("[gateway]\nkind = 'generic'\nmanager = 'commands'\nrestart = 'true'\nhealth_url = %q\n%s", url, more)
+}
+
+// byHand sets up an OpenClaw that nobody runs, with this config, and returns the config's path.
+func byHand(t *testing.T, text string) (*Finder, string) {
+	dir := t.TempDir()
+	t.Setenv("OPENCLAW_STATE_DIR", dir)
+	file := write(t, filepath.Join(dir, "openclaw.json"), text)
+	f := newFinder(t, "gateway.manager = 'rpc'")
+	_, err := f.Find(t.Context())
+	check(t, err)
+	return f, file
+}
+
+func TestFinderFollowsTheConfig(t *testing.T) {
+	f := newFinder(t, generic("http://127.0.0.1:1/", ""))
+	if g, _ := f.Last(); g != nil {
+		t.Fatal("a gateway is known before any search")
+	}
+	f.Refresh(t.Context())
+	if g, err := f.Last(); err != nil || !g.ManagedBy(config.ManagerCommands) {
+		t.Fatalf("got %v, %v", g, err)
+	}
+	if _, err := f.Dial(t.Context()); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("dialling a generic server: %v", err)
+	}
+
+	f.config.Set(parse(t, "gateway.kind = 'none'"))
+	f.Refresh(t.Context())
+	if g, err := f.Last(); g != nil || !errors.Is(err, ErrNoGateway) {
+		t.Errorf("with no gateway in the config: %v, %v", g, err)
+	}
+	if _, err := f.Dial(t.Context()); !errors.Is(err, openclaw.ErrUnavailable) {
+		t.Errorf("dialling no gateway: %v", err)
+	}
+}
+
+func TestAManagerThatFailsDoesNotLoseTheGateway(t *testing.T) {
+	f := newFinder(t, generic("http://127.0.0.1:1/", ""))
+	first, err := f.Find(t.Context())
+	check(t, err)
+	f.config.Set(&config.Config{Gateway: config.Gateway{Kind: config.KindGeneric, Manager: "broken"}})
+	if g, err := f.Find(t.Context()); g != first || err == nil {
+		t.Errorf("got %v, %v; want the last gateway and the error", g, err)
+	}
+	if g, err := f.Last(); g != first || err != nil {
+		t.Errorf("the last gateway is now %v, %v", g, err)
+	}
+}
+
+func TestObserveNamesTheListener(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer server.Close()
+	g, err := newFinder(t, generic(server.URL, "")).Find(t.Context())
+	check(t, err)
+	if s := g.Observe(t.Context()); !s.Health.Answer.Serving() || PID(s) != os.Getpid() || g.Obstacle(s) != "" {
+		t.Errorf("serving: %+v", s)
+	}
+	server.Close()
+	if s := g.Observe(t.Context()); s.Health.Answer != record.AnswerClosed || PID(s) != 0 {
+		t.Errorf("closed: %+v", s)
+	}
+}
+
+func TestObstaclesToARestart(t *testing.T) {
+	f, _ := byHand(t, `{gateway: {port: 1}}`)
+	g, _ := f.Last()
+	for want, s := range map[string]record.Sighting{
+		"":                               {Service: record.Service{PID: 7}},
+		"no gateway is running":          {},
+		"port 1 is held by nc (pid 7), ": {Stranger: "nc (pid 7)"},
+	} {
+		if got := g.Obstacle(s); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
+			t.Errorf("%+v: got %q, want %q", s, got, want)
+		}
+	}
+}
+
+func TestTheOwnersValidatorGetsThePathAsText(t *testing.T) {
+	dir := t.TempDir()
+	good := write(t, filepath.Join(dir, "a $(exit 1) 'b"), "good")
+	bad := write(t, filepath.Join(dir, "bad"), "bad")
+	for _, command := range []string{
+		`"grep -q good {config}"`, `"grep -q good '{config}'"`, `'grep -q good "{config}"'`, `["grep", "-q", "good", "{config}"]`,
+	} {
+		g, err := newFinder(t, generic("http://127.0.0.1:1/", "validate = "+command)).Find(t.Context())
+		check(t, err)
+		if objections, err := g.Validate(t.Context(), good); objections != nil || err != nil {
+			t.Errorf("%s on a good file: %v, %v", command, objections, err)
+		}
+		objections, err := g.Validate(t.Context(), bad)
+		if err != nil || len(objections) != 1 || objections[0].Message != "exit status 1: it printed nothing" {
+			t.Errorf("%s on a bad file: %v, %v", command, objections, err)
+		}
+	}
+}
+
+func TestAGenericServerMayHaveNoValidator(t *testing.T) {
+	g, err := newFinder(t, generic("http://127.0.0.1:1/", "")).Find(t.Context())
+	check(t, err)
+	if _, err := g.Validate(t.Context(), "any"); !errors.Is(err, errors.ErrUnsupported) || g.HasOwnValidator() {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheBotOutlastsABrokenEdit(t *testing.T) {
+	const text = `{gateway: {port: 1}, commands: {ownerAllowFrom: ["telegram:4242"]}, channels: {telegram: {botToken: %q}}}`
+	f, file := byHand(t, fmt.Sprintf(text, "1:live"))
+	older := write(t, filepath.Join(f.home.Configs(), "good-a.json"), fmt.Sprintf(text, "1:older"))
+	check(t, os.Chtimes(older, time.Time{}, time.Now().Add(-time.Hour)))
+	write(t, filepath.Join(f.home.Configs(), "good-b.json"), fmt.Sprintf(text, "1:newer"))
+	wantToken := func(want string) {
+		t.Helper()
+		bot, ok := f.Chats(f.config.Get()).OwnerBot()
+		if !ok || bot.Token.Reveal() != want || bot.ChatID != "4242" {
+			t.Errorf("the bot has the token %q and the chat %q, want %q", bot.Token.Reveal(), bot.ChatID, want)
+		}
+	}
+	wantToken("1:live")
+	write(t, file, "{broken")
+	wantToken("1:newer")
+}

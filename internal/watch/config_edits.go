@@ -1,0 +1,120 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/gateway"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/loop"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
+	"github.com/clawsup/clawsup/restart"
+)
+
+const (
+	// fileTick is how often the gateway's config file is looked at.
+	fileTick = time.Second
+	// applyTimeout is for how long after an edit the gateway is asked whether it has applied it.
+	applyTimeout = time.Minute
+	// validateLimit covers a validator that takes its two minutes on each of three tries.
+	validateLimit = 10 * time.Minute
+)
+
+// edit is one version of the gateway's config file under one process of the gateway.
+type edit struct {
+	stamp    regular.Stamp
+	servedAt time.Time
+
+	seenAt, askAt time.Time
+	// runningAt is since when the gateway is known to run it. proven means that it has run it for long.
+	runningAt time.Time
+	proven    bool
+	// checked means that the gateway runs it, or that the validator's opinion has been reported.
+	checked bool
+}
+
+// CheckEdits is the loop that keeps each config which the gateway is seen to run, and warns of what would
+// make its next restart fail. It starts the validator only for a file that the gateway is not running.
+func (m *Monitor) CheckEdits(ctx context.Context, h *loop.Heartbeat) error {
+	var e edit
+	installed := false // the gateway's programs were there when last looked for
+	for {
+		a, changed := m.assessment.Watch()
+		if g, _ := m.Gateways.Last(); g != nil && !a.servedAt.IsZero() {
+			installed = m.checkPrograms(ctx, g, installed)
+			if stamp := regular.StampOf(g.ConfigFile()); stamp != e.stamp || !a.servedAt.Equal(e.servedAt) {
+				e = edit{stamp: stamp, servedAt: a.servedAt, seenAt: time.Now()}
+			}
+			h.Allow(validateLimit + g.Config.ProbeTimeout.Duration)
+			m.checkEdit(ctx, g, a, &e, installed)
+		}
+		if !h.Sleep(ctx, fileTick, changed) {
+			return nil
+		}
+	}
+}
+
+// checkPrograms reports whether the gateway's programs are installed. While they stay so, it leaves the store alone.
+func (m *Monitor) checkPrograms(ctx context.Context, g *gateway.Instance, wereInstalled bool) bool {
+	missing := g.MissingPrograms()
+	if !wereInstalled || len(missing) > 0 {
+		report := incident.Report{Subject: subjectGateway, Detail: restart.Objections(missing)}
+		m.reportUnlessPaused(ctx, incident.ProgramMissing, len(missing) > 0, report)
+	}
+	return len(missing) == 0
+}
+
+func (m *Monitor) checkEdit(ctx context.Context, g *gateway.Instance, a assessment, e *edit, canValidate bool) {
+	inherited := a.servedAt.Sub(m.started) < time.Second // it was serving when the daemon first looked
+	settling := time.Since(a.servedAt) < g.Config.Settle.Duration && !inherited
+	if g.ConfigFile() == "" || settling || m.Restarts.Progress().Acting {
+		return
+	}
+	age := time.Since(e.seenAt)
+	switch {
+	case e.runningAt.IsZero() && age < applyTimeout && !time.Now().Before(e.askAt):
+		e.askAt = time.Now().Add(age / 2)
+		if m.Restarts.NoteRunning(ctx, g, a.sighting, false) {
+			e.runningAt, e.checked = time.Now(), true
+			m.Incidents.Set(ctx, incident.ConfigInvalid, false, incident.Report{Subject: subjectGateway})
+		}
+	case !e.runningAt.IsZero() && !e.proven && time.Since(e.runningAt) >= provenAfter:
+		e.proven = true
+		m.Restarts.NoteRunning(ctx, g, a.sighting, true)
+	}
+	// An editor gets a moment to finish writing, and the gateway to apply the edit.
+	if !e.checked && canValidate && age >= fileTick && a.state != record.GatewayPaused {
+		found, _ := m.Gateways.Find(ctx) // the last one stands if this fails
+		e.checked = m.validateEdit(ctx, cmp.Or(found, g), e)
+	}
+}
+
+// validateEdit reports what the validator says of an edit. It returns false if that must be done again.
+func (m *Monitor) validateEdit(ctx context.Context, g *gateway.Instance, e *edit) (done bool) {
+	objections, err := m.Restarts.Validate(ctx, g)
+	if errors.Is(err, errors.ErrUnsupported) || ctx.Err() != nil {
+		return true
+	}
+	m.LogError("validate the gateway's config", err)
+	if err != nil && configs.Hash(g.ConfigFile()) != "" {
+		return true // the fault is the validator's, and not the file's
+	}
+	if err != nil {
+		objections = []record.Objection{{Message: err.Error()}}
+	}
+	report := incident.Report{Subject: subjectGateway}
+	if len(objections) > 0 {
+		e.seenAt = e.seenAt.Add(-applyTimeout) // it will not be applied
+		// An edit that sets off a restart, or has been replaced already, is no longer a warning.
+		overtaken := regular.StampOf(g.ConfigFile()) != e.stamp || !m.assessment.Get().servedAt.Equal(e.servedAt)
+		if overtaken || !g.Probe(ctx).Answer.Serving() {
+			return false
+		}
+		report.Detail, report.Action = g.ConfigFile()+":\n"+restart.Objections(objections), "has not changed the file"
+	}
+	return m.reportUnlessPaused(ctx, incident.ConfigInvalid, len(objections) > 0, report)
+}

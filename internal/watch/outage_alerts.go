@@ -1,0 +1,148 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/restart"
+)
+
+// outageAlerts is what the owner has heard, and is to hear, of the present outage.
+type outageAlerts struct {
+	action, evidence string
+	// raised has the codes of the problems that have been raised for it, and resolved means that none is open.
+	raised   []string
+	resolved bool
+}
+
+// reportOutage raises the incident of a gateway that is out of service, once.
+func (w *watcher) reportOutage(ctx context.Context, g target, now time.Time) {
+	m, alerts := w.machine, &w.alerts
+	problem, detail := m.outageProblem()
+	due := m.crashLoop || m.outageIsIncident(now)
+	if problem.Code == "" || !due || m.state == record.GatewayStopped || slices.Contains(alerts.raised, problem.Code) {
+		return
+	}
+	alerts.raised, alerts.resolved = append(alerts.raised, problem.Code), false
+	if w.alreadyReported(ctx, problem) {
+		return
+	}
+	report := incident.Report{Subject: subjectGateway, Detail: detail, Since: m.outage.since, Evidence: alerts.evidence}
+	report.Action = cmp.Or(alerts.action, m.passiveAction(config.Manager(g.Name())))
+	if report.Evidence == "" && m.outage.kind != portTaken {
+		report.Evidence = lastLines(ctx, g)
+	}
+	w.Incidents.Set(ctx, problem, true, report)
+}
+
+// outageProblem returns the zero problem when there is no outage.
+func (m machine) outageProblem() (problem incident.Problem, detail string) {
+	switch {
+	case m.outage.kind == portTaken:
+		problem = incident.PortTaken
+	case m.crashLoop:
+		return incident.CrashLoop, fmt.Sprintf("It has died %d times in a row, each soon after its start.", crashLoopLength)
+	case m.outage.kind == gatewayDown:
+		problem = incident.GatewayDown
+	case m.outage.kind == gatewayHung:
+		problem = incident.GatewayHung
+	}
+	return problem, sentence(m.outage.detail)
+}
+
+// resolveOutage resolves the incidents of an outage that has just ended.
+func (w *watcher) resolveOutage(ctx context.Context, g target) {
+	if !w.machine.outage.over || w.machine.crashLoop || w.alerts.resolved {
+		return
+	}
+	action := cmp.Or(w.alerts.action, "changed nothing; it came back without clawsup")
+	if config.Manager(g.Name()) == config.ManagerChild {
+		action = cmp.Or(w.alerts.action, "started it again")
+	}
+	if w.machine.state == record.GatewayStopped {
+		action = "leaves it stopped, as its owner asked"
+	}
+	for _, p := range []incident.Problem{
+		incident.GatewayDown, incident.GatewayHung, incident.PortTaken, incident.CrashLoop, incident.RestartFailed,
+	} {
+		w.Incidents.Set(ctx, p, false, incident.Report{Subject: subjectGateway, Action: action})
+	}
+	w.alerts = outageAlerts{resolved: true}
+}
+
+// alreadyReported reports whether the owner has been told of this outage under another name, as by an earlier daemon.
+func (w *watcher) alreadyReported(ctx context.Context, p incident.Problem) bool {
+	same := []incident.Problem{incident.RestartFailed, incident.CrashLoop}
+	if p.Code == incident.GatewayDown.Code || p.Code == incident.GatewayHung.Code {
+		same = append(same, incident.GatewayDown, incident.GatewayHung, incident.PortTaken)
+	}
+	return p.Code != incident.PortTaken.Code && len(w.openAmong(ctx, same...)) > 0
+}
+
+// openAmong returns those of the problems that the gateway has an open incident for.
+func (w *watcher) openAmong(ctx context.Context, problems ...incident.Problem) []incident.Problem {
+	open, _ := w.Incidents.Open(ctx) // then a second alert is the lesser harm
+	return slices.DeleteFunc(problems, func(p incident.Problem) bool {
+		return !slices.ContainsFunc(open, func(i record.Incident) bool { return i.Subject == subjectGateway && i.Code == p.Code })
+	})
+}
+
+// passiveAction says what clawsup does about an outage in which it has made no recovery.
+func (m machine) passiveAction(manager config.Manager) string {
+	switch {
+	case m.outage.kind == portTaken:
+		return "leaves that program alone, and starts the gateway when the port is free"
+	case manager == config.ManagerRPC:
+		return "cannot start a gateway that is run by hand; `openclaw gateway install` makes it a service"
+	case manager == config.ManagerChild:
+		return "starts it again, ever more slowly if it keeps dying"
+	case m.crashLoop:
+		return "keeps trying, ever more slowly"
+	}
+	return "leaves the restart to " + string(manager) + ", and steps in if that gives up"
+}
+
+// noteRecovery remembers how a recovery ended. One that failed is also added to the open incident.
+func (w *watcher) noteRecovery(ctx context.Context, r record.Restart) {
+	switch {
+	case r.Outcome == record.RestartCompleted && r.Recovery.Hung.PID != 0:
+		w.alerts.action = "killed it and started another"
+	case r.Outcome == record.RestartCompleted:
+		w.alerts.action = "started it again"
+	case r.Outcome == record.RestartRolledBack:
+		w.alerts.action = "rolled its config back.\n" + restart.Details(r)
+	default:
+		w.alerts.action = "could not bring it back, and keeps trying slowly.\n" + restart.Details(r)
+		for _, p := range w.openAmong(ctx, incident.GatewayDown, incident.GatewayHung, incident.CrashLoop) {
+			w.Incidents.Set(ctx, p, true, incident.Report{Subject: subjectGateway, Action: w.alerts.action})
+		}
+	}
+}
+
+func lastLines(ctx context.Context, g target) string {
+	const count = 12
+	lines := g.LastLines(ctx, time.Time{}, count)
+	if len(lines) == 0 {
+		return ""
+	}
+	text := "The gateway's last lines:"
+	for _, line := range lines {
+		text += "\n  " + prose.Cut(line, 300)
+	}
+	return text
+}
+
+func sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	return strings.ToUpper(text[:1]) + text[1:] + "."
+}

@@ -1,0 +1,117 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/gateway"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/loop"
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+const (
+	// A serving gateway is asked about itself once in askEveryProbes probes, but no more often than askEvery.
+	askEveryProbes = 6
+	askEvery       = time.Second
+	// channelGraceProbes is how long a new gateway's channels get to connect before they count as down.
+	channelGraceProbes = 3
+)
+
+// selfReport is what an OpenClaw gateway says of itself.
+type selfReport struct {
+	// servedAt tells which process said it.
+	servedAt time.Time
+	version  string
+	channels []record.ChannelState
+	// overdue names the channels that should have connected by now.
+	overdue []string
+}
+
+// CheckServing is the loop that finds what is wrong with a gateway which answers its probes: its token, channels and version.
+func (m *Monitor) CheckServing(ctx context.Context, h *loop.Heartbeat) error {
+	var searchedAt time.Time
+	for {
+		a, changed := m.assessment.Watch()
+		cfg, serving := m.Config.Get().Gateway, !a.servedAt.IsZero()
+		if serving && time.Since(searchedAt) >= inspectEvery/2 { // an update changes what is installed
+			m.Gateways.Refresh(ctx)
+			searchedAt = time.Now()
+		}
+		if g, _ := m.Gateways.Last(); serving && g != nil && cfg.Kind == config.KindOpenClaw {
+			m.checkSelfReport(ctx, g, a)
+		}
+		wait := max(askEveryProbes*cfg.ProbeInterval.Duration, askEvery)
+		// Only this loop writes selfReport, so it may read that without the lock.
+		if time.Since(a.servedAt) < wait || len(m.selfReport.overdue) > 0 {
+			wait = max(cfg.ProbeInterval.Duration, askEvery/2)
+		}
+		if !h.Sleep(ctx, wait, changed) {
+			return nil
+		}
+	}
+}
+
+func (m *Monitor) checkSelfReport(ctx context.Context, g *gateway.Instance, a assessment) {
+	self, err := askSelfReport(ctx, g)
+	if err != nil && !errors.Is(err, openclaw.ErrAuth) {
+		return
+	}
+	m.reportUnlessPaused(ctx, incident.GatewayAuth, err != nil, incident.ReportOf(subjectGateway, err))
+	self.servedAt = a.servedAt
+	for _, channel := range self.channels {
+		if !channel.Connected && time.Since(a.servedAt) > channelGraceProbes*g.Config.ProbeInterval.Duration {
+			self.overdue = append(self.overdue, channel.Name)
+		}
+	}
+	m.mu.Lock()
+	m.selfReport = self
+	m.mu.Unlock()
+	m.updateStatus()
+
+	m.reportChannels(ctx, self.channels, a.sighting.Health)
+	if installed := g.Install.Version; self.version != "" && installed != "" {
+		m.reportUnlessPaused(ctx, incident.VersionMismatch, self.version != installed, incident.Report{
+			Subject: subjectGateway, Detail: fmt.Sprintf("%s is running, and %s is installed.", self.version, installed),
+		})
+	}
+}
+
+func askSelfReport(ctx context.Context, g *gateway.Instance) (selfReport, error) {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	client, err := g.Dial(ctx)
+	if err != nil {
+		return selfReport{}, err
+	}
+	defer client.Close()
+	channels, err := client.Channels(ctx)
+	return selfReport{version: client.Version(), channels: channels}, err
+}
+
+// reportChannels keeps one incident for each channel that is down.
+func (m *Monitor) reportChannels(ctx context.Context, channels []record.ChannelState, health record.Health) {
+	down := map[string]string{}
+	for _, name := range health.Failing {
+		down[name] = health.Detail
+	}
+	for _, channel := range channels {
+		if !channel.Connected {
+			down[channel.Name] = cmp.Or(channel.Detail, "it is not connected")
+		}
+	}
+	problem := incident.ChannelDown
+	problem.After = min(problem.After, 2*askEveryProbes*m.Config.Get().Gateway.ProbeInterval.Duration)
+	snapshot := snapshotOf(problem, down, "does not restart the gateway for this")
+	if len(down) > 0 && m.underPause(ctx) {
+		snapshot.Withdrawn = slices.Collect(maps.Keys(down))
+	}
+	m.Incidents.Sync(ctx, snapshot)
+}

@@ -1,0 +1,312 @@
+package watch
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+func defaultLimits(t *testing.T) limits {
+	t.Helper()
+	cfg, err := config.Parse("config.toml", nil)
+	check(t, err)
+	return limits{cfg.Gateway, cfg.Watch}
+}
+
+// observations names the looks that the tests are written in. Each is of the process with this number.
+func observations(n int) map[string]observation {
+	main := record.Process{PID: 100 + n}
+	of := func(phase record.ServicePhase, answer record.Answer, change func(*observation)) observation {
+		l := observation{restartsInProcess: true, configHash: "a"}
+		l.Service, l.Health.Answer = record.Service{Phase: phase, Run: fmt.Sprint("run", n)}, answer
+		if phase == record.ServiceRunning || phase == record.ServiceStopping {
+			l.main, l.Service.PID = main, main.PID
+			if answer != record.AnswerClosed {
+				l.Listener = main
+			}
+		}
+		if change != nil {
+			change(&l)
+		}
+		return l
+	}
+	exit := func(how string) func(*observation) { return func(l *observation) { l.Service.Exit = how } }
+	const running, closed, silent = record.ServiceRunning, record.AnswerClosed, record.AnswerSilent
+	return map[string]observation{
+		"ready":    of(running, record.AnswerReady, nil),
+		"degraded": of(running, record.AnswerDegraded, nil),
+		"booting":  of(running, closed, nil),
+		"starting": of(running, record.AnswerStarting, nil),
+		"draining": of(running, record.AnswerDraining, nil),
+		"stopping": of(record.ServiceStopping, silent, nil),
+		"silent":   of(running, silent, nil),
+		"woken":    of(running, silent, func(l *observation) { l.interrupted = true }),
+		"crashed":  of(record.ServiceWaiting, closed, exit("exit 1")),
+		"queued":   of(record.ServiceWaiting, closed, nil),
+		"exited":   of(record.ServiceWaiting, closed, exit("exit 0")),
+		"dead":     of(record.ServiceFailed, closed, exit("exit 78")),
+		"stopped":  of(record.ServiceStopped, closed, nil),
+		"paused":   of(record.ServiceFailed, closed, func(l *observation) { l.paused = true }),
+		"guarded":  of(running, silent, func(l *observation) { l.restarting = true }),
+		"updating": of(record.ServiceFailed, closed, func(l *observation) { l.updating = true }),
+		"blind":    of(record.ServiceUnknown, silent, func(l *observation) { l.managerSilent, l.Service.Run = true, "" }),
+		"stranger": of(record.ServiceFailed, record.AnswerForeign, func(l *observation) {
+			l.Listener.PID, l.Stranger, l.Service.Exit = 7, "nc (pid 7)", "exit 1"
+		}),
+		"orphan": of(record.ServiceFailed, record.AnswerReady, func(l *observation) { l.Listener, l.Stranger = main, "node" }),
+	}
+}
+
+// trace plays a script of observations, five seconds apart. "silent*6" repeats one, "next" moves on to a
+// new process, and "edit" changes the config. It returns each change of state, each action and each outage.
+func trace(t *testing.T, script string) string {
+	t.Helper()
+	lim, now := defaultLimits(t), time.Unix(1e9, 0)
+	var w machine
+	var out []string
+	for _, l := range parseScript(t, script) {
+		now = now.Add(lim.ProbeInterval.Duration)
+		l.at = now
+		was := w
+		var want action
+		w, want = w.next(l, lim)
+		if w.state != was.state {
+			out = append(out, string(w.state))
+		}
+		if w.outage.kind != noOutage && (was.outage.kind == noOutage || was.outage.over) {
+			out = append(out, "!")
+		}
+		if w.crashLoop != was.crashLoop {
+			out = append(out, fmt.Sprint("loop=", w.crashLoop))
+		}
+		if want != leaveAlone {
+			out = append(out, []string{start: "START", kill: "KILL", killOrphan: "END", rollBack: "ROLLBACK"}[want])
+			w = w.afterRecoveryBegan(now, lim)
+		}
+	}
+	return strings.Join(out, " ")
+}
+
+func parseScript(t *testing.T, script string) (all []observation) {
+	t.Helper()
+	n, edited := 0, false
+	for word := range strings.FieldsSeq(script) {
+		name, repeats, _ := strings.Cut(word, "*")
+		count, err := strconv.Atoi(cmp.Or(repeats, "1"))
+		check(t, err)
+		if name == "next" || name == "edit" {
+			n, edited = n+1, edited || name == "edit"
+			continue
+		}
+		l, known := observations(n)[name]
+		if !known {
+			t.Fatalf("no observation %q", name)
+		}
+		if edited {
+			l.configHash, l.canUndoFailedStart, l.canUndoCrash = "b", true, true
+		}
+		all = append(all, slices.Repeat([]observation{l}, count)...)
+	}
+	return all
+}
+
+func TestWhatTheWatchDoes(t *testing.T) {
+	const minute = "ready*12 crashed next "
+	for _, tt := range []struct{ name, script, want string }{
+		{"five failed probes", "ready silent*5 ready", "healthy degraded healthy"},
+		{"six failed probes", "ready silent*6", "healthy degraded hung ! KILL"},
+		{"failures are counted afresh after sleep", "ready silent*5 woken silent*4 ready", "healthy degraded healthy"},
+		{"a four-minute boot", "booting*40 starting*8 silent*4 ready", "starting healthy"},
+		{"a boot that outlasts its limit", "booting*62", "starting hung ! KILL"},
+		{"a boot that slept", "booting*59 woken booting*59 ready", "starting healthy"},
+		{"a five-minute drain", "ready draining*30 silent*30 exited next booting ready", "healthy draining starting healthy"},
+		{"a drain that outlasts its limit", "ready draining*68", "healthy draining hung ! KILL"},
+		{"a stop that outlasts its limit is the manager's to end", "ready stopping*80 stopped", "healthy draining hung ! stopped"},
+		{"a restart inside the process", "ready booting*20 silent*20 starting ready", "healthy starting healthy"},
+		{"a crash that the manager mends", "ready crashed*3 next booting ready*2", "healthy down ! starting healthy"},
+		{"a clean exit is a restart", "ready exited next booting ready", "healthy starting healthy"},
+		{"the manager gives up", "ready dead", "healthy down ! START"},
+		{"a stop by the owner", "ready stopping stopped*500", "healthy draining stopped"},
+		{"a pause", "ready paused*500 dead", "healthy paused down ! START"},
+		{"an update", "ready updating*100 next booting ready", "healthy down starting healthy"},
+		{"a guarded restart", "ready guarded*200 next ready", "healthy starting healthy"},
+		{"a channel's outage", "ready degraded*500", "healthy degraded"},
+		{"a manager that does not answer", "ready blind*100", "healthy degraded hung !"},
+		{"a stranger on the port", "ready stranger*100", "healthy down !"},
+		{"an orphan that was seen as the gateway", "ready orphan", "healthy down ! END"},
+		{"one that was not", "orphan*100", "down !"},
+		{"a loop whose lives fall between two looks", "ready crashed next crashed*3 next crashed", "healthy down ! loop=true"},
+		{"one that follows a drain", "ready draining next crashed next crashed next crashed", "healthy draining down ! loop=true"},
+		{"a clean exit between two looks is a restart", "ready exited next exited next booting ready", "healthy starting healthy"},
+		{"starts that find the port taken are no loop", "ready stranger next stranger next stranger next stranger", "healthy down !"},
+		{"a start with no process yet is no death", "ready crashed next queued booting crashed next queued ready*2",
+			"healthy down ! starting down healthy"},
+		{"a slow loop", minute + minute + minute + "ready*12", "healthy down ! healthy down ! healthy down ! loop=true healthy"},
+		{"and its end", minute + minute + minute + "ready*30", "healthy down ! healthy down ! healthy down ! loop=true healthy loop=false"},
+		{"three crashes hours apart", strings.Repeat("ready*999 crashed next ", 3), "healthy down ! healthy down ! healthy down !"},
+		{"a slow loop that began with an edit", "ready exited edit " + minute + minute + minute,
+			"healthy starting healthy down ! healthy down ! healthy down ! loop=true ROLLBACK"},
+		{"one that began before it", minute + "edit " + minute + minute, "healthy down ! healthy down ! healthy down ! loop=true"},
+		{"a restart by itself onto a fatal edit", "ready exited edit booting crashed next booting crashed",
+			"healthy starting down ! starting down ROLLBACK"},
+		{"an edit and one unlucky start", "ready exited edit booting crashed next booting ready*2",
+			"healthy starting down ! starting healthy"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			if got := trace(t, tt.script); got != tt.want {
+				t.Errorf("got  %s\nwant %s", got, tt.want)
+			}
+		})
+	}
+}
+
+func TestAnOutageNamesTheExitThatItsManagerGaveUpOn(t *testing.T) {
+	var w machine
+	for _, l := range []observation{observations(0)["ready"], observations(0)["crashed"], observations(1)["dead"]} {
+		w, _ = w.next(l, defaultLimits(t))
+	}
+	if want := "its process has ended (exit 78)"; w.outage.detail != want {
+		t.Errorf("got %q, want %q", w.outage.detail, want)
+	}
+}
+
+func TestRecoveryBacksOffAndNeverGivesUp(t *testing.T) {
+	const hour, day = 720, 24 * 720 // in probes
+	first := strings.Count(trace(t, fmt.Sprint("dead*", hour)), "START")
+	all := strings.Count(trace(t, fmt.Sprint("dead*", day)), "START")
+	if perHour := float64(all-first) / 23; first > 12 || perHour < 5 || perHour > 7 {
+		t.Errorf("%d starts in the first hour, and then %.1f an hour; want a few, and then one every ten minutes", first, perHour)
+	}
+}
+
+type transition struct {
+	state record.GatewayState
+	event event
+}
+
+// referee holds a machine to the rules, which are written here again from the manual and read only the observations.
+type referee struct {
+	t       *testing.T
+	seed    uint64
+	lim     limits
+	machine machine
+	now     time.Time
+	acts    []time.Time
+	// excusedAt is when the process began to start or to drain, and excuse is that limit.
+	excusedAt time.Time
+	excuse    time.Duration
+}
+
+func (r *referee) step(name string, l observation) (transition, action) {
+	r.now = r.now.Add(r.lim.ProbeInterval.Duration)
+	l.at = r.now
+	tried := transition{r.machine.state, r.machine.classify(l)}
+	var want action
+	r.machine, want = r.machine.next(l, r.lim)
+	switch was := tried.state; {
+	case name == "starting" && was != record.GatewayStarting && was != record.GatewayHung:
+		r.excusedAt, r.excuse = r.now, r.lim.StartTimeout.Duration
+	case name == "draining" && was != record.GatewayDraining && was != record.GatewayHung:
+		r.excusedAt, r.excuse = r.now, r.lim.StopTimeout.Duration
+	case l.Health.Answer.Serving(), l.Service.PID == 0:
+		r.excuse = 0
+	}
+	if want == leaveAlone {
+		return tried, want
+	}
+	untouchable := []string{
+		"ready", "degraded", "stopping", "stopped", "paused", "guarded", "updating", "blind",
+		"stranger", "woken", "crashed", "queued", "exited",
+	}
+	waited := r.now.Sub(r.excusedAt)
+	if slices.Contains(untouchable, name) || want == kill && waited < min(r.excuse, r.lim.StartTimeout.Duration) {
+		r.t.Fatalf("seed %d: action %d on %q in the state %s, %v into an excuse of %v", r.seed, want, name, tried.state, waited, r.excuse)
+	}
+	r.machine, r.acts = r.machine.afterRecoveryBegan(r.now, r.lim), append(r.acts, r.now)
+	if over := len(r.acts) - 1 - r.lim.budget.Budget; over >= 0 && r.now.Sub(r.acts[over]) < r.lim.budget.BudgetWindow.Duration {
+		r.t.Fatalf("seed %d: %d recoveries within %v", r.seed, r.lim.budget.Budget+1, r.now.Sub(r.acts[over]))
+	}
+	return tried, want
+}
+
+func TestWatchNeverHarmsNorOverspends(t *testing.T) {
+	lim := defaultLimits(t)
+	names := slices.Sorted(maps.Keys(observations(0)))
+	answered, actions := map[transition]bool{}, map[action]int{}
+	for seed := range uint64(300) {
+		random, n := rand.New(rand.NewPCG(seed, 0)), 0
+		r := referee{t: t, seed: seed, lim: lim, now: time.Unix(1e9, 0)}
+		for range 60 {
+			if random.IntN(5) == 0 {
+				n++
+				r.excusedAt, r.excuse = r.now, lim.StartTimeout.Duration
+			}
+			name := names[random.IntN(len(names))]
+			l := observations(n)[name]
+			for range []int{1, 1, 2, 7, 70}[random.IntN(5)] {
+				tried, want := r.step(name, l)
+				answered[tried] = slices.Contains(record.GatewayStates(), r.machine.state)
+				actions[want]++
+			}
+		}
+	}
+	for _, state := range record.GatewayStates() {
+		for e := range eventCount {
+			if !answered[transition{state, e}] {
+				t.Errorf("event %d in the state %s was not tried, or led to no state", e, state)
+			}
+		}
+	}
+	if actions[kill] == 0 {
+		t.Error("nothing was ever killed, so the rules were not put to the test")
+	}
+}
+
+func TestAStallIsToldFromASlowProbe(t *testing.T) {
+	due := time.Now()
+	if interrupted(due, due.Add(4*time.Second), 9*time.Second) {
+		t.Error("a probe that timed out was taken for a stall")
+	}
+	if !interrupted(due, due.Add(time.Minute), 9*time.Second) {
+		t.Error("a stall of a minute was missed")
+	}
+}
+
+func TestOnlyAnUnbrokenGatewayServesOn(t *testing.T) {
+	lim, now := defaultLimits(t), time.Unix(1e9, 0)
+	same, next := observations(0), observations(1)
+	first, paused := same["ready"], same["ready"]
+	first.at, paused.paused = now, true
+	before, _ := machine{}.next(first, lim)
+	for name, tt := range map[string]struct {
+		seen observation
+		want bool
+	}{
+		"ready":                      {same["ready"], true},
+		"a channel is down":          {same["degraded"], true},
+		"a missed probe":             {same["silent"], true},
+		"paused, and serving":        {paused, true},
+		"paused, and gone":           {same["paused"], false},
+		"draining":                   {same["draining"], false},
+		"starting in its process":    {same["starting"], false},
+		"restarting by itself":       {same["exited"], false},
+		"in a guarded restart":       {same["guarded"], false},
+		"being updated":              {same["updating"], false},
+		"stopped":                    {same["stopped"], false},
+		"replaced between two looks": {next["ready"], false},
+	} {
+		tt.seen.at = now.Add(lim.ProbeInterval.Duration)
+		if w, _ := before.next(tt.seen, lim); w.stillServes(before, tt.seen) != tt.want {
+			t.Errorf("%s: stillServes is %v", name, !tt.want)
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/gateway"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// assessment is the state machine's latest result, for the status and for the loops that check a serving gateway.
+type assessment struct {
+	state    record.GatewayState
+	detail   string
+	since    time.Time
+	sighting record.Sighting
+	// servedAt is when the present process began to serve. It is zero while none does, or a restart has it.
+	servedAt time.Time
+}
+
+func (a assessment) equal(b assessment) bool {
+	x, y := a.sighting, b.sighting
+	return a.state == b.state && a.detail == b.detail && a.since.Equal(b.since) && a.servedAt.Equal(b.servedAt) &&
+		x.Service == y.Service && x.Listener == y.Listener && x.Socket == y.Socket &&
+		x.Health.Answer == y.Health.Answer && x.Health.Detail == y.Health.Detail
+}
+
+// assess publishes what w has concluded. lost is why a gateway that should be there was not found.
+func (m *Monitor) assess(w *watcher, lost error) {
+	a := assessment{state: w.machine.state, detail: w.machine.detail, since: w.machine.since, sighting: w.last.Sighting}
+	a.sighting.Health.Uptime = 0 // it would soon be out of date
+	if w.last.Health.Answer.Serving() && w.last.Stranger == "" && !w.last.restarting {
+		a.servedAt = w.machine.process.servedAt
+	}
+	if lost != nil {
+		a.state, a.detail = record.GatewayDown, m.Gateways.Mask(lost.Error())
+	}
+	if !a.equal(m.assessment.Get()) {
+		m.assessment.Set(a)
+	}
+	m.updateStatus()
+}
+
+func (m *Monitor) updateStatus() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	a, self := m.assessment.Get(), m.selfReport
+	if !self.servedAt.Equal(a.servedAt) {
+		self = selfReport{}
+	}
+	if status := a.status(m.Gateways, m.Config.Get(), self); !reflect.DeepEqual(status, m.Status.Get()) {
+		m.Status.Set(status)
+	}
+}
+
+func (a assessment) status(gateways *gateway.Finder, cfg *config.Config, self selfReport) record.GatewayStatus {
+	status := record.GatewayStatus{Kind: string(cfg.Gateway.Kind)}
+	if cfg.Gateway.Kind == config.KindNone {
+		return status
+	}
+	s, answer := a.sighting, a.sighting.Health.Answer
+	status.State, status.Since, status.Detail = a.state, a.since, gateways.Mask(a.detail)
+	status.Version, status.Channels = cmp.Or(self.version, s.Health.Version), self.channels
+	status.PID = gateway.PID(s)
+	if s.Stranger == "" {
+		status.Ready = answer.Serving()
+		status.Up = status.Ready || answer == record.AnswerStarting || answer == record.AnswerDraining || answer == record.AnswerUnready
+	}
+	if status.State == record.GatewayHealthy && len(self.overdue) > 0 {
+		status.State, status.Detail = record.GatewayDegraded, "not connected: "+strings.Join(self.overdue, ", ")
+	}
+	if g, _ := gateways.Last(); g != nil {
+		g.Describe(&status)
+	}
+	return status
+}
+
+// StatusNow judges the gateway by a single observation, for when no Monitor has.
+func StatusNow(ctx context.Context, gateways *gateway.Finder, cfg *config.Config, daemonRuns bool) record.GatewayStatus {
+	g, err := gateways.Last()
+	if g == nil {
+		return assessment{state: record.GatewayDown, detail: fmt.Sprint(err)}.status(gateways, cfg, selfReport{})
+	}
+	o := observation{Sighting: record.Sighting{Health: g.Probe(ctx)}, at: time.Now()}
+	o.inspect(ctx, g, cfg.Gateway.Kind)
+	m, _ := machine{}.next(o, limits{cfg.Gateway, cfg.Watch})
+	a, self := assessment{state: m.state, detail: m.detail, sighting: o.Sighting}, selfReport{}
+	if g.ManagedBy(config.ManagerChild) && o.Service.PID == 0 && !daemonRuns {
+		a.state, a.detail = record.GatewayDown, "it is a child of the daemon"
+	}
+	if o.Health.Answer.Serving() {
+		self, _ = askSelfReport(ctx, g) // the status is shown without
+	}
+	return a.status(gateways, cfg, self)
+}

@@ -22,22 +22,23 @@ const checkTimeout = time.Minute
 // only after its end, so it may be too late to check some: unchecked says which.
 func collectEvidence(ctx context.Context, a *record.Automation, f facts, latest bool) (found evidence.Findings, unchecked []string) {
 	expect := f.want.Expect
-	var all evidence.Findings
+	run := evidence.Run{
+		Expect:       config.Expect{File: expect.File, Grows: expect.Grows, Contains: expect.Contains, Check: expect.Check},
+		Files:        filesOf(f.want, f.job).Recall(f.row.StartedAt, a.Output, a.Ledger).Compare(f.row.EndedAt),
+		SearchOutput: func() evidence.Finding { return replyEvidence(f) },
+		RunCheck: func() evidence.Finding {
+			if !latest {
+				return evidence.Unchecked(record.EvidenceCheck, "", "it was seen too late to run its check")
+			}
+			return evidence.Check(ctx, subprocess.Command{Argv: expect.Check, Timeout: checkTimeout})
+		},
+	}
 	if least := f.want.MinToolCalls; least > 0 && f.trace.Counted {
-		all = append(all, toolEvidence(f.trace.Tools, least))
+		run.Tools = evidence.Findings{toolEvidence(f.trace.Tools, least)}
 	} else if least > 0 {
-		all = append(all, evidence.Unchecked(record.EvidenceTools, "", "the gateway has no record of its tool calls"))
+		run.Tools = evidence.Findings{evidence.Unchecked(record.EvidenceTools, "", "the gateway has no record of its tool calls")}
 	}
-	all = append(all, filesOf(f.want, f.job).Recall(f.row.StartedAt, a.Output, a.Ledger).Compare(f.row.EndedAt)...)
-	if expect.Contains != "" && expect.File == "" {
-		all = append(all, replyEvidence(f))
-	}
-	if len(expect.Check) > 0 && latest {
-		all = append(all, evidence.Check(ctx, subprocess.Command{Argv: expect.Check, Timeout: checkTimeout}))
-	} else if len(expect.Check) > 0 {
-		all = append(all, evidence.Unchecked(record.EvidenceCheck, "", "it was seen too late to run its check"))
-	}
-	for _, finding := range all {
+	for _, finding := range evidence.Gather(run) {
 		if finding.Unchecked {
 			unchecked = append(unchecked, finding.Detail)
 		} else {

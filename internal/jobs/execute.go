@@ -44,22 +44,19 @@ func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock,
 	f := w.execute(job, env, lock, run.Log, overrunAfter(history))
 
 	f.entryInvalid = o.Doubted
-	f.evidence = before.Compare(time.Now())
+	ended := evidence.Run{Expect: job.Expect, Files: before.Compare(time.Now()), Result: f.result}
+	ended.SearchOutput = func() evidence.Finding {
+		matched := w.output.search.end() || evidence.Matches(job.Expect.Contains, strings.NewReader(f.result.Text))
+		return evidence.Contains(job.Expect.Contains, "its output", matched)
+	}
 	if f.claimsSuccess() {
-		f.evidence = w.awaitNextStage(before, f.evidence)
+		ended.Files = w.awaitNextStage(before, ended.Files)
+		ended.RunCheck = func() (checked evidence.Finding) {
+			checked, f.stopped = w.check(ctx, job, env)
+			return checked
+		}
 	}
-	if search := w.output.search; search != nil {
-		matched := search.end() || evidence.Matches(job.Expect.Contains, strings.NewReader(f.result.Text))
-		f.evidence = append(f.evidence, evidence.Contains(job.Expect.Contains, "its output", matched))
-	}
-	if job.Expect.Check != nil && f.claimsSuccess() {
-		var checked evidence.Finding
-		checked, f.stopped = w.check(ctx, job, env)
-		f.evidence = append(f.evidence, checked)
-	}
-	if job.Expect.JSON {
-		f.evidence = f.result.Findings(f.evidence)
-	}
+	f.evidence = evidence.Gather(ended)
 	applyVerdict(run, f, job, history, sync.OnceValue(func() []secret.Value { return w.secrets(o, env) }))
 }
 

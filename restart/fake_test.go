@@ -173,7 +173,7 @@ func (f *fixture) newManager() *Manager {
 		Find:      func(context.Context) (Gateway, error) { return f.gateway, nil },
 		Incidents: func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(f.cfg), "the test") },
 		Tell:      func(_ context.Context, note record.Note) { f.t.Errorf("the store was bypassed for %q", note.Text) },
-		Moved:     func() {}, Back: func() {}, Beat: func() {}, Fault: func(string, error) {},
+		Moved:     func() {}, Back: func() {}, Fault: func(string, error) {},
 	})
 }
 
@@ -193,7 +193,7 @@ func (f *fixture) run(ctx context.Context, m *Manager) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
-	running.Go(func() { _ = m.Run(ctx) })
+	running.Go(func() { _ = m.Run(ctx, func() {}) })
 	for ctx.Err() == nil {
 		changed := f.store.Changed()
 		if open, _ := f.store.OpenRestarts(ctx); len(open) == 0 {

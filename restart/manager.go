@@ -41,8 +41,6 @@ type Options struct {
 	Tell func(context.Context, record.Note)
 	// Moved is called when Progress has changed, and Back when a new gateway has been verified.
 	Moved, Back func()
-	// Beat is called on each turn of Run, which come at least every idleTick, however long a restart takes.
-	Beat func()
 	// Fault logs what went wrong in an activity; nil means that it went well.
 	Fault func(activity string, err error)
 }
@@ -113,10 +111,11 @@ func (m *Manager) release(r *record.Restart) {
 }
 
 // Run works until ctx ends. A restart that is then under way is left for the next Run.
-func (m *Manager) Run(ctx context.Context) error {
+// It calls beat at least every idleTick, however long a restart takes.
+func (m *Manager) Run(ctx context.Context, beat func()) error {
 	defer m.workers.Wait()
 	for first := true; ; first = false {
-		m.opts.Beat()
+		beat()
 		changed := m.opts.Store.Changed()
 		wait := m.dispatch(ctx, first)
 		select {

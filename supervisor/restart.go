@@ -21,14 +21,12 @@ func (d *daemon) newRestartManager() *restart.Manager {
 		Tell:      d.Incidents.Tell,
 		Moved:     func() { d.monitor.Wake() },
 		Back:      d.sender.RetryGateway,
-		Beat:      func() { d.restartBeat.Beat() },
 		Fault:     d.logError,
 	})
 }
 
 func (d *daemon) runRestarts(ctx context.Context, h *loop.Heartbeat) error {
-	d.restartBeat = h
-	return d.restarts.Run(ctx)
+	return d.restarts.Run(ctx, h.Beat)
 }
 
 func (d *daemon) findForRestart(ctx context.Context) (restart.Gateway, error) {

@@ -22,10 +22,10 @@ func TestSabotageIsCaught(t *testing.T) {
 		mutations        []mutation
 	}{
 		{1, "an invalid config is let through", "internal/watch", []mutation{
-			{"restart/validate.go", "case len(j.Objections) > 0:", "case len(j.Objections) > 99:"},
+			{"restart/validate.go", "case len(w.Objections) > 0:", "case len(w.Objections) > 99:"},
 		}},
 		{1, "the closing message is not queued", "internal/watch", []mutation{
-			{"restart/carry.go", "j.write(tx, owed...), j.report", "j.write(tx), j.report"},
+			{"restart/outcome.go", "w.write(tx, messages...), w.updateIncident", "w.write(tx), w.updateIncident"},
 		}},
 		{2, "exit 0 counts as evidence", "internal/jobs", []mutation{
 			{"internal/jobs/verdict.go", "case lacking:", "case false:"},
@@ -41,7 +41,7 @@ func TestSabotageIsCaught(t *testing.T) {
 		}},
 		{4, "a stopped gateway is started", "internal/watch", []mutation{ // either guard alone keeps the promise
 			{"internal/watch/state.go", "m.outage.over, m.crashLoop, m.crashes, m.tries = true, false, nil, 0", "return start"},
-			{"restart/attempt.go", "case service.Phase == record.ServiceStopped:", "case false:"},
+			{"restart/recovery.go", "case service.Phase == record.ServiceStopped:", "case false:"},
 		}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -42,13 +42,12 @@ type daemon struct {
 	foreground bool
 
 	// source belongs to the reload loop.
-	source      *config.Source
-	restarts    *restart.Manager
-	restartBeat *loop.Heartbeat
-	monitor     *watch.Monitor
-	sender      *notify.Sender
-	exporter    *metrics.Exporter
-	liveness    loop.Liveness
+	source   *config.Source
+	restarts *restart.Manager
+	monitor  *watch.Monitor
+	sender   *notify.Sender
+	exporter *metrics.Exporter
+	liveness loop.Liveness
 
 	// httpAddress is where the port is open, and empty while it is not. pushErr is why the latest push failed.
 	httpAddress loop.Observable[string]

@@ -27,8 +27,8 @@ type stdio struct {
 	closed   chan struct{}
 	closing  sync.Once
 
-	mu   sync.Mutex // guards out and pending
-	out  io.Writer
+	mu      sync.Mutex // guards out and pending
+	out     io.Writer
 	pending map[jsonrpc.ID]bool
 }
 

@@ -168,7 +168,6 @@ func (s *simulation) startDaemon() {
 	d.restarts = restart.New(restart.Options{
 		Store: s.store, Dir: filepath.Join(s.dir, "configs"), Config: cfg.Get, Incidents: tracker, Tell: reporter.Tell, Fault: logError,
 		Back: func() {},
-		Beat: func() {},
 		Find: func(context.Context) (restart.Gateway, error) { return g, nil },
 		Moved: func() {
 			select {
@@ -177,7 +176,7 @@ func (s *simulation) startDaemon() {
 			}
 		},
 	})
-	d.loops.Go(func() { _ = d.restarts.Run(ctx) })
+	d.loops.Go(func() { _ = d.restarts.Run(ctx, func() {}) })
 	d.loops.Go(func() {
 		w := newWatcher(ctx, Options{Store: s.store, Restarts: d.restarts, Config: cfg, Incidents: reporter, LogError: logError})
 		for noted := ""; ctx.Err() == nil; loop.Sleep(ctx, w.interval(), nudge) {

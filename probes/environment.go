@@ -85,10 +85,10 @@ func (e Environment) NodeVersion(path string) string {
 		return ""
 	}
 	header, _ := os.ReadFile(filepath.Join(real, "../../include/node/node_version.h"))
-	if parts := nodeHeader.FindAllSubmatch(header, 3); len(parts) == 3 {
+	if parts := nodeHeader().FindAllSubmatch(header, 3); len(parts) == 3 {
 		return fmt.Sprintf("%s.%s.%s", parts[0][1], parts[1][1], parts[2][1])
 	}
-	if m := nodeFolder.FindStringSubmatch(real); m != nil {
+	if m := nodeFolder().FindStringSubmatch(real); m != nil {
 		return m[1] + m[2]
 	}
 	return ""

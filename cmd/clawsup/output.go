@@ -93,7 +93,7 @@ func (a *app) table(rows [][]string) { a.printf("%s", formatTable(rows)) }
 // formatTable aligns rows in columns. Cells may be painted, and may hold wide
 // characters. The last cell of a row may have several lines.
 func formatTable(rows [][]string) string {
-	width := func(text string) int { return runewidth.StringWidth(painted.ReplaceAllString(text, "")) }
+	width := func(text string) int { return runewidth.StringWidth(painted().ReplaceAllString(text, "")) }
 	var widths []int
 	for _, row := range rows {
 		for i, text := range row[:len(row)-1] {

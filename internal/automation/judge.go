@@ -159,7 +159,7 @@ func (f facts) lastToolFailure() (openclaw.ToolCall, bool) {
 		return openclaw.ToolCall{}, false
 	}
 	last := f.trace.Tools[len(f.trace.Tools)-1]
-	return last, last.Failed && (last.ExitCode != 1 || !predicateCommand.MatchString(last.Command))
+	return last, last.Failed && (last.ExitCode != 1 || !predicateCommand().MatchString(last.Command))
 }
 
 func describeFailure(call openclaw.ToolCall) string {

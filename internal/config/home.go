@@ -26,7 +26,7 @@ func FindHome(profile string) (Home, error) {
 	if strings.EqualFold(profile, "default") {
 		profile = ""
 	}
-	if profile != "" && !profileName.MatchString(profile) {
+	if profile != "" && !profileName().MatchString(profile) {
 		return Home{}, fmt.Errorf("cannot use the profile %q: a name has only letters, digits, - and _", profile)
 	}
 	usual := "~/.clawsup"

@@ -148,7 +148,7 @@ func (n *Notify) checkValues(c checker) {
 	case string:
 		n.ChatID = strings.TrimPrefix(strings.TrimSpace(id), "telegram:")
 	}
-	if c.has("chat_id") && !telegramChat.MatchString(n.ChatID) {
+	if c.has("chat_id") && !telegramChat().MatchString(n.ChatID) {
 		c.fail("chat_id", `must be a number such as 4242, or a name such as "@mychannel"`)
 	}
 }

@@ -59,7 +59,7 @@ type document struct {
 var entryIndex = pattern.New(`\[\d+\]`)
 
 func (d *document) problemAt(line int, key, message string) Problem {
-	return Problem{File: d.path, Line: line, Key: entryIndex.ReplaceAllString(key, ""), Message: message}
+	return Problem{File: d.path, Line: line, Key: entryIndex().ReplaceAllString(key, ""), Message: message}
 }
 
 // lineNear returns the line of key, or of the nearest table around it that is in the file.

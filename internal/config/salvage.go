@@ -37,7 +37,7 @@ var tableHeader = pattern.New(`^\s*(?:\[+\s*(\w+)\s*\]*|(\w+)\]+)\s*(?:#.*)?\s*$
 
 // tableOf returns the table that a line opens or was meant to open, and "" if it opens none.
 func tableOf(line []byte) Table {
-	m := tableHeader.FindStringSubmatch(string(line))
+	m := tableHeader().FindStringSubmatch(string(line))
 	if m == nil {
 		return ""
 	}

@@ -23,7 +23,7 @@ var leadingDays = pattern.New(`^(\d{1,4})d(.*)$`)
 // ParseDuration reads a duration as the config and the flags spell it.
 func ParseDuration(text string) (time.Duration, error) {
 	spelled := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if m := leadingDays.FindStringSubmatch(spelled); m != nil {
+	if m := leadingDays().FindStringSubmatch(spelled); m != nil {
 		days, _ := strconv.Atoi(m[1]) // four digits always fit
 		spelled = fmt.Sprintf("%dh%s", 24*days, m[2])
 	}

@@ -30,24 +30,24 @@ func (c *checker) checkCrontab(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	if unitfile.HasCarriageReturns(table) || cronCarriageReturn.MatchString(table) {
+	if unitfile.HasCarriageReturns(table) || cronCarriageReturn().MatchString(table) {
 		c.add(finding.Unreadable, "crontab", location{},
 			"It has lines that end in carriage returns, which cron takes for part of a command or a value.",
 			"Convert it:\ncrontab -l | perl -pe '"+toLineFeeds+"' | crontab -")
 		table = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(table) // for what will be wrong after that
 	}
 	env := []string{"PATH=" + cronPath, "HOME=" + c.Account.HomeDir, "LOGNAME=" + c.Account.Username}
-	if data, _ := c.files.ReadFile("/etc/environment"); systemWidePath.Match(data) {
-		env[0] = "PATH=" + string(systemWidePath.FindSubmatch(data)[1])
+	if data, _ := c.files.ReadFile("/etc/environment"); systemWidePath().Match(data) {
+		env[0] = "PATH=" + string(systemWidePath().FindSubmatch(data)[1])
 	}
 	for i, line := range strings.Split(table, "\n") {
 		s := &service{checker: c, subject: "crontab", launcher: byCron, home: c.Account.HomeDir}
 		s.env, s.dir = slices.Clone(env), unitfile.Getenv(env, "HOME")
 		at := location{line: i + 1}
-		if m := cronVariable.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
+		if m := cronVariable().FindStringSubmatch(strings.TrimSpace(line)); m != nil {
 			env = append(env, m[1]+"="+m[2]+m[3]+m[4])
 			s.checkVariables(at, env[len(env)-1:])
-		} else if m := cronLine.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
+		} else if m := cronLine().FindStringSubmatch(strings.TrimSpace(line)); m != nil {
 			s.checkCronLine(at, strings.ReplaceAll(m[1], `\%`, "%"), m[2] != "")
 			if !strings.HasPrefix(strings.TrimSpace(line), "@reboot") {
 				s.checkRival(at, m[1])

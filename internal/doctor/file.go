@@ -89,7 +89,7 @@ func (s *service) reportUnreadable(err error) {
 		fix = "Correct the file, or restore it from a backup. On a Mac, this finds the fault:\nplutil -lint " + quote(s.file)
 	}
 	data, readErr := s.files.ReadFile(s.file)
-	fields := templateField.FindAllString(string(data), 100)
+	fields := templateField().FindAllString(string(data), 100)
 	slices.Sort(fields)
 	switch {
 	case errors.Is(readErr, fs.ErrPermission) && s.scanning && s.system:
@@ -132,7 +132,7 @@ func (s *service) checkRival(at location, name string) {
 	evidence := "By its name it is a watchdog for the gateway."
 	if s.restartCommand != "" {
 		evidence = fmt.Sprintf("It runs `%s`.", s.restartCommand)
-	} else if !watchdogName.MatchString(name) {
+	} else if !watchdogName().MatchString(name) {
 		return
 	}
 	fix := "Have it call `clawsup restart --task …`, or turn it off"
@@ -181,7 +181,7 @@ func isSecret(name, value string) bool {
 	if address := secret.Mask(value); strings.Contains(value, "://") && !strings.ContainsAny(value, " $") && address != value {
 		return true
 	}
-	return secret.Named(name) && !notSecretValue.MatchString(value)
+	return secret.Named(name) && !notSecretValue().MatchString(value)
 }
 
 // checkVariables checks KEY=value entries that are written in the service file itself.

@@ -152,10 +152,10 @@ var endlessLoop = pattern.New(`\bwhile +(?:true|:|sleep|\[ 1 \])`)
 
 // isWatchdog reports whether a running shell script restarts the gateway in a loop, or is named for that.
 func (c *checker) isWatchdog(script string) bool {
-	if watchdogName.MatchString(filepath.Base(script)) {
+	if watchdogName().MatchString(filepath.Base(script)) {
 		return true
 	}
-	if text, _ := c.files.ReadFile(script); !filepath.IsAbs(script) || !endlessLoop.Match(text) {
+	if text, _ := c.files.ReadFile(script); !filepath.IsAbs(script) || !endlessLoop().Match(text) {
 		return false
 	}
 	before := len(c.findings)

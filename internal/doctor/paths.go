@@ -34,7 +34,7 @@ var (
 
 // homeIn returns the home folder that path lies in, if any.
 func homeIn(path string) string {
-	if home := homePath.FindString(path); home != "/Users/Shared" && home != "/home/linuxbrew" {
+	if home := homePath().FindString(path); home != "/Users/Shared" && home != "/home/linuxbrew" {
 		return home
 	}
 	return ""
@@ -57,19 +57,19 @@ func (s *service) isFromOtherMachine(paths []string) bool {
 // checkMissing checks a path that s needs. It returns true if the path is not
 // there, and no finding about its home or a placeholder already explains that.
 func (s *service) checkMissing(at location, path string) bool {
-	if placeholder.MatchString(path) && s.absent(path) {
+	if placeholder().MatchString(path) && s.absent(path) {
 		return false
 	}
 	s.checkProtected(at, path)
 	if home := homeIn(path); home != "" && s.checkHome(at, home) {
 		return false
 	}
-	return s.absent(path) && (!s.foreign || !installedPath.MatchString(path))
+	return s.absent(path) && (!s.foreign || !installedPath().MatchString(path))
 }
 
 // checkHomeVariable checks the home that HOME names, unless that is a placeholder.
 func (s *service) checkHomeVariable(at location) {
-	if home := homeIn(s.homeVariable()); home != "" && !placeholder.MatchString(home+"/") {
+	if home := homeIn(s.homeVariable()); home != "" && !placeholder().MatchString(home+"/") {
 		s.checkHome(at, home)
 	}
 }
@@ -101,9 +101,9 @@ func (s *service) checkProtected(at location, path string) {
 	if s.launcher != byLaunchd && (s.OS != "darwin" || s.launcher == bySystemd) {
 		return
 	}
-	folder := protectedPath.FindString(path)
+	folder := protectedPath().FindString(path)
 	if rest, ok := strings.CutPrefix(path, s.homeVariable()+"/"); ok && folder == "" {
-		folder = strings.Replace(protectedPath.FindString("/Users/-/"+rest), "/Users/-", s.homeVariable(), 1)
+		folder = strings.Replace(protectedPath().FindString("/Users/-/"+rest), "/Users/-", s.homeVariable(), 1)
 	}
 	if folder != "" {
 		s.report(finding.ProtectedFolder, at, "It uses "+strings.TrimSuffix(folder, "/")+
@@ -115,10 +115,10 @@ func (s *service) checkProtected(at location, path string) {
 // checkVersionedPath reports a program or script in a folder that an upgrade deletes.
 func (s *service) checkVersionedPath(at location, path string) {
 	switch {
-	case cellarPath.MatchString(path):
+	case cellarPath().MatchString(path):
 		s.report(finding.PathUnstable, at, path+" is in a Homebrew Cellar, which `brew upgrade` deletes.",
-			"Write this path in its place:\n"+cellarPath.ReplaceAllString(path, "/opt/$1/"))
-	case versionedPath.MatchString(path):
+			"Write this path in its place:\n"+cellarPath().ReplaceAllString(path, "/opt/$1/"))
+	case versionedPath().MatchString(path):
 		s.report(finding.PathUnstable, at, path+" belongs to one version, and goes when that version is removed.",
 			fmt.Sprintf("Use a %s from the system's packages, or the version manager's `default` or `current` link.", filepath.Base(path)))
 	}
@@ -178,7 +178,7 @@ func (c *checker) checkLogSize(subject string, at location, path string) {
 // checkPlaceholders reports the placeholders in a setting's values.
 func (s *service) checkPlaceholders(at location, values ...string) {
 	for _, value := range values {
-		if found := placeholder.FindString(value); found != "" && s.absent(value) {
+		if found := placeholder().FindString(value); found != "" && s.absent(value) {
 			s.report(finding.Placeholder, at, fmt.Sprintf("The placeholder %s was never filled in.", strings.Trim(found, "/")),
 				"Write the real value in its place, or run the installer that the template came with.")
 		}

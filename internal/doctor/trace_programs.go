@@ -165,7 +165,7 @@ var (
 func (t *tracer) observe(name string, argv []string, c callContext) {
 	line := strings.ReplaceAll(strings.Join(append([]string{name}, argv[1:]...), " "), unknownValue, "…")
 	verb := ""
-	if m := controlsGateway.FindStringSubmatch(line); m != nil {
+	if m := controlsGateway().FindStringSubmatch(line); m != nil {
 		verb = m[1]
 	}
 	serves := len(argv) > 1 && openclaw.IsGateway(argv)
@@ -177,7 +177,7 @@ func (t *tracer) observe(name string, argv []string, c callContext) {
 	case verb == "start" || verb == "restart":
 		t.observed.restartCommand = cmp.Or(t.observed.restartCommand, "openclaw gateway "+verb)
 	default:
-		t.observed.restartCommand = cmp.Or(t.observed.restartCommand, restartsGateway.FindString(line))
+		t.observed.restartCommand = cmp.Or(t.observed.restartCommand, restartsGateway().FindString(line))
 	}
 	if verb != "" && c.script == "" && !c.optional {
 		t.observed.controlVerb = verb

@@ -296,7 +296,7 @@ func (s *shellState) sourceFile(file string) {
 	if unitfile.HasCarriageReturns(string(text)) {
 		s.tracer.reportCarriageReturns(s.tracer.at, file)
 	}
-	if err != nil || mayChangeEnvironment.Match(text) {
+	if err != nil || mayChangeEnvironment().Match(text) {
 		s.vars["PATH"], s.vars["USER"] = unknownValue, unknownValue
 	}
 }

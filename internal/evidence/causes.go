@@ -109,7 +109,7 @@ func Diagnose(own []config.Pattern, texts ...string) (Diagnosis, bool) {
 func linesFromEnd(text string) (lines []string) {
 	for size := 0; text != "" && size < searchSize; {
 		start := strings.LastIndexAny(text, "\r\n")
-		line := strings.TrimSpace(colourCodes.ReplaceAllString(text[start+1:], ""))
+		line := strings.TrimSpace(colourCodes().ReplaceAllString(text[start+1:], ""))
 		if line != "" && len(line) < 16*searchSize { // a longer one is data, and would take seconds to search
 			lines = append(lines, line)
 		}
@@ -144,11 +144,11 @@ var (
 
 // resetTime keeps the provider's own words for a time of day, since they may name no zone.
 func resetTime(line string) string {
-	if m := resetStamp.FindStringSubmatch(line); m != nil {
+	if m := resetStamp().FindStringSubmatch(line); m != nil {
 		unix, _ := strconv.ParseInt(m[1], 10, 64)
 		return time.Unix(unix, 0).UTC().Format(time.RFC3339)
 	}
-	if m := resetWords.FindStringSubmatch(line); m != nil {
+	if m := resetWords().FindStringSubmatch(line); m != nil {
 		return strings.TrimSpace(m[1])
 	}
 	return ""
@@ -156,7 +156,7 @@ func resetTime(line string) string {
 
 // cleanLines returns the lines of text that are not blank, without their colour and margins.
 func cleanLines(text string) []string {
-	lines := strings.FieldsFunc(colourCodes.ReplaceAllString(text, ""), func(r rune) bool { return r == '\r' || r == '\n' })
+	lines := strings.FieldsFunc(colourCodes().ReplaceAllString(text, ""), func(r rune) bool { return r == '\r' || r == '\n' })
 	for i, line := range lines {
 		lines[i] = strings.Trim(strings.ReplaceAll(line, "\u00a0", " "), blankBytes)
 	}

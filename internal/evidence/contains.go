@@ -66,7 +66,7 @@ func (p *plainText) ReadRune() (r rune, size int, err error) {
 		case r == '\n' && afterCR:
 		case r == escape:
 			next, _ := p.runes.Peek(longestColour)
-			_, _ = p.runes.Discard(len(colourAfterEscape.FindString(string(next))))
+			_, _ = p.runes.Discard(len(colourAfterEscape().FindString(string(next))))
 		default:
 			return r, size, err
 		}

@@ -20,7 +20,7 @@ func LastWords(output string) string {
 func unwrapJSON(line string) string {
 	start := strings.Index(line, `{"`)
 	if start < 0 {
-		if m := debugMessage.FindStringSubmatch(line); m != nil {
+		if m := debugMessage().FindStringSubmatch(line); m != nil {
 			return m[1]
 		}
 		return line
@@ -94,7 +94,7 @@ func hasContent(value json.RawMessage) bool {
 			return false
 		}
 		isKey := bytes.HasPrefix(bytes.TrimLeft(value[decoder.InputOffset():], blankBytes), []byte(":"))
-		if _, nests := token.(json.Delim); !nests && !isKey && token != nil && !noneWord.MatchString(fmt.Sprint(token)) {
+		if _, nests := token.(json.Delim); !nests && !isKey && token != nil && !noneWord().MatchString(fmt.Sprint(token)) {
 			return true
 		}
 	}

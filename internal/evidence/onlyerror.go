@@ -42,7 +42,7 @@ func OnlyError(text []byte, own []config.Pattern) (Diagnosis, bool) {
 	}
 	lines := cleanLines(string(text))
 	for i, line := range lines {
-		lines[i] = line[len(leadingTime.FindString(line)):]
+		lines[i] = line[len(leadingTime().FindString(line)):]
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 	whole := strings.Join(lines, "\n")
@@ -51,16 +51,16 @@ func OnlyError(text []byte, own []config.Pattern) (Diagnosis, bool) {
 		return Diagnosis{}, false
 	case bytes.HasPrefix(text, []byte("{")):
 		return errorResult(text, own)
-	case strings.HasPrefix(whole, pythonTraceback) && crashLine.MatchString(lines[len(lines)-1]),
+	case strings.HasPrefix(whole, pythonTraceback) && crashLine().MatchString(lines[len(lines)-1]),
 		strings.HasPrefix(whole, "panic: ") && strings.Contains(whole, "\ngoroutine "),
-		nodeCrash.MatchString(whole):
+		nodeCrash().MatchString(whole):
 		return preferKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: cmp.Or(findCrash(whole), "Node crashed")}, own), true
 	case len(text) > maxErrorSize:
 		return Diagnosis{}, false
 	}
 	all := slices.Concat(patternLists(own)...)
 	for _, line := range lines {
-		if !namedError.MatchString(line) && !slices.ContainsFunc(all, func(s errorPattern) bool { return s.isWholeLine(line) }) {
+		if !namedError().MatchString(line) && !slices.ContainsFunc(all, func(s errorPattern) bool { return s.isWholeLine(line) }) {
 			return Diagnosis{}, false
 		}
 	}
@@ -69,7 +69,7 @@ func OnlyError(text []byte, own []config.Pattern) (Diagnosis, bool) {
 
 func (s errorPattern) isWholeLine(line string) bool {
 	at := s.text.FindStringIndex(line)
-	return at != nil && beforeError.MatchString(line[:at[0]]) && afterError.MatchString(line[at[1]:])
+	return at != nil && beforeError().MatchString(line[:at[0]]) && afterError().MatchString(line[at[1]:])
 }
 
 // errorResult names the error in a JSON result, if that is a known one or is all that it has. Any other may be a report's data.

@@ -33,11 +33,11 @@ type Result struct {
 // ReadResult reads the result at the end of a job's stdout. Its stderr can tell that it crashed midway.
 func ReadResult(stdout []byte, stderr string, own []config.Pattern) Result {
 	if bytes.ContainsRune(stdout, '\x1b') {
-		stdout = colourCodes.ReplaceAllFunc(stdout, func([]byte) []byte { return nil })
+		stdout = colourCodes().ReplaceAllFunc(stdout, func([]byte) []byte { return nil })
 	}
 	r := readResult(stdout, stderr)
 	if r.fault.Cause == record.CauseEmptyResult && (bytes.Contains(stdout, []byte("NaN")) || bytes.Contains(stdout, []byte("Infinity"))) {
-		r = readResult([]byte(notANumber.ReplaceAllString(string(stdout), "${1}null")), stderr)
+		r = readResult([]byte(notANumber().ReplaceAllString(string(stdout), "${1}null")), stderr)
 	}
 	r.Text, r.fault.Detail = truncate(r.Text), truncate(r.fault.Detail)
 	if r.fault.Cause != "" {

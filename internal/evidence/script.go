@@ -50,7 +50,7 @@ func reportResult(value []byte, stderr string) Result {
 			return reportedError(crash)
 		}
 	}
-	if startedWord.MatchString(textOf(r.Status)) && !r.claimsSuccess() {
+	if startedWord().MatchString(textOf(r.Status)) && !r.claimsSuccess() {
 		return unusable("its last JSON says only that it has started")
 	}
 	if result := textOf(r.Result); result != "" {
@@ -94,14 +94,14 @@ func (r scriptReport) failed() bool {
 	return anyOf(isFalse, r.OK, r.Success, r.Status) || string(r.OK) == "0" || string(r.Success) == "0" ||
 		string(r.Failed) == "true" || exitCode != 0 ||
 		r.Message != nil && anyOf(isHTTPError, r.Code) ||
-		anyOf(failedWord.MatchString, r.Type, r.Status, r.State, r.Level, r.LevelName, r.Severity, r.Result) ||
+		anyOf(failedWord().MatchString, r.Type, r.Status, r.State, r.Level, r.LevelName, r.Severity, r.Result) ||
 		anyOf(isHTTPError, r.Status, r.StatusCode, r.SnakeStatusCode) ||
 		level == errorLevel || level == errorLevel+10
 }
 
 // claimsSuccess reports whether r says outright that all went well.
 func (r scriptReport) claimsSuccess() bool {
-	return anyOf(goodWord.MatchString, r.OK, r.Success, r.Status, r.State)
+	return anyOf(goodWord().MatchString, r.OK, r.Success, r.Status, r.State)
 }
 
 // isProgress reports whether r may be only a line of the script's log.
@@ -139,7 +139,7 @@ func carriesData(value []byte) bool {
 func findCrash(text string) string {
 	lines := linesFromEnd(text)
 	for _, line := range lines {
-		if crashLine.MatchString(line) {
+		if crashLine().MatchString(line) {
 			return line
 		}
 	}

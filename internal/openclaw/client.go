@@ -188,7 +188,7 @@ func (c *Client) queryIfOffered(ctx context.Context, method string, result any) 
 // isGatewayDown reports whether err means that the gateway is not serving, as opposed to failing this one request.
 func isGatewayDown(err error) bool {
 	failure, answered := errors.AsType[*callError](err)
-	return errors.Is(err, ErrUnavailable) && (!answered || failure.Retryable || notServing.MatchString(failure.Message))
+	return errors.Is(err, ErrUnavailable) && (!answered || failure.Retryable || notServing().MatchString(failure.Message))
 }
 
 // exchange sends a request, and awaits one answer for each of results until ctx ends.

@@ -44,7 +44,7 @@ func outlineOf(text string) outline {
 			}
 		}
 	}
-	for _, at := range configToken.FindAllStringIndex(text, -1) {
+	for _, at := range configToken().FindAllStringIndex(text, -1) {
 		token, last := text[at[0]:at[1]], len(path)-1
 		switch {
 		case token[0] == '/':

@@ -164,7 +164,7 @@ func readCronRun(data []byte) CronRun {
 		StartedAt: timestamp(cmp.Or(r.RunAtMs, r.TS-r.DurationMs)),
 		Error:     r.Error, Text: r.Summary,
 		Cut:      strings.HasSuffix(r.Summary, "…") && len(utf16.Encode([]rune(r.Summary))) >= summaryLength-1,
-		Silent:   silentReply.MatchString(r.Summary) || slices.Contains([]string{"silent", "heartbeat"}, r.DeliverySuppressionReason),
+		Silent:   silentReply().MatchString(r.Summary) || slices.Contains([]string{"silent", "heartbeat"}, r.DeliverySuppressionReason),
 		Provider: r.Provider, Model: r.Model, Session: r.SessionKey, sessionID: r.SessionID,
 		ByTool: len(r.Delivery.MessageToolSentTo) > 0,
 	}
@@ -183,7 +183,7 @@ func readCronRun(data []byte) CronRun {
 		// 2026.5.7 fails the whole run when only its delivery failed.
 		r.Status, r.DeliveryStatus, r.DeliveryError, run.Error = "ok", "not-delivered", r.Error, ""
 	}
-	if match := exited.FindStringSubmatch(run.Error); match != nil {
+	if match := exited().FindStringSubmatch(run.Error); match != nil {
 		run.ExitCode, _ = strconv.Atoi(match[1])
 	}
 	run.Outcome = r.outcome()
@@ -212,9 +212,9 @@ func (r cronRunRow) outcome() Outcome {
 		return OutcomeSkipped
 	case r.Status != "error":
 		return OutcomeUnknown
-	case interrupted.MatchString(r.Error) && r.Model == "":
+	case interrupted().MatchString(r.Error) && r.Model == "":
 		return OutcomeInterrupted
-	case timedOut.MatchString(r.Error):
+	case timedOut().MatchString(r.Error):
 		return OutcomeTimeout
 	}
 	return OutcomeError
@@ -232,7 +232,7 @@ func (r cronRunRow) delivery() (Handoff, string) {
 		return HandoffUnknown, r.DeliveryError
 	case strings.Contains(r.DeliveryError, "delivery was suppressed"): // on purpose, by a plugin
 		return HandoffNone, ""
-	case networkFailure.MatchString(r.DeliveryError):
+	case networkFailure().MatchString(r.DeliveryError):
 		return HandoffQueued, r.DeliveryError
 	case r.DeliveryError != "":
 		return HandoffRefused, r.DeliveryError
@@ -294,7 +294,7 @@ var errorClasses = []errorClass{
 func classifyError(reason, text string) (record.Boundary, record.Cause) {
 	n := slices.IndexFunc(errorClasses, func(c errorClass) bool { return slices.Contains(c.reasons, reason) })
 	if n < 0 {
-		n = slices.IndexFunc(errorClasses, func(c errorClass) bool { return c.text.MatchString(text) })
+		n = slices.IndexFunc(errorClasses, func(c errorClass) bool { return c.text().MatchString(text) })
 	}
 	if n >= 0 {
 		return errorClasses[n].boundary, errorClasses[n].cause

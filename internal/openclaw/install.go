@@ -123,7 +123,7 @@ func (l *localSetup) selectProfile() {
 	l.profile = profileName(cmp.Or(l.commandLine.flags["--profile"], l.hints.Profile, inherited))
 	if l.profile != inherited && len(l.hints.Launch.Env) == 0 {
 		// Our own environment describes some other profile's gateway.
-		l.launchEnv = slices.DeleteFunc(l.launchEnv, profileVariable.MatchString)
+		l.launchEnv = slices.DeleteFunc(l.launchEnv, profileVariable().MatchString)
 	}
 	l.stateDir = l.path(cmp.Or(l.launchEnv.get("OPENCLAW_STATE_DIR"), strings.TrimSuffix("~/.openclaw-"+l.profile, "-")))
 	if l.profile != "" {

@@ -22,7 +22,7 @@ var channelName = pattern.New(`^[a-z][a-z0-9_-]*$`)
 func ParseOwner(text string) (record.Chat, error) {
 	channel, to, _ := strings.Cut(text, ":")
 	channel, to = strings.ToLower(strings.TrimSpace(channel)), strings.TrimSpace(to)
-	if !channelName.MatchString(channel) || to == "" || to == "*" {
+	if !channelName().MatchString(channel) || to == "" || to == "*" {
 		return record.Chat{}, fmt.Errorf(`cannot read the owner %q: write a channel and an id, such as "telegram:4242"`, text)
 	}
 	if channel == "tg" {

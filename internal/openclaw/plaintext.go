@@ -20,17 +20,17 @@ var survivesEscaping = pattern.New(
 
 // asPlainText returns the message that shows text as it is.
 func asPlainText(channel, text string) string {
-	if !markup.MatchString(text) {
+	if !markup().MatchString(text) {
 		return text
 	}
 	if channel == telegram {
 		var b strings.Builder
 		end := 0
-		for _, span := range survivesEscaping.FindAllStringIndex(text, -1) {
-			b.WriteString(markup.ReplaceAllStringFunc(text[end:span[0]], escape) + "`" + text[span[0]:span[1]] + "`")
+		for _, span := range survivesEscaping().FindAllStringIndex(text, -1) {
+			b.WriteString(markup().ReplaceAllStringFunc(text[end:span[0]], escape) + "`" + text[span[0]:span[1]] + "`")
 			end = span[1]
 		}
-		return b.String() + markup.ReplaceAllStringFunc(text[end:], escape)
+		return b.String() + markup().ReplaceAllStringFunc(text[end:], escape)
 	}
 	// Channels differ in which escapes they undo, but all leave a code block alone.
 	fence := "```"
@@ -45,5 +45,5 @@ var punctuation = pattern.New(`[^\n0-9A-Za-z]`)
 // escape writes the punctuation and spaces of a match as character references.
 // A backslash would not do: the gateway strips tags before it reads Markdown.
 func escape(match string) string {
-	return punctuation.ReplaceAllStringFunc(match, func(c string) string { return fmt.Sprintf("&#%d;", []rune(c)[0]) })
+	return punctuation().ReplaceAllStringFunc(match, func(c string) string { return fmt.Sprintf("&#%d;", []rune(c)[0]) })
 }

@@ -19,7 +19,7 @@ func (l *localSetup) setting(keys ...string) string { return l.expand(l.config.a
 
 // expand fills in each ${VAR}. Like OpenClaw it leaves an unset one as it is.
 func (l *localSetup) expand(text string) string {
-	return variable.ReplaceAllStringFunc(text, func(match string) string {
+	return variable().ReplaceAllStringFunc(text, func(match string) string {
 		if strings.HasPrefix(match, "$$") {
 			return match[1:]
 		}
@@ -32,7 +32,7 @@ func referencedVariable(t tree) string {
 	if t.at("source").text() == "env" {
 		return t.at("id").text()
 	}
-	if match := wholeReference.FindStringSubmatch(t.text()); match != nil {
+	if match := wholeReference().FindStringSubmatch(t.text()); match != nil {
 		return match[1] + match[2]
 	}
 	return ""

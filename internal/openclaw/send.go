@@ -50,12 +50,12 @@ func (c *Client) SendMarkdown(ctx context.Context, chat record.Chat, id, text st
 		return err
 	}
 	switch queued, why := failure.Details.Code == "OUTBOUND_DELIVERY_QUEUED", failure.Message; {
-	case permanentRefusal.MatchString(why):
+	case permanentRefusal().MatchString(why):
 		return fmt.Errorf("%w: %s", ErrRefused, why)
-	case httpFailure.MatchString(why): // the gateway may queue it, but never sends it again
-	case queued, networkFailure.MatchString(why): // 2026.5.7 queues without saying so
+	case httpFailure().MatchString(why): // the gateway may queue it, but never sends it again
+	case queued, networkFailure().MatchString(why): // 2026.5.7 queues without saying so
 		return fmt.Errorf("%w: %s", ErrQueued, why)
-	case failure.Retryable, notServing.MatchString(why):
+	case failure.Retryable, notServing().MatchString(why):
 		return err
 	}
 	return errors.New("the gateway could not deliver the message: " + failure.Message)

@@ -149,7 +149,7 @@ func readTranscript(rows []transcriptRow) (trace Trace, last transcriptRow) {
 }
 
 func (t *ToolCall) readResult(r transcriptRow) {
-	if match := exitCode.FindStringSubmatch(r.Content.text()); match != nil && r.ToolName == execTool {
+	if match := exitCode().FindStringSubmatch(r.Content.text()); match != nil && r.ToolName == execTool {
 		t.ExitCode, _ = strconv.Atoi(match[1])
 	}
 	t.Failed = r.IsError || t.ExitCode != 0
@@ -199,16 +199,16 @@ func (c *Client) Redelivery(ctx context.Context, job string, started, ended time
 		return record.DeliveryPending, err
 	}
 	for _, line := range slices.Backward(log.Lines) {
-		entry := queueEntry.FindStringSubmatch(line)
+		entry := queueEntry().FindStringSubmatch(line)
 		if entry == nil || entry[1] != job {
 			continue
 		}
 		// The entry is named for the start of the turn, which comes a little after that of the run.
 		switch at, _ := strconv.ParseInt(entry[2], 10, 64); {
 		case at < started.UnixMilli() || at > ended.UnixMilli():
-		case queueSent.MatchString(line):
+		case queueSent().MatchString(line):
 			return record.DeliveryDelivered, nil
-		case queueDropped.MatchString(line):
+		case queueDropped().MatchString(line):
 			return record.DeliveryFailed, nil
 		}
 	}

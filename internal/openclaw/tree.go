@@ -65,7 +65,7 @@ var errTooDeep = fmt.Errorf("its lists and objects are nested more than %d deep"
 
 func nestedTooDeeply(data []byte) bool {
 	depth := 0
-	for _, b := range json5Token.ReplaceAllFunc(data, func([]byte) []byte { return nil }) { // without strings and comments
+	for _, b := range json5Token().ReplaceAllFunc(data, func([]byte) []byte { return nil }) { // without strings and comments
 		switch b {
 		case '[', '{':
 			depth++
@@ -84,7 +84,7 @@ func parseTree(data []byte) (tree, error) {
 		return tree{}, errTooDeep
 	}
 	var t tree
-	if json5.Unmarshal(json5Token.ReplaceAllFunc(data, normalizeToken), &t.value) != nil || t.value == nil {
+	if json5.Unmarshal(json5Token().ReplaceAllFunc(data, normalizeToken), &t.value) != nil || t.value == nil {
 		return tree{}, errSyntax
 	}
 	return t, nil
@@ -100,7 +100,7 @@ var (
 func normalizeToken(token []byte) []byte {
 	switch first, _ := utf8.DecodeRune(token); {
 	case first == '"' || first == '\'':
-		return json5Escape.ReplaceAllFunc(token, normalizeEscape)
+		return json5Escape().ReplaceAllFunc(token, normalizeEscape)
 	case !unicode.IsLetter(first) && first != '$' && first != '_':
 		return []byte(" ")
 	case utf8.RuneCount(token) < len(token):

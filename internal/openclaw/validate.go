@@ -157,7 +157,7 @@ var quotedValue = pattern.New(`,? \(?(?:got|received):? (?:"(?:[^"\\]|\\.)*"|[-\
 
 // withoutValues removes from a validator's message the value that it objects to, and any secret.
 func (i Install) withoutValues(key, message string) string {
-	message = quotedValue.ReplaceAllString(message, "")
+	message = quotedValue().ReplaceAllString(message, "")
 	if value := i.local.setting(strings.Split(key, ".")...); value != "" {
 		message = strings.ReplaceAll(message, `"`+value+`"`, "its value")
 	}

@@ -75,7 +75,7 @@ var longName = pattern.New(`[a-z]{4,}`)
 
 // abbreviate turns "monday" and "sept" into the three letters that cron knows.
 func abbreviate(field string) string {
-	return longName.ReplaceAllStringFunc(field, func(word string) string {
+	return longName().ReplaceAllStringFunc(field, func(word string) string {
 		for i := range 12 {
 			for _, name := range []string{time.Month(i + 1).String(), time.Weekday(i % 7).String()} {
 				if strings.HasPrefix(strings.ToLower(name), word) {

@@ -29,7 +29,7 @@ func Zone(name string) (*time.Location, error) {
 	if name == "" {
 		return time.Local, nil
 	}
-	if ambiguousOffset.MatchString(name) {
+	if ambiguousOffset().MatchString(name) {
 		return nil, fmt.Errorf("the time zone %q could be east or west of Greenwich: %s", name, zoneAdvice)
 	}
 	if zone := findZone(name); zone != nil {
@@ -68,7 +68,7 @@ func findZone(name string) *time.Location {
 
 // zoneByRule has Go evaluate a POSIX rule, which it does only at the end of a zone file (RFC 8536).
 func zoneByRule(rule string) *time.Location {
-	if !posixRule.MatchString(rule) {
+	if !posixRule().MatchString(rule) {
 		return nil
 	}
 	// The file has no transitions, and one type with no name, which Go falls back on if the rule is malformed.

@@ -100,7 +100,7 @@ func readAssignment(text string, at span, previous string) (assignment, bool) {
 func kindOfPass(name, rest string) nameKind {
 	word := firstWord(rest)
 	switch {
-	case name == "PASS" && testName.MatchString(word):
+	case name == "PASS" && testName().MatchString(word):
 		return ordinaryName
 	case looksLikePassword(word), startsWithOneOf(rest, quotes) && hasAny(word, isLetter) && !inWordList(word, proseWords):
 		return passwordName

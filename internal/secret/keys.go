@@ -38,7 +38,7 @@ func findBotTokens(text string) (found []span) {
 	for at := 0; at < len(text); {
 		length := lengthWhile(text[at:], func(c byte) bool { return isNamePart(c) || c == ':' })
 		if length >= shortestBotToken {
-			for _, match := range botToken.FindAllStringIndex(text[at:at+length], -1) {
+			for _, match := range botToken().FindAllStringIndex(text[at:at+length], -1) {
 				found = append(found, span{at + match[0], at + match[1]})
 			}
 		}

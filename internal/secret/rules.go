@@ -95,7 +95,7 @@ func findByRules(text string) (found []span) {
 		if !slices.ContainsFunc(r.keywords, func(keyword string) bool { return strings.Contains(lower, keyword) }) {
 			continue
 		}
-		for _, groups := range r.pattern.FindAllStringSubmatchIndex(text, -1) {
+		for _, groups := range r.pattern().FindAllStringSubmatchIndex(text, -1) {
 			if r.accept == nil || r.accept(text[groups[2]:groups[3]]) {
 				found = append(found, lastGroup(groups))
 			}

@@ -24,7 +24,7 @@ type Stream struct {
 func (s *Stream) Next(piece string) string {
 	text := s.held + piece
 	end := strings.LastIndexAny(text, "\r\n") + 1
-	end -= len(openSecret.FindString(text[max(0, end-longestBlock):end]))
+	end -= len(openSecret().FindString(text[max(0, end-longestBlock):end]))
 	s.held = text[end:]
 	return Mask(text[:end], s.Known...)
 }

@@ -38,9 +38,9 @@ func isPlaceholder(value string) bool {
 	case isPunctuation && len(value) < shortestKnown, strings.Trim(value, "*•….-") == "", inWordList(value, switchWords):
 		return true
 	case startsWithOneOf(value, "/~."):
-		return path.MatchString(value)
+		return path().MatchString(value)
 	}
-	return startsWithOneOf(value, "${<") && placeholder.MatchString(value)
+	return startsWithOneOf(value, "${<") && placeholder().MatchString(value)
 }
 
 // looksRandom reports whether value could be a key that a machine made up.
@@ -52,7 +52,7 @@ func looksRandom(value string) bool {
 // looksLikePassword reports whether word could be a password that a person made up, and is no number, time or word.
 func looksLikePassword(word string) bool {
 	return len(word) >= shortestPassword && hasLettersAndDigits(word) && !strings.ContainsAny(word, blanks) &&
-		!isPlaceholder(word) && !quantity.MatchString(word)
+		!isPlaceholder(word) && !quantity().MatchString(word)
 }
 
 // isPlainWord reports whether word is spelt as one in a sentence is.

@@ -16,7 +16,7 @@ func InEnvironment(env []string) (found []Value) {
 		last := lastWord(name)
 		switch kind := kindOf(name); {
 		case isPlaceholder(value):
-		case strings.HasSuffix(last, "auth") && kind != ordinaryName && login.MatchString(value):
+		case strings.HasSuffix(last, "auth") && kind != ordinaryName && login().MatchString(value):
 			_, password, _ := strings.Cut(value, ":")
 			found = append(found, Value(value), Value(password))
 		case kind >= tokenName, kind == ambiguousName && looksRandom(value):
@@ -37,7 +37,7 @@ var (
 // inAddress returns the credential in a URL, or in the address of a MySQL database.
 // A password that is its user's or its scheme's name, as "postgres" often is, would hide only ordinary words.
 func inAddress(value string) []Value {
-	if parts := mysqlAddress.FindStringSubmatch(value); parts != nil && parts[2] != parts[1] {
+	if parts := mysqlAddress().FindStringSubmatch(value); parts != nil && parts[2] != parts[1] {
 		return []Value{Value(parts[2])}
 	}
 	address, err := url.Parse(value)
@@ -64,13 +64,13 @@ func InCommand(argv []string) (found []Value) {
 			found = append(found, InEnvironment([]string{previous + "=" + word})...)
 		}
 		// An argument of env is one variable, whatever it holds.
-		afterEnv := previous == "env" || strings.HasSuffix(previous, "/env") || envAssignment.MatchString(previous)
-		isVariable := afterEnv && envAssignment.MatchString(word)
+		afterEnv := previous == "env" || strings.HasSuffix(previous, "/env") || envAssignment().MatchString(previous)
+		isVariable := afterEnv && envAssignment().MatchString(word)
 		mayBeScript := strings.ContainsAny(word, " \t\n;&|") && !isVariable && !isFlag(word)
 		if mayBeScript {
 			found = append(found, InCommand(shellWords(word))...)
 		}
-		if isScript := mayBeScript && scriptFlag.MatchString(previous); !isScript && strings.Contains(word, "=") {
+		if isScript := mayBeScript && scriptFlag().MatchString(previous); !isScript && strings.Contains(word, "=") {
 			found = append(found, InEnvironment([]string{word})...)
 		}
 		previous = word
@@ -93,9 +93,9 @@ var (
 
 // shellWords splits a script into words, and takes off one layer of quotes. It expands nothing.
 func shellWords(script string) []string {
-	words := shellWord.FindAllString(script, -1)
+	words := shellWord().FindAllString(script, -1)
 	for i, word := range words {
-		words[i] = shellQuote.ReplaceAllStringFunc(word, unquote)
+		words[i] = shellQuote().ReplaceAllStringFunc(word, unquote)
 	}
 	return words
 }
@@ -105,7 +105,7 @@ func unquote(part string) string {
 	case '\\':
 		return part[1:]
 	case '"':
-		return shellEscape.ReplaceAllString(part[1:len(part)-1], "$1")
+		return shellEscape().ReplaceAllString(part[1:len(part)-1], "$1")
 	}
 	return part[1 : len(part)-1]
 }

@@ -95,7 +95,7 @@ func (c config) text(key string) string {
 		return os.Getenv(c.text(key + ".id"))
 	}
 	text, _ := c.get(key).(string)
-	return variable.ReplaceAllStringFunc(text, os.ExpandEnv)
+	return variable().ReplaceAllStringFunc(text, os.ExpandEnv)
 }
 
 func (c config) port() int {

@@ -120,7 +120,7 @@ func (g *generation) startTurns(ctx context.Context) {
 // runTurn plays the model, which does what the directives in the prompt say.
 func (g *generation) runTurn(ctx context.Context, t *turn) {
 	directives := map[string]string{}
-	for _, match := range directive.FindAllStringSubmatch(t.prompt, -1) {
+	for _, match := range directive().FindAllStringSubmatch(t.prompt, -1) {
 		directives[match[1]] = match[2]
 	}
 	pause, _ := time.ParseDuration(directives["sleep"] + "s")

@@ -126,7 +126,7 @@ func parseSpan(text string) (time.Duration, bool) {
 	}
 	var total float64
 	for rest := text; ; {
-		m := spanPart.FindStringSubmatch(rest)
+		m := spanPart().FindStringSubmatch(rest)
 		if m == nil || units[m[2]] == 0 {
 			return 0, false
 		}

@@ -47,7 +47,7 @@ func (u *Unit) IgnoredVariables(s Setting) (file string, names []string) {
 	file, _ = u.Expand(strings.TrimPrefix(s.Value, "-"))
 	data, _ := u.manager.ReadFile(file) // Environment reports that
 	taken := parseEnvironmentFile(string(data))
-	for _, m := range shellAssignment.FindAllStringSubmatch(string(data), 10) {
+	for _, m := range shellAssignment().FindAllStringSubmatch(string(data), 10) {
 		if Getenv(taken, m[1]) == "" {
 			names = append(names, m[1])
 		}

@@ -53,7 +53,7 @@ func TestNotifyTestShowsEachAnswer(t *testing.T) {
 			h.startDaemon()
 		}
 		r := h.run("notify", "test", "--json").exits(1)
-		expectSame(t, "the trials", decode[[]record.Trial](r), []record.Trial{
+		expectSame(t, "the trials", decode[[]record.ChannelTest](r), []record.ChannelTest{
 			{Channel: "ops", Kind: "webhook", Delivered: true, Answer: "HTTP 200"},
 			{Channel: "old", Kind: "webhook", Answer: "HTTP 403"},
 			{Channel: "command", Kind: "command", Delivered: true, Answer: "exit 0"},

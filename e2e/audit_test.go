@@ -97,7 +97,7 @@ func TestDenseIncidentsAddAnAudit(t *testing.T) {
 	st, err := store.Open(t.Context(), h.database())
 	must(t, err)
 	must(t, st.Update(t.Context(), func(tx *store.Tx) error {
-		return tx.EditAuditLog(func(log *record.AuditLog) { log.Since = time.Now().Add(-2 * time.Hour) })
+		return tx.EditAuditState(func(log *record.AuditState) { log.Since = time.Now().Add(-2 * time.Hour) })
 	}))
 	must(t, st.Close())
 	h.startDaemon()

@@ -124,11 +124,11 @@ func (c *contract) conversations() {
 	c.expect("an unknown conversation", err, openclaw.ErrUnknownConversation)
 
 	release := c.startLongCommand("first")
-	c.expect("who is calling", mustGet(c.client.Calling(ctx))(c), []string{mainSession})
+	c.expect("who is calling", mustGet(c.client.CallingSessions(ctx))(c), []string{mainSession})
 	c.expect("busy during a command", mustGet(c.client.Busy(ctx))(c), true)
 	c.expect("the conversation during a command", mustGet(c.client.Conversation(ctx, mainSession))(c).Busy, true)
 	release()
-	waitFor(c.t, "the turn to end", func() bool { return len(mustGet(c.client.Calling(ctx))(c)) == 0 })
+	waitFor(c.t, "the turn to end", func() bool { return len(mustGet(c.client.CallingSessions(ctx))(c)) == 0 })
 
 	c.main = mustGet(c.client.Conversation(ctx, "main"))(c)
 	c.expect("the main conversation", c.main, record.Conversation{

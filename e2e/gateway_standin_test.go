@@ -73,7 +73,7 @@ func (g *standinGateway) inbox(name string, read func() ([]standin.Message, erro
 }
 
 // write sends text to the agent, as the person in chat.
-func (c standinChat) write(chat, text string) { must(c.g.t, c.g.dir.Write(chat, text)) }
+func (c standinChat) write(chat, text string) { must(c.g.t, c.g.dir.SendToAgent(chat, text)) }
 
 // greet has the owner write to the agent, and waits for the answer.
 func (g *standinGateway) greet() {

@@ -191,7 +191,7 @@ func wantNothingDropped(s *site, dir string) {
 			t.Errorf("%s is no longer a good config: %+v", filepath.Base(file), good)
 		}
 	}
-	untold, err := st.UntoldRows(t.Context())
+	untold, err := st.UnreportedRows(t.Context())
 	must(t, err)
 	told, err := st.LatestIncident(t.Context(), incident.RecordUnreadable.Code, "store", "")
 	if err != nil || len(untold) > 0 || told.ID != "" {

@@ -102,7 +102,7 @@ func checkRestartDrains(t *testing.T) {
 		t.Errorf("while draining: %+v", s)
 	}
 	writeFile(t, u.h.path("drained"), "")
-	if second := u.awaitPhase(record.ServiceRunning, ""); second.Run == first.Run || second.PID == first.PID {
+	if second := u.awaitPhase(record.ServiceRunning, ""); second.StartID == first.StartID || second.PID == first.PID {
 		t.Errorf("%+v became %+v", first, second)
 	}
 }

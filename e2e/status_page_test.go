@@ -46,7 +46,7 @@ func addHistory(tx *store.Tx) (err error) {
 		{1500, record.GatewayHealthy}, {1130, record.GatewayDegraded}, {1095, record.GatewayHealthy},
 		{560, record.GatewayHung}, {557, record.GatewayHealthy},
 	} {
-		err = errors.Join(err, tx.MarkState(mark.state, time.Now().Add(-mark.minutesAgo*time.Minute)))
+		err = errors.Join(err, tx.RecordGatewayState(mark.state, time.Now().Add(-mark.minutesAgo*time.Minute)))
 	}
 	return err
 }

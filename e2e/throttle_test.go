@@ -72,11 +72,11 @@ func TestRealThrottlesAreReportedAndPlainProcessesAreNot(t *testing.T) {
 	if strings.Contains(drawn.stdout+listed.stdout, token) {
 		t.Errorf("a secret is shown: %v", listed)
 	}
-	trees := decode[[]record.Branch](listed)
-	plain := trees[slices.IndexFunc(trees, func(b record.Branch) bool { return b.Root == "plain" })]
+	trees := decode[[]record.ProcessNode](listed)
+	plain := trees[slices.IndexFunc(trees, func(b record.ProcessNode) bool { return b.Root == "plain" })]
 	child := plain.Children[0]
 	if len(trees) != 5 || plain.Memory == 0 || plain.StartedAt.IsZero() ||
-		len(child.Throttles) > 0 || !slices.Equal(child.Inherits, []string{"plain"}) {
+		len(child.Throttles) > 0 || !slices.Equal(child.LocksInherited, []string{"plain"}) {
 		t.Errorf("the trees are %+v", trees)
 	}
 }

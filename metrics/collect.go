@@ -98,7 +98,7 @@ func (e *Exporter) collectJobs(jobs []record.JobStatus, counters []record.Counte
 	byName := map[string]record.JobStatus{}
 	for _, job := range jobs {
 		if job.Source == record.SourceGateway && own[job.Name] {
-			job.Name = record.NamesakeLabel(job.Name)
+			job.Name = record.GatewayJobLabel(job.Name)
 		} else if !counted[job.Name] && job.Verdict != "" && job.Schedule == "" {
 			job.Name = record.OtherJobs // past the limit on names, as its runs were counted
 		}
@@ -127,14 +127,14 @@ func (e *Exporter) collectJobGauges(name string, job record.JobStatus) {
 		e.set("job_next_due_timestamp_seconds", timestamp(job.NextAt), name)
 	}
 	for _, verdict := range []record.Verdict{record.VerdictZeroWork, record.VerdictFailed, record.VerdictTimeout, record.VerdictMissed} {
-		e.set("job_failing", oneIf(slices.Contains(job.Troubles, verdict)), name, string(verdict))
+		e.set("job_failing", oneIf(slices.Contains(job.BadVerdicts, verdict)), name, string(verdict))
 	}
 }
 
 // mergeJobs joins the gauges of two jobs that share a label, being past the limit on names.
 func mergeJobs(a, b record.JobStatus) record.JobStatus {
 	a.Running = a.Running || b.Running
-	a.Troubles = slices.Concat(a.Troubles, b.Troubles)
+	a.BadVerdicts = slices.Concat(a.BadVerdicts, b.BadVerdicts)
 	if b.LastSuccess.After(a.LastSuccess) {
 		a.LastSuccess = b.LastSuccess
 	}
@@ -146,7 +146,7 @@ func mergeJobs(a, b record.JobStatus) record.JobStatus {
 
 // zeroTotals makes series exist before their first event, which increase() would otherwise miss.
 func (e *Exporter) zeroTotals() {
-	for _, state := range record.RestartEnds() {
+	for _, state := range record.RestartEndStates() {
 		e.set("restarts_total", 0, string(state))
 		e.set("recoveries_total", 0, string(state))
 	}

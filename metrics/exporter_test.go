@@ -114,7 +114,7 @@ func TestGaugesFollowTheStatus(t *testing.T) {
 	at := time.Unix(1_800_000_000, 0)
 	s := withJobs(record.JobStatus{
 		Name: "brief", Schedule: "@daily", Running: true, LastSuccess: at, NextAt: at.Add(time.Hour),
-		Verdict: record.VerdictSkipped, Troubles: []record.Verdict{record.VerdictZeroWork},
+		Verdict: record.VerdictSkipped, BadVerdicts: []record.Verdict{record.VerdictZeroWork},
 	})
 	s.Status.Gateway = record.GatewayStatus{
 		State: record.GatewayDraining, Up: true, Channels: []record.ChannelState{{Name: "telegram", Connected: true}, {Name: "slack"}},
@@ -182,7 +182,7 @@ func TestNamesPastTheLimitShareOneLabel(t *testing.T) {
 	totals := stored(t, func(tx *store.Tx) error {
 		for n := range record.MaxJobNames + 2 {
 			run := record.Run{ID: fmt.Sprint(n), Job: fmt.Sprint("job", n), StartedAt: time.Now(), Verdict: record.VerdictFailed}
-			jobs = append(jobs, record.JobStatus{Name: run.Job, Verdict: run.Verdict, Troubles: []record.Verdict{run.Verdict}})
+			jobs = append(jobs, record.JobStatus{Name: run.Job, Verdict: run.Verdict, BadVerdicts: []record.Verdict{run.Verdict}})
 			if _, err := tx.AddRun(run); err != nil {
 				return err
 			}
@@ -204,7 +204,7 @@ func TestTwoJobsOfOneNameHaveGaugesOfTheirOwn(t *testing.T) {
 	page := NewExporter().Page(withJobs(
 		record.JobStatus{
 			Name: "brief", Source: record.SourceClawsup, LastSuccess: at, NextAt: at.Add(time.Second),
-			Troubles: []record.Verdict{record.VerdictFailed},
+			BadVerdicts: []record.Verdict{record.VerdictFailed},
 		},
 		record.JobStatus{Name: "brief", Source: record.SourceGateway}))
 	expectLines(t, page,

@@ -34,7 +34,7 @@ func (l *safeLabels) sanitize(values []string) (key labelValues) {
 	for i, value := range values {
 		safe, seen := l.cache[value]
 		if !seen {
-			safe = prose.Cut(strings.ToValidUTF8(secret.Mask(value, l.secrets...), "\uFFFD"), maxLabelLength)
+			safe = prose.Truncate(strings.ToValidUTF8(secret.Mask(value, l.secrets...), "\uFFFD"), maxLabelLength)
 			l.cache[value] = safe
 		}
 		key[i] = safe

@@ -52,5 +52,5 @@ func (to Receiver) Push(ctx context.Context, page []byte) error {
 	if password != "" {
 		known = append(known, secret.Value(basic))
 	}
-	return errors.New(secret.Line(text, 300, known...))
+	return errors.New(secret.ExcerptLine(text, 300, known...))
 }

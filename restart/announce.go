@@ -14,8 +14,8 @@ const announceTimeout = 2 * time.Second
 func (w *worker) recordAnnounce(ctx context.Context) error {
 	w.beginStep(record.StepAnnounce)
 	w.State = record.RestartRestarting
-	defer w.opts.Moved()
-	return w.save(ctx, w.routes().Conversation(announceNote(w.Restart), w.Chat)...)
+	defer w.opts.OnProgress()
+	return w.save(ctx, w.routes().ToConversation(announceNote(w.Restart), w.Chat)...)
 }
 
 // announce waits a moment for the line to reach the chat, which it cannot once the gateway stops.
@@ -50,7 +50,7 @@ func (w *worker) awaitIdle(ctx context.Context) {
 	w.oldConn.Store(&conn)
 	limit := w.config().Gateway.StopTimeout.Duration
 	service, _ := w.gateway.State(ctx) // unknown reads as no limit
-	if conn.Drains() && (service.StopTimeout == 0 || service.StopTimeout >= limit) {
+	if conn.DrainsOnStop() && (service.StopTimeout == 0 || service.StopTimeout >= limit) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
@@ -81,7 +81,7 @@ func (w *worker) awaitChat(ctx context.Context, noteID string, timeout time.Dura
 
 // chatCopy returns the copy of a note that is for the restart's chat. Its Delivery is none if there is none, and pending with an error.
 func (w *worker) chatCopy(ctx context.Context, noteID string) (record.Message, error) {
-	copies, err := w.opts.Store.Copies(ctx, noteID)
+	copies, err := w.opts.Store.MessagesOfNote(ctx, noteID)
 	if err != nil {
 		return record.Message{Delivery: record.DeliveryPending}, err
 	}

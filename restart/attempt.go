@@ -25,7 +25,7 @@ type attempt struct {
 	cancelRequest context.CancelFunc
 	answer        chan error
 
-	sighting   record.Sighting
+	sighting   record.Observation
 	observedAt time.Time // zero has the next poll take a whole sighting
 	// next and failure are what the monitor made of the sighting.
 	next       action
@@ -72,14 +72,14 @@ func (w *worker) poll(ctx context.Context) {
 	case err := <-a.answer:
 		a.monitor.awaitingManager, a.observedAt = false, time.Time{}
 		if err != nil {
-			w.start().Complaint = w.gateway.Mask(err.Error())
-			a.monitor.managerError = w.start().Complaint
+			w.start().ManagerError = w.gateway.Mask(err.Error())
+			a.monitor.managerError = w.start().ManagerError
 		}
 	default:
 	}
 	health := w.gateway.Probe(ctx)
 	if health.Answer != a.sighting.Health.Answer || time.Since(a.observedAt) >= observeEvery || a.monitor.settled(time.Now()) {
-		a.sighting, a.observedAt = w.gateway.Around(ctx, health), time.Now()
+		a.sighting, a.observedAt = w.gateway.Inspect(ctx, health), time.Now()
 	}
 	a.sighting.Health = health
 	a.next, a.failure = a.monitor.judge(a.sighting, time.Now())
@@ -90,11 +90,11 @@ func (w *worker) act(ctx context.Context) {
 	a := w.attempt
 	switch a.next {
 	case actKillOld:
-		w.opts.Fault("end a gateway that outlasted its drain", ignoreUnsupported(w.gateway.Kill(ctx)))
+		w.opts.LogError("end a gateway that outlasted its drain", ignoreUnsupported(w.gateway.Kill(ctx)))
 	case actEndOrphan:
 		endOrphan(ctx, w.gateway, w.start().Listener, a.monitor.limits.StopTimeout.Duration)
 	case actStart:
-		w.opts.Fault("start the gateway", w.gateway.Start(ctx))
+		w.opts.LogError("start the gateway", w.gateway.Start(ctx))
 	case actInspect:
 		a.inspection = w.inspect(ctx, a.sighting)
 	case actAccept:
@@ -120,7 +120,7 @@ func (w *worker) failStart(ctx context.Context, f failure) {
 		return
 	}
 	start := w.start()
-	start.Failure, start.Blameless = w.gateway.Mask(f.reason), f.blameless
+	start.Failure, start.UnrelatedToConfig = w.gateway.Mask(f.reason), f.blameless
 	if !f.blameless {
 		start.LastLines = w.gateway.LastLines(ctx, start.At, keptLines)
 	}

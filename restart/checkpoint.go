@@ -40,7 +40,7 @@ func (w *worker) recordCheckpoint(ctx context.Context) error {
 	}
 	w.endStep(false, detail)
 	if w.State == record.RestartAwaitingApproval {
-		return w.save(ctx, w.routes().Owner(approvalNote(w.Restart, w.timeLeft(w.Restart)))...)
+		return w.save(ctx, w.routes().ToOwner(approvalNote(w.Restart, w.timeLeft(w.Restart)))...)
 	}
 	return w.save(ctx)
 }
@@ -88,7 +88,7 @@ func (w *worker) readCheckpoint(ctx context.Context) (c checkpoint) {
 	var err error
 	if s.Health.Answer.Serving() {
 		err = withConn(ctx, w.gateway, ask)
-		w.NoteRunning(ctx, w.gateway, s, false)
+		w.MarkGoodIfRunning(ctx, w.gateway, s, false)
 	} else if conn := w.oldConn.Load(); conn != nil {
 		ctx, cancel := context.WithTimeout(ctx, connTimeout)
 		defer cancel()
@@ -105,7 +105,7 @@ func (w *worker) readCheckpoint(ctx context.Context) (c checkpoint) {
 func (w *worker) findConversation(ctx context.Context, conn Conn) (record.Conversation, error) {
 	key := w.Session
 	if key == "" && w.FromAgent {
-		calling, err := conn.Calling(ctx)
+		calling, err := conn.CallingSessions(ctx)
 		switch {
 		case err != nil:
 			return record.Conversation{}, err

@@ -38,7 +38,7 @@ func (g *fakeGateway) ConfigFile() string                                 { retu
 func (g *fakeGateway) OwnGoodFile() string                                { return "" }
 func (g *fakeGateway) InstalledVersion() string                           { return "" }
 func (g *fakeGateway) Mask(text string) string                            { return text }
-func (g *fakeGateway) Obstacle(record.Sighting) string                    { return g.obstacle }
+func (g *fakeGateway) Obstacle(record.Observation) string                 { return g.obstacle }
 func (g *fakeGateway) LastLines(context.Context, time.Time, int) []string { return []string{"panic"} }
 func (g *fakeGateway) Connect(context.Context) (Conn, error)              { return fakeConn{g: g}, nil }
 func (g *fakeGateway) Probe(context.Context) record.Health                { return g.sighting().Health }
@@ -47,9 +47,9 @@ func (g *fakeGateway) State(context.Context) (record.Service, error) {
 }
 func (g *fakeGateway) Start(ctx context.Context) error { return g.Restart(ctx, "") }
 
-func (g *fakeGateway) Around(context.Context, record.Health) record.Sighting { return g.sighting() }
+func (g *fakeGateway) Inspect(context.Context, record.Health) record.Observation { return g.sighting() }
 
-func (g *fakeGateway) sighting() record.Sighting {
+func (g *fakeGateway) sighting() record.Observation {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch age := time.Since(g.goneAt); {
@@ -81,7 +81,7 @@ func (g *fakeGateway) Restart(context.Context, string) error {
 	})
 }
 
-func (g *fakeGateway) BootedOnFile(record.Sighting) bool {
+func (g *fakeGateway) BootedOnFile(record.Observation) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.config == readText(g.file)
@@ -104,7 +104,7 @@ func (fakeConn) Generation(context.Context) (record.Generation, error) {
 }
 func (fakeConn) ConfigApplied(context.Context) (bool, error)             { return false, nil }
 func (fakeConn) Channels(context.Context) ([]record.ChannelState, error) { return nil, nil }
-func (fakeConn) Drains() bool                                            { return true }
+func (fakeConn) DrainsOnStop() bool                                      { return true }
 func (fakeConn) MainSession() string                                     { return "main" }
 func (fakeConn) Close()                                                  {}
 
@@ -168,12 +168,12 @@ func (f *fixture) edit(text string) { check(f.t, os.WriteFile(f.gateway.file, []
 
 func (f *fixture) newManager() *Manager {
 	return New(Options{
-		Store: f.store, Dir: filepath.Join(f.dir, "configs"),
-		Config:    func() *config.Config { return f.cfg },
-		Find:      func(context.Context) (Gateway, error) { return f.gateway, nil },
-		Incidents: func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(f.cfg), "the test") },
-		Tell:      func(_ context.Context, note record.Note) { f.t.Errorf("the store was bypassed for %q", note.Text) },
-		Moved:     func() {}, Back: func() {}, Fault: func(string, error) {},
+		Store: f.store, ConfigsDir: filepath.Join(f.dir, "configs"),
+		Config:      func() *config.Config { return f.cfg },
+		FindGateway: func(context.Context) (Gateway, error) { return f.gateway, nil },
+		Incidents:   func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(f.cfg), "the test") },
+		NotifyOwner: func(_ context.Context, note record.Note) { f.t.Errorf("the store was bypassed for %q", note.Text) },
+		OnProgress:  func() {}, OnGatewayBack: func() {}, LogError: func(string, error) {},
 	})
 }
 

@@ -22,11 +22,11 @@ type Gateway interface {
 	// LastLines returns the end of its log, masked.
 	LastLines(ctx context.Context, since time.Time, n int) []string
 
-	// Probe asks the gateway how it is, and Around adds what its port and its service show.
+	// Probe asks the gateway how it is, and Inspect adds what its port and its service show.
 	Probe(ctx context.Context) record.Health
-	Around(ctx context.Context, health record.Health) record.Sighting
+	Inspect(ctx context.Context, health record.Health) record.Observation
 	// Obstacle says why a gateway that looks like this cannot be restarted, or nothing.
-	Obstacle(s record.Sighting) string
+	Obstacle(s record.Observation) string
 	// Signal returns whether that very process was still there to get sig.
 	Signal(p record.Process, sig syscall.Signal) bool
 	// Connect returns errors.ErrUnsupported for a server that has no agent.
@@ -37,7 +37,7 @@ type Gateway interface {
 	// Validate returns errors.ErrUnsupported when there is no validator.
 	Validate(ctx context.Context, file string) ([]record.Objection, error)
 	// BootedOnFile reports whether the config file has not changed since the sighted gateway started.
-	BootedOnFile(s record.Sighting) bool
+	BootedOnFile(s record.Observation) bool
 	// OwnGoodFile is where the gateway keeps the last config that it accepted. It may be empty, or not exist.
 	OwnGoodFile() string
 	// Clobbered reports whether the gateway has set a config with these bytes aside, and put a backup in its place.
@@ -54,11 +54,11 @@ type Conn interface {
 	ConfigApplied(ctx context.Context) (bool, error)
 	Channels(ctx context.Context) ([]record.ChannelState, error)
 	StartChannel(ctx context.Context, name string) error
-	Drains() bool
+	DrainsOnStop() bool
 	Busy(ctx context.Context) (bool, error)
 
 	MainSession() string
-	Calling(ctx context.Context) ([]string, error)
+	CallingSessions(ctx context.Context) ([]string, error)
 	Conversation(ctx context.Context, key string) (record.Conversation, error)
 	Wake(ctx context.Context, conv record.Conversation, key, text string) error
 	Turn(ctx context.Context, sessionKey, key string) (record.Turn, error)
@@ -68,7 +68,7 @@ type Conn interface {
 // connTimeout bounds one exchange with the gateway.
 const connTimeout = 20 * time.Second
 
-func observe(ctx context.Context, g Gateway) record.Sighting { return g.Around(ctx, g.Probe(ctx)) }
+func observe(ctx context.Context, g Gateway) record.Observation { return g.Inspect(ctx, g.Probe(ctx)) }
 
 // withConn connects to the gateway for one bounded exchange.
 func withConn(ctx context.Context, g Gateway, exchange func(context.Context, Conn) error) error {

@@ -31,18 +31,18 @@ const (
 // Options is what a Manager works with. Every field is required.
 type Options struct {
 	Store *store.Store
-	// Dir holds the good, staged and rejected configs.
-	Dir    string
-	Config func() *config.Config
-	// Find looks for the gateway afresh.
-	Find      func(context.Context) (Gateway, error)
-	Incidents func() incident.Tracker
-	// Tell reaches the owner even when the store has failed.
-	Tell func(context.Context, record.Note)
-	// Moved is called when Progress has changed, and Back when a new gateway has been verified.
-	Moved, Back func()
-	// Fault logs what went wrong in an activity; nil means that it went well.
-	Fault func(activity string, err error)
+	// ConfigsDir holds the good, staged and rejected configs.
+	ConfigsDir string
+	Config     func() *config.Config
+	// FindGateway looks for the gateway afresh.
+	FindGateway func(context.Context) (Gateway, error)
+	Incidents   func() incident.Tracker
+	// NotifyOwner reaches the owner even when the store has failed.
+	NotifyOwner func(context.Context, record.Note)
+	// OnProgress is called when Progress has changed, and OnGatewayBack when a new gateway has been verified.
+	OnProgress, OnGatewayBack func()
+	// LogError logs what went wrong in an activity; nil means that it went well.
+	LogError func(activity string, err error)
 }
 
 // Manager carries out restarts, one at a time.
@@ -64,8 +64,8 @@ type Manager struct {
 
 // Progress says whether a restart has the gateway.
 type Progress struct {
-	// Acting is set while a restart has the gateway, and until it is known that none has.
-	Acting bool
+	// Busy is set while a restart has the gateway, and until it is known that none has.
+	Busy bool
 	// Last is the latest restart that this manager has taken to its outcome.
 	Last record.Restart
 }
@@ -74,10 +74,10 @@ type Progress struct {
 func New(opts Options) *Manager {
 	return &Manager{
 		opts:       opts,
-		history:    configs.NewHistory(opts.Dir, opts.Store),
+		history:    configs.NewHistory(opts.ConfigsDir, opts.Store),
 		recoveries: make(chan *worker, 1),
 		steps:      allSteps(),
-		progress:   Progress{Acting: true},
+		progress:   Progress{Busy: true},
 		working:    map[string]bool{},
 	}
 }
@@ -93,21 +93,21 @@ func (m *Manager) Progress() Progress {
 func (m *Manager) acquire() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	free := !m.progress.Acting
-	m.progress.Acting = true
+	free := !m.progress.Busy
+	m.progress.Busy = true
 	return free
 }
 
 // release frees the gateway. r is what was done to it, and nil if nothing was.
 func (m *Manager) release(r *record.Restart) {
 	m.mu.Lock()
-	m.progress.Acting = false
+	m.progress.Busy = false
 	if r != nil {
 		m.progress.Last = *r
 	}
 	m.mu.Unlock()
-	m.opts.Moved()
-	m.opts.Store.Touch()
+	m.opts.OnProgress()
+	m.opts.Store.NotifyChanged()
 }
 
 // Run works until ctx ends. A restart that is then under way is left for the next Run.
@@ -137,7 +137,7 @@ func (m *Manager) dispatch(ctx context.Context, acquired bool) time.Duration {
 	working := maps.Clone(m.working)
 	m.mu.Unlock()
 	open, err := m.opts.Store.OpenRestarts(ctx)
-	m.opts.Fault("read the open restarts", err)
+	m.opts.LogError("read the open restarts", err)
 	if acquired && !slices.ContainsFunc(open, hasGateway) {
 		m.release(nil)
 		acquired = false
@@ -164,7 +164,7 @@ func (m *Manager) dispatch(ctx context.Context, acquired bool) time.Duration {
 		case r.State == record.RestartAwaitingApproval:
 			wait = min(wait, left)
 		default:
-			if leader, err := m.opts.Store.LastStarted(ctx); err == nil && canShare(r, leader) {
+			if leader, err := m.opts.Store.LastRequestedRestart(ctx); err == nil && canShare(r, leader) {
 				blocked = true
 				m.spawn(ctx, r.ID, "share a restart", func(ctx context.Context) error { return w.share(ctx, leader) })
 			} else if !blocked && m.acquire() {
@@ -189,7 +189,7 @@ func (m *Manager) spawn(ctx context.Context, id, activity string, work func(cont
 		m.mu.Lock()
 		delete(m.working, id)
 		m.mu.Unlock()
-		m.opts.Store.Touch()
+		m.opts.Store.NotifyChanged()
 	})
 }
 
@@ -215,7 +215,7 @@ func (m *Manager) retryLater(ctx context.Context, activity string, err error) {
 	if errors.Is(err, errOvertaken) {
 		return
 	}
-	m.opts.Fault(activity, err)
+	m.opts.LogError(activity, err)
 	if err != nil {
 		_ = sleep(ctx, storeRetry)
 	}

@@ -19,7 +19,7 @@ func joinNonEmpty(between string, texts ...string) string {
 	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), between)
 }
 
-func taskLine(r record.Restart) string { return prose.Cut(prose.Line(r.Task), 200) }
+func taskLine(r record.Restart) string { return prose.Truncate(prose.OneLine(r.Task), 200) }
 
 func announceNote(r record.Restart) record.Note {
 	return newNote(r, "announce", record.KindAnnounce, "Restarting the gateway: "+taskLine(r))
@@ -109,7 +109,7 @@ func configChanges(r record.Restart) string {
 			parts[0] = "tried the last good config."
 		}
 		if len(b.ChangedKeys) > 0 {
-			parts = append(parts, "Changed keys: "+prose.Cut(strings.Join(b.ChangedKeys, ", "), 500))
+			parts = append(parts, "Changed keys: "+prose.Truncate(strings.Join(b.ChangedKeys, ", "), 500))
 		}
 		if b.RejectedFile != "" {
 			parts = append(parts, "The rejected config is kept as "+b.RejectedFile)
@@ -129,19 +129,19 @@ func configChanges(r record.Restart) string {
 func errorLines(r record.Restart) string {
 	var parts []string
 	if r.Recovery != nil && len(r.Objections) > 0 {
-		parts = append(parts, "The validator says:\n"+Objections(r.Objections))
+		parts = append(parts, "The validator says:\n"+FormatObjections(r.Objections))
 	}
 	if n := slices.IndexFunc(r.Starts, func(s record.Start) bool { return len(s.LastLines) > 0 }); n >= 0 {
 		parts = append(parts, "The gateway's last lines:")
 		for _, line := range r.Starts[n].LastLines {
-			parts = append(parts, "  "+prose.Cut(line, 300))
+			parts = append(parts, "  "+prose.Truncate(line, 300))
 		}
 	}
 	return joinNonEmpty("\n", parts...)
 }
 
-// Objections lists objections, one to a line.
-func Objections(objections []record.Objection) string {
+// FormatObjections lists objections, one to a line.
+func FormatObjections(objections []record.Objection) string {
 	var lines []string
 	for _, o := range objections {
 		lines = append(lines, "  "+strings.TrimPrefix(o.Key+": ", ": ")+o.Message)

@@ -73,18 +73,18 @@ type identity struct {
 }
 
 func newStartMonitor(start record.Start, limits config.Gateway, now time.Time) *startMonitor {
-	return &startMonitor{start: start, limits: limits, lastSeen: now, oldSeen: start.At, stoppedAt: start.StoppedAt, run: start.Run}
+	return &startMonitor{start: start, limits: limits, lastSeen: now, oldSeen: start.At, stoppedAt: start.StoppedAt, run: start.StartID}
 }
 
 // restartAlreadyIssued reports whether the gateway shows that a start, whose outcome is unknown, was asked for.
-func restartAlreadyIssued(start record.Start, s record.Sighting) bool {
+func restartAlreadyIssued(start record.Start, s record.Observation) bool {
 	switch {
 	case s.Service.Phase == record.ServiceUnknown:
 		return false // a restart command runs once for each attempt, however often it is asked
 	case s.Service.Phase == record.ServiceStopping, s.Service.Phase == record.ServiceWaiting:
 		return true
-	case s.Service.Run != "" || start.Run != "":
-		return s.Service.Run != "" && s.Service.Run != start.Run
+	case s.Service.StartID != "" || start.StartID != "":
+		return s.Service.StartID != "" && s.Service.StartID != start.StartID
 	case start.Serving:
 		return !s.Health.Answer.Serving() || s.Socket != start.Socket
 	}
@@ -92,12 +92,12 @@ func restartAlreadyIssued(start record.Start, s record.Sighting) bool {
 }
 
 // isOld reports whether s still shows the gateway that was there before the start.
-func (m *startMonitor) isOld(s record.Sighting, now time.Time) bool {
+func (m *startMonitor) isOld(s record.Observation, now time.Time) bool {
 	switch {
-	case m.start.Run != "" && s.Service.Phase == record.ServiceUnknown:
+	case m.start.StartID != "" && s.Service.Phase == record.ServiceUnknown:
 		return true // the manager has not answered this once
-	case m.start.Run != "" || s.Service.Run != "":
-		return s.Service.Run == m.start.Run && s.Service.PID != 0
+	case m.start.StartID != "" || s.Service.StartID != "":
+		return s.Service.StartID == m.start.StartID && s.Service.PID != 0
 	case s.Health.Answer == record.AnswerClosed, s.Health.Answer == record.AnswerStarting:
 		return false
 	case s.Listener != m.start.Listener, s.Socket != m.start.Socket:
@@ -125,7 +125,7 @@ func (m *startMonitor) interval() time.Duration {
 }
 
 // judge takes the next sighting. A start that has not failed goes on after the action, unless that is actAccept.
-func (m *startMonitor) judge(s record.Sighting, now time.Time) (action, failure) {
+func (m *startMonitor) judge(s record.Observation, now time.Time) (action, failure) {
 	passed := min(now.Sub(m.lastSeen), m.limits.ProbeTimeout.Duration+2*time.Second)
 	m.lastSeen, m.waited = now, m.waited+passed
 	if m.managerError != "" {
@@ -139,8 +139,8 @@ func (m *startMonitor) judge(s record.Sighting, now time.Time) (action, failure)
 		m.stoppedAt, m.waited = m.oldSeen, 0
 	}
 	m.countDeaths(s.Service)
-	if s.Health.Answer.Serving() && s.Stranger == "" && (s.Service.Run != m.start.Run || m.start.Run == "") {
-		if who := (identity{s.Service.Run, s.Socket, s.Listener}); m.servingSince.IsZero() || who != m.serving {
+	if s.Health.Answer.Serving() && s.ForeignListener == "" && (s.Service.StartID != m.start.StartID || m.start.StartID == "") {
+		if who := (identity{s.Service.StartID, s.Socket, s.Listener}); m.servingSince.IsZero() || who != m.serving {
 			m.serving, m.servingSince = who, now
 			return actInspect, m.overdue(s)
 		}
@@ -153,7 +153,7 @@ func (m *startMonitor) judge(s record.Sighting, now time.Time) (action, failure)
 	return m.judgeUnready(s)
 }
 
-func (m *startMonitor) judgeOld(s record.Sighting) (action, failure) {
+func (m *startMonitor) judgeOld(s record.Observation) (action, failure) {
 	leaving := s.Service.Phase == record.ServiceStopping || s.Health.Answer == record.AnswerDraining
 	limit := m.limits.StopTimeout.Duration
 	if s.Service.Phase == record.ServiceUnknown && !leaving && !m.awaitingManager {
@@ -164,7 +164,7 @@ func (m *startMonitor) judgeOld(s record.Sighting) (action, failure) {
 		return actWait, failure{"the old gateway was not stopped: " + m.managerError, true}
 	case m.waited <= limit:
 		return actWait, failure{}
-	case !m.killed && s.Service.Run != "":
+	case !m.killed && s.Service.StartID != "":
 		m.killed = true
 		return actKillOld, failure{}
 	case m.killed && m.waited <= limit+killGrace:
@@ -174,15 +174,15 @@ func (m *startMonitor) judgeOld(s record.Sighting) (action, failure) {
 }
 
 func (m *startMonitor) countDeaths(s record.Service) {
-	if s.Phase == record.ServiceUnknown || s.Run == "" || s.Run == m.start.Run {
+	if s.Phase == record.ServiceUnknown || s.StartID == "" || s.StartID == m.start.StartID {
 		return
 	}
-	if s.Run != m.run {
-		if m.run != m.start.Run && !m.counted { // it went between two looks
+	if s.StartID != m.run {
+		if m.run != m.start.StartID && !m.counted { // it went between two looks
 			m.deaths++
 			m.exit = cmp.Or(s.Exit, m.exit)
 		}
-		m.run, m.alive, m.counted = s.Run, false, false
+		m.run, m.alive, m.counted = s.StartID, false, false
 	}
 	switch {
 	case s.PID != 0:
@@ -192,15 +192,15 @@ func (m *startMonitor) countDeaths(s record.Service) {
 	}
 }
 
-func (m *startMonitor) judgeUnready(s record.Sighting) (action, failure) {
+func (m *startMonitor) judgeUnready(s record.Observation) (action, failure) {
 	exit := ""
 	if m.exit != "" {
 		exit = " (" + m.exit + ")"
 	}
 	phase := s.Service.Phase
-	notStarted := m.run == m.start.Run && (phase == record.ServiceStopped || phase == record.ServiceFailed)
+	notStarted := m.run == m.start.StartID && (phase == record.ServiceStopped || phase == record.ServiceFailed)
 	switch {
-	case s.Stranger != "" && s.Listener.Is(m.start.Listener):
+	case s.ForeignListener != "" && s.Listener.Is(m.start.Listener):
 		m.deaths = 0
 		return actEndOrphan, m.overdue(s)
 	case m.awaitingManager:
@@ -208,8 +208,8 @@ func (m *startMonitor) judgeUnready(s record.Sighting) (action, failure) {
 		// Start it even with a stranger on the port. If it stayed stopped, the watch would think that its owner wants that.
 		m.mayStart = false
 		return actStart, failure{}
-	case s.Stranger != "":
-		return actWait, failure{"the port is held by " + s.Stranger + "; stop that, or give the gateway another port", true}
+	case s.ForeignListener != "":
+		return actWait, failure{"the port is held by " + s.ForeignListener + "; stop that, or give the gateway another port", true}
 	case m.managerError != "" && notStarted:
 		return actWait, failure{"the gateway could not be started: " + m.managerError, true}
 	case phase == record.ServiceStopped:
@@ -220,7 +220,7 @@ func (m *startMonitor) judgeUnready(s record.Sighting) (action, failure) {
 	return actWait, m.overdue(s)
 }
 
-func (m *startMonitor) overdue(s record.Sighting) failure {
+func (m *startMonitor) overdue(s record.Observation) failure {
 	if m.waited <= m.limits.StartTimeout.Duration {
 		return failure{}
 	}

@@ -10,13 +10,13 @@ import (
 )
 
 // sight reads "RUN:PHASE:ANSWER". Run 0 is the old gateway, and run "-" has no manager to name it.
-func sight(word string) record.Sighting {
+func sight(word string) record.Observation {
 	parts := strings.Split(word, ":")
-	var s record.Sighting
+	var s record.Observation
 	s.Service.Phase, s.Health.Answer = record.ServicePhase(parts[1]), record.Answer(parts[2])
 	process := record.Process{PID: 100 + int(parts[0][0])}
 	if s.Service.Phase != record.ServiceUnknown {
-		s.Service.Run, s.Service.Exit = "run"+parts[0], "exit 1"
+		s.Service.StartID, s.Service.Exit = "run"+parts[0], "exit 1"
 	}
 	if s.Service.Phase == record.ServiceRunning || s.Service.Phase == record.ServiceStopping {
 		s.Service.PID = process.PID
@@ -24,7 +24,7 @@ func sight(word string) record.Sighting {
 	switch s.Health.Answer {
 	case record.AnswerClosed:
 	case record.AnswerForeign:
-		s.Listener.PID, s.Stranger = 7, "nc (pid 7)"
+		s.Listener.PID, s.ForeignListener = 7, "nc (pid 7)"
 	default:
 		s.Listener, s.Socket = process, "socket"+parts[0]
 	}

@@ -56,7 +56,7 @@ func (w *worker) conclude(ctx context.Context) {
 	w.closeOldConn()
 	serving := w.Outcome != record.RestartFailed || w.gateway != nil && w.gateway.Probe(ctx).Answer.Serving()
 	if serving {
-		w.opts.Back()
+		w.opts.OnGatewayBack()
 	}
 	var messages []record.Message
 	if w.Recovery != nil {
@@ -64,7 +64,7 @@ func (w *worker) conclude(ctx context.Context) {
 	} else {
 		messages = w.beginResume(ctx)
 		if w.Outcome == record.RestartRolledBack {
-			messages = append(messages, w.routes().Owner(ownerNote(w.Restart))...)
+			messages = append(messages, w.routes().ToOwner(ownerNote(w.Restart))...)
 		}
 	}
 	commit := func(tx *store.Tx) error { return errors.Join(w.write(tx, messages...), w.updateIncident(tx, serving)) }
@@ -75,9 +75,9 @@ func (w *worker) conclude(ctx context.Context) {
 		if w.Outcome != record.RestartCompleted {
 			note = ownerNote(w.Restart)
 		}
-		w.opts.Tell(ctx, note)
+		w.opts.NotifyOwner(ctx, note)
 	}
-	w.opts.Fault("record a restart", err)
+	w.opts.LogError("record a restart", err)
 	for err != nil && sleep(ctx, storeRetry) == nil {
 		err = w.opts.Store.Update(ctx, commit)
 	}
@@ -127,7 +127,7 @@ func (w *worker) expire(ctx context.Context) error {
 		reason = "nobody approved it within "
 	}
 	messages := w.callOff(w.config(), record.RestartExpired, reason+prose.Duration(w.config().Restart.ExpiresAfter.Duration))
-	messages = append(messages, w.routes().Owner(closingNote(w.Restart, w.State))...) // a copy for the same destination is ignored
+	messages = append(messages, w.routes().ToOwner(closingNote(w.Restart, w.State))...) // a copy for the same destination is ignored
 	defer w.history.Unstage(w.ID)
 	return w.save(ctx, messages...)
 }
@@ -142,5 +142,5 @@ func (w *worker) callOff(cfg *config.Config, state record.RestartState, reason s
 		return nil
 	}
 	w.Delivery = record.DeliveryPending
-	return notify.NewRoutes(cfg).Conversation(closingNote(w.Restart, state), w.Chat)
+	return notify.NewRoutes(cfg).ToConversation(closingNote(w.Restart, state), w.Chat)
 }

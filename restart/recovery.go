@@ -13,12 +13,12 @@ import (
 var ErrBusy = errors.New("the gateway is in other hands")
 
 // Recover has the gateway that s shows brought back, and returns at once. Progress has the outcome.
-func (m *Manager) Recover(ctx context.Context, g Gateway, s record.Sighting, task string, how record.Recovery) error {
+func (m *Manager) Recover(ctx context.Context, g Gateway, s record.Observation, task string, how record.Recovery) error {
 	if !m.acquire() {
 		return ErrBusy
 	}
 	// Whoever has stopped or started it since the watch looked is not overruled.
-	if now, err := g.State(ctx); err != nil || now.Run != s.Service.Run || now.Phase != s.Service.Phase {
+	if now, err := g.State(ctx); err != nil || now.StartID != s.Service.StartID || now.Phase != s.Service.Phase {
 		m.release(nil)
 		return ErrBusy
 	}

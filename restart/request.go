@@ -24,8 +24,8 @@ var validID = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
 // NewID returns an id for a request.
 func NewID() string { return strings.ToLower(rand.Text()[:8]) }
 
-// Check returns what is wrong with a request as it was typed.
-func Check(r record.Request) error {
+// CheckRequest returns what is wrong with a request as it was typed.
+func CheckRequest(r record.Request) error {
 	if strings.TrimSpace(r.Task) == "" {
 		return errors.New(`--task is empty; say what the restart is for, as in --task "apply the browser profile"`)
 	}
@@ -49,7 +49,7 @@ func Check(r record.Request) error {
 // Submit records a request, and returns before it is validated. A repeated id returns the first record.
 // candidate is the config to apply, or nil. fromAgent says that the caller runs inside the gateway.
 func (m *Manager) Submit(ctx context.Context, request record.Request, candidate []byte, fromAgent bool) (record.Restart, error) {
-	if err := Check(request); err != nil {
+	if err := CheckRequest(request); err != nil {
 		return record.Restart{}, record.Refusal(err.Error())
 	}
 	w := worker{Manager: m, Restart: record.Restart{
@@ -74,7 +74,7 @@ func (m *Manager) Submit(ctx context.Context, request record.Request, candidate 
 		})
 	}
 	if err != nil {
-		m.opts.Fault("record a request", err)
+		m.opts.LogError("record a request", err)
 		m.history.Unstage(w.ID)
 		return w.Restart, record.Refusal(fmt.Sprintf("cannot write the checkpoint, so the gateway was left alone: %v", err))
 	}

@@ -24,11 +24,12 @@ func (w *worker) recordRestart(ctx context.Context) error {
 }
 
 // addStart adds a start on the config with this hash, in place of the gateway that s shows.
-func (w *worker) addStart(s record.Sighting, hash string, replace bool) {
+func (w *worker) addStart(s record.Observation, hash string, replace bool) {
 	start := record.Start{
-		At: time.Now(), ConfigHash: hash, Replace: replace, Run: s.Service.Run, Socket: s.Socket, Serving: s.Health.Answer.Serving(),
+		At: time.Now(), ConfigHash: hash, Replace: replace,
+		StartID: s.Service.StartID, Socket: s.Socket, Serving: s.Health.Answer.Serving(),
 	}
-	if s.Stranger == "" {
+	if s.ForeignListener == "" {
 		start.Listener = s.Listener
 	}
 	w.Starts, w.interrupted = append(w.Starts, start), false
@@ -51,7 +52,7 @@ func (w *worker) restart(ctx context.Context) error {
 	if start.Replace {
 		_ = w.findGateway(ctx) // its port and token may have changed with the file
 		// One that could not be stopped first may have seen the new file, and restarted by itself.
-		if start.Run == "" && start.Serving && restartAlreadyIssued(*start, observe(ctx, w.gateway)) {
+		if start.StartID == "" && start.Serving && restartAlreadyIssued(*start, observe(ctx, w.gateway)) {
 			issued = true
 		}
 	}
@@ -122,7 +123,7 @@ func (w *worker) stop(ctx context.Context) error {
 		}
 		if waited > limit && !killed {
 			killed = true
-			w.opts.Fault("end a gateway that outlasted its drain", w.gateway.Kill(ctx))
+			w.opts.LogError("end a gateway that outlasted its drain", w.gateway.Kill(ctx))
 		}
 		if err := sleep(ctx, 2*probeEvery); err != nil {
 			return err

@@ -34,7 +34,7 @@ func (w *worker) beginResume(ctx context.Context) []record.Message {
 	w.beginStep(record.StepResume)
 	w.State, w.Delivery = record.RestartResuming, record.DeliveryPending
 	w.scheduleWake()
-	return w.routes().Conversation(closingNote(w.Restart, w.Outcome), w.Chat)
+	return w.routes().ToConversation(closingNote(w.Restart, w.Outcome), w.Chat)
 }
 
 // resume ends the restart. The message goes first, so that the agent's reply follows it in the chat.

@@ -12,7 +12,7 @@ import (
 
 // recordRollback adds a start on the next good config, if the latest start has failed and there is one to try.
 func (w *worker) recordRollback(ctx context.Context) error {
-	if w.start().Failure == "" || w.start().Blameless {
+	if w.start().Failure == "" || w.start().UnrelatedToConfig {
 		return errSkip
 	}
 	if w.Recovery != nil && len(w.Starts) == 1 {
@@ -82,7 +82,7 @@ func (w *worker) explainFailure(ctx context.Context) {
 	case err != nil:
 		w.endStep(false, "no verdict")
 	case len(objections) > 0:
-		w.endStep(true, "the gateway cannot start:\n"+Objections(objections))
+		w.endStep(true, "the gateway cannot start:\n"+FormatObjections(objections))
 	default:
 		w.endStep(false, "the config is valid")
 	}
@@ -115,10 +115,10 @@ func (w *worker) noteNewVersion(version string) {
 	}
 }
 
-// NoteRunning keeps the config file as a good one, if the serving gateway in s is
+// MarkGoodIfRunning keeps the config file as a good one, if the serving gateway in s is
 // running those very bytes, and reports whether it is. Being healthy is not enough,
 // because it stays so while it ignores a bad edit. proven says that it has run on them for long.
-func (m *Manager) NoteRunning(ctx context.Context, g Gateway, s record.Sighting, proven bool) bool {
+func (m *Manager) MarkGoodIfRunning(ctx context.Context, g Gateway, s record.Observation, proven bool) bool {
 	file, err := configs.Read(g.ConfigFile())
 	if err != nil {
 		return false
@@ -134,7 +134,7 @@ func (m *Manager) NoteRunning(ctx context.Context, g Gateway, s record.Sighting,
 	if !running || configs.Hash(g.ConfigFile()) != file.Hash {
 		return false
 	}
-	m.opts.Fault("keep the good config", m.history.MarkGood(ctx, file, booted, proven))
+	m.opts.LogError("keep the good config", m.history.MarkGood(ctx, file, booted, proven))
 	return true
 }
 
@@ -149,6 +149,6 @@ func (m *Manager) fallbacks(ctx context.Context, g Gateway, failed string, dying
 		return nil
 	}
 	files, err := m.history.Fallbacks(ctx, failed, dying, g.OwnGoodFile())
-	m.opts.Fault("read a good config", err)
+	m.opts.LogError("read a good config", err)
 	return files
 }

@@ -205,7 +205,7 @@ func TestARecoveryJoinsMidwayAndWakesNobody(t *testing.T) {
 	} {
 		withFixture(t, fmt.Sprint("RollBack=", how.RollBack), func(t *testing.T, f *fixture) {
 			m, seen := f.newManager(), f.gateway.sighting()
-			m.NoteRunning(t.Context(), f.gateway, seen, false)
+			m.MarkGoodIfRunning(t.Context(), f.gateway, seen, false)
 			f.edit("fatal")
 			if err := m.Recover(t.Context(), f.gateway, seen, "a test", how); !errors.Is(err, ErrBusy) {
 				t.Errorf("before the open restarts are read: got %v", err)
@@ -213,7 +213,7 @@ func TestARecoveryJoinsMidwayAndWakesNobody(t *testing.T) {
 			m.release(nil)
 			check(t, m.Recover(t.Context(), f.gateway, seen, "a test", how))
 			check(t, (<-m.recoveries).execute(t.Context()))
-			if got, progress := f.summary(), m.Progress(); got != want || progress.Acting || progress.Last.ID != f.stored().ID {
+			if got, progress := f.summary(), m.Progress(); got != want || progress.Busy || progress.Last.ID != f.stored().ID {
 				t.Errorf("got  %s with %+v\nwant %s", got, progress, want)
 			}
 		})

@@ -38,12 +38,12 @@ func (w *worker) checkBudget(ctx context.Context) error {
 	if err != nil || len(times) < budget {
 		return err
 	}
-	if last, err := w.opts.Store.LastStarted(ctx); err == nil && !w.Admitted() && readyBeforeStop(w.Restart, last) {
+	if last, err := w.opts.Store.LastRequestedRestart(ctx); err == nil && !w.Admitted() && readyBeforeStop(w.Restart, last) {
 		return nil
 	}
 	again := times[len(times)-budget].Add(window)
 	return fmt.Errorf("the budget of %d restarts in %s is used up; try again in %s, at %s",
-		budget, prose.Duration(window), prose.Duration(again.Sub(now)), prose.When(again.Add(time.Second), now))
+		budget, prose.Duration(window), prose.Duration(again.Sub(now)), prose.Time(again.Add(time.Second), now))
 }
 
 // validateConfig returns why the gateway would not start on the config that the restart is to run.
@@ -64,7 +64,7 @@ func (w *worker) validateConfig(ctx context.Context) (err error) {
 	case err != nil:
 		return err
 	case len(w.Objections) > 0:
-		return fmt.Errorf("the gateway would not start on %s; mend this and try again:\n%s", name, Objections(w.Objections))
+		return fmt.Errorf("the gateway would not start on %s; mend this and try again:\n%s", name, FormatObjections(w.Objections))
 	default:
 		w.endStep(false, "the config is valid")
 	}

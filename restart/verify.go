@@ -15,7 +15,7 @@ func (w *worker) recordVerify(ctx context.Context) error {
 	if w.start().Failure != "" {
 		return errSkip
 	}
-	w.endStep(false, cmp.Or(w.start().Complaint, "by "+w.gateway.Name()))
+	w.endStep(false, cmp.Or(w.start().ManagerError, "by "+w.gateway.Name()))
 	w.beginStep(record.StepVerify)
 	w.State = record.RestartVerifying
 	w.saveBestEffort(ctx)
@@ -43,7 +43,7 @@ type inspection struct {
 }
 
 // inspect questions a gateway that has begun to serve. It is done while the gateway settles, and so costs no time.
-func (w *worker) inspect(ctx context.Context, s record.Sighting) inspection {
+func (w *worker) inspect(ctx context.Context, s record.Observation) inspection {
 	found := inspection{generation: record.Generation{Version: s.Health.Version}}
 	found.err = withConn(ctx, w.gateway, func(ctx context.Context, conn Conn) error {
 		generation, err := conn.Generation(ctx)
@@ -65,7 +65,7 @@ func (w *worker) inspect(ctx context.Context, s record.Sighting) inspection {
 }
 
 // accept checks a settled gateway against what was asked for, and keeps the evidence.
-func (w *worker) accept(ctx context.Context, s record.Sighting, found inspection) failure {
+func (w *worker) accept(ctx context.Context, s record.Observation, found inspection) failure {
 	if ignoreUnsupported(found.err) != nil {
 		found = w.inspect(ctx, s)
 	}
@@ -90,7 +90,7 @@ func (w *worker) accept(ctx context.Context, s record.Sighting, found inspection
 	}
 	if len(w.Starts) > 1 {
 		w.noteNewVersion(e.Generation.Version) // what is installed cannot always be read, as in a container
-		w.opts.Fault("forget a failed config", w.history.Forget(ctx, w.triedHashes()[:len(w.Starts)-1]))
+		w.opts.LogError("forget a failed config", w.history.Forget(ctx, w.triedHashes()[:len(w.Starts)-1]))
 	}
 	w.Evidence = e
 	w.endStep(false, verifyDetail(e.Generation, w.config().Gateway.Settle.Duration))
@@ -114,7 +114,7 @@ func (w *worker) verifyConfig(ctx context.Context, found inspection) (evidence s
 	case file.Hash == "":
 		return "runs the expected config", failure{}
 	}
-	w.opts.Fault("keep the good config", w.history.MarkGood(ctx, file, true, false))
+	w.opts.LogError("keep the good config", w.history.MarkGood(ctx, file, true, false))
 	return "runs the expected config, sha256 " + file.Hash[:12], failure{}
 }
 

@@ -49,7 +49,7 @@ func (w *worker) awaitWakeSent(ctx context.Context, timeout time.Duration) error
 func (w *worker) advanceWake(ctx context.Context) error {
 	before := w.Wake
 	var saveErr error
-	if !w.Progress().Acting && (w.gateway != nil || w.findGateway(ctx) == nil) {
+	if !w.Progress().Busy && (w.gateway != nil || w.findGateway(ctx) == nil) {
 		err := withConn(ctx, w.gateway, func(ctx context.Context, conn Conn) error {
 			send, err := w.readWake(ctx, conn)
 			if send {
@@ -80,7 +80,7 @@ func (w *worker) advanceWake(ctx context.Context) error {
 	if w.Wake.State.Open() || w.Wake.State == record.WakeDone {
 		return w.save(ctx)
 	}
-	return w.save(ctx, w.routes().Owner(wakeNote(w.Restart))...)
+	return w.save(ctx, w.routes().ToOwner(wakeNote(w.Restart))...)
 }
 
 func (w *worker) wakeExpired() bool {
@@ -112,7 +112,7 @@ func (w *worker) readWake(ctx context.Context, conn Conn) (send bool, err error)
 	case record.TurnStarted: // if it is cut off now, the gateway resumes it by itself
 		wake.State, wake.Detail = record.WakeSent, ""
 	case record.TurnFailed:
-		wake.State, wake.Detail = record.WakeFailed, "its turn failed: "+prose.Cut(turn.Error, 500)
+		wake.State, wake.Detail = record.WakeFailed, "its turn failed: "+prose.Truncate(turn.Error, 500)
 	case record.TurnFinished:
 		wake.State, wake.Detail = record.WakeDone, ""
 		if turn.Silent && len(turn.Tools) == 0 {

@@ -53,7 +53,7 @@ func (w *worker) execute(ctx context.Context) error {
 	if w.State.Waiting() {
 		return w.advance(ctx)
 	}
-	w.opts.Moved()
+	w.opts.OnProgress()
 	if !w.interrupted { // a new recovery
 		w.saveBestEffort(ctx)
 		return w.advance(ctx)
@@ -73,7 +73,7 @@ func (w *worker) execute(ctx context.Context) error {
 
 // findGateway looks for the gateway again, and keeps the last one if that fails.
 func (w *worker) findGateway(ctx context.Context) error {
-	g, err := w.opts.Find(ctx)
+	g, err := w.opts.FindGateway(ctx)
 	if g != nil {
 		w.gateway = g
 		return nil
@@ -119,7 +119,9 @@ func (w *worker) save(ctx context.Context, messages ...record.Message) error {
 }
 
 // saveBestEffort is for a restart that has touched the gateway, and so must go on whatever the store does.
-func (w *worker) saveBestEffort(ctx context.Context) { w.opts.Fault("record a restart", w.save(ctx)) }
+func (w *worker) saveBestEffort(ctx context.Context) {
+	w.opts.LogError("record a restart", w.save(ctx))
+}
 
 // write is save within tx. It counts a restart that has ended, and never undoes an `approve` or a `cancel`.
 func (w *worker) write(tx *store.Tx, messages ...record.Message) error {

@@ -76,7 +76,7 @@ func notify(ch chan struct{}) {
 func (c *Child) State(context.Context) (record.Service, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := record.Service{Run: c.saved.runID(), Exit: c.exit, StopTimeout: c.opts.StopTimeout}
+	s := record.Service{StartID: c.saved.runID(), Exit: c.exit, StopTimeout: c.opts.StopTimeout}
 	switch {
 	case c.running && c.saved.Stopping:
 		s.Phase, s.PID = record.ServiceStopping, c.saved.Process.PID
@@ -91,9 +91,9 @@ func (c *Child) State(context.Context) (record.Service, error) {
 }
 
 // Launch implements Driver.
-func (c *Child) Launch(context.Context) (record.Launch, error) {
+func (c *Child) Launch(context.Context) (record.LaunchSpec, error) {
 	opts := c.options()
-	return record.Launch{Argv: slices.Clone(opts.Argv), Env: slices.Clone(opts.Env), Dir: opts.Dir}, nil
+	return record.LaunchSpec{Argv: slices.Clone(opts.Argv), Env: slices.Clone(opts.Env), Dir: opts.Dir}, nil
 }
 
 // Reconfigure sets the command of the next start, and the limit of the next drain. The running gateway is left alone.

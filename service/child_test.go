@@ -99,12 +99,12 @@ func TestChildRunsInItsOwnGroupAndKnowsItsSupervisor(t *testing.T) {
 func TestChildIsRespawnedWithoutItsLeftovers(t *testing.T) {
 	c := runScript(t, "(trap '' TERM; exec sleep 600) & echo $! >>workers"+idle)
 	first := ready(t, c.dir, 1)
-	run := c.state().Run
+	run := c.state().StartID
 	<-c.Changed()
 	must(t, syscall.Kill(first, syscall.SIGKILL))
 	<-c.Changed()
 	second := ready(t, c.dir, 2)
-	if s := c.state(); s.PID != second || s.Run == run || s.Exit != "killed by SIGKILL" {
+	if s := c.state(); s.PID != second || s.StartID == run || s.Exit != "killed by SIGKILL" {
 		t.Errorf("after the respawn: %+v", s)
 	}
 	if worker, _ := strconv.Atoi(words(c.dir, "workers")[0]); !gone(worker) {
@@ -244,7 +244,7 @@ func TestAKilledDaemonsGatewayIsAdopted(t *testing.T) {
 	before, _ := NewChild(opts).State(t.Context())
 	c := runChild(t, opts)
 	<-c.Changed()
-	if s := c.state(); s.PID != pid || s.Run != before.Run || s.Run == "" {
+	if s := c.state(); s.PID != pid || s.StartID != before.StartID || s.StartID == "" {
 		t.Fatalf("gateway %d became %+v", pid, s)
 	}
 	must(t, c.Signal(syscall.SIGUSR2))
@@ -350,7 +350,7 @@ func BenchmarkRespawn(b *testing.B) {
 		c.mu.Unlock()
 		old := c.state()
 		must(b, c.Kill(b.Context()))
-		for s := old; s.Run == old.Run; s = c.state() {
+		for s := old; s.StartID == old.StartID; s = c.state() {
 			<-c.Changed()
 		}
 	}

@@ -51,7 +51,9 @@ func (c *commands) State(context.Context) (record.Service, error) {
 	return record.Service{Phase: record.ServiceUnknown}, nil
 }
 
-func (c *commands) Launch(context.Context) (record.Launch, error) { return record.Launch{}, nil }
+func (c *commands) Launch(context.Context) (record.LaunchSpec, error) {
+	return record.LaunchSpec{}, nil
+}
 
 func (c *commands) Stop(context.Context) error { return errors.ErrUnsupported }
 

@@ -29,7 +29,7 @@ type Driver interface {
 	State(ctx context.Context) (record.Service, error)
 	// Launch is how Start or Restart will run the gateway. Both load a service
 	// file that was edited since the manager read it. It is zero when unknown.
-	Launch(ctx context.Context) (record.Launch, error)
+	Launch(ctx context.Context) (record.LaunchSpec, error)
 	// Restart asks for a graceful stop and a start, and returns once that will
 	// happen even if this process dies. It also starts a gateway that is down.
 	// A restart command is run once for each attempt, and is waited for.

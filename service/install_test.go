@@ -37,8 +37,10 @@ func TestAwkwardTextStaysTextInBothFiles(t *testing.T) {
 	}
 }
 
-func readLaunch(t *testing.T, path string) record.Launch {
-	var file interface{ Launch() (record.Launch, error) }
+func readLaunch(t *testing.T, path string) record.LaunchSpec {
+	var file interface {
+		Launch() (record.LaunchSpec, error)
+	}
 	var err error
 	if manager := unitfile.UserManager(nil); strings.HasSuffix(path, ".plist") {
 		file, err = manager.ReadPlist(path)
@@ -73,7 +75,7 @@ func TestASystemServiceRunsAsItsUserFromBoot(t *testing.T) {
 		text, err := in.Text()
 		must(t, err)
 		for _, part := range want {
-			if !strings.Contains(prose.Line(text), part) {
+			if !strings.Contains(prose.OneLine(text), part) {
 				t.Errorf("no %q in\n%s", part, text)
 			}
 		}

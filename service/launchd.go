@@ -86,7 +86,7 @@ func (l *launchd) target() string { return l.domain + "/" + l.label }
 // print returns the loaded job and the name of its latest start.
 func (l *launchd) print(ctx context.Context) (job unitfile.Job, run string, err error) {
 	out, runErr := l.launchctl.run(ctx, "print", l.target())
-	if job, err = unitfile.ParsePrint(out); errors.Is(err, unitfile.ErrNotLoaded) {
+	if job, err = unitfile.ParseLaunchctlPrint(out); errors.Is(err, unitfile.ErrNotLoaded) {
 		return job, "", err
 	} else if err = cmp.Or(runErr, err); err != nil {
 		return job, "", fmt.Errorf("cannot read the %s: %w: %w", l, ErrUnreachable, err)
@@ -105,7 +105,7 @@ func (l *launchd) State(ctx context.Context) (record.Service, error) {
 	if err != nil && !errors.Is(err, unitfile.ErrNotLoaded) {
 		return record.Service{Phase: record.ServiceUnknown}, err
 	}
-	s := record.Service{PID: job.PID, Run: run, StopTimeout: job.ExitTimeout}
+	s := record.Service{PID: job.PID, StartID: run, StopTimeout: job.ExitTimeout}
 	switch {
 	case job.SpawnFailed:
 		s.Exit = "launchd could not start the program"
@@ -133,10 +133,10 @@ func (l *launchd) read() (*unitfile.Plist, error) {
 	return unitfile.UserManager(nil).ReadPlist(l.plist)
 }
 
-func (l *launchd) Launch(context.Context) (record.Launch, error) {
+func (l *launchd) Launch(context.Context) (record.LaunchSpec, error) {
 	plist, err := l.read()
 	if err != nil {
-		return record.Launch{}, err
+		return record.LaunchSpec{}, err
 	}
 	return plist.Launch()
 }

@@ -114,8 +114,8 @@ func (c *launchdCheck) awaitStarted(ctx context.Context, err error) error {
 	}); err != nil {
 		return err
 	}
-	if c.last.Run == before.Run {
-		return fmt.Errorf("two starts are both called %q", before.Run)
+	if c.last.StartID == before.StartID {
+		return fmt.Errorf("two starts are both called %q", before.StartID)
 	}
 	return nil
 }

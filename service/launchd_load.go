@@ -81,7 +81,7 @@ func (l *launchd) detach(ctx context.Context, wait time.Duration, script string,
 		if err == nil {
 			return nil
 		}
-		answer := cmp.Or(prose.Line(output.String()), err.Error())
+		answer := cmp.Or(prose.OneLine(output.String()), err.Error())
 		if strings.Contains(answer, "Domain does not support") {
 			answer += "; log in at the Mac's screen, because a user's jobs run only then"
 		}

@@ -75,30 +75,32 @@ func TestLaunchdState(t *testing.T) {
 		print []string
 		want  record.Service
 	}{
-		"running": {[]string{}, record.Service{Phase: record.ServiceRunning, PID: 4242, Run: "4100.1", StopTimeout: timeout}},
+		"running": {[]string{}, record.Service{Phase: record.ServiceRunning, PID: 4242, StartID: "4100.1", StopTimeout: timeout}},
 		"draining": {
 			[]string{"state = running", "state = SIGTERMed"},
-			record.Service{Phase: record.ServiceStopping, PID: 4242, Run: "4100.1", StopTimeout: timeout},
+			record.Service{Phase: record.ServiceStopping, PID: 4242, StartID: "4100.1", StopTimeout: timeout},
 		},
 		"crash loop": {
 			dead("spawn scheduled", "last exit code = 1"),
-			record.Service{Phase: record.ServiceWaiting, Run: "4100.29", Exit: "exit 1", StopTimeout: timeout},
+			record.Service{Phase: record.ServiceWaiting, StartID: "4100.29", Exit: "exit 1", StopTimeout: timeout},
 		},
 		"no KeepAlive": {
 			dead("not running", "last exit code = 78: EX_CONFIG"),
-			record.Service{Phase: record.ServiceFailed, Run: "4100.29", Exit: "exit 78", StopTimeout: timeout},
+			record.Service{Phase: record.ServiceFailed, StartID: "4100.29", Exit: "exit 78", StopTimeout: timeout},
 		},
 		"killed": {
 			dead("not running", "last terminating signal = Killed: 9"),
-			record.Service{Phase: record.ServiceFailed, Run: "4100.29", Exit: "killed by a signal (Killed: 9)", StopTimeout: timeout},
+			record.Service{Phase: record.ServiceFailed, StartID: "4100.29", Exit: "killed by a signal (Killed: 9)", StopTimeout: timeout},
 		},
 		"spawn failed": {
 			dead("spawn scheduled", "last exit code = 78: EX_CONFIG\n\tjob state = spawn failed"),
-			record.Service{Phase: record.ServiceWaiting, Run: "4100.29", Exit: "launchd could not start the program", StopTimeout: timeout},
+			record.Service{
+				Phase: record.ServiceWaiting, StartID: "4100.29", Exit: "launchd could not start the program", StopTimeout: timeout,
+			},
 		},
 		"never started": {
 			dead("not running", "last exit code = (never exited)"),
-			record.Service{Phase: record.ServiceStopped, Run: "4100.29", StopTimeout: timeout},
+			record.Service{Phase: record.ServiceStopped, StartID: "4100.29", StopTimeout: timeout},
 		},
 		"unloaded": {nil, record.Service{Phase: record.ServiceStopped}},
 	} {

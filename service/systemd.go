@@ -87,7 +87,7 @@ func (s *systemd) show(ctx context.Context, names ...string) (properties, error)
 	if err != nil {
 		// The list of properties would bury the reason.
 		if out != "" {
-			err = errors.New(prose.Line(out))
+			err = errors.New(prose.OneLine(out))
 		}
 		return nil, fmt.Errorf("cannot read the %s: %w: %w", s, ErrUnreachable, err)
 	}

@@ -42,7 +42,7 @@ func stateProperties() []string {
 
 func (p properties) service() record.Service {
 	s := record.Service{
-		Phase: p.phase(), PID: int(p.number("MainPID")), Run: p["InvocationID"], Exit: p.exit(),
+		Phase: p.phase(), PID: int(p.number("MainPID")), StartID: p["InvocationID"], Exit: p.exit(),
 		StopTimeout: parseTimespan(p["TimeoutStopUSec"]), Respawns: int(p.number("NRestarts")),
 	}
 	if s.Phase == record.ServiceFailed && (p["Result"] == "start-limit-hit" || p.waitedToRestart()) {

@@ -15,10 +15,10 @@ import (
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
-func (s *systemd) Launch(ctx context.Context) (record.Launch, error) {
+func (s *systemd) Launch(ctx context.Context) (record.LaunchSpec, error) {
 	unit, err := s.read(ctx)
 	if err != nil {
-		return record.Launch{}, err
+		return record.LaunchSpec{}, err
 	}
 	return unit.Launch()
 }

@@ -38,7 +38,7 @@ func (t tool) run(ctx context.Context, args ...string) (string, error) {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return "", fmt.Errorf("`%s` did not finish: %w", line, err)
 	case err != nil:
-		return output.Stderr, fmt.Errorf("`%s` failed: %s", line, cmp.Or(prose.Line(output.Stderr), err.Error()))
+		return output.Stderr, fmt.Errorf("`%s` failed: %s", line, cmp.Or(prose.OneLine(output.Stderr), err.Error()))
 	}
 	return output.Stdout, nil
 }

@@ -69,7 +69,7 @@ func awaitPlan(ctx context.Context, next time.Time, changed, reloaded <-chan str
 // auditNow writes a checkpoint, and leaves its review running, so that a slow reviewer holds up no later audit.
 func (d *daemon) auditNow(ctx context.Context, cfg *config.Config, trigger record.Trigger, reviews *sync.WaitGroup) (written bool) {
 	auditor := d.Auditor(cfg)
-	report, err := auditor.Write(ctx, audit.Scene{Doctor: d.AuditFindings(ctx, cfg), Status: d.status(ctx)}, trigger)
+	report, err := auditor.Write(ctx, audit.Observation{Doctor: d.AuditFindings(ctx, cfg), Status: d.status(ctx)}, trigger)
 	d.logError("write the audit", err)
 	if ctx.Err() != nil {
 		return false

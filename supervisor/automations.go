@@ -53,7 +53,7 @@ func (d *daemon) followAutomations(ctx context.Context, h *loop.Heartbeat) error
 
 // lacksAutomations means that a run could pass without the evidence that its owner wants. The gateway keeps its runs for later.
 func lacksAutomations(cfg *config.Config) bool {
-	return cfg.Lacks(config.TableAutomation) || cfg.Lacks(config.TableGateway)
+	return cfg.IsIncomplete(config.TableAutomation) || cfg.IsIncomplete(config.TableGateway)
 }
 
 // followConnection polls at each pushed event and at each interval, for as long as one connection lasts.
@@ -73,7 +73,7 @@ func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error 
 			return nil
 		}
 		var stored <-chan struct{}
-		if d.Follower.Owing() {
+		if d.Follower.HasUndelivered() {
 			stored = d.Store.Changed()
 			if err := d.Follower.Review(ctx, cfg, d.Tracker(), time.Now()); err != nil {
 				return err
@@ -95,7 +95,7 @@ func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error 
 			}
 		case <-next.C:
 			h.Allow(cronPollLimit)
-			err = d.Follower.Look(ctx, client, cfg, d.Tracker(), time.Now())
+			err = d.Follower.Poll(ctx, client, cfg, d.Tracker(), time.Now())
 			next.Reset(cfg.Gateway.PollInterval.Duration)
 			if pushed {
 				next.Reset(min(cronRecheck, cfg.Gateway.PollInterval.Duration))

@@ -38,13 +38,13 @@ func (d *daemon) pingDeadman(ctx context.Context, h *loop.Heartbeat) error {
 
 // allIsWell means that every loop makes progress, that the gateway serves or is paused, and that no error is open.
 func (d *daemon) allIsWell(ctx context.Context) bool {
-	if d.Config.Get().Lacking != nil { // something is not looked after, and there may be no channel to say so
+	if d.Config.Get().IncompleteTables != nil { // something is not looked after, and there may be no channel to say so
 		return false
 	}
 	g := d.monitor.Status.Get()
 	if d.liveness.Check() != nil || g.Kind == "" || g.State != "" && g.State != record.GatewayHealthy && g.State != record.GatewayPaused {
 		return false
 	}
-	open, err := d.Incidents.Open(ctx)
+	open, err := d.Incidents.OpenIncidents(ctx)
 	return err == nil && !slices.ContainsFunc(open, func(i record.Incident) bool { return i.Severity == record.SeverityError })
 }

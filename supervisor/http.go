@@ -26,7 +26,7 @@ func (d *daemon) keepPortOpen(ctx context.Context, h *loop.Heartbeat) error {
 		case cfg.HTTP.Listen == "":
 			d.reportPort(ctx, nil)
 			h.Wait(ctx, reloaded)
-		case cfg.HTTP.Unusable:
+		case cfg.HTTP.SecretUnreadable:
 			err = errors.New("the token under [http] cannot be read, so the port stays closed; `clawsup config check` says why")
 		default:
 			err = d.serve(ctx, h, cfg.HTTP)
@@ -48,12 +48,12 @@ func (d *daemon) serve(ctx context.Context, h *loop.Heartbeat, opened config.HTT
 	d.httpAddress.Set(listener.Addr().String())
 	defer d.httpAddress.Set("")
 	// A port is never guarded by settings that were checked for another address.
-	applies := func(now config.HTTP) bool { return now.Listen == opened.Listen && !now.Unusable }
+	applies := func(now config.HTTP) bool { return now.Listen == opened.Listen && !now.SecretUnreadable }
 	settings := func() config.HTTP {
 		if now := d.Config.Get().HTTP; applies(now) {
 			return now
 		}
-		return config.HTTP{Listen: opened.Listen, Unusable: true}
+		return config.HTTP{Listen: opened.Listen, SecretUnreadable: true}
 	}
 	site := &web.Site{
 		Host: d.Host, Settings: settings, Health: d.liveness.Check, Metrics: d.scrape,

@@ -54,7 +54,7 @@ func (j *jobLoops) schedule(ctx context.Context, h *loop.Heartbeat) error {
 		round, err := scheduler.Step(ctx, cfg, time.Now())
 		j.logError("follow the schedule", err)
 		// Missed slots are told before a good run can make up for them.
-		if round.Passed && scheduler.Save(ctx) == nil {
+		if round.SlotsNotRun && scheduler.Save(ctx) == nil {
 			j.check(ctx)
 		}
 		for _, order := range round.Orders {
@@ -122,7 +122,7 @@ func (j *jobLoops) check(ctx context.Context) {
 
 func (d *daemon) prune(ctx context.Context, h *loop.Heartbeat) error {
 	for wait := time.Minute; h.Sleep(ctx, wait, nil); wait = jobPruneGap {
-		jobs.PruneLogs(d.Home.Logs(), time.Now())
+		jobs.PruneLogs(d.Home.LogsDir(), time.Now())
 		d.logError("prune the runs", d.Store.Update(ctx, func(tx *store.Tx) error { return tx.Prune(time.Now()) }))
 	}
 	return nil

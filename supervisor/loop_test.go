@@ -24,7 +24,7 @@ import (
 // newQuietDaemon returns a daemon with no gateway and no port, since a fake clock stands still while a socket waits.
 func newQuietDaemon(t *testing.T) *daemon {
 	home := config.Home{Dir: t.TempDir()}
-	check(t, os.Mkdir(home.Runtime(), 0o700))
+	check(t, os.Mkdir(home.RuntimeDir(), 0o700))
 	check(t, os.WriteFile(home.ConfigFile(), []byte("gateway.kind = 'none'\nhttp.listen = ''\naudit.times = []"), 0o600))
 	st, err := store.Open(t.Context(), home.Database())
 	check(t, err)
@@ -66,7 +66,7 @@ func wantStuckIncident(t *testing.T, d *daemon, want bool) {
 func TestLoopsThatWaitOrWorkWithinTheirLimitAreLive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newQuietDaemon(t)
-		otherSender := flock.New(filepath.Join(d.Home.Runtime(), "outbox.lock"))
+		otherSender := flock.New(filepath.Join(d.Home.RuntimeDir(), "outbox.lock"))
 		check(t, otherSender.Lock())
 		runLoops(t, d, map[string]loop.Func{"slow": func(ctx context.Context, h *loop.Heartbeat) error {
 			h.Allow(2 * loop.WorkLimit)

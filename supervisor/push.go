@@ -21,7 +21,7 @@ func (d *daemon) push(ctx context.Context, h *loop.Heartbeat) error {
 		cfg, reloaded := d.Config.Watch()
 		var next <-chan time.Time
 		var err error
-		if cfg.Push.Unusable {
+		if cfg.Push.SecretUnreadable {
 			err = errors.New("a secret under [push] cannot be read; `clawsup config check` says why")
 		} else if cfg.Push.URL != "" {
 			next, err = time.After(cfg.Push.Interval.Duration), d.pushOnce(ctx, cfg.Push)

@@ -40,7 +40,7 @@ func (d *daemon) reload(ctx context.Context, h *loop.Heartbeat) error {
 		d.Config.Set(cfg)
 		d.Gateways.Refresh(ctx)
 		d.reportConfig(ctx, cfg)
-		if cfg.Fault == nil {
+		if cfg.FileProblems == nil {
 			d.log.Info("took up the new config")
 		}
 	}
@@ -61,10 +61,10 @@ func (d *daemon) reportConfig(ctx context.Context, cfg *config.Config) {
 	var fault error
 	report := incident.Report{Subject: "config.toml", Action: "took up the config"}
 	switch {
-	case cfg.Fault != nil:
-		fault, report.Action = cfg.Fault, ops.FallbackAction(cfg)
-	case cfg.Unresolved != nil:
-		fault, report.Action = cfg.Unresolved, "goes on with the secret that it last read, or else without what needs it"
+	case cfg.FileProblems != nil:
+		fault, report.Action = cfg.FileProblems, ops.FallbackAction(cfg)
+	case cfg.UnresolvedSecrets != nil:
+		fault, report.Action = cfg.UnresolvedSecrets, "goes on with the secret that it last read, or else without what needs it"
 	}
 	if fault != nil {
 		report.Detail = fault.Error()

@@ -13,15 +13,15 @@ import (
 
 func (d *daemon) newRestartManager() *restart.Manager {
 	return restart.New(restart.Options{
-		Store:     d.Store,
-		Dir:       d.Home.Configs(),
-		Config:    d.Config.Get,
-		Find:      d.findForRestart,
-		Incidents: d.Tracker,
-		Tell:      d.Incidents.Tell,
-		Moved:     func() { d.monitor.Wake() },
-		Back:      d.sender.RetryGateway,
-		Fault:     d.logError,
+		Store:         d.Store,
+		ConfigsDir:    d.Home.ConfigsDir(),
+		Config:        d.Config.Get,
+		FindGateway:   d.findForRestart,
+		Incidents:     d.Tracker,
+		NotifyOwner:   d.Incidents.Notify,
+		OnProgress:    func() { d.monitor.Wake() },
+		OnGatewayBack: d.sender.RetryGateway,
+		LogError:      d.logError,
 	})
 }
 
@@ -43,7 +43,7 @@ func (d *daemon) findForRestart(ctx context.Context) (restart.Gateway, error) {
 // childWithoutDaemon cannot be restarted, since nothing would keep it running.
 type childWithoutDaemon struct{ *gateway.Instance }
 
-func (childWithoutDaemon) Obstacle(record.Sighting) string {
+func (childWithoutDaemon) Obstacle(record.Observation) string {
 	return "the gateway is a child of clawsup's daemon, which is not running; run `clawsup daemon`, or `clawsup install`"
 }
 

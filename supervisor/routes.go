@@ -15,17 +15,17 @@ import (
 func (d *daemon) addRoutes(server *control.Server) {
 	control.Handle(server, control.Restart, d.submitRestart)
 	control.Handle(server, control.Approve, d.approveRestart)
-	answer(server, control.Incidents, d.Incidents.Open)
+	answer(server, control.Incidents, d.Incidents.OpenIncidents)
 	answer(server, control.Status, func(ctx context.Context) (record.Status, error) { return d.status(ctx), nil })
 	answer(server, control.Changed, func(context.Context) (control.None, error) {
-		d.Store.Touch()
+		d.Store.NotifyChanged()
 		return control.None{}, nil
 	})
 	answer(server, control.Flush, func(ctx context.Context) (control.None, error) {
-		d.sender.Settle(ctx)
+		d.sender.WaitIdle(ctx)
 		return control.None{}, nil
 	})
-	answer(server, control.TestChannels, func(ctx context.Context) ([]record.Trial, error) {
+	answer(server, control.TestChannels, func(ctx context.Context) ([]record.ChannelTest, error) {
 		// An edit is usually tested at once, before the reload loop has seen it.
 		return d.TestChannels(ctx, config.NewSource(d.Home.ConfigFile()).Load()), nil
 	})

@@ -34,7 +34,7 @@ func TestSabotageIsCaught(t *testing.T) {
 			{"internal/jobs/wrapper.go", "case !added:", "case !added && false:"},
 		}},
 		{3, "alerts go only through the gateway", "internal/watch", []mutation{
-			{"internal/incident/tracker.go", "m.Destination() == i.Track.Avoid", "m.Channel != record.GatewayChannel"},
+			{"internal/incident/tracker.go", "m.Destination() == i.Track.SkipDestination", "m.Channel != record.GatewayChannel"},
 		}},
 		{4, "a slow start is killed", "internal/watch", []mutation{
 			{"internal/watch/state.go", "o.at.Sub(m.waitingSince) <= limit", "o.at.Sub(m.waitingSince) <= limit/4"},

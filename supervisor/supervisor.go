@@ -167,10 +167,10 @@ func lockHome(home config.Home) (*flock.Flock, error) {
 	if err := home.Create(); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(home.Runtime(), 0o700); err != nil {
+	if err := os.MkdirAll(home.RuntimeDir(), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot prepare clawsup's home: %w", err)
 	}
-	lock := flock.New(filepath.Join(home.Runtime(), "daemon.lock"))
+	lock := flock.New(filepath.Join(home.RuntimeDir(), "daemon.lock"))
 	switch locked, err := lock.TryLock(); {
 	case err != nil:
 		return nil, fmt.Errorf("cannot lock clawsup's home: %w", err)

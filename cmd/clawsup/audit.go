@@ -51,7 +51,7 @@ func (a *app) auditRows(status record.Status) [][]string {
 		if last.Findings > 0 {
 			tint = yellow
 		}
-		text = prose.When(last.At, status.Time) + ": " + a.paint(tint, last.Headline)
+		text = prose.Time(last.At, status.Time) + ": " + a.paint(tint, last.Headline)
 	}
 	switch {
 	case audit.Why == "": // the store could not be read, which a warning says
@@ -61,7 +61,7 @@ func (a *app) auditRows(status record.Status) [][]string {
 	case !status.Daemon.Running:
 		text += "; none is planned while the daemon is not running"
 	default:
-		text += "; next " + prose.When(audit.NextAt, status.Time) + " (" + audit.Why + ")"
+		text += "; next " + prose.Time(audit.NextAt, status.Time) + " (" + audit.Why + ")"
 	}
 	return [][]string{{"Audit", text}}
 }

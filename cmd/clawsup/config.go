@@ -54,7 +54,7 @@ func (a *app) configCheckCommand() *cobra.Command {
 			cfg, err := read(check.File)
 			problems, invalid := errors.AsType[config.Problems](err)
 			if !invalid {
-				problems = cfg.Unresolved
+				problems = cfg.UnresolvedSecrets
 			}
 			check.Problems, check.Valid = append(check.Problems, problems...), len(problems) == 0
 			err = a.emit(check, func() {

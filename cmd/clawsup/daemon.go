@@ -35,7 +35,7 @@ It logs to stderr and to logs/clawsup.log, and takes up changes to config.toml b
 			// The handler stays for the whole run, so that a second signal cannot cut a drain short.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
-			file := &lumberjack.Logger{Filename: filepath.Join(a.Home.Logs(), "clawsup.log"), MaxSize: 5, MaxBackups: 3}
+			file := &lumberjack.Logger{Filename: filepath.Join(a.Home.LogsDir(), "clawsup.log"), MaxSize: 5, MaxBackups: 3}
 			defer file.Close()
 			log := slog.New(slog.NewMultiHandler(slog.NewTextHandler(a.stderr, nil), slog.NewTextHandler(file, nil)))
 			return supervisor.Run(ctx, supervisor.Options{Home: a.Home, Version: buildVersion(), Log: log})

@@ -44,7 +44,7 @@ units and property lists. It changes nothing, and exits 1 if it finds an error.`
 			}
 			var findings []record.Finding
 			if len(files) > 0 {
-				findings = doctor.Files(cmd.Context(), doctor.Scope{Home: a.Home, Config: cfg, Spin: checks.Spin}, files)
+				findings = doctor.CheckFiles(cmd.Context(), doctor.Scope{Home: a.Home, Config: cfg, Spin: checks.Spin}, files)
 			} else {
 				findings = a.Diagnose(cmd.Context(), cfg, checks)
 			}

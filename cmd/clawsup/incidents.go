@@ -49,7 +49,7 @@ func (a *app) showIncidents(incidents []record.Incident, all bool, now time.Time
 			if i.State == record.IncidentResolved {
 				state, end = string(i.State), i.ResolvedAt
 			}
-			rows = append(rows, []string{prose.When(i.OpenedAt, now), prose.Duration(end.Sub(i.OpenedAt)), state,
+			rows = append(rows, []string{prose.Time(i.OpenedAt, now), prose.Duration(end.Sub(i.OpenedAt)), state,
 				i.Code, cell(i.Subject, 30), cell(i.Title+recurrences(i), 70)})
 		}
 		a.table(rows)
@@ -65,7 +65,7 @@ func (a *app) showIncidents(incidents []record.Incident, all bool, now time.Time
 
 func (a *app) showIncident(i record.Incident, now time.Time) {
 	a.printf("%s\n", a.incidentHeadline(i))
-	since := fmt.Sprintf("%s (%s)%s", prose.When(i.OpenedAt, now), prose.Duration(now.Sub(i.OpenedAt)), recurrences(i))
+	since := fmt.Sprintf("%s (%s)%s", prose.Time(i.OpenedAt, now), prose.Duration(now.Sub(i.OpenedAt)), recurrences(i))
 	var rows [][]string
 	fields := [][2]string{{"Since", since}, {"Detail", i.Detail}, {"clawsup", i.Action}, {"Fix", i.Fix}, {"Evidence", i.Evidence}}
 	for _, row := range fields {
@@ -93,7 +93,7 @@ func (a *app) incidentRows(status record.Status) [][]string {
 	}
 	var lines []string
 	for _, i := range status.Incidents[:min(len(status.Incidents), incidentsInStatus)] {
-		lines = append(lines, a.incidentHeadline(i)+", since "+prose.When(i.OpenedAt, status.Time))
+		lines = append(lines, a.incidentHeadline(i)+", since "+prose.Time(i.OpenedAt, status.Time))
 	}
 	lines = append(lines, fmt.Sprintf("%d open; `clawsup incidents` gives the fixes", len(status.Incidents)))
 	return [][]string{{"Incidents", strings.Join(lines, "\n")}}

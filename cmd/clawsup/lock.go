@@ -26,7 +26,7 @@ func (a *app) lockCommand() *cobra.Command {
 		Example: "  clawsup lock agent -- ./nightly.sh\n  clawsup lock agent --wait 10m -- ./nightly.sh",
 		Args:    nameThenCommand("lock", true),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			lock, err := jobs.AwaitLock(cmd.Context(), a.Home.Locks(), args[0], filepath.Base(args[1]), limit.Duration, wait.Duration)
+			lock, err := jobs.AwaitLock(cmd.Context(), a.Home.LocksDir(), args[0], filepath.Base(args[1]), limit.Duration, wait.Duration)
 			if err != nil {
 				return refusedLock(err)
 			}
@@ -34,7 +34,7 @@ func (a *app) lockCommand() *cobra.Command {
 			command := exec.Command(args[1], args[2:]...)
 			command.Stdin, command.Stdout, command.Stderr = a.stdin, a.stdout, a.stderr
 			command.Env = append(os.Environ(), "CLAWSUP_HOME="+a.Home.Dir)
-			code, err := jobs.Hold(lock, command, notified(slices.Concat(stopSignals(), userSignals())))
+			code, err := jobs.RunLocked(lock, command, notified(slices.Concat(stopSignals(), userSignals())))
 			if code == 128+int(syscall.SIGINT) && jobs.AtTerminal() {
 				lock.Release()
 				dieOfInterrupt()
@@ -76,7 +76,7 @@ func (a *app) guardCommand() *cobra.Command {
 				return usageError("--max-age goes with --pidfile; a lock of clawsup's cannot go stale")
 			default:
 				if args[0], err = cleanName("lock", args[0]); err == nil {
-					err = ancestry.Guard(a.Home.Locks(), args[0])
+					err = ancestry.Guard(a.Home.LocksDir(), args[0])
 				}
 			}
 			answer := admission{Admitted: err == nil}

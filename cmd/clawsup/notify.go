@@ -28,7 +28,7 @@ func (a *app) notifyTestCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			delivered := !slices.ContainsFunc(trials, func(t record.Trial) bool { return !t.Delivered })
+			delivered := !slices.ContainsFunc(trials, func(t record.ChannelTest) bool { return !t.Delivered })
 			if err := a.emitVerdict(trials, delivered, func() { a.showTrials(trials) }); err != nil || len(trials) > 0 {
 				return err
 			}
@@ -37,7 +37,7 @@ func (a *app) notifyTestCommand() *cobra.Command {
 	})
 }
 
-func (a *app) showTrials(trials []record.Trial) {
+func (a *app) showTrials(trials []record.ChannelTest) {
 	var rows [][]string
 	for _, t := range trials {
 		verdict := a.paint(red, "failed")

@@ -55,7 +55,7 @@ func plain(text string) string { return prose.Printable(text) }
 
 // cell is text for one cell of a table: safe, on one line, and at most width columns wide.
 func cell(text string, width int) string {
-	return runewidth.Truncate(plain(prose.Line(text)), width, "…")
+	return runewidth.Truncate(plain(prose.OneLine(text)), width, "…")
 }
 
 // colour is an ANSI graphic code.

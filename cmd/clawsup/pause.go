@@ -61,7 +61,7 @@ func (a *app) setPause(ctx context.Context, pause *record.Pause) error {
 		case pause.Until.IsZero():
 			a.printf("Paused: the gateway is left alone until `clawsup unpause`.\n")
 		default:
-			a.printf("Paused: the gateway is left alone until %s.\n", prose.When(pause.Until, pause.Since))
+			a.printf("Paused: the gateway is left alone until %s.\n", prose.Time(pause.Until, pause.Since))
 		}
 	})
 }

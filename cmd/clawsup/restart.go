@@ -43,7 +43,7 @@ returns as soon as the request is accepted.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			request.ID = restart.NewID()
-			if err := restart.Check(request.Request); err != nil {
+			if err := restart.CheckRequest(request.Request); err != nil {
 				return exit(exitUsage, err)
 			}
 			if cmd.Flags().Changed("apply-config") {

@@ -60,7 +60,7 @@ func (a *app) showRestarts(restarts []record.Restart) {
 	rows := [][]string{{"ID", "WHEN", "STATE", "TOOK", "MESSAGE", "WAKE", "TASK"}}
 	for _, r := range restarts {
 		rows = append(rows, []string{
-			r.ID, prose.When(r.CreatedAt, now), a.restartState(r.State), prose.Duration(cmp.Or(r.EndedAt, now).Sub(r.CreatedAt)),
+			r.ID, prose.Time(r.CreatedAt, now), a.restartState(r.State), prose.Duration(cmp.Or(r.EndedAt, now).Sub(r.CreatedAt)),
 			cmp.Or(string(r.Delivery), "-"), cmp.Or(string(r.Wake.State), "-"), cell(r.Task, 60),
 		})
 	}
@@ -69,7 +69,7 @@ func (a *app) showRestarts(restarts []record.Restart) {
 
 func (a *app) showRestart(r record.Restart) {
 	now := time.Now()
-	rows := [][]string{{"Restart", fmt.Sprintf("%s, %s, asked for at %s", r.ID, a.restartState(r.State), prose.When(r.CreatedAt, now))}}
+	rows := [][]string{{"Restart", fmt.Sprintf("%s, %s, asked for at %s", r.ID, a.restartState(r.State), prose.Time(r.CreatedAt, now))}}
 	add := func(label, text string) {
 		if text != "" {
 			rows = append(rows, []string{label, plain(text)})

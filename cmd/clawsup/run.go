@@ -78,7 +78,7 @@ func (a *app) runForCaller(ctx context.Context, name string, given config.Job, f
 		}
 		return a.AfterRun(ctx, cfg, wrapper.Store, run)
 	}
-	wrapper.Overran = func() {
+	wrapper.OnOverrun = func() {
 		wrapper.background.Go(func() { _ = afterRun(record.Run{Verdict: record.VerdictRunning}) }) // the run's end tries again
 	}
 	run, err := wrapper.Run(ctx, jobs.NewOrder(cfg, job))

@@ -74,7 +74,7 @@ func override(job *config.Job, given config.Job, flags *pflag.FlagSet) error {
 			problems = append(problems, fmt.Errorf("--%s %w", f.Name, err))
 		}
 	})
-	if job.NeverOK() {
+	if job.TimeoutTooShort() {
 		timeout := prose.Duration(job.Timeout.Duration)
 		problems = append(problems, fmt.Errorf("--min-duration is not below the timeout of %s, so no run could be ok", timeout))
 	}

@@ -41,7 +41,7 @@ func (a *app) newWrapper(ctx context.Context, cfg func() *config.Config) *wrappe
 	w.Wrapper = jobs.Wrapper{
 		Home: a.Home, Journal: jobs.NewJournal(a.Home), Open: a.OpenStore,
 		Stop: notified(stopSignals()), Pass: notified(userSignals()),
-		Begun: notifyDaemon, Overran: notifyDaemon,
+		OnStart: notifyDaemon, OnOverrun: notifyDaemon,
 		GatewaySecrets: func() []secret.Value { return gateway.Secrets(ctx, a.Home, cfg()) },
 	}
 	return w

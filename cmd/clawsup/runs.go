@@ -60,7 +60,7 @@ func (a *app) showRuns(runs []record.Run, filter store.RunFilter) {
 		} else if !r.Verdict.Started() {
 			took = "-"
 		}
-		rows = append(rows, []string{prose.When(r.StartedAt, now), jobCell(r.Job, r.Source), a.verdict(r.Verdict, r.Unverified), took,
+		rows = append(rows, []string{prose.Time(r.StartedAt, now), jobCell(r.Job, r.Source), a.verdict(r.Verdict, r.Unverified), took,
 			cmp.Or(cell(string(r.Cause), 20), "-"), string(r.Delivery), cell(cmp.Or(r.Detail, r.Warning), 100)})
 	}
 	a.table(rows)
@@ -107,7 +107,7 @@ func (a *app) jobRows(status record.Status) [][]string {
 	for _, j := range slices.SortedStableFunc(slices.Values(status.Jobs), troubledFirst) {
 		last, at, next := "never run", "", []string{}
 		if j.Verdict != "" {
-			last, at = a.verdict(j.Verdict, j.Unverified), prose.When(j.LastRunAt, status.Time)
+			last, at = a.verdict(j.Verdict, j.Unverified), prose.Time(j.LastRunAt, status.Time)
 		}
 		if j.Cause != "" {
 			last += fmt.Sprintf(" (%s)", cell(string(j.Cause), 20))
@@ -116,7 +116,7 @@ func (a *app) jobRows(status record.Status) [][]string {
 			next = append(next, "running now")
 		}
 		if !j.NextAt.IsZero() {
-			next = append(next, "next "+prose.When(j.NextAt, status.Time))
+			next = append(next, "next "+prose.Time(j.NextAt, status.Time))
 		}
 		if j.External {
 			next = append(next, "external")

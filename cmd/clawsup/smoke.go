@@ -57,7 +57,7 @@ This is the only check that calls a model.`,
 				return usageError("--deliver needs the owner's chat, which is not known; use --to, or set gateway.owner in config.toml")
 			}
 		}
-		test.Dial = func(ctx context.Context) (automation.Subject, error) {
+		test.Dial = func(ctx context.Context) (automation.SmokeGateway, error) {
 			if lost != nil {
 				return nil, lost
 			}

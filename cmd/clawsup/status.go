@@ -54,9 +54,9 @@ func (a *app) gatewayRows(status record.Status) [][]string {
 	if p := status.Pause; p != nil {
 		until := "`clawsup unpause`"
 		if !p.Until.IsZero() {
-			until = prose.When(p.Until, status.Time)
+			until = prose.Time(p.Until, status.Time)
 		}
-		text := fmt.Sprintf("since %s: the gateway is not recovered until %s", prose.When(p.Since, status.Time), until)
+		text := fmt.Sprintf("since %s: the gateway is not recovered until %s", prose.Time(p.Since, status.Time), until)
 		rows = append(rows, []string{a.paint(yellow, "PAUSED"), text})
 	}
 	return rows
@@ -87,7 +87,7 @@ func (a *app) restartRows(status record.Status) [][]string {
 	if r == nil {
 		return nil
 	}
-	text := fmt.Sprintf("%s, %s: %s (%s)", a.restartState(r.State), prose.When(r.CreatedAt, status.Time), cell(r.Task, 50), r.ID)
+	text := fmt.Sprintf("%s, %s: %s (%s)", a.restartState(r.State), prose.Time(r.CreatedAt, status.Time), cell(r.Task, 50), r.ID)
 	if status.RestartsPending > 0 {
 		text += fmt.Sprintf("\n%d not finished; see `clawsup restarts`", status.RestartsPending)
 	}

@@ -28,7 +28,7 @@ func (a *app) treeCommand() *cobra.Command {
 	})
 }
 
-func (a *app) showTrees(trees []record.Branch) {
+func (a *app) showTrees(trees []record.ProcessNode) {
 	if len(trees) == 0 {
 		a.printf("No gateway and no job is running.\n")
 		return
@@ -41,15 +41,15 @@ func (a *app) showTrees(trees []record.Branch) {
 }
 
 // branchRows adds b and its descendants. prefix goes before b's command, and indent before its children's connectors.
-func (a *app) branchRows(rows [][]string, b record.Branch, prefix, indent string) [][]string {
+func (a *app) branchRows(rows [][]string, b record.ProcessNode, prefix, indent string) [][]string {
 	var throttles, locks []string
 	for _, t := range b.Throttles {
 		throttles = append(throttles, strings.TrimSpace(string(t.Reason)+" "+t.Value))
 	}
-	for _, lock := range b.Holds {
+	for _, lock := range b.LocksHeld {
 		locks = append(locks, "holds "+lock)
 	}
-	for _, lock := range b.Inherits {
+	for _, lock := range b.LocksInherited {
 		locks = append(locks, "inherits "+lock)
 	}
 	age := "?"

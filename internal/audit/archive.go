@@ -41,8 +41,8 @@ type archive struct {
 }
 
 func openArchive(ctx context.Context, home config.Home) (archive, error) {
-	a := archive{home.Audits(), flock.New(filepath.Join(home.Runtime(), "audit.lock"))}
-	if err := errors.Join(os.MkdirAll(a.dir, 0o700), os.MkdirAll(home.Runtime(), 0o700)); err != nil {
+	a := archive{home.AuditsDir(), flock.New(filepath.Join(home.RuntimeDir(), "audit.lock"))}
+	if err := errors.Join(os.MkdirAll(a.dir, 0o700), os.MkdirAll(home.RuntimeDir(), 0o700)); err != nil {
 		return a, fmt.Errorf("cannot make the folder of checkpoints: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockWait)

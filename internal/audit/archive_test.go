@@ -14,14 +14,14 @@ import (
 )
 
 func (g *rig) checkpoints() int {
-	files, _ := filepath.Glob(filepath.Join(g.Home.Audits(), "2*.json"))
+	files, _ := filepath.Glob(filepath.Join(g.Home.AuditsDir(), "2*.json"))
 	return len(files)
 }
 
 // addArchiveFile leaves a file of some size among the checkpoints.
 func (g *rig) addArchiveFile(name string, size int64) {
-	path := filepath.Join(g.Home.Audits(), name)
-	must(g.t, os.MkdirAll(g.Home.Audits(), 0o700))
+	path := filepath.Join(g.Home.AuditsDir(), name)
+	must(g.t, os.MkdirAll(g.Home.AuditsDir(), 0o700))
 	must(g.t, os.WriteFile(path, nil, 0o600))
 	must(g.t, os.Truncate(path, size))
 }
@@ -37,7 +37,7 @@ func TestAuditsAtOnceEachGetACheckpoint(t *testing.T) {
 		})
 	}
 	all.Wait()
-	log, _ := g.Store.AuditLog(t.Context())
+	log, _ := g.Store.AuditState(t.Context())
 	var r Report
 	must(t, json.Unmarshal([]byte(g.read("latest.json")), &r))
 	if g.checkpoints() != 6 || r.ID != log.Last.ID || g.read("latest.md") != g.read(r.ID+".md") {
@@ -69,9 +69,9 @@ func TestCheckpointsAreBounded(t *testing.T) {
 				g.addArchiveFile(".2001-01-01-070000.json123456", 1)
 				g.now()
 				g.read("1999-notes.md")
-				_, err := os.Stat(filepath.Join(g.Home.Audits(), time.Now().UTC().Add(-tt.apart).Format(idLayout)+".json"))
+				_, err := os.Stat(filepath.Join(g.Home.AuditsDir(), time.Now().UTC().Add(-tt.apart).Format(idLayout)+".json"))
 				must(t, err)
-				if left, _ := filepath.Glob(filepath.Join(g.Home.Audits(), ".*")); g.checkpoints() != tt.want || len(left) > 0 {
+				if left, _ := filepath.Glob(filepath.Join(g.Home.AuditsDir(), ".*")); g.checkpoints() != tt.want || len(left) > 0 {
 					t.Errorf("%d are kept, want %d; also %q", g.checkpoints(), tt.want, left)
 				}
 			})
@@ -95,12 +95,12 @@ func TestFailedAuditLeavesTheLastOneAndSendsNothing(t *testing.T) {
 		first := g.now()
 		time.Sleep(time.Hour)
 		// The JSON can be written, and the Markdown cannot.
-		must(t, os.MkdirAll(filepath.Join(g.Home.Audits(), "2000-01-01-010000.md", "in the way"), 0o700))
+		must(t, os.MkdirAll(filepath.Join(g.Home.AuditsDir(), "2000-01-01-010000.md", "in the way"), 0o700))
 		_, err := g.Write(t.Context(), g.scene, record.TriggerScheduled)
 		if err == nil || !strings.Contains(err.Error(), "cannot write a checkpoint") {
 			t.Fatalf("got %v", err)
 		}
-		log, _ := g.Store.AuditLog(t.Context())
+		log, _ := g.Store.AuditState(t.Context())
 		if g.checkpoints() != 1 || g.read("latest.md") != first.Markdown() || log.Last.ID != first.ID || len(g.summaries()) != 1 {
 			t.Errorf("%d checkpoints, and the last is %+v", g.checkpoints(), log.Last)
 		}

@@ -28,15 +28,15 @@ type Auditor struct {
 	Mask func(string) string
 }
 
-// Scene is what was seen of the machine just before an audit.
-type Scene struct {
+// Observation is what was seen of the machine just before an audit.
+type Observation struct {
 	Status record.Status
 	Doctor []record.Finding
 }
 
 // Write makes a checkpoint, records it, and queues its summary. It is whole
 // without its review, so a reviewer can neither delay nor lose it.
-func (a Auditor) Write(ctx context.Context, scene Scene, trigger record.Trigger) (Report, error) {
+func (a Auditor) Write(ctx context.Context, scene Observation, trigger record.Trigger) (Report, error) {
 	r, err := a.write(ctx, scene, trigger)
 	if err != nil {
 		// The store may be what has failed.
@@ -45,7 +45,7 @@ func (a Auditor) Write(ctx context.Context, scene Scene, trigger record.Trigger)
 	return r, err
 }
 
-func (a Auditor) write(ctx context.Context, scene Scene, trigger record.Trigger) (Report, error) {
+func (a Auditor) write(ctx context.Context, scene Observation, trigger record.Trigger) (Report, error) {
 	archive, err := openArchive(ctx, a.Home)
 	if err != nil {
 		return Report{}, err
@@ -56,7 +56,7 @@ func (a Auditor) write(ctx context.Context, scene Scene, trigger record.Trigger)
 	if err != nil {
 		return Report{}, fmt.Errorf("cannot read the records: %w", err)
 	}
-	r = secret.Throughout(r, a.Mask)
+	r = secret.MaskFields(r, a.Mask)
 	r.compare(previous)
 	// An added audit that has nothing new to say troubles neither the owner nor the reviewer.
 	worthTelling := trigger != record.TriggerExtra || slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.New })
@@ -71,7 +71,7 @@ func (a Auditor) write(ctx context.Context, scene Scene, trigger record.Trigger)
 }
 
 func (a Auditor) record(tx *store.Tx, r Report, worthTelling bool) error {
-	err := tx.EditAuditLog(func(log *record.AuditLog) {
+	err := tx.EditAuditState(func(log *record.AuditState) {
 		log.Cursor, log.Last = r.At, record.Checkpoint{
 			ID: r.ID, At: r.At, Trigger: r.Trigger, Findings: len(r.Findings), Headline: r.headline(),
 			Markdown: r.MarkdownFile, JSON: r.JSONFile,
@@ -84,7 +84,7 @@ func (a Auditor) record(tx *store.Tx, r Report, worthTelling bool) error {
 	summary := a.Config.Audit.Summary
 	if worthTelling && (summary == config.SummaryAlways || summary == config.SummaryFindings && len(r.Findings) > 0) {
 		note := record.Note{ID: fmt.Sprint("audit-", r.At.UnixNano()), Kind: record.KindAudit, Text: r.summary(), CreatedAt: r.At}
-		err = errors.Join(err, tx.Enqueue(notify.NewRoutes(a.Config).Owner(note)...))
+		err = errors.Join(err, tx.Enqueue(notify.NewRoutes(a.Config).ToOwner(note)...))
 	}
 	return err
 }

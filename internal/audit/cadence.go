@@ -28,7 +28,7 @@ const (
 // cadence decides when to audit. Its methods are pure.
 type cadence struct {
 	cfg      config.Audit
-	openings []record.Opening
+	openings []record.IncidentStart
 	since    time.Time // when the watch began: nothing is known to have been quiet before
 	last     time.Time // the latest checkpoint, or the start of the watch before the first
 }
@@ -39,8 +39,8 @@ type plannedAudit struct {
 	trigger record.Trigger
 }
 
-func readCadence(ctx context.Context, st *store.Store, cfg config.Audit, log record.AuditLog, now time.Time) (cadence, error) {
-	openings, err := st.Openings(ctx, now.Add(-densityWindow))
+func readCadence(ctx context.Context, st *store.Store, cfg config.Audit, log record.AuditState, now time.Time) (cadence, error) {
+	openings, err := st.IncidentStarts(ctx, now.Add(-densityWindow))
 	return cadence{cfg: cfg, openings: openings, since: cmp.Or(log.Since, now), last: cmp.Or(log.Last.At, log.Since)}, err
 }
 
@@ -65,7 +65,7 @@ func (c cadence) density(t time.Time) (sum float64) {
 }
 
 func (c cadence) quiet(t time.Time) bool {
-	return t.Sub(c.since) >= quietFor && !slices.ContainsFunc(c.openings, func(o record.Opening) bool {
+	return t.Sub(c.since) >= quietFor && !slices.ContainsFunc(c.openings, func(o record.IncidentStart) bool {
 		return weight(o.Severity) > 0 && !o.At.After(t) && (o.Open || t.Sub(o.At) < quietFor)
 	})
 }
@@ -74,7 +74,7 @@ func (c cadence) quiet(t time.Time) bool {
 // Every second one is dropped when all is quiet, but never the day's first or last.
 func (c cadence) nextFixed(t time.Time) (at time.Time, dropped bool) {
 	for days := range 2 {
-		times := c.cfg.On(t, days)
+		times := c.cfg.TimesOn(t, days)
 		for i, at := range times {
 			if at.After(t) {
 				return at, c.cfg.Adaptive && i%2 == 1 && i < len(times)-1 && c.quiet(at)
@@ -126,7 +126,7 @@ func (c cadence) describe(now time.Time) record.AuditStatus {
 
 // Status says what the latest audit found, and when the next is and why.
 func Status(ctx context.Context, st *store.Store, cfg config.Audit, now time.Time) (record.AuditStatus, error) {
-	log, err := st.AuditLog(ctx)
+	log, err := st.AuditState(ctx)
 	if err != nil {
 		return record.AuditStatus{}, err
 	}

@@ -24,8 +24,8 @@ func auditConfig(t interface{ Fatal(...any) }, keys string) config.Audit {
 	return cfg.Audit
 }
 
-func errorsAt(n int, at time.Time) []record.Opening {
-	return slices.Repeat([]record.Opening{{At: at, Severity: record.SeverityError}}, n)
+func errorsAt(n int, at time.Time) []record.IncidentStart {
+	return slices.Repeat([]record.IncidentStart{{At: at, Severity: record.SeverityError}}, n)
 }
 
 // follow returns the audits that c makes between two times, looking once a minute.
@@ -46,7 +46,7 @@ func spell(made []plannedAudit) string {
 
 func TestDensityWeighsSeverityAndHalvesEverySixHours(t *testing.T) {
 	at := day(1, "06:00")
-	c := cadence{openings: []record.Opening{
+	c := cadence{openings: []record.IncidentStart{
 		{At: at, Severity: record.SeverityError}, {At: at, Severity: record.SeverityWarning}, {At: at, Severity: record.SeverityInfo},
 	}}
 	for after, want := range map[time.Duration]float64{-time.Second: 0, 0: 4, 6 * time.Hour: 2, 18 * time.Hour: 0.5} {
@@ -59,18 +59,18 @@ func TestDensityWeighsSeverityAndHalvesEverySixHours(t *testing.T) {
 func TestAuditsOfADay(t *testing.T) {
 	const all, quiet = "07:00 08:00 09:00 11:00 15:00 21:00", "07:00 09:00 15:00 21:00"
 	const stormy = "07:00 08:00 09:00 +10:00 11:00 +12:00 +13:00 +14:00 15:00 +16:00 +17:00 +18:00 21:00"
-	stillOpen := []record.Opening{{At: day(2, "00:00"), Severity: record.SeverityError, Open: true}}
+	stillOpen := []record.IncidentStart{{At: day(2, "00:00"), Severity: record.SeverityError, Open: true}}
 	for _, tt := range []struct {
 		name, keys string
 		since      int
-		openings   []record.Opening
+		openings   []record.IncidentStart
 		want       string
 	}{
 		{"a new install", "", 9, nil, all},
 		{"after quiet days", "", 1, nil, quiet},
 		{"an error two days ago", "", 1, errorsAt(1, day(8, "23:00")), all},
 		{"an old error that is still open", "", 1, stillOpen, all},
-		{"information is quiet", "", 1, []record.Opening{{At: day(10, "00:00"), Severity: record.SeverityInfo}}, quiet},
+		{"information is quiet", "", 1, []record.IncidentStart{{At: day(10, "00:00"), Severity: record.SeverityInfo}}, quiet},
 		{"one error ends the quiet, and adds nothing", "", 1, errorsAt(1, day(10, "10:30")), "07:00 09:00 11:00 15:00 21:00"},
 		{"two errors", "", 9, errorsAt(2, day(10, "12:30")), "07:00 08:00 09:00 11:00 +12:30 +13:30 15:00 21:00"},
 		{"a storm", "", 9, errorsAt(5, day(10, "09:10")), stormy},
@@ -103,7 +103,7 @@ func TestCadenceKeepsItsRulesWhateverHappens(t *testing.T) {
 			c.openings = append(c.openings, errorsAt(1, start.Add(time.Duration(minute)*time.Minute))...)
 		}
 		made := follow(c, start.Add(-time.Minute), start.AddDate(0, 0, 1))
-		fixed := c.cfg.On(start, 0)
+		fixed := c.cfg.TimesOn(start, 0)
 		for _, at := range []time.Time{fixed[0], fixed[len(fixed)-1]} {
 			if !slices.ContainsFunc(made, func(d plannedAudit) bool { return d.at.Equal(at) && d.trigger == record.TriggerScheduled }) {
 				t.Fatalf("%v is missing from %s", at, spell(made))

@@ -26,7 +26,7 @@ const (
 func coverFrom(cfg config.Audit, previous, now time.Time) time.Time {
 	year, month, day := now.Date()
 	from := time.Date(year, month, day, 0, 0, 0, 0, now.Location()).Add(-defaultTail)
-	if times := cfg.On(now, -1); len(times) > 0 {
+	if times := cfg.TimesOn(now, -1); len(times) > 0 {
 		from = times[len(times)-1]
 	}
 	if yesterday := time.Date(year, month, day-1, 0, 0, 0, 0, now.Location()); previous.Before(yesterday) && !previous.IsZero() {
@@ -39,7 +39,7 @@ func coverFrom(cfg config.Audit, previous, now time.Time) time.Time {
 }
 
 // gather makes all of a report that needs no earlier one. Its texts are not yet masked.
-func (a Auditor) gather(ctx context.Context, scene Scene, trigger record.Trigger, previous, now time.Time) (Report, error) {
+func (a Auditor) gather(ctx context.Context, scene Observation, trigger record.Trigger, previous, now time.Time) (Report, error) {
 	r := Report{
 		SchemaVersion: SchemaVersion, At: now, From: coverFrom(a.Config.Audit, previous, now), Previous: previous, Trigger: trigger,
 		Host: scene.Status.Host, Profile: scene.Status.Profile, Outbox: scene.Status.Outbox,
@@ -74,7 +74,7 @@ func (a Auditor) gatherGateway(ctx context.Context, r *Report, status record.Sta
 }
 
 // uptime leaves out the time that nobody watched, and the time of a pause, in which the state is not recorded.
-func uptime(spans []record.Span) Gateway {
+func uptime(spans []record.StateSpan) Gateway {
 	g := Gateway{Seconds: map[record.GatewayState]float64{}}
 	var watched float64
 	for _, s := range spans {

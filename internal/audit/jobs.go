@@ -144,17 +144,17 @@ func (a Auditor) runsOf(ctx context.Context, f *jobFacts, watch record.JobWatch,
 
 // summarizeJob compares a job's runs, newest first, with its usual duration and with the files on disk.
 func summarizeJob(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
-	usual := f.history.Usual()
+	usual := f.history.UsualDuration()
 	job := Job{
 		Name: f.line.Name, Source: f.line.Source, Schedule: f.line.Schedule, NextAt: f.line.NextAt, UsualSeconds: usual.Seconds(),
 		Verdicts: Tally{}, Deliveries: map[record.Delivery]int{}, Runs: []Run{},
 	}
-	if len(f.history.Successes) < paceHistory {
+	if len(f.history.OKDurations) < paceHistory {
 		usual = 0
 	}
 	trouble := jobTrouble{name: job.Name}
 	if f.namesake {
-		trouble.name = record.NamesakeLabel(job.Name) // as its incidents have it
+		trouble.name = record.GatewayJobLabel(job.Name) // as its incidents have it
 	}
 	// A job's files are in flux while it runs.
 	busy := f.line.Running || slices.ContainsFunc(runs, func(r record.Run) bool { return r.Verdict == record.VerdictRunning })

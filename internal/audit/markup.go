@@ -16,7 +16,7 @@ const textLength = 300
 // escape returns text from outside as one line that Markdown shows as it is. It
 // escapes only what would be markup, since the page is mostly read unrendered.
 func escape(words string) string {
-	runes := []rune(prose.Cut(prose.Line(prose.Printable(words)), textLength))
+	runes := []rune(prose.Truncate(prose.OneLine(prose.Printable(words)), textLength))
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
 	}
@@ -37,7 +37,7 @@ func escape(words string) string {
 
 // escapeKeepingCode is an escape that keeps the commands in `backquotes` as code, where nothing is markup.
 func escapeKeepingCode(words string) string {
-	parts := strings.Split(prose.Line(prose.Printable(words)), "`")
+	parts := strings.Split(prose.OneLine(prose.Printable(words)), "`")
 	if len(parts)%2 == 0 || strings.Contains(words, "``") {
 		return escape(words)
 	}

@@ -42,7 +42,7 @@ func reportSaying(words string) Report {
 		At: at, Previous: at, Host: words,
 		Findings: []Finding{{
 			Code: "run_failed", Severity: record.SeverityError, Subject: words, Message: words,
-			Fix: prose.Line(words) + "\n" + words,
+			Fix: prose.OneLine(words) + "\n" + words,
 		}},
 		Changes: []Change{{Text: "Restart completed: " + words}},
 		Gateway: &Gateway{Version: words},
@@ -76,7 +76,7 @@ func TestForeignWordsStayText(t *testing.T) {
 		if got := elements(page); !maps.Equal(got, want) || strings.ContainsAny(page, "\x1b\r\u202e") {
 			t.Fatalf("it has %v, want %v:\n%s", got, want, page)
 		}
-		if cell := "<td>" + prose.Line(prose.Printable(words)) + "</td>"; !strings.Contains(html.UnescapeString(render(page)), cell) {
+		if cell := "<td>" + prose.OneLine(prose.Printable(words)) + "</td>"; !strings.Contains(html.UnescapeString(render(page)), cell) {
 			t.Fatalf("want %s in:\n%s", cell, render(page))
 		}
 	})

@@ -34,7 +34,7 @@ type Plan struct {
 // Due works out the plan. An audit stays due until it is written, and however
 // many were missed, one is made in their place.
 func Due(ctx context.Context, st *store.Store, cfg config.Audit, now time.Time) (Plan, error) {
-	log, err := st.AuditLog(ctx)
+	log, err := st.AuditState(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -44,7 +44,7 @@ func Due(ctx context.Context, st *store.Store, cfg config.Audit, now time.Time) 
 	}
 	terms := fmt.Sprintf("%q %q", cfg.Times, cfg.Timezone)
 	// No audit is due for the time before the watch began, or before the times were changed.
-	restart := log.Terms != terms || log.Cursor.Sub(now) > clockStep
+	restart := log.Schedule != terms || log.Cursor.Sub(now) > clockStep
 	if restart {
 		log.Cursor = now
 	}
@@ -53,8 +53,8 @@ func Due(ctx context.Context, st *store.Store, cfg config.Audit, now time.Time) 
 	passed, _ := c.nextFixed(log.Cursor)
 	if restart || plan.Trigger == "" && !passed.IsZero() && !passed.After(now) {
 		err = st.Update(ctx, func(tx *store.Tx) error {
-			return tx.EditAuditLog(func(log *record.AuditLog) {
-				log.Since, log.Terms, log.Cursor = cmp.Or(log.Since, now), terms, now
+			return tx.EditAuditState(func(log *record.AuditState) {
+				log.Since, log.Schedule, log.Cursor = cmp.Or(log.Since, now), terms, now
 			})
 		})
 	}

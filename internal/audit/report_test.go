@@ -25,7 +25,7 @@ func TestGoodDayFitsOnOneScreen(t *testing.T) {
 		g := newRig(t, openClaw)
 		g.scene.Status.Gateway.State = record.GatewayHealthy
 		g.scene.Doctor = []record.Finding{{Code: "unknown", Severity: record.SeverityInfo}}
-		g.update(func(tx *store.Tx) error { return tx.MarkState(record.GatewayHealthy, time.Now()) })
+		g.update(func(tx *store.Tx) error { return tx.RecordGatewayState(record.GatewayHealthy, time.Now()) })
 		sleepUntil(2, "07:00")
 		g.now()
 		sleepUntil(2, "08:00")
@@ -220,7 +220,7 @@ func TestUptimeCountsOnlyWhatWasWatched(t *testing.T) {
 		for _, state := range []record.GatewayState{
 			record.GatewayHealthy, record.GatewayDown, "", record.GatewayPaused, record.GatewayDegraded, record.GatewayHealthy,
 		} {
-			g.update(func(tx *store.Tx) error { return tx.MarkState(state, time.Now()) })
+			g.update(func(tx *store.Tx) error { return tx.RecordGatewayState(state, time.Now()) })
 			time.Sleep(time.Hour)
 		}
 		wantText(t, g.now().Markdown(), "Gateway up 75%, but not watched for 4h.",

@@ -39,7 +39,7 @@ func (a Auditor) Review(ctx context.Context, r Report) (Report, error) {
 	}
 	r.Review = nil
 	review := a.runReviewer(ctx, r)
-	review.Detail = secret.Line(a.Mask(review.Detail), 400)
+	review.Detail = secret.ExcerptLine(a.Mask(review.Detail), 400)
 	review.Advice = secret.Excerpt(a.Mask(review.Advice), adviceLength)
 	r.Review = &review
 	archive, err := openArchive(context.WithoutCancel(ctx), a.Home)
@@ -52,8 +52,8 @@ func (a Auditor) Review(ctx context.Context, r Report) (Report, error) {
 
 func (a Auditor) runReviewer(ctx context.Context, r Report) Review {
 	cfg := a.Config.Audit
-	env := jobs.Environment(a.Home, map[string]string{"PWD": a.Home.Audits()})
-	program, err := subprocess.Find(cfg.Reviewer[0], a.Home.Audits(), env)
+	env := jobs.Environment(a.Home, map[string]string{"PWD": a.Home.AuditsDir()})
+	program, err := subprocess.LookPath(cfg.Reviewer[0], a.Home.AuditsDir(), env)
 	if err != nil {
 		return Review{State: ReviewFailed, Detail: err.Error()}
 	}
@@ -65,10 +65,10 @@ func (a Auditor) runReviewer(ctx context.Context, r Report) Review {
 	}
 	env = slices.DeleteFunc(env, func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(a.Config.Variables, name)
+		return slices.Contains(a.Config.SecretVariables, name)
 	})
 	output, err := subprocess.Command{
-		Argv: slices.Concat([]string{program}, cfg.Reviewer[1:]), Dir: a.Home.Audits(), Env: env,
+		Argv: slices.Concat([]string{program}, cfg.Reviewer[1:]), Dir: a.Home.AuditsDir(), Env: env,
 		Stdin: strings.NewReader(reviewerPrompt + r.page(reviewedRows, reviewedRows)), Timeout: cfg.ReviewerTimeout.Duration,
 	}.Run(ctx)
 	answer := strings.TrimSpace(strings.TrimPrefix(output.Stdout, "\ufeff"))
@@ -82,14 +82,14 @@ func (a Auditor) runReviewer(ctx context.Context, r Report) Review {
 	case ctx.Err() != nil:
 		return Review{State: ReviewUnfinished, Detail: "clawsup was ended first"}
 	}
-	reason := evidence.LastWords(a.Mask(answer + "\n" + output.Stderr))
+	reason := evidence.LastMessage(a.Mask(answer + "\n" + output.Stderr))
 	return Review{State: ReviewFailed, Detail: strings.TrimSuffix(err.Error()+": "+reason, ": ")}
 }
 
 // claimReview counts a start before it happens, so that no crash can buy another.
 func (a Auditor) claimReview(ctx context.Context, now time.Time) (allowed bool, err error) {
 	err = a.Store.Update(ctx, func(tx *store.Tx) error {
-		return tx.EditAuditLog(func(log *record.AuditLog) {
+		return tx.EditAuditState(func(log *record.AuditState) {
 			if today := now.Format(time.DateOnly); log.ReviewDay != today {
 				log.ReviewDay, log.Reviews = today, 0
 			}

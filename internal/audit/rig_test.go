@@ -23,14 +23,14 @@ const hookURL = "http://127.0.0.1:1/hook-of-the-owner"
 type rig struct {
 	Auditor
 	t     testing.TB
-	scene Scene
+	scene Observation
 	runs  int
 }
 
 // newRig takes the keys of [audit], and then any further tables.
 func newRig(t testing.TB, toml string) *rig {
 	t.Helper()
-	g := &rig{t: t, scene: Scene{Status: record.Status{Host: "mini", Daemon: record.Daemon{Running: true}}}}
+	g := &rig{t: t, scene: Observation{Status: record.Status{Host: "mini", Daemon: record.Daemon{Running: true}}}}
 	g.Home = config.Home{Dir: t.TempDir()}
 	g.configure(toml)
 	var err error
@@ -142,7 +142,7 @@ func (g *rig) summaries() (texts []string) {
 
 func (g *rig) read(name string) string {
 	g.t.Helper()
-	data, err := os.ReadFile(filepath.Join(g.Home.Audits(), name))
+	data, err := os.ReadFile(filepath.Join(g.Home.AuditsDir(), name))
 	must(g.t, err)
 	return string(data)
 }

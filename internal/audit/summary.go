@@ -76,7 +76,7 @@ func (r Report) summary() string {
 	lines := []string{fmt.Sprintf("Audit of %s at %s: %s.", r.where(), r.formatTime(r.At), r.headline())}
 	var added, known []string
 	for _, f := range r.Findings {
-		line := prose.Cut(prose.Line(prose.Printable(fmt.Sprintf("%s (%s): %s", f.Subject, f.Code, f.Message))), 200)
+		line := prose.Truncate(prose.OneLine(prose.Printable(fmt.Sprintf("%s (%s): %s", f.Subject, f.Code, f.Message))), 200)
 		if f.New {
 			added = append(added, "New: "+line)
 		} else {

@@ -24,7 +24,7 @@ func collectEvidence(ctx context.Context, a *record.Automation, f facts, latest 
 	expect := f.want.Expect
 	run := evidence.Run{
 		Expect:       config.Expect{File: expect.File, Grows: expect.Grows, Contains: expect.Contains, Check: expect.Check},
-		Files:        filesOf(f.want, f.job).Recall(f.row.StartedAt, a.Output, a.Ledger).Compare(f.row.EndedAt),
+		Files:        filesOf(f.want, f.job).BaselineFromMarks(f.row.StartedAt, a.Output, a.Ledger).Compare(f.row.EndedAt),
 		SearchOutput: func() evidence.Finding { return replyEvidence(f) },
 		RunCheck: func() evidence.Finding {
 			if !latest {
@@ -33,7 +33,7 @@ func collectEvidence(ctx context.Context, a *record.Automation, f facts, latest 
 			return evidence.Check(ctx, subprocess.Command{Argv: expect.Check, Timeout: checkTimeout})
 		},
 	}
-	if least := f.want.MinToolCalls; least > 0 && f.trace.Counted {
+	if least := f.want.MinToolCalls; least > 0 && f.trace.ToolsKnown {
 		run.Tools = evidence.Findings{toolEvidence(f.trace.Tools, least)}
 	} else if least > 0 {
 		run.Tools = evidence.Findings{evidence.Unchecked(record.EvidenceTools, "", "the gateway has no record of its tool calls")}
@@ -52,7 +52,7 @@ func collectEvidence(ctx context.Context, a *record.Automation, f facts, latest 
 func replyEvidence(f facts) evidence.Finding {
 	expr := f.want.Expect.Contains
 	matched := evidence.Matches(expr, strings.NewReader(f.reply()))
-	replyKnown := f.trace.Text != "" || !f.row.Cut && (f.row.Text != "" || f.row.Model != "")
+	replyKnown := f.trace.Text != "" || !f.row.Truncated && (f.row.Text != "" || f.row.Model != "")
 	if !matched && !replyKnown {
 		return evidence.Unchecked(record.EvidenceContains, "", "the gateway does not have its whole reply")
 	}

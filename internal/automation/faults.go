@@ -30,7 +30,7 @@ func (s *state) faults(cfg *config.Config) []incident.Fault {
 	if cfg.Gateway.Kind != config.KindOpenClaw {
 		return nil
 	}
-	all, odd := s.sorted(), s.watch.Odd
+	all, odd := s.sorted(), s.watch.Unrecognized
 	var faults []incident.Fault
 	var vanished []string
 	for _, a := range all {
@@ -38,13 +38,13 @@ func (s *state) faults(cfg *config.Config) []incident.Fault {
 		if !a.VanishedAt.IsZero() {
 			vanished = append(vanished, fmt.Sprintf("%s (%s)", a.Name, a.Schedule))
 		}
-		odd = cmp.Or(odd, a.Odd)
+		odd = cmp.Or(odd, a.Unrecognized)
 	}
 	add := func(p incident.Problem, detail, action string) {
 		faults = append(faults, incident.Fault{Problem: p, Report: incident.Report{Subject: allJobs, Detail: detail, Action: action}})
 	}
-	if s.watch.Stopped != "" {
-		add(incident.SchedulerStopped, s.watch.Stopped, "")
+	if s.watch.StoppedReason != "" {
+		add(incident.SchedulerStopped, s.watch.StoppedReason, "")
 	}
 	if vanished != nil {
 		add(incident.AutomationVanished, "The gateway no longer has "+strings.Join(vanished, ", ")+".", "")
@@ -60,20 +60,20 @@ func (s *state) faults(cfg *config.Config) []incident.Fault {
 
 func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 	subject := a.Name
-	if _, taken := cfg.Job(subject); taken || a.Namesake {
-		subject = record.NamesakeLabel(subject)
+	if _, taken := cfg.Job(subject); taken || a.SharesName {
+		subject = record.GatewayJobLabel(subject)
 	}
 	var faults []incident.Fault
 	for _, p := range incident.Catalogue() {
-		if t, present := a.Troubles[p.Code]; present {
+		if t, present := a.Problems[p.Code]; present {
 			report := incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix}
 			faults = append(faults, incident.Fault{Problem: p, Report: report})
 		}
 	}
-	if len(a.Owed) == 0 {
+	if len(a.Undelivered) == 0 {
 		return faults
 	}
-	owed := a.Owed[0]
+	owed := a.Undelivered[0]
 	report := incident.Report{
 		Subject: subject, Since: owed.EndedAt,
 		Detail: fmt.Sprintf("The run of %s finished, but its message was not delivered: %s", jobs.FormatTime(owed.StartedAt), owed.Error),
@@ -84,7 +84,7 @@ func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 	case owed.Chat.To == "":
 		report.Action = "cannot send it again, since there is no chat or no text to send"
 		report.Fix = "Check the job's delivery with " + cronCommand("show", a.ID) + "."
-	case owed.Held != "":
+	case owed.HeldText != "":
 		report.Action = "waits for the gateway's own retries, and sends the message again if they fail"
 	}
 	return append(faults, incident.Fault{Problem: incident.NotificationMissing, Report: report})
@@ -116,17 +116,17 @@ func emptyRuntimes(all []*record.Automation) []incident.Fault {
 	}
 	clusters := map[string]cluster{}
 	for _, a := range all {
-		if len(a.Recent) == 0 {
+		if len(a.RecentTurns) == 0 {
 			continue
 		}
-		last := a.Recent[len(a.Recent)-1]
+		last := a.RecentTurns[len(a.RecentTurns)-1]
 		if last.Boundary == record.BoundaryAuth || last.Boundary == record.BoundaryModel {
 			return nil
 		}
-		for _, ending := range a.Recent {
+		for _, ending := range a.RecentTurns {
 			if ending.Empty && ending.Runtime != "" && ending.Runtime == last.Runtime {
 				c := clusters[ending.Runtime]
-				clusters[ending.Runtime] = cluster{append(c.names, a.Name), append(c.remedies, ending.Remedy)}
+				clusters[ending.Runtime] = cluster{append(c.names, a.Name), append(c.remedies, ending.Fix)}
 			}
 		}
 	}

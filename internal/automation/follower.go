@@ -32,10 +32,10 @@ type Gateway interface {
 	CronJobs(context.Context) ([]openclaw.CronJob, error)
 	CronRuns(ctx context.Context, job string, offset int) (runs []openclaw.CronRun, more bool, err error)
 	Trace(context.Context, openclaw.CronRun) (openclaw.Trace, error)
-	Redelivery(ctx context.Context, job string, started, ended time.Time) (record.Delivery, error)
+	RedeliveryStatus(ctx context.Context, job string, started, ended time.Time) (record.Delivery, error)
 	Agents(context.Context) ([]openclaw.Agent, error)
 	Models(context.Context) (openclaw.Catalog, error)
-	OtherRuntime(agent string, model openclaw.Model, runtime string) string
+	RuntimeFix(agent string, model openclaw.Model, runtime string) string
 	Mask(text string) string
 }
 
@@ -75,16 +75,16 @@ type poll struct {
 	catalog openclaw.Catalog // fetched when first needed
 }
 
-// Look records the runs that are new, checks the schedules, and then does a
+// Poll records the runs that are new, checks the schedules, and then does a
 // Review. While nothing changes it writes nothing.
-func (f *Follower) Look(ctx context.Context, gateway Gateway, cfg *config.Config, tracker incident.Tracker, now time.Time) error {
+func (f *Follower) Poll(ctx context.Context, gateway Gateway, cfg *config.Config, tracker incident.Tracker, now time.Time) error {
 	now = now.Round(0) // a monotonic clock would hide a sleep
 	s, err := loadState(ctx, f.store)
 	if err != nil {
 		return err
 	}
 	if gateway != f.gateway {
-		if f.generation, err = gateway.Generation(ctx); err != nil && !errors.Is(err, openclaw.ErrShape) {
+		if f.generation, err = gateway.Generation(ctx); err != nil && !errors.Is(err, openclaw.ErrUnknownFormat) {
 			return err
 		}
 		f.generation.StartedAt = gateway.ProcessStarted().Round(time.Second)
@@ -94,10 +94,10 @@ func (f *Follower) Look(ctx context.Context, gateway Gateway, cfg *config.Config
 	}
 	f.lastPoll = now
 	p := &poll{Follower: f, state: s, cfg: cfg, tracker: tracker, now: now}
-	s.watch.Odd = ""
+	s.watch.Unrecognized = ""
 	switch err := p.follow(ctx); {
 	case unreadable(err):
-		s.watch.Odd = err.Error()
+		s.watch.Unrecognized = err.Error()
 	case err != nil:
 		return err
 	}
@@ -113,7 +113,7 @@ func (p *poll) follow(ctx context.Context) error {
 		p.listTimeouts++
 	}
 	if p.listTimeouts >= maxListTimeouts {
-		p.watch.Stopped = "The gateway takes connections, but does not answer when asked for its jobs."
+		p.watch.StoppedReason = "The gateway takes connections, but does not answer when asked for its jobs."
 		return nil
 	}
 	if err != nil {
@@ -121,7 +121,7 @@ func (p *poll) follow(ctx context.Context) error {
 	}
 	p.jobs = map[string]openclaw.CronJob{}
 	for _, job := range jobs {
-		p.noteUnreadable(job.Odd)
+		p.noteUnreadable(job.ParseError)
 		if job.ID != "" {
 			p.jobs[job.ID] = job
 		}
@@ -154,7 +154,7 @@ func (p *poll) endsPoll(err error) bool {
 }
 
 // noteUnreadable keeps the first thing that could not be understood.
-func (p *poll) noteUnreadable(what string) { p.watch.Odd = cmp.Or(p.watch.Odd, what) }
+func (p *poll) noteUnreadable(what string) { p.watch.Unrecognized = cmp.Or(p.watch.Unrecognized, what) }
 
 // Review follows the replies that are being sent again, and raises and
 // resolves incidents. It needs no gateway.
@@ -166,9 +166,9 @@ func (f *Follower) Review(ctx context.Context, cfg *config.Config, tracker incid
 	return f.review(ctx, s, cfg, tracker, now)
 }
 
-// Owing reports whether a reply was undelivered at the last review. Review is
+// HasUndelivered reports whether a reply was undelivered at the last review. Review is
 // then worth calling whenever the store has changed.
-func (f *Follower) Owing() bool { return f.undelivered }
+func (f *Follower) HasUndelivered() bool { return f.undelivered }
 
 func (f *Follower) review(ctx context.Context, s *state, cfg *config.Config, tracker incident.Tracker, now time.Time) error {
 	f.undelivered = false
@@ -176,7 +176,7 @@ func (f *Follower) review(ctx context.Context, s *state, cfg *config.Config, tra
 		if err := f.updateReplies(ctx, a, now); err != nil {
 			return err
 		}
-		f.undelivered = f.undelivered || len(a.Owed) > 0
+		f.undelivered = f.undelivered || len(a.Undelivered) > 0
 		s.expire(a, now)
 	}
 	if s.changed() {

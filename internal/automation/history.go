@@ -84,10 +84,10 @@ func (p *poll) readPages(ctx context.Context, job string, first bool, found map[
 		news = false
 		for _, row := range rows {
 			if row.ID() == "" {
-				p.noteUnreadable(row.Odd)
+				p.noteUnreadable(row.ParseError)
 				continue
 			}
-			if _, fetched := found[row.ID()]; fetched || row.EndedAt.Before(p.watch.Floor) || p.now.Sub(row.EndedAt) > maxRunAge {
+			if _, fetched := found[row.ID()]; fetched || row.EndedAt.Before(p.watch.HistoryFrom) || p.now.Sub(row.EndedAt) > maxRunAge {
 				continue
 			}
 			if _, err := p.store.Run(ctx, row.ID()); err == nil {
@@ -97,7 +97,7 @@ func (p *poll) readPages(ctx context.Context, job string, first bool, found map[
 			}
 			found[row.ID()], news = row, more
 			if first && len(found) >= maxImportedRuns && row.EndedAt.Before(p.started) {
-				p.watch.Floor = row.EndedAt
+				p.watch.HistoryFrom = row.EndedAt
 			}
 		}
 		offset += len(rows)
@@ -123,7 +123,7 @@ func (p *poll) importHistory(ctx context.Context, rows []openclaw.CronRun, lates
 			run.Delivery = record.DeliveryFailed
 		}
 		trackRun(a, f, run)
-		a.Troubles, a.Recent, a.Odd = nil, nil, ""
+		a.Problems, a.RecentTurns, a.Unrecognized = nil, nil, ""
 		runs = append(runs, run)
 	}
 	p.watch.Since = p.started.Round(0)
@@ -164,11 +164,11 @@ func (p *poll) record(ctx context.Context, row openclaw.CronRun, latest bool) er
 
 // findNamesake leaves a job that has incidents alone, since they would seem to end if their subject changed.
 func (p *poll) findNamesake(ctx context.Context, a *record.Automation) error {
-	if len(a.Troubles) > 0 || len(a.Owed) > 0 {
+	if len(a.Problems) > 0 || len(a.Undelivered) > 0 {
 		return nil
 	}
 	theirs, err := p.store.JobSummary(ctx, record.SourceClawsup, a.Name)
-	a.Namesake = theirs.Runs > 0
+	a.SharesName = theirs.Runs > 0
 	return err
 }
 
@@ -195,11 +195,11 @@ func (p *poll) factsOf(ctx context.Context, a *record.Automation, row openclaw.C
 		a.Output, a.Ledger = filesOf(f.want, job).Marks(row.StartedAt)
 	}
 	answered := openclaw.Model{Provider: row.Provider, ID: row.Model}
-	f.remedy = p.gateway.OtherRuntime(p.agentOf(job).ID, answered, f.trace.Runtime)
+	f.remedy = p.gateway.RuntimeFix(p.agentOf(job).ID, answered, f.trace.Runtime)
 	// The job may have been edited since it ran, so what it was last set to counts too.
 	f.models = slices.Concat(p.modelsOf(job), a.Models)
-	if len(f.models) > 0 && f.trace.Chosen != "" {
-		f.models = append(f.models, f.trace.Chosen)
+	if len(f.models) > 0 && f.trace.ModelOverride != "" {
+		f.models = append(f.models, f.trace.ModelOverride)
 	}
 	fellBack := f.fallback()
 	if p.catalog == nil && row.Model != "" && len(f.models) > 0 && (fellBack == nil || *fellBack) {
@@ -226,7 +226,7 @@ func (p *poll) modelsOf(job openclaw.CronJob) []string {
 	switch {
 	case job.Model != "":
 		return []string{job.Model}
-	case job.Turn:
+	case job.IsAgentTurn:
 		return p.agentOf(job).JobModels
 	}
 	return nil

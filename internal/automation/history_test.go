@@ -80,7 +80,7 @@ func TestFirstStartRaisesNothingAboutOldHistory(t *testing.T) {
 		}
 	}
 	dead := w.add("dead")
-	dead.Enabled, dead.DisabledFor, dead.DisabledAt = false, "10 errors", w.now
+	dead.Enabled, dead.DisabledReason, dead.DisabledAt = false, "10 errors", w.now
 	w.now = w.now.Add(time.Minute)
 	w.restartDaemon()
 	w.poll()
@@ -137,7 +137,7 @@ func TestRowThatComesLateIsFound(t *testing.T) {
 func TestQuietPollWritesNothing(t *testing.T) {
 	w := watching(t, "", "a", "b")
 	w.run("a", loggedOut)
-	w.run("b", undelivered(openclaw.HandoffRefused))
+	w.run("b", undelivered(openclaw.DeliveryRefused))
 	changed := w.store.Changed()
 	w.pass(30 * time.Minute)
 	select {
@@ -150,7 +150,7 @@ func TestQuietPollWritesNothing(t *testing.T) {
 func TestWhatCannotBeReadIsOneWarning(t *testing.T) {
 	const warning = "automation_unreadable gateway cron"
 	odd := func(r *openclaw.CronRun, _ *openclaw.Trace) {
-		r.Outcome, r.Odd = openclaw.OutcomeUnknown, "a run's status is new"
+		r.Outcome, r.ParseError = openclaw.OutcomeUnknown, "a run's status is new"
 	}
 	w := watching(t, "", "a", "b")
 	w.run("a", odd)
@@ -165,14 +165,16 @@ func TestWhatCannotBeReadIsOneWarning(t *testing.T) {
 
 	// Nor is a job taken for vanished or overdue.
 	for _, method := range []string{"jobs", "runs"} {
-		w.fail = func(m string) error { return map[string]error{method: fmt.Errorf("%w: %s", openclaw.ErrShape, m)}[m] }
+		w.fail = func(m string) error {
+			return map[string]error{method: fmt.Errorf("%w: %s", openclaw.ErrUnknownFormat, m)}[m]
+		}
 		w.restartGateway()
 		w.pass(2 * time.Minute)
 		w.expectSaying(warning, method)
 	}
 	w.fail = func(string) error { return nil }
-	*w.job("a") = openclaw.CronJob{ID: "id-a", Odd: "a job lacks its state"}
-	*w.job("b") = openclaw.CronJob{Odd: "a job lacks its id"}
+	*w.job("a") = openclaw.CronJob{ID: "id-a", ParseError: "a job lacks its state"}
+	*w.job("b") = openclaw.CronJob{ParseError: "a job lacks its id"}
 	w.restartGateway()
 	w.pass(2 * time.Hour)
 	w.expect(warning)
@@ -188,7 +190,7 @@ func TestStatusHasTheJobsThatTheGatewayHas(t *testing.T) {
 		return record.JobStatus{Name: name, Source: source, Verdict: record.VerdictOK}
 	}
 	for _, follower := range []*Follower{w.follower, NewFollower(w.store, w.now)} { // in the daemon, and with none
-		lines, err := follower.Describe(t.Context(), []record.JobStatus{
+		lines, err := follower.AddSchedules(t.Context(), []record.JobStatus{
 			line("gone", record.SourceGateway), line("off", record.SourceGateway),
 			line("ran", record.SourceClawsup), line("ran", record.SourceGateway),
 		})

@@ -61,30 +61,30 @@ func judge(f facts) record.Run {
 	if found.boundary != "" {
 		run.Detail = fmt.Sprintf("%s boundary: %s", found.boundary, run.Detail)
 	}
-	run.Unverified = run.Verdict == record.VerdictOK && len(f.evidence) == 0 && !f.row.ByTool && !toolEvidence(f.trace.Tools, 1).Met
-	if f.trace.Counted {
+	run.Unverified = run.Verdict == record.VerdictOK && len(f.evidence) == 0 && !f.row.SentByTool && !toolEvidence(f.trace.Tools, 1).Met
+	if f.trace.ToolsKnown {
 		run.Attribution.ToolCalls = new(len(f.trace.Tools))
 	}
-	if f.row.Handoff != openclaw.HandoffUnknown {
-		run.Attribution.Delivered = new(f.row.Handoff == openclaw.HandoffDelivered)
+	if f.row.Delivery != openclaw.DeliveryUnknown {
+		run.Attribution.Delivered = new(f.row.Delivery == openclaw.DeliveryDelivered)
 	}
-	switch f.row.Handoff {
-	case openclaw.HandoffDelivered:
+	switch f.row.Delivery {
+	case openclaw.DeliveryDelivered:
 		run.Delivery = record.DeliveryDelivered
-	case openclaw.HandoffRefused, openclaw.HandoffQueued:
-		run.Delivery, run.Warning = record.DeliveryPending, "the gateway did not deliver it: "+excerpt(f.row.HandoffError)
+	case openclaw.DeliveryRefused, openclaw.DeliveryQueued:
+		run.Delivery, run.Warning = record.DeliveryPending, "the gateway did not deliver it: "+excerpt(f.row.DeliveryError)
 		run.Attribution.Boundary = cmp.Or(found.boundary, record.BoundaryDelivery)
 		if f.row.Chat.To == "" || f.reply() == "" {
 			run.Delivery = record.DeliveryFailed
 		}
-	case openclaw.HandoffUnknown:
+	case openclaw.DeliveryUnknown:
 		run.Warning = "the gateway does not know whether it was delivered"
-	case openclaw.HandoffNone:
+	case openclaw.DeliveryNone:
 	}
 	return run
 }
 
-func excerpt(text string) string { return secret.Line(text, excerptLength) }
+func excerpt(text string) string { return secret.ExcerptLine(text, excerptLength) }
 
 func (f facts) judgeWork() judgement {
 	row := f.row
@@ -104,7 +104,7 @@ func (f facts) judgeWork() judgement {
 	case openclaw.OutcomeInterrupted:
 		reported.verdict, reported.cause = record.VerdictInterrupted, record.CauseDowntime
 	default:
-		return judgement{verdict: record.VerdictUnknown, detail: "its record cannot be read: " + row.Odd}
+		return judgement{verdict: record.VerdictUnknown, detail: "its record cannot be read: " + row.ParseError}
 	}
 	return reported
 }
@@ -116,14 +116,14 @@ func heldBy(exitCode int) judgement {
 
 // judgeSuccess judges a run that the gateway calls ok.
 func (f facts) judgeSuccess() judgement {
-	wordless := f.row.Text == "" && f.row.Model != "" && f.row.Handoff != openclaw.HandoffDelivered && f.trace.Text == ""
+	wordless := f.row.Text == "" && f.row.Model != "" && f.row.Delivery != openclaw.DeliveryDelivered && f.trace.Text == ""
 	silent := f.row.Silent || wordless
 	unmet, lacking := f.evidence.FirstUnmet()
-	proven := f.evidence.Prove() && len(f.unchecked) == 0
+	proven := f.evidence.ProveWork() && len(f.unchecked) == 0
 	last, failed := f.lastToolFailure()
 	took := f.row.EndedAt.Sub(f.row.StartedAt)
-	switch excused := proven || f.row.ByTool; {
-	case silent && !excused && f.trace.Empty:
+	switch excused := proven || f.row.SentByTool; {
+	case silent && !excused && f.trace.EmptyReply:
 		detail := "the model's last answer was empty, which is not NO_REPLY"
 		return judgement{record.VerdictZeroWork, record.CauseEmptyResult, record.BoundaryRuntime, detail}
 	case silent && failed && slices.Contains(f.want.HoldExitCodes, last.ExitCode):
@@ -140,9 +140,9 @@ func (f facts) judgeSuccess() judgement {
 		return judgement{verdict: record.VerdictUnknown, detail: "its evidence cannot be checked: " + strings.Join(f.unchecked, "; ")}
 	case proven:
 		return judgement{verdict: record.VerdictOK, detail: f.evidence[0].Detail}
-	case f.row.ByTool:
+	case f.row.SentByTool:
 		return judgement{verdict: record.VerdictOK, detail: "it sent its message itself"}
-	case wordless && !f.row.Silent && !f.trace.Read:
+	case wordless && !f.row.Silent && !f.trace.HasTranscript:
 		return judgement{verdict: record.VerdictUnknown, detail: "it has no text, and no transcript to say why"}
 	case silent:
 		return judgement{verdict: record.VerdictHold, detail: "it had nothing to say"}
@@ -173,7 +173,7 @@ func describeFailure(call openclaw.ToolCall) string {
 func (f facts) fallback() *bool {
 	certain := len(f.models) > 0
 	for _, name := range f.models {
-		same, known := f.catalog.Answered(name, f.answeredBy())
+		same, known := f.catalog.SameModel(name, f.answeredBy())
 		if same {
 			return new(false)
 		}
@@ -192,7 +192,7 @@ func (f facts) answeredBy() openclaw.Model {
 // reply returns the run's text, as whole as it can be had.
 func (f facts) reply() string {
 	switch {
-	case !f.row.Cut:
+	case !f.row.Truncated:
 		return cmp.Or(f.row.Text, f.trace.Text)
 	case f.trace.Text != "":
 		return f.trace.Text

@@ -17,7 +17,7 @@ import (
 
 func verdictOf(run record.Run) string {
 	unverified := map[bool]string{true: "unverified"}[run.Unverified]
-	return prose.Line(fmt.Sprint(run.Verdict, " ", run.Cause, " ", run.Attribution.Boundary, " ", unverified))
+	return prose.OneLine(fmt.Sprint(run.Verdict, " ", run.Cause, " ", run.Attribution.Boundary, " ", unverified))
 }
 
 func TestVerdicts(t *testing.T) {
@@ -26,11 +26,11 @@ func TestVerdicts(t *testing.T) {
 	}
 	outcome := func(o openclaw.Outcome, exitCode int) option {
 		return func(r *openclaw.CronRun, _ *openclaw.Trace) {
-			r.Outcome, r.ExitCode, r.Handoff = o, exitCode, openclaw.HandoffNone
+			r.Outcome, r.ExitCode, r.Delivery = o, exitCode, openclaw.DeliveryNone
 		}
 	}
-	byTool := func(r *openclaw.CronRun, _ *openclaw.Trace) { r.ByTool = true }
-	wordless := func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Text, r.Handoff = "", openclaw.HandoffNone }
+	byTool := func(r *openclaw.CronRun, _ *openclaw.Trace) { r.SentByTool = true }
+	wordless := func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Text, r.Delivery = "", openclaw.DeliveryNone }
 	const one = "min_tool_calls = 1"
 	for name, tt := range map[string]struct {
 		entry          string
@@ -80,7 +80,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"a skip": {"", []option{outcome(openclaw.OutcomeSkipped, 0)}, "skipped", ""},
 		"work is apart from its delivery": {
-			"", []option{undelivered(openclaw.HandoffRefused)},
+			"", []option{undelivered(openclaw.DeliveryRefused)},
 			"ok delivery", "notification_missing brief",
 		},
 	} {
@@ -161,7 +161,9 @@ func TestReplyMustContain(t *testing.T) {
 		cut  bool
 		want string
 	}{{"Posted 3 notes.", false, "ok"}, {"Sorry.", false, "zero_work no_match"}, {"A long start", true, "unknown"}} {
-		run := w.run("brief", func(r *openclaw.CronRun, trace *openclaw.Trace) { r.Text, r.Cut, trace.Text = tt.text, tt.cut, "" })
+		run := w.run("brief", func(r *openclaw.CronRun, trace *openclaw.Trace) {
+			r.Text, r.Truncated, trace.Text = tt.text, tt.cut, ""
+		})
 		if verdictOf(run) != tt.want {
 			t.Errorf("%q is %q, want %q: %s", tt.text, verdictOf(run), tt.want, run.Detail)
 		}
@@ -221,7 +223,7 @@ func TestFallbackIsReportedWithItsTokens(t *testing.T) {
 }
 
 func TestWhatIsNoFallback(t *testing.T) {
-	picked := func(r *openclaw.CronRun, t *openclaw.Trace) { r.Model, t.Chosen = "backup", "mock/backup" }
+	picked := func(r *openclaw.CronRun, t *openclaw.Trace) { r.Model, t.ModelOverride = "backup", "mock/backup" }
 	for name, tt := range map[string]struct {
 		prepare func(*world)
 		change  option

@@ -27,37 +27,37 @@ func trackUndelivered(a *record.Automation, f facts, run record.Run) []record.Me
 	if run.Delivery != record.DeliveryPending && run.Delivery != record.DeliveryFailed {
 		return nil
 	}
-	owed := record.OwedReply{RunID: run.ID, StartedAt: f.row.StartedAt, EndedAt: f.row.EndedAt, Error: excerpt(f.row.HandoffError)}
+	owed := record.UndeliveredReply{RunID: run.ID, StartedAt: f.row.StartedAt, EndedAt: f.row.EndedAt, Error: excerpt(f.row.DeliveryError)}
 	var messages []record.Message
 	if run.Delivery == record.DeliveryPending {
 		owed.Chat = f.row.Chat
-		if f.row.Handoff == openclaw.HandoffQueued && len(a.Owed) < maxUndelivered {
-			owed.Held = f.reply()
+		if f.row.Delivery == openclaw.DeliveryQueued && len(a.Undelivered) < maxUndelivered {
+			owed.HeldText = f.reply()
 		} else {
 			messages = resend(owed, f.reply())
 		}
 	}
-	if len(a.Owed) < maxUndelivered {
-		a.Owed = append(a.Owed, owed)
+	if len(a.Undelivered) < maxUndelivered {
+		a.Undelivered = append(a.Undelivered, owed)
 	}
 	return messages
 }
 
 // resend addresses a reply to the job's own destination, and nowhere else.
-func resend(owed record.OwedReply, text string) []record.Message {
+func resend(owed record.UndeliveredReply, text string) []record.Message {
 	note := record.Note{ID: record.Run{ID: owed.RunID}.NoteID(), Kind: record.KindReply, Text: text, CreatedAt: owed.EndedAt}
-	return notify.Routes{}.Chat(note, owed.Chat)
+	return notify.Routes{}.ToChat(note, owed.Chat)
 }
 
 // checkGatewayQueue finds out what the gateway's own queue has made of the replies that
 // it holds, and takes over each one that it has given up.
 func (p *poll) checkGatewayQueue(ctx context.Context) error {
 	for _, a := range p.sorted() {
-		for n := range a.Owed {
-			if a.Owed[n].Held == "" {
+		for n := range a.Undelivered {
+			if a.Undelivered[n].HeldText == "" {
 				continue
 			}
-			if err := p.checkQueuedReply(ctx, a.ID, &a.Owed[n]); err != nil {
+			if err := p.checkQueuedReply(ctx, a.ID, &a.Undelivered[n]); err != nil {
 				return err
 			}
 		}
@@ -65,14 +65,14 @@ func (p *poll) checkGatewayQueue(ctx context.Context) error {
 	return nil
 }
 
-func (p *poll) checkQueuedReply(ctx context.Context, job string, owed *record.OwedReply) error {
-	delivery, err := p.gateway.Redelivery(ctx, job, owed.StartedAt, owed.EndedAt)
-	mayRetry := p.now.Sub(owed.EndedAt) < openclaw.QueueLife || p.now.Sub(p.awakeSince) < queueHeadStart
+func (p *poll) checkQueuedReply(ctx context.Context, job string, owed *record.UndeliveredReply) error {
+	delivery, err := p.gateway.RedeliveryStatus(ctx, job, owed.StartedAt, owed.EndedAt)
+	mayRetry := p.now.Sub(owed.EndedAt) < openclaw.QueueLifetime || p.now.Sub(p.awakeSince) < queueHeadStart
 	if err != nil || delivery == record.DeliveryPending && mayRetry {
 		return err
 	}
-	messages := resend(*owed, owed.Held)
-	owed.Held = ""
+	messages := resend(*owed, owed.HeldText)
+	owed.HeldText = ""
 	return p.store.Update(ctx, func(tx *store.Tx) error {
 		if delivery == record.DeliveryDelivered {
 			return errors.Join(tx.SetRunDelivery(owed.RunID, delivery), p.save(tx))
@@ -83,8 +83,8 @@ func (p *poll) checkQueuedReply(ctx context.Context, job string, owed *record.Ow
 
 // updateReplies drops the replies that have arrived, or that nothing more can be done about.
 func (f *Follower) updateReplies(ctx context.Context, a *record.Automation, now time.Time) error {
-	var kept []record.OwedReply
-	for _, owed := range a.Owed {
+	var kept []record.UndeliveredReply
+	for _, owed := range a.Undelivered {
 		run, err := f.store.Run(ctx, owed.RunID)
 		if errors.Is(err, store.ErrNotFound) || run.Delivery == record.DeliveryDelivered {
 			continue
@@ -100,14 +100,14 @@ func (f *Follower) updateReplies(ctx context.Context, a *record.Automation, now 
 			kept = append(kept, owed)
 		}
 	}
-	a.Owed = kept
+	a.Undelivered = kept
 	return nil
 }
 
 // retryIfDue queues a refused reply when its next retry is due, or the chat
 // has since taken another. It reports whether the reply has a retry left.
 func (f *Follower) retryIfDue(ctx context.Context, run record.Run, lastDelivered, now time.Time) (bool, error) {
-	copies, err := f.store.Copies(ctx, run.NoteID())
+	copies, err := f.store.MessagesOfNote(ctx, run.NoteID())
 	if err != nil || len(copies) == 0 || copies[0].Text == "" {
 		return false, err
 	}

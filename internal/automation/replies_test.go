@@ -14,12 +14,12 @@ import (
 const missing = "notification_missing brief"
 
 var (
-	refused = undelivered(openclaw.HandoffRefused)
-	queued  = undelivered(openclaw.HandoffQueued)
+	refused = undelivered(openclaw.DeliveryRefused)
+	queued  = undelivered(openclaw.DeliveryQueued)
 )
 
 func (w *world) copies(run record.Run) []record.Message {
-	copies, err := w.store.Copies(w.t.Context(), run.NoteID())
+	copies, err := w.store.MessagesOfNote(w.t.Context(), run.NoteID())
 	must(w.t, err)
 	return copies
 }
@@ -27,7 +27,7 @@ func (w *world) copies(run record.Run) []record.Message {
 // attempt does as the outbox would with a run's reply.
 func (w *world) attempt(run record.Run, fate record.Delivery) {
 	m := w.copies(run)[0]
-	m.Delivery, m.Attempt = fate, record.Attempt{At: w.now, Failures: m.Attempt.Failures + 1}
+	m.Delivery, m.Attempt = fate, record.DeliveryAttempt{At: w.now, Failures: m.Attempt.Failures + 1}
 	must(w.t, w.store.Update(w.t.Context(), func(tx *store.Tx) error { return tx.SaveAttempt(m, nil) }))
 	w.poll()
 }
@@ -45,7 +45,9 @@ func TestRefusedReplyGoesToItsOwnChatOnly(t *testing.T) {
 		"":                          "the beg…\n\n(The gateway no longer has the rest",
 	} {
 		w := watching(t, "[[notify]]\nname = 'ops'\nkind = 'webhook'\nurl = 'http://127.0.0.1:1/'", "brief")
-		run := w.run("brief", refused, func(r *openclaw.CronRun, t *openclaw.Trace) { r.Text, r.Cut, t.Text = "the beg…", true, whole })
+		run := w.run("brief", refused, func(r *openclaw.CronRun, t *openclaw.Trace) {
+			r.Text, r.Truncated, t.Text = "the beg…", true, whole
+		})
 		w.expectSaying(missing, "chat said no")
 		w.restartDaemon()
 		w.pass(3 * time.Minute)
@@ -75,7 +77,7 @@ func TestReplyInTheGatewaysQueueIsNotSentTwice(t *testing.T) {
 			run := w.run("brief", queued)
 			w.expect(missing)
 			w.restartDaemon()
-			w.pass(map[bool]time.Duration{true: openclaw.QueueLife - time.Minute, false: time.Minute}[fate == record.DeliveryPending])
+			w.pass(map[bool]time.Duration{true: openclaw.QueueLifetime - time.Minute, false: time.Minute}[fate == record.DeliveryPending])
 			w.expectReply(run, record.DeliveryPending, 0)
 			w.queue = fate
 			w.pass(tt.wait)
@@ -107,7 +109,7 @@ func TestReplyThatIsRefusedAgainGetsMoreChances(t *testing.T) {
 func TestReplyWithNoChatIsSentNowhere(t *testing.T) {
 	for name, mended := range map[string]option{
 		"it has a chat now":   noTools,
-		"it delivers no more": func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Handoff = openclaw.HandoffNone },
+		"it delivers no more": func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Delivery = openclaw.DeliveryNone },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := watching(t, "", "brief")

@@ -36,17 +36,17 @@ func (p *poll) markUnlisted() {
 		_, listed := p.jobs[id]
 		if listed || names[a.Name] { // a migration may give it a new id
 			a.VanishedAt = time.Time{}
-		} else if a.Listed && !a.Passing && restarted {
+		} else if a.Listed && !a.Transient && restarted {
 			a.VanishedAt = p.now
 		}
 		if !listed {
-			if a.Listed && (!a.Passing || !a.Enabled) { // a job that runs once goes by itself, and its last run still counts
+			if a.Listed && (!a.Transient || !a.Enabled) { // a job that runs once goes by itself, and its last run still counts
 				clearRunTroubles(a)
 			}
 			a.Listed, a.Enabled, a.Running = false, false, false
-			delete(a.Troubles, incident.TaskMissed.Code)
-			delete(a.Troubles, incident.AutomationStuck.Code)
-			delete(a.Troubles, incident.AutomationDisabled.Code)
+			delete(a.Problems, incident.TaskMissed.Code)
+			delete(a.Problems, incident.AutomationStuck.Code)
+			delete(a.Problems, incident.AutomationDisabled.Code)
 		}
 	}
 }
@@ -61,7 +61,7 @@ func (p *poll) checkSchedules(off bool) {
 	wanted := 0
 	for id, job := range p.jobs {
 		a := p.automation(id, job.Name)
-		if job.Odd != "" {
+		if job.ParseError != "" {
 			a.Listed, a.Due = true, time.Time{}
 			continue
 		}
@@ -75,22 +75,23 @@ func (p *poll) checkSchedules(off bool) {
 		if _, listed := p.jobs[a.ID]; listed && p.overdue(a) {
 			overdue = append(overdue, a)
 		} else {
-			delete(a.Troubles, incident.TaskMissed.Code)
+			delete(a.Problems, incident.TaskMissed.Code)
 		}
 	}
 	byDue := func(a, b *record.Automation) int { return a.Due.Compare(b.Due) }
 	switch {
 	case off && wanted > 0:
-		p.watch.Stopped = fmt.Sprintf("It is turned off by cron.enabled or OPENCLAW_SKIP_CRON, so %s will not run.",
+		p.watch.StoppedReason = fmt.Sprintf("It is turned off by cron.enabled or OPENCLAW_SKIP_CRON, so %s will not run.",
 			english.Plural(wanted, "enabled job", ""))
 	case !off && len(overdue) > 1 && !p.ranSince(slices.MinFunc(overdue, byDue).Due):
-		p.watch.Stopped = fmt.Sprintf("%d jobs are overdue and none has run since, among them %s.", len(overdue), overdue[0].Name)
+		p.watch.StoppedReason = fmt.Sprintf("%d jobs are overdue and none has run since, among them %s.", len(overdue), overdue[0].Name)
 	case p.caughtUp() || len(overdue) == 0 && p.ranSince(p.awakeSince):
-		p.watch.Stopped = ""
+		p.watch.StoppedReason = ""
 	}
 	for _, a := range overdue {
-		trouble := record.Trouble{Since: a.Due, Fix: "Run `openclaw cron status`. To run it now: " + cronCommand("run", a.ID) + "."}
-		if p.watch.Stopped == "" && !off {
+		fix := "Run `openclaw cron status`. To run it now: " + cronCommand("run", a.ID) + "."
+		trouble := record.AutomationProblem{Since: a.Due, Fix: fix}
+		if p.watch.StoppedReason == "" && !off {
 			trouble.Detail = "The gateway was to run it at " + jobs.FormatTime(a.Due) + ", and has not."
 		}
 		setTrouble(a, incident.TaskMissed, trouble)
@@ -99,23 +100,23 @@ func (p *poll) checkSchedules(off bool) {
 
 func (p *poll) checkJob(a *record.Automation, job openclaw.CronJob) {
 	want := p.cfg.Automation(a.ID, a.Name)
-	if a.Enabled && !job.Enabled && !a.Passing {
+	if a.Enabled && !job.Enabled && !a.Transient {
 		clearRunTroubles(a)
 	}
 	a.Due = p.due(a, job)
-	a.Listed, a.Enabled, a.Passing, a.Running = true, job.Enabled, job.Once || job.BuiltIn, !job.RunningSince.IsZero()
+	a.Listed, a.Enabled, a.Transient, a.Running = true, job.Enabled, job.Once || job.BuiltIn, !job.RunningSince.IsZero()
 	a.Schedule, a.NextAt, a.Models = job.Schedule, job.NextAt, p.modelsOf(job)
 	if (a.Output.Pattern != want.Expect.File || a.Ledger.Pattern != want.Expect.Grows) && !a.Running {
 		a.Output, a.Ledger = filesOf(want, job).Marks(p.now)
 	}
 	if want.Expect.Model == "" && want.Expect.Runtime == "" {
-		delete(a.Troubles, incident.RuntimeMismatch.Code)
+		delete(a.Problems, incident.RuntimeMismatch.Code)
 	}
 
-	stuck := record.Trouble{Since: job.RunningSince.Add(job.Timeout)}
-	_, wasStuck := a.Troubles[incident.AutomationStuck.Code]
+	stuck := record.AutomationProblem{Since: job.RunningSince.Add(job.Timeout)}
+	_, wasStuck := a.Problems[incident.AutomationStuck.Code]
 	// After a sleep, the gateway's own timeout gets one poll to fire.
-	if a.Running && p.now.Sub(stuck.Since) > want.Lateness() && (wasStuck || p.caughtUp()) {
+	if a.Running && p.now.Sub(stuck.Since) > want.GraceOrDefault() && (wasStuck || p.caughtUp()) {
 		stuck.Detail = fmt.Sprintf("It has been running since %s, and its limit is %s.",
 			jobs.FormatTime(job.RunningSince), prose.Duration(job.Timeout))
 	} else if a.Running {
@@ -123,9 +124,9 @@ func (p *poll) checkJob(a *record.Automation, job openclaw.CronJob) {
 	}
 	setTrouble(a, incident.AutomationStuck, stuck)
 
-	disabled := record.Trouble{Since: job.DisabledAt, Fix: "Mend the cause, then run " + cronCommand("enable", a.ID) + "."}
-	if job.DisabledFor != "" && !job.DisabledAt.Before(p.watch.Since) {
-		disabled.Detail = "It was disabled after " + excerpt(job.DisabledFor)
+	disabled := record.AutomationProblem{Since: job.DisabledAt, Fix: "Mend the cause, then run " + cronCommand("enable", a.ID) + "."}
+	if job.DisabledReason != "" && !job.DisabledAt.Before(p.watch.Since) {
+		disabled.Detail = "It was disabled after " + excerpt(job.DisabledReason)
 	}
 	setTrouble(a, incident.AutomationDisabled, disabled)
 }
@@ -136,10 +137,10 @@ func (p *poll) due(a *record.Automation, job openclaw.CronJob) time.Time {
 	if !job.Enabled || !job.RunningSince.IsZero() {
 		return time.Time{}
 	}
-	_, reported := a.Troubles[incident.TaskMissed.Code]
+	_, reported := a.Problems[incident.TaskMissed.Code]
 	watched := reported || a.Due.After(p.awakeSince)
 	ran := job.LastRunAt.After(a.Due.Add(-clockSlack)) || a.LastEnded.After(a.Due)
-	if job.Regular && job.Schedule == a.Schedule && watched && a.Due.Before(p.now) && !ran {
+	if job.OneRunPerSlot && job.Schedule == a.Schedule && watched && a.Due.Before(p.now) && !ran {
 		return a.Due
 	}
 	return job.NextAt
@@ -147,11 +148,11 @@ func (p *poll) due(a *record.Automation, job openclaw.CronJob) time.Time {
 
 // overdue gives a gateway that has just started or woken, and a job that waits behind others, time to catch up.
 func (p *poll) overdue(a *record.Automation) bool {
-	late := p.now.Sub(a.Due) - p.cfg.Automation(a.ID, a.Name).Lateness()
+	late := p.now.Sub(a.Due) - p.cfg.Automation(a.ID, a.Name).GraceOrDefault()
 	if a.Due.IsZero() || late <= 0 {
 		return false
 	}
-	_, reported := a.Troubles[incident.TaskMissed.Code]
+	_, reported := a.Problems[incident.TaskMissed.Code]
 	idle := p.now.Sub(p.lastBusy) >= p.cfg.Gateway.PollInterval.Duration
 	return reported || p.caughtUp() && (idle || late > longestQueue)
 }

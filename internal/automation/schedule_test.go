@@ -113,7 +113,7 @@ func TestDisabledJob(t *testing.T) {
 	w.run("brief", loggedOut)
 	w.run("mine", loggedOut)
 	job := w.job("brief")
-	job.Enabled, job.DisabledFor, job.DisabledAt, w.job("mine").Enabled = false, "10 errors in a row", w.now, false
+	job.Enabled, job.DisabledReason, job.DisabledAt, w.job("mine").Enabled = false, "10 errors in a row", w.now, false
 	w.poll()
 	w.expectSaying("automation_disabled brief", "after 10 errors in a row", "`openclaw cron enable id-brief`")
 	w.now = w.now.Add(3 * inactiveTTL)

@@ -15,21 +15,21 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// Subject is a connection to the gateway under test, as *openclaw.Client is.
-type Subject interface {
+// SmokeGateway is a connection to the gateway under test, as *openclaw.Client is.
+type SmokeGateway interface {
 	Generation(context.Context) (record.Generation, error)
 	Agents(context.Context) ([]openclaw.Agent, error)
 	Models(context.Context) (openclaw.Catalog, error)
 	Login(ctx context.Context, provider string) (openclaw.Login, error)
-	Try(ctx context.Context, agent string, limit time.Duration) (openclaw.Trial, error)
-	OtherRuntime(agent string, model openclaw.Model, runtime string) string
+	SmokeTest(ctx context.Context, agent string, limit time.Duration) (openclaw.SmokeResult, error)
+	RuntimeFix(agent string, model openclaw.Model, runtime string) string
 	Send(ctx context.Context, chat record.Chat, id, text string) error
 	Close()
 }
 
 // SmokeTest says what to test.
 type SmokeTest struct {
-	Dial func(context.Context) (Subject, error)
+	Dial func(context.Context) (SmokeGateway, error)
 	// Agent is empty for the default one.
 	Agent string
 	// Timeout bounds the turn.
@@ -44,7 +44,7 @@ type SmokeTest struct {
 type smoke struct {
 	SmokeTest
 	result  record.Smoke
-	gateway Subject
+	gateway SmokeGateway
 	agent   openclaw.Agent
 	catalog openclaw.Catalog
 	model   openclaw.Model
@@ -94,7 +94,7 @@ const fixGateway = "Run `clawsup status`."
 
 // unreadable reports whether the gateway answered, but not in a way that helps.
 func unreadable(err error) bool {
-	return errors.Is(err, openclaw.ErrShape) || errors.Is(err, openclaw.ErrRefused)
+	return errors.Is(err, openclaw.ErrUnknownFormat) || errors.Is(err, openclaw.ErrRefused)
 }
 
 func (s *smoke) connect(ctx context.Context) record.Layer {
@@ -179,7 +179,7 @@ func (s *smoke) runtime(context.Context) record.Layer {
 
 func (s *smoke) turn(ctx context.Context) record.Layer {
 	began := time.Now()
-	trial, err := s.gateway.Try(ctx, s.agent.ID, s.Timeout)
+	trial, err := s.gateway.SmokeTest(ctx, s.agent.ID, s.Timeout)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return failed("no answer in "+prose.Duration(s.Timeout), "Run `openclaw logs` to see what it waits for, or raise --timeout.")
@@ -189,7 +189,7 @@ func (s *smoke) turn(ctx context.Context) record.Layer {
 	trial.Attribution.AuthMode = cmp.Or(s.result.Attribution.AuthMode, trial.Attribution.AuthMode)
 	// 2026.5.7 denies a fallback that it has used.
 	answered := openclaw.Model{Provider: string(trial.Attribution.Provider), ID: string(trial.Attribution.Model)}
-	if same, known := s.catalog.Answered(s.agent.Model, answered); known && trial.Error == "" {
+	if same, known := s.catalog.SameModel(s.agent.Model, answered); known && trial.Error == "" {
 		trial.Attribution.FallbackUsed = new(!same)
 	}
 	s.result.Attribution = trial.Attribution
@@ -201,9 +201,9 @@ func (s *smoke) turn(ctx context.Context) record.Layer {
 	return layer
 }
 
-func (s *smoke) judgeTrial(trial openclaw.Trial, took time.Duration) (record.Boundary, record.Layer) {
+func (s *smoke) judgeTrial(trial openclaw.SmokeResult, took time.Duration) (record.Boundary, record.Layer) {
 	who, runtime := trial.Attribution, string(trial.Attribution.Runtime)
-	fixRuntime := "In the gateway's config set " + s.gateway.OtherRuntime(s.agent.ID, s.model, runtime) + " and try again."
+	fixRuntime := "In the gateway's config set " + s.gateway.RuntimeFix(s.agent.ID, s.model, runtime) + " and try again."
 	switch {
 	case trial.Boundary == record.BoundaryAuth:
 		return trial.Boundary, failed(excerpt(trial.Error), s.fixLogin())
@@ -219,7 +219,7 @@ func (s *smoke) judgeTrial(trial openclaw.Trial, took time.Duration) (record.Bou
 	case s.agent.Runtime != "" && runtime != "" && !openclaw.SameRuntime(s.agent.Runtime, runtime):
 		return record.BoundaryRuntime, failed("it ran on "+runtime+" instead of "+s.agent.Runtime, "Run `openclaw doctor`.")
 	}
-	return "", passed("answered %q in %s", prose.Cut(prose.Line(trial.Reply), 40), prose.Duration(took))
+	return "", passed("answered %q in %s", prose.Truncate(prose.OneLine(trial.Reply), 40), prose.Duration(took))
 }
 
 func (s *smoke) deliver(ctx context.Context) record.Layer {

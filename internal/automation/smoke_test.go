@@ -18,7 +18,7 @@ type subject struct {
 	agent                    openclaw.Agent
 	catalog                  openclaw.Catalog
 	login                    openclaw.Login
-	trial                    openclaw.Trial
+	trial                    openclaw.SmokeResult
 	dialErr, tryErr, sendErr error
 	turns, sends             int
 }
@@ -30,7 +30,7 @@ func (s *subject) Models(context.Context) (openclaw.Catalog, error)      { retur
 func (s *subject) Login(context.Context, string) (openclaw.Login, error) { return s.login, nil }
 func (s *subject) Close()                                                {}
 
-func (s *subject) Try(context.Context, string, time.Duration) (openclaw.Trial, error) {
+func (s *subject) SmokeTest(context.Context, string, time.Duration) (openclaw.SmokeResult, error) {
 	s.turns++
 	return s.trial, s.tryErr
 }
@@ -107,9 +107,11 @@ func TestSmokeStopsAtTheFirstLayerThatFails(t *testing.T) {
 				agent:   openclaw.Agent{ID: "main", Model: "mock/primary", Runtime: "codex"},
 				catalog: openclaw.Catalog{{Provider: "mock", ID: "primary"}},
 				login:   openclaw.Login{Status: "ok", Usable: true, Mode: "oauth"},
-				trial:   openclaw.Trial{Reply: "OK", Attribution: record.Attribution{Provider: "mock", Model: "primary", Runtime: "codex"}},
+				trial: openclaw.SmokeResult{
+					Reply: "OK", Attribution: record.Attribution{Provider: "mock", Model: "primary", Runtime: "codex"},
+				},
 			}
-			dial := func(context.Context) (Subject, error) { return s, s.dialErr }
+			dial := func(context.Context) (SmokeGateway, error) { return s, s.dialErr }
 			s.test = SmokeTest{Dial: dial, Timeout: time.Minute, Progress: func(record.Layer) {}}
 			tt.change(s)
 			result := Smoke(t.Context(), s.test)

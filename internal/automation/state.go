@@ -51,10 +51,10 @@ func fingerprint(record any) string {
 func (s *state) automation(id, name string) *record.Automation {
 	a := s.automations[id]
 	if a == nil {
-		a = &record.Automation{ID: id, Passing: true}
+		a = &record.Automation{ID: id, Transient: true}
 		s.automations[id] = a
 	}
-	name, _ = config.CleanName(prose.Cut(name, config.MaxNameLength)) // empty if it will not do
+	name, _ = config.CleanName(prose.Truncate(name, config.MaxNameLength)) // empty if it will not do
 	a.Name = cmp.Or(name, a.Name, id)
 	return a
 }
@@ -93,7 +93,7 @@ func (s *state) expire(a *record.Automation, now time.Time) {
 	if !a.Enabled && now.Sub(a.LastEnded) > inactiveTTL {
 		clearRunTroubles(a)
 	}
-	if !a.Listed && len(a.Troubles) == 0 && len(a.Owed) == 0 && a.Odd == "" && now.Sub(a.VanishedAt) > unresolvedTTL {
+	if !a.Listed && len(a.Problems) == 0 && len(a.Undelivered) == 0 && a.Unrecognized == "" && now.Sub(a.VanishedAt) > unresolvedTTL {
 		delete(s.automations, a.ID)
 	}
 }
@@ -101,25 +101,25 @@ func (s *state) expire(a *record.Automation, now time.Time) {
 // clearRunTroubles drops the troubles of a job's runs. A job that is turned off or
 // removed was either made so by its owner, or has an incident that says why.
 func clearRunTroubles(a *record.Automation) {
-	maps.DeleteFunc(a.Troubles, func(code string, _ record.Trouble) bool { return code != incident.AutomationDisabled.Code })
-	a.Recent, a.Odd = nil, ""
+	maps.DeleteFunc(a.Problems, func(code string, _ record.AutomationProblem) bool { return code != incident.AutomationDisabled.Code })
+	a.RecentTurns, a.Unrecognized = nil, ""
 	dropUnaddressedReplies(a)
 }
 
 // dropUnaddressedReplies drops the undelivered replies that have no chat to be sent to.
 func dropUnaddressedReplies(a *record.Automation) {
-	a.Owed = slices.DeleteFunc(a.Owed, func(owed record.OwedReply) bool { return owed.Chat.To == "" })
+	a.Undelivered = slices.DeleteFunc(a.Undelivered, func(owed record.UndeliveredReply) bool { return owed.Chat.To == "" })
 }
 
 // setTrouble records a problem of a job, or with an empty detail its end. One that lasts keeps its start.
-func setTrouble(a *record.Automation, p incident.Problem, t record.Trouble) {
+func setTrouble(a *record.Automation, p incident.Problem, t record.AutomationProblem) {
 	if t.Detail == "" {
-		delete(a.Troubles, p.Code)
+		delete(a.Problems, p.Code)
 		return
 	}
-	if a.Troubles == nil {
-		a.Troubles = map[string]record.Trouble{}
+	if a.Problems == nil {
+		a.Problems = map[string]record.AutomationProblem{}
 	}
-	t.Since = cmp.Or(a.Troubles[p.Code].Since, t.Since)
-	a.Troubles[p.Code] = t
+	t.Since = cmp.Or(a.Problems[p.Code].Since, t.Since)
+	a.Problems[p.Code] = t
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// Describe adds the schedules of the gateway's jobs to the lines of a status,
+// AddSchedules adds the schedules of the gateway's jobs to the lines of a status,
 // and leaves out the jobs that it no longer has. Any goroutine may call it.
-func (f *Follower) Describe(ctx context.Context, lines []record.JobStatus) ([]record.JobStatus, error) {
+func (f *Follower) AddSchedules(ctx context.Context, lines []record.JobStatus) ([]record.JobStatus, error) {
 	s := f.lastState.Load()
 	if s == nil {
 		var err error

@@ -29,7 +29,7 @@ const (
 
 // trackRun updates what is remembered of a job with its next run.
 func trackRun(a *record.Automation, f facts, run record.Run) {
-	a.LastEnded, a.Odd = f.row.EndedAt, f.row.Odd
+	a.LastEnded, a.Unrecognized = f.row.EndedAt, f.row.ParseError
 	if run.Delivery == record.DeliveryDelivered {
 		a.LastDelivered = f.row.EndedAt
 	}
@@ -43,11 +43,12 @@ func trackRun(a *record.Automation, f facts, run record.Run) {
 		trackAttribution(a, f, run)
 	}
 	if f.row.Session != "" {
-		ending := record.Ending{Runtime: f.trace.Runtime, Boundary: run.Attribution.Boundary, Empty: run.Cause == record.CauseEmptyResult}
+		empty := run.Cause == record.CauseEmptyResult
+		ending := record.TurnOutcome{Runtime: f.trace.Runtime, Boundary: run.Attribution.Boundary, Empty: empty}
 		if ending.Empty {
-			ending.Remedy = f.remedy
+			ending.Fix = f.remedy
 		}
-		a.Recent = keepLast(append(a.Recent, ending), endingsKept)
+		a.RecentTurns = keepLast(append(a.RecentTurns, ending), endingsKept)
 	}
 }
 
@@ -57,35 +58,35 @@ func keepLast[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 func trackVerdict(a *record.Automation, run record.Run) {
 	if run.Verdict.Good() {
 		for _, p := range []incident.Problem{incident.RunFailed, incident.ZeroWork, incident.OutputMissing} {
-			delete(a.Troubles, p.Code)
+			delete(a.Problems, p.Code)
 		}
 	}
-	// What cannot be read is one incident for all jobs, which a.Odd raises.
+	// What cannot be read is one incident for all jobs, which a.Unrecognized raises.
 	if problem, bad := incident.ProblemOf(run, false); bad && run.Verdict != record.VerdictUnknown {
-		setTrouble(a, problem, record.Trouble{Since: run.EndedAt(), Detail: jobs.DescribeRun(run), Fix: run.Fix})
+		setTrouble(a, problem, record.AutomationProblem{Since: run.EndedAt(), Detail: jobs.DescribeRun(run), Fix: run.Fix})
 	}
 }
 
 func trackSilence(a *record.Automation, run record.Run) {
 	switch run.Verdict {
 	case record.VerdictHold:
-		a.Quiet++
+		a.SilentRuns++
 	case record.VerdictOK:
-		a.Spoke = keepLast(slices.Concat(a.Spoke, make([]bool, min(a.Quiet, baselineRuns)), []bool{true}), baselineRuns)
-		a.Quiet = 0
+		a.ReplyHistory = keepLast(slices.Concat(a.ReplyHistory, make([]bool, min(a.SilentRuns, baselineRuns)), []bool{true}), baselineRuns)
+		a.SilentRuns = 0
 	default:
 		return
 	}
 	spoke := 0
-	for _, did := range a.Spoke {
+	for _, did := range a.ReplyHistory {
 		if did {
 			spoke++
 		}
 	}
-	trouble := record.Trouble{Since: run.EndedAt()}
-	if a.Quiet >= quietRuns && len(a.Spoke) >= minBaselineRuns && spoke*10 >= len(a.Spoke)*9 {
+	trouble := record.AutomationProblem{Since: run.EndedAt()}
+	if a.SilentRuns >= quietRuns && len(a.ReplyHistory) >= minBaselineRuns && spoke*10 >= len(a.ReplyHistory)*9 {
 		trouble.Detail = fmt.Sprintf("It has said nothing for %d runs in a row. Before that it spoke in %d of %d.",
-			a.Quiet, spoke, len(a.Spoke))
+			a.SilentRuns, spoke, len(a.ReplyHistory))
 	}
 	setTrouble(a, incident.AutomationSilent, trouble)
 }
@@ -95,20 +96,20 @@ func trackFiring(a *record.Automation, f facts) {
 	if f.row.Manual {
 		return
 	}
-	before, now := a.Fired, record.Firing{At: f.row.StartedAt, NextAt: f.row.NextAt, Schedule: f.job.Schedule}
-	a.Fired = now
+	before, now := a.LastScheduledStart, record.ScheduledStart{At: f.row.StartedAt, NextAt: f.row.NextAt, Schedule: f.job.Schedule}
+	a.LastScheduledStart = now
 	if f.row.Outcome != openclaw.OutcomeOK {
-		a.Fired = record.Firing{}
+		a.LastScheduledStart = record.ScheduledStart{}
 	}
-	trouble := record.Trouble{Since: f.row.EndedAt}
-	if f.job.Regular && before.Schedule == now.Schedule && sameSlot(before, now, f.job.Interval) {
+	trouble := record.AutomationProblem{Since: f.row.EndedAt}
+	if f.job.OneRunPerSlot && before.Schedule == now.Schedule && sameSlot(before, now, f.job.Interval) {
 		trouble.Detail = fmt.Sprintf("It ran at %s and again %s later, before its next slot.",
 			jobs.FormatTime(before.At), prose.Duration(now.At.Sub(before.At)))
 	}
 	setTrouble(a, incident.AutomationFiredTwice, trouble)
 }
 
-func sameSlot(first, second record.Firing, interval time.Duration) bool {
+func sameSlot(first, second record.ScheduledStart, interval time.Duration) bool {
 	if first.NextAt.After(first.At) && !first.NextAt.After(second.At.Add(clockSlack)) {
 		return false // the next slot had come
 	}
@@ -121,9 +122,9 @@ func sameSlot(first, second record.Firing, interval time.Duration) bool {
 // trackAttribution leaves a trouble as it is when the gateway does not say enough to confirm or clear it.
 func trackAttribution(a *record.Automation, f facts, run record.Run) {
 	answered, expect := f.answeredBy(), f.want.Expect
-	pinned, pinKnown := f.catalog.Answered(expect.Model, answered)
+	pinned, pinKnown := f.catalog.SameModel(expect.Model, answered)
 	if fallback := run.Attribution.FallbackUsed; fallback != nil {
-		trouble := record.Trouble{Since: run.EndedAt()}
+		trouble := record.AutomationProblem{Since: run.EndedAt()}
 		if *fallback && !pinned {
 			spent := "an unknown number of"
 			if f.row.Tokens != nil {
@@ -144,8 +145,8 @@ func trackAttribution(a *record.Automation, f facts, run record.Run) {
 	switch {
 	case wrong != nil:
 		detail := fmt.Sprintf("The run of %s used %s.", jobs.FormatTime(run.StartedAt), strings.Join(wrong, ", and "))
-		setTrouble(a, incident.RuntimeMismatch, record.Trouble{Since: run.EndedAt(), Detail: detail})
+		setTrouble(a, incident.RuntimeMismatch, record.AutomationProblem{Since: run.EndedAt(), Detail: detail})
 	case (expect.Model == "" || pinKnown) && (expect.Runtime == "" || f.trace.Runtime != ""):
-		delete(a.Troubles, incident.RuntimeMismatch.Code)
+		delete(a.Problems, incident.RuntimeMismatch.Code)
 	}
 }

@@ -63,7 +63,7 @@ func (g *fakeGateway) Trace(_ context.Context, run openclaw.CronRun) (openclaw.T
 	return g.traces[run.ID()], g.fail("trace")
 }
 
-func (g *fakeGateway) Redelivery(context.Context, string, time.Time, time.Time) (record.Delivery, error) {
+func (g *fakeGateway) RedeliveryStatus(context.Context, string, time.Time, time.Time) (record.Delivery, error) {
 	return cmp.Or(g.queue, record.DeliveryPending), nil
 }
 
@@ -75,7 +75,7 @@ func (g *fakeGateway) Models(context.Context) (openclaw.Catalog, error) {
 	return openclaw.Catalog{{Provider: "mock", ID: "primary", Alias: "cheap"}, {Provider: "mock", ID: "backup"}}, nil
 }
 
-func (g *fakeGateway) OtherRuntime(agent string, model openclaw.Model, runtime string) string {
+func (g *fakeGateway) RuntimeFix(agent string, model openclaw.Model, runtime string) string {
 	return fmt.Sprintf("%s's %s off %s", agent, model, runtime)
 }
 
@@ -139,8 +139,8 @@ func (w *world) restartGateway() {
 }
 
 func (w *world) add(name string) *openclaw.CronJob {
-	job := &openclaw.CronJob{ID: "id-" + name, Name: name, Enabled: true, Schedule: "every 1h", Regular: true, Interval: time.Hour,
-		Turn: true, Timeout: 10 * time.Minute, NextAt: w.now.Add(time.Hour)}
+	job := &openclaw.CronJob{ID: "id-" + name, Name: name, Enabled: true, Schedule: "every 1h", OneRunPerSlot: true, Interval: time.Hour,
+		IsAgentTurn: true, Timeout: 10 * time.Minute, NextAt: w.now.Add(time.Hour)}
 	w.jobs = append(w.jobs, job)
 	return job
 }
@@ -157,20 +157,20 @@ func (w *world) remove(name string) {
 type option func(*openclaw.CronRun, *openclaw.Trace)
 
 func silent(r *openclaw.CronRun, t *openclaw.Trace) {
-	r.Text, t.Text, r.Silent, r.Handoff = "NO_REPLY", "", true, openclaw.HandoffNone
+	r.Text, t.Text, r.Silent, r.Delivery = "NO_REPLY", "", true, openclaw.DeliveryNone
 }
-func empty(r *openclaw.CronRun, t *openclaw.Trace)      { silent(r, t); t.Empty = true }
+func empty(r *openclaw.CronRun, t *openclaw.Trace)      { silent(r, t); t.EmptyReply = true }
 func noTools(_ *openclaw.CronRun, t *openclaw.Trace)    { t.Tools = nil }
 func untraced(_ *openclaw.CronRun, t *openclaw.Trace)   { *t = openclaw.Trace{} }
 func fellBack(r *openclaw.CronRun, _ *openclaw.Trace)   { r.Model = "backup" }
 func onSchedule(r *openclaw.CronRun, _ *openclaw.Trace) { r.Manual = false }
 func loggedOut(r *openclaw.CronRun, _ *openclaw.Trace) {
 	r.Outcome, r.Error, r.Boundary, r.Cause = openclaw.OutcomeError, "401", record.BoundaryAuth, record.CauseAuth
-	r.Text, r.Tokens, r.Handoff = "", nil, openclaw.HandoffNone
+	r.Text, r.Tokens, r.Delivery = "", nil, openclaw.DeliveryNone
 }
 
-func undelivered(handoff openclaw.Handoff) option {
-	return func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Handoff, r.HandoffError = handoff, "chat said no" }
+func undelivered(handoff openclaw.DeliveryStatus) option {
+	return func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Delivery, r.DeliveryError = handoff, "chat said no" }
 }
 
 func calls(tools ...openclaw.ToolCall) option {
@@ -183,8 +183,10 @@ func (w *world) happen(name string, options ...option) string {
 	row := openclaw.CronRun{JobID: job.ID, StartedAt: w.now, EndedAt: w.now.Add(10 * time.Second), Manual: true,
 		NextAt:  w.now.Add(time.Hour),
 		Outcome: openclaw.OutcomeOK, Text: "news", Provider: "mock", Model: "primary", Tokens: new(1234), Session: "s",
-		Handoff: openclaw.HandoffDelivered, Chat: jobChat}
-	trace := openclaw.Trace{Tools: []openclaw.ToolCall{{Name: "exec"}}, Counted: true, Read: true, Text: "news", Runtime: "codex"}
+		Delivery: openclaw.DeliveryDelivered, Chat: jobChat}
+	trace := openclaw.Trace{
+		Tools: []openclaw.ToolCall{{Name: "exec"}}, ToolsKnown: true, HasTranscript: true, Text: "news", Runtime: "codex",
+	}
 	for _, change := range options {
 		change(&row, &trace)
 	}
@@ -209,7 +211,7 @@ func (w *world) recorded(id string) record.Run {
 }
 
 func (w *world) tryPoll() error {
-	return w.follower.Look(w.t.Context(), w.gateway, w.cfg, incident.NewTracker(notify.NewRoutes(w.cfg), "here"), w.now)
+	return w.follower.Poll(w.t.Context(), w.gateway, w.cfg, incident.NewTracker(notify.NewRoutes(w.cfg), "here"), w.now)
 }
 
 func (w *world) poll() {

@@ -45,8 +45,8 @@ type Audit struct {
 // Zone is the zone of the times, of the audit's day, and of every time in a checkpoint.
 func (a Audit) Zone() *time.Location { return cmp.Or(a.zone, time.Local) }
 
-// On returns the fixed times of the day that is some days after t's, in order.
-func (a Audit) On(t time.Time, days int) []time.Time {
+// TimesOn returns the fixed times of the day that is some days after t's, in order.
+func (a Audit) TimesOn(t time.Time, days int) []time.Time {
 	year, month, day := t.In(a.Zone()).Date()
 	times := make([]time.Time, len(a.clockTimes))
 	for i, r := range a.clockTimes {

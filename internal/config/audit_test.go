@@ -10,7 +10,7 @@ import (
 func auditTimes(a Audit, day string) string {
 	noon, _ := time.ParseInLocation(time.DateTime, day+" 12:00:00", a.Zone())
 	var spelled []string
-	for _, at := range a.On(noon, 0) {
+	for _, at := range a.TimesOn(noon, 0) {
 		spelled = append(spelled, at.Format("15:04:05"))
 	}
 	return strings.Join(spelled, " ")

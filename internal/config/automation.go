@@ -27,8 +27,8 @@ type AutomationExpect struct {
 	Check    Command `toml:"check"`
 }
 
-// Lateness is the grace, or its default.
-func (a Automation) Lateness() time.Duration { return cmp.Or(a.Grace.Duration, defaultGrace) }
+// GraceOrDefault is the grace, or its default.
+func (a Automation) GraceOrDefault() time.Duration { return cmp.Or(a.Grace.Duration, defaultGrace) }
 
 // Matches reports whether the entry is for the job with that id and name.
 func (a Automation) Matches(id, name string) bool {

@@ -40,18 +40,18 @@ type Config struct {
 	Jobs        []Job        `toml:"job"`
 	Automations []Automation `toml:"automation"`
 
-	// Unresolved lists the secrets that this process could not read from their
+	// UnresolvedSecrets lists the secrets that this process could not read from their
 	// file or variable. Each is left empty, or as it was last read, so that everything else still works.
-	Unresolved Problems `toml:"-"`
+	UnresolvedSecrets Problems `toml:"-"`
 	// Secrets has every secret in the config, for masking.
 	Secrets []secret.Value `toml:"-"`
-	// Variables names the environment variables that secrets are taken from.
-	Variables []string `toml:"-"`
+	// SecretVariables names the environment variables that secrets are taken from.
+	SecretVariables []string `toml:"-"`
 
-	// Fault is what is wrong with the file, when this config is a fallback for it.
-	Fault Problems `toml:"-"`
-	// Lacking is set when this is only the valid part of a config. It names the tables that have something left out.
-	Lacking []Table `toml:"-"`
+	// FileProblems is what is wrong with the file, when this config is a fallback for it.
+	FileProblems Problems `toml:"-"`
+	// IncompleteTables is set when this is only the valid part of a config. It names the tables that have something left out.
+	IncompleteTables []Table `toml:"-"`
 	// invalid has the sections that were left out.
 	invalid []section
 }

@@ -98,12 +98,13 @@ func TestSecretsComeFromFileOrVariable(t *testing.T) {
 		"token_file = '" + file + "'": "from-file",
 		"token_env = 'SET'":           "from-env",
 	} {
-		if cfg := parse(t, "[gateway]\n"+line); cfg.Gateway.Token.Reveal() != want || len(cfg.Secrets) != 1 || cfg.Unresolved != nil {
-			t.Errorf("%s: got %q, unresolved %v", line, cfg.Gateway.Token.Reveal(), cfg.Unresolved)
+		cfg := parse(t, "[gateway]\n"+line)
+		if cfg.Gateway.Token.Reveal() != want || len(cfg.Secrets) != 1 || cfg.UnresolvedSecrets != nil {
+			t.Errorf("%s: got %q, unresolved %v", line, cfg.Gateway.Token.Reveal(), cfg.UnresolvedSecrets)
 		}
 	}
-	if cfg := parse(t, "[gateway]\ntoken_env = 'CLAWSUP_UNSET'"); len(cfg.Unresolved) != 1 || cfg.Unresolved[0].Line != 2 {
-		t.Errorf("unresolved: %v", cfg.Unresolved)
+	if cfg := parse(t, "[gateway]\ntoken_env = 'CLAWSUP_UNSET'"); len(cfg.UnresolvedSecrets) != 1 || cfg.UnresolvedSecrets[0].Line != 2 {
+		t.Errorf("unresolved: %v", cfg.UnresolvedSecrets)
 	}
 	refuses(t, "[gateway]\ntoken = 'a'\ntoken_env = 'SET'", "more than once")
 }

@@ -65,20 +65,20 @@ func (h Home) Database() string { return filepath.Join(h.Dir, "clawsup.db") }
 // Socket is the daemon's control socket.
 func (h Home) Socket() string { return filepath.Join(h.Dir, "control.sock") }
 
-// Configs holds the gateway's good and rejected configs.
-func (h Home) Configs() string { return filepath.Join(h.Dir, "configs") }
+// ConfigsDir holds the gateway's good and rejected configs.
+func (h Home) ConfigsDir() string { return filepath.Join(h.Dir, "configs") }
 
-// Locks holds the named locks of jobs and scripts.
-func (h Home) Locks() string { return filepath.Join(h.Dir, "locks") }
+// LocksDir holds the named locks of jobs and scripts.
+func (h Home) LocksDir() string { return filepath.Join(h.Dir, "locks") }
 
-// Logs holds the output of the daemon, of a child gateway and of jobs.
-func (h Home) Logs() string { return filepath.Join(h.Dir, "logs") }
+// LogsDir holds the output of the daemon, of a child gateway and of jobs.
+func (h Home) LogsDir() string { return filepath.Join(h.Dir, "logs") }
 
-// Audits holds the audit checkpoints.
-func (h Home) Audits() string { return filepath.Join(h.Dir, "audits") }
+// AuditsDir holds the audit checkpoints.
+func (h Home) AuditsDir() string { return filepath.Join(h.Dir, "audits") }
 
-// Runtime holds clawsup's own locks and markers.
-func (h Home) Runtime() string { return filepath.Join(h.Dir, "run") }
+// RuntimeDir holds clawsup's own locks and markers.
+func (h Home) RuntimeDir() string { return filepath.Join(h.Dir, "run") }
 
 // PathFile holds the PATH of the shell that ran `clawsup install`, for jobs.
 func (h Home) PathFile() string { return filepath.Join(h.Dir, "path") }

@@ -20,8 +20,8 @@ type HTTP struct {
 	// Hosts are further names by which the port is reached, in lower case.
 	Hosts []string `toml:"hosts"`
 
-	// Unusable means that this process could not read the token.
-	Unusable bool `toml:"-"`
+	// SecretUnreadable means that this process could not read the token.
+	SecretUnreadable bool `toml:"-"`
 }
 
 // Loopback reports whether only this machine can reach the port.
@@ -33,7 +33,7 @@ func (h HTTP) Loopback() bool {
 
 func (h *HTTP) check(c checker) {
 	hasToken := c.token(&h.Token, h.TokenFile, h.TokenEnv)
-	h.Unusable = hasToken && h.Token == ""
+	h.SecretUnreadable = hasToken && h.Token == ""
 	for i, name := range h.Hosts {
 		if _, err := netip.ParseAddr(name); err != nil && (name == "" || strings.ContainsAny(name, ":/* ")) {
 			c.fail("hosts", `has %q; write each name alone, with no scheme, port or wildcard, such as "mini.example.net"`, name)

@@ -17,7 +17,7 @@ func TestOnlyLoopbackGoesWithoutAToken(t *testing.T) {
 		refuses(t, "[http]\nlisten = '"+listen+"'", "line 2", "needs a token", "127.0.0.1:9789")
 		refuses(t, "[http]\nlisten = '"+listen+"'\ntoken = ' '", "needs a token")
 		cfg := parse(t, "[http]\nlisten = '"+listen+"'\ntoken = 'sesame '")
-		if cfg.HTTP.Unusable || !slices.Contains(cfg.Secrets, secret.Value("sesame")) {
+		if cfg.HTTP.SecretUnreadable || !slices.Contains(cfg.Secrets, secret.Value("sesame")) {
 			t.Errorf("%s: the token is not usable, or would not be masked", listen)
 		}
 	}
@@ -25,8 +25,8 @@ func TestOnlyLoopbackGoesWithoutAToken(t *testing.T) {
 
 func TestUnreadableSecretsMakeThePortAndThePushUnusable(t *testing.T) {
 	cfg := parse(t, "[http]\ntoken_file = 'missing'\n[push]\nurl = 'http://vm/'\ntoken_file = 'missing'")
-	if !cfg.HTTP.Unusable || !cfg.Push.Unusable || len(cfg.Unresolved) != 2 {
-		t.Errorf("got %+v, %+v and %v", cfg.HTTP, cfg.Push, cfg.Unresolved)
+	if !cfg.HTTP.SecretUnreadable || !cfg.Push.SecretUnreadable || len(cfg.UnresolvedSecrets) != 2 {
+		t.Errorf("got %+v, %+v and %v", cfg.HTTP, cfg.Push, cfg.UnresolvedSecrets)
 	}
 }
 

@@ -73,13 +73,13 @@ func (j Job) Slots() schedule.Schedule { return j.slots }
 // Zone is the zone of the job's schedule and of its {date}.
 func (j Job) Zone() *time.Location { return cmp.Or(j.zone, time.Local) }
 
-// NeverOK reports whether the timeout would end every run that is long enough for min_duration.
-func (j Job) NeverOK() bool {
+// TimeoutTooShort reports whether the timeout would end every run that is long enough for min_duration.
+func (j Job) TimeoutTooShort() bool {
 	return j.Timeout.Duration > 0 && j.MinDuration.Duration >= j.Timeout.Duration
 }
 
-// Lateness is the grace, or its default.
-func (j Job) Lateness() time.Duration { return cmp.Or(j.Grace.Duration, defaultGrace) }
+// GraceOrDefault is the grace, or its default.
+func (j Job) GraceOrDefault() time.Duration { return cmp.Or(j.Grace.Duration, defaultGrace) }
 
 // LockName is the job's lock, which is its own name unless it sets another.
 func (j Job) LockName() string { return cmp.Or(j.Lock, j.Name) }
@@ -193,7 +193,7 @@ func (j *Job) checkRun(c checker) {
 	c.path("dir", &j.Dir)
 	c.atLeast("timeout", j.Timeout, minInterval)
 	c.atLeast("ok_within", j.OKWithin, time.Second)
-	if j.NeverOK() {
+	if j.TimeoutTooShort() {
 		c.fail("min_duration", "is not below the timeout of %v, so no run could be ok; lower it, or raise timeout", j.Timeout)
 	}
 	c.failOn("hold_exit_codes", CheckHoldCodes(j.HoldExitCodes))
@@ -201,7 +201,7 @@ func (j *Job) checkRun(c checker) {
 		if name == "" || strings.Contains(name, "=") {
 			c.fail("env", "%q is not the name of a variable; write env.NAME = \"value\"", name)
 		}
-		if secret.Named(name) {
+		if secret.IsSecretName(name) {
 			c.cfg.Secrets = append(c.cfg.Secrets, secret.Value(value))
 		}
 	}

@@ -37,7 +37,7 @@ func TestJobIsReadWhole(t *testing.T) {
 		t.Errorf("got %+v", job)
 	}
 	bare := cfg.Jobs[1]
-	if bare.LockName() != "bare" || bare.Timeout.Duration != 0 || bare.Lateness() != 5*time.Minute || !bare.Slots().IsZero() {
+	if bare.LockName() != "bare" || bare.Timeout.Duration != 0 || bare.GraceOrDefault() != 5*time.Minute || !bare.Slots().IsZero() {
 		t.Errorf("got %+v", bare)
 	}
 

@@ -50,8 +50,8 @@ type Notify struct {
 	To            string  `toml:"to"`
 	Command       Command `toml:"command"`
 
-	// Unusable means that this process could not read one of its secrets.
-	Unusable bool `toml:"-"`
+	// SecretUnreadable means that this process could not read one of its secrets.
+	SecretUnreadable bool `toml:"-"`
 }
 
 // Chat is where a channel of kind "gateway" posts. Zero means the owner.
@@ -116,7 +116,7 @@ func (n *Notify) checkKeys(c checker) {
 		"to":      c.has("to"),
 		"command": c.has("command"),
 	}
-	n.Unusable = given["url"] && n.URL == "" || given["token"] && n.Token == "" || given["secret"] && n.Secret == ""
+	n.SecretUnreadable = given["url"] && n.URL == "" || given["token"] && n.Token == "" || given["secret"] && n.Secret == ""
 	needed, optional := n.Kind.keys()
 	for _, key := range []string{"url", "token", "secret", "chat_id", "to", "command"} {
 		switch isNeeded := slices.Contains(needed, key); {

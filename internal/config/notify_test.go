@@ -13,7 +13,7 @@ func TestChannelsAsPeopleWriteThem(t *testing.T) {
 		{kind = "command", command = "mail me"},
 		{kind = "feishu", url = "http://127.0.0.1:1/hook", secret_env = "CLAWSUP_UNSET"},
 	]`).Notify
-	if c := channels[0]; c.Name != "telegram" || c.ChatID != "-100" || c.Unusable {
+	if c := channels[0]; c.Name != "telegram" || c.ChatID != "-100" || c.SecretUnreadable {
 		t.Errorf("got %+v", c)
 	}
 	if c := channels[1]; c.ChatID != "4242" || c.Token != "1:a" {
@@ -22,7 +22,7 @@ func TestChannelsAsPeopleWriteThem(t *testing.T) {
 	if place := channels[2].Chat().Place(); place != "discord:channel:9" {
 		t.Errorf("got %s", place)
 	}
-	if !channels[4].Unusable {
+	if !channels[4].SecretUnreadable {
 		t.Error("a channel without its secret is usable")
 	}
 }

@@ -22,14 +22,14 @@ type Push struct {
 	// Instance is the label of that name. Empty means the host's name.
 	Instance string `toml:"instance"`
 
-	// Unusable means that this process could not read one of its secrets.
-	Unusable bool `toml:"-"`
+	// SecretUnreadable means that this process could not read one of its secrets.
+	SecretUnreadable bool `toml:"-"`
 }
 
 func (p *Push) check(c checker) {
 	p.URL = secret.Value(strings.TrimSpace(p.URL.Reveal()))
 	hasURL, hasToken := c.secret("url", &p.URL, p.URLFile, p.URLEnv), c.token(&p.Token, p.TokenFile, p.TokenEnv)
-	p.Unusable = hasURL && p.URL == "" || hasToken && p.Token == ""
+	p.SecretUnreadable = hasURL && p.URL == "" || hasToken && p.Token == ""
 	c.url("url", p.URL.Reveal())
 	c.atLeast("interval", p.Interval, time.Second)
 	if !hasURL && (hasToken || c.has("interval") || c.has("instance")) {

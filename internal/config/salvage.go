@@ -123,29 +123,31 @@ func (s *Source) restrict(cfg *Config, invalid, valid []section) *Config {
 	for _, key := range topKeys() {
 		// Keys before the first header may belong to any table whose header is missing.
 		if table := Table(key); among(invalid, table) || among(invalid, "") && !among(valid, table) {
-			cfg.Lacking = append(cfg.Lacking, table)
+			cfg.IncompleteTables = append(cfg.IncompleteTables, table)
 		}
 	}
 	// If the accepted config was empty, the gateway has been watched with the defaults all along, so that may go on.
 	ranOnDefaults := s.hasAccepted && !setsAnyKey(s.accepted)
-	if cfg.Lacks(TableGateway) && !ranOnDefaults {
+	if cfg.IsIncomplete(TableGateway) && !ranOnDefaults {
 		cfg.Gateway.Kind = KindNone
 	}
-	if cfg.Lacks(TableRestart) {
+	if cfg.IsIncomplete(TableRestart) {
 		cfg.Restart.RequireApproval = true
 	}
 	mentionsToken := func(part section) bool { return bytes.Contains(bytes.ToLower(part.text), []byte("token")) }
-	if cfg.Lacks(TableHTTP) || cfg.HTTP.Token == "" && slices.ContainsFunc(invalid, mentionsToken) {
+	if cfg.IsIncomplete(TableHTTP) || cfg.HTTP.Token == "" && slices.ContainsFunc(invalid, mentionsToken) {
 		cfg.HTTP.Listen = ""
 	}
 	return cfg
 }
 
-// Lacks reports whether a table, or an entry of a list, was left out for its faults.
-func (cfg *Config) Lacks(table Table) bool { return slices.Contains(cfg.Lacking, table) }
+// IsIncomplete reports whether a table, or an entry of a list, was left out for its faults.
+func (cfg *Config) IsIncomplete(table Table) bool {
+	return slices.Contains(cfg.IncompleteTables, table)
+}
 
-// Doubts reports whether a job has no entry here, but seems to have one that is invalid. What it must prove is then unknown.
-func (cfg *Config) Doubts(job string) bool {
+// HasInvalidJob reports whether a job has no entry here, but seems to have one that is invalid. What it must prove is then unknown.
+func (cfg *Config) HasInvalidJob(job string) bool {
 	if _, found := cfg.Job(job); found || cfg.invalid == nil {
 		return false
 	}

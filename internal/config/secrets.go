@@ -49,15 +49,15 @@ func (c checker) secret(key string, value *secret.Value, file, env string) (give
 		c.path(key+"_file", &file)
 		read, err := c.doc.secretFiles.read(file)
 		if err != nil {
-			c.cfg.Unresolved = append(c.cfg.Unresolved, c.problem(key+"_file", "%v", err))
+			c.cfg.UnresolvedSecrets = append(c.cfg.UnresolvedSecrets, c.problem(key+"_file", "%v", err))
 		}
 		*value, c.doc.secretsRead[file] = read, read
 	case env != "":
-		c.cfg.Variables = append(c.cfg.Variables, env)
+		c.cfg.SecretVariables = append(c.cfg.SecretVariables, env)
 		*value = secret.Value(strings.TrimSpace(os.Getenv(env)))
 		if *value == "" {
 			unset := c.problem(key+"_env", "the variable %s is not set; set it, or use %s_file", env, key)
-			c.cfg.Unresolved = append(c.cfg.Unresolved, unset)
+			c.cfg.UnresolvedSecrets = append(c.cfg.UnresolvedSecrets, unset)
 		}
 	}
 	if *value != "" {

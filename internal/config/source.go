@@ -47,8 +47,8 @@ func NewSource(path string) *Source {
 func Load(path string) (*Config, error) {
 	source := NewSource(path)
 	cfg := source.Load()
-	if cfg.Fault != nil && !source.hasAccepted {
-		return nil, cfg.Fault
+	if cfg.FileProblems != nil && !source.hasAccepted {
+		return nil, cfg.FileProblems
 	}
 	return cfg, nil
 }
@@ -71,14 +71,14 @@ func (s *Source) Load() *Config {
 		return cfg
 	}
 	fallback := *s.fallback()
-	fallback.Fault = problems
+	fallback.FileProblems = problems
 	return &fallback
 }
 
 // LoadJobs is Load, except that each valid [[job]] of a bad file is in force too.
 func (s *Source) LoadJobs() *Config {
 	cfg := s.Load()
-	if cfg.Fault == nil || s.readProblems != nil || !setsAnyKey(s.accepted) {
+	if cfg.FileProblems == nil || s.readProblems != nil || !setsAnyKey(s.accepted) {
 		return cfg
 	}
 	valid := s.salvage(s.text)

@@ -59,7 +59,7 @@ func TestAcceptedCopyIsPrivateAndWrittenOnlyForAValidChange(t *testing.T) {
 	write(t, path, "[restart]\nbudget = 2")
 	accept(t, NewSource(path))
 	write(t, path, "[restart")
-	if cfg, err := Load(path); err != nil || cfg.Fault == nil || cfg.Restart.Budget != 2 {
+	if cfg, err := Load(path); err != nil || cfg.FileProblems == nil || cfg.Restart.Budget != 2 {
 		t.Errorf("got %+v, %v", cfg, err)
 	}
 }
@@ -103,10 +103,10 @@ func TestSecretFileIsFollowedEvenUnderABadConfig(t *testing.T) {
 		if !changed || source.Changed() {
 			t.Errorf("%.30q: changed is %v before the load and %v after", step.text, changed, source.Changed())
 		}
-		channel, said := cfg.Notify[0], slices.Concat(cfg.Fault, cfg.Unresolved).Error()
-		if channel.URL.Reveal() != step.want || channel.Unusable || !strings.Contains(said, step.fault) ||
+		channel, said := cfg.Notify[0], slices.Concat(cfg.FileProblems, cfg.UnresolvedSecrets).Error()
+		if channel.URL.Reveal() != step.want || channel.SecretUnreadable || !strings.Contains(said, step.fault) ||
 			step.fault == "" && said != "" {
-			t.Errorf("%.30q: got %q, unusable %v, with %q", step.text, channel.URL.Reveal(), channel.Unusable, said)
+			t.Errorf("%.30q: got %q, unusable %v, with %q", step.text, channel.URL.Reveal(), channel.SecretUnreadable, said)
 		}
 	}
 }
@@ -135,8 +135,8 @@ func TestSalvageDoesLessWhereADefaultCouldHarm(t *testing.T) {
 				got = append(got, []string{"watch", "page", "approval", "channel"}[i])
 			}
 		}
-		if strings.Join(got, " ") != want || cfg.Fault == nil {
-			t.Errorf("%.120q: got %q with the fault %v, want %q", text, got, cfg.Fault, want)
+		if strings.Join(got, " ") != want || cfg.FileProblems == nil {
+			t.Errorf("%.120q: got %q with the fault %v, want %q", text, got, cfg.FileProblems, want)
 		}
 	}
 }
@@ -144,8 +144,8 @@ func TestSalvageDoesLessWhereADefaultCouldHarm(t *testing.T) {
 func TestFirstConfigWithATypoLeavesTheGatewayWatched(t *testing.T) {
 	path := acceptedConfig(t, "")
 	write(t, path, "[gateway]\nfalures = 9")
-	if cfg := NewSource(path).Load(); cfg.Gateway.Kind != KindOpenClaw || cfg.Fault == nil {
-		t.Errorf("got %+v with the fault %v", cfg.Gateway, cfg.Fault)
+	if cfg := NewSource(path).Load(); cfg.Gateway.Kind != KindOpenClaw || cfg.FileProblems == nil {
+		t.Errorf("got %+v with the fault %v", cfg.Gateway, cfg.FileProblems)
 	}
 }
 
@@ -170,7 +170,7 @@ func TestJobIsDoubtedOnlyWhenItsOwnEntryIsBad(t *testing.T) {
 		if _, found := cfg.Job("brief"); found {
 			got = "in force"
 		}
-		if cfg.Doubts("brief") {
+		if cfg.HasInvalidJob("brief") {
 			got = "doubted"
 		}
 		if got != want {

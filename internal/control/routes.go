@@ -17,7 +17,7 @@ const (
 	// Flush answers when every message that is due has been tried.
 	Flush Route[None, None] = "settle"
 	// TestChannels sends a test message by each way, in the daemon's environment.
-	TestChannels Route[None, []record.Trial] = "trial"
+	TestChannels Route[None, []record.ChannelTest] = "trial"
 )
 
 // RestartRequest asks for a restart. The answer is its record as first saved, before validation.

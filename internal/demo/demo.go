@@ -72,7 +72,7 @@ func (s *sandbox) start(ctx context.Context) error {
 	if err := s.startDaemon(); err != nil {
 		return err
 	}
-	if err := s.gateway.Write(ownerChat, "hello @@say:Good morning@@"); err != nil {
+	if err := s.gateway.SendToAgent(ownerChat, "hello @@say:Good morning@@"); err != nil {
 		return err
 	}
 	if err := awaitOnce(ctx, s.gateway.Chat, "Good morning"); err != nil {

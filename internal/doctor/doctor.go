@@ -43,14 +43,14 @@ type Scope struct {
 
 func (s Scope) allSecrets() []secret.Value { return slices.Concat(s.Config.Secrets, s.Secrets) }
 
-// Machine checks the gateway, clawsup, its jobs and the owner's other
+// CheckMachine checks the gateway, clawsup, its jobs and the owner's other
 // services. The findings come most severe first, without those that are silenced.
-func Machine(ctx context.Context, scope Scope) []record.Finding {
+func CheckMachine(ctx context.Context, scope Scope) []record.Finding {
 	return newChecker(thisHost(), scope).checkMachine(ctx)
 }
 
-// Files checks only the given units and property lists.
-func Files(ctx context.Context, scope Scope, paths []string) []record.Finding {
+// CheckFiles checks only the given units and property lists.
+func CheckFiles(ctx context.Context, scope Scope, paths []string) []record.Finding {
 	return newChecker(thisHost(), scope).checkFiles(ctx, paths)
 }
 
@@ -154,7 +154,7 @@ func (c *checker) results() []record.Finding {
 			continue
 		}
 		seen[identity] = true
-		*f = secret.Throughout(*f, func(text string) string { return secret.Mask(text, c.secrets...) })
+		*f = secret.MaskFields(*f, func(text string) string { return secret.Mask(text, c.secrets...) })
 		lines := strings.Split(f.Fix, "\n")
 		for i := range lines {
 			lines[i] = printable(lines[i])

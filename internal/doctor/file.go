@@ -181,7 +181,7 @@ func isSecret(name, value string) bool {
 	if address := secret.Mask(value); strings.Contains(value, "://") && !strings.ContainsAny(value, " $") && address != value {
 		return true
 	}
-	return secret.Named(name) && !notSecretValue().MatchString(value)
+	return secret.IsSecretName(name) && !notSecretValue().MatchString(value)
 }
 
 // checkVariables checks KEY=value entries that are written in the service file itself.
@@ -205,7 +205,7 @@ func (s *service) checkArguments(at location, argv []string) {
 			value = words[i+1]
 		}
 		value = strings.Trim(value, `"'`)
-		if secret.Named(name) && !strings.ContainsAny(name, "/?") && isSecret(name, value) {
+		if secret.IsSecretName(name) && !strings.ContainsAny(name, "/?") && isSecret(name, value) {
 			s.reportInlineSecret(at, strings.TrimLeft(name, `"'`), value)
 		}
 	}

@@ -188,7 +188,7 @@ func TestMemoryMustKeepGrowing(t *testing.T) {
 		"given back once": {[]uint64{400, 500, 600, 700, 450, 600, 700, 800}, false},
 	} {
 		var trend memoryTrend
-		var growth *record.Growth
+		var growth *record.MemoryGrowth
 		now := time.Now()
 		for _, floor := range tt.hourly {
 			for _, busy := range []uint64{500, 0, 900} {

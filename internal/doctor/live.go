@@ -37,7 +37,7 @@ func (c *checker) checkLive(ctx context.Context, services []*service) {
 	if i := slices.IndexFunc(services, func(s *service) bool { return s.supervised }); i >= 0 {
 		gateway = services[i]
 	}
-	holders, err := ancestry.Holders(c.Home.Locks())
+	holders, err := ancestry.Holders(c.Home.LocksDir())
 	if err != nil {
 		c.reportUnknown("locks", "the locks", err)
 	}

@@ -33,7 +33,7 @@ func TestARunningScriptIsAWatchdogByItsNameOrItsLoop(t *testing.T) {
 
 func TestTreeShowsAJobsLockAndWhoInheritsIt(t *testing.T) {
 	scope := Scope{Home: config.Home{Dir: t.TempDir()}, Config: &config.Config{}}
-	lock, err := ancestry.Acquire(scope.Home.Locks(), "agent", `job "brief"`, 0)
+	lock, err := ancestry.Acquire(scope.Home.LocksDir(), "agent", `job "brief"`, 0)
 	must(t, err)
 	defer lock.Release()
 	child := exec.CommandContext(t.Context(), "sleep", "600")
@@ -46,7 +46,8 @@ func TestTreeShowsAJobsLockAndWhoInheritsIt(t *testing.T) {
 		t.Fatalf("got %+v", roots)
 	}
 	job, below, agent := roots[0], roots[0].Children[0], []string{"agent"}
-	if !slices.Equal(job.Holds, agent) || len(job.Inherits) != 0 || len(below.Holds) != 0 || !slices.Equal(below.Inherits, agent) {
+	if !slices.Equal(job.LocksHeld, agent) || len(job.LocksInherited) != 0 ||
+		len(below.LocksHeld) != 0 || !slices.Equal(below.LocksInherited, agent) {
 		t.Errorf("got %+v", job)
 	}
 
@@ -54,7 +55,7 @@ func TestTreeShowsAJobsLockAndWhoInheritsIt(t *testing.T) {
 	scope.Status.Gateway.PID = child.Process.Pid
 	roots, err = Tree(t.Context(), scope)
 	must(t, err)
-	if roots[0].Root != "gateway" || !slices.Equal(roots[0].Inherits, agent) {
+	if roots[0].Root != "gateway" || !slices.Equal(roots[0].LocksInherited, agent) {
 		t.Errorf("got %+v", roots[0])
 	}
 }
@@ -69,7 +70,7 @@ func TestOnlyHarmfulThrottlesThatAreNotSilencedDeserveAnIncident(t *testing.T) {
 		{Job: "brief", Throttle: record.Throttle{Reason: record.ThrottleNice}},
 	}}
 	want := map[string]string{"gateway": "It is slowed by cpu_quota 20%, which comes from cgroup /slow."}
-	if got := Harm(sample, r.scope.Config.Doctor); !maps.Equal(got, want) {
+	if got := HarmfulThrottles(sample, r.scope.Config.Doctor); !maps.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

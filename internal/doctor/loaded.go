@@ -139,7 +139,7 @@ func (s *service) checkLoadedJob(ctx context.Context) {
 		target = "system/" + p.Label
 	}
 	output, queryErr := s.Query(ctx, "launchctl", "print", target)
-	job, err := unitfile.ParsePrint(output)
+	job, err := unitfile.ParseLaunchctlPrint(output)
 	switch {
 	case errors.Is(err, unitfile.ErrNotLoaded):
 		s.loaded.off = true

@@ -55,12 +55,12 @@ type memoryTrend struct {
 	hourEnd time.Time
 	floor   uint64 // of the hour under way
 	// rise spans the finished hours since the floor last fell. rising counts those in which it rose.
-	rise   record.Growth
+	rise   record.MemoryGrowth
 	rising int
 }
 
 // add takes a sample, and returns the growth if there is one. Another process starts afresh.
-func (m *memoryTrend) add(p record.Process, now time.Time, bytes uint64) *record.Growth {
+func (m *memoryTrend) add(p record.Process, now time.Time, bytes uint64) *record.MemoryGrowth {
 	if !m.process.Is(p) {
 		*m = memoryTrend{process: p, hourEnd: now.Add(time.Hour), floor: bytes}
 	}
@@ -79,7 +79,7 @@ func (m *memoryTrend) add(p record.Process, now time.Time, bytes uint64) *record
 func (m *memoryTrend) endHour() {
 	last := m.rise.To
 	if last == 0 || m.floor < last-last/floorNoise {
-		m.rise, m.rising = record.Growth{From: m.floor, To: m.floor}, 0
+		m.rise, m.rising = record.MemoryGrowth{From: m.floor, To: m.floor}, 0
 		return
 	}
 	m.rise.Hours++
@@ -90,7 +90,7 @@ func (m *memoryTrend) endHour() {
 }
 
 // ExplainGrowth describes g in a sentence.
-func ExplainGrowth(g record.Growth) string {
+func ExplainGrowth(g record.MemoryGrowth) string {
 	return fmt.Sprintf("The gateway's memory has risen from %s to %s in %d hours, and has not fallen back.",
 		humanize.IBytes(g.From), humanize.IBytes(g.To), g.Hours)
 }

@@ -86,9 +86,9 @@ func explainThrottle(t record.Throttled) (message, fix string) {
 	return message, fix + " start it again."
 }
 
-// Harm returns, for the gateway and for each job, the throttles in m that
+// HarmfulThrottles returns, for the gateway and for each job, the throttles in m that
 // deserve an incident. The text has no counts, so it stays the same while the throttle lasts.
-func Harm(m record.Machine, accepted config.Doctor) map[string]string {
+func HarmfulThrottles(m record.Machine, accepted config.Doctor) map[string]string {
 	harm := map[string]string{}
 	for _, t := range m.Throttled {
 		if subject := cmp.Or(t.Job, "gateway"); t.Harmful && !accepted.Silenced(finding.ForThrottle(t.Reason), subject) {

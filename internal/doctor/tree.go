@@ -14,8 +14,8 @@ import (
 
 // Tree describes the processes of the gateway and of each
 // running job. A job that runs inside another tree is drawn there.
-func Tree(ctx context.Context, scope Scope) ([]record.Branch, error) {
-	holders, err := ancestry.Holders(scope.Home.Locks())
+func Tree(ctx context.Context, scope Scope) ([]record.ProcessNode, error) {
+	holders, err := ancestry.Holders(scope.Home.LocksDir())
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func Tree(ctx context.Context, scope Scope) ([]record.Branch, error) {
 	trees, pids := processTrees(table, scope.Status.Gateway.PID, holders)
 	throttles := new(probes.Throttling).Sample(ctx, pids)
 	b := treeBuilder{holders: holders, throttles: throttles, secrets: scope.allSecrets(), drawn: map[int]bool{}}
-	roots := []record.Branch{}
+	roots := []record.ProcessNode{}
 	for _, t := range trees {
 		if top := t.nodes[0].Process; !b.drawn[top.PID] {
 			root := b.branch(t.nodes, b.locksWhere(func(holder record.Process) bool {
@@ -59,20 +59,20 @@ func (b treeBuilder) locksWhere(matches func(holder record.Process) bool) []stri
 }
 
 // branch describes nodes[0] and its descendants, which follow it in nodes.
-func (b treeBuilder) branch(nodes []ancestry.Node, inherited []string) record.Branch {
+func (b treeBuilder) branch(nodes []ancestry.Node, inherited []string) record.ProcessNode {
 	self := nodes[0]
 	pid := self.Process.PID
 	b.drawn[pid] = true
 	info, _ := ancestry.Describe(pid) // one that has just ended is drawn without details
-	branch := record.Branch{
+	branch := record.ProcessNode{
 		PID: pid, Command: printable(cmp.Or(maskCommand(info.Command, b.secrets), info.Name)),
 		StartedAt: info.StartedAt, CPU: info.CPU.Seconds(), Memory: info.RSS,
-		Throttles: append([]record.Throttle{}, b.throttles[pid]...), Holds: b.locksWhere(self.Process.Is),
-		Inherits: inherited, Children: []record.Branch{},
+		Throttles: append([]record.Throttle{}, b.throttles[pid]...), LocksHeld: b.locksWhere(self.Process.Is),
+		LocksInherited: inherited, Children: []record.ProcessNode{},
 	}
 	for i := 1; i < len(nodes) && nodes[i].Depth > self.Depth; i++ {
 		if nodes[i].Depth == self.Depth+1 {
-			branch.Children = append(branch.Children, b.branch(nodes[i:], append(append([]string{}, inherited...), branch.Holds...)))
+			branch.Children = append(branch.Children, b.branch(nodes[i:], append(append([]string{}, inherited...), branch.LocksHeld...)))
 		}
 	}
 	return branch

@@ -13,8 +13,8 @@ import (
 	"github.com/clawsup/clawsup/internal/regular"
 )
 
-// StampSlack allows for file systems that keep coarse times.
-const StampSlack = 2 * time.Second
+// TimestampSlack allows for file systems that keep coarse times.
+const TimestampSlack = 2 * time.Second
 
 // Files is the evidence that a run must leave on disk. Each key may be empty.
 type Files struct {
@@ -39,8 +39,8 @@ type Baseline struct {
 	want Files
 	// days are those that {date} can stand for, the likeliest first. The day of the run's end counts too.
 	days    []time.Time
-	outputs map[string]record.OutputMark
-	ledgers map[string]record.Ledger
+	outputs map[string]record.FileBaseline
+	ledgers map[string]record.GrowsBaseline
 	// watched says that the marks were taken as the run began, so that comparing with them needs no clock.
 	watched bool
 	watches map[string]*watch
@@ -70,7 +70,7 @@ func (f Files) Watch(start, slot time.Time) *Baseline {
 }
 
 // Marks measures the files on a day, for the next run of a job whose start nobody will see.
-func (f Files) Marks(day time.Time) (output record.OutputMark, ledger record.Ledger) {
+func (f Files) Marks(day time.Time) (output record.FileBaseline, ledger record.GrowsBaseline) {
 	if f.File != "" {
 		output = markOutput(f.Path(f.File, day))
 	}
@@ -81,8 +81,8 @@ func (f Files) Marks(day time.Time) (output record.OutputMark, ledger record.Led
 	return output, ledger
 }
 
-// Recall returns the baseline of a run that is seen only after its end, from the Marks that were taken before it.
-func (f Files) Recall(start time.Time, output record.OutputMark, ledger record.Ledger) *Baseline {
+// BaselineFromMarks returns the baseline of a run that is seen only after its end, from the Marks that were taken before it.
+func (f Files) BaselineFromMarks(start time.Time, output record.FileBaseline, ledger record.GrowsBaseline) *Baseline {
 	b := f.baseline(start)
 	b.outputs[output.Path], b.ledgers[ledger.Path] = output, ledger
 	return b
@@ -92,8 +92,8 @@ func (f Files) baseline(start time.Time) *Baseline {
 	return &Baseline{
 		want:         f,
 		days:         []time.Time{start},
-		outputs:      map[string]record.OutputMark{},
-		ledgers:      map[string]record.Ledger{},
+		outputs:      map[string]record.FileBaseline{},
+		ledgers:      map[string]record.GrowsBaseline{},
 		watches:      map[string]*watch{},
 		ledgerErrors: map[string]error{},
 	}
@@ -170,9 +170,9 @@ func (b *Baseline) judgeByTime(kind record.EvidenceKind, path string, end time.T
 	switch {
 	case err != nil:
 		return f, false
-	case info.ModTime().After(end.Add(StampSlack)):
+	case info.ModTime().After(end.Add(TimestampSlack)):
 		return Unchecked(kind, path, path+" has been written again since"), true
-	case info.ModTime().Before(b.days[0].Add(-StampSlack)):
+	case info.ModTime().Before(b.days[0].Add(-TimestampSlack)):
 		return noOutput(kind, path, path+" was not written during this run"), true
 	}
 	return f, false

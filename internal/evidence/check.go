@@ -15,7 +15,7 @@ import (
 // Check runs a check command, which must exit 0. Its program is looked for on the PATH of its own environment.
 func Check(ctx context.Context, check subprocess.Command) Finding {
 	var output subprocess.Output
-	program, err := subprocess.Find(check.Argv[0], check.Dir, check.Env)
+	program, err := subprocess.LookPath(check.Argv[0], check.Dir, check.Env)
 	if err == nil {
 		check.Argv, check.Combined = slices.Concat([]string{program}, check.Argv[1:]), true
 		output, err = check.Run(ctx)
@@ -27,7 +27,7 @@ func Check(ctx context.Context, check subprocess.Command) Finding {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		why.Detail = "the check did not finish in time"
 	default:
-		message := LastWords(secret.Mask(output.Stdout, secret.InEnvironment(check.Env)...))
+		message := LastMessage(secret.Mask(output.Stdout, secret.InEnvironment(check.Env)...))
 		why.Detail = strings.TrimSuffix(fmt.Sprintf("the check failed (%v): %s", err, message), ": ")
 	}
 	return Unmet(record.EvidenceCheck, "", why)

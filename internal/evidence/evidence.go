@@ -62,8 +62,8 @@ func (all Findings) FirstUnmet() (Finding, bool) {
 	return all[i], true
 }
 
-// Prove reports whether all are met, and at least one shows work.
-func (all Findings) Prove() bool {
+// ProveWork reports whether all are met, and at least one shows work.
+func (all Findings) ProveWork() bool {
 	_, unmet := all.FirstUnmet()
 	return !unmet && slices.ContainsFunc(all, func(f Finding) bool { return !f.Weak })
 }

@@ -38,12 +38,12 @@ type activity struct {
 }
 
 // markOutput notes what is at path. The mark has no Inode if there is no file.
-func markOutput(path string) record.OutputMark {
+func markOutput(path string) record.FileBaseline {
 	state, err := statFile(path)
 	if err != nil || !state.regular {
-		return record.OutputMark{Path: path}
+		return record.FileBaseline{Path: path}
 	}
-	return record.OutputMark{
+	return record.FileBaseline{
 		Path: path, Size: state.size, Inode: state.inode, ModifiedAt: state.modified, BornAt: state.created,
 		Digest: digestOf(path, state.size),
 	}
@@ -116,7 +116,7 @@ func (b *Baseline) judgeFile(path string, seen activity, end time.Time) Finding 
 }
 
 // rewritten reports whether a file has been written since it was marked, even with the same bytes.
-func rewritten(before record.OutputMark, now fileState, seen activity) bool {
+func rewritten(before record.FileBaseline, now fileState, seen activity) bool {
 	switch {
 	case before.Inode != now.inode, !before.BornAt.Equal(now.created), before.Size != now.size, seen.written:
 		return true
@@ -131,11 +131,11 @@ func rewritten(before record.OutputMark, now fileState, seen activity) bool {
 
 // onlyTouched reports whether a file of which nothing is known is older than the run, and bears the times that touch leaves.
 func (b *Baseline) onlyTouched(now fileState) bool {
-	return !now.created.IsZero() && now.created.Before(b.days[0].Add(-StampSlack)) && now.modified.Equal(now.accessed)
+	return !now.created.IsZero() && now.created.Before(b.days[0].Add(-TimestampSlack)) && now.modified.Equal(now.accessed)
 }
 
 // appendedAt returns where a file's new bytes begin, if it has only been added to, and else 0.
-func appendedAt(before record.OutputMark, now fileState) int64 {
+func appendedAt(before record.FileBaseline, now fileState) int64 {
 	if now.size > before.Size && before.Digest != "" && before.Digest == digestOf(before.Path, before.Size) {
 		return before.Size
 	}

@@ -27,7 +27,7 @@ func outcome(found Findings) string {
 	if unmet, lacking := found.FirstUnmet(); lacking {
 		return string(unmet.Fault.Cause)
 	}
-	if found.Prove() {
+	if found.ProveWork() {
 		return "ok"
 	}
 	return "weak"
@@ -48,7 +48,7 @@ func judgeBothWays(t *testing.T, want Files, cases map[string]fileCase) {
 			defer watched.Close()
 			sh(t, want.Dir, tt.during)
 			// The first to read the file would move its time of access.
-			recalled := want.Recall(start, output, ledger).Compare(time.Now())
+			recalled := want.BaselineFromMarks(start, output, ledger).Compare(time.Now())
 			for how, found := range map[string]Findings{"watched": watched.Compare(time.Now()), "recalled": recalled} {
 				if outcome(found) != tt.want || !filepath.IsAbs(found[0].Path) {
 					t.Errorf("%s: got %+v, want %s", how, found, tt.want)
@@ -185,7 +185,8 @@ func TestDayInAPath(t *testing.T) {
 func TestLaterWriteProvesNoEarlierRun(t *testing.T) {
 	want := Files{File: "f", Grows: "f", Dir: t.TempDir(), Zone: time.UTC}
 	sh(t, want.Dir, "echo x >f")
-	found := want.Recall(time.Now().Add(-2*time.Hour), record.OutputMark{}, record.Ledger{}).Compare(time.Now().Add(-time.Hour))
+	baseline := want.BaselineFromMarks(time.Now().Add(-2*time.Hour), record.FileBaseline{}, record.GrowsBaseline{})
+	found := baseline.Compare(time.Now().Add(-time.Hour))
 	if len(found) != 2 || !found[0].Unchecked || !found[1].Unchecked {
 		t.Errorf("got %+v", found)
 	}

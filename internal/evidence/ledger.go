@@ -59,7 +59,7 @@ func (b *Baseline) judgeLedger(path string, end time.Time) Finding {
 }
 
 // newLines estimates how many lines after has that before lacked. A ledger that is capped, or begun afresh, gains without growing.
-func newLines(before, after record.Ledger) int {
+func newLines(before, after record.GrowsBaseline) int {
 	if after.Lines == 0 {
 		return 0
 	}
@@ -97,7 +97,7 @@ func overlap(earlier, later []uint32) int {
 }
 
 // lastLineEdited reports whether all lines but the last have stayed in their places, where a cap would have moved them up.
-func lastLineEdited(before, after record.Ledger) bool {
+func lastLineEdited(before, after record.GrowsBaseline) bool {
 	n := len(after.Tail)
 	if before.Lines != after.Lines || len(before.Tail) != n {
 		return false
@@ -107,14 +107,14 @@ func lastLineEdited(before, after record.Ledger) bool {
 
 // grewAcrossRotation looks beside the ledger for its old lines, under a name
 // such as ledger.1 or ledger.gz, and reports whether the two files together have more.
-func (b *Baseline) grewAcrossRotation(before, after record.Ledger) bool {
+func (b *Baseline) grewAcrossRotation(before, after record.GrowsBaseline) bool {
 	dir, name := filepath.Split(after.Path)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.Name() == name || !strings.HasPrefix(entry.Name(), strings.TrimSuffix(name, filepath.Ext(name))) {
 			continue
 		}
-		if info, err := entry.Info(); err != nil || changedAt(info).Before(before.At.Add(-StampSlack)) {
+		if info, err := entry.Info(); err != nil || changedAt(info).Before(before.At.Add(-TimestampSlack)) {
 			continue
 		}
 		old, err := markLedger(filepath.Join(dir, entry.Name()))
@@ -129,14 +129,14 @@ func (b *Baseline) grewAcrossRotation(before, after record.Ledger) bool {
 	return false
 }
 
-func markLedger(path string) (record.Ledger, error) {
+func markLedger(path string) (record.GrowsBaseline, error) {
 	mark, _, err := readLedger(path)
 	return mark, err
 }
 
 // readLedger measures a ledger in constant memory, and also returns its last lines. A missing file has none.
-func readLedger(path string) (mark record.Ledger, ending []byte, err error) {
-	counter := lineCounter{mark: record.Ledger{Path: path, At: time.Now().Round(0)}}
+func readLedger(path string) (mark record.GrowsBaseline, ending []byte, err error) {
+	counter := lineCounter{mark: record.GrowsBaseline{Path: path, At: time.Now().Round(0)}}
 	state, err := statFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -158,12 +158,12 @@ func readLedger(path string) (mark record.Ledger, ending []byte, err error) {
 	counter.endLine()
 	counter.mark.Inode = state.inode
 	counter.mark.Tail = counter.mark.Tail[max(0, len(counter.mark.Tail)-tailLines):]
-	return counter.mark, end.Lines(), err
+	return counter.mark, end.WholeLines(), err
 }
 
 // lineCounter counts and hashes the lines that are not blank.
 type lineCounter struct {
-	mark    record.Ledger
+	mark    record.GrowsBaseline
 	hash    uint32 // of the current line so far
 	counted bool   // the current line is not blank
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
-// LastWords returns the last line of what a job printed, with any JSON in it put into words.
-func LastWords(output string) string {
+// LastMessage returns the last line of what a job printed, with any JSON in it put into words.
+func LastMessage(output string) string {
 	output = strings.TrimSpace(output)
 	return unwrapJSON(output[strings.LastIndexAny(output, "\r\n")+1:])
 }
@@ -65,7 +65,7 @@ func messageAtDepth(value json.RawMessage, depth int) string {
 			break
 		}
 		// Without its quotes, a mask could not tell where a secret ends.
-		if text := messageAtDepth(member, depth-1); text != "" && !secret.Named(key) {
+		if text := messageAtDepth(member, depth-1); text != "" && !secret.IsSecretName(key) {
 			fields = append(fields, strings.TrimPrefix(key+"="+text, "="))
 		}
 	}

@@ -108,7 +108,7 @@ func (r Result) finding(others Findings) Finding {
 	const kind = record.EvidenceJSON
 	denial := "it was denied tools: " + strings.Join(r.denied, ", ")
 	switch {
-	case len(r.denied) > 0 && (r.fault.Cause != "" || !others.Prove()):
+	case len(r.denied) > 0 && (r.fault.Cause != "" || !others.ProveWork()):
 		return Unmet(kind, "", Diagnosis{Cause: record.CausePermission, Detail: denial, Fix: fixDenied})
 	case r.fault.Cause != "":
 		return Unmet(kind, "", r.fault)

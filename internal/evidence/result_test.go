@@ -139,7 +139,7 @@ func TestRefusalIsNoEvidenceOfAnotherWay(t *testing.T) {
 }
 
 func TestFieldWithASecretNameIsNotPutIntoWords(t *testing.T) {
-	if got := LastWords(`{"status":"fail","password":"correct horse battery"}`); got != "status=fail" {
+	if got := LastMessage(`{"status":"fail","password":"correct horse battery"}`); got != "status=fail" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -34,7 +34,7 @@ func (c chatGateway) install() openclaw.Install {
 		return openclaw.Install{}
 	}
 	for _, file := range append(g.configVersions(), g.Install.LastGoodFile) {
-		if install, ok := g.installWith(file); ok && install.Unread == nil {
+		if install, ok := g.installWith(file); ok && install.ConfigErr == nil {
 			return install
 		}
 	}
@@ -93,7 +93,7 @@ func (c chatConn) classify(ctx context.Context, err error) error {
 	}
 	switch g, _ := c.finder.Last(); {
 	case g == nil || !g.Probe(context.WithoutCancel(ctx)).Answer.Serving():
-		return classifiedError{err, notify.ErrAway}
+		return classifiedError{err, notify.ErrUnavailable}
 	case errors.Is(err, openclaw.ErrQueued):
 		return classifiedError{err, notify.ErrQueued}
 	case errors.Is(err, openclaw.ErrRefused):

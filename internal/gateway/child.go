@@ -17,8 +17,8 @@ func newChild(home config.Home, cfg config.Gateway) *service.Child {
 	options := service.ChildOptions{
 		Argv:        cfg.Run,
 		Env:         os.Environ(),
-		StateDir:    home.Runtime(),
-		LogFile:     filepath.Join(home.Logs(), "gateway.log"),
+		StateDir:    home.RuntimeDir(),
+		LogFile:     filepath.Join(home.LogsDir(), "gateway.log"),
 		StopTimeout: cfg.StopTimeout.Duration,
 		TermOnce:    cfg.Kind == config.KindGeneric,
 	}

@@ -23,7 +23,7 @@ func (g *Instance) OwnGoodFile() string { return g.Install.LastGoodFile }
 
 // configVersions lists the config file, and then clawsup's copies of the good configs, newest first.
 func (g *Instance) configVersions() []string {
-	good, _ := filepath.Glob(filepath.Join(g.home.Configs(), "good-*")) // the pattern is sound
+	good, _ := filepath.Glob(filepath.Join(g.home.ConfigsDir(), "good-*")) // the pattern is sound
 	slices.SortFunc(good, func(a, b string) int { return regular.StampOf(b).Modified.Compare(regular.StampOf(a).Modified) })
 	return append([]string{g.ConfigFile()}, good...)
 }
@@ -45,7 +45,7 @@ func (g *Instance) Clobbered(content []byte) bool {
 }
 
 // BootedOnFile goes by the inode's change time, which `cp -p` and `mv` cannot set back.
-func (g *Instance) BootedOnFile(s record.Sighting) bool {
+func (g *Instance) BootedOnFile(s record.Observation) bool {
 	var file unix.Stat_t
 	if unix.Stat(g.ConfigFile(), &file) != nil {
 		return false

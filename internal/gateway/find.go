@@ -76,7 +76,7 @@ func (g *Instance) outsideItsService(ctx context.Context) bool {
 func findDriver(ctx context.Context, home config.Home, cfg config.Gateway, last *Instance) (service.Driver, error) {
 	switch cfg.Manager {
 	case config.ManagerCommands:
-		return service.NewCommands(cfg.Restart, home.Runtime()), nil
+		return service.NewCommands(cfg.Restart, home.RuntimeDir()), nil
 	case config.ManagerChild:
 		if last != nil && last.ManagedBy(config.ManagerChild) {
 			return last.Driver, nil
@@ -103,7 +103,7 @@ func (g *Instance) locateOpenClaw() (err error) {
 		ConfigFile: g.Config.ConfigFile,
 		HealthURL:  g.Config.HealthURL,
 		Secret:     g.Config.Token,
-		Known:      g.secrets,
+		OwnSecrets: g.secrets,
 		Launch:     g.launch,
 		Env:        os.Environ(),
 	}
@@ -116,7 +116,7 @@ func (g *Instance) locateOpenClaw() (err error) {
 		pid := driver.attach(g).PID
 		if env := ancestry.Environ(pid); env != nil {
 			info, _ := ancestry.Describe(pid) // empty if it has just gone
-			hints.Launch = record.Launch{Argv: info.Command, Env: env}
+			hints.Launch = record.LaunchSpec{Argv: info.Command, Env: env}
 			if own, err := openclaw.Locate(hints); err == nil && own.Port == g.Install.Port {
 				g.Install = own
 			}

@@ -25,7 +25,7 @@ type Instance struct {
 	Install openclaw.Install
 
 	home      config.Home
-	launch    record.Launch
+	launch    record.LaunchSpec
 	launchErr error // why launch could not be read
 	health    probes.Health
 	secrets   []secret.Value
@@ -44,7 +44,7 @@ func (g *Instance) Mask(text string) string { return secret.Mask(text, g.secrets
 // start: the journal may be closed to us, and a gateway that is run by hand or by a command has none.
 func (g *Instance) LastLines(ctx context.Context, since time.Time, n int) []string {
 	if lines := g.Driver.LastLines(ctx, since, n); len(lines) > 0 {
-		return secret.Lines(lines, g.secrets...)
+		return secret.MaskLines(lines, g.secrets...)
 	}
 	if since.IsZero() {
 		since = time.Now().Add(-g.Config.StartTimeout.Duration) // an older one says nothing of today's fault
@@ -59,11 +59,13 @@ func (g *Instance) LastLines(ctx context.Context, since time.Time, n int) []stri
 func (g *Instance) Probe(ctx context.Context) record.Health { return g.health.Probe(ctx) }
 
 // Observe looks at the gateway's answer, at its port and at its service, in that order.
-func (g *Instance) Observe(ctx context.Context) record.Sighting { return g.Around(ctx, g.Probe(ctx)) }
+func (g *Instance) Observe(ctx context.Context) record.Observation {
+	return g.Inspect(ctx, g.Probe(ctx))
+}
 
-// Around adds what the gateway's port and service show to the result of a probe.
-func (g *Instance) Around(ctx context.Context, health record.Health) record.Sighting {
-	s := record.Sighting{Health: health}
+// Inspect adds what the gateway's port and service show to the result of a probe.
+func (g *Instance) Inspect(ctx context.Context, health record.Health) record.Observation {
+	s := record.Observation{Health: health}
 	port := g.health.LocalPort()
 	if port != 0 && health.Answer != record.AnswerClosed {
 		s.Listener, s.Socket = g.listener(port)
@@ -75,7 +77,7 @@ func (g *Instance) Around(ctx context.Context, health record.Health) record.Sigh
 	if s.Listener.PID != 0 && !g.owns(s) {
 		// The manager itself holds a socket-activated service's port between two processes. It must not be killed as an orphan.
 		if info, err := ancestry.Describe(s.Listener.PID); err == nil && info.Process.Is(s.Listener) && info.Name != g.Name() {
-			s.Stranger = fmt.Sprintf("%s (pid %d)", info.Name, s.Listener.PID)
+			s.ForeignListener = fmt.Sprintf("%s (pid %d)", info.Name, s.Listener.PID)
 		}
 	}
 	return s
@@ -103,7 +105,7 @@ func (g *Instance) listener(port int) (record.Process, string) {
 }
 
 // owns reports whether the listener is the gateway, or may be.
-func (g *Instance) owns(s record.Sighting) bool {
+func (g *Instance) owns(s record.Observation) bool {
 	if s.Service.Phase == record.ServiceUnknown || g.ManagedBy(config.ManagerRPC) {
 		return s.Health.Answer != record.AnswerForeign
 	}
@@ -128,11 +130,11 @@ func (g *Instance) Describe(status *record.GatewayStatus) {
 }
 
 // Obstacle says why a gateway that looks like s cannot be restarted. It is empty if it can.
-func (g *Instance) Obstacle(s record.Sighting) string {
+func (g *Instance) Obstacle(s record.Observation) string {
 	switch {
-	case s.Stranger != "":
+	case s.ForeignListener != "":
 		return fmt.Sprintf("port %d is held by %s, which is not the gateway of the %s; stop that, or give the gateway another port",
-			g.health.LocalPort(), s.Stranger, g)
+			g.health.LocalPort(), s.ForeignListener, g)
 	case g.ManagedBy(config.ManagerRPC) && s.Service.PID == 0 && !s.Health.Answer.Serving():
 		return "no gateway is running, and no service could start one; run `openclaw gateway install`, or `openclaw gateway run`"
 	}

@@ -113,10 +113,10 @@ func TestObserveNamesTheListener(t *testing.T) {
 func TestObstaclesToARestart(t *testing.T) {
 	f, _ := byHand(t, `{gateway: {port: 1}}`)
 	g, _ := f.Last()
-	for want, s := range map[string]record.Sighting{
+	for want, s := range map[string]record.Observation{
 		"":                               {Service: record.Service{PID: 7}},
 		"no gateway is running":          {},
-		"port 1 is held by nc (pid 7), ": {Stranger: "nc (pid 7)"},
+		"port 1 is held by nc (pid 7), ": {ForeignListener: "nc (pid 7)"},
 	} {
 		if got := g.Obstacle(s); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
 			t.Errorf("%+v: got %q, want %q", s, got, want)
@@ -154,9 +154,9 @@ func TestAGenericServerMayHaveNoValidator(t *testing.T) {
 func TestTheBotOutlastsABrokenEdit(t *testing.T) {
 	const text = `{gateway: {port: 1}, commands: {ownerAllowFrom: ["telegram:4242"]}, channels: {telegram: {botToken: %q}}}`
 	f, file := byHand(t, fmt.Sprintf(text, "1:live"))
-	older := write(t, filepath.Join(f.home.Configs(), "good-a.json"), fmt.Sprintf(text, "1:older"))
+	older := write(t, filepath.Join(f.home.ConfigsDir(), "good-a.json"), fmt.Sprintf(text, "1:older"))
 	check(t, os.Chtimes(older, time.Time{}, time.Now().Add(-time.Hour)))
-	write(t, filepath.Join(f.home.Configs(), "good-b.json"), fmt.Sprintf(text, "1:newer"))
+	write(t, filepath.Join(f.home.ConfigsDir(), "good-b.json"), fmt.Sprintf(text, "1:newer"))
 	wantToken := func(want string) {
 		t.Helper()
 		bot, ok := f.Chats(f.config.Get()).OwnerBot()

@@ -17,10 +17,10 @@ import (
 
 // Identify returns the process that the manager names. With no manager it returns the port's
 // listener only if that is OpenClaw, since any other could be a proxy.
-func (g *Instance) Identify(s record.Sighting) (p record.Process, age time.Duration) {
+func (g *Instance) Identify(s record.Observation) (p record.Process, age time.Duration) {
 	if s.Service.PID != 0 {
 		p, _ = ancestry.Identify(s.Service.PID) // zero if it has just gone
-	} else if s.Service.Phase == record.ServiceUnknown && s.Stranger == "" && isOpenClaw(s.Listener) {
+	} else if s.Service.Phase == record.ServiceUnknown && s.ForeignListener == "" && isOpenClaw(s.Listener) {
 		p = s.Listener
 	}
 	if started, err := ancestry.StartedAt(p); err == nil {
@@ -83,7 +83,7 @@ func (g *Instance) Contains(ctx context.Context, pid int) bool {
 	var root record.Process
 	if state, err := g.State(ctx); err == nil && state.PID != 0 {
 		root, _ = ancestry.Identify(state.PID) // zero if it has just gone
-	} else if s := g.Observe(ctx); s.Stranger == "" && s.Listener.PID != 1 { // pid 1 holds a port for others
+	} else if s := g.Observe(ctx); s.ForeignListener == "" && s.Listener.PID != 1 { // pid 1 holds a port for others
 		root = s.Listener
 	}
 	below, _ := ancestry.Descends(pid, root) // false when unknown
@@ -96,8 +96,8 @@ func isOpenClaw(p record.Process) bool {
 }
 
 // PID returns the gateway's process in s, to show: the one on its port, or else the one that its manager names.
-func PID(s record.Sighting) int {
-	if s.Stranger != "" {
+func PID(s record.Observation) int {
+	if s.ForeignListener != "" {
 		return s.Service.PID
 	}
 	return cmp.Or(s.Listener.PID, s.Service.PID)

@@ -84,7 +84,9 @@ func (d *rpcDriver) State(context.Context) (record.Service, error) {
 	return record.Service{Phase: record.ServiceUnknown}, nil
 }
 
-func (d *rpcDriver) Launch(context.Context) (record.Launch, error) { return record.Launch{}, nil }
+func (d *rpcDriver) Launch(context.Context) (record.LaunchSpec, error) {
+	return record.LaunchSpec{}, nil
+}
 
 // Restart asks over the wire. A gateway whose last restart failed lives on with no port, and takes only the signal.
 func (d *rpcDriver) Restart(ctx context.Context, _ string) error {

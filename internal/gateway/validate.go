@@ -38,7 +38,7 @@ func (g *Instance) Validate(ctx context.Context, file string) (objections []reco
 
 // MissingPrograms returns an objection for each program that the service needs and that has gone.
 func (g *Instance) MissingPrograms() []record.Objection {
-	if gone := g.Install.Missing(); gone != nil || len(g.launch.Argv) == 0 {
+	if gone := g.Install.MissingPrograms(); gone != nil || len(g.launch.Argv) == 0 {
 		return gone
 	}
 	program := g.launch.Argv[0]
@@ -56,7 +56,7 @@ func (g *Instance) portTaken(ctx context.Context, file string) []record.Objectio
 	}
 	moved := *g
 	moved.health.URL = install.ReadyURL
-	if stranger := moved.Observe(ctx).Stranger; stranger != "" {
+	if stranger := moved.Observe(ctx).ForeignListener; stranger != "" {
 		message := fmt.Sprintf("port %d is held by %s; stop that, or choose another", install.Port, stranger)
 		return []record.Objection{{Key: "gateway.port", Message: message}}
 	}

@@ -29,14 +29,14 @@ const (
 // that problem and subject, and zero if there has been none.
 func markPresent(i record.Incident, p Problem, r Report, now time.Time) record.Incident {
 	if !i.Present() {
-		if i.State != record.IncidentResolved || now.Sub(i.ResolvedAt).Abs() >= stableAfter && !i.Track.Owed {
+		if i.State != record.IncidentResolved || now.Sub(i.ResolvedAt).Abs() >= stableAfter && !i.Track.NeedsRecoveryNotice {
 			i = record.Incident{Code: p.Code, Subject: r.Subject, State: record.IncidentSuspected}
 		}
 		i.Detail, i.Action, i.Evidence, i.Fix, i.Track.Condition = "", "", "", "", ""
 		i.Track.Owner = r.Owner
 		i.Track.Since = cmp.Or(r.Since, now)
 		i.Track.DueAt = i.Track.Since.Add(p.After)
-		i.Track.Delay, i.Track.HiddenBy, i.Track.Avoid = p.After, p.HiddenBy, r.avoid
+		i.Track.Delay, i.Track.HiddenBy, i.Track.SkipDestination = p.After, p.HiddenBy, r.avoid
 		i.Severity, i.Title, i.OpenedAt = p.Severity, p.Title, cmp.Or(i.OpenedAt, i.Track.Since)
 	}
 	i.Detail, i.Action, i.Evidence = cmp.Or(r.Detail, i.Detail), cmp.Or(r.Action, i.Action), cmp.Or(r.Evidence, i.Evidence)
@@ -69,10 +69,10 @@ func nextState(i record.Incident, hidden bool, now time.Time) (record.Incident, 
 	switch {
 	case !i.Track.DueAt.IsZero():
 		return openIfDue(i, hidden, now)
-	case i.State == record.IncidentOpen && !slices.Contains(i.Track.Told, i.Track.Condition):
+	case i.State == record.IncidentOpen && !slices.Contains(i.Track.AlertedConditions, i.Track.Condition):
 		return markAlerted(i), alertNotice
-	case i.State == record.IncidentResolved && i.Track.Owed && !now.Before(recoveryDue(i, now)):
-		i.Track.Owed = false
+	case i.State == record.IncidentResolved && i.Track.NeedsRecoveryNotice && !now.Before(recoveryDue(i, now)):
+		i.Track.NeedsRecoveryNotice = false
 		return i, recoveryNotice
 	}
 	return i, noNotice
@@ -99,19 +99,19 @@ func openIfDue(i record.Incident, hidden bool, now time.Time) (record.Incident, 
 	}
 	i.Recurrences++
 	switch {
-	case i.Severity != record.SeverityInfo && !i.Track.Owed:
+	case i.Severity != record.SeverityInfo && !i.Track.NeedsRecoveryNotice:
 		return markAlerted(i), flappingNotice
-	case !slices.Contains(i.Track.Told, i.Track.Condition):
+	case !slices.Contains(i.Track.AlertedConditions, i.Track.Condition):
 		return markAlerted(i), alertNotice
 	}
 	return i, noNotice
 }
 
 func markAlerted(i record.Incident) record.Incident {
-	if !slices.Contains(i.Track.Told, i.Track.Condition) {
-		i.Track.Told = append(slices.Clone(i.Track.Told), i.Track.Condition)
+	if !slices.Contains(i.Track.AlertedConditions, i.Track.Condition) {
+		i.Track.AlertedConditions = append(slices.Clone(i.Track.AlertedConditions), i.Track.Condition)
 	}
-	i.Track.Owed = i.Severity != record.SeverityInfo
+	i.Track.NeedsRecoveryNotice = i.Severity != record.SeverityInfo
 	return i
 }
 
@@ -132,7 +132,7 @@ func nextDue(i record.Incident, now time.Time) time.Time {
 		return time.Time{}
 	case i.Present():
 		return i.Track.DueAt
-	case i.Track.Owed:
+	case i.Track.NeedsRecoveryNotice:
 		return recoveryDue(i, now)
 	}
 	return time.Time{}

@@ -12,7 +12,7 @@ import (
 
 // noteOf writes the message for a notice. Evidence comes last, where a channel's size limit cuts.
 func noteOf(i record.Incident, kind notice, where string, now time.Time) record.Note {
-	note := record.Note{ID: fmt.Sprintf("incident-%s-%d", i.ID, i.Track.Notes), Kind: record.KindAlert, CreatedAt: now}
+	note := record.Note{ID: fmt.Sprintf("incident-%s-%d", i.ID, i.Track.NotesSent), Kind: record.KindAlert, CreatedAt: now}
 	var lines []string
 	add := func(label, text string) {
 		if text != "" {

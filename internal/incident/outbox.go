@@ -24,7 +24,7 @@ func (t Tracker) syncOutbox(ctx context.Context, st *store.Store, now time.Time)
 	const recovered = "is delivering there again; `clawsup notify retry` resends any message that was refused"
 	failing := Snapshot{Owner: outboxOwner, Resolution: recovered}
 	for _, f := range failures {
-		if t.routes.Has(f.Channel) && (f.Channel != record.GatewayChannel || now.Sub(f.At) < chatFailureTTL) {
+		if t.routes.HasChannel(f.Channel) && (f.Channel != record.GatewayChannel || now.Sub(f.At) < chatFailureTTL) {
 			failing.Faults = append(failing.Faults, deliveryFault(f))
 			continue
 		}
@@ -42,7 +42,7 @@ func (t Tracker) syncOutbox(ctx context.Context, st *store.Store, now time.Time)
 	return t.Sync(ctx, st, failing, now)
 }
 
-func deliveryFault(f record.Failure) Fault {
+func deliveryFault(f record.DeliveryFailure) Fault {
 	problem := NotificationMissing
 	if f.Channel == record.GatewayChannel {
 		problem.HiddenBy = append([]string{ChannelDown.Code, GatewayAuth.Code}, GatewayAway...)

@@ -69,10 +69,10 @@ func (r *Reporter) Withdraw(ctx context.Context, p Problem, subject string) {
 	})
 }
 
-// Tell sends the owner a note that belongs to no incident and no transaction.
-func (r *Reporter) Tell(ctx context.Context, note record.Note) {
+// Notify sends the owner a note that belongs to no incident and no transaction.
+func (r *Reporter) Notify(ctx context.Context, note record.Note) {
 	r.withStore(ctx, func(ctx context.Context, st *store.Store) error {
-		return st.Update(ctx, func(tx *store.Tx) error { return tx.Enqueue(r.tracker().routes.Owner(note)...) })
+		return st.Update(ctx, func(tx *store.Tx) error { return tx.Enqueue(r.tracker().routes.ToOwner(note)...) })
 	})
 }
 
@@ -104,8 +104,8 @@ func (r *Reporter) Tick(ctx context.Context) (next time.Time) {
 	return next
 }
 
-// Open returns the open incidents, newest first.
-func (r *Reporter) Open(ctx context.Context) ([]record.Incident, error) {
+// OpenIncidents returns the open incidents, newest first.
+func (r *Reporter) OpenIncidents(ctx context.Context) ([]record.Incident, error) {
 	r.mu.Lock()
 	st := r.store
 	if r.outage != nil {
@@ -155,7 +155,7 @@ func (r *Reporter) switchToSpare(ctx context.Context, cause error) {
 		r.retryAt = now // waiting does not repair a damaged file
 		report.Fix = "Check the disk, then run `clawsup doctor`."
 	}
-	defer r.store.Touch() // so that Tick is called
+	defer r.store.NotifyChanged() // so that Tick is called
 
 	// What can still be read is not announced a second time.
 	known, _ := r.store.UnsettledIncidents(ctx)
@@ -175,7 +175,7 @@ func (r *Reporter) returnToStore(ctx context.Context) {
 	if cause == nil || !due {
 		return
 	}
-	kept, err := r.store.Mend(ctx, cause, time.Now())
+	kept, err := r.store.Recover(ctx, cause, time.Now())
 	if err == nil {
 		err = r.store.Update(ctx, func(*store.Tx) error { return nil })
 	}

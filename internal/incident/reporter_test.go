@@ -37,7 +37,7 @@ func TestAlertsOutliveTheStore(t *testing.T) {
 		wantSent(t, spare, "alert store_failed, alert gateway_down")
 		observe(true, false)
 		wantSent(t, spare, "recovery config_invalid")
-		if open := must(r.Open(ctx)); len(open) != 2 {
+		if open := must(r.OpenIncidents(ctx)); len(open) != 2 {
 			t.Errorf("open are %+v", open)
 		}
 
@@ -47,7 +47,7 @@ func TestAlertsOutliveTheStore(t *testing.T) {
 		observe(false, false)
 		wantSent(t, st, "recovery gateway_down")
 		wantSent(t, spare, "")
-		if all, open := must(st.Incidents(ctx, time.Time{})), must(r.Open(ctx)); len(all) != 3 || len(open) != 0 {
+		if all, open := must(st.Incidents(ctx, time.Time{})), must(r.OpenIncidents(ctx)); len(all) != 3 || len(open) != 0 {
 			t.Errorf("the history is %+v", all)
 		}
 	})

@@ -32,7 +32,7 @@ func NewTracker(routes notify.Routes, where string) Tracker {
 type reader interface {
 	LatestIncident(ctx context.Context, code, subject, owner string) (record.Incident, error)
 	UnsettledIncidents(ctx context.Context) ([]record.Incident, error)
-	UnsettledOf(ctx context.Context, codes []string) ([]record.Incident, error)
+	UnsettledByCode(ctx context.Context, codes []string) ([]record.Incident, error)
 }
 
 // change is an incident to save, and the notice to send about it.
@@ -64,7 +64,7 @@ func (t Tracker) Set(ctx context.Context, st *store.Store, p Problem, present bo
 // its delay starts again when it is next seen, and what is open stays open. The empty subject means all.
 func (t Tracker) Withdraw(ctx context.Context, st *store.Store, p Problem, subject string, now time.Time) error {
 	return t.commit(ctx, st, now, func(ctx context.Context, from reader) (changes []change, err error) {
-		unsettled, err := from.UnsettledOf(ctx, []string{p.Code})
+		unsettled, err := from.UnsettledByCode(ctx, []string{p.Code})
 		for _, i := range unsettled {
 			if i.Present() && i.State != record.IncidentOpen && (subject == "" || subject == i.Subject) {
 				changes = append(changes, changeOf(i, markGone(i, "", now), false, now)...)
@@ -80,7 +80,7 @@ func (t Tracker) Tick(ctx context.Context, st *store.Store, now time.Time) (next
 	if err := t.syncOutbox(ctx, st, now); err != nil {
 		return next, err
 	}
-	if err := t.TellUnreadable(ctx, st, now); err != nil {
+	if err := t.ReportUnreadableRows(ctx, st, now); err != nil {
 		return next, err
 	}
 	return t.advance(ctx, st, now)
@@ -120,7 +120,7 @@ func observation(p Problem, present bool, r Report, now time.Time) plan {
 		i := markPresent(before, p, r, now)
 		var others []record.Incident
 		if i.State != record.IncidentOpen && len(i.Track.HiddenBy) > 0 {
-			others, err = from.UnsettledOf(ctx, i.Track.HiddenBy)
+			others, err = from.UnsettledByCode(ctx, i.Track.HiddenBy)
 		}
 		return changeOf(before, i, isHidden(i, presentCodes(others)), now), err
 	}
@@ -167,9 +167,9 @@ func (t Tracker) save(tx *store.Tx, c change, now time.Time) error {
 		}
 	}
 	if c.notice != noNotice {
-		i.Track.Notes++
-		for _, m := range t.routes.Owner(noteOf(i, c.notice, t.where, now)) {
-			if m.Destination() == i.Track.Avoid {
+		i.Track.NotesSent++
+		for _, m := range t.routes.ToOwner(noteOf(i, c.notice, t.where, now)) {
+			if m.Destination() == i.Track.SkipDestination {
 				continue
 			}
 			if err := tx.Enqueue(m); err != nil {

@@ -284,13 +284,13 @@ func TestClockJumpNeitherRaisesNorMutes(t *testing.T) {
 func TestFailingChannelIsReportedToTheOthers(t *testing.T) {
 	w := newWorld(t)
 	w.tracker = trackerFor("dead", "ops")
-	attempt := func(delivery record.Delivery, failure *record.Failure) {
+	attempt := func(delivery record.Delivery, failure *record.DeliveryFailure) {
 		must(0, w.store.Update(t.Context(), func(tx *store.Tx) error {
 			return tx.SaveAttempt(record.Message{Channel: "dead", Delivery: delivery}, failure)
 		}))
 		w.pass(time.Hour)
 	}
-	failure := &record.Failure{Place: "dead", Channel: "dead", Since: w.now, At: w.now, Answer: "HTTP 500"}
+	failure := &record.DeliveryFailure{Place: "dead", Channel: "dead", Since: w.now, At: w.now, Answer: "HTTP 500"}
 	attempt(record.DeliveryPending, failure)
 	attempt(record.DeliveryPending, failure)
 	if m := w.wantSent("alert notification_missing")[0]; m.Channel != "ops" || !strings.Contains(m.Text, "HTTP 500") {
@@ -312,12 +312,12 @@ func TestHistoryIsBoundedButKeepsWhatIsOpen(t *testing.T) {
 	w := newWorld(t)
 	w.raise(GatewayDown)
 	must(0, w.store.Update(t.Context(), func(tx *store.Tx) error {
-		for i := range store.KeptIncidents + 10 {
+		for i := range store.MaxIncidents + 10 {
 			must(0, tx.SaveIncident(record.Incident{ID: fmt.Sprint(i), State: record.IncidentResolved}))
 		}
 		return nil
 	}))
-	if all := w.history(); len(all) != store.KeptIncidents+1 || all[0].Code != "gateway_down" {
+	if all := w.history(); len(all) != store.MaxIncidents+1 || all[0].Code != "gateway_down" {
 		t.Errorf("%d are kept, and the first is %+v", len(all), all[0])
 	}
 }

@@ -11,17 +11,17 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// TellUnreadable tells the owner of the rows that the store has set aside since the last time.
-func (t Tracker) TellUnreadable(ctx context.Context, st *store.Store, now time.Time) error {
-	if rows, err := st.UntoldRows(ctx); err != nil || len(rows) == 0 {
+// ReportUnreadableRows tells the owner of the rows that the store has set aside since the last time.
+func (t Tracker) ReportUnreadableRows(ctx context.Context, st *store.Store, now time.Time) error {
+	if rows, err := st.UnreportedRows(ctx); err != nil || len(rows) == 0 {
 		return err
 	}
 	return st.Update(ctx, func(tx *store.Tx) error {
-		rows, err := tx.UntoldRows(ctx) // another process may have told of them
+		rows, err := tx.UnreportedRows(ctx) // another process may have told of them
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		if err := errors.Join(tx.MarkRowsTold(), t.Raise(tx, RecordUnreadable, unreadableReport(st.Path(), rows), now)); err != nil {
+		if err := errors.Join(tx.MarkRowsReported(), t.Raise(tx, RecordUnreadable, unreadableReport(st.Path(), rows), now)); err != nil {
 			return err
 		}
 		return t.Resolve(tx, RecordUnreadable, storeSubject, "", now)

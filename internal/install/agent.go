@@ -57,7 +57,7 @@ func (i Installer) RemoveFromAgent(ctx context.Context, cfg *config.Config) (Age
 		return AgentSetup{}, err
 	}
 	report := AgentSetup{Result: NotSetUp, Config: target.ConfigFile, Skill: target.SkillFile(mcp.Name)}
-	if target.HasToolServer(mcp.Name) || target.Unread != nil { // in doubt, OpenClaw decides
+	if target.HasToolServer(mcp.Name) || target.ConfigErr != nil { // in doubt, OpenClaw decides
 		if err := target.RemoveToolServer(ctx, mcp.Name); err != nil {
 			return report, fmt.Errorf("cannot remove the tool: %w", err)
 		}

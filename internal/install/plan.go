@@ -59,7 +59,7 @@ func newPlan(ctx context.Context, home config.Home, system bool) (*plan, error) 
 	}
 	p.Installation = service.Installation{
 		Profile: p.home.Profile, System: system, User: owner.Username, Dir: owner.HomeDir, Argv: []string{program, "daemon"},
-		LogFile: filepath.Join(p.home.Logs(), "service.log"), StopTimeout: p.cfg.Gateway.StopTimeout.Duration,
+		LogFile: filepath.Join(p.home.LogsDir(), "service.log"), StopTimeout: p.cfg.Gateway.StopTimeout.Duration,
 	}
 	var earlier []string
 	if launch, err := p.Driver().Launch(ctx); err == nil {
@@ -114,7 +114,7 @@ func (p *plan) prepareHome() error {
 	if err := p.home.Create(); err != nil {
 		return err
 	}
-	err := os.MkdirAll(p.home.Logs(), 0o700) // launchd starts no job whose log has no folder
+	err := os.MkdirAll(p.home.LogsDir(), 0o700) // launchd starts no job whose log has no folder
 	if err == nil {
 		err = renameio.WriteFile(p.home.PathFile(), []byte(p.path+"\n"), 0o600, renameio.WithTempDir(p.home.Dir))
 	}
@@ -127,7 +127,7 @@ func (p *plan) prepareHome() error {
 // warnings says what will not work in a service with the variables env. gatewayService describes the gateway's service, if known.
 func (p *plan) warnings(env []string, gatewayService string) []string {
 	warnings := p.notes
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(p.cfg.Variables))) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(p.cfg.SecretVariables))) {
 		if unitfile.Getenv(env, name) == "" {
 			warnings = append(warnings, fmt.Sprintf("config.toml takes a secret from the variable %s, which the service does not have; "+
 				"put the secret in a file, and use the key's _file form", name))

@@ -123,7 +123,7 @@ func TestAgentsInstallKeepsTheOwnersPath(t *testing.T) {
 }
 
 func TestSecretInAVariableThatTheServiceLacksIsWarnedOfOnce(t *testing.T) {
-	p := plan{Installation: service.Installation{System: true}, cfg: &config.Config{Variables: []string{"HOOK", "TOKEN", "HOOK"}}}
+	p := plan{Installation: service.Installation{System: true}, cfg: &config.Config{SecretVariables: []string{"HOOK", "TOKEN", "HOOK"}}}
 	if got := p.warnings([]string{"TOKEN=x"}, ""); len(got) != 1 || !strings.Contains(got[0], "the variable HOOK,") {
 		t.Errorf("got %q", got)
 	}

@@ -79,7 +79,7 @@ func (i Installer) awaitDaemon(ctx context.Context, p *plan, before record.Servi
 			if isProbed(status.Gateway) || time.Since(answered) > probeTimeout {
 				return status, nil
 			}
-		case state.Run != before.Run && state.PID == 0 && state.Exit != "":
+		case state.StartID != before.StartID && state.PID == 0 && state.Exit != "":
 			return status, i.startError(ctx, p, began, "ended at once ("+state.Exit+")")
 		case time.Now().After(deadline):
 			return status, errors.Join(i.startError(ctx, p, began, "does not answer"), stateErr)
@@ -102,7 +102,7 @@ func (i Installer) startError(ctx context.Context, p *plan, since time.Time, wha
 	driver := p.Driver()
 	text := fmt.Sprintf("the %s is installed, but its daemon %s. The manager keeps trying; `clawsup uninstall` ends that.", driver, what)
 	known := i.Secrets(ctx, p.home, p.cfg)
-	if lines := secret.Lines(driver.LastLines(ctx, since, 10), known...); len(lines) > 0 {
+	if lines := secret.MaskLines(driver.LastLines(ctx, since, 10), known...); len(lines) > 0 {
 		text += " Its last lines:\n  " + strings.Join(lines, "\n  ")
 	}
 	return errors.New(secret.Mask(text, known...))

@@ -81,9 +81,9 @@ func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, log
 	if f.startErr == nil && streams[0].finished() {
 		f.outputLost = streams[0].lost
 	}
-	f.stdout, f.stderr = string(w.output.stdout.Lines()), string(w.output.stderr.Lines())
+	f.stdout, f.stderr = string(w.output.stdout.WholeLines()), string(w.output.stderr.WholeLines())
 	if job.Expect.JSON {
-		f.result = evidence.ReadResult(w.output.result.Lines(), f.stderr, job.Patterns)
+		f.result = evidence.ReadResult(w.output.result.WholeLines(), f.stderr, job.Patterns)
 	}
 	return f
 }
@@ -138,7 +138,7 @@ func applyVerdict(run *record.Run, f facts, job config.Job, history record.JobSu
 		// The reason quotes one line, and a secret can span several.
 		f.stdout, f.stderr = secret.Mask(f.stdout, secrets()...), secret.Mask(f.stderr, secrets()...)
 		_, why = judge(f, job)
-		tidy = func(text string) string { return secret.Line(text, lineLength, secrets()...) }
+		tidy = func(text string) string { return secret.ExcerptLine(text, lineLength, secrets()...) }
 	}
 	run.Verdict, run.Cause = verdict, why.Cause
 	run.Detail, run.Fix, run.Resets = tidy(why.Detail), why.Fix, tidy(why.Resets)
@@ -148,7 +148,7 @@ func applyVerdict(run *record.Run, f facts, job config.Job, history record.JobSu
 		run.ExitCode = &f.exitCode
 	}
 	if verdict == record.VerdictOK {
-		run.Unverified, run.Warning = !f.evidence.Prove(), tooQuick(f.took, job, history)
+		run.Unverified, run.Warning = !f.evidence.ProveWork(), tooQuick(f.took, job, history)
 	}
 	if verdict.Good() && quoted {
 		run.Result = secret.Excerpt(cmp.Or(f.result.Text, lastLines(f.stdout)), excerptLength, secrets()...)

@@ -51,7 +51,7 @@ func (j jobFacts) faults(now time.Time) []incident.Fault {
 		}
 	}
 	readLog := fmt.Sprintf("Run `clawsup logs %s` to see what it printed.", ShellQuote(j.name))
-	for _, r := range slices.Backward(j.history.Troubles) {
+	for _, r := range slices.Backward(j.history.BadRuns) {
 		if p, bad := incident.ProblemOf(r, j.job != nil); bad && (r.Verdict.Started() || j.wasRequired(r)) {
 			add(p, r.EndedAt(), DescribeRun(r), cmp.Or(r.Fix, readLog))
 		}
@@ -104,15 +104,15 @@ func lockFault(h ancestry.Holder, awake, now time.Time) (incident.Fault, bool) {
 
 // overrunAfter is how long a run with no timeout may last before its owner is told.
 func overrunAfter(history record.JobSummary) time.Duration {
-	return max(minOverrun, 2*history.Usual())
+	return max(minOverrun, 2*history.UsualDuration())
 }
 
 // overrunFault reports a run with no timeout that has gone on too long. Only the time since awake counts.
 func overrunFault(run record.Run, history record.JobSummary, awake, now time.Time) (incident.Fault, bool) {
 	limit := overrunAfter(history)
 	usual := "no run of it has been ok yet"
-	if history.Usual() > 0 {
-		usual = "it usually takes " + prose.Duration(history.Usual())
+	if history.UsualDuration() > 0 {
+		usual = "it usually takes " + prose.Duration(history.UsualDuration())
 	}
 	report := incident.Report{
 		Subject: run.Job,

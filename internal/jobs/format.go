@@ -54,7 +54,7 @@ func announcement(r record.Run) record.Note {
 }
 
 // FormatTime always gives the date, since a record is read on later days too.
-func FormatTime(t time.Time) string { return prose.When(t, time.Time{}) }
+func FormatTime(t time.Time) string { return prose.Time(t, time.Time{}) }
 
 // lastLines returns as many of the last lines as fit in an excerpt, and at least one.
 func lastLines(text string) string {

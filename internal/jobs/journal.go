@@ -62,7 +62,7 @@ type Journal struct {
 
 // NewJournal returns the journal of a home. It touches nothing.
 func NewJournal(home config.Home) *Journal {
-	return &Journal{path: filepath.Join(home.Runtime(), "runs.journal")}
+	return &Journal{path: filepath.Join(home.RuntimeDir(), "runs.journal")}
 }
 
 // Reserve takes the journal's space, if that has not been done. Where it fails, so will add, which is reported.

@@ -38,7 +38,7 @@ func TestVerdictInTheJournalOutranksTheGuessOfACrash(t *testing.T) {
 		t.Errorf("before the store has it: %+v", runs)
 	}
 	for range 2 {
-		check(t, Settle(t.Context(), s, journal))
+		check(t, Reconcile(t.Context(), s, journal))
 	}
 	outbox, err := s.Outbox(t.Context(), at("09:00"))
 	check(t, err)
@@ -100,7 +100,7 @@ func TestFailureIsToldWhenNeitherStoreNorJournalWorks(t *testing.T) {
 	if err == nil || strings.Join(told, ", ") != "run_failed brief" {
 		t.Errorf("got %q, %v", told, err)
 	}
-	check(t, Settle(t.Context(), s.store, s.journal))
+	check(t, Reconcile(t.Context(), s.store, s.journal))
 	if got := recorded(t, s.store); got != "failed 07:00" {
 		t.Errorf("once the store is back: %s", got)
 	}
@@ -126,7 +126,7 @@ func TestJournalLosesNothingAmongManyWriters(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	check(t, Settle(t.Context(), s, NewJournal(home)))
+	check(t, Reconcile(t.Context(), s, NewJournal(home)))
 	if summary, err := s.JobSummary(t.Context(), record.SourceClawsup, "brief"); err != nil || summary.Runs != writers*runsEach {
 		t.Errorf("got %d runs, %v", summary.Runs, err)
 	}

@@ -51,7 +51,7 @@ func Launch(ctx context.Context, home config.Home, s *store.Store, journal *Jour
 		return nil
 	case err = <-ended:
 	}
-	defer s.Touch()
+	defer s.NotifyChanged()
 
 	stored, storeErr := s.Run(ctx, run.ID)
 	claimed := storeErr == nil && stored.Verdict != record.VerdictMissed
@@ -63,7 +63,8 @@ func Launch(ctx context.Context, home config.Home, s *store.Store, journal *Jour
 		return nil // it was killed, or another wrapper has the slot: the watchdog can tell which
 	default:
 		run.Verdict, run.Cause = record.VerdictFailed, record.CauseNotStarted
-		run.Detail = secret.Line(fmt.Sprintf("clawsup could not start it: %v %s", err, stderr.Lines()), lineLength, o.secrets()...)
+		detail := fmt.Sprintf("clawsup could not start it: %v %s", err, stderr.WholeLines())
+		run.Detail = secret.ExcerptLine(detail, lineLength, o.secrets()...)
 		run.Fix = "Run `clawsup doctor`, and `clawsup install` if the program has moved."
 	}
 	_ = journal.add(o.finalEntry(run)) // at worst it waits in the daemon's memory

@@ -26,11 +26,11 @@ func (w *Wrapper) acquireLock(ctx context.Context, o Order, history record.JobSu
 	if limit > 0 && job.Expect.Check != nil {
 		limit += checkTimeout(job)
 	}
-	lock, err := ancestry.Acquire(w.Home.Locks(), job.LockName(), purpose, limit)
+	lock, err := ancestry.Acquire(w.Home.LocksDir(), job.LockName(), purpose, limit)
 	held, refused := errors.AsType[*ancestry.HeldError](err)
 	if err != nil && !refused {
 		// Where nothing can be written, the lock can still be respected.
-		if held, refused = errors.AsType[*ancestry.HeldError](ancestry.Guard(w.Home.Locks(), job.LockName())); !refused {
+		if held, refused = errors.AsType[*ancestry.HeldError](ancestry.Guard(w.Home.LocksDir(), job.LockName())); !refused {
 			w.warn(fmt.Errorf("the job runs without its lock: %w", err))
 		}
 	}
@@ -81,8 +81,8 @@ func AwaitLock(ctx context.Context, dir, name, purpose string, limit, wait time.
 	}
 }
 
-// Hold runs cmd under lock, passes signals on to it, and returns its exit code as a shell would.
-func Hold(lock *ancestry.Lock, cmd *exec.Cmd, signals <-chan os.Signal) (exitCode int, err error) {
+// RunLocked runs cmd under lock, passes signals on to it, and returns its exit code as a shell would.
+func RunLocked(lock *ancestry.Lock, cmd *exec.Cmd, signals <-chan os.Signal) (exitCode int, err error) {
 	job, err := start(cmd, lock)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitNotFound, fmt.Errorf("cannot start the command: %w", err)

@@ -32,9 +32,9 @@ type Order struct {
 
 // NewOrder returns the order for a run of job under cfg.
 func NewOrder(cfg *config.Config, job config.Job) Order {
-	o := Order{Job: withDefaultDir(job), Doubted: cfg.Doubts(job.Name)}
+	o := Order{Job: withDefaultDir(job), Doubted: cfg.HasInvalidJob(job.Name)}
 	if job.Announce {
-		o.Addresses = notify.NewRoutes(cfg).Owner(record.Note{})
+		o.Addresses = notify.NewRoutes(cfg).ToOwner(record.Note{})
 	}
 	for _, s := range cfg.Secrets {
 		o.Secrets = append(o.Secrets, s.Reveal())

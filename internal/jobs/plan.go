@@ -36,7 +36,7 @@ func slotID(job string, slot time.Time) string {
 func nextPlanAt(job config.Job, cursor time.Time) time.Time {
 	slot := nextSlot(job, cursor)
 	if job.External && !slot.IsZero() {
-		return slot.Add(job.Lateness())
+		return slot.Add(job.GraceOrDefault())
 	}
 	return slot
 }
@@ -61,9 +61,9 @@ func planSlots(job config.Job, cursor, now time.Time) slotPlan {
 		late := now.Sub(slot)
 		p.Cursor = slot
 		switch {
-		case i == len(slots)-1 && (late <= job.Lateness() || job.CatchUp):
+		case i == len(slots)-1 && (late <= job.GraceOrDefault() || job.CatchUp):
 			p.Start = slot
-		case late <= job.Lateness():
+		case late <= job.GraceOrDefault():
 			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictSkipped, evidence.Diagnosis{Cause: record.CauseDowntime,
 				Detail: "a later slot had come too, and ran in its place"}))
 		default:
@@ -80,7 +80,7 @@ func planExternalSlots(job config.Job, cursor, now time.Time, runs []record.Run)
 	runs = slices.SortedFunc(slices.Values(runs), func(a, b record.Run) int { return a.StartedAt.Compare(b.StartedAt) })
 	// The scheduler's own records prove no start. One that the wrapper skipped does.
 	runs = slices.DeleteFunc(runs, func(r record.Run) bool { return !r.Verdict.Started() && r.ID == slotID(job.Name, r.Slot) })
-	closed := now.Add(-job.Lateness())
+	closed := now.Add(-job.GraceOrDefault())
 	slots, dropped := slotsIn(job, cursor, closed)
 	p := slotPlan{Cursor: cursor}
 	if dropped {
@@ -94,7 +94,7 @@ func planExternalSlots(job config.Job, cursor, now time.Time, runs []record.Run)
 		p.Cursor = slot
 		i, _ := slices.BinarySearchFunc(runs, opens, func(r record.Run, t time.Time) int { return r.StartedAt.Compare(t) })
 		switch {
-		case i < len(runs) && !runs[i].StartedAt.After(slot.Add(job.Lateness())):
+		case i < len(runs) && !runs[i].StartedAt.After(slot.Add(job.GraceOrDefault())):
 			if interval {
 				p.Cursor = runs[i].StartedAt
 			}
@@ -103,7 +103,7 @@ func planExternalSlots(job config.Job, cursor, now time.Time, runs []record.Run)
 				Detail: "its previous run was still going"}))
 		default:
 			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, evidence.Diagnosis{Cause: record.CauseNotStarted,
-				Detail: fmt.Sprintf("nothing started it within %s of its slot", prose.Duration(job.Lateness())),
+				Detail: fmt.Sprintf("nothing started it within %s of its slot", prose.Duration(job.GraceOrDefault())),
 				Fix: "Check that its LaunchAgent, timer or crontab line is installed and calls `clawsup run` with this name. " +
 					"`clawsup doctor` looks for that."}))
 		}
@@ -151,7 +151,7 @@ func externalSlot(job config.Job, now time.Time) time.Time {
 	if !job.External || job.Slots().Interval() > 0 {
 		return time.Time{}
 	}
-	slots, _ := slotsIn(job, now.Add(-job.Lateness()), now.Add(earlyStart))
+	slots, _ := slotsIn(job, now.Add(-job.GraceOrDefault()), now.Add(earlyStart))
 	if len(slots) == 0 {
 		return time.Time{}
 	}
@@ -161,10 +161,10 @@ func externalSlot(job config.Job, now time.Time) time.Time {
 // blackoutOf is how long before a required job an optional one may not start:
 // its worst recent duration plus 40%, or until there is history its timeout, or half an hour.
 func blackoutOf(job config.Job, history record.JobSummary) time.Duration {
-	if history.Worst() == 0 {
+	if history.LongestDuration() == 0 {
 		return cmp.Or(job.Timeout.Duration, minOverrun)
 	}
-	blackout := history.Worst() * 7 / 5
+	blackout := history.LongestDuration() * 7 / 5
 	if blackout > 10*time.Minute {
 		return blackout.Round(time.Minute)
 	}
@@ -184,17 +184,17 @@ func reservedSlot(job config.Job, watch record.JobWatch, history record.JobSumma
 	if history.LastStarted.After(from) {
 		from = history.LastStarted
 	}
-	if slot := nextSlot(job, from); !from.IsZero() && !slot.Before(now.Add(-job.Lateness())) {
+	if slot := nextSlot(job, from); !from.IsZero() && !slot.Before(now.Add(-job.GraceOrDefault())) {
 		return slot
 	}
-	return nextSlot(job, now.Add(-job.Lateness()))
+	return nextSlot(job, now.Add(-job.GraceOrDefault()))
 }
 
 // UnrecordedSlots returns, as missed or skipped runs, the slots since from that are
 // past their grace and that none of runs belongs to. It does not rely on the
 // scheduler's records, so it also finds the slots that pass while no daemon runs.
 func UnrecordedSlots(job config.Job, watch record.JobWatch, runs []record.Run, from, now time.Time) []record.Run {
-	if watch.Terms != scheduleKey(job) {
+	if watch.Schedule != scheduleKey(job) {
 		return nil // since when it has had this schedule is unknown
 	}
 	recorded := make(map[int64]bool, len(runs))
@@ -210,7 +210,7 @@ func UnrecordedSlots(job config.Job, watch record.JobWatch, runs []record.Run, f
 		unrun = planExternalSlots(job, watch.Cursor, now, runs).Records
 	} else {
 		after := slices.MaxFunc([]time.Time{watch.Since, from.Add(-time.Nanosecond)}, time.Time.Compare)
-		slots, _ := slotsIn(job, after, now.Add(-job.Lateness()))
+		slots, _ := slotsIn(job, after, now.Add(-job.GraceOrDefault()))
 		for _, slot := range slots {
 			if catchingUp := job.CatchUp && nextSlot(job, slot).After(now); !recorded[slot.Unix()] && !catchingUp {
 				unrun = append(unrun, slotRecord(job, slot, record.VerdictMissed, evidence.Diagnosis{Cause: record.CauseDowntime,

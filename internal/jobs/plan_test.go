@@ -124,14 +124,14 @@ func slotsByDay(t *rapid.T, job config.Job, lateness []time.Duration) map[string
 		p := planSlots(job, cursor, now)
 		for _, r := range p.Records {
 			days[r.Slot.Format(time.DateOnly)]++
-			if r.Verdict != record.VerdictMissed || now.Sub(r.Slot) <= job.Lateness() {
+			if r.Verdict != record.VerdictMissed || now.Sub(r.Slot) <= job.GraceOrDefault() {
 				t.Fatalf("at %v: %s", now, p)
 			}
 		}
 		if !p.Start.IsZero() {
 			days[p.Start.Format(time.DateOnly)]++
 		}
-		if must := job.CatchUp || late <= job.Lateness(); must == p.Start.IsZero() {
+		if must := job.CatchUp || late <= job.GraceOrDefault(); must == p.Start.IsZero() {
 			t.Fatalf("%v late at %v: %s", late, now, p)
 		}
 		cursor = p.Cursor
@@ -142,9 +142,9 @@ func slotsByDay(t *rapid.T, job config.Job, lateness []time.Duration) map[string
 func TestBlackout(t *testing.T) {
 	job := jobOf(t, "timeout = '25m'")
 	for want, history := range map[time.Duration]record.JobSummary{
-		18 * time.Minute: {Successes: []float64{300, 13 * 60, 200}},
-		14 * time.Second: {Successes: []float64{5}, Attempts: []float64{10}},
-		25 * time.Minute: {Attempts: []float64{1, 1}},
+		18 * time.Minute: {OKDurations: []float64{300, 13 * 60, 200}},
+		14 * time.Second: {OKDurations: []float64{5}, OtherDurations: []float64{10}},
+		25 * time.Minute: {OtherDurations: []float64{1, 1}},
 	} {
 		if got := blackoutOf(job, history); got != want {
 			t.Errorf("%+v: got %v, want %v", history, got, want)

@@ -83,7 +83,7 @@ func (w *Wrapper) supervise(cmd *exec.Cmd, lock *ancestry.Lock, timeout, overrun
 		case <-timedOut:
 			f.timedOut, waiting = true, false
 		case <-overran:
-			w.Overran()
+			w.OnOverrun()
 		case signal := <-w.Stop:
 			f.stopped, _ = signal.(syscall.Signal)
 			if !job.gotFromTerminal(f.stopped) {
@@ -119,7 +119,7 @@ func command(job config.Job, env []string) (*exec.Cmd, error) {
 	if _, err := os.Stat(dir + "/."); err != nil {
 		return nil, fmt.Errorf("%w %s: %w", errNoDir, dir, errors.Unwrap(err))
 	}
-	program, err := subprocess.Find(job.Command[0], dir, env)
+	program, err := subprocess.LookPath(job.Command[0], dir, env)
 	if err != nil {
 		return nil, err
 	}

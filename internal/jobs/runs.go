@@ -13,8 +13,8 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// Settle brings the store up to date: it takes in the journal, and marks as interrupted each run whose wrapper has died.
-func Settle(ctx context.Context, s *store.Store, journal *Journal) error {
+// Reconcile brings the store up to date: it takes in the journal, and marks as interrupted each run whose wrapper has died.
+func Reconcile(ctx context.Context, s *store.Store, journal *Journal) error {
 	if err := journal.flush(ctx, s); err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func Runs(ctx context.Context, s *store.Store, journal *Journal, filter store.Ru
 // EarliestStart returns the earliest plausible start of a run of the job that was still going at the time past.
 // running holds the job's own runs that have not ended.
 func EarliestStart(job config.Job, history record.JobSummary, running []record.Run, past time.Time) time.Time {
-	longest := max(job.Timeout.Duration, minOverrun, history.Worst(), history.LastEnded.Sub(history.LastStarted))
+	longest := max(job.Timeout.Duration, minOverrun, history.LongestDuration(), history.LastEnded.Sub(history.LastStarted))
 	earliest := past.Add(-longest)
 	for _, run := range running {
 		if run.StartedAt.Before(earliest) {
@@ -79,7 +79,7 @@ func merge(stored []record.Run, kept map[string]record.Run, filter store.RunFilt
 		runs = append(runs, run)
 	}
 	for _, run := range kept {
-		if filter.Selects(run) {
+		if filter.Matches(run) {
 			runs = append(runs, run)
 		}
 	}

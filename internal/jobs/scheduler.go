@@ -41,9 +41,9 @@ func NewScheduler(s *store.Store, journal *Journal) *Scheduler {
 
 // Round is what one step of the scheduler has decided.
 type Round struct {
-	Orders []Order   // the runs to start
-	Passed bool      // some slots have gone by without a run
-	Next   time.Time // when the next step is due; zero is never
+	Orders      []Order   // the runs to start
+	SlotsNotRun bool      // some slots have gone by without a run
+	Next        time.Time // when the next step is due; zero is never
 }
 
 // Step deals with the slots that have come. Its round is valid even with an error. With nothing due it touches nothing.
@@ -66,7 +66,7 @@ func (s *Scheduler) Step(ctx context.Context, cfg *config.Config, now time.Time)
 			if !p.Start.IsZero() && !p.Start.Equal(s.provisional[job.Name]) {
 				round.Orders = append(round.Orders, s.order(job, p.Start))
 			}
-			round.Passed = round.Passed || len(p.Records) > 0
+			round.SlotsNotRun = round.SlotsNotRun || len(p.Records) > 0
 			err = errors.Join(err, planErr)
 			s.due[i] = nextPlanAt(job, s.watches[job.Name].Cursor)
 		}
@@ -102,8 +102,8 @@ func (s *Scheduler) applyConfig(cfg *config.Config, now time.Time) {
 	s.cfg, s.watches, s.due = cfg, make(map[string]record.JobWatch, len(cfg.Jobs)), make([]time.Time, len(cfg.Jobs))
 	for i, job := range cfg.Jobs {
 		s.watches[job.Name] = old[job.Name]
-		if old[job.Name].Terms != scheduleKey(job) {
-			s.resetWatch(record.JobWatch{Job: job.Name, Terms: scheduleKey(job), Since: now, Cursor: now})
+		if old[job.Name].Schedule != scheduleKey(job) {
+			s.resetWatch(record.JobWatch{Job: job.Name, Schedule: scheduleKey(job), Since: now, Cursor: now})
 		}
 		s.due[i] = nextPlanAt(job, s.watches[job.Name].Cursor)
 	}

@@ -203,7 +203,7 @@ func (w *world) step(name string, event func()) {
 func (w *world) tick() {
 	if w.scheduler == nil {
 		w.scheduler = NewScheduler(w.store, w.journal)
-		check(w, Settle(w.Context(), w.store, w.journal))
+		check(w, Reconcile(w.Context(), w.store, w.journal))
 	}
 	round, err := w.scheduler.Step(w.Context(), w.cfg, w.now())
 	check(w, err)

@@ -12,18 +12,18 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// Roster reads the status of jobs. It caches what it has read, since every scrape asks.
-type Roster struct {
+// StatusReader reads the status of jobs. It caches what it has read, since every scrape asks.
+type StatusReader struct {
 	journal   *Journal
 	mu        sync.Mutex // guards summaries
 	summaries summaryCache
 }
 
-// NewRoster returns a roster that also knows of the runs in the journal.
-func NewRoster(journal *Journal) *Roster { return &Roster{journal: journal} }
+// NewStatusReader returns a roster that also knows of the runs in the journal.
+func NewStatusReader(journal *Journal) *StatusReader { return &StatusReader{journal: journal} }
 
 // Status lists, by name, the configured jobs and the others that have run lately, the gateway's too. It changes nothing.
-func (r *Roster) Status(ctx context.Context, s *store.Store, cfg *config.Config, now time.Time) ([]record.JobStatus, error) {
+func (r *StatusReader) Status(ctx context.Context, s *store.Store, cfg *config.Config, now time.Time) ([]record.JobStatus, error) {
 	running, ended, err := pendingRuns(ctx, s, r.journal)
 	if err != nil {
 		return []record.JobStatus{}, err
@@ -54,12 +54,12 @@ func statusLines(configured []config.Job, summaries map[jobKey]record.JobSummary
 		l := line(s.Job, s.Source)
 		l.Verdict, l.Cause, l.Unverified, l.Warning = s.Last.Verdict, s.Last.Cause, s.Last.Unverified, s.Last.Warning
 		l.Detail = s.Last.Detail
-		for _, run := range s.Troubles {
-			if !slices.Contains(l.Troubles, run.Verdict) {
-				l.Troubles = append(l.Troubles, run.Verdict)
+		for _, run := range s.BadRuns {
+			if !slices.Contains(l.BadVerdicts, run.Verdict) {
+				l.BadVerdicts = append(l.BadVerdicts, run.Verdict)
 			}
 		}
-		l.LastRunAt, l.LastSuccess, l.UsualSeconds = s.Last.StartedAt, s.LastSuccess, s.Usual().Seconds()
+		l.LastRunAt, l.LastSuccess, l.UsualSeconds = s.Last.StartedAt, s.LastSuccess, s.UsualDuration().Seconds()
 		if l.External && configured[i].Slots().Interval() > 0 && nextSlot(configured[i], s.LastStarted).After(now) {
 			l.NextAt = nextSlot(configured[i], s.LastStarted)
 		}

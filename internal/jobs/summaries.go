@@ -32,9 +32,9 @@ func (c *summaryCache) with(ended []record.Run, now time.Time) map[jobKey]record
 	for _, run := range ended {
 		key := jobKey{run.Job, run.Source}
 		summary := byJob[key]
-		summary.Troubles = slices.Clone(summary.Troubles)
+		summary.BadRuns = slices.Clone(summary.BadRuns)
 		summary.Add(run, now)
-		summary.Successes = byJob[key].Successes
+		summary.OKDurations = byJob[key].OKDurations
 		byJob[key] = summary
 	}
 	return byJob
@@ -55,9 +55,9 @@ func (c *summaryCache) refresh(ctx context.Context, s *store.Store) error {
 		c.byJob = make(map[jobKey]record.JobSummary, len(changed))
 	}
 	for _, summary := range changed {
-		summary.Attempts = nil
-		if len(summary.Successes) > 0 {
-			summary.Successes = []float64{summary.Usual().Seconds()}
+		summary.OtherDurations = nil
+		if len(summary.OKDurations) > 0 {
+			summary.OKDurations = []float64{summary.UsualDuration().Seconds()}
 		}
 		c.byJob[jobKey{summary.Job, summary.Source}] = summary
 	}

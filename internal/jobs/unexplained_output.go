@@ -59,14 +59,14 @@ func (o outputIndex) unexplainedFile(j *jobFacts, raised bool) string {
 			continue
 		}
 		written := info.ModTime()
-		missed := slices.ContainsFunc(j.history.Troubles, func(r record.Run) bool {
+		missed := slices.ContainsFunc(j.history.BadRuns, func(r record.Run) bool {
 			return r.Cause == record.CauseNotStarted && r.Verdict == record.VerdictMissed && written.After(r.Slot.Add(-earlyStart))
 		})
 		switch {
-		case !written.After(j.since), !written.After(o.ended[path].Add(evidence.StampSlack)):
-		case !o.busy[path].IsZero() && written.After(o.busy[path].Add(-evidence.StampSlack)):
-		case written.After(o.now.Add(-evidence.StampSlack)) && !raised: // its run may be too new to have been seen
-		case o.proven[path] && !missed && (!raised || len(j.history.Troubles) == 0):
+		case !written.After(j.since), !written.After(o.ended[path].Add(evidence.TimestampSlack)):
+		case !o.busy[path].IsZero() && written.After(o.busy[path].Add(-evidence.TimestampSlack)):
+		case written.After(o.now.Add(-evidence.TimestampSlack)) && !raised: // its run may be too new to have been seen
+		case o.proven[path] && !missed && (!raised || len(j.history.BadRuns) == 0):
 		case i > 0 && outputOn(*j.job, written) != path: // an old day's file, edited later
 		default:
 			return path

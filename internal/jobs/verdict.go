@@ -121,7 +121,7 @@ func startFailure(err error) evidence.Diagnosis {
 
 func exitFailure(f facts) evidence.Diagnosis {
 	const lastSignal = 64
-	reason := cmp.Or(f.result.Failure(), evidence.LastWords(f.stderr), evidence.LastWords(f.stdout))
+	reason := cmp.Or(f.result.Failure(), evidence.LastMessage(f.stderr), evidence.LastMessage(f.stdout))
 	detail := strings.TrimSuffix(fmt.Sprintf("it exited %d: %s", f.exitCode, reason), ": ")
 	d := evidence.Diagnosis{Cause: record.CauseExitCode, Detail: detail}
 	switch signal := f.exitCode - exitSignalled; {
@@ -140,8 +140,8 @@ func exitFailure(f facts) evidence.Diagnosis {
 func tooQuick(took time.Duration, job config.Job, history record.JobSummary) string {
 	const samples, factor = 3, 5
 	const noise = 500 * time.Millisecond // quicker jobs vary that much with the machine's load
-	usual := history.Usual()
-	if job.MinDuration.Duration > 0 || len(history.Successes) < samples || usual < noise || took*factor >= usual {
+	usual := history.UsualDuration()
+	if job.MinDuration.Duration > 0 || len(history.OKDurations) < samples || usual < noise || took*factor >= usual {
 		return ""
 	}
 	return fmt.Sprintf("too quick: it took %s, and usually takes %s", prose.Duration(took), prose.Duration(usual))

@@ -117,7 +117,7 @@ func TestTooQuickIsLearnedFromHistory(t *testing.T) {
 		"always instant":       {"", []float64{.1, .1, .1}, time.Millisecond, false},
 		"its own min_duration": {"min_duration = '1s'", []float64{90, 100, 110}, 2 * time.Second, false},
 	} {
-		if got := tooQuick(tt.took, jobOf(t, tt.keys), record.JobSummary{Successes: tt.successes}); (got != "") != tt.want {
+		if got := tooQuick(tt.took, jobOf(t, tt.keys), record.JobSummary{OKDurations: tt.successes}); (got != "") != tt.want {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}

@@ -55,7 +55,7 @@ func NewWatchdog(home config.Home, s *store.Store, journal *Journal) *Watchdog {
 // It raises what it can even when the store fails, but resolves nothing unless it could read all.
 func (w *Watchdog) Check(ctx context.Context, cfg *config.Config, now time.Time, sync func(incident.Snapshot) error) error {
 	now, w.lastRead = w.detectSleep(now), time.Time{}
-	writeErr := Settle(ctx, w.store, w.journal)
+	writeErr := Reconcile(ctx, w.store, w.journal)
 	readErr := w.reload(ctx, cfg, now)
 	faults := w.findFaults(now)
 	// A run that began after the reading may be at work on its files.
@@ -65,7 +65,7 @@ func (w *Watchdog) Check(ctx context.Context, cfg *config.Config, now time.Time,
 	}
 	// An incident that another process has raised since the reading is newer than these faults.
 	// A job whose entry is bad has not been removed.
-	keep := func(key incident.Key) bool { return readErr != nil || !w.raised[key] || cfg.Doubts(key.Subject) }
+	keep := func(key incident.Key) bool { return readErr != nil || !w.raised[key] || cfg.HasInvalidJob(key.Subject) }
 	if err := sync(incident.Snapshot{Owner: owner, Faults: faults, Keep: keep}); err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (w *Watchdog) findFaults(now time.Time) (faults []incident.Fault) {
 	}
 	faults = append(faults, w.overruns(now)...)
 	// Locks that cannot be listed cannot be taken either, which each run reports.
-	holders, _ := ancestry.Holders(w.home.Locks())
+	holders, _ := ancestry.Holders(w.home.LocksDir())
 	for _, h := range holders {
 		if f, stuck := lockFault(h, w.awakeSince, now); stuck || w.raised[f.Key()] && h.Since.Before(w.awakeSince) {
 			faults = append(faults, f)

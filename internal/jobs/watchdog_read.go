@@ -45,7 +45,7 @@ func (w *Watchdog) readAllJobs(ctx context.Context, cfg *config.Config, historie
 		return byName[name]
 	}
 	var watches map[string]record.JobWatch
-	unearned, err := w.store.UnearnedDeliveries(ctx)
+	unearned, err := w.store.DeliveredWithoutWork(ctx)
 	if err == nil && len(cfg.Jobs) > 0 {
 		watches, err = w.store.JobWatches(ctx)
 	}
@@ -93,7 +93,7 @@ func (w *Watchdog) undelivered(ctx context.Context, summary record.JobSummary) (
 	if err != nil {
 		return nil, err
 	}
-	copies, err := w.store.Copies(ctx, run.NoteID())
+	copies, err := w.store.MessagesOfNote(ctx, run.NoteID())
 	if err != nil || slices.ContainsFunc(copies, func(m record.Message) bool { return m.Delivery == record.DeliveryFailed }) {
 		return nil, err
 	}

@@ -294,7 +294,7 @@ func TestAnnouncementThatIsNotSent(t *testing.T) {
 	s.wants("")
 	s.now = s.now.Add(SlowDelivery)
 	s.wants("notification_missing")
-	copies, err := s.store.Copies(t.Context(), run.NoteID())
+	copies, err := s.store.MessagesOfNote(t.Context(), run.NoteID())
 	check(t, err)
 	copies[0].Delivery = record.DeliveryDelivered
 	check(t, s.store.Update(t.Context(), func(tx *store.Tx) error { return tx.SaveAttempt(copies[0], nil) }))
@@ -303,7 +303,7 @@ func TestAnnouncementThatIsNotSent(t *testing.T) {
 
 func TestLockHeldFarTooLong(t *testing.T) {
 	s := newFixture(t)
-	lock, err := ancestry.Acquire(s.home.Locks(), "agent", "a script", time.Minute)
+	lock, err := ancestry.Acquire(s.home.LocksDir(), "agent", "a script", time.Minute)
 	check(t, err)
 	s.now = time.Now()
 	s.wants("")
@@ -317,7 +317,7 @@ func TestLockHeldFarTooLong(t *testing.T) {
 
 func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
 	s := newFixture(t)
-	roster := NewRoster(s.journal)
+	roster := NewStatusReader(s.journal)
 	s.ran(record.VerdictZeroWork, record.CauseTooFast)
 	_, err := roster.Status(t.Context(), s.store, s.cfg, s.now) // what it keeps must not go stale
 	check(t, err)
@@ -333,7 +333,7 @@ func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
 	}))
 	lines, err := roster.Status(t.Context(), s.store, s.cfg, s.now)
 	if err != nil || len(lines) != 2 || lines[0].Cause != record.CauseAuth || !lines[0].Running ||
-		!slices.Equal(lines[0].Troubles, []record.Verdict{record.VerdictZeroWork, record.VerdictFailed}) ||
+		!slices.Equal(lines[0].BadVerdicts, []record.Verdict{record.VerdictZeroWork, record.VerdictFailed}) ||
 		!lines[0].NextAt.Equal(s.now.Truncate(time.Hour).Add(time.Hour)) || lines[1].Verdict != record.VerdictHold {
 		t.Errorf("got %+v, %v", lines, err)
 	}

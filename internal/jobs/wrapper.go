@@ -36,8 +36,8 @@ type Wrapper struct {
 	Stdout, Stderr io.Writer
 	// Stop has the signals that ask the job to end, and Pass those that are only passed on to it.
 	Stop, Pass <-chan os.Signal
-	// Begun is called once the start is recorded, and Overran when a run with no timeout has gone on too long. Neither may wait.
-	Begun, Overran func()
+	// OnStart is called once the start is recorded, and OnOverrun when a run with no timeout overruns. Neither may wait.
+	OnStart, OnOverrun func()
 	// GatewaySecrets is called only when there is text to mask.
 	GatewaySecrets func() []secret.Value
 
@@ -50,18 +50,18 @@ func (w *Wrapper) Run(ctx context.Context, o Order) (record.Run, error) {
 	ctx = context.WithoutCancel(ctx) // a run that is stopped must still be recorded
 	run := o.newRun(time.Now())
 	run.Process, _ = ancestry.Identify(os.Getpid())
-	run.Log = filepath.Join(jobLogs(w.Home.Logs(), run.Job), run.ID+".log")
+	run.Log = filepath.Join(jobLogs(w.Home.LogsDir(), run.Job), run.ID+".log")
 	w.Journal.Reserve()
 	if err := w.claim(ctx, o, run); err != nil {
 		return run, err
 	}
-	w.Begun()
+	w.OnStart()
 
 	history := w.history(ctx, run.Job)
 	lock, why := w.acquireLock(ctx, o, history)
 	if why.Cause != "" {
 		run.Verdict, run.Cause, run.Fix, run.Log = record.VerdictSkipped, why.Cause, why.Fix, ""
-		run.Detail = secret.Line(why.Detail, lineLength)
+		run.Detail = secret.ExcerptLine(why.Detail, lineLength)
 	} else {
 		w.runAndJudge(ctx, o, lock, history, &run)
 		lock.Release()

@@ -51,6 +51,6 @@ func add[In, Out any](server *sdk.Server, client Operations, tool *sdk.Tool, cal
 		if err != nil {
 			return nil, nil, errors.New(mask(err.Error()))
 		}
-		return nil, secret.Throughout(out, mask), nil
+		return nil, secret.MaskFields(out, mask), nil
 	})
 }

@@ -65,7 +65,7 @@ func (t tools) restart(ctx context.Context, in restartArguments) (accepted, erro
 		ID: restart.NewID(), Task: in.Task, Context: in.Context, ResumeMessage: in.ResumeMessage,
 		Session: in.Session, ExpectVersion: in.ExpectVersion,
 	}
-	if err := restart.Check(request); err != nil {
+	if err := restart.CheckRequest(request); err != nil {
 		return accepted{}, err
 	}
 	r, err := t.client.Submit(ctx, control.RestartRequest{Request: request})
@@ -97,7 +97,7 @@ func (t tools) outcome(ctx context.Context, in outcomeArguments) (record.Restart
 	if in.ID != "" {
 		r, err := t.client.Restart(ctx, in.ID)
 		if errors.Is(err, store.ErrNotFound) {
-			id := secret.Line(in.ID, 64, t.client.Secrets(ctx)...)
+			id := secret.ExcerptLine(in.ID, 64, t.client.Secrets(ctx)...)
 			err = fmt.Errorf("there is no restart %q; leave the id out for the latest one", id)
 		}
 		return r, err

@@ -57,7 +57,7 @@ func newChannel(c config.Notify) channel {
 
 // send makes one attempt. The answer holds no secret.
 func (c channel) send(ctx context.Context, m record.Message) result {
-	if c.Unusable {
+	if c.SecretUnreadable {
 		return result{outcome: failed, answer: "its secret cannot be read; run `clawsup config check`"}
 	}
 	m.Text = outgoingText(m, time.Now())

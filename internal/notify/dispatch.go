@@ -185,7 +185,7 @@ var countedAs = map[outcome]record.Delivery{
 }
 
 // save records m, and counts the attempt.
-func (s *Sender) save(ctx context.Context, m record.Message, failure *record.Failure, o outcome) error {
+func (s *Sender) save(ctx context.Context, m record.Message, failure *record.DeliveryFailure, o outcome) error {
 	err := s.store.Update(ctx, func(tx *store.Tx) error {
 		if label, counted := countedAs[o]; counted {
 			if err := tx.Count(record.NewSeries("notification_attempts_total", m.Channel, string(label)), 1); err != nil {

@@ -21,7 +21,7 @@ type Gateway interface {
 	Dial(ctx context.Context) (Conn, error)
 }
 
-// Conn is a connection to the gateway. Its errors may wrap ErrAway, ErrQueued or ErrRefused.
+// Conn is a connection to the gateway. Its errors may wrap ErrUnavailable, ErrQueued or ErrRefused.
 type Conn interface {
 	Send(ctx context.Context, chat record.Chat, id, text string) error
 	// SendMarkdown is Send for text that is meant to be formatted.
@@ -33,9 +33,9 @@ type Conn interface {
 
 // What a Conn can say of a failure.
 var (
-	ErrAway    = errors.New("the gateway is not serving")
-	ErrQueued  = errors.New("waiting in the gateway's own queue")
-	ErrRefused = errors.New("refused")
+	ErrUnavailable = errors.New("the gateway is not serving")
+	ErrQueued      = errors.New("waiting in the gateway's own queue")
+	ErrRefused     = errors.New("refused")
 )
 
 const (
@@ -80,7 +80,7 @@ func (s *Sender) sendToChat(ctx context.Context, via transports, m *record.Messa
 }
 
 func (s *Sender) hasCopyFor(ctx context.Context, id string, chat record.Chat) bool {
-	copies, _ := s.store.Copies(ctx, id) // if unreadable, a duplicate is better than a loss
+	copies, _ := s.store.MessagesOfNote(ctx, id) // if unreadable, a duplicate is better than a loss
 	return slices.ContainsFunc(copies, func(m record.Message) bool { return m.Chat.To != "" && m.Chat.Place() == chat.Place() })
 }
 
@@ -99,7 +99,7 @@ func (s *Sender) sendThroughGateway(ctx context.Context, gateway Gateway, chat r
 		switch arrived, err := conn.Sent(ctx, m.Attempt.Chat, m.ID); {
 		case arrived:
 			return result{outcome: delivered, answer: "an earlier attempt had arrived"}
-		case errors.Is(err, ErrAway):
+		case errors.Is(err, ErrUnavailable):
 			return resultOf(err)
 		case err != nil && m.Attempt.Failures < quickRetries-1: // after that, a duplicate is better than a loss
 			return result{outcome: failed, answer: "cannot tell whether it has arrived: " + err.Error()}
@@ -139,7 +139,7 @@ func resultOf(err error) result {
 		return result{outcome: delivered, answer: "sent by the gateway"}
 	case errors.Is(err, ErrQueued):
 		return result{outcome: failed, answer: err.Error(), wait: gatewayFirstRetry}
-	case errors.Is(err, ErrAway):
+	case errors.Is(err, ErrUnavailable):
 		return result{outcome: postponed, answer: err.Error()}
 	case errors.Is(err, ErrRefused):
 		return result{outcome: refused, answer: err.Error()}

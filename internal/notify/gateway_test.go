@@ -42,7 +42,7 @@ func (g *fakeGateway) OwnerBot() (config.Notify, bool) {
 
 func (g *fakeGateway) Dial(context.Context) (Conn, error) {
 	if g.down.Load() {
-		return nil, ErrAway
+		return nil, ErrUnavailable
 	}
 	return g, nil
 }

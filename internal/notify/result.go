@@ -29,6 +29,6 @@ const answerLimit = 300
 // masked makes the answer one short line without secrets. Services echo
 // the request in their errors, and the request is the secret.
 func (r result) masked(known ...secret.Value) result {
-	r.answer = secret.Line(r.answer, answerLimit, known...)
+	r.answer = secret.ExcerptLine(r.answer, answerLimit, known...)
 	return r
 }

@@ -26,24 +26,24 @@ func NewRoutes(cfg *config.Config) Routes {
 	return routes
 }
 
-// Owner addresses note to every configured channel, and through the gateway
+// ToOwner addresses note to every configured channel, and through the gateway
 // to the owner, who is looked up when it is sent.
-func (r Routes) Owner(note record.Note) []record.Message {
+func (r Routes) ToOwner(note record.Note) []record.Message {
 	return r.address(note, r.gateway, record.Chat{})
 }
 
-// Conversation addresses note to chat, unless that is zero, and to every configured channel.
-func (r Routes) Conversation(note record.Note, chat record.Chat) []record.Message {
+// ToConversation addresses note to chat, unless that is zero, and to every configured channel.
+func (r Routes) ToConversation(note record.Note, chat record.Chat) []record.Message {
 	return r.address(note, r.gateway && chat.To != "", chat)
 }
 
-// Chat addresses note to chat and nowhere else.
-func (Routes) Chat(note record.Note, chat record.Chat) []record.Message {
+// ToChat addresses note to chat and nowhere else.
+func (Routes) ToChat(note record.Note, chat record.Chat) []record.Message {
 	return Routes{}.address(note, chat.To != "", chat)
 }
 
-// Has reports whether messages are still addressed to the channel of that name.
-func (r Routes) Has(channel string) bool {
+// HasChannel reports whether messages are still addressed to the channel of that name.
+func (r Routes) HasChannel(channel string) bool {
 	return channel == record.GatewayChannel && r.gateway ||
 		slices.ContainsFunc(r.configured, func(m record.Message) bool { return m.Channel == channel })
 }
@@ -66,7 +66,7 @@ func (r Routes) address(note record.Note, toChat bool, chat record.Chat) []recor
 // chats lists where the gateway posts an alert, the owner's chat first.
 func (r Routes) chats(owner record.Chat) []record.Chat {
 	var chats []record.Chat
-	for _, m := range r.Conversation(record.Note{}, owner) {
+	for _, m := range r.ToConversation(record.Note{}, owner) {
 		if m.Chat.To != "" {
 			chats = append(chats, m.Chat)
 		}

@@ -17,12 +17,12 @@ func TestRoutes(t *testing.T) {
 	routes := NewRoutes(cfg)
 	jobsOnly := NewRoutes(&config.Config{Notify: cfg.Notify[:1]})
 	for want, messages := range map[string][]record.Message{
-		"gateway, ops, gateway telegram:-7":               routes.Owner(record.Note{}),
-		"gateway telegram:4242, ops, gateway telegram:-7": routes.Conversation(record.Note{}, ownerChat),
-		"gateway telegram:-7, ops":                        routes.Conversation(record.Note{}, groupChat),
-		"ops, gateway telegram:-7":                        routes.Conversation(record.Note{}, record.Chat{}),
-		"gateway telegram:-7":                             routes.Chat(record.Note{}, groupChat),
-		"ops":                                             jobsOnly.Owner(record.Note{}),
+		"gateway, ops, gateway telegram:-7":               routes.ToOwner(record.Note{}),
+		"gateway telegram:4242, ops, gateway telegram:-7": routes.ToConversation(record.Note{}, ownerChat),
+		"gateway telegram:-7, ops":                        routes.ToConversation(record.Note{}, groupChat),
+		"ops, gateway telegram:-7":                        routes.ToConversation(record.Note{}, record.Chat{}),
+		"gateway telegram:-7":                             routes.ToChat(record.Note{}, groupChat),
+		"ops":                                             jobsOnly.ToOwner(record.Note{}),
 	} {
 		var got []string
 		for _, m := range messages {

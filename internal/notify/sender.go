@@ -97,8 +97,8 @@ func (s *Sender) Flush(ctx context.Context) error {
 	return err
 }
 
-// Settle waits until a running sender has tried everything that is due.
-func (s *Sender) Settle(ctx context.Context) {
+// WaitIdle waits until a running sender has tried everything that is due.
+func (s *Sender) WaitIdle(ctx context.Context) {
 	idle := make(chan struct{})
 	select {
 	case s.idleRequests <- idle:

@@ -12,9 +12,9 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// Try sends a test message by each route that an alert could take,
+// SendTest sends a test message by each route that an alert could take,
 // concurrently and without the outbox. gateway may be nil.
-func Try(ctx context.Context, routes Routes, channels []config.Notify, gateway Gateway, host string) []record.Trial {
+func SendTest(ctx context.Context, routes Routes, channels []config.Notify, gateway Gateway, host string) []record.ChannelTest {
 	note := record.Note{ID: "test-" + rand.Text()[:10], Kind: record.KindTest, CreatedAt: time.Now()}
 	direct := slices.DeleteFunc(slices.Clone(channels), func(c config.Notify) bool { return c.Kind == config.NotifyGateway })
 	var chats []record.Chat
@@ -25,13 +25,13 @@ func Try(ctx context.Context, routes Routes, channels []config.Notify, gateway G
 		chats = routes.chats(gateway.Owner())
 	}
 
-	try := func(name string, kind config.NotifyKind, send func(context.Context, record.Message) result) record.Trial {
+	try := func(name string, kind config.NotifyKind, send func(context.Context, record.Message) result) record.ChannelTest {
 		m := record.Message{Note: note}
 		m.Text = fmt.Sprintf("This is a test from clawsup on %s, by way of %s.", host, name)
 		res := send(ctx, m)
-		return record.Trial{Channel: name, Kind: string(kind), Delivered: res.outcome == delivered, Answer: res.answer}
+		return record.ChannelTest{Channel: name, Kind: string(kind), Delivered: res.outcome == delivered, Answer: res.answer}
 	}
-	trials := make([]record.Trial, len(direct)+len(chats))
+	trials := make([]record.ChannelTest, len(direct)+len(chats))
 	var wg sync.WaitGroup
 	for i, c := range direct {
 		wg.Go(func() { trials[i] = try(c.Name, c.Kind, newChannel(c).send) })

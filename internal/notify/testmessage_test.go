@@ -16,23 +16,24 @@ func TestTestMessagesTakeEveryRouteOfAnAlert(t *testing.T) {
 	bot.Name = "bot"
 	group := config.Notify{Name: "group", Kind: config.NotifyGateway, To: "telegram:-7"}
 	gateway := &fakeGateway{owner: ownerChat, bot: &bot, send: func(context.Context, record.Chat, string, string) error { return nil }}
-	sentTo := func(place string) record.Trial {
-		return record.Trial{Channel: "gateway " + place, Kind: "gateway", Delivered: true, Answer: "sent by the gateway"}
+	sentTo := func(place string) record.ChannelTest {
+		return record.ChannelTest{Channel: "gateway " + place, Kind: "gateway", Delivered: true, Answer: "sent by the gateway"}
 	}
 	for _, tt := range []struct {
 		name     string
 		channels []config.Notify
 		gateway  Gateway
-		want     []record.Trial
+		want     []record.ChannelTest
 	}{
-		{"nothing is configured", nil, nil, []record.Trial{}},
+		{"nothing is configured", nil, nil, []record.ChannelTest{}},
 		{"the bot stands in for a channel", nil, gateway,
-			[]record.Trial{{Channel: "bot", Kind: "telegram", Delivered: true, Answer: "ok"}, sentTo("telegram:4242")}},
+			[]record.ChannelTest{{Channel: "bot", Kind: "telegram", Delivered: true, Answer: "ok"}, sentTo("telegram:4242")}},
 		{"channels come before chats", []config.Notify{group, hook}, gateway,
-			[]record.Trial{{Channel: "ops", Kind: "webhook", Answer: "HTTP 500 down"}, sentTo("telegram:4242"), sentTo("telegram:-7")}},
+			[]record.ChannelTest{{Channel: "ops", Kind: "webhook", Answer: "HTTP 500 down"},
+				sentTo("telegram:4242"), sentTo("telegram:-7")}},
 	} {
 		routes := NewRoutes(&config.Config{Gateway: config.Gateway{Kind: config.KindOpenClaw}, Notify: tt.channels})
-		if diff := cmp.Diff(tt.want, Try(t.Context(), routes, tt.channels, tt.gateway, "mini")); diff != "" {
+		if diff := cmp.Diff(tt.want, SendTest(t.Context(), routes, tt.channels, tt.gateway, "mini")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", tt.name, diff)
 		}
 	}

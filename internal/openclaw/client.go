@@ -22,8 +22,8 @@ const (
 	eventBacklog = 64
 )
 
-// ErrShape means that an answer is not laid out as any known release lays it out.
-var ErrShape = errors.New("the gateway's answer has an unknown shape")
+// ErrUnknownFormat means that an answer is not laid out as any known release lays it out.
+var ErrUnknownFormat = errors.New("the gateway's answer has an unknown shape")
 
 // errUnanswered means that a request went out, so the gateway may have acted on it.
 var errUnanswered = fmt.Errorf("%w: it did not answer", ErrUnavailable)
@@ -243,7 +243,7 @@ func (c *Client) await(ctx context.Context, method string, answers <-chan frame,
 		return nil
 	}
 	if err := json.Unmarshal(f.Payload, result); err != nil {
-		return fmt.Errorf("cannot read the answer to %s: %w: %w", method, ErrShape, err)
+		return fmt.Errorf("cannot read the answer to %s: %w: %w", method, ErrUnknownFormat, err)
 	}
 	return nil
 }

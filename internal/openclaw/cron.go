@@ -32,23 +32,23 @@ type CronJob struct {
 	Schedule string // in words
 	Timezone string
 	Once     bool
-	// Regular means that each slot of the schedule gives exactly one run.
-	Regular bool
+	// OneRunPerSlot means that each slot of the schedule gives exactly one run.
+	OneRunPerSlot bool
 	// Interval is set for a job that runs every so often.
 	Interval time.Duration
 
-	// Turn means that the job is an agent's turn, and Model is the one that it asks for, if any.
-	Turn    bool
-	Model   string
-	Timeout time.Duration
+	// IsAgentTurn means that the job is an agent's turn, and Model is the one that it asks for, if any.
+	IsAgentTurn bool
+	Model       string
+	Timeout     time.Duration
 
 	NextAt, RunningSince, LastRunAt time.Time
-	// DisabledFor says why the gateway itself disabled the job, and DisabledAt when.
-	DisabledFor string
-	DisabledAt  time.Time
+	// DisabledReason says why the gateway itself disabled the job, and DisabledAt when.
+	DisabledReason string
+	DisabledAt     time.Time
 
-	// Odd says what could not be understood of the job. The rest may then be incomplete.
-	Odd string
+	// ParseError says what could not be understood of the job. The rest may then be incomplete.
+	ParseError string
 }
 
 type cronJobRow struct {
@@ -90,11 +90,11 @@ func (c *Client) CronJobs(ctx context.Context) ([]CronJob, error) {
 			return nil, err
 		}
 		if page.Jobs == nil {
-			return nil, fmt.Errorf("%w: cron.list has no jobs field", ErrShape)
+			return nil, fmt.Errorf("%w: cron.list has no jobs field", ErrUnknownFormat)
 		}
 		for _, data := range page.Jobs {
 			job := readCronJob(data)
-			job.DisabledFor = c.Mask(job.DisabledFor)
+			job.DisabledReason = c.Mask(job.DisabledReason)
 			jobs = append(jobs, job)
 		}
 		more = page.HasMore && len(page.Jobs) > 0
@@ -108,26 +108,26 @@ func readCronJob(data []byte) CronJob {
 	job := CronJob{
 		ID: r.ID, Name: r.Name, Agent: r.AgentID, Enabled: !isFalse(r.Enabled), BuiltIn: r.DeclarationKey != "",
 		Schedule: r.Schedule.Kind, Timezone: r.Schedule.TZ,
-		Turn: r.Payload.Kind == "agentTurn", Model: r.Payload.Model, Timeout: defaultJobTimeout,
+		IsAgentTurn: r.Payload.Kind == "agentTurn", Model: r.Payload.Model, Timeout: defaultJobTimeout,
 	}
 	switch r.Schedule.Kind {
 	case "cron":
-		job.Schedule, job.Regular = r.Schedule.Expr, true
+		job.Schedule, job.OneRunPerSlot = r.Schedule.Expr, true
 	case "every":
-		job.Interval, job.Regular = millis(r.Schedule.EveryMs), true
+		job.Interval, job.OneRunPerSlot = millis(r.Schedule.EveryMs), true
 		job.Schedule = "every " + prose.Duration(job.Interval)
 	case "at":
 		job.Schedule, job.Once = "at "+r.Schedule.At, true
 	}
-	job.Regular = job.Regular && r.Pacing == nil && r.Trigger == nil
+	job.OneRunPerSlot = job.OneRunPerSlot && r.Pacing == nil && r.Trigger == nil
 	if seconds := r.Payload.TimeoutSeconds; seconds != nil {
 		job.Timeout = cmp.Or(millis(*seconds*1000), agentTimeout)
 	}
 	switch {
 	case err != nil:
-		job.Odd = describeDecodeError("a job", err)
+		job.ParseError = describeDecodeError("a job", err)
 	case r.ID == "" || r.Enabled == nil || r.State == nil:
-		job.Odd = "a job lacks its id, enabled or state"
+		job.ParseError = "a job lacks its id, enabled or state"
 	}
 	if r.State == nil {
 		return job
@@ -137,10 +137,10 @@ func readCronJob(data []byte) CronJob {
 	switch auto := r.State.AutoDisabled; {
 	case job.Enabled:
 	case auto != nil:
-		job.DisabledFor = fmt.Sprintf("%d errors in a row (%s): %s", auto.ConsecutiveErrors, auto.Reason, r.State.LastError)
+		job.DisabledReason = fmt.Sprintf("%d errors in a row (%s): %s", auto.ConsecutiveErrors, auto.Reason, r.State.LastError)
 		job.DisabledAt = timestamp(auto.AtMs)
 	case r.State.ScheduleErrorCount >= maxScheduleErrors:
-		job.DisabledFor, job.DisabledAt = "errors in its schedule: "+r.State.LastError, timestamp(r.UpdatedAtMs)
+		job.DisabledReason, job.DisabledAt = "errors in its schedule: "+r.State.LastError, timestamp(r.UpdatedAtMs)
 	}
 	return job
 }

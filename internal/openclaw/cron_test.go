@@ -52,7 +52,7 @@ func TestRowsAreSorted(t *testing.T) {
 	} {
 		run := readRow(t, row(fields))
 		silent := map[bool]string{true: "silent"}[run.Silent]
-		got := strings.Fields(fmt.Sprintln(run.Outcome, run.Handoff, run.Boundary, run.Cause, silent, run.Odd))
+		got := strings.Fields(fmt.Sprintln(run.Outcome, run.Delivery, run.Boundary, run.Cause, silent, run.ParseError))
 		equal(t, fields, strings.Join(got, " "), want)
 	}
 }
@@ -71,8 +71,8 @@ func TestRowOfAnotherShapeIsNeverOK(t *testing.T) {
 		`null`: "lacks its jobId or its time",
 		`"ok"`: "is not an object",
 	} {
-		if run := readRow(t, text); !strings.Contains(run.Odd, want) || run.Outcome != openclaw.OutcomeUnknown && run.ID() != "" {
-			t.Errorf("%s gave %s, and %q; want unknown, and %q", text, run.Outcome, run.Odd, want)
+		if run := readRow(t, text); !strings.Contains(run.ParseError, want) || run.Outcome != openclaw.OutcomeUnknown && run.ID() != "" {
+			t.Errorf("%s gave %s, and %q; want unknown, and %q", text, run.Outcome, run.ParseError, want)
 		}
 	}
 }
@@ -104,23 +104,23 @@ func TestCronJobsReadsEveryPage(t *testing.T) {
 	jobs, err := client.CronJobs(t.Context())
 	must(t, err)
 	equal(t, "jobs", jobs[:3], []openclaw.CronJob{
-		{ID: "a", Name: "A", Agent: "x", Enabled: true, Schedule: "0 7 * * *", Timezone: "Asia/Tokyo", Regular: true,
-			Turn: true, Model: "m", Timeout: time.Minute, NextAt: start},
+		{ID: "a", Name: "A", Agent: "x", Enabled: true, Schedule: "0 7 * * *", Timezone: "Asia/Tokyo", OneRunPerSlot: true,
+			IsAgentTurn: true, Model: "m", Timeout: time.Minute, NextAt: start},
 		{ID: "b", Schedule: "every 1m", Interval: time.Minute, Timeout: time.Hour,
-			DisabledFor: "10 errors in a row (consecutive-failures): 401 [secret]", DisabledAt: start},
-		{ID: "c", Schedule: "at noon", Once: true, Timeout: time.Hour, DisabledFor: "errors in its schedule: bad", DisabledAt: start},
+			DisabledReason: "10 errors in a row (consecutive-failures): 401 [secret]", DisabledAt: start},
+		{ID: "c", Schedule: "at noon", Once: true, Timeout: time.Hour, DisabledReason: "errors in its schedule: bad", DisabledAt: start},
 	})
-	if len(jobs) != 5 || jobs[3].Odd == "" || jobs[4].Odd == "" {
+	if len(jobs) != 5 || jobs[3].ParseError == "" || jobs[4].ParseError == "" {
 		t.Errorf("want the last two marked as odd: %+v", jobs[3:])
 	}
 }
 
 func TestListThatCannotBeHadIsNotAnEmptyOne(t *testing.T) {
 	for frame, want := range map[string]error{
-		ok(`{"items":[]}`):             openclaw.ErrShape,
-		ok(`null`):                     openclaw.ErrShape,
-		ok(`[]`):                       openclaw.ErrShape,
-		ok(`{"jobs":{},"entries":{}}`): openclaw.ErrShape,
+		ok(`{"items":[]}`):             openclaw.ErrUnknownFormat,
+		ok(`null`):                     openclaw.ErrUnknownFormat,
+		ok(`[]`):                       openclaw.ErrUnknownFormat,
+		ok(`{"jobs":{},"entries":{}}`): openclaw.ErrUnknownFormat,
 		refuse(`{"code":"UNAVAILABLE","message":"database disk image is malformed"}`): openclaw.ErrRefused,
 		refuse(`{"code":"UNAVAILABLE","message":"not yet","retryable":true}`):         openclaw.ErrUnavailable,
 		refuse(`{"code":"UNAVAILABLE","message":"gateway is restarting"}`):            openclaw.ErrUnavailable,
@@ -148,7 +148,7 @@ func TestCatalogSaysWhoAnswered(t *testing.T) {
 	} {
 		name, by, _ := strings.Cut(question, " ")
 		provider, id, _ := strings.Cut(by, "/")
-		same, known := catalog.Answered(name, openclaw.Model{Provider: provider, ID: id})
+		same, known := catalog.SameModel(name, openclaw.Model{Provider: provider, ID: id})
 		answers := map[[2]bool]string{{true, true}: "same", {false, true}: "other", {false, false}: "unknown"}
 		equal(t, question, answers[[2]bool{same, known}], want)
 	}
@@ -158,7 +158,7 @@ func TestOtherRuntimeIsSpelledForTheRelease(t *testing.T) {
 	newer, _ := connect(t, methods{"audit.list": always()})
 	older, _ := connect(t, nil)
 	model := openclaw.Model{Provider: "openai", ID: "gpt"}
-	equal(t, "2026.9.6", newer.OtherRuntime("main", model, "codex"),
+	equal(t, "2026.9.6", newer.RuntimeFix("main", model, "codex"),
 		`agents.entries.main.models["openai/gpt"].agentRuntime.id to "openclaw"`)
-	equal(t, "2026.5.7", older.OtherRuntime("main", model, "codex"), `agents.list[].agentRuntime.id of the agent main to "pi"`)
+	equal(t, "2026.5.7", older.RuntimeFix("main", model, "codex"), `agents.list[].agentRuntime.id of the agent main to "pi"`)
 }

@@ -36,16 +36,16 @@ const (
 	OutcomeSkipped     Outcome = "skipped"
 )
 
-// Handoff is what became of a run's text.
-type Handoff string
+// DeliveryStatus is what became of a run's text.
+type DeliveryStatus string
 
 // The states of a run's delivery.
 const (
-	HandoffUnknown   Handoff = "unknown"
-	HandoffNone      Handoff = "none" // there was nothing to deliver, or nowhere
-	HandoffDelivered Handoff = "delivered"
-	HandoffRefused   Handoff = "refused"
-	HandoffQueued    Handoff = "queued" // it failed, and the gateway may try again: ask Redelivery
+	DeliveryUnknown   DeliveryStatus = "unknown"
+	DeliveryNone      DeliveryStatus = "none" // there was nothing to deliver, or nowhere
+	DeliveryDelivered DeliveryStatus = "delivered"
+	DeliveryRefused   DeliveryStatus = "refused"
+	DeliveryQueued    DeliveryStatus = "queued" // it failed, and the gateway may try again: ask RedeliveryStatus
 )
 
 // CronRun is one row of the gateway's history.
@@ -65,8 +65,8 @@ type CronRun struct {
 	Cause    record.Cause
 
 	// Text is the reply, or only its beginning if the gateway truncated it.
-	Text string
-	Cut  bool
+	Text      string
+	Truncated bool
 	// Silent means that the reply was NO_REPLY or HEARTBEAT_OK, or that the gateway suppressed it as such.
 	Silent bool
 
@@ -75,15 +75,15 @@ type CronRun struct {
 	Session         string
 	sessionID       string
 
-	Handoff      Handoff
-	HandoffError string
+	Delivery      DeliveryStatus
+	DeliveryError string
 	// Chat is where the text was to go. It is zero for a webhook, and when it was never resolved.
 	Chat record.Chat
-	// ByTool means that the agent sent a message itself.
-	ByTool bool
+	// SentByTool means that the agent sent a message itself.
+	SentByTool bool
 
-	// Odd says what could not be understood of the row.
-	Odd string
+	// ParseError says what could not be understood of the row.
+	ParseError string
 }
 
 // ID is the same for a run whenever it is read. It is empty for a row that cannot be told from others.
@@ -139,11 +139,11 @@ func (c *Client) CronRuns(ctx context.Context, job string, offset int) (runs []C
 		return nil, false, err
 	}
 	if page.Entries == nil {
-		return nil, false, fmt.Errorf("%w: cron.runs has no entries field", ErrShape)
+		return nil, false, fmt.Errorf("%w: cron.runs has no entries field", ErrUnknownFormat)
 	}
 	for _, data := range page.Entries {
 		run := readCronRun(data)
-		run.Error, run.HandoffError = c.Mask(run.Error), c.Mask(run.HandoffError)
+		run.Error, run.DeliveryError = c.Mask(run.Error), c.Mask(run.DeliveryError)
 		runs = append(runs, run)
 	}
 	return runs, page.HasMore && len(runs) > 0, nil
@@ -163,10 +163,10 @@ func readCronRun(data []byte) CronRun {
 		JobID: r.JobID, JobName: r.JobName, Manual: r.RunID != "", NextAt: timestamp(r.NextRunAtMs),
 		StartedAt: timestamp(cmp.Or(r.RunAtMs, r.TS-r.DurationMs)),
 		Error:     r.Error, Text: r.Summary,
-		Cut:      strings.HasSuffix(r.Summary, "…") && len(utf16.Encode([]rune(r.Summary))) >= summaryLength-1,
-		Silent:   silentReply().MatchString(r.Summary) || slices.Contains([]string{"silent", "heartbeat"}, r.DeliverySuppressionReason),
-		Provider: r.Provider, Model: r.Model, Session: r.SessionKey, sessionID: r.SessionID,
-		ByTool: len(r.Delivery.MessageToolSentTo) > 0,
+		Truncated: strings.HasSuffix(r.Summary, "…") && len(utf16.Encode([]rune(r.Summary))) >= summaryLength-1,
+		Silent:    silentReply().MatchString(r.Summary) || slices.Contains([]string{"silent", "heartbeat"}, r.DeliverySuppressionReason),
+		Provider:  r.Provider, Model: r.Model, Session: r.SessionKey, sessionID: r.SessionID,
+		SentByTool: len(r.Delivery.MessageToolSentTo) > 0,
 	}
 	run.EndedAt = run.StartedAt
 	if took := cmp.Or(r.DurationMs, r.TS-r.RunAtMs); took > 0 && took < float64(maxRunDuration.Milliseconds()) {
@@ -187,19 +187,19 @@ func readCronRun(data []byte) CronRun {
 		run.ExitCode, _ = strconv.Atoi(match[1])
 	}
 	run.Outcome = r.outcome()
-	run.Handoff, run.HandoffError = r.delivery()
+	run.Delivery, run.DeliveryError = r.delivery()
 	if run.Error != "" || run.Outcome == OutcomeError {
 		run.Boundary, run.Cause = r.classify()
 	}
 	switch {
 	case err != nil:
-		run.Outcome, run.Odd = OutcomeUnknown, describeDecodeError("a run", err)
+		run.Outcome, run.ParseError = OutcomeUnknown, describeDecodeError("a run", err)
 	case run.ID() == "":
-		run.Odd = "a run lacks its jobId or its time"
+		run.ParseError = "a run lacks its jobId or its time"
 	case run.Outcome == OutcomeUnknown:
-		run.Odd = "a run's status is missing or new"
-	case run.Outcome == OutcomeOK && run.Handoff == HandoffUnknown && r.DeliveryStatus != "unknown":
-		run.Outcome, run.Odd = OutcomeUnknown, "a run's deliveryStatus is missing or new"
+		run.ParseError = "a run's status is missing or new"
+	case run.Outcome == OutcomeOK && run.Delivery == DeliveryUnknown && r.DeliveryStatus != "unknown":
+		run.Outcome, run.ParseError = OutcomeUnknown, "a run's deliveryStatus is missing or new"
 	}
 	return run
 }
@@ -220,27 +220,27 @@ func (r cronRunRow) outcome() Outcome {
 	return OutcomeError
 }
 
-func (r cronRunRow) delivery() (Handoff, string) {
+func (r cronRunRow) delivery() (DeliveryStatus, string) {
 	switch {
 	case r.Status != "ok": // what it delivered was the error
-		return HandoffNone, ""
+		return DeliveryNone, ""
 	case r.DeliveryStatus == "delivered", r.DeliveryStatus == "" && r.Delivered:
-		return HandoffDelivered, ""
+		return DeliveryDelivered, ""
 	case r.DeliveryStatus == "not-requested":
-		return HandoffNone, ""
+		return DeliveryNone, ""
 	case r.DeliveryStatus != "not-delivered":
-		return HandoffUnknown, r.DeliveryError
+		return DeliveryUnknown, r.DeliveryError
 	case strings.Contains(r.DeliveryError, "delivery was suppressed"): // on purpose, by a plugin
-		return HandoffNone, ""
+		return DeliveryNone, ""
 	case networkFailure().MatchString(r.DeliveryError):
-		return HandoffQueued, r.DeliveryError
+		return DeliveryQueued, r.DeliveryError
 	case r.DeliveryError != "":
-		return HandoffRefused, r.DeliveryError
+		return DeliveryRefused, r.DeliveryError
 	case r.DeliverySuppressionReason != "", r.Summary == "",
 		strings.Contains(r.Summary, "NO_REPLY"), strings.Contains(r.Summary, "HEARTBEAT_OK"):
-		return HandoffNone, ""
+		return DeliveryNone, ""
 	}
-	return HandoffRefused, "the gateway gave no reason"
+	return DeliveryRefused, "the gateway gave no reason"
 }
 
 // hasDiagnostic reports whether the row's diagnostics have an error or a warning from one of the sources.

@@ -121,8 +121,8 @@ func (i Install) handshakeError(err error) error {
 		fix := "Check that gateway.auth in " + i.ConfigFile + " is what the running gateway uses, or set gateway.token in clawsup's config"
 		if i.local.hints.Secret != "" {
 			fix = "Correct gateway.token in clawsup's config, or remove it to use the one in " + i.ConfigFile
-		} else if i.Unread != nil {
-			fix = fmt.Sprintf("Repair the config (%v), or set gateway.token in clawsup's config", i.Unread)
+		} else if i.ConfigErr != nil {
+			fix = fmt.Sprintf("Repair the config (%v), or set gateway.token in clawsup's config", i.ConfigErr)
 		}
 		return fmt.Errorf("%w: wrong or missing token or password (%s). %s", ErrAuth, cmp.Or(refusal.Details.Code, refusal.Code), fix)
 	case errors.Is(err, ErrUnavailable):

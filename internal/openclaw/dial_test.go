@@ -95,7 +95,7 @@ func TestReleasesAreToldApartByWhatTheyOffer(t *testing.T) {
 	} {
 		generation, err := client.Generation(t.Context())
 		must(t, err)
-		equal(t, "generation, drain and signal", []any{generation, client.Drains(), client.RestartSignal()}, want)
+		equal(t, "generation, drain and signal", []any{generation, client.DrainsOnStop(), client.RestartSignal()}, want)
 	}
 }
 

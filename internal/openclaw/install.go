@@ -28,10 +28,10 @@ type Hints struct {
 	ConfigFile string
 	HealthURL  string
 	Secret     secret.Value
-	// Known are the secrets of clawsup itself, which are masked in the gateway's output too.
-	Known []secret.Value
+	// OwnSecrets are the secrets of clawsup itself, which are masked in the gateway's output too.
+	OwnSecrets []secret.Value
 	// Launch is how the gateway starts. It is zero when unknown.
-	Launch record.Launch
+	Launch record.LaunchSpec
 	// Env is our own environment. It stands in for a Launch that has none.
 	Env []string
 }
@@ -41,9 +41,9 @@ type Install struct {
 	ConfigFile string
 	// LastGoodFile is where OpenClaw keeps its own copy of the last config that it accepted. It may not exist.
 	LastGoodFile string
-	// Unread says why the config could not be read in full. It never means
+	// ConfigErr says why the config could not be read in full. It never means
 	// that the config is invalid: only Validate knows that.
-	Unread error
+	ConfigErr error
 
 	Port     int
 	ReadyURL string
@@ -110,7 +110,7 @@ func Locate(h Hints) (Install, error) {
 	i.Version = installedVersion(i.Entry)
 	i = i.WithConfig(data)
 	if err != nil {
-		i.Unread = fmt.Errorf("cannot read the gateway's config: %w", err)
+		i.ConfigErr = fmt.Errorf("cannot read the gateway's config: %w", err)
 	}
 	return i, nil
 }
@@ -191,13 +191,13 @@ func installedVersion(entry string) string {
 // WithConfig returns the same install as if its config file held data.
 func (i Install) WithConfig(data []byte) Install {
 	l := *i.local
-	i.local, i.Unread = &l, nil
+	i.local, i.ConfigErr = &l, nil
 	config, err := parseTree(data)
 	if err == nil {
 		config, err = config.withIncludes(filepath.Dir(i.ConfigFile), 0)
 	}
 	if err != nil {
-		i.Unread = fmt.Errorf("cannot read %s: %w", i.ConfigFile, err)
+		i.ConfigErr = fmt.Errorf("cannot read %s: %w", i.ConfigFile, err)
 	}
 	l.config = config
 	l.loadEnv(filepath.Dir(i.ConfigFile))

@@ -49,7 +49,7 @@ func withConfig(t testing.TB, config string, env ...string) openclaw.Install {
 }
 
 func launched(line string, env ...string) openclaw.Hints {
-	return openclaw.Hints{Launch: record.Launch{Argv: strings.Fields(line), Env: env}}
+	return openclaw.Hints{Launch: record.LaunchSpec{Argv: strings.Fields(line), Env: env}}
 }
 
 func must(t testing.TB, err error) {
@@ -108,7 +108,7 @@ func TestLocateFindsTheConfigAndThePort(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			install, home := locate(t, files{tt.file: tt.config}, tt.hints)
-			must(t, install.Unread)
+			must(t, install.ConfigErr)
 			equal(t, "file and address", []string{install.ConfigFile, install.ReadyURL}, []string{filepath.Join(home, tt.file), tt.url})
 		})
 	}
@@ -122,8 +122,8 @@ func TestLocateSaysWhereItLooked(t *testing.T) {
 
 	// A service with no config is still a gateway to watch.
 	install, _ := locate(t, nil, launched("openclaw gateway --port 7"))
-	if install.Port != 7 || !errors.Is(install.Unread, os.ErrNotExist) {
-		t.Errorf("got port %d and %v", install.Port, install.Unread)
+	if install.Port != 7 || !errors.Is(install.ConfigErr, os.ErrNotExist) {
+		t.Errorf("got port %d and %v", install.Port, install.ConfigErr)
 	}
 }
 
@@ -148,7 +148,7 @@ func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			install, _ := locate(t, f, openclaw.Hints{})
-			must(t, install.Unread)
+			must(t, install.ConfigErr)
 			equal(t, "what was read", []any{install.Port, install.Owner.Place(), revealed(install)},
 				[]any{1111, "telegram:42", []string{"sésame//1"}})
 		})
@@ -164,9 +164,9 @@ func TestUnreadableConfigIsReportedWithoutItsText(t *testing.T) {
 		`{$include: "openclaw.json"}`:        "nest more than 10 deep",
 	} {
 		install := withConfig(t, config)
-		wantErrorWith(t, install.Unread, want)
-		if strings.Contains(fmt.Sprint(install.Unread), "hunter2") || install.Port != 18789 {
-			t.Errorf("%q gave port %d and %v", config, install.Port, install.Unread)
+		wantErrorWith(t, install.ConfigErr, want)
+		if strings.Contains(fmt.Sprint(install.ConfigErr), "hunter2") || install.Port != 18789 {
+			t.Errorf("%q gave port %d and %v", config, install.Port, install.ConfigErr)
 		}
 	}
 }
@@ -190,7 +190,7 @@ func TestInstalledVersionAndMissingPrograms(t *testing.T) {
 	must(t, err)
 	equal(t, "programs", []string{install.Node, install.Entry, install.Version},
 		[]string{home + "/bin/node", home + "/lib/openclaw/dist/index.js", "2026.9.6"})
-	equal(t, "missing", install.Missing(), nil)
+	equal(t, "missing", install.MissingPrograms(), nil)
 
 	must(t, os.Remove(install.Node))
 	objections, err := install.Validate(t.Context(), install.ConfigFile)

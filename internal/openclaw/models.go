@@ -125,9 +125,9 @@ func namesModel(name, model string) bool {
 	return ok && (rest == "" || rest[0] == '@')
 }
 
-// Answered reports whether the model that name stands for is the one that
+// SameModel reports whether the model that name stands for is the one that
 // answered. known is false when name cannot be resolved, or by is empty.
-func (c Catalog) Answered(name string, by Model) (same, known bool) {
+func (c Catalog) SameModel(name string, by Model) (same, known bool) {
 	if by.ID == "" {
 		return false, false
 	}
@@ -153,10 +153,10 @@ func isBuiltInRuntime(id string) bool {
 	return strings.EqualFold(id, "pi") || strings.EqualFold(id, "openclaw")
 }
 
-// OtherRuntime returns the setting that moves an agent's model off a runtime, as this release spells it.
-func (c *Client) OtherRuntime(agent string, model Model, runtime string) string {
+// RuntimeFix returns the setting that moves an agent's model off a runtime, as this release spells it.
+func (c *Client) RuntimeFix(agent string, model Model, runtime string) string {
 	key, other := fmt.Sprintf("agents.entries.%s.models[%q].agentRuntime.id", agent, model), `"openclaw"`
-	if !c.Drains() {
+	if !c.DrainsOnStop() {
 		key, other = "agents.list[].agentRuntime.id of the agent "+agent, `"pi"`
 	}
 	if isBuiltInRuntime(runtime) {

@@ -97,7 +97,7 @@ func TestRecordedRunsOfBothReleases(t *testing.T) {
 			cfg, err := config.Parse("config.toml", []byte("[[automation]]\nname = 'talker'\nmin_tool_calls = 1"))
 			must(t, err)
 			tracker := incident.NewTracker(notify.Routes{}, "")
-			must(t, automation.NewFollower(st, recordedAt).Look(ctx, client, cfg, tracker, recordedAt.Add(10*time.Minute)))
+			must(t, automation.NewFollower(st, recordedAt).Poll(ctx, client, cfg, tracker, recordedAt.Add(10*time.Minute)))
 
 			runs, err := st.Runs(ctx, store.RunFilter{})
 			must(t, err)
@@ -135,7 +135,7 @@ func TestRecordedSmokeOfBothReleases(t *testing.T) {
 		} {
 			client, w := connect(t, replay(t, version, turn))
 			result := automation.Smoke(t.Context(), automation.SmokeTest{
-				Dial:    func(context.Context) (automation.Subject, error) { return client, nil },
+				Dial:    func(context.Context) (automation.SmokeGateway, error) { return client, nil },
 				Timeout: time.Minute, Progress: func(record.Layer) {},
 			})
 			var states []string

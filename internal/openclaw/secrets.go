@@ -95,7 +95,7 @@ func (i Install) Secrets() []secret.Value {
 		return nil
 	}
 	found := i.currentSecrets()
-	if i.Unread != nil { // the secrets in a broken file are most likely those of the last good one
+	if i.ConfigErr != nil { // the secrets in a broken file are most likely those of the last good one
 		data, _ := readFile(i.LastGoodFile) // none if it cannot be read
 		found = append(found, i.WithConfig(data).currentSecrets()...)
 	}
@@ -113,12 +113,12 @@ func (i Install) SameCredentials(other Install) bool {
 func (i Install) currentSecrets() []secret.Value {
 	l := i.local
 	found := []secret.Value{l.hints.Secret, secret.Value(l.credential("token")), secret.Value(l.credential("password")), i.Telegram.Token}
-	return slices.Concat(l.appendSecrets(found, "", l.config), l.hints.Known, secret.InEnvironment(slices.Concat(l.env, l.dotenv)))
+	return slices.Concat(l.appendSecrets(found, "", l.config), l.hints.OwnSecrets, secret.InEnvironment(slices.Concat(l.env, l.dotenv)))
 }
 
 func (l *localSetup) appendSecrets(found []secret.Value, key string, t tree) []secret.Value {
 	_, isText := t.value.(string)
-	if isReference := t.at("source").text() != "" && t.at("id").text() != ""; isReference || isText && secret.Named(key) {
+	if isReference := t.at("source").text() != "" && t.at("id").text() != ""; isReference || isText && secret.IsSecretName(key) {
 		return append(found, secret.Value(l.resolve(t)))
 	}
 	for _, item := range t.list() {

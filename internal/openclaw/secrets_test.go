@@ -38,7 +38,7 @@ func TestDialPresentsTheCredentialThatTheGatewayUses(t *testing.T) {
 			want: `{"password":"p1"}`},
 		"clawsup's own over all": {auth: `token: "t0"`, hints: openclaw.Hints{Secret: "own"}, want: `{"token":"own","password":"own"}`},
 		"the service's environment": {auth: `token: "${T}"`,
-			hints: openclaw.Hints{Env: []string{"T=shell"}, Launch: record.Launch{Env: []string{"T=unit"}}}, want: `{"token":"unit"}`},
+			hints: openclaw.Hints{Env: []string{"T=shell"}, Launch: record.LaunchSpec{Env: []string{"T=unit"}}}, want: `{"token":"unit"}`},
 		"inside a text": {auth: `token: "a-${T}-$${T}"`, hints: env("T=b"), want: `{"token":"a-b-${T}"}`},
 		"a reference":   {auth: `token: {source: "env", provider: "default", id: "T"}`, hints: env("T=ref"), want: `{"token":"ref"}`},
 		".env as Windows saves it": {auth: `token: "${T}"`,
@@ -133,7 +133,7 @@ func TestSecretsThatAreNotInForceAreKnownToo(t *testing.T) {
 		stockFile:                `{gateway: {auth: {token: "s-unread"}} oops`,
 		stockFile + ".last-good": `{gateway: {auth: {token: "s-good"}}}`,
 		".openclaw/.env":         "API_KEY=s-overridden\nEDITOR=nano\n",
-	}, openclaw.Hints{Env: []string{"API_KEY=s-env", "USE_TOKEN=true"}, Known: []secret.Value{"s-clawsup"}})
+	}, openclaw.Hints{Env: []string{"API_KEY=s-env", "USE_TOKEN=true"}, OwnSecrets: []secret.Value{"s-clawsup"}})
 	equal(t, "secrets", revealed(install), []string{"s-clawsup", "s-env", "s-good", "s-overridden"})
 
 	good := install.WithConfig([]byte(`{gateway: {auth: {token: "s-good"}}}`))

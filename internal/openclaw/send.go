@@ -14,11 +14,11 @@ import (
 )
 
 // ErrQueued means that the chat service was out of reach, and that the gateway
-// will try again by itself for up to QueueLife.
+// will try again by itself for up to QueueLifetime.
 var ErrQueued = errors.New("the gateway has queued the message")
 
-// QueueLife outlasts the gateway's own retries, the last of which comes after 12.5 minutes.
-const QueueLife = 15 * time.Minute
+// QueueLifetime outlasts the gateway's own retries, the last of which comes after 12.5 minutes.
+const QueueLifetime = 15 * time.Minute
 
 // The gateway passes on a failed delivery only as text.
 var (

@@ -103,10 +103,10 @@ func (c *Client) sessions(ctx context.Context) ([]session, error) {
 	return list.Sessions, err
 }
 
-// Calling returns the keys of the conversations that could be running the
+// CallingSessions returns the keys of the conversations that could be running the
 // command that asks: those in the middle of a call to exec or to a clawsup
 // tool, or else all that have a turn running.
-func (c *Client) Calling(ctx context.Context) ([]string, error) {
+func (c *Client) CallingSessions(ctx context.Context) ([]string, error) {
 	sessions, err := c.sessions(ctx)
 	if err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ func TestCallingNarrowsToTheSessionsThatRunACommand(t *testing.T) {
 				return []string{ok(`{"events":[` + map[string]string{"b": tt.eventsOfB}[p.SessionKey] + `]}`)}
 			},
 		})
-		got, err := client.Calling(t.Context())
+		got, err := client.CallingSessions(t.Context())
 		must(t, err)
 		equal(t, name, got, tt.want)
 	}

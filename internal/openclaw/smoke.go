@@ -13,8 +13,8 @@ import (
 
 const trialPrompt = "This is a connection test. Use no tools, and reply with the one word OK."
 
-// Trial is the result of one test turn.
-type Trial struct {
+// SmokeResult is the result of one test turn.
+type SmokeResult struct {
 	Reply string
 	// Error is why the turn failed. Boundary is the layer that failed, when the error's text tells.
 	Error       string
@@ -46,9 +46,9 @@ type turnResult struct {
 	}
 }
 
-// Try has an agent answer once in a new conversation, and then deletes the conversation.
+// SmokeTest has an agent answer once in a new conversation, and then deletes the conversation.
 // It is the only call here that costs a model request nobody else asked for.
-func (c *Client) Try(ctx context.Context, agent string, limit time.Duration) (Trial, error) {
+func (c *Client) SmokeTest(ctx context.Context, agent string, limit time.Duration) (SmokeResult, error) {
 	key := clientName + "-smoke-" + strings.ToLower(rand.Text()[:10])
 	session := "agent:" + agent + ":" + key
 	defer func() {
@@ -65,7 +65,7 @@ func (c *Client) Try(ctx context.Context, agent string, limit time.Duration) (Tr
 	if failure, failed := errors.AsType[*callError](err); failed {
 		end.Status, end.Summary = "error", failure.Message
 	} else if err != nil {
-		return Trial{}, err
+		return SmokeResult{}, err
 	}
 	trial := readTrial(end)
 	trial.Error, trial.Reply = c.Mask(trial.Error), c.Mask(trial.Reply)
@@ -73,9 +73,9 @@ func (c *Client) Try(ctx context.Context, agent string, limit time.Duration) (Tr
 	return trial, nil
 }
 
-func readTrial(end turnResult) Trial {
+func readTrial(end turnResult) SmokeResult {
 	meta := end.Result.Meta
-	trial := Trial{Error: meta.Error.Message, Attribution: record.Attribution{
+	trial := SmokeResult{Error: meta.Error.Message, Attribution: record.Attribution{
 		Provider: record.Fact(meta.AgentMeta.Provider), Model: record.Fact(meta.AgentMeta.Model),
 		Runtime: record.Fact(meta.AgentMeta.AgentHarnessID), Runner: record.Fact(meta.ExecutionTrace.Runner),
 		AuthMode: record.Fact(meta.RequestShaping.AuthMode), Tokens: meta.AgentMeta.Usage.Total,

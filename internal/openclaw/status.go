@@ -128,13 +128,13 @@ func (c *Client) RequestRestart(ctx context.Context, reason string) error {
 // Version returns the release that is running.
 func (c *Client) Version() string { return c.hello.Server.Version }
 
-// Drains reports whether SIGTERM lets running turns finish. The first release
+// DrainsOnStop reports whether SIGTERM lets running turns finish. The first release
 // that reports a boot id is the earliest known to do so.
-func (c *Client) Drains() bool { return c.hello.Server.BootID != "" }
+func (c *Client) DrainsOnStop() bool { return c.hello.Server.BootID != "" }
 
 // RestartSignal returns the signal that restarts the gateway inside its process.
 func (c *Client) RestartSignal() syscall.Signal {
-	if c.Drains() {
+	if c.DrainsOnStop() {
 		return syscall.SIGUSR2
 	}
 	return syscall.SIGUSR1

@@ -21,18 +21,18 @@ const (
 // Trace is what a run's transcript, the audit ledger and its session add to its row.
 type Trace struct {
 	Tools []ToolCall // in their order
-	// Counted is false when no record has the tool calls.
-	Counted bool
-	// Read means that the transcript was found. What is known of the reply comes from it.
-	Read bool
-	// Empty means that the model's last answer had nothing in it, not even NO_REPLY.
-	Empty bool
+	// ToolsKnown is false when no record has the tool calls.
+	ToolsKnown bool
+	// HasTranscript means that the transcript was found. What is known of the reply comes from it.
+	HasTranscript bool
+	// EmptyReply means that the model's last answer had nothing in it, not even NO_REPLY.
+	EmptyReply bool
 	// Text is the whole reply. It is empty when that could not be had.
 	Text string
 
 	Runtime string
-	// Chosen is a model that someone picked for the job's session.
-	Chosen string
+	// ModelOverride is a model that someone picked for the job's session.
+	ModelOverride string
 }
 
 // ToolCall is one use of a tool.
@@ -58,7 +58,7 @@ func (c *Client) Trace(ctx context.Context, run CronRun) (Trace, error) {
 		return trace, err
 	}
 	trace, last := readTranscript(rows)
-	if last.truncated() && run.Handoff != HandoffDelivered {
+	if last.truncated() && run.Delivery != DeliveryDelivered {
 		if trace.Text, err = c.fullText(ctx, key, run.sessionID, last.Meta.ID); isGatewayDown(err) {
 			return trace, err
 		}
@@ -68,8 +68,8 @@ func (c *Client) Trace(ctx context.Context, run CronRun) (Trace, error) {
 		return trace, err
 	}
 	// The ledger misses a command's exit code, but has the calls that a long transcript leaves out.
-	if tools, complete := toolsInLedger(events, run); len(tools) > len(trace.Tools) || complete && !trace.Counted {
-		trace.Tools, trace.Counted = tools, true
+	if tools, complete := toolsInLedger(events, run); len(tools) > len(trace.Tools) || complete && !trace.ToolsKnown {
+		trace.Tools, trace.ToolsKnown = tools, true
 	}
 	s, err := c.describeSession(ctx, key)
 	if isGatewayDown(err) {
@@ -80,7 +80,7 @@ func (c *Client) Trace(ctx context.Context, run CronRun) (Trace, error) {
 		trace.Runtime = s.AgentRuntime.ID
 	}
 	if s.ModelOverrideSource == "user" {
-		trace.Chosen = s.ModelProvider + "/" + s.Model
+		trace.ModelOverride = s.ModelProvider + "/" + s.Model
 	}
 	return trace, nil
 }
@@ -120,17 +120,17 @@ var exitCode = pattern.New(`\(Command exited with code (\d+)\)\s*$`)
 
 // readTranscript also returns the model's last row.
 func readTranscript(rows []transcriptRow) (trace Trace, last transcriptRow) {
-	trace.Read, trace.Counted = len(rows) > 0, len(rows) > 0
+	trace.HasTranscript, trace.ToolsKnown = len(rows) > 0, len(rows) > 0
 	calls := map[string]int{}
 	for _, r := range rows {
 		if n, called := calls[r.ToolCallID]; called && r.Role == "toolResult" {
 			trace.Tools[n].readResult(r)
 		}
 		if !r.fromModel() {
-			trace.Empty = false // a prompt after an empty answer is the gateway's second try
+			trace.EmptyReply = false // a prompt after an empty answer is the gateway's second try
 			continue
 		}
-		last, trace.Empty = r, r.Content.text() == "" && len(r.Content.tools()) == 0
+		last, trace.EmptyReply = r, r.Content.text() == "" && len(r.Content.tools()) == 0
 		for _, b := range r.Content {
 			if b.Type != toolCall {
 				continue
@@ -191,9 +191,9 @@ var (
 	queueDropped = pattern.New(`mov(?:ing|ed) to failed|refusing blind replay|permanently rejected`)
 )
 
-// Redelivery says what the gateway's own queue has made of a run's text:
+// RedeliveryStatus says what the gateway's own queue has made of a run's text:
 // delivered, failed, or pending when nothing says. Only its log has that.
-func (c *Client) Redelivery(ctx context.Context, job string, started, ended time.Time) (record.Delivery, error) {
+func (c *Client) RedeliveryStatus(ctx context.Context, job string, started, ended time.Time) (record.Delivery, error) {
 	var log struct{ Lines []string }
 	if err := c.call(ctx, "logs.tail", params{"limit": logLines, "maxBytes": logBytes}, &log); isGatewayDown(err) {
 		return record.DeliveryPending, err

@@ -41,16 +41,16 @@ func TestTrace(t *testing.T) {
 		"records of another shape": {methods{"chat.history": always(ok(`{"sessionId":"s1","messages":7}`)),
 			"audit.list": always(ok(`[]`)), "sessions.describe": always(ok(`7`))}, openclaw.Trace{}},
 		"a failed command, then silence": {methods{"chat.history": history("s1", prompt, call, crashed)},
-			openclaw.Trace{Read: true, Counted: true,
+			openclaw.Trace{HasTranscript: true, ToolsKnown: true,
 				Tools: []openclaw.ToolCall{{Name: "exec", Command: "fetch", Failed: true, ExitCode: 7}}}},
 		"an empty answer": {methods{"chat.history": history("s1", prompt, blank)},
-			openclaw.Trace{Read: true, Counted: true, Empty: true}},
+			openclaw.Trace{HasTranscript: true, ToolsKnown: true, EmptyReply: true}},
 		"an empty answer, then silence": {methods{"chat.history": history("s1", prompt, blank, prompt)},
-			openclaw.Trace{Read: true, Counted: true}},
+			openclaw.Trace{HasTranscript: true, ToolsKnown: true}},
 		"other turns of a shared conversation": {
 			methods{"chat.history": history("s1", `{"timestamp":1797999990000,`+call[1:], prompt, answer("mine"),
 				`{"timestamp":1798000090000,`+answer("later")[1:])},
-			openclaw.Trace{Read: true, Counted: true, Text: "mine"}},
+			openclaw.Trace{HasTranscript: true, ToolsKnown: true, Text: "mine"}},
 		"a later run's records are not this one's": {
 			methods{"chat.history": history("s2", prompt, call),
 				"sessions.describe": session(`"sessionId":"s2","agentRuntime":{"id":"codex"}`)},
@@ -62,16 +62,16 @@ func TestTrace(t *testing.T) {
 					return []string{transcript("s1", answer("begin and end"))}
 				}
 				return []string{transcript("s2", answer("newer"))}
-			}}, openclaw.Trace{Read: true, Counted: true, Text: "begin and end"}},
+			}}, openclaw.Trace{HasTranscript: true, ToolsKnown: true, Text: "begin and end"}},
 		"a cut text is never passed off as whole": {methods{"chat.history": history("s1", answer(cut))},
-			openclaw.Trace{Read: true, Counted: true}},
+			openclaw.Trace{HasTranscript: true, ToolsKnown: true}},
 		"only the ledger": {methods{"audit.list": ledger(ended, fetched)},
-			openclaw.Trace{Counted: true, Tools: []openclaw.ToolCall{{Name: "web_fetch", Failed: true}}}},
-		"a ledger with no calls": {methods{"audit.list": ledger(ended)}, openclaw.Trace{Counted: true}},
+			openclaw.Trace{ToolsKnown: true, Tools: []openclaw.ToolCall{{Name: "web_fetch", Failed: true}}}},
+		"a ledger with no calls": {methods{"audit.list": ledger(ended)}, openclaw.Trace{ToolsKnown: true}},
 		"a ledger that is off":   {methods{"audit.list": ledger()}, openclaw.Trace{}},
 		"its runtime, and a model picked by hand": {
 			methods{"sessions.describe": session(`"sessionId":"s1","agentRuntime":{"id":"codex"},"modelOverrideSource":"user"`)},
-			openclaw.Trace{Runtime: "codex", Chosen: "mock/m"}},
+			openclaw.Trace{Runtime: "codex", ModelOverride: "mock/m"}},
 	} {
 		client, _ := connect(t, tt.answers)
 		trace, err := client.Trace(t.Context(), readRow(t, row(`"deliveryStatus":"not-delivered"`)))
@@ -105,7 +105,7 @@ func TestRedeliveryReadsTheGatewaysLog(t *testing.T) {
 		list(line(waiting, "j", 20), line(sent, "j", 20)): record.DeliveryDelivered,
 	} {
 		client, _ := connect(t, methods{"logs.tail": always(ok(`{"lines":` + lines + `}`))})
-		got, err := client.Redelivery(t.Context(), "j", start, start.Add(4*time.Second))
+		got, err := client.RedeliveryStatus(t.Context(), "j", start, start.Add(4*time.Second))
 		must(t, err)
 		equal(t, lines, got, want)
 	}

@@ -24,8 +24,8 @@ const (
 	candidatePattern = ".clawsup-candidate-*.json"
 )
 
-// Missing returns an objection when the service's node or entry point has gone.
-func (i Install) Missing() []record.Objection {
+// MissingPrograms returns an objection when the service's node or entry point has gone.
+func (i Install) MissingPrograms() []record.Objection {
 	if i.local == nil || i.local.commandLine.program == nil {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (i Install) command(args ...string) (subprocess.Command, error) {
 // Validate returns the reasons why the gateway would not start if file were
 // its config. An error means that it could not find out.
 func (i Install) Validate(ctx context.Context, file string) ([]record.Objection, error) {
-	if missing := i.Missing(); len(missing) > 0 {
+	if missing := i.MissingPrograms(); len(missing) > 0 {
 		return missing, nil
 	}
 	data, err := readFile(file)
@@ -87,7 +87,7 @@ func (i Install) Validate(ctx context.Context, file string) ([]record.Objection,
 	for n, o := range objections {
 		objections[n].Message = strings.ReplaceAll(o.Message, candidate.ConfigFile, file)
 	}
-	if err != nil || len(objections) > 0 || candidate.Unread != nil {
+	if err != nil || len(objections) > 0 || candidate.ConfigErr != nil {
 		return objections, err
 	}
 	return candidate.local.startObjections(i.local.allowsUnconfigured() || i.ranUnconfigured()), nil
@@ -101,7 +101,7 @@ func (i Install) ranUnconfigured() bool {
 		return false
 	}
 	good := i.WithConfig(data)
-	return good.Unread == nil && len(good.local.config.keys()) > 0 && good.local.setting("gateway", "mode") != "local"
+	return good.ConfigErr == nil && len(good.local.config.keys()) > 0 && good.local.setting("gateway", "mode") != "local"
 }
 
 // placeCandidate writes data to a private file in dir, and removes those that a killed clawsup left.
@@ -168,7 +168,7 @@ func (i Install) withoutValues(key, message string) string {
 func (i Install) outputTail(output string) string {
 	const count, length = 5, 2000
 	lines := strings.Split(strings.TrimSpace(secret.Mask(output, i.Secrets()...)), "\n")
-	return secret.Line(strings.Join(lines[max(0, len(lines)-count):], " "), length)
+	return secret.ExcerptLine(strings.Join(lines[max(0, len(lines)-count):], " "), length)
 }
 
 // allowsUnconfigured searches the whole command line, which may be one string for a shell.

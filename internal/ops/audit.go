@@ -36,7 +36,7 @@ func (c Client) Audit(ctx context.Context, cfg *config.Config) (audit.Report, er
 		if err != nil {
 			status.Warnings = append(status.Warnings, err.Error())
 		}
-		report, err := l.Auditor(cfg).Write(ctx, audit.Scene{Doctor: findings, Status: status}, record.TriggerManual)
+		report, err := l.Auditor(cfg).Write(ctx, audit.Observation{Doctor: findings, Status: status}, record.TriggerManual)
 		if ctx.Err() != nil {
 			return report, errors.New("the audit was interrupted")
 		}

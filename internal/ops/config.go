@@ -11,21 +11,21 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// configWarning says why cfg, which has a Fault, stands in for config.toml.
+// configWarning says why cfg, which has FileProblems, stands in for config.toml.
 func configWarning(cfg *config.Config) string {
-	return fmt.Sprintf("the config is invalid, so clawsup %s: %v", FallbackAction(cfg), cfg.Fault)
+	return fmt.Sprintf("the config is invalid, so clawsup %s: %v", FallbackAction(cfg), cfg.FileProblems)
 }
 
 // FallbackAction says what clawsup does in place of following a bad file.
 func FallbackAction(cfg *config.Config) string {
-	if cfg.Lacking == nil {
+	if cfg.IncompleteTables == nil {
 		return "goes by the last config that it accepted"
 	}
 	actions := []string{"goes by the tables that have no fault"}
-	if cfg.Lacks(config.TableGateway) && cfg.Gateway.Kind == config.KindNone {
+	if cfg.IsIncomplete(config.TableGateway) && cfg.Gateway.Kind == config.KindNone {
 		actions = append(actions, "does not watch the gateway")
 	}
-	if cfg.Lacks(config.TableRestart) {
+	if cfg.IsIncomplete(config.TableRestart) {
 		actions = append(actions, "asks for approval of each restart")
 	}
 	if cfg.HTTP.Listen == "" {
@@ -38,7 +38,7 @@ func FallbackAction(cfg *config.Config) string {
 func (c Client) ConfigForRun(name string, hasCommand bool) (*config.Config, error) {
 	source := config.NewSource(c.Home.ConfigFile())
 	cfg := source.LoadJobs()
-	if cfg.Fault == nil {
+	if cfg.FileProblems == nil {
 		// A crontab needs no daemon, so the copy of a valid config is kept here too.
 		if _, err := os.Stat(c.Home.ConfigFile()); err == nil {
 			_ = source.Accept() // the next run tries again, and cron would mail a warning each time
@@ -47,10 +47,10 @@ func (c Client) ConfigForRun(name string, hasCommand bool) (*config.Config, erro
 	}
 	// A slip in the config must not stop every job in the crontab.
 	if job, _ := cfg.Job(name); !hasCommand && job.Command == nil {
-		return nil, cfg.Fault
+		return nil, cfg.FileProblems
 	}
 	c.Warnf("%s", configWarning(cfg))
-	if cfg.Doubts(name) {
+	if cfg.HasInvalidJob(name) {
 		c.Warnf("%s: its own entry cannot be read, so it runs on its flags alone", name)
 	}
 	return cfg, nil

@@ -25,11 +25,11 @@ func (c Client) Diagnose(ctx context.Context, cfg *config.Config, checks Checks)
 	if checks.Config && g != nil && g.HasOwnValidator() {
 		scope.Validate = func(ctx context.Context) ([]record.Objection, error) { return g.Install.Validate(ctx, g.ConfigFile()) }
 	}
-	return doctor.Machine(ctx, scope)
+	return doctor.CheckMachine(ctx, scope)
 }
 
 // Tree returns the process trees of the gateway and of the running jobs. It needs no daemon, and writes nothing.
-func (c Client) Tree(ctx context.Context) ([]record.Branch, error) {
+func (c Client) Tree(ctx context.Context) ([]record.ProcessNode, error) {
 	cfg, err := c.Config()
 	if err != nil {
 		return nil, err

@@ -28,7 +28,7 @@ type Client struct {
 // Config reads the home's config. In place of a bad one it returns the last one that was accepted, and warns.
 func (c Client) Config() (*config.Config, error) {
 	cfg, err := config.Load(c.Home.ConfigFile())
-	if err == nil && cfg.Fault != nil {
+	if err == nil && cfg.FileProblems != nil {
 		c.Warnf("%s", configWarning(cfg))
 	}
 	return cfg, err

@@ -27,7 +27,7 @@ const (
 
 // NewSender returns a sender for the store's outbox, which takes turns with those of other processes.
 func (l *Local) NewSender(logError loop.ErrorLog) *notify.Sender {
-	return notify.NewSender(l.Store, filepath.Join(l.Home.Runtime(), "outbox.lock"), logError)
+	return notify.NewSender(l.Store, filepath.Join(l.Home.RuntimeDir(), "outbox.lock"), logError)
 }
 
 // Channels gives a command channel the PATH recorded at install as well, since cron and launchd give almost none.
@@ -44,12 +44,12 @@ func (l *Local) Channels(cfg *config.Config) []config.Notify {
 }
 
 // TestChannels sends a test message by each way that an alert could take.
-func (l *Local) TestChannels(ctx context.Context, cfg *config.Config) []record.Trial {
-	return notify.Try(ctx, notify.NewRoutes(cfg), l.Channels(cfg), l.Gateways.Chats(cfg), l.origin())
+func (l *Local) TestChannels(ctx context.Context, cfg *config.Config) []record.ChannelTest {
+	return notify.SendTest(ctx, notify.NewRoutes(cfg), l.Channels(cfg), l.Gateways.Chats(cfg), l.origin())
 }
 
 // TestChannels has the daemon send the test messages if there is one, since real alerts have its environment.
-func (c Client) TestChannels(ctx context.Context) ([]record.Trial, error) {
+func (c Client) TestChannels(ctx context.Context) ([]record.ChannelTest, error) {
 	cfg, err := c.Config()
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (c Client) flush(ctx context.Context, cfg *config.Config, st *store.Store) 
 	if waiting, err := st.NextMessages(ctx); err != nil || len(waiting) == 0 {
 		return err
 	}
-	if err := os.MkdirAll(c.Home.Runtime(), 0o700); err != nil {
+	if err := os.MkdirAll(c.Home.RuntimeDir(), 0o700); err != nil {
 		return err
 	}
 	l := NewLocal(c.Home, cfg, st, slog.New(slog.DiscardHandler))

@@ -21,7 +21,7 @@ import (
 func (c Client) Runs(ctx context.Context, filter store.RunFilter) ([]record.Run, error) {
 	return withStore(ctx, c, func(st *store.Store) ([]record.Run, error) {
 		journal := jobs.NewJournal(c.Home)
-		if err := jobs.Settle(ctx, st, journal); err != nil && !store.Busy(err) {
+		if err := jobs.Reconcile(ctx, st, journal); err != nil && !store.Busy(err) {
 			c.Warnf("some of these runs are not in the store yet: %v", err)
 		}
 		return jobs.Runs(ctx, st, journal, filter)
@@ -40,7 +40,7 @@ func (c Client) Log(ctx context.Context, job, id string, follow bool, show func(
 		if err := jobs.ReadLog(ctx, st, run, follow, func(text []byte) { show(stream.Next(string(text))) }); err != nil {
 			return run, err
 		}
-		show(stream.Rest())
+		show(stream.Flush())
 		return run, nil
 	})
 }
@@ -75,7 +75,7 @@ func (c Client) AfterRun(ctx context.Context, cfg *config.Config, st *store.Stor
 	if err != nil {
 		return err
 	}
-	if err := l.Tracker().TellUnreadable(ctx, st, time.Now()); err != nil {
+	if err := l.Tracker().ReportUnreadableRows(ctx, st, time.Now()); err != nil {
 		return err
 	}
 	if outbox, err := st.Outbox(ctx, time.Now()); err != nil || outbox.Pending == 0 {
@@ -85,7 +85,7 @@ func (c Client) AfterRun(ctx context.Context, cfg *config.Config, st *store.Stor
 		return err
 	}
 	// Nothing will retry for a while, so an announcement that waits must not do so in silence.
-	copies, err := st.Copies(ctx, run.NoteID())
+	copies, err := st.MessagesOfNote(ctx, run.NoteID())
 	for _, m := range copies {
 		if m.Delivery == record.DeliveryPending {
 			err = errors.Join(err, fmt.Errorf("%s has not taken it (%s); the next run tries again, as does `clawsup notify retry`",

@@ -57,13 +57,13 @@ func (l *Local) Status(ctx context.Context, live Live) record.Status {
 	warn(l.addGateway(ctx, cfg, &status))
 	warn(l.addAlerts(ctx, cfg, &status))
 	warn(live.Warning)
-	if cfg.Fault != nil {
+	if cfg.FileProblems != nil {
 		warn(errors.New(configWarning(cfg)))
 	}
 	var err error
 	status.Jobs, err = l.roster.Status(ctx, l.Store, cfg, status.Time)
 	warn(err)
-	status.Jobs, err = l.Follower.Describe(ctx, status.Jobs)
+	status.Jobs, err = l.Follower.AddSchedules(ctx, status.Jobs)
 	warn(err)
 	status.Audit, err = audit.Status(ctx, l.Store, cfg.Audit, status.Time)
 	warn(err)
@@ -90,7 +90,7 @@ func (l *Local) addGateway(ctx context.Context, cfg *config.Config, status *reco
 	if g.Kind == "" {
 		*g = watch.StatusNow(ctx, l.Gateways, cfg, status.Daemon.Running)
 	}
-	if pause.Covers(status.Time) {
+	if pause.ActiveAt(status.Time) {
 		status.Pause = pause
 	}
 	if status.Pause != nil && g.State != "" && g.State != record.GatewayPaused { // the watch has not seen it yet
@@ -101,7 +101,7 @@ func (l *Local) addGateway(ctx context.Context, cfg *config.Config, status *reco
 
 func (l *Local) addAlerts(ctx context.Context, cfg *config.Config, status *record.Status) (err error) {
 	status.Routes = l.routes(cfg)
-	open, openErr := l.Incidents.Open(ctx)
+	open, openErr := l.Incidents.OpenIncidents(ctx)
 	status.Incidents = append([]record.Incident{}, open...)
 	status.Outbox, err = l.Store.Outbox(ctx, status.Time)
 	return errors.Join(openErr, err)

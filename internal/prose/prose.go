@@ -32,8 +32,8 @@ func Duration(d time.Duration) string {
 	return twoUnits(day, "d", time.Hour, "h")
 }
 
-// When formats t in the local zone, with the date unless that is today's.
-func When(t, now time.Time) string {
+// Time formats t in the local zone, with the date unless that is today's.
+func Time(t, now time.Time) string {
 	t = t.Local()
 	if t.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
 		return t.Format(time.TimeOnly)
@@ -41,11 +41,11 @@ func When(t, now time.Time) string {
 	return t.Format("Jan 2 15:04")
 }
 
-// Line puts text on one line.
-func Line(text string) string { return strings.Join(strings.Fields(text), " ") }
+// OneLine puts text on one line.
+func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// Cut returns at most limit characters of text, ending in "…" if some are left out.
-func Cut(text string, limit int) string {
+// Truncate returns at most limit characters of text, ending in "…" if some are left out.
+func Truncate(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {
 		return string(runes[:limit-1]) + "…"
 	}

@@ -16,11 +16,11 @@ func TestSpelling(t *testing.T) {
 		{prose.Duration(303 * time.Second), "5m 3s"},
 		{prose.Duration(time.Hour + time.Second), "1h"},
 		{prose.Duration(52 * time.Hour), "2d 4h"},
-		{prose.When(noon, noon.Add(time.Hour)), "12:00:05"},
-		{prose.When(noon, noon.Add(13*time.Hour)), "Mar 4 12:00"},
-		{prose.Line(" a\r\n\tb "), "a b"},
-		{prose.Cut("早报早报", 3), "早报…"},
-		{prose.Cut("早报早", 3), "早报早"},
+		{prose.Time(noon, noon.Add(time.Hour)), "12:00:05"},
+		{prose.Time(noon, noon.Add(13*time.Hour)), "Mar 4 12:00"},
+		{prose.OneLine(" a\r\n\tb "), "a b"},
+		{prose.Truncate("早报早报", 3), "早报…"},
+		{prose.Truncate("早报早", 3), "早报早"},
 		{prose.Printable("a\x1b[2J\r\nb\xff"), "a\ufffd[2J\nb\ufffd"},
 	} {
 		if tt[0] != tt[1] {

@@ -28,22 +28,22 @@ type Checkpoint struct {
 	JSON     string `json:"json_file"`
 }
 
-// AuditLog is what the audits remember.
-type AuditLog struct {
+// AuditState is what the audits remember.
+type AuditState struct {
 	// Last is the latest success. It is zero before the first.
 	Last Checkpoint `json:"last,omitzero"`
 	// Since is when a daemon first followed the audit's times.
 	Since time.Time `json:"since,omitzero"`
 	// Cursor is the moment up to which the schedule's times have been dealt with.
-	Cursor time.Time `json:"cursor,omitzero"`
-	Terms  string    `json:"terms,omitempty"`
+	Cursor   time.Time `json:"cursor,omitzero"`
+	Schedule string    `json:"terms,omitempty"`
 	// Reviews counts the reviewer's starts on ReviewDay.
 	ReviewDay string `json:"review_day,omitempty"`
 	Reviews   int    `json:"reviews,omitempty"`
 }
 
-// Opening is the start of an incident, as the audit's cadence weighs it.
-type Opening struct {
+// IncidentStart is the start of an incident, as the audit's cadence weighs it.
+type IncidentStart struct {
 	At       time.Time
 	Severity Severity
 	Open     bool // it still lasts

@@ -2,8 +2,8 @@ package record
 
 import "time"
 
-// OutputMark is a job's expect.file before a run. Only Pattern and Path are set if there was no such file.
-type OutputMark struct {
+// FileBaseline is a job's expect.file before a run. Only Pattern and Path are set if there was no such file.
+type FileBaseline struct {
 	Pattern    string    `json:"pattern"`
 	Path       string    `json:"path"`
 	Size       int64     `json:"size,omitempty"`
@@ -14,8 +14,8 @@ type OutputMark struct {
 	Digest string `json:"digest,omitempty"`
 }
 
-// Ledger is a job's expect.grows file before a run.
-type Ledger struct {
+// GrowsBaseline is a job's expect.grows file before a run.
+type GrowsBaseline struct {
 	Pattern string    `json:"pattern"`
 	Path    string    `json:"path"`
 	At      time.Time `json:"at,omitzero"` // when it was measured

@@ -97,14 +97,14 @@ const (
 	TurnFailed   TurnState = "failed"
 )
 
-// Sighting is what the service manager, a health probe and the port say of the gateway at one moment.
-type Sighting struct {
+// Observation is what the service manager, a health probe and the port say of the gateway at one moment.
+type Observation struct {
 	Service Service
 	Health  Health
 	// Listener owns the port. It is zero when nothing does, or when we may not see what.
 	Listener Process
 	// Socket changes whenever the port is opened again. It is empty when unknown.
 	Socket string
-	// Stranger gives the name and pid of a listener that is not the gateway.
-	Stranger string
+	// ForeignListener gives the name and pid of a listener that is not the gateway.
+	ForeignListener string
 }

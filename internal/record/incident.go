@@ -45,13 +45,13 @@ type IncidentTrack struct {
 	HiddenBy []string      `json:"hidden_by,omitempty"`
 	Hidden   bool          `json:"hidden,omitempty"`
 	// Condition is the reporter's name for the problem's present state.
-	Condition string   `json:"condition,omitempty"`
-	Told      []string `json:"told,omitempty"`  // the conditions that have had their alert
-	Notes     int      `json:"notes,omitempty"` // how many were sent; it numbers their ids
-	// Owed means that the last message about it was an alert, so its end must be announced too.
-	Owed bool `json:"owed,omitempty"`
-	// Avoid is a destination that gets no alert, because it is itself the problem.
-	Avoid string `json:"avoid,omitempty"`
+	Condition         string   `json:"condition,omitempty"`
+	AlertedConditions []string `json:"told,omitempty"`  // the conditions that have had their alert
+	NotesSent         int      `json:"notes,omitempty"` // how many were sent; it numbers their ids
+	// NeedsRecoveryNotice means that the last message about it was an alert, so its end must be announced too.
+	NeedsRecoveryNotice bool `json:"owed,omitempty"`
+	// SkipDestination is a destination that gets no alert, because it is itself the problem.
+	SkipDestination string `json:"avoid,omitempty"`
 }
 
 // Present reports whether the problem is there now, shown or not.
@@ -63,4 +63,4 @@ func (i Incident) OwnedBy(owner string) bool {
 }
 
 // Settled reports whether nothing more can come of i unless the problem returns.
-func (i Incident) Settled() bool { return !i.Present() && !i.Track.Owed }
+func (i Incident) Settled() bool { return !i.Present() && !i.Track.NeedsRecoveryNotice }

@@ -18,8 +18,8 @@ const (
 	OtherJobs   = "(other)"
 )
 
-// NamesakeLabel tells one of the gateway's jobs from one of clawsup's that has the same name.
-func NamesakeLabel(name string) string { return name + " (gateway)" }
+// GatewayJobLabel tells one of the gateway's jobs from one of clawsup's that has the same name.
+func GatewayJobLabel(name string) string { return name + " (gateway)" }
 
 // durationsKept is how many recent runs a job's usual and worst durations come from.
 const durationsKept = 50
@@ -49,11 +49,11 @@ type JobSummary struct {
 	LastGood    time.Time `json:"last_good,omitzero"`
 	// Evidence is that of the latest ok.
 	Evidence []Evidence `json:"evidence,omitempty"`
-	// Troubles holds the latest run of each verdict and cause since the last good run, oldest first.
-	Troubles []Run `json:"troubles,omitempty"`
+	// BadRuns holds the latest run of each verdict and cause since the last good run, oldest first.
+	BadRuns []Run `json:"troubles,omitempty"`
 	// These are the recent durations, in seconds, of the runs that were ok and of the others.
-	Successes []float64 `json:"successes,omitempty"`
-	Attempts  []float64 `json:"attempts,omitempty"`
+	OKDurations    []float64 `json:"successes,omitempty"`
+	OtherDurations []float64 `json:"attempts,omitempty"`
 }
 
 // Add takes in a finished run. Runs may arrive in any order.
@@ -73,25 +73,25 @@ func (s *JobSummary) Add(r Run, now time.Time) {
 		s.LastID, s.LastStarted, s.LastEnded = r.ID, r.StartedAt, ended
 	}
 	if r.Verdict == VerdictOK {
-		s.Successes = keepRecent(s.Successes, r.DurationSeconds)
+		s.OKDurations = keepRecent(s.OKDurations, r.DurationSeconds)
 		if isNewerThan(s.LastSuccess) {
 			s.LastSuccess, s.Evidence = ended, r.Evidence
 		}
 	} else if r.Verdict.Started() {
-		s.Attempts = keepRecent(s.Attempts, r.DurationSeconds)
+		s.OtherDurations = keepRecent(s.OtherDurations, r.DurationSeconds)
 	}
 	if !isNewerThan(s.LastGood) {
 		return
 	}
 	if r.Verdict.Good() {
 		s.LastGood = ended
-		s.Troubles = slices.DeleteFunc(s.Troubles, func(t Run) bool { return isNewerThan(t.EndedAt()) })
+		s.BadRuns = slices.DeleteFunc(s.BadRuns, func(t Run) bool { return isNewerThan(t.EndedAt()) })
 		return
 	}
 	alike := func(t Run) bool { return t.Verdict == r.Verdict && t.Cause == r.Cause }
-	if i := slices.IndexFunc(s.Troubles, alike); i < 0 || isNewerThan(s.Troubles[i].EndedAt()) {
-		s.Troubles = append(slices.DeleteFunc(s.Troubles, alike), r)
-		slices.SortStableFunc(s.Troubles, func(a, b Run) int { return a.EndedAt().Compare(b.EndedAt()) })
+	if i := slices.IndexFunc(s.BadRuns, alike); i < 0 || isNewerThan(s.BadRuns[i].EndedAt()) {
+		s.BadRuns = append(slices.DeleteFunc(s.BadRuns, alike), r)
+		slices.SortStableFunc(s.BadRuns, func(a, b Run) int { return a.EndedAt().Compare(b.EndedAt()) })
 	}
 }
 
@@ -99,29 +99,29 @@ func keepRecent(durations []float64, latest float64) []float64 {
 	return append(durations[max(0, len(durations)+1-durationsKept):], latest)
 }
 
-// Usual is the median duration of the recent runs that were ok, or 0 if there is none.
-func (s JobSummary) Usual() time.Duration {
-	if len(s.Successes) == 0 {
+// UsualDuration is the median duration of the recent runs that were ok, or 0 if there is none.
+func (s JobSummary) UsualDuration() time.Duration {
+	if len(s.OKDurations) == 0 {
 		return 0
 	}
-	return seconds(slices.Sorted(slices.Values(s.Successes))[len(s.Successes)/2])
+	return seconds(slices.Sorted(slices.Values(s.OKDurations))[len(s.OKDurations)/2])
 }
 
-// Worst is the longest recent run. It is 0 until one was ok, since quick
+// LongestDuration is the longest recent run. It is 0 until one was ok, since quick
 // failures say nothing about how long the work takes.
-func (s JobSummary) Worst() time.Duration {
-	if len(s.Successes) == 0 {
+func (s JobSummary) LongestDuration() time.Duration {
+	if len(s.OKDurations) == 0 {
 		return 0
 	}
-	return seconds(slices.Max(slices.Concat(s.Successes, s.Attempts)))
+	return seconds(slices.Max(slices.Concat(s.OKDurations, s.OtherDurations)))
 }
 
 // JobWatch is how far the scheduler has followed a configured job.
 type JobWatch struct {
 	Job string
-	// Terms spells the schedule that Cursor belongs to. When it changes, the watch starts afresh.
-	Terms string
-	Since time.Time
+	// Schedule spells the schedule that Cursor belongs to. When it changes, the watch starts afresh.
+	Schedule string
+	Since    time.Time
 	// Cursor is the moment up to which every slot has been dealt with.
 	Cursor time.Time
 }
@@ -143,6 +143,6 @@ type JobStatus struct {
 	LastSuccess  time.Time `json:"last_success_at,omitzero"`
 	UsualSeconds float64   `json:"usual_seconds,omitempty"`
 	NextAt       time.Time `json:"next_at,omitzero"`
-	// Troubles has each verdict since the last good run.
-	Troubles []Verdict `json:"troubles,omitempty"`
+	// BadVerdicts has each verdict since the last good run.
+	BadVerdicts []Verdict `json:"troubles,omitempty"`
 }

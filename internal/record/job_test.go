@@ -24,7 +24,7 @@ func TestSummaryIsTheSameInAnyOrder(t *testing.T) {
 		for _, r := range rapid.Permutation(runs).Draw(t, "order") {
 			s.Add(r, time.Unix(100, 0))
 		}
-		if s.Last.ID != runs[len(runs)-1].ID || !s.LastGood.Equal(lastGood) || len(s.Troubles) != len(troubles) || s.FirstRun.Unix() != 0 {
+		if s.Last.ID != runs[len(runs)-1].ID || !s.LastGood.Equal(lastGood) || len(s.BadRuns) != len(troubles) || s.FirstRun.Unix() != 0 {
 			t.Fatalf("got %+v", s)
 		}
 	})
@@ -35,7 +35,7 @@ func TestARunFromBeforeTheClockSteppedBackIsNotTheLastForEver(t *testing.T) {
 	var s JobSummary
 	s.Add(Run{ID: "future", Verdict: VerdictOK, StartedAt: now.AddDate(1, 0, 0)}, now.AddDate(1, 0, 0))
 	s.Add(Run{ID: "present", Verdict: VerdictFailed, StartedAt: now}, now)
-	if s.Last.ID != "present" || len(s.Troubles) != 1 {
+	if s.Last.ID != "present" || len(s.BadRuns) != 1 {
 		t.Errorf("got %+v", s)
 	}
 }

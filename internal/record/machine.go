@@ -72,9 +72,9 @@ type Machine struct {
 	// GatewayMemory is the resident size of the gateway's own process; 0 when there is none.
 	GatewayMemory uint64 `json:"gateway_memory_bytes,omitempty"`
 	// GatewayCPU is the CPU time of that process so far. It starts again with each process.
-	GatewayCPU float64     `json:"gateway_cpu_seconds,omitempty"`
-	Growth     *Growth     `json:"memory_growth,omitempty"`
-	Throttled  []Throttled `json:"throttled,omitempty"`
+	GatewayCPU float64       `json:"gateway_cpu_seconds,omitempty"`
+	Growth     *MemoryGrowth `json:"memory_growth,omitempty"`
+	Throttled  []Throttled   `json:"throttled,omitempty"`
 }
 
 // ThrottledProcesses counts the watched processes that are throttled for reason.
@@ -90,24 +90,24 @@ func (m Machine) ThrottledProcesses(reason ThrottleReason) int {
 	return len(pids)
 }
 
-// Growth is memory that has risen hour after hour.
-type Growth struct {
+// MemoryGrowth is memory that has risen hour after hour.
+type MemoryGrowth struct {
 	From  uint64 `json:"from_bytes"`
 	To    uint64 `json:"to_bytes"`
 	Hours int    `json:"hours"`
 }
 
-// Branch is one process in `clawsup tree`, with those that it started.
-type Branch struct {
+// ProcessNode is one process in `clawsup tree`, with those that it started.
+type ProcessNode struct {
 	// Root is "gateway", or what a lock was taken for. Only the top of a tree has it.
-	Root      string     `json:"root,omitempty"`
-	PID       int        `json:"pid"`
-	Command   string     `json:"command"` // with secrets masked
-	StartedAt time.Time  `json:"started_at"`
-	CPU       float64    `json:"cpu_seconds"`
-	Memory    uint64     `json:"memory_bytes"`
-	Throttles []Throttle `json:"throttles"`
-	Holds     []string   `json:"locks_held"`
-	Inherits  []string   `json:"locks_inherited"`
-	Children  []Branch   `json:"children"`
+	Root           string        `json:"root,omitempty"`
+	PID            int           `json:"pid"`
+	Command        string        `json:"command"` // with secrets masked
+	StartedAt      time.Time     `json:"started_at"`
+	CPU            float64       `json:"cpu_seconds"`
+	Memory         uint64        `json:"memory_bytes"`
+	Throttles      []Throttle    `json:"throttles"`
+	LocksHeld      []string      `json:"locks_held"`
+	LocksInherited []string      `json:"locks_inherited"`
+	Children       []ProcessNode `json:"children"`
 }

@@ -44,9 +44,9 @@ type Message struct {
 	// Channel is the name of a configured channel, or "gateway".
 	Channel string `json:"channel"`
 	// Chat is where the gateway posts it. Zero means the owner, who is looked up at each attempt.
-	Chat     Chat     `json:"chat,omitzero"`
-	Delivery Delivery `json:"delivery"`
-	Attempt  Attempt  `json:"attempt,omitzero"`
+	Chat     Chat            `json:"chat,omitzero"`
+	Delivery Delivery        `json:"delivery"`
+	Attempt  DeliveryAttempt `json:"attempt,omitzero"`
 	// Dropped counts the older messages that a full outbox gave up to keep this one.
 	Dropped int `json:"dropped,omitempty"`
 }

@@ -9,8 +9,8 @@ import (
 // GatewayChannel is the Channel of a message that goes through the gateway.
 const GatewayChannel = "gateway"
 
-// Attempt is what is known of the tries to send one message.
-type Attempt struct {
+// DeliveryAttempt is what is known of the tries to send one message.
+type DeliveryAttempt struct {
 	At       time.Time `json:"at,omitzero"` // the latest
 	Failures int       `json:"failures,omitempty"`
 	Answer   string    `json:"answer,omitempty"`
@@ -21,9 +21,9 @@ type Attempt struct {
 	HeldUntil time.Time `json:"held_until,omitzero"`
 }
 
-// Failure is a place that has refused a message, or failed it past the quick
+// DeliveryFailure is a place that has refused a message, or failed it past the quick
 // retries, and has taken none since.
-type Failure struct {
+type DeliveryFailure struct {
 	Place   string    `json:"place"`
 	Channel string    `json:"channel"`
 	Since   time.Time `json:"since"`
@@ -70,8 +70,8 @@ type Routes struct {
 	Warning string `json:"warning,omitempty"`
 }
 
-// Trial is what one destination answered to a test message.
-type Trial struct {
+// ChannelTest is what one destination answered to a test message.
+type ChannelTest struct {
 	Channel   string `json:"channel"`
 	Kind      string `json:"kind"`
 	Delivered bool   `json:"delivered"`

@@ -24,8 +24,8 @@ const (
 	RestartCancelled  RestartState = "cancelled"
 )
 
-// RestartEnds lists the states that a restart can end in.
-func RestartEnds() []RestartState {
+// RestartEndStates lists the states that a restart can end in.
+func RestartEndStates() []RestartState {
 	return []RestartState{RestartCompleted, RestartRolledBack, RestartRefused, RestartFailed, RestartExpired, RestartCancelled}
 }
 
@@ -158,20 +158,20 @@ type Start struct {
 	ConfigHash string    `json:"config_hash,omitempty"`
 	// Replace means that the config must first be put in place.
 	Replace bool `json:"replace,omitempty"`
-	// Run, Listener, Socket and Serving were observed just before the attempt.
-	Run      string  `json:"run,omitempty"`
+	// StartID, Listener, Socket and Serving were observed just before the attempt.
+	StartID  string  `json:"run,omitempty"`
 	Listener Process `json:"listener,omitzero"`
 	Socket   string  `json:"socket,omitempty"`
 	Serving  bool    `json:"serving,omitempty"`
 	// StoppedAt is when the old gateway was last seen.
 	StoppedAt time.Time `json:"stopped_at,omitzero"`
-	// Complaint is the service manager's error, which does not by itself fail the attempt.
-	Complaint string `json:"complaint,omitempty"`
+	// ManagerError is the service manager's error, which does not by itself fail the attempt.
+	ManagerError string `json:"complaint,omitempty"`
 	// Failure is why the gateway did not come up, and LastLines the end of its log.
 	Failure   string   `json:"failure,omitempty"`
 	LastLines []string `json:"last_lines,omitempty"`
-	// Blameless means that the failure has a cause that no other config would fix.
-	Blameless bool `json:"blameless,omitempty"`
+	// UnrelatedToConfig means that the failure has a cause that no other config would fix.
+	UnrelatedToConfig bool `json:"blameless,omitempty"`
 }
 
 // Verification is what was seen of the gateway that came up.

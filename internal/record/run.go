@@ -146,8 +146,8 @@ func (r Run) EndedAt() time.Time { return r.StartedAt.Add(r.Duration()) }
 // NoteID is the id of the message that announces the run. The run's Delivery follows that message.
 func (r Run) NoteID() string { return "run:" + r.ID }
 
-// Mark is the part of a run that a chart shows.
-type Mark struct {
+// RunSummary is the part of a run that a chart shows.
+type RunSummary struct {
 	StartedAt  time.Time
 	Duration   time.Duration
 	Verdict    Verdict

@@ -2,9 +2,9 @@ package record
 
 import "time"
 
-// Launch is how a service manager will start the gateway next time, with any
+// LaunchSpec is how a service manager will start the gateway next time, with any
 // environment wrapper looked past. Env holds secrets: never store or print it.
-type Launch struct {
+type LaunchSpec struct {
 	Argv []string
 	Env  []string // KEY=value, complete, with each key once
 	Dir  string
@@ -27,9 +27,9 @@ const (
 type Service struct {
 	Phase ServicePhase
 	PID   int // the main process; 0 when there is none or it is unknown
-	// Run names the latest start. It differs after each start, even one that
+	// StartID names the latest start. It differs after each start, even one that
 	// has already died, and is empty when the manager cannot tell.
-	Run string
+	StartID string
 	// Exit says in words how the last process ended, such as "exit 78" or
 	// "start limit hit". It is empty when none has, or the manager cannot tell.
 	Exit string

@@ -94,13 +94,13 @@ type Pause struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// Covers reports whether the pause is in force at t. A nil pause never is.
-func (p *Pause) Covers(t time.Time) bool {
+// ActiveAt reports whether the pause is in force at t. A nil pause never is.
+func (p *Pause) ActiveAt(t time.Time) bool {
 	return p != nil && (p.Until.IsZero() || t.Before(p.Until))
 }
 
-// Span is a stretch of time that the gateway spent in one state.
-type Span struct {
+// StateSpan is a stretch of time that the gateway spent in one state.
+type StateSpan struct {
 	// State is empty for a time when clawsup was not watching.
 	State GatewayState `json:"state"`
 	From  time.Time    `json:"from"`

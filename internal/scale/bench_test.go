@@ -58,7 +58,7 @@ func (f *fleet) newRun(job config.Job, verdict record.Verdict, slot time.Time) r
 	id := fmt.Sprint(job.Name, "-", f.runsMade)
 	return record.Run{
 		ID: id, Job: job.Name, Source: record.SourceClawsup, Verdict: verdict, Slot: slot, StartedAt: slot, DurationSeconds: 0.25,
-		Log:      filepath.Join(f.Logs(), "jobs", job.Name, id+".log"),
+		Log:      filepath.Join(f.LogsDir(), "jobs", job.Name, id+".log"),
 		Evidence: []record.Evidence{{Kind: record.EvidenceFile, Met: true, Path: filepath.Join(f.Dir, job.Name)}},
 	}
 }
@@ -142,7 +142,7 @@ func (f *fleet) measureCommands(b *testing.B) {
 		exporter.Page(metrics.Sample{Status: status, Totals: &metrics.Totals{Counters: counters, Histograms: histograms}})
 	})
 	measure(b, "audit", f.jobs, func(b *testing.B) {
-		r, err := f.auditor().Write(b.Context(), audit.Scene{Status: status}, record.TriggerManual)
+		r, err := f.auditor().Write(b.Context(), audit.Observation{Status: status}, record.TriggerManual)
 		must(b, err)
 		if r.Verdicts[record.VerdictOK] < 24*f.jobs {
 			b.Fatalf("it found %v", r.Verdicts)

@@ -90,14 +90,14 @@ func (y *year) simulateDay() {
 	plan, err := audit.Due(ctx, y.store, y.cfg.Audit, time.Now())
 	must(t, err)
 	if plan.Trigger != "" {
-		_, err = y.auditor().Write(ctx, audit.Scene{}, plan.Trigger)
+		_, err = y.auditor().Write(ctx, audit.Observation{}, plan.Trigger)
 		must(t, err)
 	}
 	_, err = y.tracker().Tick(ctx, y.store, time.Now())
 	must(t, err)
 
 	time.Sleep(day / 2)
-	jobs.PruneLogs(y.Logs(), time.Now())
+	jobs.PruneLogs(y.LogsDir(), time.Now())
 	y.update(t, func(tx *store.Tx) error { return tx.Prune(time.Now()) })
 }
 
@@ -146,10 +146,10 @@ func (y *year) addMessages(tx *store.Tx) (err error) {
 		m := record.Message{Channel: record.GatewayChannel, Chat: record.Chat{Channel: "telegram", To: "owner"},
 			Delivery: record.DeliveryDelivered,
 			Note:     record.Note{ID: fmt.Sprint(y.day, "-", n), Text: "news", CreatedAt: time.Now()}}
-		var failure *record.Failure
+		var failure *record.DeliveryFailure
 		if n == 0 {
 			m.Chat.To, m.Delivery = fmt.Sprint("guest-", y.day), record.DeliveryFailed
-			failure = &record.Failure{Place: m.Place(), Channel: m.Channel, Since: time.Now(), At: time.Now(), Refused: true}
+			failure = &record.DeliveryFailure{Place: m.Place(), Channel: m.Channel, Since: time.Now(), At: time.Now(), Refused: true}
 		}
 		err = errors.Join(err, tx.Enqueue(m), tx.SaveAttempt(m, failure))
 	}
@@ -164,7 +164,7 @@ func (y *year) addStateChanges(tx *store.Tx) (err error) {
 	}
 	for n := range count {
 		state := []record.GatewayState{record.GatewayDown, record.GatewayHealthy}[n%2]
-		err = errors.Join(err, tx.MarkState(state, time.Now().Add(time.Duration(n)*time.Second)))
+		err = errors.Join(err, tx.RecordGatewayState(state, time.Now().Add(time.Duration(n)*time.Second)))
 	}
 	return err
 }
@@ -172,7 +172,7 @@ func (y *year) addStateChanges(tx *store.Tx) (err error) {
 // addLogs leaves what the wrapper would, with the times of this clock.
 func (y *year) addLogs() {
 	for job, sizes := range map[string][]int64{"chatty": make([]int64, 8), "wordy": {5 << 20}, fmt.Sprint("once-", y.day): {1}} {
-		dir := filepath.Join(y.Logs(), "jobs", job)
+		dir := filepath.Join(y.LogsDir(), "jobs", job)
 		must(y.t, os.MkdirAll(dir, 0o700))
 		for n, size := range sizes {
 			path := filepath.Join(dir, fmt.Sprint(y.day, "-", n, ".log"))
@@ -216,10 +216,10 @@ func (y *year) bounds() []bound {
 	for table, most := range tables {
 		all, known = append(all, bound{"rows of " + table, count(table), most}), append(known, "'"+table+"'")
 	}
-	audits, _ := y.diskUsage(y.Audits())
-	chatty, _ := y.diskUsage(filepath.Join(y.Logs(), "jobs", "chatty"))
-	_, wordy := y.diskUsage(filepath.Join(y.Logs(), "jobs", "wordy"))
-	folders, err := os.ReadDir(filepath.Join(y.Logs(), "jobs"))
+	audits, _ := y.diskUsage(y.AuditsDir())
+	chatty, _ := y.diskUsage(filepath.Join(y.LogsDir(), "jobs", "chatty"))
+	_, wordy := y.diskUsage(filepath.Join(y.LogsDir(), "jobs", "wordy"))
+	folders, err := os.ReadDir(filepath.Join(y.LogsDir(), "jobs"))
 	must(y.t, err)
 	database, err := os.Stat(y.Database())
 	must(y.t, err)

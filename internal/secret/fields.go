@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// Throughout returns a copy of record in which every plain string has passed through mask, wherever it is, so
+// MaskFields returns a copy of record in which every plain string has passed through mask, wherever it is, so
 // that a field added later cannot be forgotten. A string of a named type is one of clawsup's constants, and stays.
-func Throughout[T any](record T, mask func(string) string) T {
+func MaskFields[T any](record T, mask func(string) string) T {
 	masked := map[string]string{"": ""} // most texts repeat, and masking is slow
 	replaceStrings(reflect.ValueOf(&record).Elem(), func(text string) string {
 		if _, done := masked[text]; !done {

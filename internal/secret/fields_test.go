@@ -22,7 +22,7 @@ func TestThroughoutMasksACopy(t *testing.T) {
 		return note{text, "hunter22", time.Unix(1, 0), []string{text, "fine"}, &note{Text: text, Lines: []string{}}}
 	}
 	original := noteOf("hunter22")
-	masked := secret.Throughout(original, func(text string) string { return secret.Mask(text, "hunter22") })
+	masked := secret.MaskFields(original, func(text string) string { return secret.Mask(text, "hunter22") })
 	if diff := cmp.Diff(noteOf("[secret]"), masked) + cmp.Diff(noteOf("hunter22"), original); diff != "" {
 		t.Error(diff)
 	}

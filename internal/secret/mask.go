@@ -19,23 +19,23 @@ const (
 
 // Excerpt makes text from another program fit to store, show and send. It masks, and only then cuts to limit characters.
 func Excerpt(text string, limit int, known ...Value) string {
-	return prose.Cut(prose.Printable(strings.TrimSpace(Mask(text, known...))), limit)
+	return prose.Truncate(prose.Printable(strings.TrimSpace(Mask(text, known...))), limit)
 }
 
-// Line is an Excerpt on one line.
-func Line(text string, limit int, known ...Value) string {
+// ExcerptLine is an Excerpt on one line.
+func ExcerptLine(text string, limit int, known ...Value) string {
 	// The joined lines are masked again, since a name on one may now stand before its value on the next.
-	return Excerpt(prose.Line(Mask(text, known...)), limit, known...)
+	return Excerpt(prose.OneLine(Mask(text, known...)), limit, known...)
 }
 
-// Lines masks lines as one text, since a secret such as a private key can span them, and then cuts each.
-func Lines(lines []string, known ...Value) []string {
+// MaskLines masks lines as one text, since a secret such as a private key can span them, and then cuts each.
+func MaskLines(lines []string, known ...Value) []string {
 	if len(lines) == 0 {
 		return nil
 	}
 	masked := strings.Split(Mask(strings.Join(lines, "\n"), known...), "\n")
 	for i, line := range masked {
-		masked[i] = prose.Cut(line, longestLine)
+		masked[i] = prose.Truncate(line, longestLine)
 	}
 	return masked
 }

@@ -220,11 +220,11 @@ func TestMaskEndsOnLongRepetitiveText(t *testing.T) {
 func TestTextIsCutOnlyOnceItIsMasked(t *testing.T) {
 	text := " \x1b[31mfailed\x1b[0m\a\nwith hunter22-and-more\n"
 	for got, want := range map[string]string{
-		secret.Excerpt(text, 18, "hunter22-and-more"):     "failed\ufffd\nwith [sec…",
-		secret.Line(text, 18, "hunter22-and-more"):        "failed\ufffd with [sec…",
-		secret.Line(text, 99):                             "failed\ufffd with hunter22-and-more",
-		secret.Line("password: my horse 9\nno route", 99): "password: [secret] no route",
-		secret.Line("run --token\nabc", 99):               "run --token [secret]",
+		secret.Excerpt(text, 18, "hunter22-and-more"):            "failed\ufffd\nwith [sec…",
+		secret.ExcerptLine(text, 18, "hunter22-and-more"):        "failed\ufffd with [sec…",
+		secret.ExcerptLine(text, 99):                             "failed\ufffd with hunter22-and-more",
+		secret.ExcerptLine("password: my horse 9\nno route", 99): "password: [secret] no route",
+		secret.ExcerptLine("run --token\nabc", 99):               "run --token [secret]",
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -41,8 +41,8 @@ const (
 		"id name file path dir url uri env type count limit hash fingerprint at expires "
 )
 
-// Named reports whether a variable, flag or config key of this name holds a credential.
-func Named(name string) bool { return kindOf(name) >= tokenName }
+// IsSecretName reports whether a variable, flag or config key of this name holds a credential.
+func IsSecretName(name string) bool { return kindOf(name) >= tokenName }
 
 func kindOf(name string) nameKind {
 	words := wordsOf(name)

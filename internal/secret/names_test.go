@@ -14,7 +14,7 @@ func TestNamed(t *testing.T) {
 		false: "PATH PWD OLDPWD maxTokens TOKEN_FILE sessionKey --session-key SORT_KEY PUBLIC_KEY BYPASS COMPAT key --auth --no-password",
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if secret.Named(name) != want {
+			if secret.IsSecretName(name) != want {
 				t.Errorf("Named(%q) is not %v", name, want)
 			}
 		}

@@ -57,7 +57,7 @@ var rules = []rule{
 
 	// Pairs of a name and its value, or of a user and a password. Square brackets more often hold a list of names.
 	{keywords(`('`, `("`, `(b'`, `(b"`), pattern.New(`\(b?["'](\w[\w-]*)["']` + lastLiteral + `\)`), isSecretHeader},
-	{keywords(`',`, `",`), pattern.New(`\[\s*b?["'](\w+-[\w-]+|[Aa]uthorization)["']` + lastLiteral + `\]`), Named},
+	{keywords(`',`, `",`), pattern.New(`\[\s*b?["'](\w+-[\w-]+|[Aa]uthorization)["']` + lastLiteral + `\]`), IsSecretName},
 	{keywords("auth", "login("),
 		pattern.New(`(?i:auth["']? ?[=:]? ?|login)\(\s*(?:` + literal + `|\w+)` + lastLiteral + `\)`), nil},
 
@@ -75,16 +75,16 @@ var rules = []rule{
 	// Names and values that no "=" or ":" joins.
 	{keywords("machine "), pattern.New(`\bmachine \S+\s+login \S+\s+password (\S+)`), nil},
 	{keywords("password"), pattern.New(`(?i)\bpassword (?:is |was )?["']?([\w!#$%&*+@^~-]*[\w!#$%&*+@^~])`), hasLettersAndDigits},
-	{keywords("</"), pattern.New(`<([\w:-]+)>([^<\n]+)</`), Named},
-	{keywords("</key>"), pattern.New(`<key>([\w-]+)</key>\s*<string>([^<]+)`), Named},
-	{keywords(`"value"`), pattern.New(`"name": ?"([\w-]+)",\s*"value": ?"((?:[^"\\\n]|\\.)+)`), Named},
+	{keywords("</"), pattern.New(`<([\w:-]+)>([^<\n]+)</`), IsSecretName},
+	{keywords("</key>"), pattern.New(`<key>([\w-]+)</key>\s*<string>([^<]+)`), IsSecretName},
+	{keywords(`"value"`), pattern.New(`"name": ?"([\w-]+)",\s*"value": ?"((?:[^"\\\n]|\\.)+)`), IsSecretName},
 }
 
 func isNotPlainWord(text string) bool { return !isPlainWord(text) }
 
 func isNotProse(text string) bool { return !isPlaceholder(text) && !inWordList(text, proseWords) }
 
-func isSecretHeader(name string) bool { return Named(name) || lastWord(name) == "cookie" }
+func isSecretHeader(name string) bool { return IsSecretName(name) || lastWord(name) == "cookie" }
 
 func hasLettersAndDigits(text string) bool { return hasAny(text, isDigit) && hasAny(text, isLetter) }
 

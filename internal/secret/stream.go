@@ -29,5 +29,5 @@ func (s *Stream) Next(piece string) string {
 	return Mask(text[:end], s.Known...)
 }
 
-// Rest returns what was held back, once there are no more pieces.
-func (s *Stream) Rest() string { return Mask(s.held, s.Known...) }
+// Flush returns what was held back, once there are no more pieces.
+func (s *Stream) Flush() string { return Mask(s.held, s.Known...) }

@@ -13,7 +13,7 @@ func TestAStreamIsMaskedWhereverItBreaks(t *testing.T) {
 	want := secret.Mask(text, "hunter22")
 	for at := range len(text) {
 		stream := secret.Stream{Known: []secret.Value{"hunter22"}}
-		if got := stream.Next(text[:at]) + stream.Next(text[at:]) + stream.Rest(); got != want {
+		if got := stream.Next(text[:at]) + stream.Next(text[at:]) + stream.Flush(); got != want {
 			t.Fatalf("broken after %q: got %q, want %q", text[:at], got, want)
 		}
 	}
@@ -35,7 +35,7 @@ func TestAStreamHoldsNoOrdinaryHeading(t *testing.T) {
 func TestLinesAreMaskedBeforeTheyAreCut(t *testing.T) {
 	const longestLine = 1000
 	lead := strings.Repeat("x", longestLine-20)
-	got := secret.Lines([]string{lead + " https://me:fake-password@host/" + lead, "end"})
+	got := secret.MaskLines([]string{lead + " https://me:fake-password@host/" + lead, "end"})
 	if len(got) != 2 || strings.Contains(got[0], "fake") || len([]rune(got[0])) != longestLine {
 		t.Errorf("got %q", got)
 	}

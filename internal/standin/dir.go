@@ -87,10 +87,10 @@ func (d Dir) SetFaults(f Faults) error { return d.save(faultsFile, f) }
 // SetCron replaces the scheduled jobs and their history. A running gateway pushes a cron event.
 func (d Dir) SetCron(c Cron) error { return d.save(cronFile, c) }
 
-// Write sends text to the agent as the person in chat. It waits in line while
+// SendToAgent sends text to the agent as the person in chat. It waits in line while
 // the gateway is down. `@@exec:CMD@@` in it makes the agent run CMD, and
 // `@@say:TEXT@@` sets its reply.
-func (d Dir) Write(chat, text string) error {
+func (d Dir) SendToAgent(chat, text string) error {
 	return d.append(inboundFile, Message{chat, text, time.Now()})
 }
 

@@ -14,8 +14,8 @@ const (
 	timelineLength = 20_000
 )
 
-// MarkState records that the gateway has been in a state since at. An empty state means unwatched.
-func (t *Tx) MarkState(state record.GatewayState, at time.Time) error {
+// RecordGatewayState records that the gateway has been in a state since at. An empty state means unwatched.
+func (t *Tx) RecordGatewayState(state record.GatewayState, at time.Time) error {
 	if err := t.exec(`INSERT INTO gateway_states (at, state) SELECT ?1, ?2
 		WHERE ?2 IS NOT (SELECT state FROM gateway_states ORDER BY seq DESC LIMIT 1)`, millis(at), state); err != nil {
 		return err
@@ -27,19 +27,19 @@ func (t *Tx) MarkState(state record.GatewayState, at time.Time) error {
 }
 
 // Timeline returns the gateway's states from one time to another, oldest first and without gaps.
-func (r reader) Timeline(ctx context.Context, from, to time.Time) ([]record.Span, error) {
-	changes, err := collect(ctx, r, func(rows *sql.Rows) (s record.Span, err error) {
+func (r reader) Timeline(ctx context.Context, from, to time.Time) ([]record.StateSpan, error) {
+	changes, err := collect(ctx, r, func(rows *sql.Rows) (s record.StateSpan, err error) {
 		var at int64
 		err = scanKeyed(rows, new(string), number(stateTime, &at), &s.State)
 		s.From = fromMillis(at)
 		return s, err
 	}, `SELECT seq, at, state FROM gateway_states WHERE (at < ?2 OR typeof(at) != 'integer')
 		AND seq >= coalesce((SELECT max(seq) FROM gateway_states WHERE at <= ?1), 0) ORDER BY seq`, millis(from), millis(to))
-	spans := []record.Span{{From: from, To: to}}
+	spans := []record.StateSpan{{From: from, To: to}}
 	for _, change := range changes {
 		if last := &spans[len(spans)-1]; change.From.After(last.From) {
 			last.To = change.From
-			spans = append(spans, record.Span{State: change.State, From: change.From, To: to})
+			spans = append(spans, record.StateSpan{State: change.State, From: change.From, To: to})
 		} else {
 			last.State = change.State // it began earlier, or the clock was set back
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// KeptIncidents bounds the history. An incident that is not settled is always kept.
-const KeptIncidents = 5000
+// MaxIncidents bounds the history. An incident that is not settled is always kept.
+const MaxIncidents = 5000
 
 // storedIncident includes the track, which reports leave out.
 type storedIncident struct {
@@ -27,7 +27,7 @@ func (t *Tx) SaveIncident(i record.Incident) error {
 	if err != nil {
 		return err
 	}
-	return t.exec("DELETE FROM incidents WHERE seq <= (SELECT max(seq) - ? FROM incidents) AND settled", KeptIncidents)
+	return t.exec("DELETE FROM incidents WHERE seq <= (SELECT max(seq) - ? FROM incidents) AND settled", MaxIncidents)
 }
 
 // DeleteIncident removes an incident from the history.
@@ -52,8 +52,8 @@ func (r reader) UnsettledIncidents(ctx context.Context) ([]record.Incident, erro
 	return collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE NOT settled ORDER BY seq")
 }
 
-// UnsettledOf returns the unsettled incidents that have one of the codes.
-func (r reader) UnsettledOf(ctx context.Context, codes []string) ([]record.Incident, error) {
+// UnsettledByCode returns the unsettled incidents that have one of the codes.
+func (r reader) UnsettledByCode(ctx context.Context, codes []string) ([]record.Incident, error) {
 	return collect(ctx, r, scanIncident,
 		"SELECT id, body FROM incidents WHERE code IN (SELECT value FROM json_each(?)) AND NOT settled", asJSON{codes})
 }

@@ -83,7 +83,7 @@ func (t *Tx) metricLabel(run record.Run) (string, error) {
 		nameTaken, err := queryValue[bool](t.ctx, t.reader, `SELECT EXISTS (SELECT 1 FROM job_watches WHERE job = ?1)
 			OR EXISTS (SELECT 1 FROM job_summaries WHERE job = ?1 AND source = ?2)`, run.Job, record.SourceClawsup)
 		if nameTaken || err != nil {
-			return record.NamesakeLabel(run.Job), err
+			return record.GatewayJobLabel(run.Job), err
 		}
 	}
 	hasOwnLabel, err := queryValue[bool](t.ctx, t.reader, `SELECT CASE
@@ -133,7 +133,7 @@ func (r reader) JobRevisions(ctx context.Context) (map[record.JobKey]int64, erro
 func (r reader) JobWatches(ctx context.Context) (map[string]record.JobWatch, error) {
 	all, err := collect(ctx, r, func(rows *sql.Rows) (w record.JobWatch, err error) {
 		var since, cursor int64
-		err = scanKeyed(rows, &w.Job, &w.Terms, number(watchSince, &since), number(watchCursor, &cursor))
+		err = scanKeyed(rows, &w.Job, &w.Schedule, number(watchSince, &since), number(watchCursor, &cursor))
 		w.Since, w.Cursor = fromMillis(since), time.Unix(0, cursor)
 		return w, err
 	}, "SELECT job, terms, since, cursor FROM job_watches")
@@ -146,7 +146,7 @@ func (r reader) JobWatches(ctx context.Context) (map[string]record.JobWatch, err
 
 // SaveJobWatch adds or replaces a job's watch.
 func (t *Tx) SaveJobWatch(w record.JobWatch) error {
-	return t.exec("INSERT OR REPLACE INTO job_watches VALUES (?, ?, ?, ?)", w.Job, w.Terms, millis(w.Since), w.Cursor.UnixNano())
+	return t.exec("INSERT OR REPLACE INTO job_watches VALUES (?, ?, ?, ?)", w.Job, w.Schedule, millis(w.Since), w.Cursor.UnixNano())
 }
 
 // AdvanceJobWatch notes that a slot has been dealt with.

@@ -56,7 +56,7 @@ func (t *Tx) boundBacklog(destination string) error {
 
 // SaveAttempt records what became of m, and the failure of its place if that
 // is not nil. A delivery ends such a failure.
-func (t *Tx) SaveAttempt(m record.Message, failure *record.Failure) error {
+func (t *Tx) SaveAttempt(m record.Message, failure *record.DeliveryFailure) error {
 	if err := t.exec(`UPDATE messages SET delivery = ?1, attempt = ?2, text = iif(?1 IN ('pending', 'failed'), text, NULL)
 		WHERE id = ?3 AND destination = ?4 AND (delivery = 'pending' OR ?1 = 'delivered')`,
 		m.Delivery, asJSON{m.Attempt}, m.ID, m.Destination()); err != nil {
@@ -92,8 +92,8 @@ func (r reader) NextMessages(ctx context.Context) ([]record.Message, error) {
 		"WHERE seq IN (SELECT min(seq) FROM messages WHERE delivery = 'pending' GROUP BY destination) ORDER BY seq")
 }
 
-// Copies returns a note's message for each destination. Those that are done with have no text.
-func (r reader) Copies(ctx context.Context, noteID string) ([]record.Message, error) {
+// MessagesOfNote returns a note's message for each destination. Those that are done with have no text.
+func (r reader) MessagesOfNote(ctx context.Context, noteID string) ([]record.Message, error) {
 	return collect(ctx, r, scanMessage, selectMessages+"WHERE id = ? ORDER BY seq", noteID)
 }
 
@@ -114,9 +114,9 @@ func (r reader) Outbox(ctx context.Context, now time.Time) (record.Outbox, error
 }
 
 // Failures returns the places that are failing.
-func (r reader) Failures(ctx context.Context) ([]record.Failure, error) {
-	return collect(ctx, r, func(rows *sql.Rows) (record.Failure, error) {
-		return scanRecord(rows, failureBody, func(f *record.Failure) string { return f.Place })
+func (r reader) Failures(ctx context.Context) ([]record.DeliveryFailure, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (record.DeliveryFailure, error) {
+		return scanRecord(rows, failureBody, func(f *record.DeliveryFailure) string { return f.Place })
 	}, "SELECT place, body FROM failures ORDER BY place")
 }
 

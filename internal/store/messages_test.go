@@ -79,10 +79,10 @@ func TestAFailedMessageCanBeRetriedForAWeek(t *testing.T) {
 
 func TestADeliveryEndsOnlyItsOwnDestinationsFailure(t *testing.T) {
 	s := openTemp(t)
-	failing := names(func(f record.Failure) string { return f.Place })
+	failing := names(func(f record.DeliveryFailure) string { return f.Place })
 	for _, channel := range []string{"a", "b"} {
 		update(t, s, func(tx *Tx) error {
-			return tx.SaveAttempt(aMessage("1", channel, "failed"), &record.Failure{Place: channel})
+			return tx.SaveAttempt(aMessage("1", channel, "failed"), &record.DeliveryFailure{Place: channel})
 		})
 	}
 	send(t, s, aMessage("2", "a", "delivered"))

@@ -14,7 +14,7 @@ import (
 func fillNumbers(tx *Tx) error {
 	now := time.Now()
 	err := errors.Join(fillPair(tx),
-		tx.MarkState("sick", now.Add(-3*time.Minute)), tx.MarkState("twin", now.Add(-2*time.Minute)))
+		tx.RecordGatewayState("sick", now.Add(-3*time.Minute)), tx.RecordGatewayState("twin", now.Add(-2*time.Minute)))
 	for _, name := range []string{"sick", "twin"} {
 		now = now.Add(time.Second)
 		restart := record.Restart{Request: record.Request{ID: name}, CreatedAt: now, Starts: []record.Start{{At: now}}}
@@ -57,7 +57,7 @@ func corruptNumbers() []corruptRow {
 		row("runs", run, "2", "2",
 			func(ctx context.Context, r reader) (string, error) { return count(r.Runs(ctx, RunFilter{Job: "old"})) }),
 		row("marks", run, "2 true", "2 true", func(ctx context.Context, r reader) (string, error) {
-			marks, err := r.Marks(ctx, record.JobKey{Name: "old", Source: record.SourceClawsup}, 5)
+			marks, err := r.RunSummaries(ctx, record.JobKey{Name: "old", Source: record.SourceClawsup}, 5)
 			return fmt.Sprint(len(marks), recent(marks[len(marks)-1].StartedAt)), err
 		}),
 		row("last run", run, "twin-old", "twin-old", func(ctx context.Context, r reader) (string, error) {
@@ -65,7 +65,7 @@ func corruptNumbers() []corruptRow {
 			return last.ID, err
 		}),
 		row("last restart", restart, "twin", "twin", func(ctx context.Context, r reader) (string, error) {
-			last, err := r.LastStarted(ctx)
+			last, err := r.LastRequestedRestart(ctx)
 			return last.ID, err
 		}),
 		row("restart times", restart, "2", "2", func(ctx context.Context, r reader) (string, error) {
@@ -73,7 +73,7 @@ func corruptNumbers() []corruptRow {
 		}),
 		row("opening", "UPDATE incidents SET opened_at = ? WHERE id = 'sick'", "2 true", "2 true",
 			func(ctx context.Context, r reader) (string, error) {
-				all, err := r.Openings(ctx, time.Time{})
+				all, err := r.IncidentStarts(ctx, time.Time{})
 				return fmt.Sprint(len(all), recent(all[0].At)), err
 			}),
 	}

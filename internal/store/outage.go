@@ -20,8 +20,8 @@ func OpenUnusable(path string) (*Store, error) {
 	return newStore(path, db), nil
 }
 
-// Mend readies a store that has failed with cause. A damaged one is renamed and replaced by an empty one, and its new name returned.
-func (s *Store) Mend(ctx context.Context, cause error, now time.Time) (kept string, err error) {
+// Recover readies a store that has failed with cause. A damaged one is renamed and replaced by an empty one, and its new name returned.
+func (s *Store) Recover(ctx context.Context, cause error, now time.Time) (kept string, err error) {
 	if !errors.Is(cause, ErrCorrupt) {
 		return "", explain(migrate(ctx, s.db.Load()))
 	}
@@ -42,7 +42,7 @@ func (s *Store) Mend(ctx context.Context, cause error, now time.Time) (kept stri
 		return kept, err
 	}
 	_ = s.db.Swap(db).Close() // it is damaged already
-	s.Touch()
+	s.NotifyChanged()
 	return kept, nil
 }
 

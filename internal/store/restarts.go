@@ -45,8 +45,8 @@ func (r reader) OpenRestarts(ctx context.Context) ([]record.Restart, error) {
 	return collect(ctx, r, scanRestart, selectRestarts+"WHERE open ORDER BY seq")
 }
 
-// LastStarted returns the restart that last restarted the gateway on request, or ErrNotFound.
-func (r reader) LastStarted(ctx context.Context) (record.Restart, error) {
+// LastRequestedRestart returns the restart that last restarted the gateway on request, or ErrNotFound.
+func (r reader) LastRequestedRestart(ctx context.Context) (record.Restart, error) {
 	return first(collect(ctx, r, scanRestart,
 		selectRestarts+"WHERE recovery = 0 AND started_at > 0 ORDER BY started_at DESC LIMIT 1"))
 }

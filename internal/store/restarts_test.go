@@ -35,7 +35,7 @@ func TestRestartsAreSelectedByWhatTheyDid(t *testing.T) {
 	wantText(t, "the latest two", ids(s.Restarts(ctx, epoch, 2)), "waiting refused")
 	wantText(t, "on request", offsets(s.RestartTimes(ctx, false, epoch, later)), "1m0s 2m0s")
 	wantText(t, "for recovery", offsets(s.RestartTimes(ctx, true, epoch, later)), "4m0s")
-	if last, err := s.LastStarted(ctx); last.ID != "done" || err != nil {
+	if last, err := s.LastRequestedRestart(ctx); last.ID != "done" || err != nil {
 		t.Errorf("the last on request is %q: %v", last.ID, err)
 	}
 	if _, err := s.Restart(ctx, "unknown"); !errors.Is(err, ErrNotFound) {

@@ -29,8 +29,8 @@ type RunFilter struct {
 	Limit    int
 }
 
-// Selects reports whether f would select a run that is not in the store. It leaves Limit to the caller.
-func (f RunFilter) Selects(run record.Run) bool {
+// Matches reports whether f would select a run that is not in the store. It leaves Limit to the caller.
+func (f RunFilter) Matches(run record.Run) bool {
 	return (f.Job == "" || f.Job == run.Job) &&
 		(f.Source == "" || f.Source == run.Source) &&
 		!run.StartedAt.Before(f.From) &&
@@ -128,8 +128,8 @@ func (r reader) RunningRuns(ctx context.Context) ([]record.Run, error) {
 	return collect(ctx, r, scanRun, selectRuns+"WHERE verdict = 'running' ORDER BY started_at")
 }
 
-// UnearnedDeliveries returns the runs that are marked delivered, though they have no finished work.
-func (r reader) UnearnedDeliveries(ctx context.Context) ([]record.Run, error) {
+// DeliveredWithoutWork returns the runs that are marked delivered, though they have no finished work.
+func (r reader) DeliveredWithoutWork(ctx context.Context) ([]record.Run, error) {
 	return collect(ctx, r, scanRun,
 		selectRuns+`WHERE delivery = 'delivered' AND verdict IN ('running', 'skipped', 'missed') ORDER BY started_at`)
 }

@@ -109,7 +109,7 @@ func (s *Store) Update(ctx context.Context, change func(tx *Tx) error) error {
 	if err := tx.Commit(); err != nil {
 		return fmt.Errorf("cannot write %s: %w", s.path, explain(err))
 	}
-	s.Touch()
+	s.NotifyChanged()
 	return nil
 }
 
@@ -121,8 +121,8 @@ func (s *Store) Changed() <-chan struct{} {
 	return s.changed
 }
 
-// Touch wakes those who wait on Changed. It is for changes made by another process.
-func (s *Store) Touch() {
+// NotifyChanged wakes those who wait on Changed. It is for changes made by another process.
+func (s *Store) NotifyChanged() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.changed)

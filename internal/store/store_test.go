@@ -116,7 +116,7 @@ func TestDamagedStoreIsKept(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	kept, err := s.Mend(t.Context(), ErrCorrupt, time.Now())
+	kept, err := s.Recover(t.Context(), ErrCorrupt, time.Now())
 	if data, _ := os.ReadFile(kept); err != nil || !bytes.Equal(data, junk) {
 		t.Errorf("not kept: %v", err)
 	}
@@ -125,7 +125,7 @@ func TestDamagedStoreIsKept(t *testing.T) {
 func TestDamagedStoreIsReplacedByAnEmptyOne(t *testing.T) {
 	s := openTemp(t)
 	update(t, s, func(tx *Tx) error { return tx.SetPause(&record.Pause{}) })
-	kept, err := s.Mend(t.Context(), ErrCorrupt, time.Now())
+	kept, err := s.Recover(t.Context(), ErrCorrupt, time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -162,10 +162,10 @@ func TestTimelineCoversTheWholeRange(t *testing.T) {
 	s := openTemp(t)
 	at := func(hour int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(hour) * time.Hour) }
 	for hour, state := range []record.GatewayState{"starting", "healthy", "healthy", "down", "healthy"} {
-		update(t, s, func(tx *Tx) error { return tx.MarkState(state, at(2*hour)) })
+		update(t, s, func(tx *Tx) error { return tx.RecordGatewayState(state, at(2*hour)) })
 	}
 	got, err := s.Timeline(t.Context(), at(3), at(7))
-	want := []record.Span{{State: "healthy", From: at(3), To: at(6)}, {State: "down", From: at(6), To: at(7)}}
+	want := []record.StateSpan{{State: "healthy", From: at(3), To: at(6)}, {State: "down", From: at(6), To: at(7)}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}

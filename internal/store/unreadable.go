@@ -119,15 +119,15 @@ type UnreadableRow struct {
 	Place, Key string
 }
 
-// UntoldRows returns the rows set aside that have not been reported to the owner, oldest first.
-func (r reader) UntoldRows(ctx context.Context) ([]UnreadableRow, error) {
+// UnreportedRows returns the rows set aside that have not been reported to the owner, oldest first.
+func (r reader) UnreportedRows(ctx context.Context) ([]UnreadableRow, error) {
 	return collect(ctx, r, func(rows *sql.Rows) (u UnreadableRow, err error) {
 		err = rows.Scan(&u.Seq, &u.Place, &u.Key)
 		return u, err
 	}, "SELECT seq, place, key FROM unreadable_rows WHERE NOT told ORDER BY seq")
 }
 
-// MarkRowsTold records that every row set aside has been reported to the owner.
-func (t *Tx) MarkRowsTold() error {
+// MarkRowsReported records that every row set aside has been reported to the owner.
+func (t *Tx) MarkRowsReported() error {
 	return t.exec("UPDATE unreadable_rows SET told = 1 WHERE NOT told")
 }

@@ -13,7 +13,7 @@ import (
 // fillPair writes an open record named "sick" and one named "twin" into every table that holds JSON.
 func fillPair(tx *Tx) error {
 	now := time.Now()
-	err := errors.Join(tx.SetPause(&record.Pause{}), tx.EditAuditLog(func(log *record.AuditLog) { log.Reviews = 1 }))
+	err := errors.Join(tx.SetPause(&record.Pause{}), tx.EditAuditState(func(log *record.AuditState) { log.Reviews = 1 }))
 	for _, name := range []string{"sick", "twin"} {
 		run := record.Run{ID: name, Job: name, Source: record.SourceClawsup, StartedAt: now, Verdict: record.VerdictOK}
 		running := run
@@ -21,7 +21,7 @@ func fillPair(tx *Tx) error {
 		_, addErr := tx.AddRuns([]record.Run{run, running})
 		message := record.Message{Note: record.Note{ID: name, Text: "news", CreatedAt: now}, Channel: "gateway"}
 		message.Chat, message.Delivery = record.Chat{Channel: "telegram", To: "4242"}, record.DeliveryPending
-		err = errors.Join(err, addErr, tx.Enqueue(message), tx.SaveAttempt(message, &record.Failure{Place: name}),
+		err = errors.Join(err, addErr, tx.Enqueue(message), tx.SaveAttempt(message, &record.DeliveryFailure{Place: name}),
 			tx.SaveAutomation(record.Automation{ID: name}),
 			tx.SaveRestart(record.Restart{Request: record.Request{ID: name}, CreatedAt: now, State: record.RestartAwaitingApproval}),
 			tx.SaveIncident(record.Incident{
@@ -59,7 +59,7 @@ func corruptRows() []corruptRow {
 	return []corruptRow{
 		{"singleton", "UPDATE singletons SET body = ? WHERE name = 'audit_log'", `{"reviews":"1"}`,
 			func(ctx context.Context, r reader) (string, error) {
-				log, err := r.AuditLog(ctx)
+				log, err := r.AuditState(ctx)
 				pause, readErr := r.Pause(ctx)
 				return fmt.Sprint(log.Reviews, pause != nil), errors.Join(err, readErr)
 			}, "1 true", "0 true"},
@@ -68,7 +68,7 @@ func corruptRows() []corruptRow {
 			return fmt.Sprint(run.Job, " ", run.Verdict, " ", time.Since(run.StartedAt).Abs() < time.Hour), err
 		}, "sick ok true", "sick ok true"},
 		{"marks", run, `{"duration_seconds":"long"}`, func(ctx context.Context, r reader) (string, error) {
-			return count(r.Marks(ctx, record.JobKey{Name: "sick", Source: record.SourceClawsup}, 5))
+			return count(r.RunSummaries(ctx, record.JobKey{Name: "sick", Source: record.SourceClawsup}, 5))
 		}, "1", "1"},
 		{"running run", "UPDATE runs SET body = ? WHERE id = 'sick-running'", `null`,
 			func(ctx context.Context, r reader) (string, error) { return count(r.RunningRuns(ctx)) }, "2", "1"},
@@ -81,7 +81,7 @@ func corruptRows() []corruptRow {
 		{"incident", incident, `{"track":1}`,
 			func(ctx context.Context, r reader) (string, error) { return count(r.UnsettledIncidents(ctx)) }, "2", "1"},
 		{"openings", incident, `{}`,
-			func(ctx context.Context, r reader) (string, error) { return count(r.Openings(ctx, time.Time{})) }, "2", "1"},
+			func(ctx context.Context, r reader) (string, error) { return count(r.IncidentStarts(ctx, time.Time{})) }, "2", "1"},
 		{"automation", "UPDATE automations SET body = ? WHERE id = 'sick'", `[]`,
 			func(ctx context.Context, r reader) (string, error) { return count(r.Automations(ctx)) }, "2", "1"},
 		{"failure", "UPDATE failures SET body = ? WHERE place = 'sick'", `{"since":1}`,
@@ -171,7 +171,7 @@ func TestAMessageThatLosesItsRecipientKeepsItsText(t *testing.T) {
 	s := openTemp(t)
 	update(t, s, fillPair)
 	update(t, s, func(tx *Tx) error { return tx.exec("UPDATE messages SET chat = '[' WHERE id = 'sick'") })
-	copies, readErr := s.Copies(t.Context(), "sick")
+	copies, readErr := s.MessagesOfNote(t.Context(), "sick")
 	text, err := first(collect(t.Context(), s.reader, scanValue[string], "SELECT message FROM unreadable_rows"))
 	if err = errors.Join(err, readErr); err != nil || text != "news" || copies[0].Delivery != record.DeliveryFailed {
 		t.Errorf("kept %q of %+v: %v", text, copies, err)

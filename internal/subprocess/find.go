@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// Find returns the path of a program as a shell would find it, in dir and with env. A nil env is this process's own.
-func Find(name, dir string, env []string) (string, error) {
+// LookPath returns the path of a program as a shell would find it, in dir and with env. A nil env is this process's own.
+func LookPath(name, dir string, env []string) (string, error) {
 	if strings.Contains(name, "/") {
 		return exec.LookPath(resolveIn(dir, name))
 	}

@@ -23,7 +23,7 @@ const (
 
 // Command is a program to run.
 type Command struct {
-	// Argv begins with the program. A bare name is looked for on this process's PATH; Find looks elsewhere.
+	// Argv begins with the program. A bare name is looked for on this process's PATH; LookPath looks elsewhere.
 	Argv []string
 	Dir  string
 	// Env is the whole environment. nil is this process's own.
@@ -83,5 +83,5 @@ func (e *excerpt) String() string {
 	}
 	// The word at the cut could be half a secret.
 	start := bytes.TrimRightFunc(e.start, func(r rune) bool { return !unicode.IsSpace(r) })
-	return string(start) + "…\n" + string(e.end.Lines())
+	return string(start) + "…\n" + string(e.end.WholeLines())
 }

@@ -79,7 +79,7 @@ func TestFindLooksWhereTheCommandWould(t *testing.T) {
 		{"tool", "/nowhere", exec.ErrNotFound},
 		{"text", dir, fs.ErrPermission},
 	} {
-		got, err := Find(tt.name, dir, []string{"PATH=" + tt.path})
+		got, err := LookPath(tt.name, dir, []string{"PATH=" + tt.path})
 		if !errors.Is(err, tt.want) || err == nil && got != filepath.Join(dir, "tool") {
 			t.Errorf("%s on %s: got %q, %v", tt.name, tt.path, got, err)
 		}

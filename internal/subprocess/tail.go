@@ -28,9 +28,9 @@ func (t *Tail) Bytes() []byte { return t.buf[max(0, len(t.buf)-t.limit):] }
 // Dropped is how many bytes came before those that are kept.
 func (t *Tail) Dropped() int64 { return max(0, t.total-int64(t.limit)) }
 
-// Lines is Bytes without a line that has lost its start. Such a line could
+// WholeLines is Bytes without a line that has lost its start. Such a line could
 // begin with the second half of a secret, which no mask would recognise.
-func (t *Tail) Lines() []byte {
+func (t *Tail) WholeLines() []byte {
 	if t.Dropped() == 0 {
 		return t.Bytes()
 	}

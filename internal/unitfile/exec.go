@@ -229,23 +229,23 @@ func (u *Unit) execSearchPath() string {
 func (u *Unit) SearchPath() string { return cmp.Or(u.execSearchPath(), SystemdPath) }
 
 // Launch returns how the unit's first ExecStart command will start.
-func (u *Unit) Launch() (record.Launch, error) {
+func (u *Unit) Launch() (record.LaunchSpec, error) {
 	commands, err := u.Commands("ExecStart")
 	if err != nil {
-		return record.Launch{}, err
+		return record.LaunchSpec{}, err
 	}
 	if len(commands) == 0 {
-		return record.Launch{}, fmt.Errorf("%s has no ExecStart under [Service]", u.Path)
+		return record.LaunchSpec{}, fmt.Errorf("%s has no ExecStart under [Service]", u.Path)
 	}
 	env, envErr := u.Environment()
 	dir, optional, dirErr := u.Dir()
 	if err := cmp.Or(envErr, dirErr); err != nil {
-		return record.Launch{}, err
+		return record.LaunchSpec{}, err
 	}
 	if _, err := os.Stat(u.manager.Root + dir); err != nil && optional {
 		dir = "/"
 	}
 	argv := commands[0].Argv(env)
 	argv[0] = cmp.Or(u.manager.LookPath(argv[0], u.SearchPath()), argv[0])
-	return record.Launch{Argv: argv, Env: env, Dir: dir}, nil
+	return record.LaunchSpec{Argv: argv, Env: env, Dir: dir}, nil
 }

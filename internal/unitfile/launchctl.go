@@ -36,9 +36,9 @@ type Job struct {
 	KeepAlive   bool
 }
 
-// ParsePrint reads what `launchctl print DOMAIN/LABEL` wrote to either stream.
+// ParseLaunchctlPrint reads what `launchctl print DOMAIN/LABEL` wrote to either stream.
 // Apple does not promise the format: any error but ErrNotLoaded means unknown.
-func ParsePrint(output string) (Job, error) {
+func ParseLaunchctlPrint(output string) (Job, error) {
 	var arguments, env []string
 	properties := map[string]string{} // of the top level only
 	var block string

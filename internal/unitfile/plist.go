@@ -221,10 +221,10 @@ func (p *Plist) Variables() ([]string, error) {
 }
 
 // Launch returns how the job will start, without any environment wrapper.
-func (p *Plist) Launch() (record.Launch, error) {
+func (p *Plist) Launch() (record.LaunchSpec, error) {
 	env, err := p.Variables()
 	if err != nil {
-		return record.Launch{}, err
+		return record.LaunchSpec{}, err
 	}
 	argv, envFile := Unwrap(p.Argv())
 	path := LaunchdPath
@@ -232,7 +232,7 @@ func (p *Plist) Launch() (record.Launch, error) {
 		path = Getenv(env, "PATH")
 	}
 	argv[0] = cmp.Or(p.manager.LookPath(argv[0], path), argv[0])
-	return record.Launch{Argv: argv, Env: env, Dir: cmp.Or(p.WorkingDirectory, "/")}, nil
+	return record.LaunchSpec{Argv: argv, Env: env, Dir: cmp.Or(p.WorkingDirectory, "/")}, nil
 }
 
 // LogPaths returns the files that take the job's output, the error stream's first.

@@ -103,20 +103,21 @@ const printed = `gui/501/a = {
 `
 
 func TestPrintIsReadAtItsTopLevelOnly(t *testing.T) {
-	job, err := ParsePrint(printed)
+	job, err := ParseLaunchctlPrint(printed)
 	must(t, err)
 	numbers := fmt.Sprint(job.PID, job.Runs, *job.LastExit, job.SpawnFailed, job.KeepAlive)
 	same(t, []string{job.State, job.SpawnType, numbers}, "spawn scheduled", "daemon", "0 29 78 true true")
 	same(t, append(job.Arguments, job.Env...), "/bin/a", "b = c", "A=b => c")
 
-	job, err = ParsePrint("a = {\n\tstate = running\n\tpid = 4242\n\tlast exit code = (never exited)\n}")
+	job, err = ParseLaunchctlPrint("a = {\n\tstate = running\n\tpid = 4242\n\tlast exit code = (never exited)\n}")
 	if err != nil || job.PID != 4242 || job.LastExit != nil {
 		t.Errorf("a running job reads as %+v, %v", job, err)
 	}
-	if _, err := ParsePrint("Bad request.\nCould not find service \"a\" in domain for user gui: 501\n"); !errors.Is(err, ErrNotLoaded) {
+	const notLoaded = "Bad request.\nCould not find service \"a\" in domain for user gui: 501\n"
+	if _, err := ParseLaunchctlPrint(notLoaded); !errors.Is(err, ErrNotLoaded) {
 		t.Errorf("an unloaded job gave %v", err)
 	}
-	_, err = ParsePrint("Could not print domain: 125: Domain does not support specified action")
+	_, err = ParseLaunchctlPrint("Could not print domain: 125: Domain does not support specified action")
 	if err == nil || errors.Is(err, ErrNotLoaded) {
 		t.Errorf("an answer that tells nothing gave %v", err)
 	}
@@ -148,7 +149,7 @@ func FuzzShellEnvironment(f *testing.F) {
 func FuzzPrint(f *testing.F) {
 	f.Add(printed)
 	f.Fuzz(func(t *testing.T, output string) {
-		if job, err := ParsePrint(output); err == nil && job.State == "" {
+		if job, err := ParseLaunchctlPrint(output); err == nil && job.State == "" {
 			t.Error("it has no state")
 		}
 	})

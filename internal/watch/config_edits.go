@@ -62,7 +62,7 @@ func (m *Monitor) CheckEdits(ctx context.Context, h *loop.Heartbeat) error {
 func (m *Monitor) checkPrograms(ctx context.Context, g *gateway.Instance, wereInstalled bool) bool {
 	missing := g.MissingPrograms()
 	if !wereInstalled || len(missing) > 0 {
-		report := incident.Report{Subject: subjectGateway, Detail: restart.Objections(missing)}
+		report := incident.Report{Subject: subjectGateway, Detail: restart.FormatObjections(missing)}
 		m.reportUnlessPaused(ctx, incident.ProgramMissing, len(missing) > 0, report)
 	}
 	return len(missing) == 0
@@ -71,20 +71,20 @@ func (m *Monitor) checkPrograms(ctx context.Context, g *gateway.Instance, wereIn
 func (m *Monitor) checkEdit(ctx context.Context, g *gateway.Instance, a assessment, e *edit, canValidate bool) {
 	inherited := a.servedAt.Sub(m.started) < time.Second // it was serving when the daemon first looked
 	settling := time.Since(a.servedAt) < g.Config.Settle.Duration && !inherited
-	if g.ConfigFile() == "" || settling || m.Restarts.Progress().Acting {
+	if g.ConfigFile() == "" || settling || m.Restarts.Progress().Busy {
 		return
 	}
 	age := time.Since(e.seenAt)
 	switch {
 	case e.runningAt.IsZero() && age < applyTimeout && !time.Now().Before(e.askAt):
 		e.askAt = time.Now().Add(age / 2)
-		if m.Restarts.NoteRunning(ctx, g, a.sighting, false) {
+		if m.Restarts.MarkGoodIfRunning(ctx, g, a.sighting, false) {
 			e.runningAt, e.checked = time.Now(), true
 			m.Incidents.Set(ctx, incident.ConfigInvalid, false, incident.Report{Subject: subjectGateway})
 		}
 	case !e.runningAt.IsZero() && !e.proven && time.Since(e.runningAt) >= provenAfter:
 		e.proven = true
-		m.Restarts.NoteRunning(ctx, g, a.sighting, true)
+		m.Restarts.MarkGoodIfRunning(ctx, g, a.sighting, true)
 	}
 	// An editor gets a moment to finish writing, and the gateway to apply the edit.
 	if !e.checked && canValidate && age >= fileTick && a.state != record.GatewayPaused {
@@ -114,7 +114,7 @@ func (m *Monitor) validateEdit(ctx context.Context, g *gateway.Instance, e *edit
 		if overtaken || !g.Probe(ctx).Answer.Serving() {
 			return false
 		}
-		report.Detail, report.Action = g.ConfigFile()+":\n"+restart.Objections(objections), "has not changed the file"
+		report.Detail, report.Action = g.ConfigFile()+":\n"+restart.FormatObjections(objections), "has not changed the file"
 	}
 	return m.reportUnlessPaused(ctx, incident.ConfigInvalid, len(objections) > 0, report)
 }

@@ -20,7 +20,7 @@ type coverage struct {
 
 // beginCoverage first ends that of a daemon which was killed.
 func beginCoverage(ctx context.Context, w *watcher) *coverage {
-	file := filepath.Join(w.Home.Runtime(), "watching")
+	file := filepath.Join(w.Home.RuntimeDir(), "watching")
 	if left, err := os.Stat(file); err == nil {
 		w.recordState(ctx, "", left.ModTime())
 	}

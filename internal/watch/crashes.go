@@ -91,7 +91,7 @@ func (m machine) afterRestartEnded(r record.Restart, at time.Time) machine {
 		m.crashes = nil // they were another config's
 	case r.Outcome == record.RestartCompleted && r.Recovery == nil:
 		m.crashes, m.tries = nil, 0
-	case r.Outcome == record.RestartFailed && len(r.Starts) > 0 && !r.Starts[0].Blameless && m.process.run != "":
+	case r.Outcome == record.RestartFailed && len(r.Starts) > 0 && !r.Starts[0].UnrelatedToConfig && m.process.run != "":
 		m.addCrash(crash{})
 	}
 	if r.Recovery != nil { // a daemon that has died since may have begun it

@@ -8,7 +8,7 @@ import (
 
 // observation is all that the watch knows of one moment.
 type observation struct {
-	record.Sighting
+	record.Observation
 	at time.Time
 	// main is the gateway's process, if that is positively identified, and age is how long it has run.
 	main       record.Process
@@ -53,15 +53,15 @@ func (m machine) classify(o observation) event {
 		return sawPause
 	case o.restarting:
 		return sawRestart
-	case o.Stranger != "" && phase == record.ServiceStopped:
+	case o.ForeignListener != "" && phase == record.ServiceStopped:
 		return sawStopped
-	case o.Stranger != "" && o.Listener.Is(m.lastListener) && answer == record.AnswerDraining:
+	case o.ForeignListener != "" && o.Listener.Is(m.lastListener) && answer == record.AnswerDraining:
 		return sawDraining
-	case o.Stranger != "" && o.Listener.Is(m.lastListener) && phase != record.ServiceStopping:
+	case o.ForeignListener != "" && o.Listener.Is(m.lastListener) && phase != record.ServiceStopping:
 		return sawOrphan
-	case phase == record.ServiceStopping, o.Stranger == "" && answer == record.AnswerDraining:
+	case phase == record.ServiceStopping, o.ForeignListener == "" && answer == record.AnswerDraining:
 		return sawDraining
-	case o.Stranger != "":
+	case o.ForeignListener != "":
 		return sawStranger
 	case answer == record.AnswerReady:
 		return sawReady

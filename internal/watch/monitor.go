@@ -148,7 +148,7 @@ func (m *Monitor) awaitNextStep(ctx context.Context, w *watcher, began time.Time
 // underPause asks the store, since the watch may not have seen a new pause yet. In doubt there is none, so that alerts go out.
 func (m *Monitor) underPause(ctx context.Context) bool {
 	pause, err := m.Store.Pause(ctx)
-	return err == nil && pause.Covers(time.Now())
+	return err == nil && pause.ActiveAt(time.Now())
 }
 
 // reportUnlessPaused records whether a problem of the gateway is present, but opens no incident during a pause.

@@ -23,7 +23,7 @@ import (
 // newMonitor returns a monitor whose loops do not run, for the given config.toml.
 func newMonitor(t *testing.T, text string) *Monitor {
 	home, cfg := config.Home{Dir: t.TempDir()}, new(loop.Observable[*config.Config])
-	check(t, os.Mkdir(home.Runtime(), 0o700))
+	check(t, os.Mkdir(home.RuntimeDir(), 0o700))
 	parsed, err := config.Parse("config.toml", []byte(text))
 	check(t, err)
 	cfg.Set(parsed)

@@ -89,7 +89,7 @@ func (w *watcher) alreadyReported(ctx context.Context, p incident.Problem) bool 
 
 // openAmong returns those of the problems that the gateway has an open incident for.
 func (w *watcher) openAmong(ctx context.Context, problems ...incident.Problem) []incident.Problem {
-	open, _ := w.Incidents.Open(ctx) // then a second alert is the lesser harm
+	open, _ := w.Incidents.OpenIncidents(ctx) // then a second alert is the lesser harm
 	return slices.DeleteFunc(problems, func(p incident.Problem) bool {
 		return !slices.ContainsFunc(open, func(i record.Incident) bool { return i.Subject == subjectGateway && i.Code == p.Code })
 	})
@@ -135,7 +135,7 @@ func lastLines(ctx context.Context, g target) string {
 	}
 	text := "The gateway's last lines:"
 	for _, line := range lines {
-		text += "\n  " + prose.Cut(line, 300)
+		text += "\n  " + prose.Truncate(line, 300)
 	}
 	return text
 }

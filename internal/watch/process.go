@@ -37,13 +37,13 @@ func (m *machine) trackProcess(o observation, e event) (replaced bool) {
 		m.noteExit(o)
 	}
 	if replaced || first {
-		m.process = gatewayProcess{run: s.Run, inherited: first}
+		m.process = gatewayProcess{run: s.StartID, inherited: first}
 	}
 	if first && o.age > provenAfter {
 		m.process.servedAt = o.at.Add(-o.age)
 	}
 	// The new process may have begun and ended between two observations. A taken port explains that, and has its own remedy.
-	if unasked && expected && replaced && gone && s.Exit != "" && !cleanExit(s.Exit) && o.Stranger == "" {
+	if unasked && expected && replaced && gone && s.Exit != "" && !cleanExit(s.Exit) && o.ForeignListener == "" {
 		m.noteExit(o)
 	}
 	m.process.update(o, e, gone)
@@ -54,9 +54,9 @@ func (m *machine) trackProcess(o observation, e event) (replaced bool) {
 func (p gatewayProcess) compare(o observation) (replaced, gone bool) {
 	switch s := o.Service; {
 	case o.managerSilent:
-	case s.Run != "":
+	case s.StartID != "":
 		gone = s.PID == 0 && s.Phase != record.ServiceStopping
-		replaced = s.Run != p.run
+		replaced = s.StartID != p.run
 	case s.Phase == record.ServiceUnknown:
 		gone = o.Health.Answer == record.AnswerClosed
 		replaced = !gone && (p.ended || o.Listener.PID != 0 && p.identity.PID != 0 && o.Listener != p.identity)

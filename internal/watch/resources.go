@@ -26,7 +26,7 @@ func (m *Monitor) SampleResources(ctx context.Context, h *loop.Heartbeat) error 
 	for h.Sleep(ctx, sampleLag, nil) {
 		status, changed := m.Status.Watch()
 		tick := min(sampleTick, probesPerSample*m.Config.Get().Gateway.ProbeInterval.Duration)
-		sample, err := sampler.Sample(ctx, status.PID, m.Home.Locks())
+		sample, err := sampler.Sample(ctx, status.PID, m.Home.LocksDir())
 		m.LogError("sample the processes", err)
 		if err == nil {
 			m.Resources.Set(sample)
@@ -41,7 +41,7 @@ func (m *Monitor) reportResources(ctx context.Context, sample record.Machine, ti
 	cfg := m.Config.Get()
 	problem := incident.Throttled
 	problem.After = problem.After / sampleTick * tick // as many samples, however often they come
-	harm := doctor.Harm(sample, cfg.Doctor)
+	harm := doctor.HarmfulThrottles(sample, cfg.Doctor)
 	throttled := snapshotOf(problem, harm, "")
 	// Of a gateway that is away nothing is known: its next process may be just as throttled.
 	away := sample.GatewayMemory == 0 && cfg.Gateway.Kind != config.KindNone

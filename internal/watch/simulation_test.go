@@ -166,10 +166,11 @@ func (s *simulation) startDaemon() {
 		}
 	}
 	d.restarts = restart.New(restart.Options{
-		Store: s.store, Dir: filepath.Join(s.dir, "configs"), Config: cfg.Get, Incidents: tracker, Tell: reporter.Tell, Fault: logError,
-		Back: func() {},
-		Find: func(context.Context) (restart.Gateway, error) { return g, nil },
-		Moved: func() {
+		Store: s.store, ConfigsDir: filepath.Join(s.dir, "configs"), Config: cfg.Get, Incidents: tracker,
+		NotifyOwner: reporter.Notify, LogError: logError,
+		OnGatewayBack: func() {},
+		FindGateway:   func(context.Context) (restart.Gateway, error) { return g, nil },
+		OnProgress: func() {
 			select {
 			case nudge <- struct{}{}:
 			default:
@@ -181,9 +182,9 @@ func (s *simulation) startDaemon() {
 		w := newWatcher(ctx, Options{Store: s.store, Restarts: d.restarts, Config: cfg, Incidents: reporter, LogError: logError})
 		for noted := ""; ctx.Err() == nil; loop.Sleep(ctx, w.interval(), nudge) {
 			w.step(ctx, g, time.Now(), true)
-			if w.machine.serving() && w.machine.outage.over && noted != w.last.Service.Run {
-				noted = w.last.Service.Run
-				d.restarts.NoteRunning(ctx, g, w.last.Sighting, false)
+			if w.machine.serving() && w.machine.outage.over && noted != w.last.Service.StartID {
+				noted = w.last.Service.StartID
+				d.restarts.MarkGoodIfRunning(ctx, g, w.last.Observation, false)
 			}
 		}
 	})

@@ -109,9 +109,9 @@ func (m *machine) on(e event, o observation, lim limits, replaced bool) action {
 		m.enter(record.GatewayDown, o.at, "OpenClaw is being updated")
 		m.waitingSince = o.at
 	case sawStranger:
-		m.goDown(o, portTaken, "its port is held by "+o.Stranger)
+		m.goDown(o, portTaken, "its port is held by "+o.ForeignListener)
 	case sawOrphan:
-		m.goDown(o, gatewayDown, "the old gateway, "+o.Stranger+", has outlived its service and holds the port")
+		m.goDown(o, gatewayDown, "the old gateway, "+o.ForeignListener+", has outlived its service and holds the port")
 		return killOrphan
 	}
 	return leaveAlone
@@ -186,7 +186,7 @@ func (m *machine) hang(o observation, detail string) action {
 	switch {
 	case o.Service.Phase == record.ServiceStopping:
 		return leaveAlone // its manager kills it, and knows whether another is to follow
-	case o.Stranger != "":
+	case o.ForeignListener != "":
 		return killOrphan
 	}
 	return kill

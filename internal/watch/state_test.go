@@ -27,7 +27,7 @@ func observations(n int) map[string]observation {
 	main := record.Process{PID: 100 + n}
 	of := func(phase record.ServicePhase, answer record.Answer, change func(*observation)) observation {
 		l := observation{restartsInProcess: true, configHash: "a"}
-		l.Service, l.Health.Answer = record.Service{Phase: phase, Run: fmt.Sprint("run", n)}, answer
+		l.Service, l.Health.Answer = record.Service{Phase: phase, StartID: fmt.Sprint("run", n)}, answer
 		if phase == record.ServiceRunning || phase == record.ServiceStopping {
 			l.main, l.Service.PID = main, main.PID
 			if answer != record.AnswerClosed {
@@ -58,11 +58,11 @@ func observations(n int) map[string]observation {
 		"paused":   of(record.ServiceFailed, closed, func(l *observation) { l.paused = true }),
 		"guarded":  of(running, silent, func(l *observation) { l.restarting = true }),
 		"updating": of(record.ServiceFailed, closed, func(l *observation) { l.updating = true }),
-		"blind":    of(record.ServiceUnknown, silent, func(l *observation) { l.managerSilent, l.Service.Run = true, "" }),
+		"blind":    of(record.ServiceUnknown, silent, func(l *observation) { l.managerSilent, l.Service.StartID = true, "" }),
 		"stranger": of(record.ServiceFailed, record.AnswerForeign, func(l *observation) {
-			l.Listener.PID, l.Stranger, l.Service.Exit = 7, "nc (pid 7)", "exit 1"
+			l.Listener.PID, l.ForeignListener, l.Service.Exit = 7, "nc (pid 7)", "exit 1"
 		}),
-		"orphan": of(record.ServiceFailed, record.AnswerReady, func(l *observation) { l.Listener, l.Stranger = main, "node" }),
+		"orphan": of(record.ServiceFailed, record.AnswerReady, func(l *observation) { l.Listener, l.ForeignListener = main, "node" }),
 	}
 }
 

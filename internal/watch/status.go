@@ -18,7 +18,7 @@ type assessment struct {
 	state    record.GatewayState
 	detail   string
 	since    time.Time
-	sighting record.Sighting
+	sighting record.Observation
 	// servedAt is when the present process began to serve. It is zero while none does, or a restart has it.
 	servedAt time.Time
 }
@@ -32,9 +32,9 @@ func (a assessment) equal(b assessment) bool {
 
 // assess publishes what w has concluded. lost is why a gateway that should be there was not found.
 func (m *Monitor) assess(w *watcher, lost error) {
-	a := assessment{state: w.machine.state, detail: w.machine.detail, since: w.machine.since, sighting: w.last.Sighting}
+	a := assessment{state: w.machine.state, detail: w.machine.detail, since: w.machine.since, sighting: w.last.Observation}
 	a.sighting.Health.Uptime = 0 // it would soon be out of date
-	if w.last.Health.Answer.Serving() && w.last.Stranger == "" && !w.last.restarting {
+	if w.last.Health.Answer.Serving() && w.last.ForeignListener == "" && !w.last.restarting {
 		a.servedAt = w.machine.process.servedAt
 	}
 	if lost != nil {
@@ -67,7 +67,7 @@ func (a assessment) status(gateways *gateway.Finder, cfg *config.Config, self se
 	status.State, status.Since, status.Detail = a.state, a.since, gateways.Mask(a.detail)
 	status.Version, status.Channels = cmp.Or(self.version, s.Health.Version), self.channels
 	status.PID = gateway.PID(s)
-	if s.Stranger == "" {
+	if s.ForeignListener == "" {
 		status.Ready = answer.Serving()
 		status.Up = status.Ready || answer == record.AnswerStarting || answer == record.AnswerDraining || answer == record.AnswerUnready
 	}
@@ -86,10 +86,10 @@ func StatusNow(ctx context.Context, gateways *gateway.Finder, cfg *config.Config
 	if g == nil {
 		return assessment{state: record.GatewayDown, detail: fmt.Sprint(err)}.status(gateways, cfg, selfReport{})
 	}
-	o := observation{Sighting: record.Sighting{Health: g.Probe(ctx)}, at: time.Now()}
+	o := observation{Observation: record.Observation{Health: g.Probe(ctx)}, at: time.Now()}
 	o.inspect(ctx, g, cfg.Gateway.Kind)
 	m, _ := machine{}.next(o, limits{cfg.Gateway, cfg.Watch})
-	a, self := assessment{state: m.state, detail: m.detail, sighting: o.Sighting}, selfReport{}
+	a, self := assessment{state: m.state, detail: m.detail, sighting: o.Observation}, selfReport{}
 	if g.ManagedBy(config.ManagerChild) && o.Service.PID == 0 && !daemonRuns {
 		a.state, a.detail = record.GatewayDown, "it is a child of the daemon"
 	}

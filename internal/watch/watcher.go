@@ -22,7 +22,7 @@ const inspectEvery = time.Minute
 type target interface {
 	restart.Gateway
 	// Identify returns the gateway's own process and its age, if that can be told for certain.
-	Identify(s record.Sighting) (record.Process, time.Duration)
+	Identify(s record.Observation) (record.Process, time.Duration)
 	// DescribeTree describes a process and its descendants.
 	DescribeTree(p record.Process) string
 	// Updating reports whether OpenClaw is being updated.
@@ -66,13 +66,13 @@ func (w *watcher) limits() limits {
 // step observes, decides, acts and reports once. due is when it was to begin, and changed says that something is known to have changed.
 func (w *watcher) step(ctx context.Context, g target, due time.Time, changed bool) {
 	lim, before := w.limits(), w.Restarts.Progress()
-	o := w.observe(ctx, g, due, changed || before.Acting)
+	o := w.observe(ctx, g, due, changed || before.Busy)
 	if ctx.Err() != nil {
 		return
 	}
 	// What was seen while a restart began or ended says nothing of the gateway's own doings.
 	after := w.Restarts.Progress()
-	o.restarting = before.Acting || after.Acting || after.Last.ID != before.Last.ID
+	o.restarting = before.Busy || after.Busy || after.Last.ID != before.Last.ID
 	if after.Last.ID != w.lastRestart {
 		w.noteRestart(ctx, after.Last, o, lim)
 	}
@@ -112,7 +112,7 @@ func (w *watcher) noteRestart(ctx context.Context, r record.Restart, o observati
 
 // recordState adds to the timeline. The empty state is a time in which nobody watched.
 func (w *watcher) recordState(ctx context.Context, state record.GatewayState, at time.Time) {
-	w.LogError("record the gateway's state", w.Store.Update(ctx, func(tx *store.Tx) error { return tx.MarkState(state, at) }))
+	w.LogError("record the gateway's state", w.Store.Update(ctx, func(tx *store.Tx) error { return tx.RecordGatewayState(state, at) }))
 }
 
 // observe probes the gateway. While that keeps serving, the rest is carried over from the last observation.
@@ -133,19 +133,19 @@ func (w *watcher) observe(ctx context.Context, g target, due time.Time, changed 
 
 // inspect renews all that o has from the gateway's port, manager and config file.
 func (o *observation) inspect(ctx context.Context, g target, kind config.Kind) {
-	was := o.Sighting
-	o.Sighting = g.Around(ctx, o.Health)
+	was := o.Observation
+	o.Observation = g.Inspect(ctx, o.Health)
 	if o.Health.Answer.Serving() && (o.Service.PID != was.Service.PID || o.Listener != was.Listener) {
 		// The answer may be the last word of a process that has died since.
 		if again := g.Probe(ctx); !again.Answer.Serving() {
-			o.Sighting = g.Around(ctx, again)
+			o.Observation = g.Inspect(ctx, again)
 		}
 	}
 	respawned := was.Service.PID != 0 && o.Service.Respawns > was.Service.Respawns
-	if respawned && o.Service.Exit == "" && g.EndedCleanly(ctx, was.Service.Run) {
+	if respawned && o.Service.Exit == "" && g.EndedCleanly(ctx, was.Service.StartID) {
 		o.Service.Exit = "exit 0" // it restarted itself between two observations
 	}
-	o.main, o.age = g.Identify(o.Sighting)
+	o.main, o.age = g.Identify(o.Observation)
 	o.configHash = configs.Hash(g.ConfigFile())
 	manager := config.Manager(g.Name())
 	o.unmanaged = manager == config.ManagerRPC
@@ -170,7 +170,7 @@ func (w *watcher) paused(ctx context.Context, now time.Time) bool {
 			w.pause = pause
 		}
 	}
-	return w.pause.Covers(now)
+	return w.pause.ActiveAt(now)
 }
 
 func (w *watcher) recover(ctx context.Context, g target, o observation, want action) {
@@ -186,7 +186,7 @@ func (w *watcher) recover(ctx context.Context, g target, o observation, want act
 		how.RollBack, action = true, "rolls back its config, which has changed"
 	}
 	task := strings.TrimSuffix("recover the gateway: "+w.machine.outage.detail, ": ")
-	if err := w.Restarts.Recover(ctx, g, o.Sighting, task, how); errors.Is(err, restart.ErrBusy) {
+	if err := w.Restarts.Recover(ctx, g, o.Observation, task, how); errors.Is(err, restart.ErrBusy) {
 		return
 	}
 	w.machine = w.machine.afterRecoveryBegan(o.at, w.limits())

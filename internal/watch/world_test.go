@@ -150,14 +150,14 @@ func (simGateway) Clobbered([]byte) bool                              { return f
 func (simGateway) InstalledVersion() string                           { return "" }
 func (simGateway) Mask(text string) string                            { return text }
 func (simGateway) LastLines(context.Context, time.Time, int) []string { return []string{"last words"} }
-func (simGateway) Obstacle(s record.Sighting) string                  { return s.Stranger }
+func (simGateway) Obstacle(s record.Observation) string               { return s.ForeignListener }
 func (simGateway) DescribeTree(record.Process) string                 { return "a tree" }
 func (simGateway) EndedCleanly(context.Context, string) bool          { return false }
 func (simGateway) Updating() bool                                     { return false }
 
 func (g simGateway) State(context.Context) (s record.Service, err error) {
 	g.do(func() {
-		s = record.Service{Run: fmt.Sprint("run", g.runs), Exit: g.exit, Respawns: g.respawns, Phase: record.ServiceFailed}
+		s = record.Service{StartID: fmt.Sprint("run", g.runs), Exit: g.exit, Respawns: g.respawns, Phase: record.ServiceFailed}
 		switch p := g.process; {
 		case p != nil && !p.goneAt.IsZero():
 			s.Phase, s.PID = record.ServiceStopping, p.pid
@@ -245,18 +245,18 @@ func (g simGateway) Probe(ctx context.Context) (health record.Health) {
 	return health
 }
 
-func (g simGateway) Around(ctx context.Context, health record.Health) record.Sighting {
-	s := record.Sighting{Health: health}
+func (g simGateway) Inspect(ctx context.Context, health record.Health) record.Observation {
+	s := record.Observation{Health: health}
 	s.Service, _ = g.State(ctx)
 	if health.Answer == record.AnswerForeign {
-		s.Listener.PID, s.Stranger = strangerPID, "a stranger"
+		s.Listener.PID, s.ForeignListener = strangerPID, "a stranger"
 	} else if health.Answer != record.AnswerClosed {
 		s.Listener.PID = s.Service.PID
 	}
 	return s
 }
 
-func (g simGateway) Identify(s record.Sighting) (p record.Process, age time.Duration) {
+func (g simGateway) Identify(s record.Observation) (p record.Process, age time.Duration) {
 	g.do(func() {
 		if g.process != nil && g.process.pid == s.Service.PID {
 			p.PID, age = s.Service.PID, time.Since(g.process.born)
@@ -265,7 +265,7 @@ func (g simGateway) Identify(s record.Sighting) (p record.Process, age time.Dura
 	return p, age
 }
 
-func (g simGateway) BootedOnFile(s record.Sighting) (booted bool) {
+func (g simGateway) BootedOnFile(s record.Observation) (booted bool) {
 	g.do(func() { booted = g.process != nil && g.process.pid == s.Listener.PID && g.process.config == g.config() })
 	return booted
 }
@@ -298,10 +298,10 @@ func (simConn) Generation(context.Context) (record.Generation, error) {
 func (simConn) ConfigApplied(context.Context) (bool, error)             { return false, nil }
 func (simConn) Channels(context.Context) ([]record.ChannelState, error) { return nil, nil }
 func (simConn) StartChannel(context.Context, string) error              { return nil }
-func (simConn) Drains() bool                                            { return true }
+func (simConn) DrainsOnStop() bool                                      { return true }
 func (simConn) Busy(context.Context) (bool, error)                      { return false, nil }
 func (simConn) MainSession() string                                     { return "main" }
-func (simConn) Calling(context.Context) ([]string, error)               { return nil, nil }
+func (simConn) CallingSessions(context.Context) ([]string, error)       { return nil, nil }
 func (simConn) Close()                                                  {}
 
 func (simConn) Conversation(_ context.Context, key string) (record.Conversation, error) {

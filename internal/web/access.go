@@ -50,7 +50,7 @@ func (s *Site) checkAccess(header http.Header, r *http.Request) (code int, reaso
 	case r.ContentLength != 0:
 		header.Set("Connection", "close")
 		return http.StatusRequestEntityTooLarge, "a request to this port takes no body"
-	case (settings.Token != "" || settings.Unusable) && !trusted && r.URL.Path != "/healthz":
+	case (settings.Token != "" || settings.SecretUnreadable) && !trusted && r.URL.Path != "/healthz":
 		header.Set("WWW-Authenticate", `Basic realm="clawsup", charset="UTF-8"`)
 		return http.StatusUnauthorized, "give the token from [http] in config.toml, as a bearer token or as the password of any user"
 	case settings.Token == "" && !isPublic(r.URL.Path):

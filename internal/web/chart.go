@@ -65,7 +65,7 @@ func (s *chartCache) get(ctx context.Context, st *store.Store, jobs []record.Job
 		fresh := &chart{version: version}
 		drawn[key] = fresh
 		group.Go(func() error {
-			marks, err := st.Marks(ctx, key, chartRuns)
+			marks, err := st.RunSummaries(ctx, key, chartRuns)
 			fresh.draw(marks)
 			return err
 		})
@@ -78,7 +78,7 @@ func (s *chartCache) get(ctx context.Context, st *store.Store, jobs []record.Job
 }
 
 // draw draws marks, given newest first, with the newest on the right.
-func (s *chart) draw(marks []record.Mark) {
+func (s *chart) draw(marks []record.RunSummary) {
 	for _, m := range marks {
 		s.Longest = max(s.Longest, m.Duration)
 	}
@@ -120,7 +120,7 @@ func verdictName(verdict record.Verdict, unverified bool) string {
 	return withSpaces(verdict)
 }
 
-func tooltip(m record.Mark) string {
+func tooltip(m record.RunSummary) string {
 	text := m.StartedAt.Local().Format("Jan 2 15:04: ") + verdictName(m.Verdict, m.Unverified)
 	if m.Cause != "" {
 		text += " (" + prose.Printable(withSpaces(m.Cause)) + ")"

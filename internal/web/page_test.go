@@ -60,7 +60,7 @@ func TestTheSummary(t *testing.T) {
 			Gateway: gateway(record.GatewayStarting),
 			Jobs: jobs{
 				ok, {Verdict: record.VerdictZeroWork},
-				{Verdict: record.VerdictSkipped, Troubles: []record.Verdict{record.VerdictFailed}},
+				{Verdict: record.VerdictSkipped, BadVerdicts: []record.Verdict{record.VerdictFailed}},
 			},
 		},
 		"bad: The gateway is hung | 1 incident is open.": {
@@ -143,7 +143,7 @@ func TestJobsInTroubleComeFirst(t *testing.T) {
 func TestTheShortestOutageIsOnTheTimeline(t *testing.T) {
 	now := time.Now()
 	from, outage := now.Add(-timelineLength), now.Add(-6*time.Hour)
-	line := drawTimeline([]record.Span{
+	line := drawTimeline([]record.StateSpan{
 		{From: from, To: from.Add(12 * time.Hour)},
 		{State: record.GatewayHealthy, From: from.Add(12 * time.Hour), To: outage},
 		{State: record.GatewayDown, From: outage, To: outage.Add(time.Second)},
@@ -163,9 +163,9 @@ func TestTheShortestOutageIsOnTheTimeline(t *testing.T) {
 
 func TestAFlappingGatewayIsDrawnInBoundedSpace(t *testing.T) {
 	now := time.Now()
-	var spans []record.Span
+	var spans []record.StateSpan
 	for at := now.Add(-timelineLength); at.Before(now); at = at.Add(10 * time.Second) {
-		spans = append(spans, record.Span{State: record.GatewayStates()[len(spans)%8], From: at, To: at.Add(10 * time.Second)})
+		spans = append(spans, record.StateSpan{State: record.GatewayStates()[len(spans)%8], From: at, To: at.Add(10 * time.Second)})
 	}
 	if n := len(drawTimeline(spans, nil, now).Segments); n == 0 || n > timelineSlots {
 		t.Errorf("drew %d segments", n)

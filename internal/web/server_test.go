@@ -141,7 +141,7 @@ func TestATokenGuardsAllButHealthz(t *testing.T) {
 	f.expect(401, "localhost", "/audit", "")
 	f.expect(200, "localhost", "/healthz", "")
 
-	f.settings.Token, f.settings.Unusable = "", true
+	f.settings.Token, f.settings.SecretUnreadable = "", true
 	f.expect(401, "localhost", "/metrics", "Bearer ")
 }
 

@@ -77,7 +77,7 @@ func concerns(status record.Status, restarts []record.Restart) (found []concern)
 	for _, t := range []tone{bad, warn} {
 		state := map[tone]string{bad: "not working", warn: "in doubt"}[t]
 		if names := jobs[t]; len(names) == 1 {
-			add(t, "%s is %s", prose.Cut(prose.Printable(names[0]), 40), state)
+			add(t, "%s is %s", prose.Truncate(prose.Printable(names[0]), 40), state)
 		} else if len(names) > 1 {
 			add(t, "%d jobs are %s", len(names), state)
 		}
@@ -99,7 +99,7 @@ func concerns(status record.Status, restarts []record.Restart) (found []concern)
 // jobTone is that of a job's worst run since its last good one, so that a skipped run hides nothing.
 func jobTone(job record.JobStatus) tone {
 	t := verdictTone(job.Verdict)
-	for _, verdict := range job.Troubles {
+	for _, verdict := range job.BadVerdicts {
 		t = max(t, verdictTone(verdict))
 	}
 	return t

@@ -45,7 +45,7 @@ type stateTotal struct {
 }
 
 // drawTimeline lays out spans, which cover the day before now without gaps.
-func drawTimeline(spans []record.Span, restarts []time.Time, now time.Time) timeline {
+func drawTimeline(spans []record.StateSpan, restarts []time.Time, now time.Time) timeline {
 	from := now.Add(-timelineLength)
 	position := func(t time.Time) float64 { return math.Round(1e4*float64(t.Sub(from))/float64(timelineLength)) / 100 }
 	line := timeline{Segments: segments(spans, from)}
@@ -58,14 +58,14 @@ func drawTimeline(spans []record.Span, restarts []time.Time, now time.Time) time
 		}
 	}
 	for _, at := range restarts {
-		line.Restarts = append(line.Restarts, tick{position(at), "restart at " + prose.When(at, now)})
+		line.Restarts = append(line.Restarts, tick{position(at), "restart at " + prose.Time(at, now)})
 	}
 	return line
 }
 
-func segments(spans []record.Span, from time.Time) []segment {
+func segments(spans []record.StateSpan, from time.Time) []segment {
 	const slot = timelineLength / timelineSlots
-	var worst [timelineSlots]*record.Span
+	var worst [timelineSlots]*record.StateSpan
 	for i, span := range spans {
 		for n := max(span.From.Sub(from)/slot, 0); n < timelineSlots && from.Add(n*slot).Before(span.To); n++ {
 			if worst[n] == nil || gatewayTone(span.State) > gatewayTone(worst[n].State) {
@@ -89,7 +89,7 @@ func segments(spans []record.Span, from time.Time) []segment {
 	return drawn
 }
 
-func stateTotals(spans []record.Span) (totals []stateTotal, serving string) {
+func stateTotals(spans []record.StateSpan) (totals []stateTotal, serving string) {
 	spent := map[record.GatewayState]time.Duration{}
 	for _, span := range spans {
 		spent[span.State] += span.To.Sub(span.From)

@@ -57,7 +57,7 @@ type stepRow struct {
 // buildView reads the status and the history. What cannot be read becomes a warning, and the rest is still shown.
 func (s *Site) buildView(ctx context.Context) view {
 	status := s.Status(ctx)
-	v := view{Status: secret.Throughout(status, s.Mask), Legend: legend()}
+	v := view{Status: secret.MaskFields(status, s.Mask), Legend: legend()}
 	from := v.Time.Add(-timelineLength)
 	spans, timelineErr := s.Store.Timeline(ctx, from, v.Time)
 	requested, requestedErr := s.Store.RestartTimes(ctx, false, from, v.Time)
@@ -76,7 +76,7 @@ func (s *Site) buildView(ctx context.Context) view {
 	// Those in trouble come first, and the rest stay in order of name.
 	slices.SortStableFunc(v.JobRows, func(a, b jobRow) int { return int(max(b.tone, good) - max(a.tone, good)) })
 	for _, r := range restarts {
-		v.Restarts = append(v.Restarts, newRestartRow(secret.Throughout(r, s.Mask), v.Time))
+		v.Restarts = append(v.Restarts, newRestartRow(secret.MaskFields(r, s.Mask), v.Time))
 	}
 	return v
 }
@@ -122,7 +122,7 @@ func legend() []legendEntry {
 }
 
 func newRestartRow(r record.Restart, now time.Time) restartRow {
-	r.Task = prose.Cut(r.Task, 500)
+	r.Task = prose.Truncate(r.Task, 500)
 	row := restartRow{Restart: r}
 	var total time.Duration
 	for _, step := range r.Steps {
@@ -159,5 +159,5 @@ func when(t, now time.Time) string {
 	if t.Local().Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
 		return t.Local().Format("15:04")
 	}
-	return prose.When(t, now)
+	return prose.Time(t, now)
 }

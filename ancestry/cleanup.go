@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"syscall"
 )
 
@@ -17,7 +18,12 @@ const familyVariable = "CLAWSUP_FAMILY"
 
 // cleanupScript reads whom to kill, and does so when its input ends. That happens only if the wrapper dies,
 // because a wrapper that lives kills the script first. The command is stopped before the kill, so that its tree stays whole.
+// The input ends a moment before the wrapper has gone. A group that is stopped in that moment would get SIGHUP for
+// being orphaned, so on Linux the script first waits until the command has another parent.
 const cleanupScript = `trap '' HUP INT TERM; read -r target; read -r _
+while [ $((tries += 1)) -lt 20000 ] && read -r stat <"/proc/${target#-}/stat"; do
+	case $stat in *") "?" $WRAPPER "*) ;; *) break ;; esac
+done
 kill -s STOP -- "$target"
 "$KILLER" ` + KillCommand + ` "${target:-0}" "$FAMILY" || kill -s KILL -- "$target"`
 
@@ -30,7 +36,7 @@ type cleanupShell struct {
 func startCleanupShell(options FamilyOptions, family string) (*cleanupShell, error) {
 	c := &cleanupShell{cmd: exec.Command("/bin/sh", "-c", cleanupScript)}
 	// The program's name stays off the command line, where `pkill -f` would match it.
-	c.cmd.Env = []string{"KILLER=" + options.Killer, "FAMILY=" + family}
+	c.cmd.Env = []string{"KILLER=" + options.Killer, "FAMILY=" + family, "WRAPPER=" + strconv.Itoa(os.Getpid())}
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if options.Lock.held() {
 		c.cmd.ExtraFiles = []*os.File{options.Lock.file}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -56,7 +57,7 @@ func (w *worker) awaitIdle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for {
-		if busy, err := conn.Busy(ctx); err != nil || !busy || sleep(ctx, 250*time.Millisecond) != nil {
+		if busy, err := conn.Busy(ctx); err != nil || !busy || loop.Delay(ctx, 250*time.Millisecond) != nil {
 			return
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -109,7 +110,7 @@ func (w *worker) act(ctx context.Context) {
 		w.endAttempt()
 	case a.next == actAccept:
 		w.endAttempt()
-	case sleep(ctx, a.monitor.interval()) == nil:
+	case loop.Delay(ctx, a.monitor.interval()) == nil:
 		w.poll(ctx)
 	}
 }

@@ -88,12 +88,3 @@ func ignoreUnsupported(err error) error {
 	}
 	return err
 }
-
-// sleep returns ctx's error if that ends first.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
-}

@@ -17,6 +17,7 @@ import (
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
@@ -217,6 +218,6 @@ func (m *Manager) retryLater(ctx context.Context, activity string, err error) {
 	}
 	m.opts.LogError(activity, err)
 	if err != nil {
-		_ = sleep(ctx, storeRetry)
+		_ = loop.Delay(ctx, storeRetry)
 	}
 }

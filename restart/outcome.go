@@ -10,6 +10,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -78,7 +79,7 @@ func (w *worker) conclude(ctx context.Context) {
 		w.opts.NotifyOwner(ctx, note)
 	}
 	w.opts.LogError("record a restart", err)
-	for err != nil && sleep(ctx, storeRetry) == nil {
+	for err != nil && loop.Delay(ctx, storeRetry) == nil {
 		err = w.opts.Store.Update(ctx, commit)
 	}
 }

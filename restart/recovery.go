@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -71,9 +72,9 @@ func endOrphan(ctx context.Context, g Gateway, orphan record.Process, limit time
 	draining, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	if g.Probe(ctx).Answer != record.AnswerSilent && g.Signal(orphan, syscall.SIGTERM) {
-		for g.Signal(orphan, 0) && sleep(draining, probeEvery) == nil { // the condition waits
+		for g.Signal(orphan, 0) && loop.Delay(draining, probeEvery) == nil { // the condition waits
 		}
 	}
-	for ctx.Err() == nil && g.Signal(orphan, syscall.SIGKILL) && sleep(ctx, probeEvery) == nil { // the condition waits
+	for ctx.Err() == nil && g.Signal(orphan, syscall.SIGKILL) && loop.Delay(ctx, probeEvery) == nil { // the condition waits
 	}
 }

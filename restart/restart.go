@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -125,7 +126,7 @@ func (w *worker) stop(ctx context.Context) error {
 			killed = true
 			w.opts.LogError("end a gateway that outlasted its drain", w.gateway.Kill(ctx))
 		}
-		if err := sleep(ctx, 2*probeEvery); err != nil {
+		if err := loop.Delay(ctx, 2*probeEvery); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -37,7 +38,7 @@ func (w *worker) awaitWakeSent(ctx context.Context, timeout time.Duration) error
 		if err := w.advanceWake(ctx); err != nil {
 			return err
 		}
-		if w.Wake.State == record.WakePending && sleep(ctx, 250*time.Millisecond) != nil {
+		if w.Wake.State == record.WakePending && loop.Delay(ctx, 250*time.Millisecond) != nil {
 			return ctx.Err()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -86,7 +87,7 @@ func (w *worker) awaitGateway(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, w.config().Gateway.StartTimeout.Duration)
 	defer cancel()
 	for {
-		if err := w.findGateway(ctx); err == nil || sleep(waiting, time.Second) != nil {
+		if err := w.findGateway(ctx); err == nil || loop.Delay(waiting, time.Second) != nil {
 			return err
 		}
 	}

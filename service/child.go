@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -63,14 +64,6 @@ func (c *Child) String() string { return "child process of clawsup" }
 
 // Changed ticks after each start and each death. Ticks that nobody took are merged.
 func (c *Child) Changed() <-chan struct{} { return c.changed }
-
-// notify sends on ch, unless an earlier send is still unread.
-func notify(ch chan struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
-}
 
 // State implements Driver. A child is never ServiceFailed, because it is always tried again.
 func (c *Child) State(context.Context) (record.Service, error) {
@@ -125,7 +118,7 @@ func (c *Child) updateState(change func(*childState)) error {
 		return err
 	}
 	c.saved = next
-	notify(c.wake)
+	loop.Offer(c.wake, struct{}{})
 	return nil
 }
 

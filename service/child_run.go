@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -84,7 +85,7 @@ func (c *Child) spawn() (*childProcess, error) {
 
 // watch returns when the gateway and its process group have ended.
 func (c *Child) watch(ctx context.Context, g *childProcess) {
-	notify(c.changed)
+	loop.Offer(c.changed, struct{}{})
 	ticker := time.NewTicker(rotateEvery)
 	defer ticker.Stop()
 	shutdown := ctx.Done()
@@ -132,5 +133,5 @@ func (c *Child) recordExit(how string, lived time.Duration) {
 		c.notBefore = time.Now().Add(backoff(c.deaths))
 	}
 	c.running, c.exit = false, how
-	notify(c.changed)
+	loop.Offer(c.changed, struct{}{})
 }

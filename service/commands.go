@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -100,7 +101,7 @@ func lockAttempt(ctx context.Context, dir string) (*os.File, error) {
 			return lock, nil
 		}
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = sleep(ctx, 50*time.Millisecond)
+			err = loop.Delay(ctx, 50*time.Millisecond)
 		}
 		if err != nil {
 			lock.Close()

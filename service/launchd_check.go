@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/ancestry"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
@@ -91,7 +92,7 @@ func (c *launchdCheck) await(ctx context.Context, what string, wanted func(recor
 		if time.Since(began) > c.timeout {
 			return errors.Join(fmt.Errorf("waited in vain for %s; the job is %+v", what, state), err)
 		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := loop.Delay(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/loop"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -15,10 +16,7 @@ const incidentTick = 15 * time.Second
 // noteStoreError has store_failed raised if err calls for it. It never waits.
 func (d *daemon) noteStoreError(err error) {
 	if store.Unusable(err) {
-		select {
-		case d.storeErrors <- err:
-		default:
-		}
+		loop.Offer(d.storeErrors, err)
 	}
 }
 
@@ -49,7 +47,7 @@ func (d *daemon) tickIncidents(ctx context.Context, h *loop.Heartbeat) error {
 func (d *daemon) reportStuck(ctx context.Context, stuck error) {
 	report := incident.Report{Subject: "daemon"}
 	if stuck != nil {
-		report.Detail, report.Action = "T"+stuck.Error()[1:]+".", "goes on with its other work"
+		report.Detail, report.Action = prose.Sentence(stuck.Error()), "goes on with its other work"
 	}
 	d.Incidents.Set(ctx, incident.ClawsupStuck, stuck != nil, report)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/doctor"
-	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -55,14 +53,6 @@ units and property lists. It changes nothing, and exits 1 if it finds an error.`
 	cmd.Flags().BoolVar(&spin, "spin", false, "run the loop that --measure times")
 	_ = cmd.Flags().MarkHidden("spin") // it was declared just above
 	return cmd
-}
-
-// findingsAtInstall leaves out information, and what install warns of by itself.
-func (a *app) findingsAtInstall(ctx context.Context, cfg *config.Config) []record.Finding {
-	return slices.DeleteFunc(a.Diagnose(ctx, cfg, ops.Checks{}), func(f record.Finding) bool {
-		code := finding.Code(f.Code)
-		return f.Severity == record.SeverityInfo || code == finding.LingerOff || code == finding.NoIndependentChannel
-	})
 }
 
 func countFindings(findings []record.Finding, severity record.Severity) int {

@@ -1,16 +1,12 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawsup/clawsup/internal/config"
-	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/install"
-	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -41,18 +37,7 @@ The gateway's own service is not changed.`,
 	return cmd
 }
 
-func (a *app) installer() install.Installer {
-	return install.Installer{
-		Home: a.Home, Warnf: a.warnf, Diagnose: a.findingsAtInstall, Secrets: gateway.AllSecrets,
-		FindOpenClaw: func(ctx context.Context, cfg *config.Config) (openclaw.Install, error) {
-			g, err := gateway.Find(ctx, a.Home, cfg)
-			if err != nil {
-				return openclaw.Install{}, err
-			}
-			return g.Install, nil
-		},
-	}
-}
+func (a *app) installer() install.Installer { return install.Installer{Client: a.Client} }
 
 func (a *app) showInstalled(report install.Report) {
 	switch report.Result {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
-	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -76,7 +76,7 @@ func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 	owed := a.Undelivered[0]
 	report := incident.Report{
 		Subject: subject, Since: owed.EndedAt,
-		Detail: fmt.Sprintf("The run of %s finished, but its message was not delivered: %s", jobs.FormatTime(owed.StartedAt), owed.Error),
+		Detail: fmt.Sprintf("The run of %s finished, but its message was not delivered: %s", prose.DateTime(owed.StartedAt), owed.Error),
 		Action: "sends the message to " + owed.Chat.Place() + " again, without running the job again",
 		Fix:    "Run `openclaw channels status`, mend the chat, then run `clawsup notify retry`.",
 	}

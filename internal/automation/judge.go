@@ -8,7 +8,6 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/evidence"
-	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
@@ -202,7 +201,7 @@ func (f facts) reply() string {
 
 // cronCommand spells an `openclaw cron` command for one job, so that it can be pasted.
 func cronCommand(verb, job string) string {
-	return "`openclaw cron " + verb + " " + jobs.ShellQuote(job) + "`"
+	return "`openclaw cron " + verb + " " + prose.ShellQuote(job) + "`"
 }
 
 func fixFor(found judgement, job string) string {

@@ -8,7 +8,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/clawsup/clawsup/internal/incident"
-	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -92,7 +91,7 @@ func (p *poll) checkSchedules(off bool) {
 		fix := "Run `openclaw cron status`. To run it now: " + cronCommand("run", a.ID) + "."
 		trouble := record.AutomationProblem{Since: a.Due, Fix: fix}
 		if p.watch.StoppedReason == "" && !off {
-			trouble.Detail = "The gateway was to run it at " + jobs.FormatTime(a.Due) + ", and has not."
+			trouble.Detail = "The gateway was to run it at " + prose.DateTime(a.Due) + ", and has not."
 		}
 		setTrouble(a, incident.TaskMissed, trouble)
 	}
@@ -118,7 +117,7 @@ func (p *poll) checkJob(a *record.Automation, job openclaw.CronJob) {
 	// After a sleep, the gateway's own timeout gets one poll to fire.
 	if a.Running && p.now.Sub(stuck.Since) > want.GraceOrDefault() && (wasStuck || p.caughtUp()) {
 		stuck.Detail = fmt.Sprintf("It has been running since %s, and its limit is %s.",
-			jobs.FormatTime(job.RunningSince), prose.Duration(job.Timeout))
+			prose.DateTime(job.RunningSince), prose.Duration(job.Timeout))
 	} else if a.Running {
 		p.lastBusy = p.now
 	}

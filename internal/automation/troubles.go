@@ -104,7 +104,7 @@ func trackFiring(a *record.Automation, f facts) {
 	trouble := record.AutomationProblem{Since: f.row.EndedAt}
 	if f.job.OneRunPerSlot && before.Schedule == now.Schedule && sameSlot(before, now, f.job.Interval) {
 		trouble.Detail = fmt.Sprintf("It ran at %s and again %s later, before its next slot.",
-			jobs.FormatTime(before.At), prose.Duration(now.At.Sub(before.At)))
+			prose.DateTime(before.At), prose.Duration(now.At.Sub(before.At)))
 	}
 	setTrouble(a, incident.AutomationFiredTwice, trouble)
 }
@@ -131,7 +131,7 @@ func trackAttribution(a *record.Automation, f facts, run record.Run) {
 				spent = humanize.Comma(int64(*f.row.Tokens))
 			}
 			trouble.Detail = fmt.Sprintf("The run of %s was answered by %s instead of %s, and spent %s tokens.",
-				jobs.FormatTime(run.StartedAt), answered, f.models[0], spent)
+				prose.DateTime(run.StartedAt), answered, f.models[0], spent)
 		}
 		setTrouble(a, incident.ModelFallback, trouble)
 	}
@@ -144,7 +144,7 @@ func trackAttribution(a *record.Automation, f facts, run record.Run) {
 	}
 	switch {
 	case wrong != nil:
-		detail := fmt.Sprintf("The run of %s used %s.", jobs.FormatTime(run.StartedAt), strings.Join(wrong, ", and "))
+		detail := fmt.Sprintf("The run of %s used %s.", prose.DateTime(run.StartedAt), strings.Join(wrong, ", and "))
 		setTrouble(a, incident.RuntimeMismatch, record.AutomationProblem{Since: run.EndedAt(), Detail: detail})
 	case (expect.Model == "" || pinKnown) && (expect.Runtime == "" || f.trace.Runtime != ""):
 		delete(a.Problems, incident.RuntimeMismatch.Code)

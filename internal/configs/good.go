@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -136,4 +137,11 @@ func lastBooted(good []record.GoodConfig, except string) (last record.GoodConfig
 		}
 	}
 	return last
+}
+
+// GoodFiles lists the copies of good configs in dir, newest first. It needs no store, which may have failed.
+func GoodFiles(dir string) []string {
+	files, _ := filepath.Glob(filepath.Join(dir, "good-*")) // the pattern is sound
+	slices.SortFunc(files, func(a, b string) int { return regular.StampOf(b).Modified.Compare(regular.StampOf(a).Modified) })
+	return files
 }

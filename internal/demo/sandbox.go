@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/standin"
 )
 
@@ -203,10 +204,8 @@ func await(ctx context.Context, what string, done func() (bool, error)) error {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("gave up waiting for %s: %w", what, ctx.Err())
-		case <-time.After(50 * time.Millisecond):
+		if err := loop.Delay(ctx, 50*time.Millisecond); err != nil {
+			return fmt.Errorf("gave up waiting for %s: %w", what, err)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/pattern"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/unitfile"
@@ -84,9 +85,10 @@ var templateField = pattern.New(`\{\{ *\w+ *\}\}`)
 
 func (s *service) reportUnreadable(err error) {
 	message := err.Error() + "."
-	fix := "Correct the file, or restore it from a backup. This shows what systemd makes of it:\nsystemd-analyze verify " + quote(s.file)
+	fix := "Correct the file, or restore it from a backup. This shows what systemd makes of it:\n" +
+		"systemd-analyze verify " + prose.ShellQuote(s.file)
 	if s.launcher == byLaunchd {
-		fix = "Correct the file, or restore it from a backup. On a Mac, this finds the fault:\nplutil -lint " + quote(s.file)
+		fix = "Correct the file, or restore it from a backup. On a Mac, this finds the fault:\nplutil -lint " + prose.ShellQuote(s.file)
 	}
 	data, readErr := s.files.ReadFile(s.file)
 	fields := templateField().FindAllString(string(data), 100)
@@ -95,7 +97,7 @@ func (s *service) reportUnreadable(err error) {
 	case errors.Is(readErr, fs.ErrPermission) && s.scanning && s.system:
 		return // it is root's, and may be anything
 	case errors.Is(readErr, fs.ErrPermission):
-		fix = "Let its owner read it:\nchmod u+r " + quote(s.file)
+		fix = "Let its owner read it:\nchmod u+r " + prose.ShellQuote(s.file)
 	case readErr != nil:
 		fix = "Check that this is the path of a unit or a property list."
 	case len(fields) > 0:
@@ -151,13 +153,13 @@ func (s *service) checkRival(at location, name string) {
 func (s *service) disableCommand() string {
 	if s.plist != nil {
 		launchctl, domain := s.launchctl()
-		return fmt.Sprintf("%[1]s bootout %[2]s/%[3]s; %[1]s disable %[2]s/%[3]s", launchctl, domain, quote(s.plist.Label))
+		return fmt.Sprintf("%[1]s bootout %[2]s/%[3]s; %[1]s disable %[2]s/%[3]s", launchctl, domain, prose.ShellQuote(s.plist.Label))
 	}
 	name := s.subject
 	if timer := strings.TrimSuffix(s.file, ".service") + ".timer"; !s.absent(timer) {
 		name = filepath.Base(timer)
 	}
-	return s.systemctl() + " disable --now " + quote(name)
+	return s.systemctl() + " disable --now " + prose.ShellQuote(name)
 }
 
 func (s *service) reportNoRestart(key string, wanted any) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
@@ -130,6 +131,6 @@ func (c *checker) checkLingering(services []*service) {
 	if lingers, err := c.Lingers(c.Account.Username); needed && err == nil && !lingers {
 		c.add(finding.LingerOff, "user "+c.Account.Username, location{},
 			"Lingering is off, so your services stop when you log out, and do not start at boot.",
-			"Turn it on:\nsudo loginctl enable-linger "+quote(c.Account.Username))
+			"Turn it on:\nsudo loginctl enable-linger "+prose.ShellQuote(c.Account.Username))
 	}
 }

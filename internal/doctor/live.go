@@ -194,7 +194,7 @@ func (c *checker) checkDisks() {
 func (c *checker) checkFreeSpace(dir string, free uint64) {
 	if free < lowDisk {
 		const message = "Only %s is free on the disk of %s. When it is full, sessions and checkpoints cannot be saved."
-		fix := fmt.Sprintf("Free some space. This shows what takes it:\ndu -xk -d 2 %s | sort -n | tail", quote(dir))
+		fix := fmt.Sprintf("Free some space. This shows what takes it:\ndu -xk -d 2 %s | sort -n | tail", prose.ShellQuote(dir))
 		c.add(finding.DiskLow, "disk", location{file: dir}, fmt.Sprintf(message, humanize.IBytes(free), dir), fix).
 			lowerIf(free >= criticalDisk, record.SeverityWarning)
 	}

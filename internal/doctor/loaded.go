@@ -12,6 +12,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
@@ -99,7 +100,7 @@ func (s *service) checkLoadedUnit(shown func(key string) string) {
 	s.loaded.known = true
 	s.loaded.pid, _ = strconv.Atoi(shown("MainPID"))
 	s.loaded.off = active == "inactive" && !strings.HasPrefix(enabled, "enabled") && shown("TriggeredBy") == ""
-	name := quote(s.subject)
+	name := prose.ShellQuote(s.subject)
 	if load := shown("LoadState"); load != "loaded" {
 		s.reportNotLoaded("systemd has not loaded it: it is "+load+".",
 			fmt.Sprintf("%[1]s daemon-reload; %[1]s status %[2]s", s.systemctl(), name))
@@ -145,7 +146,7 @@ func (s *service) checkLoadedJob(ctx context.Context) {
 		s.loaded.off = true
 		if !p.Disabled || s.supervised {
 			launchctl, domain := s.launchctl()
-			load := fmt.Sprintf("%s bootstrap %s %s", launchctl, domain, quote(s.file))
+			load := fmt.Sprintf("%s bootstrap %s %s", launchctl, domain, prose.ShellQuote(s.file))
 			s.reportNotLoaded("launchd has not loaded it, so it never runs.", load).
 				lowerIf(!s.supervised && !s.isClawsup, s.advisorySeverity())
 		}
@@ -161,9 +162,9 @@ func (s *service) checkLoadedJob(ctx context.Context) {
 	if differs := changedKeys(p, job); differs != nil {
 		s.reportStale("launchd runs it with another " + strings.Join(differs, " and ") + " than the file has.")
 	}
-	logs := "launchctl print " + quote(target)
+	logs := "launchctl print " + prose.ShellQuote(target)
 	if paths := p.LogPaths(); len(paths) > 0 && !job.SpawnFailed {
-		logs = "tail -n 50 " + quote(paths[0])
+		logs = "tail -n 50 " + prose.ShellQuote(paths[0])
 	}
 	ending := job.LastSignal
 	if job.LastExit != nil && *job.LastExit != 0 {

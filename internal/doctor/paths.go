@@ -14,6 +14,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/pattern"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -79,7 +80,8 @@ func (s *service) checkHome(at location, home string) (absent bool) {
 	theirs, _ := s.stat(home)
 	own, _ := s.stat(s.home)
 	absent = s.absent(home)
-	fix := fmt.Sprintf("Write your own home in its place:\nperl -pi -e %s %s", quote(`s{\Q`+home+`\E\b}{$ENV{HOME}}g`), quote(at.file))
+	fix := fmt.Sprintf("Write your own home in its place:\nperl -pi -e %s %s",
+		prose.ShellQuote(`s{\Q`+home+`\E\b}{$ENV{HOME}}g`), prose.ShellQuote(at.file))
 	if s.launcher == byCron {
 		fix = "Run `crontab -e`, and write your own home in its place."
 	}
@@ -139,7 +141,7 @@ func (s *service) fixMissingFolder(dir string) string {
 			return "Write the path in full:\n" + s.homeVariable() + rest
 		}
 	}
-	return "Make it:\nmkdir -p " + quote(dir)
+	return "Make it:\nmkdir -p " + prose.ShellQuote(dir)
 }
 
 func (s *service) checkWorkDir(at location, dir string) {
@@ -171,7 +173,7 @@ func (c *checker) checkLogSize(subject string, at location, path string) {
 		c.largeLogs[path] = true
 		c.add(finding.LogUnrotated, subject, at, fmt.Sprintf("%s has grown to %s.", path, humanize.IBytes(uint64(info.Size()))),
 			"Have logrotate or newsyslog rotate it. For now, keep its end and empty it:\n"+
-				fmt.Sprintf("tail -c 10000000 %[1]s > %[2]s && : > %[1]s", quote(path), quote(path+".1")))
+				fmt.Sprintf("tail -c 10000000 %[1]s > %[2]s && : > %[1]s", prose.ShellQuote(path), prose.ShellQuote(path+".1")))
 	}
 }
 

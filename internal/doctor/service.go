@@ -7,9 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
@@ -150,7 +149,7 @@ func (s *service) reloadCommand() string {
 		return s.systemctl() + " daemon-reload"
 	}
 	launchctl, domain := s.launchctl()
-	return fmt.Sprintf("%[1]s bootout %[2]s %[3]s; sleep 5; %[1]s bootstrap %[2]s %[3]s", launchctl, domain, quote(s.file))
+	return fmt.Sprintf("%[1]s bootout %[2]s %[3]s; sleep 5; %[1]s bootstrap %[2]s %[3]s", launchctl, domain, prose.ShellQuote(s.file))
 }
 
 // fixSetting returns the fix that sets a key in the service's file. A plist has no sections.
@@ -165,11 +164,11 @@ func (s *service) fixSetting(section, key string, value any) string {
 func (s *service) fixVariable(at location, name, value string) string {
 	switch {
 	case at.key == keyShellFile:
-		return fmt.Sprintf("Put this in %s:\nexport %s=%s", at.file, name, quote(value))
+		return fmt.Sprintf("Put this in %s:\nexport %s=%s", at.file, name, prose.ShellQuote(value))
 	case at.key == keyJobPath:
 		return fmt.Sprintf("Set this in the job's entry:\nenv.%s = %q", name, value)
 	case at.key == "EnvironmentFile":
-		return fmt.Sprintf("Put this at the end of %s:\n%s=%s", at.file, name, quote(value))
+		return fmt.Sprintf("Put this at the end of %s:\n%s=%s", at.file, name, prose.ShellQuote(value))
 	case s.launcher == bySystemd:
 		escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%").Replace(value)
 		return fmt.Sprintf("Put this at the end of [Service] in %s, then run `%s`:\nEnvironment=\"%s=%s\"",
@@ -179,7 +178,7 @@ func (s *service) fixVariable(at location, name, value string) string {
 	case s.launcher == byCron:
 		return fmt.Sprintf("Run `crontab -e`, and put this above the line:\n%s=%s", name, value)
 	}
-	return fmt.Sprintf("Record a %s that has it:\n%[1]s=%s clawsup install", name, quote(value))
+	return fmt.Sprintf("Record a %s that has it:\n%[1]s=%s clawsup install", name, prose.ShellQuote(value))
 }
 
 // keyShellFile is the key of a location in a shell script or in OpenClaw's environment file.
@@ -195,15 +194,6 @@ func plistEntry(key string, value any) string {
 	var escaped strings.Builder
 	_ = xml.EscapeText(&escaped, fmt.Append(nil, value)) // a Builder cannot fail
 	return fmt.Sprintf("<key>%s</key><string>%s</string>", key, escaped.String())
-}
-
-// quote makes s one word for a shell.
-func quote(s string) string {
-	quoted, err := syntax.Quote(s, syntax.LangBash)
-	if err != nil {
-		return "''" // only a NUL byte cannot be quoted, and no path has one
-	}
-	return quoted
 }
 
 func (s *service) homeVariable() string { return unitfile.Getenv(s.env, "HOME") }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
@@ -140,7 +141,7 @@ func (s *service) checkUnitFiles(envErr error, dir string, optional bool) {
 			s.report(finding.SettingIgnored, location{file: file, key: setting.Key},
 				"systemd does not set "+strings.Join(names, ", ")+
 					", because it takes only plain KEY=value lines: no `export`, and no byte order mark.",
-				"Take those out:\nperl -pi -e '"+toLineFeeds+`; s/^(\xEF\xBB\xBF)?(\h*export\h+)?//mg' `+quote(file))
+				"Take those out:\nperl -pi -e '"+toLineFeeds+`; s/^(\xEF\xBB\xBF)?(\h*export\h+)?//mg' `+prose.ShellQuote(file))
 		}
 	}
 	if s.setsAny("StateDirectory", "RuntimeDirectory", "LogsDirectory", "CacheDirectory") {

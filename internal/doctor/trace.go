@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
@@ -117,7 +118,7 @@ func (t *tracer) locate(program string, c callContext) string {
 	case required && info.IsDir():
 		t.reportCannotStart(program, c, "is a folder.", "Name the program inside it.")
 	case required:
-		t.reportCannotStart(program, c, "is not executable.", "Allow it to run:\nchmod +x "+quote(file))
+		t.reportCannotStart(program, c, "is not executable.", "Allow it to run:\nchmod +x "+prose.ShellQuote(file))
 	}
 	return ""
 }
@@ -206,7 +207,7 @@ func (t *tracer) traceShebang(file string, args []string, c callContext) {
 		t.traceShellFile(file, args, c)
 	case t.commands == 1 && bytes.HasPrefix(head, []byte("\ufeff#!")):
 		t.report(finding.InterpreterMissing, t.at, file+" has a byte order mark before its #! line, so it cannot be started.",
-			"Remove the mark:\nperl -pi -e 's/^\\xEF\\xBB\\xBF//' "+quote(file))
+			"Remove the mark:\nperl -pi -e 's/^\\xEF\\xBB\\xBF//' "+prose.ShellQuote(file))
 	case t.commands == 1:
 		t.report(finding.InterpreterMissing, t.at, fmt.Sprintf("%s does not begin with #!, so %s cannot start it.", file, t.launcher),
 			"Make this its first line, or name another interpreter there:\n#!/bin/sh")
@@ -217,7 +218,7 @@ func (t *tracer) traceShebang(file string, args []string, c callContext) {
 const toLineFeeds = `s/\r\n?/\n/g`
 
 func convertLineEnds(file string) string {
-	return "Convert it:\nperl -pi -e '" + toLineFeeds + "' " + quote(file)
+	return "Convert it:\nperl -pi -e '" + toLineFeeds + "' " + prose.ShellQuote(file)
 }
 
 // reportCarriageReturns reports shell code whose line ends a shell does not know.

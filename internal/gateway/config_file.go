@@ -3,7 +3,6 @@ package gateway
 import (
 	"bytes"
 	"cmp"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/regular"
@@ -23,9 +23,7 @@ func (g *Instance) OwnGoodFile() string { return g.Install.LastGoodFile }
 
 // configVersions lists the config file, and then clawsup's copies of the good configs, newest first.
 func (g *Instance) configVersions() []string {
-	good, _ := filepath.Glob(filepath.Join(g.home.ConfigsDir(), "good-*")) // the pattern is sound
-	slices.SortFunc(good, func(a, b string) int { return regular.StampOf(b).Modified.Compare(regular.StampOf(a).Modified) })
-	return append([]string{g.ConfigFile()}, good...)
+	return append([]string{g.ConfigFile()}, configs.GoodFiles(g.home.ConfigsDir())...)
 }
 
 // installWith returns OpenClaw as the config in file would set it up. ok is false for an unreadable file or another kind of server.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/mcp"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
@@ -81,7 +82,11 @@ func (i Installer) openClawToChange(ctx context.Context, cfg *config.Config) (op
 		return openclaw.Install{}, record.Refusal(fmt.Sprintf(
 			"gateway.kind is %q, so there is no OpenClaw to change; give any other MCP client the command `clawsup mcp`", cfg.Gateway.Kind))
 	}
-	return i.FindOpenClaw(ctx, cfg)
+	g, err := gateway.Find(ctx, i.Home, cfg)
+	if err != nil {
+		return openclaw.Install{}, err
+	}
+	return g.Install, nil
 }
 
 // agentCommands returns how the gateway starts our server, and how its agent calls us from a shell.

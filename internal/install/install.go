@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
-	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/service"
 )
 
@@ -28,18 +29,8 @@ const (
 	NotSetUp     = "not_set_up"
 )
 
-// Installer works on one of clawsup's homes.
-type Installer struct {
-	Home config.Home
-	// Warnf tells the user something at once, beside the report.
-	Warnf func(format string, args ...any)
-	// Diagnose returns those of doctor's findings that belong in the report of an install.
-	Diagnose func(context.Context, *config.Config) []record.Finding
-	// Secrets returns the values to hide in the daemon's output. Under sudo, the home is not Home but the owner's.
-	Secrets func(context.Context, config.Home, *config.Config) []secret.Value
-	// FindOpenClaw returns the OpenClaw that runs the config's gateway.
-	FindOpenClaw func(context.Context, *config.Config) (openclaw.Install, error)
-}
+// Installer works on the home of its client.
+type Installer struct{ ops.Client }
 
 // Report is the result of `clawsup install`.
 type Report struct {
@@ -113,7 +104,7 @@ func (i Installer) Install(ctx context.Context, system bool) (Report, error) {
 	if p.sudo { // root would be shown its own services, and not the owner's
 		report.Warnings = append(report.Warnings, "doctor's checks were left out under sudo; run `clawsup doctor` as "+p.Username)
 	} else {
-		report.Findings = append(report.Findings, i.Diagnose(ctx, p.cfg)...)
+		report.Findings = append(report.Findings, i.findings(ctx, p.cfg)...)
 	}
 	env := p.Env
 	if launch, err := p.Driver().Launch(ctx); err == nil {
@@ -203,4 +194,12 @@ func (i Installer) Uninstall(ctx context.Context, system bool) (Removal, error) 
 func isInstalled(in service.Installation) bool {
 	_, err := os.Lstat(in.File())
 	return err == nil
+}
+
+// findings returns doctor's, without information and without what Install warns of by itself.
+func (i Installer) findings(ctx context.Context, cfg *config.Config) []record.Finding {
+	return slices.DeleteFunc(i.Diagnose(ctx, cfg, ops.Checks{}), func(f record.Finding) bool {
+		code := finding.Code(f.Code)
+		return f.Severity == record.SeverityInfo || code == finding.LingerOff || code == finding.NoIndependentChannel
+	})
 }

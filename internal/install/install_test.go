@@ -11,6 +11,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -21,7 +22,7 @@ func isRefusal(err error) bool {
 
 // No service manager answers a test, so every install here is one that must be refused.
 func TestRefusedInstallAndDryRunChangeNothing(t *testing.T) {
-	installer := Installer{Home: newHome(t)}
+	installer := Installer{ops.Client{Home: newHome(t)}}
 	report, err := installer.DryRun(t.Context(), false)
 	must(t, err)
 	if report.Result != DryRun || report.Text == "" || !strings.Contains(strings.Join(report.Warnings, "\n"), "would be refused") {
@@ -40,7 +41,7 @@ func TestRefusedInstallAndDryRunChangeNothing(t *testing.T) {
 
 func TestUninstallWithNoServiceIsNoError(t *testing.T) {
 	home := newHome(t)
-	report, err := Installer{Home: home}.Uninstall(t.Context(), false)
+	report, err := Installer{ops.Client{Home: home}}.Uninstall(t.Context(), false)
 	if err != nil || report.Result != NotInstalled || report.Home != home.Dir {
 		t.Errorf("got %+v and %v", report, err)
 	}
@@ -108,7 +109,7 @@ func TestStopIsAwaitedUntilTheOldDaemonHasEnded(t *testing.T) {
 	input, err := daemon.StdinPipe()
 	must(t, err)
 	must(t, daemon.Start())
-	installer, before := Installer{Warnf: t.Logf}, record.Service{PID: daemon.Process.Pid}
+	installer, before := Installer{ops.Client{Warnf: t.Logf}}, record.Service{PID: daemon.Process.Pid}
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*pollInterval)
 	defer cancel()
@@ -129,7 +130,7 @@ func TestCommandKnowsWhenItRunsUnderTheService(t *testing.T) {
 func TestAgentSetupIsOnlyForOpenClaw(t *testing.T) {
 	var cfg config.Config
 	cfg.Gateway.Kind = config.KindNone
-	installer := Installer{Home: newHome(t)}
+	installer := Installer{ops.Client{Home: newHome(t)}}
 	_, setUpErr := installer.SetUpAgent(t.Context(), &cfg)
 	_, removeErr := installer.RemoveFromAgent(t.Context(), &cfg)
 	for _, err := range []error{setUpErr, removeErr} {

@@ -12,6 +12,7 @@ import (
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 )
@@ -101,7 +102,7 @@ func isProbed(g record.GatewayStatus) bool {
 func (i Installer) startError(ctx context.Context, p *plan, since time.Time, what string) error {
 	driver := p.Driver()
 	text := fmt.Sprintf("the %s is installed, but its daemon %s. The manager keeps trying; `clawsup uninstall` ends that.", driver, what)
-	known := i.Secrets(ctx, p.home, p.cfg)
+	known := gateway.AllSecrets(ctx, p.home, p.cfg)
 	if lines := secret.MaskLines(driver.LastLines(ctx, since, 10), known...); len(lines) > 0 {
 		text += " Its last lines:\n  " + strings.Join(lines, "\n  ")
 	}

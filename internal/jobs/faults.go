@@ -50,7 +50,7 @@ func (j jobFacts) faults(now time.Time) []incident.Fault {
 			found = append(found, incident.Fault{Problem: p, Report: report})
 		}
 	}
-	readLog := fmt.Sprintf("Run `clawsup logs %s` to see what it printed.", ShellQuote(j.name))
+	readLog := fmt.Sprintf("Run `clawsup logs %s` to see what it printed.", prose.ShellQuote(j.name))
 	for _, r := range slices.Backward(j.history.BadRuns) {
 		if p, bad := incident.ProblemOf(r, j.job != nil); bad && (r.Verdict.Started() || j.wasRequired(r)) {
 			add(p, r.EndedAt(), DescribeRun(r), cmp.Or(r.Fix, readLog))
@@ -72,13 +72,13 @@ func (j jobFacts) faults(now time.Time) []incident.Fault {
 			add(p, r.EndedAt(), "The job finished, but there is nobody to tell",
 				"Add a [[notify]] channel to config.toml, then run `clawsup notify test`.")
 		case now.Sub(r.EndedAt()) > SlowDelivery:
-			add(p, r.EndedAt(), "The job finished at "+FormatTime(r.EndedAt())+", and its message has still not been sent", "")
+			add(p, r.EndedAt(), "The job finished at "+prose.DateTime(r.EndedAt())+", and its message has still not been sent", "")
 		}
 	}
 	if j.job != nil && j.job.OKWithin.Duration > 0 {
 		last, limit := cmp.Or(j.history.LastSuccess, j.history.FirstRun, j.since), j.job.OKWithin.Duration
 		if !last.IsZero() && now.Sub(last) > limit {
-			detail := fmt.Sprintf("No run has been ok since %s, and its ok_within is %s", FormatTime(last), prose.Duration(limit))
+			detail := fmt.Sprintf("No run has been ok since %s, and its ok_within is %s", prose.DateTime(last), prose.Duration(limit))
 			add(incident.JobStalled, last.Add(limit), detail, "")
 		}
 	}
@@ -97,7 +97,7 @@ func (j jobFacts) wasRequired(r record.Run) bool {
 func lockFault(h ancestry.Holder, awake, now time.Time) (incident.Fault, bool) {
 	held := min(now.Sub(h.Since), now.Sub(awake))
 	detail := fmt.Sprintf("%s (pid %d) has held it since %s, and should need at most %s",
-		h.Purpose, h.Process.PID, FormatTime(h.Since), prose.Duration(h.Limit))
+		h.Purpose, h.Process.PID, prose.DateTime(h.Since), prose.Duration(h.Limit))
 	report := incident.Report{Subject: h.Lock, Since: h.Since.Add(h.Limit), Detail: detail}
 	return incident.Fault{Problem: incident.LockStuck, Report: report}, h.Limit > 0 && held > h.Limit+lockSlack
 }
@@ -117,10 +117,10 @@ func overrunFault(run record.Run, history record.JobSummary, awake, now time.Tim
 	report := incident.Report{
 		Subject: run.Job,
 		Since:   run.StartedAt.Add(limit),
-		Detail:  fmt.Sprintf("The run of %s has lasted over %s, and %s", FormatTime(run.StartedAt), prose.Duration(limit), usual),
+		Detail:  fmt.Sprintf("The run of %s has lasted over %s, and %s", prose.DateTime(run.StartedAt), prose.Duration(limit), usual),
 		Action:  "lets it run, since the job has no timeout",
 		Fix: fmt.Sprintf("Run `clawsup logs %s` to see where it is. `kill %d` stops it, and a timeout would do so for you.",
-			ShellQuote(run.Job), run.Process.PID),
+			prose.ShellQuote(run.Job), run.Process.PID),
 	}
 	lasted := min(now.Sub(run.StartedAt), now.Sub(awake))
 	return incident.Fault{Problem: incident.JobOverrun, Report: report}, run.TimeoutSeconds == 0 && lasted > limit

@@ -3,9 +3,6 @@ package jobs
 import (
 	"fmt"
 	"strings"
-	"time"
-
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -30,12 +27,12 @@ func Outcome(r record.Run) string {
 
 // DescribeRun says in a line when and how a run went wrong.
 func DescribeRun(r record.Run) string {
-	return fmt.Sprintf("%s at %s: %s", Outcome(r), FormatTime(r.StartedAt), r.Detail)
+	return fmt.Sprintf("%s at %s: %s", Outcome(r), prose.DateTime(r.StartedAt), r.Detail)
 }
 
 // announcement is the message about a finished run.
 func announcement(r record.Run) record.Note {
-	headline := fmt.Sprintf("%s: %s after %s (started %s).", r.Job, Outcome(r), prose.Duration(r.Duration()), FormatTime(r.StartedAt))
+	headline := fmt.Sprintf("%s: %s after %s (started %s).", r.Job, Outcome(r), prose.Duration(r.Duration()), prose.DateTime(r.StartedAt))
 	lines := []string{headline}
 	for _, text := range []string{r.Detail, r.Warning, r.Result} {
 		if text != "" {
@@ -53,9 +50,6 @@ func announcement(r record.Run) record.Note {
 	return record.Note{ID: r.NoteID(), Kind: record.KindRun, Text: strings.Join(lines, "\n"), CreatedAt: r.EndedAt()}
 }
 
-// FormatTime always gives the date, since a record is read on later days too.
-func FormatTime(t time.Time) string { return prose.Time(t, time.Time{}) }
-
 // lastLines returns as many of the last lines as fit in an excerpt, and at least one.
 func lastLines(text string) string {
 	text = strings.TrimSpace(text)
@@ -66,12 +60,4 @@ func lastLines(text string) string {
 		return whole
 	}
 	return text[strings.LastIndexAny(text, "\r\n")+1:]
-}
-
-// ShellQuote quotes a name so that a command with it can be pasted.
-func ShellQuote(name string) string {
-	if quoted, err := syntax.Quote(name, syntax.LangBash); err == nil {
-		return quoted
-	}
-	return name
 }

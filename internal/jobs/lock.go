@@ -12,6 +12,7 @@ import (
 
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/evidence"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -59,7 +60,7 @@ func (w *Wrapper) checkBlackout(ctx context.Context, o Order, history record.Job
 		slot := reservedSlot(rival, watches[rival.Name], w.history(ctx, rival.Name), now)
 		if !slot.IsZero() && slot.Sub(now) < blackout {
 			detail := fmt.Sprintf("it may need %s, and job %q is due on the lock %q at %s",
-				prose.Duration(blackout), rival.Name, rival.LockName(), FormatTime(slot))
+				prose.Duration(blackout), rival.Name, rival.LockName(), prose.DateTime(slot))
 			return evidence.Diagnosis{Cause: record.CauseBlackout, Detail: detail}
 		}
 	}
@@ -73,10 +74,8 @@ func AwaitLock(ctx context.Context, dir, name, purpose string, limit, wait time.
 		if _, held := errors.AsType[*ancestry.HeldError](err); !held || !time.Now().Before(deadline) {
 			return lock, err
 		}
-		select {
-		case <-ctx.Done():
+		if loop.Delay(ctx, 50*time.Millisecond) != nil {
 			return nil, err
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/clawsup/clawsup/internal/filename"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 	"github.com/clawsup/clawsup/internal/subprocess"
@@ -130,10 +131,8 @@ func ReadLog(ctx context.Context, s *store.Store, run record.Run, follow bool, s
 		if !going || !follow {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, 200*time.Millisecond, nil) {
 			return nil
-		case <-time.After(200 * time.Millisecond):
 		}
 		if latest, err := s.Run(ctx, run.ID); err == nil {
 			run.Verdict = latest.Verdict

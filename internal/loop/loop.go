@@ -1,4 +1,4 @@
-// Package loop has what the daemon's long-running loops share: heartbeats that
+// Package loop has what long-running loops share: heartbeats that
 // show their progress, ways to wait, and values to wait on.
 package loop
 
@@ -56,34 +56,4 @@ func (l *Liveness) Check() error {
 		}
 	}
 	return nil
-}
-
-// OnTheSecond shortens a wait of whole seconds so that it ends on a second of the
-// clock. The loops then wake together, and waking is most of what an idle daemon spends.
-func OnTheSecond(from time.Time, wait time.Duration) time.Duration {
-	if wait <= 0 || wait%time.Second != 0 {
-		return wait
-	}
-	const early = 20 * time.Millisecond // a timer's clock is not quite the wall's
-	return from.Add(wait + early).Truncate(time.Second).Sub(from)
-}
-
-// Sleep waits for d, ending on the second, or until wake (which may be nil) is ready. It returns false once ctx has ended.
-func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(OnTheSecond(time.Now(), d)):
-	case <-wake:
-	}
-	return ctx.Err() == nil
-}
-
-// Ready reports whether a channel that signals by closing has been closed.
-func Ready(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
-	}
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/clawsup/clawsup/internal/loop"
 )
 
 // maxLine holds the longest request that can be accepted, however it is escaped.
@@ -142,10 +144,7 @@ func (s *stdio) Write(_ context.Context, message jsonrpc.Message) error {
 	_, err = s.out.Write(append(line, '\n'))
 	if answer, ok := message.(*jsonrpc.Response); ok {
 		delete(s.pending, answer.ID)
-		select {
-		case s.answered <- struct{}{}:
-		default:
-		}
+		loop.Offer(s.answered, struct{}{})
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
@@ -127,9 +128,7 @@ func (q *queue) wait(m record.Message, via transports, now time.Time) time.Durat
 // attempt sends m once, and does not return before that is recorded or ctx
 // ends: an unrecorded delivery would be sent again and again.
 func (s *Sender) attempt(ctx context.Context, limiter *rate.Limiter, via transports, m record.Message) attemptEnd {
-	select {
-	case <-time.After(limiter.Reserve().Delay()):
-	case <-ctx.Done():
+	if loop.Delay(ctx, limiter.Reserve().Delay()) != nil {
 		return attemptEnd{message: m}
 	}
 	sendCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -157,10 +156,7 @@ func (s *Sender) attempt(ctx context.Context, limiter *rate.Limiter, via transpo
 
 	m, failure := applyResult(m, res, now)
 	for s.save(context.WithoutCancel(ctx), m, failure, res.outcome) != nil && ctx.Err() == nil {
-		select {
-		case <-time.After(saveRetry):
-		case <-ctx.Done():
-		}
+		_ = loop.Delay(ctx, saveRetry) // the loop tests ctx after one more try
 	}
 	return attemptEnd{m, pause}
 }

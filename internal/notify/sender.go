@@ -9,6 +9,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -62,10 +63,7 @@ func (s *Sender) currentTransports() transports {
 
 // Wake says that another process has written to the outbox.
 func (s *Sender) Wake() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	loop.Offer(s.wake, struct{}{})
 }
 
 // RetryGateway says that the gateway is back, so that what waited for it goes at once.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
@@ -105,12 +106,12 @@ func (c *Client) read() {
 		switch {
 		case f.Type == "res":
 			if answers, ok := c.waiting.Load(f.ID); ok {
-				sendOrDrop(answers.(chan frame), f)
+				loop.Offer(answers.(chan frame), f)
 			}
 		case f.Type == "event" && f.Event == "cron":
-			sendOrDrop(c.events, EventCron)
+			loop.Offer(c.events, EventCron)
 		case f.Type == "event" && f.Event == "shutdown":
-			sendOrDrop(c.events, shutdownEvent(f.Payload))
+			loop.Offer(c.events, shutdownEvent(f.Payload))
 		}
 	}
 }
@@ -121,13 +122,6 @@ func shutdownEvent(payload []byte) Event {
 		return EventRestarting
 	}
 	return EventStopping
-}
-
-func sendOrDrop[T any](to chan<- T, value T) {
-	select {
-	case to <- value:
-	default:
-	}
 }
 
 // offers reports whether the gateway has a method.

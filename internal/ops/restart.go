@@ -86,8 +86,8 @@ func (c Client) Follow(ctx context.Context, r record.Restart, acceptedOnly bool,
 		if r.State.Ended() || acceptedOnly && r.Admitted() {
 			return r, nil
 		}
-		if !loop.Sleep(ctx, followEvery, nil) {
-			return r, ctx.Err()
+		if err := loop.Delay(ctx, followEvery); err != nil {
+			return r, err
 		}
 		if now, err := st.Restart(ctx, r.ID); err == nil {
 			r = now

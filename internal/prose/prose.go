@@ -3,10 +3,13 @@
 package prose
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 	"unicode"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // Duration formats d in at most twoUnits units, such as "0.4s", "42s", "5m 3s" or "2d 4h".
@@ -41,6 +44,9 @@ func Time(t, now time.Time) string {
 	return t.Format("Jan 2 15:04")
 }
 
+// DateTime is Time with the date always, for a record that is read on later days too.
+func DateTime(t time.Time) string { return Time(t, time.Time{}) }
+
 // OneLine puts text on one line.
 func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
@@ -60,4 +66,18 @@ func Printable(text string) string {
 		}
 		return r
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+// Sentence gives text a capital and a full stop, unless it is empty.
+func Sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	return strings.ToUpper(text[:1]) + text[1:] + "."
+}
+
+// ShellQuote makes text one word for a shell, so that a command with it can be pasted.
+func ShellQuote(text string) string {
+	quoted, _ := syntax.Quote(text, syntax.LangBash) // only a NUL byte cannot be quoted, and no name or path has one
+	return cmp.Or(quoted, "''")
 }

@@ -59,12 +59,7 @@ func NewMonitor(options Options) *Monitor {
 }
 
 // Wake makes the watch observe the gateway now.
-func (m *Monitor) Wake() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
-}
+func (m *Monitor) Wake() { loop.Offer(m.wake, struct{}{}) }
 
 // Watch is the loop that drives the state machine.
 func (m *Monitor) Watch(ctx context.Context, h *loop.Heartbeat) error {

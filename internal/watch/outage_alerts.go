@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -55,7 +54,7 @@ func (m machine) outageProblem() (problem incident.Problem, detail string) {
 	case m.outage.kind == gatewayHung:
 		problem = incident.GatewayHung
 	}
-	return problem, sentence(m.outage.detail)
+	return problem, prose.Sentence(m.outage.detail)
 }
 
 // resolveOutage resolves the incidents of an outage that has just ended.
@@ -138,11 +137,4 @@ func lastLines(ctx context.Context, g target) string {
 		text += "\n  " + prose.Truncate(line, 300)
 	}
 	return text
-}
-
-func sentence(text string) string {
-	if text == "" {
-		return ""
-	}
-	return strings.ToUpper(text[:1]) + text[1:] + "."
 }

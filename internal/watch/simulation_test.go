@@ -171,10 +171,7 @@ func (s *simulation) startDaemon() {
 		OnGatewayBack: func() {},
 		FindGateway:   func(context.Context) (restart.Gateway, error) { return g, nil },
 		OnProgress: func() {
-			select {
-			case nudge <- struct{}{}:
-			default:
-			}
+			loop.Offer(nudge, struct{}{})
 		},
 	})
 	d.loops.Go(func() { _ = d.restarts.Run(ctx, func() {}) })

@@ -63,7 +63,7 @@ func (f Files) Watch(start, slot time.Time) *Baseline {
 			b.watches[path] = startWatch(path)
 		}
 		if path := f.Path(f.Grows, day); f.Grows != "" && b.ledgers[path].Path == "" {
-			b.ledgers[path], b.ledgerErrors[path] = markLedger(path)
+			b.ledgers[path], _, b.ledgerErrors[path] = readLedger(path)
 		}
 	}
 	return b
@@ -75,7 +75,7 @@ func (f Files) Marks(day time.Time) (output record.FileBaseline, ledger record.G
 		output = markOutput(f.Path(f.File, day))
 	}
 	if f.Grows != "" {
-		ledger, _ = markLedger(f.Path(f.Grows, day)) // the run's evidence reports the error
+		ledger, _, _ = readLedger(f.Path(f.Grows, day)) // the run's evidence reports the error
 	}
 	output.Pattern, ledger.Pattern = f.File, f.Grows
 	return output, ledger
@@ -164,11 +164,11 @@ func (b *Baseline) onAnyDay(pattern string, end time.Time, judge func(path strin
 	return best
 }
 
-// judgeByTime is for a file that was not marked as the run began. ok says that its time stamp is outside the run, and so decides.
-func (b *Baseline) judgeByTime(kind record.EvidenceKind, path string, end time.Time) (f Finding, ok bool) {
+// judgeByTime settles the finding of a file that was not marked as the run began, if its time stamp is outside the run.
+func (b *Baseline) judgeByTime(kind record.EvidenceKind, path string, marked bool, end time.Time) (f Finding, settled bool) {
 	info, err := os.Stat(path)
 	switch {
-	case err != nil:
+	case err != nil, b.watched && marked:
 		return f, false
 	case info.ModTime().After(end.Add(TimestampSlack)):
 		return Unchecked(kind, path, path+" has been written again since"), true

@@ -105,6 +105,14 @@ func Diagnose(own []config.Pattern, texts ...string) (Diagnosis, bool) {
 	return Diagnosis{}, false
 }
 
+// PreferKnown returns the known error in texts, or general if they have none.
+func PreferKnown(general Diagnosis, own []config.Pattern, texts ...string) Diagnosis {
+	if known, ok := Diagnose(own, texts...); ok {
+		return known
+	}
+	return general
+}
+
 // linesFromEnd returns the last lines of text, from the last up.
 func linesFromEnd(text string) (lines []string) {
 	for size := 0; text != "" && size < searchSize; {

@@ -62,10 +62,14 @@ func (all Findings) FirstUnmet() (Finding, bool) {
 	return all[i], true
 }
 
+// AllMet reports whether no finding is unmet.
+func (all Findings) AllMet() bool {
+	return !slices.ContainsFunc(all, func(f Finding) bool { return !f.Met })
+}
+
 // ProveWork reports whether all are met, and at least one shows work.
 func (all Findings) ProveWork() bool {
-	_, unmet := all.FirstUnmet()
-	return !unmet && slices.ContainsFunc(all, func(f Finding) bool { return !f.Weak })
+	return all.AllMet() && slices.ContainsFunc(all, func(f Finding) bool { return !f.Weak })
 }
 
 // Records returns the findings as a run keeps them. tidy makes a detail fit to store.

@@ -83,10 +83,8 @@ func (b *Baseline) judgeFile(path string, seen activity, end time.Time) Finding 
 	case !now.regular:
 		return noOutput(kind, path, path+" is not a regular file")
 	}
-	if !b.watched || !marked {
-		if f, settled := b.judgeByTime(kind, path, end); settled {
-			return f
-		}
+	if f, settled := b.judgeByTime(kind, path, marked, end); settled {
+		return f
 	}
 	switch {
 	case marked && rewritten(before, now, seen), !marked && !b.onlyTouched(now):

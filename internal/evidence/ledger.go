@@ -29,10 +29,8 @@ const (
 func (b *Baseline) judgeLedger(path string, end time.Time) Finding {
 	const kind = record.EvidenceGrows
 	before, marked := b.ledgers[path]
-	if !b.watched || !marked {
-		if f, settled := b.judgeByTime(kind, path, end); settled {
-			return f
-		}
+	if f, settled := b.judgeByTime(kind, path, marked, end); settled {
+		return f
 	}
 	if state, err := statFile(path); !marked && err == nil && b.onlyTouched(state) {
 		return noOutput(kind, path, path+" gained no lines")
@@ -117,7 +115,7 @@ func (b *Baseline) grewAcrossRotation(before, after record.GrowsBaseline) bool {
 		if info, err := entry.Info(); err != nil || changedAt(info).Before(before.At.Add(-TimestampSlack)) {
 			continue
 		}
-		old, err := markLedger(filepath.Join(dir, entry.Name()))
+		old, _, err := readLedger(filepath.Join(dir, entry.Name()))
 		if err != nil || before.Lines == 0 || old.Lines < before.Lines || !slices.Equal(old.Head[:len(before.Head)], before.Head) {
 			continue
 		}
@@ -127,11 +125,6 @@ func (b *Baseline) grewAcrossRotation(before, after record.GrowsBaseline) bool {
 		}
 	}
 	return false
-}
-
-func markLedger(path string) (record.GrowsBaseline, error) {
-	mark, _, err := readLedger(path)
-	return mark, err
 }
 
 // readLedger measures a ledger in constant memory, and also returns its last lines. A missing file has none.

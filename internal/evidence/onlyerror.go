@@ -46,6 +46,9 @@ func OnlyError(text []byte, own []config.Pattern) (Diagnosis, bool) {
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 	whole := strings.Join(lines, "\n")
+	named := func(detail string) Diagnosis {
+		return PreferKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: detail}, own, detail)
+	}
 	switch {
 	case whole == "":
 		return Diagnosis{}, false
@@ -54,7 +57,7 @@ func OnlyError(text []byte, own []config.Pattern) (Diagnosis, bool) {
 	case strings.HasPrefix(whole, pythonTraceback) && crashLine().MatchString(lines[len(lines)-1]),
 		strings.HasPrefix(whole, "panic: ") && strings.Contains(whole, "\ngoroutine "),
 		nodeCrash().MatchString(whole):
-		return preferKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: cmp.Or(findCrash(whole), "Node crashed")}, own), true
+		return named(cmp.Or(findCrash(whole), "Node crashed")), true
 	case len(text) > maxErrorSize:
 		return Diagnosis{}, false
 	}
@@ -64,7 +67,7 @@ func OnlyError(text []byte, own []config.Pattern) (Diagnosis, bool) {
 			return Diagnosis{}, false
 		}
 	}
-	return preferKnown(Diagnosis{Cause: record.CauseErrorResult, Detail: unwrapJSON(whole)}, own), true
+	return named(unwrapJSON(whole)), true
 }
 
 func (s errorPattern) isWholeLine(line string) bool {
@@ -88,12 +91,4 @@ func errorResult(text []byte, own []config.Pattern) (Diagnosis, bool) {
 		return Diagnosis{}, false
 	}
 	return Diagnosis{Cause: record.CauseErrorResult, Detail: r.Failure()}, true
-}
-
-// preferKnown returns the known error in a diagnosis's own detail, if there is one.
-func preferKnown(general Diagnosis, own []config.Pattern) Diagnosis {
-	if known, ok := Diagnose(own, general.Detail); ok {
-		return known
-	}
-	return general
 }

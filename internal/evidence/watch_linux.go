@@ -3,7 +3,6 @@ package evidence
 import (
 	"bytes"
 	"encoding/binary"
-	"iter"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -46,51 +45,40 @@ func (w *watch) seen() activity {
 	if w.fd < 0 {
 		return activity{}
 	}
-	for mask := range w.events() {
-		switch {
-		case mask&(unix.IN_Q_OVERFLOW|unix.IN_IGNORED) != 0:
-			w.missed = true
-		case mask&unix.IN_MODIFY != 0:
-			w.changes++
-			w.filled, w.read = true, false
-		case mask&unix.IN_MOVED_TO != 0:
-			w.filled, w.read = true, false
-		case mask&unix.IN_ACCESS != 0:
-			w.read = true
-		default:
-			w.consumed = w.filled && (w.read || mask&unix.IN_MOVED_FROM != 0)
-			w.filled = false
+	buf := make([]byte, 64<<10)
+	for n, err := unix.Read(w.fd, buf); err == nil; n, err = unix.Read(w.fd, buf) {
+		for queue := buf[:n]; len(queue) > 0; {
+			var e unix.InotifyEvent
+			header, _ := binary.Decode(queue, binary.NativeEndian, &e)
+			w.add(e, string(bytes.TrimRight(queue[header:][:e.Len], "\x00")))
+			queue = queue[header:][e.Len:]
 		}
 	}
 	// `touch -m` is one change too. Emptying a file and filling it are two.
 	return activity{written: w.changes > 1, consumed: w.consumed, complete: !w.missed}
 }
 
-func (w *watch) close() {
-	if w.fd >= 0 {
-		unix.Close(w.fd)
+// add takes in one event, which is about the file of that name.
+func (w *watch) add(e unix.InotifyEvent, name string) {
+	switch {
+	case e.Mask&unix.IN_Q_OVERFLOW != 0, e.Wd == w.folder && e.Mask&unix.IN_IGNORED != 0:
+		w.missed = true
+	case e.Wd != w.folder || name != w.name: // it does not bear on our file
+	case e.Mask&unix.IN_MODIFY != 0:
+		w.changes++
+		w.filled, w.read = true, false
+	case e.Mask&unix.IN_MOVED_TO != 0:
+		w.filled, w.read = true, false
+	case e.Mask&unix.IN_ACCESS != 0:
+		w.read = true
+	default:
+		w.consumed = w.filled && (w.read || e.Mask&unix.IN_MOVED_FROM != 0)
+		w.filled = false
 	}
 }
 
-// events yields the queued events that bear on the file.
-func (w *watch) events() iter.Seq[uint32] {
-	return func(yield func(uint32) bool) {
-		buf := make([]byte, 64<<10)
-		for {
-			n, err := unix.Read(w.fd, buf)
-			if err != nil {
-				return
-			}
-			for queue := buf[:n]; len(queue) > 0; {
-				var e unix.InotifyEvent
-				header, _ := binary.Decode(queue, binary.NativeEndian, &e)
-				name := string(bytes.TrimRight(queue[header:][:e.Len], "\x00"))
-				queue = queue[header:][e.Len:]
-				ours := e.Wd == w.folder && (name == w.name || e.Mask&unix.IN_IGNORED != 0)
-				if (ours || e.Mask&unix.IN_Q_OVERFLOW != 0) && !yield(e.Mask) {
-					return
-				}
-			}
-		}
+func (w *watch) close() {
+	if w.fd >= 0 {
+		unix.Close(w.fd)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/evidence"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/subprocess"
@@ -43,7 +44,7 @@ func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock,
 	run.StartedAt = time.Now()
 	f := w.execute(job, env, lock, run.Log, overrunAfter(history))
 
-	f.entryInvalid = o.Doubted
+	f.entryInvalid = o.EntryInvalid
 	ended := evidence.Run{Expect: job.Expect, Files: before.Compare(time.Now()), Result: f.result}
 	ended.SearchOutput = func() evidence.Finding {
 		matched := w.output.search.end() || evidence.Matches(job.Expect.Contains, strings.NewReader(f.result.Text))
@@ -78,7 +79,7 @@ func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, log
 	}
 	pruneJobLogs(filepath.Dir(logFile), time.Now())
 
-	if f.startErr == nil && streams[0].finished() {
+	if f.startErr == nil && loop.Ready(streams[0].forwarded) {
 		f.outputLost = streams[0].lost
 	}
 	f.stdout, f.stderr = string(w.output.stdout.WholeLines()), string(w.output.stderr.WholeLines())
@@ -92,17 +93,13 @@ func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, log
 // time to write it. The shell has opened such a file already, so one that is not there is not waited for.
 func (w *Wrapper) awaitNextStage(before *evidence.Baseline, found evidence.Findings) evidence.Findings {
 	const maxWait = 5 * time.Second
-	lacking := func() bool {
-		_, lacking := found.FirstUnmet()
-		return lacking
-	}
-	if !lacking() || !before.AnyExists() || !w.output.feedsPipeline() {
+	if found.AllMet() || !before.AnyExists() || !w.output.feedsPipeline() {
 		return found
 	}
 	if !os.SameFile(infoOf(w.Stdout), infoOf(w.Stderr)) { // else clawsup still has to print there
 		w.Stdout.(*os.File).Close()
 	}
-	for deadline := time.Now().Add(maxWait); lacking() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(maxWait); !found.AllMet() && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 		if before.Changed() {
 			found = before.Compare(time.Now())

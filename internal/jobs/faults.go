@@ -38,17 +38,14 @@ type jobFacts struct {
 	undelivered *record.Run
 }
 
-// faults returns what is wrong with a job, with each problem at most once.
+// faults returns what is wrong with a job. A problem can occur twice, and Tracker.Sync then takes the first.
 func (j jobFacts) faults(now time.Time) []incident.Fault {
 	if j.job == nil && now.Sub(j.history.Last.EndedAt()) > forgetAfter && j.falselyDelivered == nil {
 		return nil
 	}
 	var found []incident.Fault
 	add := func(p incident.Problem, since time.Time, detail, fix string) {
-		if !slices.ContainsFunc(found, func(f incident.Fault) bool { return f.Problem.Code == p.Code }) {
-			report := incident.Report{Subject: j.name, Since: since, Detail: detail, Fix: fix}
-			found = append(found, incident.Fault{Problem: p, Report: report})
-		}
+		found = append(found, incident.Fault{Problem: p, Report: incident.Report{Subject: j.name, Since: since, Detail: detail, Fix: fix}})
 	}
 	readLog := fmt.Sprintf("Run `clawsup logs %s` to see what it printed.", prose.ShellQuote(j.name))
 	for _, r := range slices.Backward(j.history.BadRuns) {

@@ -133,8 +133,7 @@ func (j *Journal) runs() map[string]record.Run {
 }
 
 func (j *Journal) has(id string) bool {
-	_, found := j.runs()[id]
-	return found
+	return slices.ContainsFunc(j.entries(), func(e entry) bool { return e.Run.ID == id })
 }
 
 // entries returns those of the file, and then those in memory.

@@ -87,18 +87,18 @@ func TestFailureIsToldWhenNeitherStoreNorJournalWorks(t *testing.T) {
 	cancel()
 	earlier := incident.Key{Code: incident.ZeroWork.Code, Subject: "brief"}
 	s.raised[earlier] = true
-	var told []string
+	var raised []string
 	err := s.Check(failing, s.cfg, s.now, func(snapshot incident.Snapshot) error {
 		for _, f := range snapshot.Faults {
-			told = append(told, f.Problem.Code+" "+f.Report.Subject)
+			raised = append(raised, f.Problem.Code+" "+f.Report.Subject)
 		}
 		if !snapshot.Keep(earlier) {
 			t.Error("incidents are resolved although the store could not be read")
 		}
 		return nil
 	})
-	if err == nil || strings.Join(told, ", ") != "run_failed brief" {
-		t.Errorf("got %q, %v", told, err)
+	if err == nil || strings.Join(raised, ", ") != "run_failed brief" {
+		t.Errorf("got %q, %v", raised, err)
 	}
 	check(t, Reconcile(t.Context(), s.store, s.journal))
 	if got := recorded(t, s.store); got != "failed 07:00" {

@@ -26,13 +26,14 @@ type Order struct {
 	// Addresses has a message without its note for each place that an announcement goes to.
 	Addresses []record.Message
 	Secrets   []string
-	// Doubted means that the job's entry cannot be read, so that what a run must prove is unknown.
-	Doubted bool
+	// EntryInvalid means that the job's entry cannot be read, so that what a run must prove is unknown.
+	// Its JSON name must stay: after an update, an old daemon starts the new wrapper.
+	EntryInvalid bool `json:"Doubted"`
 }
 
 // NewOrder returns the order for a run of job under cfg.
 func NewOrder(cfg *config.Config, job config.Job) Order {
-	o := Order{Job: withDefaultDir(job), Doubted: cfg.HasInvalidJob(job.Name)}
+	o := Order{Job: withDefaultDir(job), EntryInvalid: cfg.HasInvalidJob(job.Name)}
 	if job.Announce {
 		o.Addresses = notify.NewRoutes(cfg).ToOwner(record.Note{})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/evidence"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
@@ -57,7 +58,7 @@ func (w *Wrapper) capture(job config.Job, log io.Writer) (*output, error) {
 // feedsPipeline reports whether the job has printed to a pipe, which has taken all that will come.
 func (o *output) feedsPipeline() bool {
 	s := o.streams[0]
-	return s.finished() && !s.open && len(o.stdout.Bytes()) > 0 && modeOf(s.dest)&fs.ModeNamedPipe != 0
+	return loop.Ready(s.forwarded) && !s.open && len(o.stdout.Bytes()) > 0 && modeOf(s.dest)&fs.ModeNamedPipe != 0
 }
 
 // flush waits until the readers have taken all, for as long as they like unless

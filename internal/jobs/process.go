@@ -45,22 +45,22 @@ func AtTerminal() bool {
 
 // start starts cmd under lock.
 func start(cmd *exec.Cmd, lock *ancestry.Lock) (process, error) {
-	r := process{atTerminal: AtTerminal()}
+	p := process{atTerminal: AtTerminal()}
 	self, _ := os.Executable() // without it, a killed wrapper still takes its command's process group along
-	options := ancestry.FamilyOptions{Lock: lock, OwnGroup: !r.atTerminal, Killer: self}
+	options := ancestry.FamilyOptions{Lock: lock, OwnGroup: !p.atTerminal, Killer: self}
 	var err error
-	r.Family, err = ancestry.StartFamily(cmd, options)
+	p.Family, err = ancestry.StartFamily(cmd, options)
 	if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which cron's shell would run
 		script := &exec.Cmd{Path: "/bin/sh", Args: slices.Concat([]string{"sh", cmd.Path}, cmd.Args[1:]), Dir: cmd.Dir, Env: cmd.Env}
 		script.Stdin, script.Stdout, script.Stderr = cmd.Stdin, cmd.Stdout, cmd.Stderr
-		r.Family, err = ancestry.StartFamily(script, options)
+		p.Family, err = ancestry.StartFamily(script, options)
 	}
-	return r, explainStart(cmd.Path, err)
+	return p, explainStart(cmd.Path, err)
 }
 
 // gotFromTerminal reports whether the command got the signal when we did, from the terminal's keys.
-func (r process) gotFromTerminal(signal syscall.Signal) bool {
-	return r.atTerminal && (signal == syscall.SIGINT || signal == syscall.SIGQUIT)
+func (p process) gotFromTerminal(signal syscall.Signal) bool {
+	return p.atTerminal && (signal == syscall.SIGINT || signal == syscall.SIGQUIT)
 }
 
 // supervise starts cmd and waits for it to end. It kills only at the job's timeout: a signal to stop is passed on, for the job to obey.
@@ -115,15 +115,14 @@ func (w *Wrapper) supervise(cmd *exec.Cmd, lock *ancestry.Lock, timeout, overrun
 }
 
 func command(job config.Job, env []string) (*exec.Cmd, error) {
-	dir := job.Dir
-	if _, err := os.Stat(dir + "/."); err != nil {
-		return nil, fmt.Errorf("%w %s: %w", errNoDir, dir, errors.Unwrap(err))
+	if _, err := os.Stat(job.Dir + "/."); err != nil {
+		return nil, fmt.Errorf("%w %s: %w", errNoDir, job.Dir, errors.Unwrap(err))
 	}
-	program, err := subprocess.LookPath(job.Command[0], dir, env)
+	program, err := subprocess.LookPath(job.Command[0], job.Dir, env)
 	if err != nil {
 		return nil, err
 	}
-	return &exec.Cmd{Path: program, Args: job.Command, Dir: dir, Env: env}, nil
+	return &exec.Cmd{Path: program, Args: job.Command, Dir: job.Dir, Env: env}, nil
 }
 
 // explainStart names a script's interpreter when that, and not the script, is what the kernel missed.

@@ -99,10 +99,10 @@ type world struct {
 	outage    bool
 
 	// What really happened, by run id.
-	worked   map[string]int
-	earned   map[string]bool // it did all that an ok stands for
-	owed     []record.Run    // in the order in which they finished
-	received []string
+	worked     map[string]int
+	earned     map[string]bool // it did all that an ok stands for
+	toAnnounce []record.Run    // in the order in which they finished
+	received   []string
 }
 
 // simulatedWrapper has claimed its slot once run has an id, and has done the work once it has a verdict.
@@ -138,12 +138,12 @@ func (w *world) simulate() {
 		w.step("wrapper", w.advanceWrapper)
 	}
 	for range 2 * steps {
-		if len(w.received) < len(w.owed) {
+		if len(w.received) < len(w.toAnnounce) {
 			w.step("send", w.send)
 		}
 	}
-	if !slices.EqualFunc(w.owed, w.received, func(r record.Run, id string) bool { return r.NoteID() == id }) {
-		w.fail("%d messages were owed, and these arrived: %q", len(w.owed), w.received)
+	if !slices.EqualFunc(w.toAnnounce, w.received, func(r record.Run, id string) bool { return r.NoteID() == id }) {
+		w.fail("%d messages were due, and these arrived: %q", len(w.toAnnounce), w.received)
 	}
 	runs, err := w.store.Runs(w.Context(), store.RunFilter{})
 	check(w, err)
@@ -188,7 +188,7 @@ func (w *world) step(name string, event func()) {
 			w.fail("%s is marked delivered, and its message is lost", run.ID)
 		}
 	}
-	for _, run := range w.owed {
+	for _, run := range w.toAnnounce {
 		if !slices.Contains(w.received, run.NoteID()) {
 			delivery, err := w.store.Delivery(w.Context(), run.NoteID())
 			check(w, err)
@@ -245,7 +245,7 @@ func (w *world) advanceWrapper() {
 			check(w, w.journal.flush(w.Context(), w.store, p.order.finalEntry(p.run)))
 		}
 		if p.order.Job.Announce {
-			w.owed = append(w.owed, p.run)
+			w.toAnnounce = append(w.toAnnounce, p.run)
 		}
 	}
 	w.wrappers = slices.Delete(w.wrappers, i, i+1)

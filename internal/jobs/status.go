@@ -19,7 +19,7 @@ type StatusReader struct {
 	summaries summaryCache
 }
 
-// NewStatusReader returns a roster that also knows of the runs in the journal.
+// NewStatusReader returns a reader that also knows of the runs in the journal.
 func NewStatusReader(journal *Journal) *StatusReader { return &StatusReader{journal: journal} }
 
 // Status lists, by name, the configured jobs and the others that have run lately, the gateway's too. It changes nothing.

@@ -152,16 +152,6 @@ func drain(streams []*stream) {
 	}
 }
 
-// finished reports whether all output has been forwarded, so that open and lost may be read.
-func (s *stream) finished() bool {
-	select {
-	case <-s.forwarded:
-		return true
-	default:
-		return false
-	}
-}
-
 // detach has a process of its own carry on the stream for what the job left
 // in the background. With nobody to read it, that would die when it next printed.
 func (s *stream) detach() error {

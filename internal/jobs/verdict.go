@@ -54,10 +54,7 @@ func (f facts) explain(general evidence.Diagnosis, job config.Job) evidence.Diag
 	if !f.result.FromAgent {
 		texts = append(texts, f.stdout)
 	}
-	if known, ok := evidence.Diagnose(job.Patterns, texts...); ok {
-		return known
-	}
-	return general
+	return evidence.PreferKnown(general, job.Patterns, texts...)
 }
 
 // judge is the one place where a run that was started gets its verdict.

@@ -125,7 +125,7 @@ func (w *Watchdog) reload(ctx context.Context, cfg *config.Config, now time.Time
 	return errors.Join(incidentsErr, runningErr, err)
 }
 
-// findFaults compares the records with the files and the locks.
+// findFaults compares the records with the files, the clock and the locks.
 func (w *Watchdog) findFaults(now time.Time) (faults []incident.Fault) {
 	running := map[string]time.Time{}
 	for _, run := range slices.Backward(w.running) {
@@ -136,23 +136,17 @@ func (w *Watchdog) findFaults(now time.Time) (faults []incident.Fault) {
 		j.unexplainedFile = outputs.unexplainedFile(j, w.raised[incident.Key{Code: incident.BoundaryFail.Code, Subject: j.name}])
 		faults = append(faults, j.faults(now)...)
 	}
-	faults = append(faults, w.overruns(now)...)
+	for _, run := range w.running {
+		f, overran := overrunFault(run, w.summaries.byJob[jobKey{run.Job, run.Source}], w.awakeSince, now)
+		alreadyRaised := w.raised[f.Key()] && now.After(f.Report.Since) // before the machine slept
+		if run.Source == record.SourceClawsup && (overran || alreadyRaised) {
+			faults = append(faults, f)
+		}
+	}
 	// Locks that cannot be listed cannot be taken either, which each run reports.
 	holders, _ := ancestry.Holders(w.home.LocksDir())
 	for _, h := range holders {
 		if f, stuck := lockFault(h, w.awakeSince, now); stuck || w.raised[f.Key()] && h.Since.Before(w.awakeSince) {
-			faults = append(faults, f)
-		}
-	}
-	return faults
-}
-
-// overruns returns a fault for each job that has a run which has gone on too long.
-func (w *Watchdog) overruns(now time.Time) (faults []incident.Fault) {
-	for _, run := range w.running {
-		f, overran := overrunFault(run, w.summaries.byJob[jobKey{run.Job, run.Source}], w.awakeSince, now)
-		alreadyRaised := w.raised[f.Key()] && now.After(f.Report.Since) // before the machine slept
-		if run.Source == record.SourceClawsup && (overran || alreadyRaised) && !keysOf(faults)[f.Key()] {
 			faults = append(faults, f)
 		}
 	}

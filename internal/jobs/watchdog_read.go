@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -45,7 +46,7 @@ func (w *Watchdog) readAllJobs(ctx context.Context, cfg *config.Config, historie
 		return byName[name]
 	}
 	var watches map[string]record.JobWatch
-	unearned, err := w.store.DeliveredWithoutWork(ctx)
+	withoutWork, err := w.store.DeliveredWithoutWork(ctx)
 	if err == nil && len(cfg.Jobs) > 0 {
 		watches, err = w.store.JobWatches(ctx)
 	}
@@ -55,9 +56,9 @@ func (w *Watchdog) readAllJobs(ctx context.Context, cfg *config.Config, historie
 	for i, job := range cfg.Jobs {
 		facts(job.Name).job, facts(job.Name).since = &cfg.Jobs[i], watches[job.Name].Since
 	}
-	for i, run := range unearned {
+	for i, run := range withoutWork {
 		if run.Source == record.SourceClawsup {
-			facts(run.Job).falselyDelivered = &unearned[i]
+			facts(run.Job).falselyDelivered = &withoutWork[i]
 		}
 	}
 	for key, summary := range histories {
@@ -69,11 +70,7 @@ func (w *Watchdog) readAllJobs(ctx context.Context, cfg *config.Config, historie
 			return nil, err
 		}
 	}
-	all := make([]*jobFacts, 0, len(byName))
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		all = append(all, byName[name])
-	}
-	return all, nil
+	return slices.SortedFunc(maps.Values(byName), func(a, b *jobFacts) int { return cmp.Compare(a.name, b.name) }), nil
 }
 
 // undelivered returns the job's last run if its message has not been delivered. A

@@ -102,6 +102,18 @@ func (s *fixture) wants(codes string) {
 	}
 }
 
+func TestTwoKindsOfFailureAreOneIncidentThatNamesTheLatest(t *testing.T) {
+	s := newFixture(t)
+	s.ran(record.VerdictFailed, record.CauseAuth)
+	s.ran(record.VerdictTimeout, "")
+	s.wants("run_failed")
+	open, err := s.store.OpenIncidents(t.Context())
+	check(t, err)
+	if len(open) != 1 || !strings.HasPrefix(open[0].Detail, "timeout at ") {
+		t.Errorf("got %+v", open)
+	}
+}
+
 func TestEachFaultIsOneIncidentUntilTheNextGoodRun(t *testing.T) {
 	for _, tt := range []struct {
 		verdict record.Verdict
@@ -317,9 +329,9 @@ func TestLockHeldFarTooLong(t *testing.T) {
 
 func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
 	s := newFixture(t)
-	roster := NewStatusReader(s.journal)
+	reader := NewStatusReader(s.journal)
 	s.ran(record.VerdictZeroWork, record.CauseTooFast)
-	_, err := roster.Status(t.Context(), s.store, s.cfg, s.now) // what it keeps must not go stale
+	_, err := reader.Status(t.Context(), s.store, s.cfg, s.now) // what it keeps must not go stale
 	check(t, err)
 	s.ran(record.VerdictFailed, record.CauseAuth)
 	s.ran(record.VerdictRunning, "")
@@ -331,7 +343,7 @@ func TestStatusShowsTheLastVerdictAndTheNextTime(t *testing.T) {
 		_, err := tx.AddRuns([]record.Run{theirs, stale})
 		return err
 	}))
-	lines, err := roster.Status(t.Context(), s.store, s.cfg, s.now)
+	lines, err := reader.Status(t.Context(), s.store, s.cfg, s.now)
 	if err != nil || len(lines) != 2 || lines[0].Cause != record.CauseAuth || !lines[0].Running ||
 		!slices.Equal(lines[0].BadVerdicts, []record.Verdict{record.VerdictZeroWork, record.VerdictFailed}) ||
 		!lines[0].NextAt.Equal(s.now.Truncate(time.Hour).Add(time.Hour)) || lines[1].Verdict != record.VerdictHold {

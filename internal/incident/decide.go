@@ -138,14 +138,10 @@ func nextDue(i record.Incident, now time.Time) time.Time {
 	return time.Time{}
 }
 
-func presentCodes(incidents []record.Incident) map[string]bool {
-	present := map[string]bool{}
-	for _, i := range incidents {
-		present[i.Code] = present[i.Code] || i.Present()
+// isHidden reports whether a problem that explains i is present among others.
+func isHidden(i record.Incident, others []record.Incident) bool {
+	explains := func(other record.Incident) bool {
+		return slices.Contains(i.Track.HiddenBy, other.Code) && other.Present()
 	}
-	return present
-}
-
-func isHidden(i record.Incident, present map[string]bool) bool {
-	return slices.ContainsFunc(i.Track.HiddenBy, func(code string) bool { return present[code] })
+	return len(i.Track.HiddenBy) > 0 && slices.ContainsFunc(others, explains)
 }

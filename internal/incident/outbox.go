@@ -2,6 +2,7 @@ package incident
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -29,11 +30,8 @@ func (t Tracker) syncOutbox(ctx context.Context, st *store.Store, now time.Time)
 			continue
 		}
 		err := st.Update(ctx, func(tx *store.Tx) error {
-			if err := tx.ForgetFailure(f.Place); err != nil {
-				return err
-			}
 			report := Report{Subject: f.Place, Owner: outboxOwner, Action: "no longer sends messages there"}
-			return t.apply(tx, observation(NotificationMissing, false, report, now), now)
+			return errors.Join(tx.ForgetFailure(f.Place), t.apply(tx, observation(NotificationMissing, false, report, now), now))
 		})
 		if err != nil {
 			return err

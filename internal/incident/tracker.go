@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,9 +90,8 @@ func (t Tracker) Tick(ctx context.Context, st *store.Store, now time.Time) (next
 func (t Tracker) advance(ctx context.Context, st *store.Store, now time.Time) (next time.Time, err error) {
 	err = t.commit(ctx, st, now, func(ctx context.Context, from reader) (changes []change, err error) {
 		unsettled, err := from.UnsettledIncidents(ctx)
-		present := presentCodes(unsettled)
 		for _, i := range unsettled {
-			changes = append(changes, changeOf(i, postponeOverdue(i, now), isHidden(i, present), now)...)
+			changes = append(changes, changeOf(i, postponeOverdue(i, now), isHidden(i, unsettled), now)...)
 		}
 		return changes, err
 	})
@@ -122,17 +122,17 @@ func observation(p Problem, present bool, r Report, now time.Time) plan {
 		if i.State != record.IncidentOpen && len(i.Track.HiddenBy) > 0 {
 			others, err = from.UnsettledByCode(ctx, i.Track.HiddenBy)
 		}
-		return changeOf(before, i, isHidden(i, presentCodes(others)), now), err
+		return changeOf(before, i, isHidden(i, others), now), err
 	}
 }
 
 // changeOf advances i, and returns nothing if it is then as it was before.
 func changeOf(before, i record.Incident, hidden bool, now time.Time) []change {
-	next, w := nextState(i, hidden, now)
+	next, kind := nextState(i, hidden, now)
 	if reflect.DeepEqual(before, next) {
 		return nil
 	}
-	return []change{{next, w, i.State == record.IncidentSuspected && next.State == record.IncidentOpen}}
+	return []change{{next, kind, i.State == record.IncidentSuspected && next.State == record.IncidentOpen}}
 }
 
 // commit applies a plan, and opens a transaction only if it has changes.
@@ -168,13 +168,9 @@ func (t Tracker) save(tx *store.Tx, c change, now time.Time) error {
 	}
 	if c.notice != noNotice {
 		i.Track.NotesSent++
-		for _, m := range t.routes.ToOwner(noteOf(i, c.notice, t.where, now)) {
-			if m.Destination() == i.Track.SkipDestination {
-				continue
-			}
-			if err := tx.Enqueue(m); err != nil {
-				return err
-			}
+		skipped := func(m record.Message) bool { return m.Destination() == i.Track.SkipDestination }
+		if err := tx.Enqueue(slices.DeleteFunc(t.routes.ToOwner(noteOf(i, c.notice, t.where, now)), skipped)...); err != nil {
+			return err
 		}
 	}
 	return tx.SaveIncident(i)

@@ -21,10 +21,8 @@ func (t Tracker) ReportUnreadableRows(ctx context.Context, st *store.Store, now 
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		if err := errors.Join(tx.MarkRowsReported(), t.Raise(tx, RecordUnreadable, unreadableReport(st.Path(), rows), now)); err != nil {
-			return err
-		}
-		return t.Resolve(tx, RecordUnreadable, storeSubject, "", now)
+		err = errors.Join(tx.MarkRowsReported(), t.Raise(tx, RecordUnreadable, unreadableReport(st.Path(), rows), now))
+		return errors.Join(err, t.Resolve(tx, RecordUnreadable, storeSubject, "", now))
 	})
 }
 

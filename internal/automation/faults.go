@@ -30,7 +30,7 @@ func (s *state) faults(cfg *config.Config) []incident.Fault {
 	if cfg.Gateway.Kind != config.KindOpenClaw {
 		return nil
 	}
-	all, odd := s.sorted(), s.watch.Unrecognized
+	all, unrecognized := s.sorted(), s.watch.Unrecognized
 	var faults []incident.Fault
 	var vanished []string
 	for _, a := range all {
@@ -38,7 +38,7 @@ func (s *state) faults(cfg *config.Config) []incident.Fault {
 		if !a.VanishedAt.IsZero() {
 			vanished = append(vanished, fmt.Sprintf("%s (%s)", a.Name, a.Schedule))
 		}
-		odd = cmp.Or(odd, a.Unrecognized)
+		unrecognized = cmp.Or(unrecognized, a.Unrecognized)
 	}
 	add := func(p incident.Problem, detail, action string) {
 		faults = append(faults, incident.Fault{Problem: p, Report: incident.Report{Subject: allJobs, Detail: detail, Action: action}})
@@ -49,8 +49,8 @@ func (s *state) faults(cfg *config.Config) []incident.Fault {
 	if vanished != nil {
 		add(incident.AutomationVanished, "The gateway no longer has "+strings.Join(vanished, ", ")+".", "")
 	}
-	if odd != "" {
-		add(incident.AutomationUnreadable, odd, "shows what it cannot read as unknown")
+	if unrecognized != "" {
+		add(incident.AutomationUnreadable, unrecognized, "shows what it cannot read as unknown")
 	}
 	if !s.watch.Since.IsZero() {
 		faults = append(faults, unmatched(cfg.Automations, all)...)
@@ -73,18 +73,18 @@ func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 	if len(a.Undelivered) == 0 {
 		return faults
 	}
-	owed := a.Undelivered[0]
+	reply := a.Undelivered[0]
 	report := incident.Report{
-		Subject: subject, Since: owed.EndedAt,
-		Detail: fmt.Sprintf("The run of %s finished, but its message was not delivered: %s", prose.DateTime(owed.StartedAt), owed.Error),
-		Action: "sends the message to " + owed.Chat.Place() + " again, without running the job again",
+		Subject: subject, Since: reply.EndedAt,
+		Detail: fmt.Sprintf("The run of %s finished, but its message was not delivered: %s", prose.DateTime(reply.StartedAt), reply.Error),
+		Action: "sends the message to " + reply.Chat.Place() + " again, without running the job again",
 		Fix:    "Run `openclaw channels status`, mend the chat, then run `clawsup notify retry`.",
 	}
 	switch {
-	case owed.Chat.To == "":
+	case reply.Chat.To == "":
 		report.Action = "cannot send it again, since there is no chat or no text to send"
 		report.Fix = "Check the job's delivery with " + cronCommand("show", a.ID) + "."
-	case owed.HeldText != "":
+	case reply.HeldText != "":
 		report.Action = "waits for the gateway's own retries, and sends the message again if they fail"
 	}
 	return append(faults, incident.Fault{Problem: incident.NotificationMissing, Report: report})
@@ -123,10 +123,10 @@ func emptyRuntimes(all []*record.Automation) []incident.Fault {
 		if last.Boundary == record.BoundaryAuth || last.Boundary == record.BoundaryModel {
 			return nil
 		}
-		for _, ending := range a.RecentTurns {
-			if ending.Empty && ending.Runtime != "" && ending.Runtime == last.Runtime {
-				c := clusters[ending.Runtime]
-				clusters[ending.Runtime] = cluster{append(c.names, a.Name), append(c.remedies, ending.Fix)}
+		for _, turn := range a.RecentTurns {
+			if turn.Empty && turn.Runtime != "" && turn.Runtime == last.Runtime {
+				c := clusters[turn.Runtime]
+				clusters[turn.Runtime] = cluster{append(c.names, a.Name), append(c.remedies, turn.Fix)}
 			}
 		}
 	}

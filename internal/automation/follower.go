@@ -40,7 +40,7 @@ type Gateway interface {
 }
 
 // Follower keeps the store in step with the gateway's scheduler. All that must
-// survive a restart is in the store. Only Describe is safe for concurrent use.
+// survive a restart is in the store. Only AddSchedules is safe for concurrent use.
 type Follower struct {
 	store *store.Store
 	// started separates old history from new runs, the first time that the gateway is seen.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/incident"
@@ -34,10 +35,7 @@ func (p *poll) recordRuns(ctx context.Context) error {
 		latest[row.JobID] = row.ID()
 	}
 	if first {
-		old := 0
-		for old < len(rows) && rows[old].EndedAt.Before(p.started) {
-			old++
-		}
+		old := sort.Search(len(rows), func(i int) bool { return !rows[i].EndedAt.Before(p.started) })
 		if err := p.importHistory(ctx, rows[:old], latest); err != nil {
 			return err
 		}
@@ -76,12 +74,12 @@ func (p *poll) unrecorded(ctx context.Context, first bool) ([]openclaw.CronRun, 
 
 // readPages reads back through the history until a whole page has nothing new.
 func (p *poll) readPages(ctx context.Context, job string, first bool, found map[string]openclaw.CronRun) error {
-	for offset, news := 0, true; news; {
+	for offset, readOn := 0, true; readOn; {
 		rows, more, err := p.gateway.CronRuns(ctx, job, offset)
 		if err != nil {
 			return err
 		}
-		news = false
+		readOn = false
 		for _, row := range rows {
 			if row.ID() == "" {
 				p.noteUnreadable(row.ParseError)
@@ -95,7 +93,7 @@ func (p *poll) readPages(ctx context.Context, job string, first bool, found map[
 			} else if !errors.Is(err, store.ErrNotFound) {
 				return err
 			}
-			found[row.ID()], news = row, more
+			found[row.ID()], readOn = row, more
 			if first && len(found) >= maxImportedRuns && row.EndedAt.Before(p.started) {
 				p.watch.HistoryFrom = row.EndedAt
 			}
@@ -194,8 +192,7 @@ func (p *poll) factsOf(ctx context.Context, a *record.Automation, row openclaw.C
 	if latest {
 		a.Output, a.Ledger = filesOf(f.want, job).Marks(row.StartedAt)
 	}
-	answered := openclaw.Model{Provider: row.Provider, ID: row.Model}
-	f.remedy = p.gateway.RuntimeFix(p.agentOf(job).ID, answered, f.trace.Runtime)
+	f.remedy = p.gateway.RuntimeFix(p.agentOf(job).ID, f.answeredBy(), f.trace.Runtime)
 	// The job may have been edited since it ran, so what it was last set to counts too.
 	f.models = slices.Concat(p.modelsOf(job), a.Models)
 	if len(f.models) > 0 && f.trace.ModelOverride != "" {

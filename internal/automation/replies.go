@@ -27,26 +27,26 @@ func trackUndelivered(a *record.Automation, f facts, run record.Run) []record.Me
 	if run.Delivery != record.DeliveryPending && run.Delivery != record.DeliveryFailed {
 		return nil
 	}
-	owed := record.UndeliveredReply{RunID: run.ID, StartedAt: f.row.StartedAt, EndedAt: f.row.EndedAt, Error: excerpt(f.row.DeliveryError)}
+	reply := record.UndeliveredReply{RunID: run.ID, StartedAt: f.row.StartedAt, EndedAt: f.row.EndedAt, Error: excerpt(f.row.DeliveryError)}
 	var messages []record.Message
 	if run.Delivery == record.DeliveryPending {
-		owed.Chat = f.row.Chat
+		reply.Chat = f.row.Chat
 		if f.row.Delivery == openclaw.DeliveryQueued && len(a.Undelivered) < maxUndelivered {
-			owed.HeldText = f.reply()
+			reply.HeldText = f.reply()
 		} else {
-			messages = resend(owed, f.reply())
+			messages = resend(reply, f.reply())
 		}
 	}
 	if len(a.Undelivered) < maxUndelivered {
-		a.Undelivered = append(a.Undelivered, owed)
+		a.Undelivered = append(a.Undelivered, reply)
 	}
 	return messages
 }
 
 // resend addresses a reply to the job's own destination, and nowhere else.
-func resend(owed record.UndeliveredReply, text string) []record.Message {
-	note := record.Note{ID: record.Run{ID: owed.RunID}.NoteID(), Kind: record.KindReply, Text: text, CreatedAt: owed.EndedAt}
-	return notify.Routes{}.ToChat(note, owed.Chat)
+func resend(reply record.UndeliveredReply, text string) []record.Message {
+	note := record.Note{ID: record.Run{ID: reply.RunID}.NoteID(), Kind: record.KindReply, Text: text, CreatedAt: reply.EndedAt}
+	return notify.Routes{}.ToChat(note, reply.Chat)
 }
 
 // checkGatewayQueue finds out what the gateway's own queue has made of the replies that
@@ -65,17 +65,17 @@ func (p *poll) checkGatewayQueue(ctx context.Context) error {
 	return nil
 }
 
-func (p *poll) checkQueuedReply(ctx context.Context, job string, owed *record.UndeliveredReply) error {
-	delivery, err := p.gateway.RedeliveryStatus(ctx, job, owed.StartedAt, owed.EndedAt)
-	mayRetry := p.now.Sub(owed.EndedAt) < openclaw.QueueLifetime || p.now.Sub(p.awakeSince) < queueHeadStart
+func (p *poll) checkQueuedReply(ctx context.Context, job string, reply *record.UndeliveredReply) error {
+	delivery, err := p.gateway.RedeliveryStatus(ctx, job, reply.StartedAt, reply.EndedAt)
+	mayRetry := p.now.Sub(reply.EndedAt) < openclaw.QueueLifetime || p.now.Sub(p.awakeSince) < queueHeadStart
 	if err != nil || delivery == record.DeliveryPending && mayRetry {
 		return err
 	}
-	messages := resend(*owed, owed.HeldText)
-	owed.HeldText = ""
+	messages := resend(*reply, reply.HeldText)
+	reply.HeldText = ""
 	return p.store.Update(ctx, func(tx *store.Tx) error {
 		if delivery == record.DeliveryDelivered {
-			return errors.Join(tx.SetRunDelivery(owed.RunID, delivery), p.save(tx))
+			return errors.Join(tx.SetRunDelivery(reply.RunID, delivery), p.save(tx))
 		}
 		return errors.Join(tx.Enqueue(messages...), p.save(tx))
 	})
@@ -84,8 +84,8 @@ func (p *poll) checkQueuedReply(ctx context.Context, job string, owed *record.Un
 // updateReplies drops the replies that have arrived, or that nothing more can be done about.
 func (f *Follower) updateReplies(ctx context.Context, a *record.Automation, now time.Time) error {
 	var kept []record.UndeliveredReply
-	for _, owed := range a.Undelivered {
-		run, err := f.store.Run(ctx, owed.RunID)
+	for _, reply := range a.Undelivered {
+		run, err := f.store.Run(ctx, reply.RunID)
 		if errors.Is(err, store.ErrNotFound) || run.Delivery == record.DeliveryDelivered {
 			continue
 		}
@@ -96,8 +96,8 @@ func (f *Follower) updateReplies(ctx context.Context, a *record.Automation, now 
 		if err != nil {
 			return err
 		}
-		if retrying || a.LastDelivered.Before(owed.EndedAt) && now.Sub(owed.EndedAt) < unresolvedTTL {
-			kept = append(kept, owed)
+		if retrying || a.LastDelivered.Before(reply.EndedAt) && now.Sub(reply.EndedAt) < unresolvedTTL {
+			kept = append(kept, reply)
 		}
 	}
 	a.Undelivered = kept

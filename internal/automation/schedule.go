@@ -40,7 +40,7 @@ func (p *poll) markUnlisted() {
 		}
 		if !listed {
 			if a.Listed && (!a.Transient || !a.Enabled) { // a job that runs once goes by itself, and its last run still counts
-				clearRunTroubles(a)
+				clearRunProblems(a)
 			}
 			a.Listed, a.Enabled, a.Running = false, false, false
 			delete(a.Problems, incident.TaskMissed.Code)
@@ -89,18 +89,18 @@ func (p *poll) checkSchedules(off bool) {
 	}
 	for _, a := range overdue {
 		fix := "Run `openclaw cron status`. To run it now: " + cronCommand("run", a.ID) + "."
-		trouble := record.AutomationProblem{Since: a.Due, Fix: fix}
+		problem := record.AutomationProblem{Since: a.Due, Fix: fix}
 		if p.watch.StoppedReason == "" && !off {
-			trouble.Detail = "The gateway was to run it at " + prose.DateTime(a.Due) + ", and has not."
+			problem.Detail = "The gateway was to run it at " + prose.DateTime(a.Due) + ", and has not."
 		}
-		setTrouble(a, incident.TaskMissed, trouble)
+		setProblem(a, incident.TaskMissed, problem)
 	}
 }
 
 func (p *poll) checkJob(a *record.Automation, job openclaw.CronJob) {
 	want := p.cfg.Automation(a.ID, a.Name)
 	if a.Enabled && !job.Enabled && !a.Transient {
-		clearRunTroubles(a)
+		clearRunProblems(a)
 	}
 	a.Due = p.due(a, job)
 	a.Listed, a.Enabled, a.Transient, a.Running = true, job.Enabled, job.Once || job.BuiltIn, !job.RunningSince.IsZero()
@@ -121,13 +121,13 @@ func (p *poll) checkJob(a *record.Automation, job openclaw.CronJob) {
 	} else if a.Running {
 		p.lastBusy = p.now
 	}
-	setTrouble(a, incident.AutomationStuck, stuck)
+	setProblem(a, incident.AutomationStuck, stuck)
 
 	disabled := record.AutomationProblem{Since: job.DisabledAt, Fix: "Mend the cause, then run " + cronCommand("enable", a.ID) + "."}
 	if job.DisabledReason != "" && !job.DisabledAt.Before(p.watch.Since) {
 		disabled.Detail = "It was disabled after " + excerpt(job.DisabledReason)
 	}
-	setTrouble(a, incident.AutomationDisabled, disabled)
+	setProblem(a, incident.AutomationDisabled, disabled)
 }
 
 // due returns the earliest run that the gateway has scheduled and not started.

@@ -179,21 +179,21 @@ func (s *smoke) runtime(context.Context) record.Layer {
 
 func (s *smoke) turn(ctx context.Context) record.Layer {
 	began := time.Now()
-	trial, err := s.gateway.SmokeTest(ctx, s.agent.ID, s.Timeout)
+	turn, err := s.gateway.SmokeTest(ctx, s.agent.ID, s.Timeout)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return failed("no answer in "+prose.Duration(s.Timeout), "Run `openclaw logs` to see what it waits for, or raise --timeout.")
 	case err != nil:
 		return failed(err.Error(), fixGateway)
 	}
-	trial.Attribution.AuthMode = cmp.Or(s.result.Attribution.AuthMode, trial.Attribution.AuthMode)
+	turn.Attribution.AuthMode = cmp.Or(s.result.Attribution.AuthMode, turn.Attribution.AuthMode)
 	// 2026.5.7 denies a fallback that it has used.
-	answered := openclaw.Model{Provider: string(trial.Attribution.Provider), ID: string(trial.Attribution.Model)}
-	if same, known := s.catalog.SameModel(s.agent.Model, answered); known && trial.Error == "" {
-		trial.Attribution.FallbackUsed = new(!same)
+	answered := openclaw.Model{Provider: string(turn.Attribution.Provider), ID: string(turn.Attribution.Model)}
+	if same, known := s.catalog.SameModel(s.agent.Model, answered); known && turn.Error == "" {
+		turn.Attribution.FallbackUsed = new(!same)
 	}
-	s.result.Attribution = trial.Attribution
-	boundary, layer := s.judgeTrial(trial, time.Since(began))
+	s.result.Attribution = turn.Attribution
+	boundary, layer := s.judgeTurn(turn, time.Since(began))
 	s.result.Attribution.Boundary = boundary
 	if boundary != "" {
 		layer.Detail = fmt.Sprintf("%s boundary: %s", boundary, layer.Detail)
@@ -201,17 +201,17 @@ func (s *smoke) turn(ctx context.Context) record.Layer {
 	return layer
 }
 
-func (s *smoke) judgeTrial(trial openclaw.SmokeResult, took time.Duration) (record.Boundary, record.Layer) {
-	who, runtime := trial.Attribution, string(trial.Attribution.Runtime)
+func (s *smoke) judgeTurn(turn openclaw.SmokeResult, took time.Duration) (record.Boundary, record.Layer) {
+	who, runtime := turn.Attribution, string(turn.Attribution.Runtime)
 	fixRuntime := "In the gateway's config set " + s.gateway.RuntimeFix(s.agent.ID, s.model, runtime) + " and try again."
 	switch {
-	case trial.Boundary == record.BoundaryAuth:
-		return trial.Boundary, failed(excerpt(trial.Error), s.fixLogin())
-	case trial.Boundary == record.BoundaryRuntime:
-		return trial.Boundary, failed(excerpt(trial.Error), fixRuntime)
-	case trial.Error != "":
-		return trial.Boundary, failed(excerpt(trial.Error), fixModel)
-	case strings.TrimSpace(trial.Reply) == "":
+	case turn.Boundary == record.BoundaryAuth:
+		return turn.Boundary, failed(excerpt(turn.Error), s.fixLogin())
+	case turn.Boundary == record.BoundaryRuntime:
+		return turn.Boundary, failed(excerpt(turn.Error), fixRuntime)
+	case turn.Error != "":
+		return turn.Boundary, failed(excerpt(turn.Error), fixModel)
+	case strings.TrimSpace(turn.Reply) == "":
 		return record.BoundaryRuntime, failed("the turn ended with an empty result", fixRuntime)
 	case who.FellBack():
 		s.result.Attribution.AuthMode = "" // that was the first model's
@@ -219,7 +219,7 @@ func (s *smoke) judgeTrial(trial openclaw.SmokeResult, took time.Duration) (reco
 	case s.agent.Runtime != "" && runtime != "" && !openclaw.SameRuntime(s.agent.Runtime, runtime):
 		return record.BoundaryRuntime, failed("it ran on "+runtime+" instead of "+s.agent.Runtime, "Run `openclaw doctor`.")
 	}
-	return "", passed("answered %q in %s", prose.Truncate(prose.OneLine(trial.Reply), 40), prose.Duration(took))
+	return "", passed("answered %q in %s", prose.Truncate(prose.OneLine(turn.Reply), 40), prose.Duration(took))
 }
 
 func (s *smoke) deliver(ctx context.Context) record.Layer {

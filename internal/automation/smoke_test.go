@@ -14,13 +14,13 @@ import (
 // subject is a healthy gateway until a test changes it.
 type subject struct {
 	fakeGateway
-	test                     SmokeTest
-	agent                    openclaw.Agent
-	catalog                  openclaw.Catalog
-	login                    openclaw.Login
-	trial                    openclaw.SmokeResult
-	dialErr, tryErr, sendErr error
-	turns, sends             int
+	test                      SmokeTest
+	agent                     openclaw.Agent
+	catalog                   openclaw.Catalog
+	login                     openclaw.Login
+	turn                      openclaw.SmokeResult
+	dialErr, turnErr, sendErr error
+	turns, sends              int
 }
 
 func (s *subject) Agents(context.Context) ([]openclaw.Agent, error) {
@@ -32,7 +32,7 @@ func (s *subject) Close()                                                {}
 
 func (s *subject) SmokeTest(context.Context, string, time.Duration) (openclaw.SmokeResult, error) {
 	s.turns++
-	return s.trial, s.tryErr
+	return s.turn, s.turnErr
 }
 
 func (s *subject) Send(context.Context, record.Chat, string, string) error {
@@ -82,19 +82,19 @@ func TestSmokeStopsAtTheFirstLayerThatFails(t *testing.T) {
 			"model failed, 0 turns, 0 sends", "cooldown",
 		},
 		"no answer": {
-			func(s *subject) { s.tryErr = context.DeadlineExceeded },
+			func(s *subject) { s.turnErr = context.DeadlineExceeded },
 			"turn failed, 1 turns, 0 sends", "no answer in 1m",
 		},
 		"an empty answer": {
-			func(s *subject) { s.trial.Reply, s.test.Chat = " ", jobChat },
+			func(s *subject) { s.turn.Reply, s.test.Chat = " ", jobChat },
 			"turn failed, 1 turns, 0 sends", "set main's mock/primary off codex",
 		},
 		"a fallback": {
-			func(s *subject) { s.trial.Attribution.Model = "backup" },
+			func(s *subject) { s.turn.Attribution.Model = "backup" },
 			"turn failed, 1 turns, 0 sends", "the fallback mock/backup answered",
 		},
 		"another runtime": {
-			func(s *subject) { s.trial.Attribution.Runtime = "pi" },
+			func(s *subject) { s.turn.Attribution.Runtime = "pi" },
 			"turn failed, 1 turns, 0 sends", "ran on pi instead of codex",
 		},
 		"a closed chat": {
@@ -107,7 +107,7 @@ func TestSmokeStopsAtTheFirstLayerThatFails(t *testing.T) {
 				agent:   openclaw.Agent{ID: "main", Model: "mock/primary", Runtime: "codex"},
 				catalog: openclaw.Catalog{{Provider: "mock", ID: "primary"}},
 				login:   openclaw.Login{Status: "ok", Usable: true, Mode: "oauth"},
-				trial: openclaw.SmokeResult{
+				turn: openclaw.SmokeResult{
 					Reply: "OK", Attribution: record.Attribution{Provider: "mock", Model: "primary", Runtime: "codex"},
 				},
 			}

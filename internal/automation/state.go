@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// inactiveTTL is how long the trouble of a job that will not run again is shown.
+	// inactiveTTL is how long the problem of a job that will not run again is shown.
 	inactiveTTL = 24 * time.Hour
 	// unresolvedTTL is how long a vanished job or an undelivered reply is shown.
 	unresolvedTTL = 7 * 24 * time.Hour
@@ -88,19 +88,19 @@ func (s *state) save(tx *store.Tx) error {
 	return err
 }
 
-// expire drops the troubles that no later run can clear, and a job that is gone once nothing is left to say of it.
+// expire drops the problems that no later run can clear, and a job that is gone once nothing is left to say of it.
 func (s *state) expire(a *record.Automation, now time.Time) {
 	if !a.Enabled && now.Sub(a.LastEnded) > inactiveTTL {
-		clearRunTroubles(a)
+		clearRunProblems(a)
 	}
 	if !a.Listed && len(a.Problems) == 0 && len(a.Undelivered) == 0 && a.Unrecognized == "" && now.Sub(a.VanishedAt) > unresolvedTTL {
 		delete(s.automations, a.ID)
 	}
 }
 
-// clearRunTroubles drops the troubles of a job's runs. A job that is turned off or
+// clearRunProblems drops the problems of a job's runs. A job that is turned off or
 // removed was either made so by its owner, or has an incident that says why.
-func clearRunTroubles(a *record.Automation) {
+func clearRunProblems(a *record.Automation) {
 	maps.DeleteFunc(a.Problems, func(code string, _ record.AutomationProblem) bool { return code != incident.AutomationDisabled.Code })
 	a.RecentTurns, a.Unrecognized = nil, ""
 	dropUnaddressedReplies(a)
@@ -108,11 +108,11 @@ func clearRunTroubles(a *record.Automation) {
 
 // dropUnaddressedReplies drops the undelivered replies that have no chat to be sent to.
 func dropUnaddressedReplies(a *record.Automation) {
-	a.Undelivered = slices.DeleteFunc(a.Undelivered, func(owed record.UndeliveredReply) bool { return owed.Chat.To == "" })
+	a.Undelivered = slices.DeleteFunc(a.Undelivered, func(reply record.UndeliveredReply) bool { return reply.Chat.To == "" })
 }
 
-// setTrouble records a problem of a job, or with an empty detail its end. One that lasts keeps its start.
-func setTrouble(a *record.Automation, p incident.Problem, t record.AutomationProblem) {
+// setProblem records a problem of a job, or with an empty detail its end. One that lasts keeps its start.
+func setProblem(a *record.Automation, p incident.Problem, t record.AutomationProblem) {
 	if t.Detail == "" {
 		delete(a.Problems, p.Code)
 		return

@@ -21,8 +21,8 @@ const (
 	quietRuns       = 3
 	baselineRuns    = 20
 	minBaselineRuns = 5
-	// endingsKept is how many of a job's turns count towards a cluster of empty results.
-	endingsKept = 5
+	// turnsKept is how many of a job's turns count towards a cluster of empty results.
+	turnsKept = 5
 	// clockSlack is how early the gateway's timer may fire.
 	clockSlack = 2 * time.Second
 )
@@ -44,17 +44,17 @@ func trackRun(a *record.Automation, f facts, run record.Run) {
 	}
 	if f.row.Session != "" {
 		empty := run.Cause == record.CauseEmptyResult
-		ending := record.TurnOutcome{Runtime: f.trace.Runtime, Boundary: run.Attribution.Boundary, Empty: empty}
-		if ending.Empty {
-			ending.Fix = f.remedy
+		turn := record.TurnOutcome{Runtime: f.trace.Runtime, Boundary: run.Attribution.Boundary, Empty: empty}
+		if turn.Empty {
+			turn.Fix = f.remedy
 		}
-		a.RecentTurns = keepLast(append(a.RecentTurns, ending), endingsKept)
+		a.RecentTurns = keepLast(append(a.RecentTurns, turn), turnsKept)
 	}
 }
 
 func keepLast[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
-// trackVerdict keeps the trouble of each kind of bad run until the next good one.
+// trackVerdict keeps the problem of each kind of bad run until the next good one.
 func trackVerdict(a *record.Automation, run record.Run) {
 	if run.Verdict.Good() {
 		for _, p := range []incident.Problem{incident.RunFailed, incident.ZeroWork, incident.OutputMissing} {
@@ -63,7 +63,7 @@ func trackVerdict(a *record.Automation, run record.Run) {
 	}
 	// What cannot be read is one incident for all jobs, which a.Unrecognized raises.
 	if problem, bad := incident.ProblemOf(run, false); bad && run.Verdict != record.VerdictUnknown {
-		setTrouble(a, problem, record.AutomationProblem{Since: run.EndedAt(), Detail: jobs.DescribeRun(run), Fix: run.Fix})
+		setProblem(a, problem, record.AutomationProblem{Since: run.EndedAt(), Detail: jobs.DescribeRun(run), Fix: run.Fix})
 	}
 }
 
@@ -83,12 +83,12 @@ func trackSilence(a *record.Automation, run record.Run) {
 			spoke++
 		}
 	}
-	trouble := record.AutomationProblem{Since: run.EndedAt()}
+	problem := record.AutomationProblem{Since: run.EndedAt()}
 	if a.SilentRuns >= quietRuns && len(a.ReplyHistory) >= minBaselineRuns && spoke*10 >= len(a.ReplyHistory)*9 {
-		trouble.Detail = fmt.Sprintf("It has said nothing for %d runs in a row. Before that it spoke in %d of %d.",
+		problem.Detail = fmt.Sprintf("It has said nothing for %d runs in a row. Before that it spoke in %d of %d.",
 			a.SilentRuns, spoke, len(a.ReplyHistory))
 	}
-	setTrouble(a, incident.AutomationSilent, trouble)
+	setProblem(a, incident.AutomationSilent, problem)
 }
 
 // trackFiring compares a scheduled run with the one before. A run by hand, and a retry after an error, are intended.
@@ -101,12 +101,12 @@ func trackFiring(a *record.Automation, f facts) {
 	if f.row.Outcome != openclaw.OutcomeOK {
 		a.LastScheduledStart = record.ScheduledStart{}
 	}
-	trouble := record.AutomationProblem{Since: f.row.EndedAt}
+	problem := record.AutomationProblem{Since: f.row.EndedAt}
 	if f.job.OneRunPerSlot && before.Schedule == now.Schedule && sameSlot(before, now, f.job.Interval) {
-		trouble.Detail = fmt.Sprintf("It ran at %s and again %s later, before its next slot.",
+		problem.Detail = fmt.Sprintf("It ran at %s and again %s later, before its next slot.",
 			prose.DateTime(before.At), prose.Duration(now.At.Sub(before.At)))
 	}
-	setTrouble(a, incident.AutomationFiredTwice, trouble)
+	setProblem(a, incident.AutomationFiredTwice, problem)
 }
 
 func sameSlot(first, second record.ScheduledStart, interval time.Duration) bool {
@@ -119,21 +119,21 @@ func sameSlot(first, second record.ScheduledStart, interval time.Duration) bool 
 	return second.At.Sub(first.At) < time.Minute || !first.NextAt.IsZero() && first.NextAt.Equal(second.NextAt)
 }
 
-// trackAttribution leaves a trouble as it is when the gateway does not say enough to confirm or clear it.
+// trackAttribution leaves a problem as it is when the gateway does not say enough to confirm or clear it.
 func trackAttribution(a *record.Automation, f facts, run record.Run) {
 	answered, expect := f.answeredBy(), f.want.Expect
 	pinned, pinKnown := f.catalog.SameModel(expect.Model, answered)
 	if fallback := run.Attribution.FallbackUsed; fallback != nil {
-		trouble := record.AutomationProblem{Since: run.EndedAt()}
+		problem := record.AutomationProblem{Since: run.EndedAt()}
 		if *fallback && !pinned {
 			spent := "an unknown number of"
 			if f.row.Tokens != nil {
 				spent = humanize.Comma(int64(*f.row.Tokens))
 			}
-			trouble.Detail = fmt.Sprintf("The run of %s was answered by %s instead of %s, and spent %s tokens.",
+			problem.Detail = fmt.Sprintf("The run of %s was answered by %s instead of %s, and spent %s tokens.",
 				prose.DateTime(run.StartedAt), answered, f.models[0], spent)
 		}
-		setTrouble(a, incident.ModelFallback, trouble)
+		setProblem(a, incident.ModelFallback, problem)
 	}
 	var wrong []string
 	if pinKnown && !pinned {
@@ -145,7 +145,7 @@ func trackAttribution(a *record.Automation, f facts, run record.Run) {
 	switch {
 	case wrong != nil:
 		detail := fmt.Sprintf("The run of %s used %s.", prose.DateTime(run.StartedAt), strings.Join(wrong, ", and "))
-		setTrouble(a, incident.RuntimeMismatch, record.AutomationProblem{Since: run.EndedAt(), Detail: detail})
+		setProblem(a, incident.RuntimeMismatch, record.AutomationProblem{Since: run.EndedAt(), Detail: detail})
 	case (expect.Model == "" || pinKnown) && (expect.Runtime == "" || f.trace.Runtime != ""):
 		delete(a.Problems, incident.RuntimeMismatch.Code)
 	}

@@ -31,7 +31,7 @@ func TestAuditsAtOnceEachGetACheckpoint(t *testing.T) {
 	var all sync.WaitGroup
 	for range 6 {
 		all.Go(func() {
-			if _, err := g.Write(t.Context(), g.scene, record.TriggerManual); err != nil {
+			if _, err := g.Write(t.Context(), g.observed, record.TriggerManual); err != nil {
 				t.Error(err)
 			}
 		})
@@ -96,7 +96,7 @@ func TestFailedAuditLeavesTheLastOneAndSendsNothing(t *testing.T) {
 		time.Sleep(time.Hour)
 		// The JSON can be written, and the Markdown cannot.
 		must(t, os.MkdirAll(filepath.Join(g.Home.AuditsDir(), "2000-01-01-010000.md", "in the way"), 0o700))
-		_, err := g.Write(t.Context(), g.scene, record.TriggerScheduled)
+		_, err := g.Write(t.Context(), g.observed, record.TriggerScheduled)
 		if err == nil || !strings.Contains(err.Error(), "cannot write a checkpoint") {
 			t.Fatalf("got %v", err)
 		}

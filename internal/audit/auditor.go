@@ -36,23 +36,19 @@ type Observation struct {
 
 // Write makes a checkpoint, records it, and queues its summary. It is whole
 // without its review, so a reviewer can neither delay nor lose it.
-func (a Auditor) Write(ctx context.Context, scene Observation, trigger record.Trigger) (Report, error) {
-	r, err := a.write(ctx, scene, trigger)
-	if err != nil {
-		// The store may be what has failed.
-		_ = a.Store.Update(ctx, func(tx *store.Tx) error { return tx.Count(record.NewSeries(record.SeriesAudits, "failed"), 1) })
-	}
-	return r, err
-}
-
-func (a Auditor) write(ctx context.Context, scene Observation, trigger record.Trigger) (Report, error) {
+func (a Auditor) Write(ctx context.Context, observed Observation, trigger record.Trigger) (r Report, err error) {
+	defer func() {
+		if err != nil { // the store may be what has failed
+			_ = a.Store.Update(ctx, func(tx *store.Tx) error { return tx.Count(record.NewSeries(record.SeriesAudits, "failed"), 1) })
+		}
+	}()
 	archive, err := openArchive(ctx, a.Home)
 	if err != nil {
 		return Report{}, err
 	}
 	defer archive.close()
 	previous := archive.latest()
-	r, err := a.gather(ctx, scene, trigger, previous.At, time.Now().In(a.Config.Audit.Zone()))
+	r, err = a.gather(ctx, observed, trigger, previous.At, time.Now().In(a.Config.Audit.Zone()))
 	if err != nil {
 		return Report{}, fmt.Errorf("cannot read the records: %w", err)
 	}
@@ -71,8 +67,8 @@ func (a Auditor) write(ctx context.Context, scene Observation, trigger record.Tr
 }
 
 func (a Auditor) record(tx *store.Tx, r Report, worthTelling bool) error {
-	err := tx.EditAuditState(func(log *record.AuditState) {
-		log.Cursor, log.Last = r.At, record.Checkpoint{
+	err := tx.EditAuditState(func(state *record.AuditState) {
+		state.Cursor, state.Last = r.At, record.Checkpoint{
 			ID: r.ID, At: r.At, Trigger: r.Trigger, Findings: len(r.Findings), Headline: r.headline(),
 			Markdown: r.MarkdownFile, JSON: r.JSONFile,
 		}

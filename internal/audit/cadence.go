@@ -8,7 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
@@ -23,14 +26,18 @@ const (
 	quietFor = 48 * time.Hour
 	// densityWindow is how far back incidents are read. An older one weighs a millionth.
 	densityWindow = 20 * halfLife
+	// clockStep is how far the clock must go back for the cursor to follow it.
+	clockStep = time.Minute
+	// longestAbsence bounds the search for missed times, so that a clock which jumps by years costs little.
+	longestAbsence = 31 * 24 * time.Hour
 )
 
 // cadence decides when to audit. Its methods are pure.
 type cadence struct {
-	cfg      config.Audit
-	openings []record.IncidentStart
-	since    time.Time // when the watch began: nothing is known to have been quiet before
-	last     time.Time // the latest checkpoint, or the start of the watch before the first
+	cfg    config.Audit
+	starts []record.IncidentStart
+	since  time.Time // when the watch began: nothing is known to have been quiet before
+	last   time.Time // the latest checkpoint, or the start of the watch before the first
 }
 
 // plannedAudit is an audit that is planned. The zero value is none.
@@ -39,9 +46,9 @@ type plannedAudit struct {
 	trigger record.Trigger
 }
 
-func readCadence(ctx context.Context, st *store.Store, cfg config.Audit, log record.AuditState, now time.Time) (cadence, error) {
-	openings, err := st.IncidentStarts(ctx, now.Add(-densityWindow))
-	return cadence{cfg: cfg, openings: openings, since: cmp.Or(log.Since, now), last: cmp.Or(log.Last.At, log.Since)}, err
+func readCadence(ctx context.Context, st *store.Store, cfg config.Audit, state record.AuditState, now time.Time) (cadence, error) {
+	starts, err := st.IncidentStarts(ctx, now.Add(-densityWindow))
+	return cadence{cfg: cfg, starts: starts, since: cmp.Or(state.Since, now), last: cmp.Or(state.Last.At, state.Since)}, err
 }
 
 func weight(s record.Severity) float64 {
@@ -56,17 +63,17 @@ func weight(s record.Severity) float64 {
 
 // density sums the incidents opened up to t, by weight, halving each for every halfLife of its age.
 func (c cadence) density(t time.Time) (sum float64) {
-	for _, o := range c.openings {
-		if !o.At.After(t) {
-			sum += weight(o.Severity) * math.Exp2(-float64(t.Sub(o.At))/float64(halfLife))
+	for _, s := range c.starts {
+		if !s.At.After(t) {
+			sum += weight(s.Severity) * math.Exp2(-float64(t.Sub(s.At))/float64(halfLife))
 		}
 	}
 	return sum
 }
 
 func (c cadence) quiet(t time.Time) bool {
-	return t.Sub(c.since) >= quietFor && !slices.ContainsFunc(c.openings, func(o record.IncidentStart) bool {
-		return weight(o.Severity) > 0 && !o.At.After(t) && (o.Open || t.Sub(o.At) < quietFor)
+	return t.Sub(c.since) >= quietFor && !slices.ContainsFunc(c.starts, func(s record.IncidentStart) bool {
+		return weight(s.Severity) > 0 && !s.At.After(t) && (s.Open || t.Sub(s.At) < quietFor)
 	})
 }
 
@@ -126,12 +133,84 @@ func (c cadence) describe(now time.Time) record.AuditStatus {
 
 // Status says what the latest audit found, and when the next is and why.
 func Status(ctx context.Context, st *store.Store, cfg config.Audit, now time.Time) (record.AuditStatus, error) {
-	log, err := st.AuditState(ctx)
+	state, err := st.AuditState(ctx)
 	if err != nil {
 		return record.AuditStatus{}, err
 	}
-	c, err := readCadence(ctx, st, cfg, log, now)
+	c, err := readCadence(ctx, st, cfg, state, now)
 	status := c.describe(now)
-	status.Last = log.Last
+	status.Last = state.Last
 	return status, err
+}
+
+// Plan is what the daemon should do about audits now.
+type Plan struct {
+	// Trigger is set when an audit is due.
+	Trigger record.Trigger
+	// Missed is set when fixed times have passed without one.
+	Missed *incident.Report
+	// Next is when to ask again if the store and the config stay as they are. Zero is never.
+	Next time.Time
+}
+
+// Due works out the plan. An audit stays due until it is written, and however
+// many were missed, one is made in their place.
+func Due(ctx context.Context, st *store.Store, cfg config.Audit, now time.Time) (Plan, error) {
+	state, err := st.AuditState(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	c, err := readCadence(ctx, st, cfg, state, now)
+	if err != nil {
+		return Plan{}, err
+	}
+	schedule := fmt.Sprintf("%q %q", cfg.Times, cfg.Timezone)
+	// No audit is due for the time before the watch began, or before the times were changed.
+	restart := state.Schedule != schedule || state.Cursor.Sub(now) > clockStep
+	if restart {
+		state.Cursor = now
+	}
+	plan := c.plan(state.Cursor, now)
+	// A time that was dropped must not turn out to be missed when an incident is dated back.
+	passed, _ := c.nextFixed(state.Cursor)
+	if restart || plan.Trigger == "" && !passed.IsZero() && !passed.After(now) {
+		err = st.Update(ctx, func(tx *store.Tx) error {
+			return tx.EditAuditState(func(state *record.AuditState) {
+				state.Since, state.Schedule, state.Cursor = cmp.Or(state.Since, now), schedule, now
+			})
+		})
+	}
+	return plan, err
+}
+
+// plan decides about the fixed times in (cursor, now], and otherwise about an added audit.
+func (c cadence) plan(cursor, now time.Time) Plan {
+	if floor := now.Add(-longestAbsence); cursor.Before(floor) {
+		cursor = floor
+	}
+	var plan Plan
+	var missed []time.Time
+	for at := c.nextKept(cursor); !at.IsZero() && !at.After(now); at = c.nextKept(at) {
+		if now.Sub(at) > c.cfg.Grace.Duration {
+			missed = append(missed, at)
+		}
+		plan.Trigger = record.TriggerScheduled
+	}
+	if len(missed) > 0 {
+		plan.Trigger, plan.Missed = record.TriggerLate, &incident.Report{
+			Subject: Subject,
+			Detail: fmt.Sprintf("The machine was asleep or clawsup was not running for %s, from the one of %s on.",
+				english.Plural(len(missed), "audit", ""), missed[0].Format("Jan 2 15:04")),
+			Action: "writes a checkpoint now",
+		}
+	}
+	next := c.next(now)
+	if plan.Trigger == "" && next.trigger == record.TriggerExtra && !next.at.After(now) {
+		plan.Trigger = record.TriggerExtra
+	}
+	plan.Next, _ = c.nextFixed(now)
+	if next.at.Before(plan.Next) {
+		plan.Next = next.at
+	}
+	return plan
 }

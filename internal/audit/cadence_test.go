@@ -46,7 +46,7 @@ func spell(made []plannedAudit) string {
 
 func TestDensityWeighsSeverityAndHalvesEverySixHours(t *testing.T) {
 	at := day(1, "06:00")
-	c := cadence{openings: []record.IncidentStart{
+	c := cadence{starts: []record.IncidentStart{
 		{At: at, Severity: record.SeverityError}, {At: at, Severity: record.SeverityWarning}, {At: at, Severity: record.SeverityInfo},
 	}}
 	for after, want := range map[time.Duration]float64{-time.Second: 0, 0: 4, 6 * time.Hour: 2, 18 * time.Hour: 0.5} {
@@ -63,7 +63,7 @@ func TestAuditsOfADay(t *testing.T) {
 	for _, tt := range []struct {
 		name, keys string
 		since      int
-		openings   []record.IncidentStart
+		starts     []record.IncidentStart
 		want       string
 	}{
 		{"a new install", "", 9, nil, all},
@@ -80,7 +80,7 @@ func TestAuditsOfADay(t *testing.T) {
 		{"no times", "times = []", 9, errorsAt(5, day(10, "09:10")), ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			c := cadence{cfg: auditConfig(t, "timezone = 'UTC'\n"+tt.keys), openings: tt.openings, since: day(tt.since, "00:00")}
+			c := cadence{cfg: auditConfig(t, "timezone = 'UTC'\n"+tt.keys), starts: tt.starts, since: day(tt.since, "00:00")}
 			if got := spell(follow(c, day(10, "00:00"), day(11, "00:00"))); got != tt.want {
 				t.Errorf("got  %s\nwant %s", got, tt.want)
 			}
@@ -100,7 +100,7 @@ func TestCadenceKeepsItsRulesWhateverHappens(t *testing.T) {
 		date := rapid.SampledFrom([]string{"2026-03-08", "2026-11-01", "2026-06-01"}).Draw(t, "date")
 		start, _ := time.ParseInLocation(time.DateOnly, date, c.cfg.Zone())
 		for _, minute := range rapid.SliceOfN(rapid.IntRange(-3*24*60, 24*60), 0, 12).Draw(t, "errors") {
-			c.openings = append(c.openings, errorsAt(1, start.Add(time.Duration(minute)*time.Minute))...)
+			c.starts = append(c.starts, errorsAt(1, start.Add(time.Duration(minute)*time.Minute))...)
 		}
 		made := follow(c, start.Add(-time.Minute), start.AddDate(0, 0, 1))
 		fixed := c.cfg.TimesOn(start, 0)

@@ -32,7 +32,7 @@ type findingList struct {
 }
 
 // findings says what needs the owner, gravest first.
-func findings(r Report, troubles []jobTrouble, status record.Status) []Finding {
+func findings(r Report, problems []jobProblems, status record.Status) []Finding {
 	n := findingList{list: []Finding{}, keys: map[findingKey]bool{}}
 	for _, i := range r.Incidents {
 		if i.State == record.IncidentOpen && i.Severity != record.SeverityInfo {
@@ -47,7 +47,7 @@ func findings(r Report, troubles []jobTrouble, status record.Status) []Finding {
 	if away && !status.Daemon.Running && !n.anyOpen(incident.GatewayAway...) {
 		n.addProblem(incident.GatewayDown, "gateway", cmp.Or(status.Gateway.Detail, incident.GatewayDown.Title), "")
 	}
-	for _, t := range troubles {
+	for _, t := range problems {
 		n.addJob(t, r)
 	}
 	n.addRestarts(r.Restarts)
@@ -79,7 +79,7 @@ func (n *findingList) anyOpen(codes ...string) bool {
 	return slices.ContainsFunc(n.open, func(i record.Incident) bool { return slices.Contains(codes, i.Code) })
 }
 
-func (n *findingList) addJob(t jobTrouble, r Report) {
+func (n *findingList) addJob(t jobProblems, r Report) {
 	isItsError := func(i record.Incident) bool { return i.Subject == t.name && i.Severity == record.SeverityError }
 	if run := t.bad; run != nil && !slices.ContainsFunc(n.open, isItsError) {
 		n.addProblem(t.problem, t.name, fmt.Sprintf("%s at %s: %s", jobs.Outcome(*run), r.formatTime(run.StartedAt), run.Detail), run.Fix)
@@ -93,9 +93,9 @@ func (n *findingList) addJob(t jobTrouble, r Report) {
 }
 
 // addRestarts takes them newest first. One that went wrong matters until a later one has completed.
-func (n *findingList) addRestarts(addRestarts []Restart) {
+func (n *findingList) addRestarts(restarts []Restart) {
 	mended := false
-	for _, s := range addRestarts {
+	for _, s := range restarts {
 		f := Finding{Severity: record.SeverityWarning, Subject: s.ID, Origin: OriginAudit, Fix: "Run `clawsup restarts " + s.ID + "`."}
 		switch {
 		case s.State == record.RestartAwaitingApproval:

@@ -16,9 +16,9 @@ func TestAnIncidentHidesOnlyDoctorsFindingOfItsOwnSubject(t *testing.T) {
 			return record.Finding{Code: incident.Throttled.Code, Severity: record.SeverityWarning, Subject: subject}
 		}
 		g.incident(incident.Throttled, "backup", true)
-		g.scene.Doctor = []record.Finding{throttled("backup")}
+		g.observed.Doctor = []record.Finding{throttled("backup")}
 		wantFindings(t, g.now(), "throttled backup")
-		g.scene.Doctor = []record.Finding{throttled("backup"), throttled("gateway")}
+		g.observed.Doctor = []record.Finding{throttled("backup"), throttled("gateway")}
 		wantFindings(t, g.now(), "throttled backup, throttled gateway")
 	})
 }

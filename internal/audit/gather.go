@@ -39,17 +39,18 @@ func coverFrom(cfg config.Audit, previous, now time.Time) time.Time {
 }
 
 // gather makes all of a report that needs no earlier one. Its texts are not yet masked.
-func (a Auditor) gather(ctx context.Context, scene Observation, trigger record.Trigger, previous, now time.Time) (Report, error) {
+func (a Auditor) gather(ctx context.Context, observed Observation, trigger record.Trigger, previous, now time.Time) (Report, error) {
 	r := Report{
 		SchemaVersion: SchemaVersion, At: now, From: coverFrom(a.Config.Audit, previous, now), Previous: previous, Trigger: trigger,
-		Host: scene.Status.Host, Profile: scene.Status.Profile, Outbox: scene.Status.Outbox,
-		Doctor: append([]record.Finding{}, scene.Doctor...),
+		Host: observed.Status.Host, Profile: observed.Status.Profile, Outbox: observed.Status.Outbox,
+		Doctor: append([]record.Finding{}, observed.Doctor...),
 	}
-	troubles, err := a.gatherJobs(ctx, &r, scene.Status.Jobs)
-	if err = errors.Join(err, a.gatherGateway(ctx, &r, scene.Status), a.gatherRestarts(ctx, &r), a.gatherIncidents(ctx, &r)); err != nil {
+	problems, err := a.gatherJobs(ctx, &r, observed.Status.Jobs)
+	err = errors.Join(err, a.gatherGateway(ctx, &r, observed.Status), a.gatherRestarts(ctx, &r), a.gatherIncidents(ctx, &r))
+	if err != nil {
 		return r, err
 	}
-	r.Findings = findings(r, troubles, scene.Status)
+	r.Findings = findings(r, problems, observed.Status)
 	return r, nil
 }
 

@@ -43,8 +43,8 @@ type jobFacts struct {
 	namesake bool
 }
 
-// jobTrouble is what may need the owner about one job. Each run is nil when there is none.
-type jobTrouble struct {
+// jobProblems is what may need the owner about one job. Each run is nil when there is none.
+type jobProblems struct {
 	name string
 	// bad is its latest run that went wrong, with no good one since.
 	bad     *record.Run
@@ -54,14 +54,13 @@ type jobTrouble struct {
 }
 
 // gatherJobs reads one job's runs at a time, so that memory follows the report and not the history.
-func (a Auditor) gatherJobs(ctx context.Context, r *Report, lines []record.JobStatus) (troubles []jobTrouble, err error) {
+func (a Auditor) gatherJobs(ctx context.Context, r *Report, lines []record.JobStatus) (problems []jobProblems, err error) {
 	all, factsErr := a.jobFacts(ctx, lines)
 	watches, err := a.Store.JobWatches(ctx)
 	if err = errors.Join(factsErr, err); err != nil {
 		return nil, err
 	}
-	r.Jobs, r.Verdicts, r.newRuns = []Job{}, Tally{}, Tally{}
-	models := map[string]*Model{}
+	r.Jobs, r.Models, r.Verdicts, r.newRuns = []Job{}, []Model{}, Tally{}, Tally{}
 	for _, facts := range all {
 		if facts.line.Schedule == "" && len(facts.running) == 0 && facts.history.Last.EndedAt().Before(r.From) {
 			continue
@@ -73,21 +72,17 @@ func (a Auditor) gatherJobs(ctx context.Context, r *Report, lines []record.JobSt
 		if len(runs) == 0 && facts.line.Schedule == "" {
 			continue
 		}
-		job, trouble := summarizeJob(facts, runs, r.At)
-		r.Jobs, troubles = append(r.Jobs, job), append(troubles, trouble)
+		job, found := summarizeJob(facts, runs, r.At)
+		r.Jobs, problems = append(r.Jobs, job), append(problems, found)
 		for _, run := range runs {
 			r.Verdicts[run.Verdict]++
 			if run.Verdict != record.VerdictRunning && run.EndedAt().After(r.Previous) {
 				r.newRuns[run.Verdict]++
 			}
-			countModel(models, run.Attribution)
+			r.countModel(run.Attribution)
 		}
 	}
-	r.Models = []Model{}
-	for _, name := range slices.Sorted(maps.Keys(models)) {
-		r.Models = append(r.Models, *models[name])
-	}
-	return troubles, nil
+	return problems, nil
 }
 
 // jobFacts lists every job that is configured or has a record, by name.
@@ -143,7 +138,7 @@ func (a Auditor) runsOf(ctx context.Context, f *jobFacts, watch record.JobWatch,
 }
 
 // summarizeJob compares a job's runs, newest first, with its usual duration and with the files on disk.
-func summarizeJob(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTrouble) {
+func summarizeJob(f *jobFacts, runs []record.Run, now time.Time) (Job, jobProblems) {
 	usual := f.history.UsualDuration()
 	job := Job{
 		Name: f.line.Name, Source: f.line.Source, Schedule: f.line.Schedule, NextAt: f.line.NextAt, UsualSeconds: usual.Seconds(),
@@ -152,16 +147,17 @@ func summarizeJob(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTroubl
 	if len(f.history.OKDurations) < paceHistory {
 		usual = 0
 	}
-	trouble := jobTrouble{name: job.Name}
+	problems := jobProblems{name: job.Name}
 	if f.namesake {
-		trouble.name = record.GatewayJobLabel(job.Name) // as its incidents have it
+		problems.name = record.GatewayJobLabel(job.Name) // as its incidents have it
 	}
 	// A job's files are in flux while it runs.
 	busy := f.line.Running || slices.ContainsFunc(runs, func(r record.Run) bool { return r.Verdict == record.VerdictRunning })
-	files := fileChecker{busy: busy, gone: map[string]bool{}}
+	gone := map[string]bool{}
+	isGone := func(e record.Evidence) bool { return !busy && fileVanished(e, gone) }
 	listed, mended := map[bool]int{}, false
 	for _, stored := range runs {
-		run := runOf(stored, usual, &files)
+		run := runOf(stored, usual, isGone)
 		job.count(run)
 		if notable := run.notable(); listed[notable] < listedRuns {
 			listed[notable]++
@@ -170,14 +166,14 @@ func summarizeJob(f *jobFacts, runs []record.Run, now time.Time) (Job, jobTroubl
 			job.Omitted++
 		}
 		mended = mended || stored.Verdict.Good()
-		if problem, bad := problemOf(stored, f.entry.Name != ""); bad && !mended && trouble.bad == nil {
-			trouble.bad, trouble.problem = new(stored), problem
+		if problem, bad := problemOf(stored, f.entry.Name != ""); bad && !mended && problems.bad == nil {
+			problems.bad, problems.problem = new(stored), problem
 		}
-		if trouble.undelivered == nil && deliveryOverdue(stored, now) {
-			trouble.undelivered = new(stored)
+		if problems.undelivered == nil && deliveryOverdue(stored, now) {
+			problems.undelivered = new(stored)
 		}
 	}
-	return job, trouble
+	return job, problems
 }
 
 func (j *Job) count(run Run) {
@@ -193,7 +189,7 @@ func (j *Job) count(run Run) {
 	}
 }
 
-func runOf(r record.Run, usual time.Duration, files *fileChecker) Run {
+func runOf(r record.Run, usual time.Duration, isGone func(record.Evidence) bool) Run {
 	run := Run{
 		ID: r.ID, Slot: r.Slot, StartedAt: r.StartedAt, DurationSeconds: r.DurationSeconds, Pace: paceOf(r, usual),
 		Verdict: r.Verdict, Cause: r.Cause, Unverified: r.Unverified, Detail: r.Warning, Delivery: r.Delivery,
@@ -202,7 +198,7 @@ func runOf(r record.Run, usual time.Duration, files *fileChecker) Run {
 		run.Detail = cmp.Or(r.Detail, r.Warning)
 	}
 	for _, e := range r.Evidence {
-		vanished := r.Verdict == record.VerdictOK && files.vanished(e)
+		vanished := r.Verdict == record.VerdictOK && isGone(e)
 		run.Evidence = append(run.Evidence, Evidence{Kind: e.Kind, Path: e.Path, Met: e.Met, Vanished: vanished})
 	}
 	if a := r.Attribution; a != nil {
@@ -235,35 +231,32 @@ func (r Run) notable() bool {
 	return !plain || r.Pace != "" || r.Fallback != "" || r.Delivery == record.DeliveryFailed || r.Delivery == record.DeliveryPending
 }
 
-// fileChecker looks at each file of one job once.
-type fileChecker struct {
-	busy bool
-	gone map[string]bool
-}
-
-// vanished reports whether a file that proved a run is now gone or empty. That is a fact and no fault, since
+// fileVanished reports whether a file that proved a run is now gone or empty. That is a fact and no fault, since
 // the next stage may have taken it. A ledger may be emptied, since that is how it is rotated.
-func (d *fileChecker) vanished(e record.Evidence) bool {
-	if d.busy || !e.Met || e.Path == "" {
+// gone has the answers so far, so that each file is looked at once.
+func fileVanished(e record.Evidence, gone map[string]bool) bool {
+	if !e.Met || e.Path == "" {
 		return false
 	}
-	if _, seen := d.gone[e.Path]; !seen {
+	if _, seen := gone[e.Path]; !seen {
 		info, err := os.Stat(e.Path)
 		emptied := err == nil && info.Size() == 0 && e.Kind == record.EvidenceFile
-		d.gone[e.Path] = emptied || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+		gone[e.Path] = emptied || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 	}
-	return d.gone[e.Path]
+	return gone[e.Path]
 }
 
-func countModel(models map[string]*Model, a *record.Attribution) {
+// countModel adds a run to r.Models, which it keeps sorted by name.
+func (r *Report) countModel(a *record.Attribution) {
 	if a == nil || a.Model == "" && a.Tokens == nil { // no model was asked
 		return
 	}
 	name := a.AnsweredBy()
-	if models[name] == nil {
-		models[name] = &Model{Name: name}
+	i, known := slices.BinarySearchFunc(r.Models, name, func(m Model, name string) int { return cmp.Compare(m.Name, name) })
+	if !known {
+		r.Models = slices.Insert(r.Models, i, Model{Name: name})
 	}
-	m, tokens := models[name], 0
+	m, tokens := &r.Models[i], 0
 	if a.Tokens == nil {
 		m.Uncounted++
 	} else {

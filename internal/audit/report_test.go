@@ -23,8 +23,8 @@ const openClaw = "[gateway]\nkind = 'openclaw'\n"
 func TestGoodDayFitsOnOneScreen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newRig(t, openClaw)
-		g.scene.Status.Gateway.State = record.GatewayHealthy
-		g.scene.Doctor = []record.Finding{{Code: "unknown", Severity: record.SeverityInfo}}
+		g.observed.Status.Gateway.State = record.GatewayHealthy
+		g.observed.Doctor = []record.Finding{{Code: "unknown", Severity: record.SeverityInfo}}
 		g.update(func(tx *store.Tx) error { return tx.RecordGatewayState(record.GatewayHealthy, time.Now()) })
 		sleepUntil(2, "07:00")
 		g.now()
@@ -102,7 +102,7 @@ func TestFileThatHasGoneIsCountedAndNeedsNobody(t *testing.T) {
 	must(t, os.Remove(filepath.Join(g.Home.Dir, "deleted")))
 	must(t, os.Remove(filepath.Join(g.Home.Dir, "rewriting")))
 	must(t, os.Truncate(filepath.Join(g.Home.Dir, "emptied"), 0))
-	g.scene.Status.Jobs = []record.JobStatus{{Name: "rewriting", Source: record.SourceClawsup, Running: true}}
+	g.observed.Status.Jobs = []record.JobStatus{{Name: "rewriting", Source: record.SourceClawsup, Running: true}}
 	r := g.now()
 	wantFindings(t, r, "")
 	wantText(t, r.Markdown(), "2 proven, 1 vanished", "1 proven, 1 vanished")
@@ -225,9 +225,9 @@ func TestUptimeCountsOnlyWhatWasWatched(t *testing.T) {
 		}
 		wantText(t, g.now().Markdown(), "Gateway up 75%, but not watched for 4h.",
 			"healthy 2h, degraded 1h, down 1h, paused 1h, not watched 4h")
-		g.scene.Status.Gateway.State = record.GatewayDown
+		g.observed.Status.Gateway.State = record.GatewayDown
 		wantFindings(t, g.now(), "") // the watch has not called it an incident
-		g.scene.Status.Daemon.Running = false
+		g.observed.Status.Daemon.Running = false
 		r := g.now()
 		wantText(t, r.Markdown(), "Gateway up 66.6%")
 		wantFindings(t, r, "gateway_down gateway")
@@ -261,7 +261,7 @@ func TestRestartsComeWithTheirEvidence(t *testing.T) {
 
 func TestDoctorsFindingsAreIncludedOnce(t *testing.T) {
 	g := newRig(t, "")
-	g.scene.Doctor = []record.Finding{
+	g.observed.Doctor = []record.Finding{
 		{Code: "linger_off", Severity: record.SeverityWarning, Subject: "user", Fix: "Run:\nloginctl enable-linger"},
 		{Code: "program_missing", Severity: record.SeverityError, Subject: "backup.service"},
 		{Code: "throttled", Severity: record.SeverityWarning, Subject: "gateway"},
@@ -283,7 +283,7 @@ func TestChangesSinceTheLastCheckpoint(t *testing.T) {
 		}
 		g := newRig(t, openClaw+job("old", "@daily")+job("same", "@daily"))
 		file := g.file("openclaw.json")[0].Path
-		g.scene.Status.Gateway = record.GatewayStatus{State: record.GatewayHealthy, Version: "2026.5.7", ConfigFile: file}
+		g.observed.Status.Gateway = record.GatewayStatus{State: record.GatewayHealthy, Version: "2026.5.7", ConfigFile: file}
 		g.incident(incident.RunFailed, "ends", true)
 		g.ran(record.Run{Job: "same"})
 		time.Sleep(time.Hour)
@@ -295,7 +295,7 @@ func TestChangesSinceTheLastCheckpoint(t *testing.T) {
 
 		time.Sleep(time.Hour)
 		g.configure(openClaw + job("new", "@hourly") + job("same", "@daily"))
-		g.scene.Status.Gateway.Version = "2026.9.6"
+		g.observed.Status.Gateway.Version = "2026.9.6"
 		must(t, os.WriteFile(file, []byte("{}"), 0o600))
 		g.incident(incident.RunFailed, "ends", false)
 		g.incident(incident.ZeroWork, "begins", true)

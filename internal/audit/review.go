@@ -89,13 +89,13 @@ func (a Auditor) runReviewer(ctx context.Context, r Report) Review {
 // claimReview counts a start before it happens, so that no crash can buy another.
 func (a Auditor) claimReview(ctx context.Context, now time.Time) (allowed bool, err error) {
 	err = a.Store.Update(ctx, func(tx *store.Tx) error {
-		return tx.EditAuditState(func(log *record.AuditState) {
-			if today := now.Format(time.DateOnly); log.ReviewDay != today {
-				log.ReviewDay, log.Reviews = today, 0
+		return tx.EditAuditState(func(state *record.AuditState) {
+			if today := now.Format(time.DateOnly); state.ReviewDay != today {
+				state.ReviewDay, state.Reviews = today, 0
 			}
-			allowed = log.Reviews < a.Config.Audit.ReviewerDailyLimit
+			allowed = state.Reviews < a.Config.Audit.ReviewerDailyLimit
 			if allowed {
-				log.Reviews++
+				state.Reviews++
 			}
 		})
 	})

@@ -56,7 +56,7 @@ func TestReviewerLimitOutlastsARestartAndEndsWithTheDay(t *testing.T) {
 		var err error
 		g.Store, err = store.Open(t.Context(), g.Home.Database())
 		must(t, err)
-		r, err := g.Write(t.Context(), g.scene, record.TriggerScheduled)
+		r, err := g.Write(t.Context(), g.observed, record.TriggerScheduled)
 		must(t, err)
 		r.At = day(days, "12:00")
 		r, err = g.Review(t.Context(), r)
@@ -79,7 +79,7 @@ func TestSecretsReachNoFileMessageOrReviewer(t *testing.T) {
 	g.ran(record.Run{Job: "job " + key, Verdict: record.VerdictFailed, Detail: strings.Repeat("x", 270) + " " + hookURL})
 	g.restarted("one", record.RestartRolledBack)
 	g.incident(incident.RunFailed, token, true)
-	g.scene.Status.Warnings = []string{"Bearer " + key}
+	g.observed.Status.Warnings = []string{"Bearer " + key}
 	g.now()
 	for name, text := range map[string]string{
 		"page": g.read("latest.md"), "JSON": g.read("latest.json"), "input": g.read("../seen"), "summary": g.summaries()[0],

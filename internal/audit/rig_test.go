@@ -22,15 +22,15 @@ const hookURL = "http://127.0.0.1:1/hook-of-the-owner"
 // rig is a home with a store and one channel. Inside synctest its clock starts at midnight, UTC.
 type rig struct {
 	Auditor
-	t     testing.TB
-	scene Observation
-	runs  int
+	t        testing.TB
+	observed Observation
+	runs     int
 }
 
 // newRig takes the keys of [audit], and then any further tables.
 func newRig(t testing.TB, toml string) *rig {
 	t.Helper()
-	g := &rig{t: t, scene: Observation{Status: record.Status{Host: "mini", Daemon: record.Daemon{Running: true}}}}
+	g := &rig{t: t, observed: Observation{Status: record.Status{Host: "mini", Daemon: record.Daemon{Running: true}}}}
 	g.Home = config.Home{Dir: t.TempDir()}
 	g.configure(toml)
 	var err error
@@ -110,7 +110,7 @@ func (g *rig) incident(p incident.Problem, subject string, present bool) {
 
 func (g *rig) audit(trigger record.Trigger) Report {
 	g.t.Helper()
-	r, err := g.Write(g.t.Context(), g.scene, trigger)
+	r, err := g.Write(g.t.Context(), g.observed, trigger)
 	must(g.t, err)
 	r, err = g.Review(g.t.Context(), r)
 	must(g.t, err)

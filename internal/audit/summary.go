@@ -62,8 +62,8 @@ func (r Report) overview() string {
 		line += ". "
 	}
 	line += fmt.Sprintf("%s, %s.", english.Plural(len(r.Restarts), "restart", ""), english.Plural(len(r.Incidents), "incident", ""))
-	if owed := r.Outbox.Pending + r.Outbox.Failed; owed > 0 {
-		line += fmt.Sprintf(" %s not delivered.", english.Plural(owed, "message", ""))
+	if undelivered := r.Outbox.Pending + r.Outbox.Failed; undelivered > 0 {
+		line += fmt.Sprintf(" %s not delivered.", english.Plural(undelivered, "message", ""))
 	}
 	return line
 }

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// The probe is cheap, so a ready gateway is seen at once. The rest of a sighting can start a program.
+	// The probe is cheap, so a ready gateway is seen at once. The rest of an observation can start a program.
 	probeEvery   = 50 * time.Millisecond
 	observeEvery = 500 * time.Millisecond
 	// keptLines is how much of a failed gateway's log is recorded.
@@ -26,9 +26,9 @@ type attempt struct {
 	cancelRequest context.CancelFunc
 	answer        chan error
 
-	sighting   record.Observation
-	observedAt time.Time // zero has the next poll take a whole sighting
-	// next and failure are what the monitor made of the sighting.
+	observed   record.Observation
+	observedAt time.Time // zero has the next poll take a whole observation
+	// next and failure are what the monitor made of the observation.
 	next       action
 	failure    failure
 	inspection inspection
@@ -66,7 +66,7 @@ func (w *worker) endAttempt() {
 	}
 }
 
-// poll has the monitor judge a new sighting.
+// poll has the monitor judge a new observation.
 func (w *worker) poll(ctx context.Context) {
 	a := w.attempt
 	select {
@@ -79,11 +79,11 @@ func (w *worker) poll(ctx context.Context) {
 	default:
 	}
 	health := w.gateway.Probe(ctx)
-	if health.Answer != a.sighting.Health.Answer || time.Since(a.observedAt) >= observeEvery || a.monitor.settled(time.Now()) {
-		a.sighting, a.observedAt = w.gateway.Inspect(ctx, health), time.Now()
+	if health.Answer != a.observed.Health.Answer || time.Since(a.observedAt) >= observeEvery || a.monitor.settled(time.Now()) {
+		a.observed, a.observedAt = w.gateway.Inspect(ctx, health), time.Now()
 	}
-	a.sighting.Health = health
-	a.next, a.failure = a.monitor.judge(a.sighting, time.Now())
+	a.observed.Health = health
+	a.next, a.failure = a.monitor.judge(a.observed, time.Now())
 }
 
 // act does what the last poll calls for. Then it ends the attempt if the start is decided, or else waits and polls again.
@@ -97,9 +97,9 @@ func (w *worker) act(ctx context.Context) {
 	case actStart:
 		w.opts.LogError("start the gateway", w.gateway.Start(ctx))
 	case actInspect:
-		a.inspection = w.inspect(ctx, a.sighting)
+		a.inspection = w.inspect(ctx, a.observed)
 	case actAccept:
-		a.failure = w.accept(ctx, a.sighting, a.inspection)
+		a.failure = w.accept(ctx, a.observed, a.inspection)
 	}
 	if a.next != actWait {
 		a.observedAt = time.Time{}

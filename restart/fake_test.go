@@ -41,28 +41,30 @@ func (g *fakeGateway) Mask(text string) string                            { retu
 func (g *fakeGateway) Obstacle(record.Observation) string                 { return g.obstacle }
 func (g *fakeGateway) LastLines(context.Context, time.Time, int) []string { return []string{"panic"} }
 func (g *fakeGateway) Connect(context.Context) (Conn, error)              { return fakeConn{g: g}, nil }
-func (g *fakeGateway) Probe(context.Context) record.Health                { return g.sighting().Health }
+func (g *fakeGateway) Probe(context.Context) record.Health                { return g.observation().Health }
 func (g *fakeGateway) State(context.Context) (record.Service, error) {
-	return g.sighting().Service, nil
+	return g.observation().Service, nil
 }
 func (g *fakeGateway) Start(ctx context.Context) error { return g.Restart(ctx, "") }
 
-func (g *fakeGateway) Inspect(context.Context, record.Health) record.Observation { return g.sighting() }
+func (g *fakeGateway) Inspect(context.Context, record.Health) record.Observation {
+	return g.observation()
+}
 
-func (g *fakeGateway) sighting() record.Observation {
+func (g *fakeGateway) observation() record.Observation {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch age := time.Since(g.goneAt); {
 	case g.stopped:
-		return sight(fmt.Sprint(g.run, ":stopped:closed"))
+		return parseObservation(fmt.Sprint(g.run, ":stopped:closed"))
 	case age < 0:
-		return sight(fmt.Sprint(g.run-1, ":stopping:draining"))
+		return parseObservation(fmt.Sprint(g.run-1, ":stopping:draining"))
 	case age < time.Second:
-		return sight(fmt.Sprint(g.run, ":running:closed"))
+		return parseObservation(fmt.Sprint(g.run, ":running:closed"))
 	case strings.HasPrefix(g.config, "fatal"):
-		return sight(fmt.Sprint(g.run, ":failed:closed"))
+		return parseObservation(fmt.Sprint(g.run, ":failed:closed"))
 	}
-	return sight(fmt.Sprint(g.run, ":running:ready"))
+	return parseObservation(fmt.Sprint(g.run, ":running:ready"))
 }
 
 func (g *fakeGateway) call(name string, change func()) error {

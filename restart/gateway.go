@@ -36,7 +36,7 @@ type Gateway interface {
 	ConfigFile() string
 	// Validate returns errors.ErrUnsupported when there is no validator.
 	Validate(ctx context.Context, file string) ([]record.Objection, error)
-	// BootedOnFile reports whether the config file has not changed since the sighted gateway started.
+	// BootedOnFile reports whether the config file has not changed since the observed gateway started.
 	BootedOnFile(s record.Observation) bool
 	// OwnGoodFile is where the gateway keeps the last config that it accepted. It may be empty, or not exist.
 	OwnGoodFile() string

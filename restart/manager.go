@@ -156,6 +156,8 @@ func (m *Manager) dispatch(ctx context.Context, acquired bool) time.Duration {
 				acquired, w.interrupted = false, true
 				m.spawn(ctx, r.ID, "refuse a restart", w.execute) // from here on, only a refusal waits for the store
 			}
+		case r.State == record.RestartResuming:
+			m.spawn(ctx, r.ID, "resume after a restart", w.advance)
 		case !r.State.Waiting():
 			m.spawn(ctx, r.ID, "follow a restart", w.follow)
 		case left <= 0:
@@ -186,7 +188,12 @@ func (m *Manager) spawn(ctx context.Context, id, activity string, work func(cont
 	defer m.mu.Unlock()
 	m.working[id] = true
 	m.workers.Go(func() {
-		m.retryLater(ctx, activity, work(ctx))
+		if err := work(ctx); !errors.Is(err, errOvertaken) {
+			m.opts.LogError(activity, err)
+			if err != nil { // a restart whose record could not be written is not taken up again at once
+				_ = loop.Delay(ctx, storeRetry)
+			}
+		}
 		m.mu.Lock()
 		delete(m.working, id)
 		m.mu.Unlock()
@@ -209,15 +216,4 @@ func readyAt(r record.Restart) time.Time {
 		return r.CreatedAt
 	}
 	return r.ApprovedAt
-}
-
-// retryLater keeps a restart whose record could not be written from being taken up again at once.
-func (m *Manager) retryLater(ctx context.Context, activity string, err error) {
-	if errors.Is(err, errOvertaken) {
-		return
-	}
-	m.opts.LogError(activity, err)
-	if err != nil {
-		_ = loop.Delay(ctx, storeRetry)
-	}
 }

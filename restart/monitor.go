@@ -38,7 +38,7 @@ type failure struct {
 	blameless bool
 }
 
-// startMonitor judges one start from a series of sightings. It does nothing itself.
+// startMonitor judges one start from a series of observations. It does nothing itself.
 type startMonitor struct {
 	start  record.Start
 	limits config.Gateway
@@ -56,7 +56,7 @@ type startMonitor struct {
 	stoppedAt         time.Time
 	killed            bool
 
-	run string // of the newest process
+	latestID string // the StartID of the newest process
 	// alive says that this process has been seen running, and counted that it is among the deaths.
 	alive, counted bool
 	deaths         int
@@ -68,12 +68,14 @@ type startMonitor struct {
 
 // identity tells one serving gateway from the next.
 type identity struct {
-	run, socket string
-	listener    record.Process
+	startID, socket string
+	listener        record.Process
 }
 
 func newStartMonitor(start record.Start, limits config.Gateway, now time.Time) *startMonitor {
-	return &startMonitor{start: start, limits: limits, lastSeen: now, oldSeen: start.At, stoppedAt: start.StoppedAt, run: start.StartID}
+	return &startMonitor{
+		start: start, limits: limits, lastSeen: now, oldSeen: start.At, stoppedAt: start.StoppedAt, latestID: start.StartID,
+	}
 }
 
 // restartAlreadyIssued reports whether the gateway shows that a start, whose outcome is unknown, was asked for.
@@ -111,7 +113,7 @@ func (m *startMonitor) isOld(s record.Observation, now time.Time) bool {
 	return m.start.Socket != "" || m.start.Listener.PID != 0 || m.awaitingManager || m.managerError != ""
 }
 
-// settled reports whether the new gateway has served for long enough, so that the next sighting decides.
+// settled reports whether the new gateway has served for long enough, so that the next observation decides.
 func (m *startMonitor) settled(now time.Time) bool {
 	return !m.servingSince.IsZero() && now.Sub(m.servingSince) >= m.limits.Settle.Duration
 }
@@ -124,7 +126,7 @@ func (m *startMonitor) interval() time.Duration {
 	return probeEvery
 }
 
-// judge takes the next sighting. A start that has not failed goes on after the action, unless that is actAccept.
+// judge takes the next observation. A start that has not failed goes on after the action, unless that is actAccept.
 func (m *startMonitor) judge(s record.Observation, now time.Time) (action, failure) {
 	passed := min(now.Sub(m.lastSeen), m.limits.ProbeTimeout.Duration+2*time.Second)
 	m.lastSeen, m.waited = now, m.waited+passed
@@ -177,12 +179,12 @@ func (m *startMonitor) countDeaths(s record.Service) {
 	if s.Phase == record.ServiceUnknown || s.StartID == "" || s.StartID == m.start.StartID {
 		return
 	}
-	if s.StartID != m.run {
-		if m.run != m.start.StartID && !m.counted { // it went between two looks
+	if s.StartID != m.latestID {
+		if m.latestID != m.start.StartID && !m.counted { // it went between two polls
 			m.deaths++
 			m.exit = cmp.Or(s.Exit, m.exit)
 		}
-		m.run, m.alive, m.counted = s.StartID, false, false
+		m.latestID, m.alive, m.counted = s.StartID, false, false
 	}
 	switch {
 	case s.PID != 0:
@@ -198,14 +200,14 @@ func (m *startMonitor) judgeUnready(s record.Observation) (action, failure) {
 		exit = " (" + m.exit + ")"
 	}
 	phase := s.Service.Phase
-	notStarted := m.run == m.start.StartID && (phase == record.ServiceStopped || phase == record.ServiceFailed)
+	notStarted := m.latestID == m.start.StartID && (phase == record.ServiceStopped || phase == record.ServiceFailed)
 	switch {
 	case s.ForeignListener != "" && s.Listener.Is(m.start.Listener):
 		m.deaths = 0
 		return actEndOrphan, m.overdue(s)
 	case m.awaitingManager:
 	case m.mayStart && notStarted:
-		// Start it even with a stranger on the port. If it stayed stopped, the watch would think that its owner wants that.
+		// Start it even with another program on the port. If it stayed stopped, the watch would think that its owner wants that.
 		m.mayStart = false
 		return actStart, failure{}
 	case s.ForeignListener != "":

@@ -9,8 +9,8 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// sight reads "RUN:PHASE:ANSWER". Run 0 is the old gateway, and run "-" has no manager to name it.
-func sight(word string) record.Observation {
+// parseObservation reads "RUN:PHASE:ANSWER". Run 0 is the old gateway, and run "-" has no manager to name it.
+func parseObservation(word string) record.Observation {
 	parts := strings.Split(word, ":")
 	var s record.Observation
 	s.Service.Phase, s.Health.Answer = record.ServicePhase(parts[1]), record.Answer(parts[2])
@@ -34,11 +34,11 @@ func sight(word string) record.Observation {
 // startOn returns a start in place of the gateway that word shows.
 func startOn(word string) record.Start {
 	var w worker
-	w.addStart(sight(word), "", false)
+	w.addStart(parseObservation(word), "", false)
 	return *w.start()
 }
 
-// play shows m one sighting a second, WORD*N for N seconds, and says what it made of them.
+// play shows m one observation a second, WORD*N for N seconds, and says what it made of them.
 func play(m *startMonitor, now time.Time, words []string) (got string) {
 	for _, word := range words {
 		word, times, _ := strings.Cut(word, "*")
@@ -46,7 +46,7 @@ func play(m *startMonitor, now time.Time, words []string) (got string) {
 		_, _ = fmt.Sscan(times, &count) // once, if it does not say
 		for ; count > 0 && strings.TrimPrefix(got, "killed ") == ""; count-- {
 			now = now.Add(time.Second)
-			next, failed := m.judge(sight(word), now)
+			next, failed := m.judge(parseObservation(word), now)
 			got += map[action]string{actKillOld: "killed ", actAccept: "accepted"}[next]
 			got += map[bool]string{true: "blameless: "}[failed.blameless] + failed.reason
 		}
@@ -94,7 +94,7 @@ func TestStartMonitorDoesNotCountOurOwnSleep(t *testing.T) {
 	cfg := parseConfig(t, "")
 	now := time.Unix(1e9, 0)
 	m := newStartMonitor(startOn("0:running:ready"), cfg.Gateway, now)
-	if next, failed := m.judge(sight("0:stopping:draining"), now.Add(8*time.Hour)); next != actWait || failed.reason != "" {
+	if next, failed := m.judge(parseObservation("0:stopping:draining"), now.Add(8*time.Hour)); next != actWait || failed.reason != "" {
 		t.Errorf("after a night's sleep: action %d, failure %q", next, failed.reason)
 	}
 }
@@ -104,7 +104,7 @@ func TestAStartIsAskedForAgainOnlyIfNothingShowsForIt(t *testing.T) {
 		"0:running:ready": false, "0:stopped:closed": false,
 		"0:stopping:draining": true, "0:waiting:closed": true, "1:running:closed": true, "1:failed:closed": true,
 	} {
-		if got := restartAlreadyIssued(startOn("0:running:ready"), sight(word)); got != want {
+		if got := restartAlreadyIssued(startOn("0:running:ready"), parseObservation(word)); got != want {
 			t.Errorf("%s: restartAlreadyIssued is %v", word, got)
 		}
 	}
@@ -116,10 +116,10 @@ func TestOurOwnStopIsUndoneEvenWithAStrangerOnThePort(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	m := newStartMonitor(startOn("0:running:ready"), cfg.Gateway, now)
 	m.mayStart = true
-	if next, failed := m.judge(sight("0:stopped:foreign"), now); next != actStart || failed.reason != "" {
+	if next, failed := m.judge(parseObservation("0:stopped:foreign"), now); next != actStart || failed.reason != "" {
 		t.Errorf("at first: action %d, failure %q", next, failed.reason)
 	}
-	_, failed := m.judge(sight("1:running:foreign"), now)
+	_, failed := m.judge(parseObservation("1:running:foreign"), now)
 	if !failed.blameless || !strings.Contains(failed.reason, "the port is held by nc") {
 		t.Errorf("once started: %+v", failed)
 	}

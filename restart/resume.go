@@ -68,12 +68,6 @@ func (w *worker) resume(ctx context.Context) error {
 
 // follow sees the closing message and the wake through, which may take long after the restart has ended.
 func (w *worker) follow(ctx context.Context) error {
-	if w.State == record.RestartResuming {
-		if err := w.advance(ctx); err != nil {
-			w.retryLater(ctx, "resume after a restart", err)
-			return nil
-		}
-	}
 	var nextWake time.Time
 	for w.Open() && ctx.Err() == nil {
 		changed := w.opts.Store.Changed()

@@ -204,7 +204,7 @@ func TestARecoveryJoinsMidwayAndWakesNobody(t *testing.T) {
 		"rolled_back: validate rollback; [stop restart]; old":                         {RollBack: true},
 	} {
 		withFixture(t, fmt.Sprint("RollBack=", how.RollBack), func(t *testing.T, f *fixture) {
-			m, seen := f.newManager(), f.gateway.sighting()
+			m, seen := f.newManager(), f.gateway.observation()
 			m.MarkGoodIfRunning(t.Context(), f.gateway, seen, false)
 			f.edit("fatal")
 			if err := m.Recover(t.Context(), f.gateway, seen, "a test", how); !errors.Is(err, ErrBusy) {

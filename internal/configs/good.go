@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -140,8 +139,4 @@ func lastBooted(good []record.GoodConfig, except string) (last record.GoodConfig
 }
 
 // GoodFiles lists the copies of good configs in dir, newest first. It needs no store, which may have failed.
-func GoodFiles(dir string) []string {
-	files, _ := filepath.Glob(filepath.Join(dir, "good-*")) // the pattern is sound
-	slices.SortFunc(files, func(a, b string) int { return regular.StampOf(b).Modified.Compare(regular.StampOf(a).Modified) })
-	return files
-}
+func GoodFiles(dir string) []string { return copiesOf(dir, "good") }

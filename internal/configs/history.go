@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -71,17 +72,20 @@ func (h *History) write(path string, data []byte) error {
 
 // prune removes the files of a kind that are neither among the newest maxCopies nor younger than age.
 func (h *History) prune(kind string, age time.Duration) {
-	names, _ := fs.Glob(os.DirFS(h.dir), kind+"-*") // the pattern is valid
-	var files []fs.FileInfo
-	for _, name := range names {
-		if info, err := os.Stat(filepath.Join(h.dir, name)); err == nil {
-			files = append(files, info)
+	paths := copiesOf(h.dir, kind)
+	for _, path := range paths[min(maxCopies, len(paths)):] {
+		if time.Since(regular.StampOf(path).Modified) > age {
+			os.Remove(path)
 		}
 	}
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, file := range files[min(maxCopies, len(files)):] {
-		if time.Since(file.ModTime()) > age {
-			os.Remove(filepath.Join(h.dir, file.Name()))
-		}
+}
+
+// copiesOf lists the files of a kind in dir, newest first.
+func copiesOf(dir, kind string) []string {
+	paths, _ := fs.Glob(os.DirFS(dir), kind+"-*") // the pattern is valid
+	for i, name := range paths {
+		paths[i] = filepath.Join(dir, name)
 	}
+	slices.SortFunc(paths, func(a, b string) int { return regular.StampOf(b).Modified.Compare(regular.StampOf(a).Modified) })
+	return paths
 }

@@ -70,6 +70,34 @@ func (r reader) Incidents(ctx context.Context, since time.Time) ([]record.Incide
 		WHERE state = 'open' OR state = 'resolved' AND resolved_at >= ? ORDER BY opened_at DESC, seq DESC`, millis(since))
 }
 
+// IncidentStarts returns the incidents that began since a time, and the older ones that are still open.
+func (r reader) IncidentStarts(ctx context.Context, since time.Time) ([]record.IncidentStart, error) {
+	starts, err := r.selectIncidentStarts(ctx, since)
+	if err == nil || Unusable(err) {
+		return starts, err
+	}
+	// SQL does not say which row it cannot read. Decoding finds it, and sets it aside.
+	incidents, err := r.Incidents(ctx, time.Time{})
+	starts = []record.IncidentStart{}
+	for _, i := range incidents {
+		if open := i.State == record.IncidentOpen; open || !i.OpenedAt.Before(since) {
+			starts = append(starts, record.IncidentStart{At: i.OpenedAt, Severity: i.Severity, Open: open})
+		}
+	}
+	return starts, err
+}
+
+func (r reader) selectIncidentStarts(ctx context.Context, since time.Time) ([]record.IncidentStart, error) {
+	const columns = "SELECT id, opened_at, body ->> 'severity', state = 'open' FROM incidents "
+	return collect(ctx, r, func(rows *sql.Rows) (s record.IncidentStart, err error) {
+		var at int64
+		err = scanKeyed(rows, new(string), number(incidentOpened, &at), &s.Severity, &s.Open)
+		s.At = fromMillis(at)
+		return s, err
+	}, columns+"WHERE opened_at >= ?1 AND state != 'suspected' UNION ALL "+
+		columns+"INDEXED BY incidents_unsettled WHERE NOT settled AND state = 'open' AND opened_at < ?1", millis(since))
+}
+
 func scanIncident(rows *sql.Rows) (record.Incident, error) {
 	stored, err := scanRecord(rows, incidentBody, func(i *storedIncident) string { return i.ID })
 	stored.Incident.Track = stored.Track

@@ -18,10 +18,7 @@ import (
 var migrations embed.FS
 
 func migrate(ctx context.Context, db *sql.DB) error {
-	files, err := fs.Glob(migrations, "migrations/*.sql")
-	if err != nil {
-		return err
-	}
+	files, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is valid
 	if version, err := checkVersion(db.QueryRowContext(ctx, "PRAGMA user_version"), len(files)); err != nil || version == len(files) {
 		return err
 	}

@@ -107,9 +107,9 @@ func TestPruningKeepsCountersAndPendingMessages(t *testing.T) {
 		t.Skip("it writes 5,000 runs")
 	}
 	s := openTemp(t)
-	owed := aRun("owed", "busy", record.VerdictOK, 2*keptRunsFor)
-	owed.Delivery = record.DeliveryPending
-	runs := []record.Run{owed, aRun("old", "gone", record.VerdictOK, 2*keptRunsFor)}
+	pending := aRun("pending", "busy", record.VerdictOK, 2*keptRunsFor)
+	pending.Delivery = record.DeliveryPending
+	runs := []record.Run{pending, aRun("old", "gone", record.VerdictOK, 2*keptRunsFor)}
 	for i := range keptRunsPerJob + 10 {
 		runs = append(runs, aRun(fmt.Sprint(i), "busy", record.VerdictSkipped, time.Duration(i)*time.Second))
 	}
@@ -117,7 +117,7 @@ func TestPruningKeepsCountersAndPendingMessages(t *testing.T) {
 	update(t, s, func(tx *Tx) error { return tx.PruneRuns(time.Now()) })
 	left := strings.Fields(runIDs(t, s, RunFilter{}))
 	summaries, err := s.JobSummaries(t.Context())
-	if len(left) != keptRunsPerJob+1 || left[0] != "0" || left[keptRunsPerJob] != "owed" || err != nil || len(summaries) != 1 {
+	if len(left) != keptRunsPerJob+1 || left[0] != "0" || left[keptRunsPerJob] != "pending" || err != nil || len(summaries) != 1 {
 		t.Errorf("%d runs and %d summaries are left: %v", len(left), len(summaries), err)
 	}
 	if n := runsCounted(t, s, "busy", record.VerdictSkipped); n != keptRunsPerJob+10 {

@@ -8,8 +8,9 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"sync"
 	"sync/atomic"
+
+	"github.com/clawsup/clawsup/internal/loop"
 )
 
 // Store is an open store. It is safe for concurrent use.
@@ -20,9 +21,8 @@ type Store struct {
 	db atomic.Pointer[sql.DB]
 	// writing queues this process's writers, which SQLite's busy handler would make sleep and poll.
 	writing chan struct{}
-
-	mu      sync.Mutex // guards changed
-	changed chan struct{}
+	// changed is only watched, and has no value.
+	changed loop.Observable[struct{}]
 }
 
 // Tx is one transaction. It is valid only inside Update.
@@ -43,7 +43,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 }
 
 func newStore(path string, db *sql.DB) *Store {
-	s := &Store{path: path, writing: make(chan struct{}, 1), changed: make(chan struct{})}
+	s := &Store{path: path, writing: make(chan struct{}, 1)}
 	s.db.Store(db)
 	query := func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 		return s.db.Load().QueryContext(ctx, query, args...)
@@ -116,18 +116,12 @@ func (s *Store) Update(ctx context.Context, change func(tx *Tx) error) error {
 // Changed returns a channel that is closed at the next change of the store.
 // Take it before reading, so that no change is missed.
 func (s *Store) Changed() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.changed
+	_, changed := s.changed.Watch()
+	return changed
 }
 
 // NotifyChanged wakes those who wait on Changed. It is for changes made by another process.
-func (s *Store) NotifyChanged() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
+func (s *Store) NotifyChanged() { s.changed.Set(struct{}{}) }
 
 // Context returns the context of the transaction, for its reads.
 func (t *Tx) Context() context.Context { return t.ctx }

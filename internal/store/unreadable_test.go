@@ -67,7 +67,7 @@ func corruptRows() []corruptRow {
 			run, err := r.Run(ctx, "sick")
 			return fmt.Sprint(run.Job, " ", run.Verdict, " ", time.Since(run.StartedAt).Abs() < time.Hour), err
 		}, "sick ok true", "sick ok true"},
-		{"marks", run, `{"duration_seconds":"long"}`, func(ctx context.Context, r reader) (string, error) {
+		{"run summaries", run, `{"duration_seconds":"long"}`, func(ctx context.Context, r reader) (string, error) {
 			return count(r.RunSummaries(ctx, record.JobKey{Name: "sick", Source: record.SourceClawsup}, 5))
 		}, "1", "1"},
 		{"running run", "UPDATE runs SET body = ? WHERE id = 'sick-running'", `null`,

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxSleep bounds the delay after a lost Wake, a suspend or a step of the clock.
+	// maxSleep bounds the delay after a write that another process did not announce, a suspend or a step of the clock.
 	maxSleep = 30 * time.Second
 	// shutdownGrace lets an attempt finish at shutdown, so that it need not be repeated.
 	shutdownGrace = 3 * time.Second
@@ -27,7 +27,7 @@ type queue struct {
 	limiter        *rate.Limiter
 	busy           bool
 	notBefore      time.Time
-	gatewayReturns int // transports.gatewayReturns when the latest attempt began
+	gatewayReturns int64 // the sender's count when the latest attempt began
 	// latest is the message as the latest attempt left it.
 	latest record.Message
 }
@@ -54,7 +54,8 @@ func (s *Sender) dispatch(ctx context.Context, untilIdle bool, heartbeat func())
 	for ctx.Err() == nil {
 		heartbeat()
 		changed := s.store.Changed() // taken before the read, so that no commit is missed
-		sleep := d.startDue(ctx)
+		via, reconfigured := s.transports.Watch()
+		sleep := d.startDue(ctx, via)
 		if d.running == 0 {
 			if untilIdle {
 				return
@@ -68,7 +69,8 @@ func (s *Sender) dispatch(ctx context.Context, untilIdle bool, heartbeat func())
 		case <-ctx.Done():
 			return
 		case <-changed:
-		case <-s.wake:
+		case <-reconfigured:
+		case <-s.gatewayBack:
 		case <-time.After(sleep):
 		case idle := <-s.idleRequests:
 			idleWaiters = append(idleWaiters, idle)
@@ -81,20 +83,20 @@ func (s *Sender) dispatch(ctx context.Context, untilIdle bool, heartbeat func())
 }
 
 // startDue returns how long it is until the next message is due.
-func (d *dispatcher) startDue(ctx context.Context) time.Duration {
+func (d *dispatcher) startDue(ctx context.Context, via transports) time.Duration {
 	heads, err := d.store.NextMessages(ctx)
-	d.report("read the outbox", err)
-	via, now, sleep := d.currentTransports(), time.Now(), maxSleep
+	d.logError("read the outbox", err)
+	gatewayReturns, now, sleep := d.gatewayReturns.Load(), time.Now(), maxSleep
 	for _, m := range heads {
 		q := d.queueOf(m, via)
 		if q.busy {
 			continue
 		}
-		if wait := q.wait(m, via, now); wait > 0 {
+		if wait := q.wait(m, gatewayReturns, now); wait > 0 {
 			sleep = min(sleep, wait)
 			continue
 		}
-		q.busy, q.gatewayReturns = true, via.gatewayReturns
+		q.busy, q.gatewayReturns = true, gatewayReturns
 		d.running++
 		d.attempts.Go(func() {
 			select {
@@ -117,9 +119,9 @@ func (d *dispatcher) queueOf(m record.Message, via transports) *queue {
 }
 
 // wait is how long m, the oldest of its queue, has still to wait.
-func (q *queue) wait(m record.Message, via transports, now time.Time) time.Duration {
+func (q *queue) wait(m record.Message, gatewayReturns int64, now time.Time) time.Duration {
 	retryOrdered := m.ID == q.latest.ID && m.Attempt.At.IsZero() && !q.latest.Attempt.At.IsZero()
-	if retryOrdered || m.Channel == record.GatewayChannel && q.gatewayReturns != via.gatewayReturns {
+	if retryOrdered || m.Channel == record.GatewayChannel && q.gatewayReturns != gatewayReturns {
 		return 0
 	}
 	return max(q.notBefore.Sub(now), dueAt(m, now).Sub(now))
@@ -149,9 +151,9 @@ func (s *Sender) attempt(ctx context.Context, limiter *rate.Limiter, via transpo
 		}
 	case delivered, skipped:
 		pause = res.wait
-		s.report(activity, nil)
+		s.logError(activity, nil)
 	case failed, refused:
-		s.report(activity, errors.New(res.answer))
+		s.logError(activity, errors.New(res.answer))
 	}
 
 	m, failure := applyResult(m, res, now)
@@ -190,6 +192,6 @@ func (s *Sender) save(ctx context.Context, m record.Message, failure *record.Del
 		}
 		return tx.SaveAttempt(m, failure)
 	})
-	s.report("record a delivery", err)
+	s.logError("record a delivery", err)
 	return err
 }

@@ -61,7 +61,7 @@ func (s *Sender) sendToChat(ctx context.Context, via transports, m *record.Messa
 			return result{outcome: skipped, answer: "the owner's chat has a copy of its own"}
 		}
 	}
-	res := s.sendThroughGateway(ctx, via.gateway, chat, m).masked()
+	res := withConn(ctx, via.gateway, func(ctx context.Context, conn Conn) result { return s.sendThroughGateway(ctx, conn, chat, m) })
 
 	mayYetArrive := res.outcome == failed && (m.Attempt.Failures == 0 || heldByGateway(*m))
 	if res.outcome == delivered || mayYetArrive || m.Chat.To != "" || len(via.channels) > 0 {
@@ -86,15 +86,7 @@ func (s *Sender) hasCopyFor(ctx context.Context, id string, chat record.Chat) bo
 
 // sendThroughGateway never repeats a message without asking whether it has
 // arrived, because the gateway's idempotency keys do not survive its restart.
-func (s *Sender) sendThroughGateway(ctx context.Context, gateway Gateway, chat record.Chat, m *record.Message) result {
-	conn, err := dial(ctx, gateway)
-	if err != nil {
-		return result{outcome: postponed, answer: err.Error()}
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, gatewayTimeout)
-	defer cancel()
-
+func (s *Sender) sendThroughGateway(ctx context.Context, conn Conn, chat record.Chat, m *record.Message) result {
 	if m.Attempt.Chat.To != "" {
 		switch arrived, err := conn.Sent(ctx, m.Attempt.Chat, m.ID); {
 		case arrived:
@@ -113,7 +105,7 @@ func (s *Sender) sendThroughGateway(ctx context.Context, gateway Gateway, chat r
 	if m.Kind == record.KindReply {
 		send = conn.SendMarkdown
 	}
-	err = send(ctx, chat, m.ID, outgoingText(*m, time.Now()))
+	err := send(ctx, chat, m.ID, outgoingText(*m, time.Now()))
 	m.Attempt.HeldUntil = time.Time{}
 	if errors.Is(err, ErrQueued) {
 		m.Attempt.HeldUntil = time.Now().Add(gatewayQueueLife)
@@ -127,10 +119,18 @@ func heldByGateway(m record.Message) bool {
 	return left > 0 && left <= gatewayQueueLife // more: the clock was set back
 }
 
-func dial(ctx context.Context, gateway Gateway) (Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+// withConn connects to the gateway for one bounded exchange, and masks the result.
+func withConn(ctx context.Context, gateway Gateway, exchange func(context.Context, Conn) result) result {
+	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
+	conn, err := gateway.Dial(dialCtx)
+	cancel()
+	if err != nil {
+		return result{outcome: postponed, answer: err.Error()}.masked()
+	}
+	defer conn.Close()
+	ctx, cancel = context.WithTimeout(ctx, gatewayTimeout)
 	defer cancel()
-	return gateway.Dial(ctx)
+	return exchange(ctx, conn).masked()
 }
 
 func resultOf(err error) result {

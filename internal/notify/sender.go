@@ -1,9 +1,14 @@
+// Package notify addresses notes and delivers the messages in the outbox.
+//
+// Delivery is at least once. Each destination is a queue of its own, sent in
+// order, so a dead one delays no other. This package only records what became
+// of a message; package incident decides whether that is a problem.
 package notify
 
 import (
 	"context"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -19,59 +24,44 @@ const lockPoll = 20 * time.Millisecond
 type Sender struct {
 	store        *store.Store
 	lockFile     string
-	report       func(activity string, err error)
-	wake         chan struct{}
+	logError     loop.ErrorLog
+	transports   loop.Observable[transports]
 	idleRequests chan chan struct{} // each is closed when nothing is being sent or is due
 
-	mu         sync.Mutex // guards transports
-	transports transports
+	// gatewayReturns counts the calls of RetryGateway, and gatewayBack wakes the dispatcher after one.
+	gatewayReturns atomic.Int64
+	gatewayBack    chan struct{}
 }
 
 // transports are the means of sending at one moment.
 type transports struct {
 	channels map[string]channel
 	gateway  Gateway // nil when there is none that posts to chats
-	// gatewayReturns counts the calls of RetryGateway.
-	gatewayReturns int
 }
 
 // NewSender returns a sender that sends only while it holds lockFile. A store
-// that no other process can see needs none: pass "". report is given each
-// activity's error, or nil after a success.
-func NewSender(st *store.Store, lockFile string, report func(activity string, err error)) *Sender {
-	return &Sender{store: st, lockFile: lockFile, report: report, wake: make(chan struct{}, 1), idleRequests: make(chan chan struct{})}
+// that no other process can see needs none: pass "".
+func NewSender(st *store.Store, lockFile string, logError loop.ErrorLog) *Sender {
+	return &Sender{
+		store: st, lockFile: lockFile, logError: logError, idleRequests: make(chan chan struct{}), gatewayBack: make(chan struct{}, 1),
+	}
 }
 
 // Configure sets the channels, and the gateway, which may be nil. It may be called at any time.
 func (s *Sender) Configure(channels []config.Notify, gateway Gateway) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.transports.channels, s.transports.gateway = map[string]channel{}, gateway
+	direct := map[string]channel{}
 	for _, c := range channels {
 		if c.Kind != config.NotifyGateway {
-			s.transports.channels[c.Name] = newChannel(c)
+			direct[c.Name] = newChannel(c)
 		}
 	}
-	s.Wake()
-}
-
-func (s *Sender) currentTransports() transports {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.transports
-}
-
-// Wake says that another process has written to the outbox.
-func (s *Sender) Wake() {
-	loop.Offer(s.wake, struct{}{})
+	s.transports.Set(transports{direct, gateway})
 }
 
 // RetryGateway says that the gateway is back, so that what waited for it goes at once.
 func (s *Sender) RetryGateway() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.transports.gatewayReturns++
-	s.Wake()
+	s.gatewayReturns.Add(1)
+	loop.Offer(s.gatewayBack, struct{}{})
 }
 
 // Run sends until ctx ends. It first waits for any other sender to finish.
@@ -80,7 +70,7 @@ func (s *Sender) Run(ctx context.Context, heartbeat func()) {
 	unlock, err := s.lock(ctx, heartbeat)
 	defer unlock()
 	// It goes on without the lock, as on a full disk: a message sent twice is better than none.
-	s.report("keep other senders out", err)
+	s.logError("keep other senders out", err)
 	s.dispatch(ctx, false, heartbeat)
 }
 

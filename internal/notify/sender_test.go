@@ -69,7 +69,7 @@ func (o *outbox) channel(name string, limit rateLimit, answer func(ctx context.C
 		n++
 		return answer(ctx, n)
 	}
-	o.sender.transports.channels[name] = channel{backend: backend{post, limit}}
+	o.sender.transports.Get().channels[name] = channel{backend: backend{post, limit}}
 }
 
 // failing fails that many attempts in the given way, and then delivers.

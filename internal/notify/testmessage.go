@@ -31,28 +31,19 @@ func SendTest(ctx context.Context, routes Routes, channels []config.Notify, gate
 		res := send(ctx, m)
 		return record.ChannelTest{Channel: name, Kind: string(kind), Delivered: res.outcome == delivered, Answer: res.answer}
 	}
-	trials := make([]record.ChannelTest, len(direct)+len(chats))
+	tests := make([]record.ChannelTest, len(direct)+len(chats))
 	var wg sync.WaitGroup
 	for i, c := range direct {
-		wg.Go(func() { trials[i] = try(c.Name, c.Kind, newChannel(c).send) })
+		wg.Go(func() { tests[i] = try(c.Name, c.Kind, newChannel(c).send) })
 	}
 	for i, chat := range chats {
-		send := func(ctx context.Context, m record.Message) result { return tryChat(ctx, gateway, chat, m).masked() }
-		wg.Go(func() {
-			trials[len(direct)+i] = try(record.GatewayChannel+" "+chat.Place(), config.NotifyGateway, send)
-		})
+		send := func(ctx context.Context, m record.Message) result {
+			return withConn(ctx, gateway, func(ctx context.Context, conn Conn) result {
+				return resultOf(conn.Send(ctx, chat, m.ID, m.Text))
+			})
+		}
+		wg.Go(func() { tests[len(direct)+i] = try(record.GatewayChannel+" "+chat.Place(), config.NotifyGateway, send) })
 	}
 	wg.Wait()
-	return trials
-}
-
-func tryChat(ctx context.Context, gateway Gateway, chat record.Chat, m record.Message) result {
-	conn, err := dial(ctx, gateway)
-	if err != nil {
-		return resultOf(err)
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, gatewayTimeout)
-	defer cancel()
-	return resultOf(conn.Send(ctx, chat, m.ID, m.Text))
+	return tests
 }

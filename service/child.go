@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,7 +17,7 @@ import (
 
 // ChildOptions says how to run a gateway as a child of this process.
 type ChildOptions struct {
-	Argv     []string
+	Argv     []string // never empty
 	Env      []string // OPENCLAW_SUPERVISOR_MODE is added.
 	Dir      string
 	StateDir string // where the gateway's identity is kept for the next daemon
@@ -69,7 +68,7 @@ func (c *Child) Changed() <-chan struct{} { return c.changed }
 func (c *Child) State(context.Context) (record.Service, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := record.Service{StartID: c.saved.runID(), Exit: c.exit, StopTimeout: c.opts.StopTimeout}
+	s := record.Service{StartID: c.saved.startID(), Exit: c.exit, StopTimeout: c.opts.StopTimeout}
 	switch {
 	case c.running && c.saved.Stopping:
 		s.Phase, s.PID = record.ServiceStopping, c.saved.Process.PID
@@ -147,15 +146,11 @@ func (c *Child) Kill(context.Context) error { return c.Signal(syscall.SIGKILL) }
 
 // Signal passes sig on to the gateway, if one is running.
 func (c *Child) Signal(sig os.Signal) error {
-	number, ok := sig.(syscall.Signal)
-	if !ok {
-		return fmt.Errorf("cannot send %v to a process", sig)
-	}
 	process := c.savedState().Process
 	if process.PID == 0 {
 		return nil
 	}
-	if err := ancestry.Signal(process, number); !errors.Is(err, ancestry.ErrGone) {
+	if err := ancestry.Signal(process, sig.(syscall.Signal)); !errors.Is(err, ancestry.ErrGone) {
 		return err
 	}
 	return nil

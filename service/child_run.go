@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"syscall"
 	"time"
 
@@ -31,9 +30,6 @@ func backoff(deaths int) time.Duration {
 // Run keeps the gateway running until ctx ends. Then it stops the gateway, and
 // returns once that has drained.
 func (c *Child) Run(ctx context.Context) error {
-	if len(c.options().Argv) == 0 {
-		return errors.New("there is no command to run the gateway with: set gateway.run")
-	}
 	c.mu.Lock()
 	last, running := c.saved.Process, c.running
 	c.mu.Unlock()

@@ -18,7 +18,7 @@ type childState struct {
 	Attempt     string         `json:"attempt"`  // the latest restart
 }
 
-func (s childState) runID() string {
+func (s childState) startID() string {
 	if s.Process.PID == 0 {
 		return ""
 	}

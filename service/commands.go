@@ -16,6 +16,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 )
 
 // attemptScript runs a command and notes that in the file $0: empty once it
@@ -32,8 +33,8 @@ type commands struct {
 	dir     string // holds one folder for each attempt
 }
 
-// NewCommands returns a driver that runs the restart command, and keeps what
-// became of each attempt under stateDir.
+// NewCommands returns a driver that runs the restart command, which must not be empty,
+// and keeps what became of each attempt under stateDir.
 func NewCommands(restart []string, stateDir string) Driver {
 	return &commands{restart, filepath.Join(stateDir, "attempts")}
 }
@@ -42,7 +43,7 @@ func (c *commands) Name() string { return "commands" }
 
 // String names only the program, because an argument may be a secret.
 func (c *commands) String() string {
-	if len(c.restart) == 0 || c.restart[0] == "/bin/sh" {
+	if c.restart[0] == "/bin/sh" {
 		return "restart command"
 	}
 	return "restart command " + filepath.Base(c.restart[0])
@@ -63,9 +64,6 @@ func (c *commands) Kill(context.Context) error { return errors.ErrUnsupported }
 func (c *commands) Start(ctx context.Context) error { return c.Restart(ctx, rand.Text()) }
 
 func (c *commands) Restart(ctx context.Context, attempt string) error {
-	if len(c.restart) == 0 {
-		return errors.New("there is no restart command: set gateway.restart")
-	}
 	dir := filepath.Join(c.dir, fmt.Sprintf("%.12x", sha256.Sum256([]byte(attempt))))
 	if err := c.runOnce(ctx, dir); err != nil {
 		return fmt.Errorf("cannot run the %s to its end: %w", c, err)
@@ -155,14 +153,10 @@ func (c *commands) runOnce(ctx context.Context, dir string) error {
 func (c *commands) attempts() []string {
 	entries, _ := os.ReadDir(c.dir) // none before the first attempt
 	var dirs []string
-	began := map[string]time.Time{}
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			dir := filepath.Join(c.dir, entry.Name())
-			dirs, began[dir] = append(dirs, dir), info.ModTime()
-		}
+		dirs = append(dirs, filepath.Join(c.dir, entry.Name()))
 	}
-	slices.SortFunc(dirs, func(a, b string) int { return began[a].Compare(began[b]) })
+	slices.SortFunc(dirs, func(a, b string) int { return regular.StampOf(a).Modified.Compare(regular.StampOf(b).Modified) })
 	return dirs
 }
 

@@ -55,8 +55,6 @@ func Find(ctx context.Context, manager, unit, label string) (Driver, error) {
 		return findLaunchd(ctx, thisMac(), label)
 	case manager == "auto" && !systemdBooted():
 		return nil, fmt.Errorf("%w: this machine does not run systemd", ErrNotFound)
-	case manager == "auto", manager == "systemd":
-		return findSystemd(ctx, systemTool("systemctl"), unit)
 	}
-	return nil, fmt.Errorf("cannot look for a service under %q: use auto, systemd or launchd", manager)
+	return findSystemd(ctx, systemTool("systemctl"), unit)
 }

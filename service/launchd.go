@@ -84,7 +84,7 @@ func (l *launchd) String() string { return "launchd job " + l.target() }
 func (l *launchd) target() string { return l.domain + "/" + l.label }
 
 // print returns the loaded job and the name of its latest start.
-func (l *launchd) print(ctx context.Context) (job unitfile.Job, run string, err error) {
+func (l *launchd) print(ctx context.Context) (job unitfile.Job, startID string, err error) {
 	out, runErr := l.launchctl.run(ctx, "print", l.target())
 	if job, err = unitfile.ParseLaunchctlPrint(out); errors.Is(err, unitfile.ErrNotLoaded) {
 		return job, "", err
@@ -92,20 +92,20 @@ func (l *launchd) print(ctx context.Context) (job unitfile.Job, run string, err 
 		return job, "", fmt.Errorf("cannot read the %s: %w: %w", l, ErrUnreachable, err)
 	}
 	// The count starts again when the job is loaded again, but in a new coalition.
-	run = strconv.Itoa(job.Runs)
+	startID = strconv.Itoa(job.Runs)
 	if m := regexp.MustCompile(`resource coalition = \{\s*ID = (\d+)`).FindStringSubmatch(out); m != nil {
-		run = m[1] + "." + run
+		startID = m[1] + "." + startID
 	}
-	return job, run, nil
+	return job, startID, nil
 }
 
 func (l *launchd) State(ctx context.Context) (record.Service, error) {
 	starting := l.starting.Load() > 0
-	job, run, err := l.print(ctx)
+	job, startID, err := l.print(ctx)
 	if err != nil && !errors.Is(err, unitfile.ErrNotLoaded) {
 		return record.Service{Phase: record.ServiceUnknown}, err
 	}
-	s := record.Service{PID: job.PID, StartID: run, StopTimeout: job.ExitTimeout}
+	s := record.Service{PID: job.PID, StartID: startID, StopTimeout: job.ExitTimeout}
 	switch {
 	case job.SpawnFailed:
 		s.Exit = "launchd could not start the program"

@@ -57,19 +57,20 @@ func (c *launchdCheck) run(ctx context.Context, report func(string, error)) {
 		Argv: []string{"/bin/sh", "-c", checkScript}, Env: []string{"WORD=" + checkWord},
 		Dir: dir, LogFile: filepath.Join(dir, "log"), override: c.manager,
 	}
+	install := func(ctx context.Context) error { return c.awaitStarted(ctx, c.in.Install(ctx)) }
 	for _, step := range []struct {
 		name string
 		run  func(context.Context) error
 	}{
-		{"install and start a job", c.install},
+		{"install and start a job", install},
 		{"find it and read its plist", c.find},
 		{"see who its process is", c.identify},
 		{"restart it gracefully", c.restart},
-		{"kill it, and see launchd start it again", c.kill},
+		{"kill it, and see launchd start it again", func(ctx context.Context) error { return c.awaitStarted(ctx, c.driver.Kill(ctx)) }},
 		{"load an edited plist on restart", c.edit},
-		{"stop it", c.stop},
+		{"stop it", func(ctx context.Context) error { return c.awaitStopped(ctx, c.driver.Stop(ctx)) }},
 		{"find and start it while it is unloaded", c.start},
-		{"install over it", c.install},
+		{"install over it", install},
 	} {
 		err := step.run(ctx)
 		report(step.name, err)
@@ -121,10 +122,6 @@ func (c *launchdCheck) awaitStarted(ctx context.Context, err error) error {
 	return nil
 }
 
-func (c *launchdCheck) install(ctx context.Context) error {
-	return c.awaitStarted(ctx, c.in.Install(ctx))
-}
-
 func (c *launchdCheck) find(ctx context.Context) error {
 	driver, err := findLaunchd(ctx, c.mac, c.label)
 	if err != nil {
@@ -157,10 +154,6 @@ func (c *launchdCheck) restart(ctx context.Context) error {
 	return nil
 }
 
-func (c *launchdCheck) kill(ctx context.Context) error {
-	return c.awaitStarted(ctx, c.driver.Kill(ctx))
-}
-
 func (c *launchdCheck) edit(ctx context.Context) error {
 	c.in.Env = []string{"WORD=edited"}
 	text, err := c.in.Text()
@@ -178,10 +171,6 @@ func (c *launchdCheck) awaitStopped(ctx context.Context, err error) error {
 		return err
 	}
 	return c.await(ctx, "the job to be unloaded", func(s record.Service) bool { return s.Phase == record.ServiceStopped })
-}
-
-func (c *launchdCheck) stop(ctx context.Context) error {
-	return c.awaitStopped(ctx, c.driver.Stop(ctx))
 }
 
 func (c *launchdCheck) start(ctx context.Context) error {

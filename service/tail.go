@@ -39,9 +39,6 @@ func lastLines(text string, n int) []string {
 			lines = append(lines, strings.ToValidUTF8(text, "\ufffd"))
 		}
 	}
-	if n <= 0 {
-		return nil
-	}
 	return lines[max(0, len(lines)-n):]
 }
 

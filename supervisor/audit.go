@@ -55,11 +55,7 @@ func (d *daemon) writeAudits(ctx context.Context, h *loop.Heartbeat) error {
 // awaitPlan waits, without reading anything, until next has come (zero is never) or the plan may have changed.
 func awaitPlan(ctx context.Context, next time.Time, changed, reloaded <-chan struct{}) {
 	for next.IsZero() || time.Now().Round(0).Before(next) {
-		wait := auditTick
-		if !next.IsZero() {
-			wait = min(wait, time.Until(next))
-		}
-		loop.Sleep(ctx, wait, reloaded)
+		loop.Sleep(ctx, min(auditTick, loop.Until(next)), reloaded)
 		if ctx.Err() != nil || loop.Ready(changed) || loop.Ready(reloaded) {
 			return
 		}

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -24,16 +23,16 @@ const (
 
 // followAutomations has the runs of the gateway's own cron jobs judged.
 func (d *daemon) followAutomations(ctx context.Context, h *loop.Heartbeat) error {
-	for {
+	for ctx.Err() == nil {
 		status, wake := d.monitor.Status.Watch()
 		cfg, reloaded := d.Config.Watch()
 		wait := cfg.Gateway.PollInterval.Duration
 		var err error
 		switch {
 		case lacksAutomations(cfg):
-			wait, wake = math.MaxInt64, reloaded
+			wait, wake = loop.Forever, reloaded
 		case cfg.Gateway.Kind != config.KindOpenClaw:
-			err, wait, wake = d.Follower.Review(ctx, cfg, d.Tracker(), time.Now()), math.MaxInt64, reloaded
+			err, wait, wake = d.Follower.Review(ctx, cfg, d.Tracker(), time.Now()), loop.Forever, reloaded
 		case !status.Ready:
 			err = d.Follower.Review(ctx, cfg, d.Tracker(), time.Now())
 		default:
@@ -45,10 +44,9 @@ func (d *daemon) followAutomations(ctx context.Context, h *loop.Heartbeat) error
 		if !errors.Is(err, openclaw.ErrUnavailable) { // that is the watch's to report
 			d.logError("follow the gateway's jobs", err)
 		}
-		if !h.Sleep(ctx, wait, wake) {
-			return nil
-		}
+		h.Sleep(ctx, wait, wake)
 	}
+	return nil
 }
 
 // lacksAutomations means that a run could pass without the evidence that its owner wants. The gateway keeps its runs for later.

@@ -14,7 +14,7 @@ import (
 
 // pingDeadman calls the dead-man URL while all is well, so that silence is the alarm.
 func (d *daemon) pingDeadman(ctx context.Context, h *loop.Heartbeat) error {
-	for {
+	for ctx.Err() == nil {
 		cfg, reconfigured := d.Config.Watch()
 		wait := cfg.Watch.DeadmanInterval.Duration
 		switch url := cfg.Watch.DeadmanURL; {
@@ -30,10 +30,9 @@ func (d *daemon) pingDeadman(ctx context.Context, h *loop.Heartbeat) error {
 			}
 			d.logError("ping the dead-man URL", err)
 		}
-		if !h.Sleep(ctx, wait, reconfigured) {
-			return nil
-		}
+		h.Sleep(ctx, wait, reconfigured)
 	}
+	return nil
 }
 
 // allIsWell means that every loop makes progress, that the gateway serves or is paused, and that no error is open.

@@ -23,20 +23,18 @@ func (d *daemon) noteStoreError(err error) {
 func (d *daemon) tickIncidents(ctx context.Context, h *loop.Heartbeat) error {
 	wasStuck := true // an earlier daemon may have been
 	for {
-		changed, wait := d.Store.Changed(), incidentTick
+		changed := d.Store.Changed()
 		h.Beat()
 		if stuck := d.liveness.Check(); stuck != nil || wasStuck {
 			d.reportStuck(ctx, stuck)
 			wasStuck = stuck != nil
 		}
-		if next := d.Incidents.Tick(ctx); !next.IsZero() {
-			wait = min(wait, time.Until(next))
-		}
+		next := d.Incidents.Tick(ctx)
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
-		case <-time.After(wait):
+		case <-time.After(min(incidentTick, loop.Until(next))):
 		case err := <-d.storeErrors:
 			d.Incidents.StoreFailed(ctx, err)
 		}

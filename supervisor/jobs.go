@@ -30,10 +30,6 @@ type jobLoops struct {
 	watchdog *jobs.Watchdog
 }
 
-func newJobLoops(d *daemon) *jobLoops {
-	return &jobLoops{daemon: d, watchdog: jobs.NewWatchdog(d.Home, d.Store, d.Journal)}
-}
-
 func (j *jobLoops) schedule(ctx context.Context, h *loop.Heartbeat) error {
 	// The path that we were started by outlasts an upgrade, where a symbolic link's target may not.
 	program := os.Args[0]
@@ -46,14 +42,14 @@ func (j *jobLoops) schedule(ctx context.Context, h *loop.Heartbeat) error {
 	var launches sync.WaitGroup
 	defer launches.Wait()
 	scheduler := jobs.NewScheduler(j.Store, j.Journal)
-	for {
+	for ctx.Err() == nil {
 		cfg, reloaded := j.Config.Watch()
 		if len(cfg.Jobs) > 0 {
 			j.Journal.Reserve()
 		}
 		round, err := scheduler.Step(ctx, cfg, time.Now())
 		j.logError("follow the schedule", err)
-		// Missed slots are told before a good run can make up for them.
+		// Missed slots are reported before a good run can make up for them.
 		if round.SlotsNotRun && scheduler.Save(ctx) == nil {
 			j.check(ctx)
 		}
@@ -61,14 +57,9 @@ func (j *jobLoops) schedule(ctx context.Context, h *loop.Heartbeat) error {
 			launches.Go(func() { j.launch(ctx, program, order) })
 		}
 		j.logError("record the schedule", scheduler.Save(ctx))
-		wait := jobTick
-		if !round.Next.IsZero() {
-			wait = min(wait, time.Until(round.Next))
-		}
-		if !h.Sleep(ctx, wait, reloaded) {
-			return nil
-		}
+		h.Sleep(ctx, min(jobTick, loop.Until(round.Next)), reloaded)
 	}
+	return nil
 }
 
 // launch runs a job as `clawsup run`, outside the daemon's session and service, so that it outlives both.
@@ -81,15 +72,14 @@ func (j *jobLoops) launch(ctx context.Context, program string, order jobs.Order)
 }
 
 func (j *jobLoops) watch(ctx context.Context, h *loop.Heartbeat) error {
-	for {
+	for ctx.Err() == nil {
 		changed := j.Store.Changed()
 		_, reloaded := j.Config.Watch()
 		j.check(ctx)
 		j.awaitNews(ctx, h, changed, reloaded)
-		if !h.Sleep(ctx, jobCheckGap, nil) {
-			return nil
-		}
+		h.Sleep(ctx, jobCheckGap, nil)
 	}
+	return nil
 }
 
 // awaitNews returns when there may be something new for the watchdog. Meanwhile it leaves the store alone.

@@ -117,7 +117,7 @@ func TestLoopThatEndsIsRunAgain(t *testing.T) {
 		name     string
 		result   error
 		failures int
-		told     bool
+		reported bool
 	}{
 		{"one error", errors.New("broken"), 1, false},
 		{"lasting error", errors.New("broken"), 20, true},
@@ -135,7 +135,7 @@ func TestLoopThatEndsIsRunAgain(t *testing.T) {
 				}})
 				wantLiveness(t, d, "the frail loop has ended")
 				time.Sleep(time.Minute + time.Second)
-				wantStuckIncident(t, d, tt.told)
+				wantStuckIncident(t, d, tt.reported)
 				time.Sleep(time.Minute)
 				wantLiveness(t, d, "<nil>")
 				wantStuckIncident(t, d, false)

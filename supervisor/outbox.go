@@ -37,7 +37,7 @@ func (d *daemon) send(ctx context.Context, h *loop.Heartbeat, sender *notify.Sen
 	}
 }
 
-// sendSpareOutbox sends what is said while the store has failed.
+// sendSpareOutbox sends the messages that are kept in memory while the store has failed.
 func (d *daemon) sendSpareOutbox(ctx context.Context, h *loop.Heartbeat) error {
 	h.Idle()
 	select {

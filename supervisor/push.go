@@ -19,25 +19,20 @@ const pushTimeout = 15 * time.Second
 func (d *daemon) push(ctx context.Context, h *loop.Heartbeat) error {
 	for ctx.Err() == nil {
 		cfg, reloaded := d.Config.Watch()
-		var next <-chan time.Time
+		var next time.Time
 		var err error
 		if cfg.Push.SecretUnreadable {
 			err = errors.New("a secret under [push] cannot be read; `clawsup config check` says why")
 		} else if cfg.Push.URL != "" {
-			next, err = time.After(cfg.Push.Interval.Duration), d.pushOnce(ctx, cfg.Push)
+			next = time.Now().Add(cfg.Push.Interval.Duration)
+			err = d.pushOnce(ctx, cfg.Push)
 		}
 		d.logError("push the metrics", err)
 		if err != nil {
 			err = fmt.Errorf("the metrics are not being pushed: %w", err)
 		}
 		d.pushErr.Set(err)
-		h.Idle()
-		select {
-		case <-ctx.Done():
-		case <-reloaded:
-		case <-next:
-		}
-		h.Beat()
+		h.Sleep(ctx, loop.Until(next), reloaded)
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ func (d *daemon) reload(ctx context.Context, h *loop.Heartbeat) error {
 		d.Gateways.Refresh(ctx)
 		d.reportConfig(ctx, cfg)
 		if cfg.FileProblems == nil {
-			d.log.Info("took up the new config")
+			d.options.Log.Info("took up the new config")
 		}
 	}
 	return nil
@@ -59,16 +59,15 @@ func (d *daemon) acceptConfig() time.Time {
 
 func (d *daemon) reportConfig(ctx context.Context, cfg *config.Config) {
 	var fault error
-	report := incident.Report{Subject: "config.toml", Action: "took up the config"}
+	action := "took up the config"
 	switch {
 	case cfg.FileProblems != nil:
-		fault, report.Action = cfg.FileProblems, ops.FallbackAction(cfg)
+		fault, action = cfg.FileProblems, ops.FallbackAction(cfg)
 	case cfg.UnresolvedSecrets != nil:
-		fault, report.Action = cfg.UnresolvedSecrets, "goes on with the secret that it last read, or else without what needs it"
+		fault, action = cfg.UnresolvedSecrets, "goes on with the secret that it last read, or else without what needs it"
 	}
-	if fault != nil {
-		report.Detail = fault.Error()
-	}
+	report := incident.ReportOf("config.toml", fault)
+	report.Action = action
 	d.logError("take up the whole config", fault)
 	d.Incidents.Set(ctx, incident.ClawsupConfigInvalid, fault != nil, report)
 }

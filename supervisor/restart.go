@@ -33,7 +33,7 @@ func (d *daemon) findForRestart(ctx context.Context) (restart.Gateway, error) {
 	switch g, err := d.Gateways.Find(ctx); {
 	case g == nil:
 		return nil, err
-	case d.foreground && g.ManagedBy(config.ManagerChild):
+	case d.options.Foreground && g.ManagedBy(config.ManagerChild):
 		return childWithoutDaemon{g}, nil
 	default:
 		return g, nil

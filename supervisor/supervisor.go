@@ -16,6 +16,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/ops"
@@ -37,9 +38,7 @@ type Options struct {
 // daemon is what the loops share.
 type daemon struct {
 	*ops.Local
-	version    string
-	log        *slog.Logger
-	foreground bool
+	options Options
 
 	// source belongs to the reload loop.
 	source   *config.Source
@@ -62,9 +61,7 @@ func newDaemon(options Options, st *store.Store) *daemon {
 	source := config.NewSource(options.Home.ConfigFile())
 	d := &daemon{
 		Local:       ops.NewLocal(options.Home, source.Load(), st, options.Log),
-		version:     options.Version,
-		log:         options.Log,
-		foreground:  options.Foreground,
+		options:     options,
 		source:      source,
 		exporter:    metrics.NewExporter(),
 		storeErrors: make(chan error, 1),
@@ -85,10 +82,10 @@ func (d *daemon) loops() map[string]loop.Func {
 		"outbox":       d.sendOutbox,
 		"spare outbox": d.sendSpareOutbox,
 	}
-	if d.foreground {
+	if d.options.Foreground {
 		return loops
 	}
-	jobs := newJobLoops(d)
+	j := &jobLoops{daemon: d, watchdog: jobs.NewWatchdog(d.Home, d.Store, d.Journal)}
 	maps.Copy(loops, map[string]loop.Func{
 		"child":            d.runChild,
 		"watch":            d.monitor.Watch,
@@ -96,8 +93,8 @@ func (d *daemon) loops() map[string]loop.Func {
 		"edit":             d.monitor.CheckEdits,
 		"machine":          d.monitor.SampleResources,
 		"dead-man":         d.pingDeadman,
-		"schedule":         jobs.schedule,
-		"job watchdog":     jobs.watch,
+		"schedule":         j.schedule,
+		"job watchdog":     j.watch,
 		"prune":            d.prune,
 		"automation":       d.followAutomations,
 		"audit":            d.writeAudits,
@@ -134,8 +131,8 @@ func Run(ctx context.Context, options Options) error {
 	d.acceptConfig() // before any work, which may kill us; the reload loop tries again
 	d.noteStoreError(storeErr)
 	d.Gateways.Refresh(ctx)
-	d.log.Info("started", "version", d.version, "home", d.Home.Dir)
-	defer d.log.Info("stopped")
+	d.options.Log.Info("started", "version", d.options.Version, "home", d.Home.Dir)
+	defer d.options.Log.Info("stopped")
 	return d.run(ctx, server)
 }
 
@@ -191,6 +188,6 @@ func (d *daemon) logError(activity string, err error) {
 	}
 	d.noteStoreError(err)
 	if last, _ := d.lastErrors.Swap(activity, err.Error()); last != err.Error() {
-		d.log.Error("cannot "+activity, "error", d.Gateways.Mask(err.Error()))
+		d.options.Log.Error("cannot "+activity, "error", d.Gateways.Mask(err.Error()))
 	}
 }

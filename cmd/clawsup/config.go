@@ -14,6 +14,34 @@ func (a *app) configCommand() *cobra.Command {
 		a.configInitCommand(), a.configCheckCommand())
 }
 
+type configWritten struct {
+	File string `json:"file"`
+}
+
+func (a *app) configInitCommand() *cobra.Command {
+	var onlyPrint bool
+	cmd := a.withJSON(&cobra.Command{
+		Use:     "init",
+		Short:   "Write a commented starter config.toml, unless there is one",
+		Example: "  clawsup config init\n  clawsup config init --print",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if onlyPrint {
+				a.printf("%s", config.Starter)
+				return nil
+			}
+			if err := a.InitConfig(); err != nil {
+				return err
+			}
+			report := configWritten{a.Home.ConfigFile()}
+			return a.emit(report, func() { a.printf("Wrote %s. Edit it, then run `clawsup config check`.\n", plain(report.File)) })
+		},
+	})
+	cmd.Flags().BoolVar(&onlyPrint, "print", false, "print it, and write nothing")
+	cmd.MarkFlagsMutuallyExclusive("print", "json")
+	return cmd
+}
+
 type configCheck struct {
 	File     string          `json:"file"`
 	Exists   bool            `json:"exists"`
@@ -39,17 +67,14 @@ func (a *app) configCheckCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			check := configCheck{File: a.Home.ConfigFile(), Problems: config.Problems{}}
+			read := config.Check
 			if len(args) > 0 {
-				check.File = args[0]
+				check.File, read = args[0], readGivenConfig
 			}
 			_, err := os.Stat(check.File)
 			check.Exists = err == nil
 			if !check.Exists && len(args) > 0 {
 				return usageError("cannot check the config: %w", err)
-			}
-			read := config.Check
-			if len(args) > 0 {
-				read = readGivenConfig
 			}
 			cfg, err := read(check.File)
 			problems, invalid := errors.AsType[config.Problems](err)

@@ -26,8 +26,7 @@ It logs to stderr and to logs/clawsup.log, and takes up changes to config.toml b
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if os.Getpid() == 1 {
-				code, err := service.Init()
-				return exit(code, err)
+				return exit(service.Init())
 			}
 			// The daemon mostly waits. One processor and a small heap keep that cheap on a machine of any size.
 			runtime.GOMAXPROCS(1)

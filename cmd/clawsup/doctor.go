@@ -59,18 +59,8 @@ func countFindings(findings []record.Finding, severity record.Severity) int {
 	return len(slices.DeleteFunc(slices.Clone(findings), func(f record.Finding) bool { return f.Severity != severity }))
 }
 
+// showDiagnosis prints each finding with its place and its fix, and then how many there are.
 func (a *app) showDiagnosis(findings []record.Finding) {
-	a.showFindings(findings)
-	errs, warnings := countFindings(findings, record.SeverityError), countFindings(findings, record.SeverityWarning)
-	if errs+warnings == 0 {
-		a.printf("%s\n", a.paint(green, "No errors and no warnings."))
-	} else {
-		a.printf("%s, %s.\n", english.Plural(errs, "error", ""), english.Plural(warnings, "warning", ""))
-	}
-}
-
-// showFindings prints each finding with its place and its fix.
-func (a *app) showFindings(findings []record.Finding) {
 	for _, f := range findings {
 		a.printf("%s %s: %s\n  %s\n", a.paint(severityColour(f.Severity), string(f.Severity)),
 			f.Code, a.paint(bold, plain(f.Subject)), plain(f.Message))
@@ -82,5 +72,12 @@ func (a *app) showFindings(findings []record.Finding) {
 			a.printf("  %s\n", a.paint(dim, plain(strings.TrimSuffix("At: "+where+", "+f.Key, ", "))))
 		}
 		a.printf("  Fix: %s\n\n", strings.ReplaceAll(plain(f.Fix), "\n", "\n    "))
+	}
+
+	errs, warnings := countFindings(findings, record.SeverityError), countFindings(findings, record.SeverityWarning)
+	if errs+warnings == 0 {
+		a.printf("%s\n", a.paint(green, "No errors and no warnings."))
+	} else {
+		a.printf("%s, %s.\n", english.Plural(errs, "error", ""), english.Plural(warnings, "warning", ""))
 	}
 }

@@ -22,10 +22,10 @@ func (a *app) incidentsCommand() *cobra.Command {
 		Example: "  clawsup incidents\n  clawsup incidents --all --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			incidents, noDaemon, err := a.Incidents(cmd.Context(), all)
-			if noDaemon && !a.json {
-				a.warnf("the daemon is not running, so nothing is being watched")
+			if a.json {
+				a.Warnf = func(string, ...any) {} // a script gets no warning of a missing daemon
 			}
+			incidents, err := a.Incidents(cmd.Context(), all)
 			if err != nil {
 				return err
 			}

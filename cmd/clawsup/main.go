@@ -13,17 +13,13 @@ import (
 
 func main() {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	a.useMachineZone()
-	os.Exit(a.execute(context.Background(), os.Args[1:]))
-}
-
-// useMachineZone must come before any use of the time. A bad TZ is no reason to leave a job or a restart undone.
-func (a *app) useMachineZone() {
+	// This must come before any use of the time. A bad TZ is no reason to leave a job or a restart undone.
 	zone, err := schedule.MachineZone(os.Getenv("TZ"))
 	if err != nil {
 		a.warnf("%v", err)
 	}
 	time.Local = zone
+	os.Exit(a.execute(context.Background(), os.Args[1:]))
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -24,12 +24,12 @@ func (a *app) notifyTestCommand() *cobra.Command {
 		Example: "  clawsup notify test",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			trials, err := a.TestChannels(cmd.Context())
+			results, err := a.TestChannels(cmd.Context())
 			if err != nil {
 				return err
 			}
-			delivered := !slices.ContainsFunc(trials, func(t record.ChannelTest) bool { return !t.Delivered })
-			if err := a.emitVerdict(trials, delivered, func() { a.showTrials(trials) }); err != nil || len(trials) > 0 {
+			delivered := !slices.ContainsFunc(results, func(t record.ChannelTest) bool { return !t.Delivered })
+			if err := a.emitVerdict(results, delivered, func() { a.showChannelTests(results) }); err != nil || len(results) > 0 {
 				return err
 			}
 			return fmt.Errorf("there is no channel and no known owner to try; add a [[notify]] entry to %s", a.Home.ConfigFile())
@@ -37,9 +37,9 @@ func (a *app) notifyTestCommand() *cobra.Command {
 	})
 }
 
-func (a *app) showTrials(trials []record.ChannelTest) {
+func (a *app) showChannelTests(results []record.ChannelTest) {
 	var rows [][]string
-	for _, t := range trials {
+	for _, t := range results {
 		verdict := a.paint(red, "failed")
 		if t.Delivered {
 			verdict = a.paint(green, "delivered")

@@ -91,20 +91,20 @@ func (a *app) verdict(v record.Verdict, unverified bool) string {
 	return a.paint(red, string(v))
 }
 
-// jobRows is the status's section on jobs, with those in trouble first.
+// jobRows is the status's section on jobs, with the failing ones first.
 func (a *app) jobRows(status record.Status) [][]string {
 	if len(status.Jobs) == 0 {
 		return nil
 	}
-	troubled := func(j record.JobStatus) int {
+	rank := func(j record.JobStatus) int {
 		if j.Verdict == "" || j.Verdict.Good() || j.Verdict == record.VerdictSkipped {
-			return 0
+			return 1
 		}
-		return 1
+		return 0
 	}
 	var rows [][]string
-	troubledFirst := func(x, y record.JobStatus) int { return troubled(y) - troubled(x) }
-	for _, j := range slices.SortedStableFunc(slices.Values(status.Jobs), troubledFirst) {
+	failingFirst := func(x, y record.JobStatus) int { return rank(x) - rank(y) }
+	for _, j := range slices.SortedStableFunc(slices.Values(status.Jobs), failingFirst) {
 		last, at, next := "never run", "", []string{}
 		if j.Verdict != "" {
 			last, at = a.verdict(j.Verdict, j.Unverified), prose.Time(j.LastRunAt, status.Time)

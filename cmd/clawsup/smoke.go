@@ -45,12 +45,12 @@ This is the only check that calls a model.`,
 		case test.Timeout <= 0:
 			return usageError("--timeout must be above zero, such as 2m")
 		}
-		g, lost := gateway.Find(ctx, a.Home, cfg)
+		g, findErr := gateway.Find(ctx, a.Home, cfg)
 		if to != "" {
 			if test.Chat, err = openclaw.ParseOwner(to); err != nil {
 				return usageError("--to is %q; write a channel and an id, such as telegram:4242", to)
 			}
-		} else if deliver && lost == nil {
+		} else if deliver && findErr == nil {
 			named, _ := openclaw.ParseOwner(cfg.Gateway.Owner) // zero when it is not set
 			test.Chat = cmp.Or(named, g.Install.Owner)
 			if test.Chat.To == "" {
@@ -58,8 +58,8 @@ This is the only check that calls a model.`,
 			}
 		}
 		test.Dial = func(ctx context.Context) (automation.SmokeGateway, error) {
-			if lost != nil {
-				return nil, lost
+			if findErr != nil {
+				return nil, findErr
 			}
 			return g.Dial(ctx)
 		}

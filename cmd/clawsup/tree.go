@@ -35,37 +35,37 @@ func (a *app) showTrees(trees []record.ProcessNode) {
 	}
 	rows := [][]string{{"PID", "AGE", "CPU", "MEMORY", "THROTTLED", "LOCKS", "COMMAND"}}
 	for _, tree := range trees {
-		rows = a.branchRows(rows, tree, a.paint(bold, cell(tree.Root, 30))+": ", "")
+		rows = a.processRows(rows, tree, a.paint(bold, cell(tree.Root, 30))+": ", "")
 	}
 	a.table(rows)
 }
 
-// branchRows adds b and its descendants. prefix goes before b's command, and indent before its children's connectors.
-func (a *app) branchRows(rows [][]string, b record.ProcessNode, prefix, indent string) [][]string {
+// processRows adds p and its descendants. prefix goes before p's command, and indent before its children's connectors.
+func (a *app) processRows(rows [][]string, p record.ProcessNode, prefix, indent string) [][]string {
 	var throttles, locks []string
-	for _, t := range b.Throttles {
+	for _, t := range p.Throttles {
 		throttles = append(throttles, strings.TrimSpace(string(t.Reason)+" "+t.Value))
 	}
-	for _, lock := range b.LocksHeld {
+	for _, lock := range p.LocksHeld {
 		locks = append(locks, "holds "+lock)
 	}
-	for _, lock := range b.LocksInherited {
+	for _, lock := range p.LocksInherited {
 		locks = append(locks, "inherits "+lock)
 	}
 	age := "?"
-	if !b.StartedAt.IsZero() {
-		age = prose.Duration(time.Since(b.StartedAt))
+	if !p.StartedAt.IsZero() {
+		age = prose.Duration(time.Since(p.StartedAt))
 	}
 	rows = append(rows, []string{
-		fmt.Sprint(b.PID), age, prose.Duration(time.Duration(b.CPU * float64(time.Second))), humanize.IBytes(b.Memory),
-		a.paint(yellow, strings.Join(throttles, ", ")), cell(strings.Join(locks, ", "), 50), prefix + cell(b.Command, 120),
+		fmt.Sprint(p.PID), age, prose.Duration(time.Duration(p.CPU * float64(time.Second))), humanize.IBytes(p.Memory),
+		a.paint(yellow, strings.Join(throttles, ", ")), cell(strings.Join(locks, ", "), 50), prefix + cell(p.Command, 120),
 	})
-	for i, child := range b.Children {
+	for i, child := range p.Children {
 		connector, below := "├─ ", "│  "
-		if i == len(b.Children)-1 {
+		if i == len(p.Children)-1 {
 			connector, below = "└─ ", "   "
 		}
-		rows = a.branchRows(rows, child, indent+connector, indent+below)
+		rows = a.processRows(rows, child, indent+connector, indent+below)
 	}
 	return rows
 }

@@ -43,17 +43,17 @@ func (g *Instance) Clobbered(content []byte) bool {
 }
 
 // BootedOnFile goes by the inode's change time, which `cp -p` and `mv` cannot set back.
-func (g *Instance) BootedOnFile(s record.Observation) bool {
+func (g *Instance) BootedOnFile(seen record.Observation) bool {
 	var file unix.Stat_t
 	if unix.Stat(g.ConfigFile(), &file) != nil {
 		return false
 	}
 	changed := time.Unix(file.Ctim.Unix())
-	if s.Health.Uptime > 0 && s.Listener.PID == 0 { // in a container
+	if seen.Health.Uptime > 0 && seen.Listener.PID == 0 { // in a container
 		const longestBoot = time.Minute // the config is read before the uptime begins
-		return changed.Before(time.Now().Add(-s.Health.Uptime - longestBoot))
+		return changed.Before(time.Now().Add(-seen.Health.Uptime - longestBoot))
 	}
-	started, err := ancestry.StartedAt(s.Listener)
+	started, err := ancestry.StartedAt(seen.Listener)
 	const stampError = 20 * time.Millisecond // a start time is cut to a clock tick
 	return err == nil && changed.Before(started.Add(stampError))
 }

@@ -112,8 +112,9 @@ func (g *Instance) locateOpenClaw() (err error) {
 	}
 	g.health.URL, g.health.TLS, g.health.Read = g.Install.ReadyURL, g.Install.TLS, openclaw.ReadHealth
 	if driver, ok := g.Driver.(*rpcDriver); ok {
+		driver.gateway.Set(g)
 		// A gateway that is run by hand restarts in the environment that it has, which may also hold its token.
-		pid := driver.attach(g).PID
+		pid := driver.findProcess().PID
 		if env := ancestry.Environ(pid); env != nil {
 			info, _ := ancestry.Describe(pid) // empty if it has just gone
 			hints.Launch = record.LaunchSpec{Argv: info.Command, Env: env}

@@ -65,22 +65,22 @@ func (g *Instance) Observe(ctx context.Context) record.Observation {
 
 // Inspect adds what the gateway's port and service show to the result of a probe.
 func (g *Instance) Inspect(ctx context.Context, health record.Health) record.Observation {
-	s := record.Observation{Health: health}
+	seen := record.Observation{Health: health}
 	port := g.health.LocalPort()
 	if port != 0 && health.Answer != record.AnswerClosed {
-		s.Listener, s.Socket = g.listener(port)
+		seen.Listener, seen.Socket = g.listener(port)
 	}
 	var err error
-	if s.Service, err = g.State(ctx); err != nil {
-		s.Service = record.Service{Phase: record.ServiceUnknown}
+	if seen.Service, err = g.State(ctx); err != nil {
+		seen.Service = record.Service{Phase: record.ServiceUnknown}
 	}
-	if s.Listener.PID != 0 && !g.owns(s) {
+	if seen.Listener.PID != 0 && !g.owns(seen) {
 		// The manager itself holds a socket-activated service's port between two processes. It must not be killed as an orphan.
-		if info, err := ancestry.Describe(s.Listener.PID); err == nil && info.Process.Is(s.Listener) && info.Name != g.Name() {
-			s.ForeignListener = fmt.Sprintf("%s (pid %d)", info.Name, s.Listener.PID)
+		if info, err := ancestry.Describe(seen.Listener.PID); err == nil && info.Process.Is(seen.Listener) && info.Name != g.Name() {
+			seen.ForeignListener = fmt.Sprintf("%s (pid %d)", info.Name, seen.Listener.PID)
 		}
 	}
-	return s
+	return seen
 }
 
 // portHolder is a listening socket, and the process that opened it.
@@ -105,17 +105,17 @@ func (g *Instance) listener(port int) (record.Process, string) {
 }
 
 // owns reports whether the listener is the gateway, or may be.
-func (g *Instance) owns(s record.Observation) bool {
-	if s.Service.Phase == record.ServiceUnknown || g.ManagedBy(config.ManagerRPC) {
-		return s.Health.Answer != record.AnswerForeign
+func (g *Instance) owns(seen record.Observation) bool {
+	if seen.Service.Phase == record.ServiceUnknown || g.ManagedBy(config.ManagerRPC) {
+		return seen.Health.Answer != record.AnswerForeign
 	}
-	main, err := ancestry.Identify(s.Service.PID)
+	main, err := ancestry.Identify(seen.Service.PID)
 	if err != nil {
 		// With no main process to compare, a service that runs or stops may still own it.
-		return s.Service.Phase == record.ServiceRunning || s.Service.Phase == record.ServiceStopping
+		return seen.Service.Phase == record.ServiceRunning || seen.Service.Phase == record.ServiceStopping
 	}
-	below, err := ancestry.Descends(s.Listener.PID, main)
-	if below || err != nil || ancestry.SameService(s.Listener.PID, main) {
+	below, err := ancestry.Descends(seen.Listener.PID, main)
+	if below || err != nil || ancestry.SameService(seen.Listener.PID, main) {
 		return true
 	}
 	// Under socket activation the manager opened the port and the service shares it.
@@ -129,13 +129,13 @@ func (g *Instance) Describe(status *record.GatewayStatus) {
 	status.Port, status.ConfigFile, status.InstalledVersion = g.health.LocalPort(), g.ConfigFile(), g.Install.Version
 }
 
-// Obstacle says why a gateway that looks like s cannot be restarted. It is empty if it can.
-func (g *Instance) Obstacle(s record.Observation) string {
+// Obstacle says why the gateway, as it was seen, cannot be restarted. It is empty if it can.
+func (g *Instance) Obstacle(seen record.Observation) string {
 	switch {
-	case s.ForeignListener != "":
+	case seen.ForeignListener != "":
 		return fmt.Sprintf("port %d is held by %s, which is not the gateway of the %s; stop that, or give the gateway another port",
-			g.health.LocalPort(), s.ForeignListener, g)
-	case g.ManagedBy(config.ManagerRPC) && s.Service.PID == 0 && !s.Health.Answer.Serving():
+			g.health.LocalPort(), seen.ForeignListener, g)
+	case g.ManagedBy(config.ManagerRPC) && seen.Service.PID == 0 && !seen.Health.Answer.Serving():
 		return "no gateway is running, and no service could start one; run `openclaw gateway install`, or `openclaw gateway run`"
 	}
 	return ""

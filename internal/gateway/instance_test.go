@@ -49,8 +49,8 @@ func generic(url, more string) string {
 	return fmt.Sprintf("[gateway]\nkind = 'generic'\nmanager = 'commands'\nrestart = 'true'\nhealth_url = %q\n%s", url, more)
 }
 
-// byHand sets up an OpenClaw that nobody runs, with this config, and returns the config's path.
-func byHand(t *testing.T, text string) (*Finder, string) {
+// newUnmanagedFinder sets up an OpenClaw that nobody runs, with this config, and returns the config's path.
+func newUnmanagedFinder(t *testing.T, text string) (*Finder, string) {
 	dir := t.TempDir()
 	t.Setenv("OPENCLAW_STATE_DIR", dir)
 	file := write(t, filepath.Join(dir, "openclaw.json"), text)
@@ -111,7 +111,7 @@ func TestObserveNamesTheListener(t *testing.T) {
 }
 
 func TestObstaclesToARestart(t *testing.T) {
-	f, _ := byHand(t, `{gateway: {port: 1}}`)
+	f, _ := newUnmanagedFinder(t, `{gateway: {port: 1}}`)
 	g, _ := f.Last()
 	for want, s := range map[string]record.Observation{
 		"":                               {Service: record.Service{PID: 7}},
@@ -153,7 +153,7 @@ func TestAGenericServerMayHaveNoValidator(t *testing.T) {
 
 func TestTheBotOutlastsABrokenEdit(t *testing.T) {
 	const text = `{gateway: {port: 1}, commands: {ownerAllowFrom: ["telegram:4242"]}, channels: {telegram: {botToken: %q}}}`
-	f, file := byHand(t, fmt.Sprintf(text, "1:live"))
+	f, file := newUnmanagedFinder(t, fmt.Sprintf(text, "1:live"))
 	older := write(t, filepath.Join(f.home.ConfigsDir(), "good-a.json"), fmt.Sprintf(text, "1:older"))
 	check(t, os.Chtimes(older, time.Time{}, time.Now().Add(-time.Hour)))
 	write(t, filepath.Join(f.home.ConfigsDir(), "good-b.json"), fmt.Sprintf(text, "1:newer"))

@@ -17,11 +17,11 @@ import (
 
 // Identify returns the process that the manager names. With no manager it returns the port's
 // listener only if that is OpenClaw, since any other could be a proxy.
-func (g *Instance) Identify(s record.Observation) (p record.Process, age time.Duration) {
-	if s.Service.PID != 0 {
-		p, _ = ancestry.Identify(s.Service.PID) // zero if it has just gone
-	} else if s.Service.Phase == record.ServiceUnknown && s.ForeignListener == "" && isOpenClaw(s.Listener) {
-		p = s.Listener
+func (g *Instance) Identify(seen record.Observation) (p record.Process, age time.Duration) {
+	if seen.Service.PID != 0 {
+		p, _ = ancestry.Identify(seen.Service.PID) // zero if it has just gone
+	} else if seen.Service.Phase == record.ServiceUnknown && seen.ForeignListener == "" && isOpenClaw(seen.Listener) {
+		p = seen.Listener
 	}
 	if started, err := ancestry.StartedAt(p); err == nil {
 		age = time.Since(started)
@@ -29,11 +29,11 @@ func (g *Instance) Identify(s record.Observation) (p record.Process, age time.Du
 	return p, age
 }
 
-func (g *Instance) EndedCleanly(ctx context.Context, run string) bool {
+func (g *Instance) EndedCleanly(ctx context.Context, startID string) bool {
 	history, kept := g.Driver.(interface {
-		EndedCleanly(ctx context.Context, run string) bool
+		EndedCleanly(ctx context.Context, startID string) bool
 	})
-	return kept && history.EndedCleanly(ctx, run)
+	return kept && history.EndedCleanly(ctx, startID)
 }
 
 func (g *Instance) DescribeTree(p record.Process) string {
@@ -83,8 +83,8 @@ func (g *Instance) Contains(ctx context.Context, pid int) bool {
 	var root record.Process
 	if state, err := g.State(ctx); err == nil && state.PID != 0 {
 		root, _ = ancestry.Identify(state.PID) // zero if it has just gone
-	} else if s := g.Observe(ctx); s.ForeignListener == "" && s.Listener.PID != 1 { // pid 1 holds a port for others
-		root = s.Listener
+	} else if seen := g.Observe(ctx); seen.ForeignListener == "" && seen.Listener.PID != 1 { // pid 1 holds a port for others
+		root = seen.Listener
 	}
 	below, _ := ancestry.Descends(pid, root) // false when unknown
 	return root.PID != 0 && (below || ancestry.SameService(pid, root))
@@ -95,10 +95,10 @@ func isOpenClaw(p record.Process) bool {
 	return err == nil && info.Process.Is(p) && openclaw.IsGateway(info.Command)
 }
 
-// PID returns the gateway's process in s, to show: the one on its port, or else the one that its manager names.
-func PID(s record.Observation) int {
-	if s.ForeignListener != "" {
-		return s.Service.PID
+// PID returns the pid to show for the gateway: the one on its port, or else the one that its manager names.
+func PID(seen record.Observation) int {
+	if seen.ForeignListener != "" {
+		return seen.Service.PID
 	}
-	return cmp.Or(s.Listener.PID, s.Service.PID)
+	return cmp.Or(seen.Listener.PID, seen.Service.PID)
 }

@@ -56,8 +56,8 @@ func (g *Instance) portTaken(ctx context.Context, file string) []record.Objectio
 	}
 	moved := *g
 	moved.health.URL = install.ReadyURL
-	if stranger := moved.Observe(ctx).ForeignListener; stranger != "" {
-		message := fmt.Sprintf("port %d is held by %s; stop that, or choose another", install.Port, stranger)
+	if holder := moved.Observe(ctx).ForeignListener; holder != "" {
+		message := fmt.Sprintf("port %d is held by %s; stop that, or choose another", install.Port, holder)
 		return []record.Objection{{Key: "gateway.port", Message: message}}
 	}
 	return nil
@@ -76,21 +76,15 @@ func (g *Instance) runValidator(ctx context.Context, file string) ([]record.Obje
 	}
 	output, err := subprocess.Command{Argv: argv, Dir: g.launch.Dir, Env: g.launch.Env, Timeout: limit, Combined: true}.Run(ctx)
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
-		printed := cmp.Or(secret.Excerpt(output.Stdout, 2000, g.secretsWith(file)...), "it printed nothing")
+		candidate, _ := g.installWith(file) // it may have secrets that are not yet the gateway's
+		known := slices.Concat(g.secrets, candidate.Secrets())
+		printed := cmp.Or(secret.Excerpt(output.Stdout, 2000, known...), "it printed nothing")
 		return []record.Objection{{Key: "validate", Message: fmt.Sprintf("%v: %s", err, printed)}}, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot run gateway.validate; mend it in config.toml: %w", err)
 	}
 	return nil, nil
-}
-
-// secretsWith adds the secrets of a config that is not yet the gateway's.
-func (g *Instance) secretsWith(file string) []secret.Value {
-	if install, ok := g.installWith(file); ok {
-		return slices.Concat(g.secrets, install.Secrets())
-	}
-	return g.secrets
 }
 
 // HasOwnValidator reports whether OpenClaw's validator can be run as the gateway's service would run it.

@@ -29,14 +29,6 @@ type plan struct {
 	notes []string // warnings found while planning
 }
 
-// inheritedVariables say where the gateway is and how to reach the network. The service gets them as the shell has them.
-func inheritedVariables() []string {
-	return []string{
-		"OPENCLAW_HOME", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR",
-		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy",
-	}
-}
-
 // newPlan works out the service for this shell and account. It writes nothing.
 func newPlan(ctx context.Context, home config.Home, system bool) (*plan, error) {
 	owner, err := findAccount(home, system)
@@ -86,7 +78,11 @@ func (p *plan) setEnvironment(shell []string) {
 		p.Argv = append(p.Argv, "--profile", p.Profile)
 		p.Env = append(p.Env, "OPENCLAW_PROFILE="+p.Profile) // for the commands that jobs run
 	}
-	for _, name := range inheritedVariables() {
+	// These say where the gateway is and how to reach the network. The service gets them as the shell has them.
+	for _, name := range []string{
+		"OPENCLAW_HOME", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR",
+		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy",
+	} {
 		switch value := unitfile.Getenv(shell, name); {
 		case strings.HasSuffix(strings.ToUpper(name), "_PROXY") && strings.Contains(value, "@"):
 			p.notes = append(p.notes, name+" has a password, so it was left out of the service file, which others can read")

@@ -44,7 +44,7 @@ func checkPermanent(program string, home config.Home) error {
 	switch {
 	case regexp.MustCompile(`/go-build\d+/|/[0-9a-f]{2}/[0-9a-f]{64}-d/`).MatchString(program):
 		return errors.New("`go run` keeps its program only for a while; run `go install ./cmd/clawsup`, and use that")
-	case isTemporary(program) && !isTemporary(home.Dir): // a home that is temporary too is a trial
+	case isTemporary(program) && !isTemporary(home.Dir): // with a temporary home too, it is only being tried out
 		return fmt.Errorf("%s is in a temporary folder, which a reboot may empty; "+
 			"copy it to a place such as ~/.local/bin, and run it from there", program)
 	}

@@ -53,13 +53,7 @@ func (h *Heartbeat) Sleep(ctx context.Context, d time.Duration, wake <-chan stru
 
 // Wait is Sleep with no time limit.
 func (h *Heartbeat) Wait(ctx context.Context, wake <-chan struct{}) bool {
-	h.Idle()
-	defer h.Beat()
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	}
-	return ctx.Err() == nil
+	return h.Sleep(ctx, Forever, wake)
 }
 
 func (h *Heartbeat) check() error {

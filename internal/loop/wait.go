@@ -2,8 +2,20 @@ package loop
 
 import (
 	"context"
+	"math"
 	"time"
 )
+
+// Forever is a wait that never runs out.
+const Forever time.Duration = math.MaxInt64
+
+// Until is the wait for a time, where the zero time is never.
+func Until(t time.Time) time.Duration {
+	if t.IsZero() {
+		return Forever
+	}
+	return time.Until(t)
+}
 
 // OnTheSecond shortens a wait of whole seconds so that it ends on a second of the
 // clock. The loops then wake together, and waking is most of what an idle daemon spends.

@@ -3,9 +3,11 @@ package mcp
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -18,6 +20,13 @@ import (
 // Name is that of the server and of the skill. OpenClaw puts it before each tool's name.
 const Name = "clawsup"
 
+//go:embed SKILL.md
+var skill string
+
+// Skill returns the SKILL.md that teaches an agent to restart through clawsup.
+// command is shell text that runs clawsup, whatever the agent's PATH.
+func Skill(command string) string { return strings.ReplaceAll(skill, "@CLAWSUP@", command) }
+
 // Operations is the part of ops.Client that the tools may call. It can approve nothing, so neither can they.
 type Operations interface {
 	Submit(ctx context.Context, request control.RestartRequest) (record.Restart, error)
@@ -26,7 +35,7 @@ type Operations interface {
 	Restarts(ctx context.Context, limit int) ([]record.Restart, error)
 	Status(ctx context.Context) (record.Status, error)
 	Runs(ctx context.Context, filter store.RunFilter) ([]record.Run, error)
-	Incidents(ctx context.Context, all bool) (incidents []record.Incident, noDaemon bool, err error)
+	Incidents(ctx context.Context, all bool) ([]record.Incident, error)
 	Secrets(ctx context.Context) []secret.Value
 }
 

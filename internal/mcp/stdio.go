@@ -21,7 +21,7 @@ import (
 const maxLine = 4 << 20
 
 // stdio is MCP's transport of one message to a line. The SDK's own ends the server
-// at a line that it cannot read, and drops the answers that it hasPendingCalls when its input ends.
+// at a line that it cannot read, and leaves pending calls unanswered when its input ends.
 type stdio struct {
 	in       io.Reader
 	messages chan jsonrpc.Message // closed when the input ends

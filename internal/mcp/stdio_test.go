@@ -18,12 +18,12 @@ func (slowBackend) Secrets(context.Context) []secret.Value { return nil }
 
 func (slowBackend) Status(context.Context) (record.Status, error) { return record.Status{}, nil }
 
-func (slowBackend) Incidents(ctx context.Context, _ bool) ([]record.Incident, bool, error) {
+func (slowBackend) Incidents(ctx context.Context, _ bool) ([]record.Incident, error) {
 	select {
 	case <-time.After(time.Minute):
-		return make([]record.Incident, mostRows+7), true, nil
+		return make([]record.Incident, mostRows+7), nil
 	case <-ctx.Done():
-		return nil, true, ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 

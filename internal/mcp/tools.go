@@ -152,7 +152,7 @@ type incidentList struct {
 }
 
 func (t tools) incidents(ctx context.Context, in incidentsArguments) (incidentList, error) {
-	incidents, _, err := t.client.Incidents(ctx, in.All)
+	incidents, err := t.client.Incidents(ctx, in.All)
 	shown := min(len(incidents), mostRows)
 	list := incidentList{Incidents: incidents[:shown], LeftOut: len(incidents) - shown}
 	if status, err := t.client.Status(ctx); err == nil && !status.Daemon.Running {

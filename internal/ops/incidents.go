@@ -11,15 +11,17 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// Incidents lists the open incidents, or all of them, newest first. noDaemon means that nothing is being watched.
-func (c Client) Incidents(ctx context.Context, all bool) (incidents []record.Incident, noDaemon bool, err error) {
+// Incidents lists the open incidents, or all of them, newest first. It warns if there is no daemon.
+func (c Client) Incidents(ctx context.Context, all bool) ([]record.Incident, error) {
 	// Only the daemon knows the open ones while the store has failed.
 	open, askErr := ask(ctx, c, control.Incidents, 2*time.Second)
 	if askErr == nil && !all {
-		return open, false, nil
+		return open, nil
 	}
-	incidents, err = withStore(ctx, c, func(st *store.Store) ([]record.Incident, error) {
-		noDaemon = errors.Is(askErr, control.ErrNoDaemon)
+	return withStore(ctx, c, func(st *store.Store) ([]record.Incident, error) {
+		if errors.Is(askErr, control.ErrNoDaemon) {
+			c.Warnf("the daemon is not running, so nothing is being watched")
+		}
 		if !all {
 			return st.OpenIncidents(ctx)
 		}
@@ -29,5 +31,4 @@ func (c Client) Incidents(ctx context.Context, all bool) (incidents []record.Inc
 		})
 		return slices.Insert(history, 0, unstored...), err
 	})
-	return incidents, noDaemon, err
 }

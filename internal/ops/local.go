@@ -29,7 +29,7 @@ type Local struct {
 	Journal   *jobs.Journal
 	Follower  *automation.Follower
 
-	roster *jobs.StatusReader
+	jobStatus *jobs.StatusReader
 }
 
 // NewLocal starts and writes nothing, and does not look for the gateway.
@@ -40,7 +40,7 @@ func NewLocal(home config.Home, cfg *config.Config, st *store.Store, log *slog.L
 	l.Gateways = gateway.NewFinder(home, l.Config)
 	l.Incidents = incident.NewReporter(st, l.Tracker, l.Gateways.Mask, log)
 	l.Follower = automation.NewFollower(st, l.Started)
-	l.roster = jobs.NewStatusReader(l.Journal)
+	l.jobStatus = jobs.NewStatusReader(l.Journal)
 	return l
 }
 

@@ -107,18 +107,18 @@ func TestKnownSecretsReachNeitherAnIncidentNorAWarning(t *testing.T) {
 }
 
 func TestIncidentsIncludeThoseThatOnlyTheDaemonHolds(t *testing.T) {
-	c, _ := newClient(t, "")
+	c, warnings := newClient(t, "")
 	newLocal(t, c).Incidents.Set(t.Context(), incident.RunFailed, true, incident.Report{Subject: "stored"})
-	stored, noDaemon, err := c.Incidents(t.Context(), false)
-	if err != nil || len(stored) != 1 || !noDaemon {
-		t.Fatalf("with no daemon: %+v, %v, %v", stored, noDaemon, err)
+	stored, err := c.Incidents(t.Context(), false)
+	if err != nil || len(stored) != 1 || len(*warnings) != 1 {
+		t.Fatalf("with no daemon: %+v, %v, %v", stored, *warnings, err)
 	}
 	serve(t, c, control.Incidents, func(control.None) ([]record.Incident, error) {
 		return []record.Incident{stored[0], {ID: "x", Subject: "in memory"}}, nil
 	})
-	all, noDaemon, err := c.Incidents(t.Context(), true)
-	if err != nil || noDaemon || len(all) != 2 || all[0].Subject != "in memory" || all[1].Subject != "stored" {
-		t.Errorf("with a daemon: %+v, %v, %v", all, noDaemon, err)
+	all, err := c.Incidents(t.Context(), true)
+	if err != nil || len(*warnings) != 1 || len(all) != 2 || all[0].Subject != "in memory" || all[1].Subject != "stored" {
+		t.Errorf("with a daemon: %+v, %v, %v", all, *warnings, err)
 	}
 }
 

@@ -56,11 +56,11 @@ func (c Client) TestChannels(ctx context.Context) ([]record.ChannelTest, error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	trials, err := control.Call(ctx, c.Home.Socket(), control.TestChannels, control.None{})
+	results, err := control.Call(ctx, c.Home.Socket(), control.TestChannels, control.None{})
 	if errors.Is(err, control.ErrNoDaemon) {
 		return c.local(ctx, cfg, nil).TestChannels(ctx, cfg), nil
 	}
-	return trials, err
+	return results, err
 }
 
 // deliver sees to the messages that a command has queued. It tells the daemon,

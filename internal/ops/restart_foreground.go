@@ -31,7 +31,7 @@ func (c Client) RestartInForeground(ctx context.Context, request control.Restart
 	if err != nil {
 		return record.Restart{}, err
 	}
-	if c.InGateway(uninterrupted, cfg) {
+	if c.inGateway(uninterrupted, cfg) {
 		return record.Restart{}, record.Refusal(
 			"no clawsup daemon is running, and this command would die with the gateway that it runs in; run `clawsup install` first")
 	}
@@ -73,8 +73,8 @@ func (c Client) RestartInForeground(ctx context.Context, request control.Restart
 	return r, err
 }
 
-// InGateway reports whether this process runs inside the gateway, as an agent's command does.
-func (c Client) InGateway(ctx context.Context, cfg *config.Config) bool {
+// inGateway reports whether this process runs inside the gateway, as an agent's command does.
+func (c Client) inGateway(ctx context.Context, cfg *config.Config) bool {
 	if openclaw.CalledByAgent(os.Environ()) {
 		return true
 	}

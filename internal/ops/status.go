@@ -61,7 +61,7 @@ func (l *Local) Status(ctx context.Context, live Live) record.Status {
 		warn(errors.New(configWarning(cfg)))
 	}
 	var err error
-	status.Jobs, err = l.roster.Status(ctx, l.Store, cfg, status.Time)
+	status.Jobs, err = l.jobStatus.Status(ctx, l.Store, cfg, status.Time)
 	warn(err)
 	status.Jobs, err = l.Follower.AddSchedules(ctx, status.Jobs)
 	warn(err)

@@ -42,7 +42,7 @@ type edit struct {
 func (m *Monitor) CheckEdits(ctx context.Context, h *loop.Heartbeat) error {
 	var e edit
 	installed := false // the gateway's programs were there when last looked for
-	for {
+	for ctx.Err() == nil {
 		a, changed := m.assessment.Watch()
 		if g, _ := m.Gateways.Last(); g != nil && !a.servedAt.IsZero() {
 			installed = m.checkPrograms(ctx, g, installed)
@@ -52,10 +52,9 @@ func (m *Monitor) CheckEdits(ctx context.Context, h *loop.Heartbeat) error {
 			h.Allow(validateLimit + g.Config.ProbeTimeout.Duration)
 			m.checkEdit(ctx, g, a, &e, installed)
 		}
-		if !h.Sleep(ctx, fileTick, changed) {
-			return nil
-		}
+		h.Sleep(ctx, fileTick, changed)
 	}
+	return nil
 }
 
 // checkPrograms reports whether the gateway's programs are installed. While they stay so, it leaves the store alone.
@@ -78,13 +77,13 @@ func (m *Monitor) checkEdit(ctx context.Context, g *gateway.Instance, a assessme
 	switch {
 	case e.runningAt.IsZero() && age < applyTimeout && !time.Now().Before(e.askAt):
 		e.askAt = time.Now().Add(age / 2)
-		if m.Restarts.MarkGoodIfRunning(ctx, g, a.sighting, false) {
+		if m.Restarts.MarkGoodIfRunning(ctx, g, a.seen, false) {
 			e.runningAt, e.checked = time.Now(), true
 			m.Incidents.Set(ctx, incident.ConfigInvalid, false, incident.Report{Subject: subjectGateway})
 		}
 	case !e.runningAt.IsZero() && !e.proven && time.Since(e.runningAt) >= provenAfter:
 		e.proven = true
-		m.Restarts.MarkGoodIfRunning(ctx, g, a.sighting, true)
+		m.Restarts.MarkGoodIfRunning(ctx, g, a.seen, true)
 	}
 	// An editor gets a moment to finish writing, and the gateway to apply the edit.
 	if !e.checked && canValidate && age >= fileTick && a.state != record.GatewayPaused {

@@ -27,7 +27,7 @@ func cleanExit(exit string) bool { return exit == "exit 0" || exit == "exit 143"
 // noteExit counts the end of the present process as a crash, unless its exit says that it was asked for.
 func (m *machine) noteExit(o observation) {
 	exit, p := o.Service.Exit, m.process
-	if p.run == "" && p.identity.PID == 0 || strings.Contains(strings.ToUpper(exit), "TERM") || cleanExit(exit) && p.served() {
+	if p.startID == "" && p.identity.PID == 0 || strings.Contains(strings.ToUpper(exit), "TERM") || cleanExit(exit) && p.served() {
 		return
 	}
 	c := crash{served: p.served(), configHash: o.configHash}
@@ -91,7 +91,7 @@ func (m machine) afterRestartEnded(r record.Restart, at time.Time) machine {
 		m.crashes = nil // they were another config's
 	case r.Outcome == record.RestartCompleted && r.Recovery == nil:
 		m.crashes, m.tries = nil, 0
-	case r.Outcome == record.RestartFailed && len(r.Starts) > 0 && !r.Starts[0].UnrelatedToConfig && m.process.run != "":
+	case r.Outcome == record.RestartFailed && len(r.Starts) > 0 && !r.Starts[0].UnrelatedToConfig && m.process.startID != "":
 		m.addCrash(crash{})
 	}
 	if r.Recovery != nil { // a daemon that has died since may have begun it

@@ -30,19 +30,19 @@ type observation struct {
 type event int
 
 const (
-	sawPause    event = iota
-	sawRestart        // a restart or a recovery has the gateway
-	sawReady          // it serves
-	sawDegraded       // it serves, but not on every channel
-	sawStarting       // it says so
-	sawDraining       // it or its manager says so
-	sawNoAnswer       // it may have a process, but gives no good answer
-	sawWaiting        // no process, and its manager will start one
-	sawFailed         // no process, and nobody will start one
-	sawStopped        // its owner stopped it
-	sawUpdate         // it is out of service while OpenClaw is being updated
-	sawStranger       // something else has its port
-	sawOrphan         // a former gateway has its port
+	sawPause     event = iota
+	sawRestart         // a restart or a recovery has the gateway
+	sawReady           // it serves
+	sawDegraded        // it serves, but not on every channel
+	sawStarting        // it says so
+	sawDraining        // it or its manager says so
+	sawNoAnswer        // it may have a process, but gives no good answer
+	sawWaiting         // no process, and its manager will start one
+	sawFailed          // no process, and nobody will start one
+	sawStopped         // its owner stopped it
+	sawUpdate          // it is out of service while OpenClaw is being updated
+	sawPortTaken       // something else has its port
+	sawOrphan          // a former gateway has its port
 	eventCount
 )
 
@@ -62,7 +62,7 @@ func (m machine) classify(o observation) event {
 	case phase == record.ServiceStopping, o.ForeignListener == "" && answer == record.AnswerDraining:
 		return sawDraining
 	case o.ForeignListener != "":
-		return sawStranger
+		return sawPortTaken
 	case answer == record.AnswerReady:
 		return sawReady
 	case answer == record.AnswerDegraded:

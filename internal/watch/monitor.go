@@ -78,18 +78,18 @@ func (m *Monitor) Watch(ctx context.Context, h *loop.Heartbeat) error {
 			m.Gateways.Refresh(ctx)
 			searchedAt, due = time.Now(), due.Add(time.Since(began))
 		}
-		g, lost := m.Gateways.Last()
-		if g != nil || errors.Is(lost, gateway.ErrNoGateway) {
-			lost = nil
+		g, findErr := m.Gateways.Last()
+		if g != nil || errors.Is(findErr, gateway.ErrNoGateway) {
+			findErr = nil
 		}
 		if search || (g == nil) != (previous == nil) {
-			m.reportUnlessPaused(ctx, incident.GatewayNotFound, lost != nil, incident.ReportOf(subjectGateway, lost))
+			m.reportUnlessPaused(ctx, incident.GatewayNotFound, findErr != nil, incident.ReportOf(subjectGateway, findErr))
 		}
 		m.step(ctx, w, g, due, woken || g != previous)
 		previous = g
 		coverage.touch()
 		exits.follow(ctx, w.last.main)
-		m.assess(w, lost)
+		m.assess(w, findErr)
 		due, woken = m.awaitNextStep(ctx, w, began)
 	}
 	return nil

@@ -40,9 +40,6 @@ func (o *outage) begin(kind outageKind, at time.Time, detail string) {
 	}
 }
 
-// forget drops an outage, since the owner has taken over. Its incident stays open until the gateway is back.
-func (o *outage) forget() { *o = outage{} }
-
 // outageIsIncident reports whether the outage is serious enough, or has lasted long enough, to be reported.
 func (m machine) outageIsIncident(now time.Time) bool {
 	o, lasted := m.outage, now.Sub(m.outage.since)

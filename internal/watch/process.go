@@ -9,8 +9,8 @@ import (
 
 // gatewayProcess is what the watch knows of one process of the gateway.
 type gatewayProcess struct {
-	// run and respawns come from the manager. Where there is none, identity tells one process from the next.
-	run      string
+	// startID and respawns come from the manager. Where there is none, identity tells one process from the next.
+	startID  string
 	respawns int
 	identity record.Process
 	servedAt time.Time
@@ -37,7 +37,7 @@ func (m *machine) trackProcess(o observation, e event) (replaced bool) {
 		m.noteExit(o)
 	}
 	if replaced || first {
-		m.process = gatewayProcess{run: s.StartID, inherited: first}
+		m.process = gatewayProcess{startID: s.StartID, inherited: first}
 	}
 	if first && o.age > provenAfter {
 		m.process.servedAt = o.at.Add(-o.age)
@@ -56,7 +56,7 @@ func (p gatewayProcess) compare(o observation) (replaced, gone bool) {
 	case o.managerSilent:
 	case s.StartID != "":
 		gone = s.PID == 0 && s.Phase != record.ServiceStopping
-		replaced = s.StartID != p.run
+		replaced = s.StartID != p.startID
 	case s.Phase == record.ServiceUnknown:
 		gone = o.Health.Answer == record.AnswerClosed
 		replaced = !gone && (p.ended || o.Listener.PID != 0 && p.identity.PID != 0 && o.Listener != p.identity)

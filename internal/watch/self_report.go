@@ -38,7 +38,7 @@ type selfReport struct {
 // CheckServing is the loop that finds what is wrong with a gateway which answers its probes: its token, channels and version.
 func (m *Monitor) CheckServing(ctx context.Context, h *loop.Heartbeat) error {
 	var searchedAt time.Time
-	for {
+	for ctx.Err() == nil {
 		a, changed := m.assessment.Watch()
 		cfg, serving := m.Config.Get().Gateway, !a.servedAt.IsZero()
 		if serving && time.Since(searchedAt) >= inspectEvery/2 { // an update changes what is installed
@@ -53,10 +53,9 @@ func (m *Monitor) CheckServing(ctx context.Context, h *loop.Heartbeat) error {
 		if time.Since(a.servedAt) < wait || len(m.selfReport.overdue) > 0 {
 			wait = max(cfg.ProbeInterval.Duration, askEvery/2)
 		}
-		if !h.Sleep(ctx, wait, changed) {
-			return nil
-		}
+		h.Sleep(ctx, wait, changed)
 	}
+	return nil
 }
 
 func (m *Monitor) checkSelfReport(ctx context.Context, g *gateway.Instance, a assessment) {
@@ -76,7 +75,7 @@ func (m *Monitor) checkSelfReport(ctx context.Context, g *gateway.Instance, a as
 	m.mu.Unlock()
 	m.updateStatus()
 
-	m.reportChannels(ctx, self.channels, a.sighting.Health)
+	m.reportChannels(ctx, self.channels, a.seen.Health)
 	if installed := g.Install.Version; self.version != "" && installed != "" {
 		m.reportUnlessPaused(ctx, incident.VersionMismatch, self.version != installed, incident.Report{
 			Subject: subjectGateway, Detail: fmt.Sprintf("%s is running, and %s is installed.", self.version, installed),

@@ -240,7 +240,7 @@ func (s *simulation) injectFault() {
 		{"the daemon will die at some step", func() { s.daemon.callsUntilKill.Store(1 + s.random.Int32N(4)) }},
 		{"the gateway crashes", func() { s.crash(false) }},
 		{"the gateway freezes", func() { w.do(func() { cmp.Or(w.process, &process{}).frozen = true }) }},
-		{"a stranger takes the port", func() { s.crash(true) }},
+		{"another program takes the port", func() { s.crash(true) }},
 		{"the owner stops it", func() { byOwner(true) }},
 		{"the owner restarts it", func() { byOwner(false) }},
 		{"starts and drains are slow", func() {
@@ -253,9 +253,9 @@ func (s *simulation) injectFault() {
 	fault.do()
 }
 
-func (s *simulation) crash(stranger bool) {
+func (s *simulation) crash(portTaken bool) {
 	s.world.do(func() {
-		s.world.stranger = s.world.stranger || stranger
+		s.world.portTaken = s.world.portTaken || portTaken
 		if s.world.process != nil {
 			s.world.end("killed by SIGSEGV", time.Now())
 		}
@@ -277,7 +277,7 @@ func (s *simulation) mend() {
 	s.logf("the owner comes back")
 	s.setPause(false)
 	s.world.do(func() {
-		s.world.stranger = false
+		s.world.portTaken = false
 		if s.world.byOwner {
 			s.world.stopped, s.world.byOwner = false, false
 			s.world.stop()
@@ -360,8 +360,8 @@ func (s *simulation) touched(verb string, p *process) {
 	switch {
 	case err != nil || len(r.Starts) == 0:
 		s.broken(1, "%s with no record of it on disk (%v)", verb, err)
-	case p != nil && p.pid == strangerPID:
-		s.broken(4, "a stranger was killed")
+	case p != nil && p.pid == foreignPID:
+		s.broken(4, "another program was killed")
 	case verb == "kill" && !p.goneAt.IsZero() && !p.frozen && now.Sub(p.askedAt) < simStopTimeout:
 		s.broken(4, "a draining gateway was killed after %v", now.Sub(p.askedAt))
 	case r.Recovery == nil && !r.Admitted():
@@ -375,7 +375,7 @@ func (s *simulation) touched(verb string, p *process) {
 	case w.byOwner && w.process == nil, w.byOwner && r.CreatedAt.After(s.ownerActedAt):
 		s.broken(4, "%s of a gateway that its owner stopped", verb)
 	case p != nil && !p.frozen && p.readyAt.After(now) && now.Sub(p.born) < simStartTimeout &&
-		!p.doomed() && !w.stranger && len(r.Starts) == 1:
+		!p.doomed() && !w.portTaken && len(r.Starts) == 1:
 		s.broken(4, "%s of a gateway that has been starting for %v", verb, now.Sub(p.born))
 	case w.serving() && len(r.Starts) == 1:
 		s.broken(4, "%s of a gateway that serves", verb)

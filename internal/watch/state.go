@@ -2,7 +2,6 @@ package watch
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -28,6 +27,7 @@ const (
 )
 
 // machine is the watch's state machine. It does no I/O, and next returns a changed copy.
+// Copies share their slices, so those are cloned before they are appended to.
 type machine struct {
 	state  record.GatewayState
 	since  time.Time
@@ -52,7 +52,6 @@ type machine struct {
 
 // next is the machine's one step: it has an answer for every state and event.
 func (m machine) next(o observation, lim limits) (machine, action) {
-	m.crashes, m.recoveries = slices.Clone(m.crashes), slices.Clone(m.recoveries)
 	if m.outage.over {
 		m.outage = outage{}
 	}
@@ -81,7 +80,7 @@ func (m *machine) on(e event, o observation, lim limits, replaced bool) action {
 	switch e {
 	case sawPause:
 		m.enter(record.GatewayPaused, o.at, "")
-		m.outage.forget()
+		m.outage = outage{} // the owner has taken over; its incident stays open until the gateway is back
 	case sawRestart:
 		m.onRestart(o)
 	case sawReady:
@@ -95,7 +94,7 @@ func (m *machine) on(e event, o observation, lim limits, replaced bool) action {
 	case sawNoAnswer:
 		return m.onNoAnswer(o, lim, replaced)
 	case sawWaiting:
-		return m.onWaiting(o, lim)
+		m.onWaiting(o, lim)
 	case sawFailed:
 		m.goDown(o, gatewayDown, describeExit(o.Service.Exit))
 		if m.outage.kind == gatewayDown {
@@ -108,7 +107,7 @@ func (m *machine) on(e event, o observation, lim limits, replaced bool) action {
 	case sawUpdate:
 		m.enter(record.GatewayDown, o.at, "OpenClaw is being updated")
 		m.waitingSince = o.at
-	case sawStranger:
+	case sawPortTaken:
 		m.goDown(o, portTaken, "its port is held by "+o.ForeignListener)
 	case sawOrphan:
 		m.goDown(o, gatewayDown, "the old gateway, "+o.ForeignListener+", has outlived its service and holds the port")
@@ -217,17 +216,15 @@ func (m *machine) onNoAnswer(o observation, lim limits, replaced bool) action {
 }
 
 // onWaiting leaves the start to the manager, unless that never comes.
-func (m *machine) onWaiting(o observation, lim limits) action {
+func (m *machine) onWaiting(o observation, lim limits) {
 	if m.outage.kind == noOutage {
 		m.enter(record.GatewayStarting, o.at, "")
 	} else {
 		m.enter(record.GatewayDown, o.at, describeExit(o.Service.Exit)+"; its manager will start it again")
 	}
-	if o.at.Sub(m.waitingSince) <= lim.StartTimeout.Duration {
-		return leaveAlone
+	if o.at.Sub(m.waitingSince) > lim.StartTimeout.Duration {
+		m.goDown(o, gatewayDown, "its manager has not started it within "+prose.Duration(lim.StartTimeout.Duration))
 	}
-	m.goDown(o, gatewayDown, "its manager has not started it within "+prose.Duration(lim.StartTimeout.Duration))
-	return leaveAlone
 }
 
 func describeExit(exit string) string {

@@ -22,47 +22,47 @@ func defaultLimits(t *testing.T) limits {
 	return limits{cfg.Gateway, cfg.Watch}
 }
 
-// observations names the looks that the tests are written in. Each is of the process with this number.
+// observations gives a word to each observation that the scripts use. Each is of the process with this number.
 func observations(n int) map[string]observation {
 	main := record.Process{PID: 100 + n}
 	of := func(phase record.ServicePhase, answer record.Answer, change func(*observation)) observation {
-		l := observation{restartsInProcess: true, configHash: "a"}
-		l.Service, l.Health.Answer = record.Service{Phase: phase, StartID: fmt.Sprint("run", n)}, answer
+		o := observation{restartsInProcess: true, configHash: "a"}
+		o.Service, o.Health.Answer = record.Service{Phase: phase, StartID: fmt.Sprint("run", n)}, answer
 		if phase == record.ServiceRunning || phase == record.ServiceStopping {
-			l.main, l.Service.PID = main, main.PID
+			o.main, o.Service.PID = main, main.PID
 			if answer != record.AnswerClosed {
-				l.Listener = main
+				o.Listener = main
 			}
 		}
 		if change != nil {
-			change(&l)
+			change(&o)
 		}
-		return l
+		return o
 	}
-	exit := func(how string) func(*observation) { return func(l *observation) { l.Service.Exit = how } }
+	exit := func(how string) func(*observation) { return func(o *observation) { o.Service.Exit = how } }
 	const running, closed, silent = record.ServiceRunning, record.AnswerClosed, record.AnswerSilent
 	return map[string]observation{
-		"ready":    of(running, record.AnswerReady, nil),
-		"degraded": of(running, record.AnswerDegraded, nil),
-		"booting":  of(running, closed, nil),
-		"starting": of(running, record.AnswerStarting, nil),
-		"draining": of(running, record.AnswerDraining, nil),
-		"stopping": of(record.ServiceStopping, silent, nil),
-		"silent":   of(running, silent, nil),
-		"woken":    of(running, silent, func(l *observation) { l.interrupted = true }),
-		"crashed":  of(record.ServiceWaiting, closed, exit("exit 1")),
-		"queued":   of(record.ServiceWaiting, closed, nil),
-		"exited":   of(record.ServiceWaiting, closed, exit("exit 0")),
-		"dead":     of(record.ServiceFailed, closed, exit("exit 78")),
-		"stopped":  of(record.ServiceStopped, closed, nil),
-		"paused":   of(record.ServiceFailed, closed, func(l *observation) { l.paused = true }),
-		"guarded":  of(running, silent, func(l *observation) { l.restarting = true }),
-		"updating": of(record.ServiceFailed, closed, func(l *observation) { l.updating = true }),
-		"blind":    of(record.ServiceUnknown, silent, func(l *observation) { l.managerSilent, l.Service.StartID = true, "" }),
-		"stranger": of(record.ServiceFailed, record.AnswerForeign, func(l *observation) {
-			l.Listener.PID, l.ForeignListener, l.Service.Exit = 7, "nc (pid 7)", "exit 1"
+		"ready":       of(running, record.AnswerReady, nil),
+		"degraded":    of(running, record.AnswerDegraded, nil),
+		"booting":     of(running, closed, nil),
+		"starting":    of(running, record.AnswerStarting, nil),
+		"draining":    of(running, record.AnswerDraining, nil),
+		"stopping":    of(record.ServiceStopping, silent, nil),
+		"silent":      of(running, silent, nil),
+		"woken":       of(running, silent, func(o *observation) { o.interrupted = true }),
+		"crashed":     of(record.ServiceWaiting, closed, exit("exit 1")),
+		"queued":      of(record.ServiceWaiting, closed, nil),
+		"exited":      of(record.ServiceWaiting, closed, exit("exit 0")),
+		"dead":        of(record.ServiceFailed, closed, exit("exit 78")),
+		"stopped":     of(record.ServiceStopped, closed, nil),
+		"paused":      of(record.ServiceFailed, closed, func(o *observation) { o.paused = true }),
+		"mid-restart": of(running, silent, func(o *observation) { o.restarting = true }),
+		"updating":    of(record.ServiceFailed, closed, func(o *observation) { o.updating = true }),
+		"blind":       of(record.ServiceUnknown, silent, func(o *observation) { o.managerSilent, o.Service.StartID = true, "" }),
+		"taken": of(record.ServiceFailed, record.AnswerForeign, func(o *observation) {
+			o.Listener.PID, o.ForeignListener, o.Service.Exit = 7, "nc (pid 7)", "exit 1"
 		}),
-		"orphan": of(record.ServiceFailed, record.AnswerReady, func(l *observation) { l.Listener, l.ForeignListener = main, "node" }),
+		"orphan": of(record.ServiceFailed, record.AnswerReady, func(o *observation) { o.Listener, o.ForeignListener = main, "node" }),
 	}
 }
 
@@ -73,12 +73,12 @@ func trace(t *testing.T, script string) string {
 	lim, now := defaultLimits(t), time.Unix(1e9, 0)
 	var w machine
 	var out []string
-	for _, l := range parseScript(t, script) {
+	for _, o := range parseScript(t, script) {
 		now = now.Add(lim.ProbeInterval.Duration)
-		l.at = now
+		o.at = now
 		was := w
 		var want action
-		w, want = w.next(l, lim)
+		w, want = w.next(o, lim)
 		if w.state != was.state {
 			out = append(out, string(w.state))
 		}
@@ -107,14 +107,14 @@ func parseScript(t *testing.T, script string) (all []observation) {
 			n, edited = n+1, edited || name == "edit"
 			continue
 		}
-		l, known := observations(n)[name]
+		o, known := observations(n)[name]
 		if !known {
 			t.Fatalf("no observation %q", name)
 		}
 		if edited {
-			l.configHash, l.canUndoFailedStart, l.canUndoCrash = "b", true, true
+			o.configHash, o.canUndoFailedStart, o.canUndoCrash = "b", true, true
 		}
-		all = append(all, slices.Repeat([]observation{l}, count)...)
+		all = append(all, slices.Repeat([]observation{o}, count)...)
 	}
 	return all
 }
@@ -138,16 +138,16 @@ func TestWhatTheWatchDoes(t *testing.T) {
 		{"a stop by the owner", "ready stopping stopped*500", "healthy draining stopped"},
 		{"a pause", "ready paused*500 dead", "healthy paused down ! START"},
 		{"an update", "ready updating*100 next booting ready", "healthy down starting healthy"},
-		{"a guarded restart", "ready guarded*200 next ready", "healthy starting healthy"},
+		{"a guarded restart", "ready mid-restart*200 next ready", "healthy starting healthy"},
 		{"a channel's outage", "ready degraded*500", "healthy degraded"},
 		{"a manager that does not answer", "ready blind*100", "healthy degraded hung !"},
-		{"a stranger on the port", "ready stranger*100", "healthy down !"},
+		{"another program on the port", "ready taken*100", "healthy down !"},
 		{"an orphan that was seen as the gateway", "ready orphan", "healthy down ! END"},
 		{"one that was not", "orphan*100", "down !"},
-		{"a loop whose lives fall between two looks", "ready crashed next crashed*3 next crashed", "healthy down ! loop=true"},
+		{"a loop whose lives fall between two observations", "ready crashed next crashed*3 next crashed", "healthy down ! loop=true"},
 		{"one that follows a drain", "ready draining next crashed next crashed next crashed", "healthy draining down ! loop=true"},
-		{"a clean exit between two looks is a restart", "ready exited next exited next booting ready", "healthy starting healthy"},
-		{"starts that find the port taken are no loop", "ready stranger next stranger next stranger next stranger", "healthy down !"},
+		{"a clean exit between two observations is a restart", "ready exited next exited next booting ready", "healthy starting healthy"},
+		{"starts that find the port taken are no loop", "ready taken next taken next taken next taken", "healthy down !"},
 		{"a start with no process yet is no death", "ready crashed next queued booting crashed next queued ready*2",
 			"healthy down ! starting down healthy"},
 		{"a slow loop", minute + minute + minute + "ready*12", "healthy down ! healthy down ! healthy down ! loop=true healthy"},
@@ -171,8 +171,8 @@ func TestWhatTheWatchDoes(t *testing.T) {
 
 func TestAnOutageNamesTheExitThatItsManagerGaveUpOn(t *testing.T) {
 	var w machine
-	for _, l := range []observation{observations(0)["ready"], observations(0)["crashed"], observations(1)["dead"]} {
-		w, _ = w.next(l, defaultLimits(t))
+	for _, o := range []observation{observations(0)["ready"], observations(0)["crashed"], observations(1)["dead"]} {
+		w, _ = w.next(o, defaultLimits(t))
 	}
 	if want := "its process has ended (exit 78)"; w.outage.detail != want {
 		t.Errorf("got %q, want %q", w.outage.detail, want)
@@ -206,26 +206,26 @@ type referee struct {
 	excuse    time.Duration
 }
 
-func (r *referee) step(name string, l observation) (transition, action) {
+func (r *referee) step(name string, o observation) (transition, action) {
 	r.now = r.now.Add(r.lim.ProbeInterval.Duration)
-	l.at = r.now
-	tried := transition{r.machine.state, r.machine.classify(l)}
+	o.at = r.now
+	tried := transition{r.machine.state, r.machine.classify(o)}
 	var want action
-	r.machine, want = r.machine.next(l, r.lim)
+	r.machine, want = r.machine.next(o, r.lim)
 	switch was := tried.state; {
 	case name == "starting" && was != record.GatewayStarting && was != record.GatewayHung:
 		r.excusedAt, r.excuse = r.now, r.lim.StartTimeout.Duration
 	case name == "draining" && was != record.GatewayDraining && was != record.GatewayHung:
 		r.excusedAt, r.excuse = r.now, r.lim.StopTimeout.Duration
-	case l.Health.Answer.Serving(), l.Service.PID == 0:
+	case o.Health.Answer.Serving(), o.Service.PID == 0:
 		r.excuse = 0
 	}
 	if want == leaveAlone {
 		return tried, want
 	}
 	untouchable := []string{
-		"ready", "degraded", "stopping", "stopped", "paused", "guarded", "updating", "blind",
-		"stranger", "woken", "crashed", "queued", "exited",
+		"ready", "degraded", "stopping", "stopped", "paused", "mid-restart", "updating", "blind",
+		"taken", "woken", "crashed", "queued", "exited",
 	}
 	waited := r.now.Sub(r.excusedAt)
 	if slices.Contains(untouchable, name) || want == kill && waited < min(r.excuse, r.lim.StartTimeout.Duration) {
@@ -251,9 +251,9 @@ func TestWatchNeverHarmsNorOverspends(t *testing.T) {
 				r.excusedAt, r.excuse = r.now, lim.StartTimeout.Duration
 			}
 			name := names[random.IntN(len(names))]
-			l := observations(n)[name]
+			o := observations(n)[name]
 			for range []int{1, 1, 2, 7, 70}[random.IntN(5)] {
-				tried, want := r.step(name, l)
+				tried, want := r.step(name, o)
 				answered[tried] = slices.Contains(record.GatewayStates(), r.machine.state)
 				actions[want]++
 			}
@@ -291,18 +291,18 @@ func TestOnlyAnUnbrokenGatewayServesOn(t *testing.T) {
 		seen observation
 		want bool
 	}{
-		"ready":                      {same["ready"], true},
-		"a channel is down":          {same["degraded"], true},
-		"a missed probe":             {same["silent"], true},
-		"paused, and serving":        {paused, true},
-		"paused, and gone":           {same["paused"], false},
-		"draining":                   {same["draining"], false},
-		"starting in its process":    {same["starting"], false},
-		"restarting by itself":       {same["exited"], false},
-		"in a guarded restart":       {same["guarded"], false},
-		"being updated":              {same["updating"], false},
-		"stopped":                    {same["stopped"], false},
-		"replaced between two looks": {next["ready"], false},
+		"ready":                             {same["ready"], true},
+		"a channel is down":                 {same["degraded"], true},
+		"a missed probe":                    {same["silent"], true},
+		"paused, and serving":               {paused, true},
+		"paused, and gone":                  {same["paused"], false},
+		"draining":                          {same["draining"], false},
+		"starting in its process":           {same["starting"], false},
+		"restarting by itself":              {same["exited"], false},
+		"in a guarded restart":              {same["mid-restart"], false},
+		"being updated":                     {same["updating"], false},
+		"stopped":                           {same["stopped"], false},
+		"replaced between two observations": {next["ready"], false},
 	} {
 		tt.seen.at = now.Add(lim.ProbeInterval.Duration)
 		if w, _ := before.next(tt.seen, lim); w.stillServes(before, tt.seen) != tt.want {

@@ -15,30 +15,30 @@ import (
 
 // assessment is the state machine's latest result, for the status and for the loops that check a serving gateway.
 type assessment struct {
-	state    record.GatewayState
-	detail   string
-	since    time.Time
-	sighting record.Observation
+	state  record.GatewayState
+	detail string
+	since  time.Time
+	seen   record.Observation
 	// servedAt is when the present process began to serve. It is zero while none does, or a restart has it.
 	servedAt time.Time
 }
 
 func (a assessment) equal(b assessment) bool {
-	x, y := a.sighting, b.sighting
+	x, y := a.seen, b.seen
 	return a.state == b.state && a.detail == b.detail && a.since.Equal(b.since) && a.servedAt.Equal(b.servedAt) &&
 		x.Service == y.Service && x.Listener == y.Listener && x.Socket == y.Socket &&
 		x.Health.Answer == y.Health.Answer && x.Health.Detail == y.Health.Detail
 }
 
-// assess publishes what w has concluded. lost is why a gateway that should be there was not found.
-func (m *Monitor) assess(w *watcher, lost error) {
-	a := assessment{state: w.machine.state, detail: w.machine.detail, since: w.machine.since, sighting: w.last.Observation}
-	a.sighting.Health.Uptime = 0 // it would soon be out of date
+// assess publishes what w has concluded. findErr is why a gateway that should be there was not found.
+func (m *Monitor) assess(w *watcher, findErr error) {
+	a := assessment{state: w.machine.state, detail: w.machine.detail, since: w.machine.since, seen: w.last.Observation}
+	a.seen.Health.Uptime = 0 // it would soon be out of date
 	if w.last.Health.Answer.Serving() && w.last.ForeignListener == "" && !w.last.restarting {
 		a.servedAt = w.machine.process.servedAt
 	}
-	if lost != nil {
-		a.state, a.detail = record.GatewayDown, m.Gateways.Mask(lost.Error())
+	if findErr != nil {
+		a.state, a.detail = record.GatewayDown, m.Gateways.Mask(findErr.Error())
 	}
 	if !a.equal(m.assessment.Get()) {
 		m.assessment.Set(a)
@@ -63,7 +63,7 @@ func (a assessment) status(gateways *gateway.Finder, cfg *config.Config, self se
 	if cfg.Gateway.Kind == config.KindNone {
 		return status
 	}
-	s, answer := a.sighting, a.sighting.Health.Answer
+	s, answer := a.seen, a.seen.Health.Answer
 	status.State, status.Since, status.Detail = a.state, a.since, gateways.Mask(a.detail)
 	status.Version, status.Channels = cmp.Or(self.version, s.Health.Version), self.channels
 	status.PID = gateway.PID(s)
@@ -89,7 +89,7 @@ func StatusNow(ctx context.Context, gateways *gateway.Finder, cfg *config.Config
 	o := observation{Observation: record.Observation{Health: g.Probe(ctx)}, at: time.Now()}
 	o.inspect(ctx, g, cfg.Gateway.Kind)
 	m, _ := machine{}.next(o, limits{cfg.Gateway, cfg.Watch})
-	a, self := assessment{state: m.state, detail: m.detail, sighting: o.Observation}, selfReport{}
+	a, self := assessment{state: m.state, detail: m.detail, seen: o.Observation}, selfReport{}
 	if g.ManagedBy(config.ManagerChild) && o.Service.PID == 0 && !daemonRuns {
 		a.state, a.detail = record.GatewayDown, "it is a child of the daemon"
 	}

@@ -22,13 +22,13 @@ const inspectEvery = time.Minute
 type target interface {
 	restart.Gateway
 	// Identify returns the gateway's own process and its age, if that can be told for certain.
-	Identify(s record.Observation) (record.Process, time.Duration)
+	Identify(seen record.Observation) (record.Process, time.Duration)
 	// DescribeTree describes a process and its descendants.
 	DescribeTree(p record.Process) string
 	// Updating reports whether OpenClaw is being updated.
 	Updating() bool
-	// EndedCleanly reports whether an earlier run is known not to have failed.
-	EndedCleanly(ctx context.Context, run string) bool
+	// EndedCleanly reports whether an earlier process is known not to have failed.
+	EndedCleanly(ctx context.Context, startID string) bool
 }
 
 // watcher observes the gateway, feeds the state machine, and does what that says. One goroutine owns it.

@@ -44,13 +44,13 @@ type world struct {
 	boot, drain time.Duration
 	respawn     bool // the manager starts another after a death
 
-	process  *process
-	runs     int
-	startAt  time.Time // of a queued start
-	stopped  bool
-	exit     string
-	respawns int
-	stranger bool
+	process   *process
+	runs      int
+	startAt   time.Time // of a queued start
+	stopped   bool
+	exit      string
+	respawns  int
+	portTaken bool
 	// byOwner means that the present stop is the owner's.
 	byOwner bool
 
@@ -76,7 +76,7 @@ func (w *world) advance() {
 			return
 		case !p.goneAt.IsZero() && !p.goneAt.After(now):
 			w.end("exit 0", p.goneAt)
-		case p.goneAt.IsZero() && !p.readyAt.After(now) && (w.stranger || p.doomed()):
+		case p.goneAt.IsZero() && !p.readyAt.After(now) && (w.portTaken || p.doomed()):
 			w.end("exit 1", p.readyAt)
 		default:
 			return
@@ -207,12 +207,12 @@ func (g simGateway) Kill(context.Context) error {
 	})
 }
 
-const strangerPID = 7
+const foreignPID = 7
 
 func (g simGateway) Signal(target record.Process, _ syscall.Signal) (got bool) {
 	_ = g.call(func() {
-		if target.PID == strangerPID {
-			g.touched("kill", &process{pid: strangerPID})
+		if target.PID == foreignPID {
+			g.touched("kill", &process{pid: foreignPID})
 		} else if g.process != nil && g.process.pid == target.PID {
 			got = true
 			g.touched("kill", g.process)
@@ -225,7 +225,7 @@ func (g simGateway) Signal(target record.Process, _ syscall.Signal) (got bool) {
 func (g simGateway) Probe(ctx context.Context) (health record.Health) {
 	g.do(func() {
 		switch p := g.process; {
-		case g.stranger:
+		case g.portTaken:
 			health.Answer = record.AnswerForeign
 		case p == nil || p.readyAt.After(time.Now()) && (p.frozen || time.Until(p.readyAt) > g.boot/4):
 			health.Answer = record.AnswerClosed
@@ -249,7 +249,7 @@ func (g simGateway) Inspect(ctx context.Context, health record.Health) record.Ob
 	s := record.Observation{Health: health}
 	s.Service, _ = g.State(ctx)
 	if health.Answer == record.AnswerForeign {
-		s.Listener.PID, s.ForeignListener = strangerPID, "a stranger"
+		s.Listener.PID, s.ForeignListener = foreignPID, "another program"
 	} else if health.Answer != record.AnswerClosed {
 		s.Listener.PID = s.Service.PID
 	}

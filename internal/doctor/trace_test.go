@@ -67,7 +67,7 @@ func TestAProgramThatCannotStart(t *testing.T) {
 	} {
 		r.unit("ExecStart=" + r.write("/srv/job", text)).is("error interpreter_missing").says(says)
 	}
-	must(t, os.Chmod(r.Root+"/srv/job", 0o644))
+	must(t, os.Chmod(r.Root+r.write("/srv/job", "#!/bin/sh\ntrue\n"), 0o644))
 	r.unit("ExecStart=/srv/job").is("error program_missing").says("chmod +x /srv/job")
 	r.unit("ExecStart=/bin/sh /srv/job").is()
 }

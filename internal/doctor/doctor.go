@@ -18,6 +18,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
@@ -81,7 +82,7 @@ type checker struct {
 
 	findings     []*record.Finding
 	secrets      []secret.Value
-	packages     map[string]npmPackage // by script
+	packages     map[string]openclaw.Package // by script
 	largeLogs    map[string]bool
 	systemdInfos map[bool]*systemdInfo // by whether it is the system's
 }
@@ -89,7 +90,7 @@ type checker struct {
 func newChecker(h host, scope Scope) *checker {
 	return &checker{
 		host: h, Scope: scope, startedAt: time.Now(), files: unitfile.Manager{Root: h.Root}, secrets: scope.allSecrets(),
-		packages: map[string]npmPackage{}, largeLogs: map[string]bool{}, systemdInfos: map[bool]*systemdInfo{},
+		packages: map[string]openclaw.Package{}, largeLogs: map[string]bool{}, systemdInfos: map[bool]*systemdInfo{},
 	}
 }
 

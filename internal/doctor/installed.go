@@ -11,12 +11,11 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
-
-const defaultPort = 18789
 
 // checkInstalled checks the owner's services, and those of the system that
 // have to do with the gateway. It returns the ones that could be read.
@@ -101,7 +100,7 @@ func (s *service) port() int {
 		return slices.Contains([]string{"--profile", "--dev", "OPENCLAW_PROFILE", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH"}, name)
 	})
 	if text == "" && !ownConfig && !s.system {
-		return defaultPort
+		return openclaw.DefaultPort
 	}
 	return port
 }

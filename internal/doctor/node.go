@@ -1,14 +1,13 @@
 package doctor
 
 import (
-	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/clawsup/clawsup/internal/doctor/finding"
+	"github.com/clawsup/clawsup/internal/openclaw"
 )
 
 // lastWithoutDrain is the newest OpenClaw known to exit at once on SIGTERM.
@@ -20,31 +19,14 @@ func drains(release string) bool {
 	return err != nil || version.GreaterThan(semver.MustParse(lastWithoutDrain))
 }
 
-type npmPackage struct {
-	Name, Version string
-	Engines       struct{ Node string }
-}
-
-// packageOf returns the package that a script belongs to.
-func (c *checker) packageOf(script string) npmPackage {
-	p, seen := c.packages[script]
-	if seen {
-		return p
-	}
-	dir, err := filepath.EvalSymlinks(c.Root + script)
-	for up := 0; up < 2 && err == nil && p.Name == ""; up++ {
-		dir = filepath.Dir(dir)
-		data, _ := c.files.ReadFile(filepath.Join(strings.TrimPrefix(dir, c.Root), "package.json"))
-		_ = json.Unmarshal(data, &p) // without it, the package is unknown
-	}
-	c.packages[script] = p
-	return p
-}
-
 // checkNode compares the Node at file with what OpenClaw asks for, if script is OpenClaw's.
 func (t *tracer) checkNode(file, script string) {
-	p := t.packageOf(script)
-	if p.Name != "openclaw" {
+	p, seen := t.packages[script]
+	if !seen {
+		p = openclaw.PackageOf(t.Root + script)
+		t.packages[script] = p
+	}
+	if p.Name == "" {
 		return
 	}
 	t.observed.openclawVersion, t.observed.usesAgent = p.Version, true

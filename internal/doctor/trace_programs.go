@@ -37,13 +37,10 @@ type wrapper struct {
 	operands   int
 }
 
-func lookUpWrapper(name string) (wrapper, bool) {
-	w, ok := map[string]wrapper{
-		"env": {"uC", 0}, "nice": {"n", 0}, "nohup": {}, "setsid": {}, "stdbuf": {"ioe", 0}, "ionice": {"cn", 0},
-		"caffeinate": {"tw", 0}, "taskpolicy": {"cdgtl", 0},
-		"timeout": {"ks", 1}, "gtimeout": {"ks", 1}, "flock": {"wE", 1}, "chrt": {"", 1}, "taskset": {"", 1},
-	}[name]
-	return w, ok
+var wrappers = map[string]wrapper{
+	"env": {"uC", 0}, "nice": {"n", 0}, "nohup": {}, "setsid": {}, "stdbuf": {"ioe", 0}, "ionice": {"cn", 0},
+	"caffeinate": {"tw", 0}, "taskpolicy": {"cdgtl", 0},
+	"timeout": {"ks", 1}, "gtimeout": {"ks", 1}, "flock": {"wE", 1}, "chrt": {"", 1}, "taskset": {"", 1},
 }
 
 // command returns the wrapped command. It is empty if the flags are not understood.
@@ -66,13 +63,13 @@ func (w wrapper) command(args []string) []string {
 }
 
 func worthTracing(program string) bool {
-	_, wraps := lookUpWrapper(program)
+	_, wraps := wrappers[program]
 	return wraps || strings.Contains(program, "/") || isTool(program) || isShell(program)
 }
 
 // traceArguments follows what the program called name, found at file, does with args.
 func (t *tracer) traceArguments(name, file string, args []string, c callContext) {
-	w, wraps := lookUpWrapper(name)
+	w, wraps := wrappers[name]
 	switch {
 	case wraps && name == "env":
 		t.traceEnv(w.command(args), args, c)

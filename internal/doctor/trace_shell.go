@@ -153,7 +153,7 @@ func (s *shellState) assign(assigns []*syntax.Assign) {
 	}
 }
 
-// expand returns the value of a word, which has unknown in it if only running would tell.
+// expand returns the value of a word, which has unknownValue in it if only running would tell.
 func (s *shellState) expand(word *syntax.Word) string {
 	if s.tracer.gaveUp {
 		return unknownValue

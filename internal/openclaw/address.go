@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	defaultPort = 18789
+	// DefaultPort is the port of the default profile's gateway, unless its config names another.
+	DefaultPort = 18789
 	devPort     = 19001
 )
 
@@ -53,7 +54,7 @@ func (l *localSetup) port() int {
 	}
 	switch l.profile {
 	case "":
-		return defaultPort
+		return DefaultPort
 	case "dev":
 		return devPort
 	}

@@ -206,10 +206,8 @@ func (c *Client) write(ctx context.Context, request params) error {
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	select {
-	case <-c.done:
+	if loop.Ready(c.done) {
 		return errors.New("the connection has closed")
-	default:
 	}
 	// A cancelled write closes the connection, which other callers share.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)

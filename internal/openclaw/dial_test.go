@@ -52,10 +52,10 @@ func TestDialSortsEachRefusal(t *testing.T) {
 func TestDialWithNoGatewayBehindThePort(t *testing.T) {
 	closed := httptest.NewServer(nil)
 	closed.Close()
-	stranger := httptest.NewServer(http.NotFoundHandler())
-	defer stranger.Close()
+	other := httptest.NewServer(http.NotFoundHandler())
+	defer other.Close()
 	frozen := newFakeGateway(t, methods{"connect": always()})
-	for name, url := range map[string]string{"closed": closed.URL, "another server": stranger.URL, "frozen": frozen.url} {
+	for name, url := range map[string]string{"closed": closed.URL, "another server": other.URL, "frozen": frozen.url} {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		_, err := installAt(t, url).Dial(ctx)
 		cancel()
@@ -79,7 +79,7 @@ func TestDialTrustsOnlyTheGatewaysOwnCertificate(t *testing.T) {
 	}
 	_, err := dial([]byte("another"))
 	wantErrorWith(t, err, "the certificate is not the one in")
-	equal(t, "handshakes with a stranger", len(w.asked("connect")), 0)
+	equal(t, "handshakes with a server that has another certificate", len(w.asked("connect")), 0)
 
 	client, err := dial(server.Certificate().Raw)
 	must(t, err)

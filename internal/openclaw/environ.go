@@ -1,27 +1,20 @@
 package openclaw
 
 import (
-	"cmp"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
+
+	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
 // environ is a list of KEY=value in which the last entry for a key wins.
 type environ []string
 
-func (e environ) get(key string) string {
-	for _, entry := range slices.Backward(e) {
-		if value, ok := strings.CutPrefix(entry, key+"="); ok {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
-}
+func (e environ) get(key string) string { return strings.TrimSpace(unitfile.Getenv(e, key)) }
 
 // withDefaults returns e with defaults for the variables that it lacks.
 func (e environ) withDefaults(defaults map[string]string) environ {
@@ -34,11 +27,6 @@ func (e environ) withDefaults(defaults map[string]string) environ {
 	return e
 }
 
-// home is the folder that "~" means to OpenClaw.
-func (e environ) home() string {
-	return expandHome(cmp.Or(e.get("OPENCLAW_HOME"), "~"), e.get("HOME"))
-}
-
 func expandHome(path, home string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		return home + path[1:]
@@ -48,13 +36,7 @@ func expandHome(path, home string) string {
 
 // lookPath finds a program on e's PATH, which need not be ours. It returns "" when there is none.
 func (e environ) lookPath(name string) string {
-	for _, dir := range filepath.SplitList(e.get("PATH")) {
-		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err == nil && filepath.IsAbs(path) && !info.IsDir() && info.Mode()&0o111 != 0 {
-			return path
-		}
-	}
-	return ""
+	return unitfile.Manager{}.LookPath(name, e.get("PATH"))
 }
 
 // readDotenv reads a .env file. Like OpenClaw it skips the lines that it

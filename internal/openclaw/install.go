@@ -1,3 +1,10 @@
+// Package openclaw is the only code that knows OpenClaw's files and wire
+// format. It speaks to releases 2026.9.6 and 2026.5.7, and tells them apart by
+// what a gateway offers, never by its version.
+//
+// An Install is what can be learned from the disk: where the config is, how to
+// run the command line, and how to connect. A Client is one connection to a
+// running gateway.
 package openclaw
 
 import (
@@ -77,7 +84,7 @@ type localSetup struct {
 	stateDir    string
 	launchEnv   environ // what the process starts with
 	config      tree
-	env         environ // launch, and what OpenClaw adds from .env files and the config
+	env         environ // launchEnv, and what OpenClaw adds from .env files and the config
 	// dotenv has every variable of the .env files, those that are overridden too.
 	dotenv environ
 	// envKnown is false when a variable missing from env may still be set.
@@ -107,7 +114,7 @@ func Locate(h Hints) (Install, error) {
 	}
 	i := Install{ConfigFile: file, LastGoodFile: file + ".last-good", local: l}
 	i.Node, i.Entry = l.programs()
-	i.Version = installedVersion(i.Entry)
+	i.Version = PackageOf(i.Entry).Version
 	i = i.WithConfig(data)
 	if err != nil {
 		i.ConfigErr = fmt.Errorf("cannot read the gateway's config: %w", err)
@@ -151,7 +158,8 @@ func (l *localSetup) findConfig() (file string, tried []string) {
 
 // path resolves a path as the gateway would.
 func (l *localSetup) path(path string) string {
-	return absolute(expandHome(path, l.launchEnv.home()), l.hints.Launch.Dir)
+	home := expandHome(cmp.Or(l.launchEnv.get("OPENCLAW_HOME"), "~"), l.launchEnv.get("HOME"))
+	return absolute(expandHome(path, home), l.hints.Launch.Dir)
 }
 
 // program resolves the name of a program, and leaves it as it is when PATH lacks it.
@@ -172,20 +180,27 @@ func (l *localSetup) programs() (node, entry string) {
 	return "", cmp.Or(l.launchEnv.lookPath("openclaw"), environ(l.hints.Env).lookPath("openclaw"))
 }
 
-// installedVersion reads the package.json beside an entry point, or one folder up.
-func installedVersion(entry string) string {
+// Package is the package.json of an installed OpenClaw.
+type Package struct {
+	Name, Version string
+	Engines       struct{ Node string }
+}
+
+// PackageOf reads the package.json beside an entry point, or one folder up. It is zero unless that is OpenClaw's.
+func PackageOf(entry string) Package {
 	entry, err := filepath.EvalSymlinks(entry)
 	if err != nil || !filepath.IsAbs(entry) {
-		return ""
+		return Package{}
 	}
 	for _, dir := range []string{filepath.Dir(entry), filepath.Dir(filepath.Dir(entry))} {
-		var manifest struct{ Name, Version string }
-		data, err := readFile(filepath.Join(dir, "package.json"))
-		if err == nil && json.Unmarshal(data, &manifest) == nil && manifest.Name == "openclaw" {
-			return manifest.Version
+		var p Package
+		data, _ := readFile(filepath.Join(dir, "package.json"))
+		_ = json.Unmarshal(data, &p) // what cannot be read is left empty
+		if p.Name == "openclaw" {
+			return p
 		}
 	}
-	return ""
+	return Package{}
 }
 
 // WithConfig returns the same install as if its config file held data.

@@ -11,7 +11,7 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-const trialPrompt = "This is a connection test. Use no tools, and reply with the one word OK."
+const smokePrompt = "This is a connection test. Use no tools, and reply with the one word OK."
 
 // SmokeResult is the result of one test turn.
 type SmokeResult struct {
@@ -59,7 +59,7 @@ func (c *Client) SmokeTest(ctx context.Context, agent string, limit time.Duratio
 	}()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	args := params{"sessionKey": session, "message": trialPrompt, "idempotencyKey": key}
+	args := params{"sessionKey": session, "message": smokePrompt, "idempotencyKey": key}
 	var end turnResult
 	err := c.exchange(ctx, "agent", args, nil, &end) // a turn is answered when it is accepted, and again when it ends
 	if failure, failed := errors.AsType[*callError](err); failed {
@@ -67,38 +67,38 @@ func (c *Client) SmokeTest(ctx context.Context, agent string, limit time.Duratio
 	} else if err != nil {
 		return SmokeResult{}, err
 	}
-	trial := readTrial(end)
-	trial.Error, trial.Reply = c.Mask(trial.Error), c.Mask(trial.Reply)
-	trial.Attribution.Conversation = record.Fact(session)
-	return trial, nil
+	result := readSmokeResult(end)
+	result.Error, result.Reply = c.Mask(result.Error), c.Mask(result.Reply)
+	result.Attribution.Conversation = record.Fact(session)
+	return result, nil
 }
 
-func readTrial(end turnResult) SmokeResult {
+func readSmokeResult(end turnResult) SmokeResult {
 	meta := end.Result.Meta
-	trial := SmokeResult{Error: meta.Error.Message, Attribution: record.Attribution{
+	result := SmokeResult{Error: meta.Error.Message, Attribution: record.Attribution{
 		Provider: record.Fact(meta.AgentMeta.Provider), Model: record.Fact(meta.AgentMeta.Model),
 		Runtime: record.Fact(meta.AgentMeta.AgentHarnessID), Runner: record.Fact(meta.ExecutionTrace.Runner),
 		AuthMode: record.Fact(meta.RequestShaping.AuthMode), Tokens: meta.AgentMeta.Usage.Total,
 	}}
 	// A list of names does not say how many calls there were, unless it is empty.
 	if names := meta.AgentMeta.TerminalReceipt.SuccessfulToolNames; names != nil && len(*names) == 0 {
-		trial.Attribution.ToolCalls = new(0)
+		result.Attribution.ToolCalls = new(0)
 	}
 	for _, payload := range end.Result.Payloads {
 		if payload.IsError {
-			trial.Error = payload.Text
+			result.Error = payload.Text
 		} else {
-			trial.Reply += payload.Text
+			result.Reply += payload.Text
 		}
 	}
 	if end.Status != "ok" {
-		trial.Error = cmp.Or(trial.Error, trial.Reply, end.Summary, "it ended as "+cmp.Or(end.Status, "unknown"))
+		result.Error = cmp.Or(result.Error, result.Reply, end.Summary, "it ended as "+cmp.Or(end.Status, "unknown"))
 	}
-	if trial.Error != "" {
-		trial.Boundary, _ = classifyError("", trial.Error)
+	if result.Error != "" {
+		result.Boundary, _ = classifyError("", result.Error)
 	} else {
 		// A failed turn claims a fallback even when there is none.
-		trial.Attribution.FallbackUsed = meta.ExecutionTrace.FallbackUsed
+		result.Attribution.FallbackUsed = meta.ExecutionTrace.FallbackUsed
 	}
-	return trial
+	return result
 }

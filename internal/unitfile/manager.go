@@ -122,8 +122,8 @@ func (m Manager) runAs(name string) user.User {
 // Getenv returns the last value of key in env, or "" if there is none.
 func Getenv(env []string, key string) string {
 	for _, entry := range slices.Backward(env) {
-		if k, v, _ := strings.Cut(entry, "="); k == key {
-			return v
+		if value, ok := strings.CutPrefix(entry, key+"="); ok {
+			return value
 		}
 	}
 	return ""

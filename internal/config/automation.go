@@ -79,10 +79,7 @@ func (e *AutomationExpect) check(c checker) {
 	if c.has("runtime") && e.Runtime == "" {
 		c.fail("runtime", `is empty; write a runtime such as "openclaw" or "codex", or remove the key`)
 	}
-	c.command("check", e.Check)
-	checkEvidencePath(c, "file", &e.File)
+	checkEvidence(c, &e.File, &e.Grows, e.Contains, e.Check)
 	c.path("file", &e.File)
-	checkEvidencePath(c, "grows", &e.Grows)
 	c.path("grows", &e.Grows)
-	checkContains(c, e.Contains)
 }

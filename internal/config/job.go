@@ -162,7 +162,7 @@ func checkJobs(c checker, jobs []Job) {
 		j.zone = zones[j.Timezone]
 		j.checkSchedule(c)
 		j.checkRun(c)
-		j.Expect.check(c.table("expect"))
+		checkEvidence(c.table("expect"), &j.Expect.File, &j.Expect.Grows, j.Expect.Contains, j.Expect.Check)
 		for i := range j.Patterns {
 			j.Patterns[i].check(c.entry("patterns", i, ""))
 		}
@@ -212,16 +212,13 @@ func (j *Job) checkRun(c checker) {
 	}
 }
 
-func (e *Expect) check(c checker) {
-	c.command("check", e.Check)
-	checkEvidencePath(c, "file", &e.File)
-	checkEvidencePath(c, "grows", &e.Grows)
-	checkContains(c, e.Contains)
-}
-
-func checkContains(c checker, expr string) {
+// checkEvidence checks the keys that the expect tables of jobs and automations share.
+func checkEvidence(c checker, file, grows *string, contains string, check Command) {
+	c.command("check", check)
+	checkEvidencePath(c, "file", file)
+	checkEvidencePath(c, "grows", grows)
 	if c.has("contains") {
-		c.failOn("contains", CheckContains(expr))
+		c.failOn("contains", CheckContains(contains))
 	}
 }
 

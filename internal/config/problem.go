@@ -3,6 +3,8 @@ package config
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -10,9 +12,6 @@ import (
 
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/secret"
-
-	"fmt"
-	"strings"
 )
 
 // Problem is one fault in the config. It never quotes a secret.

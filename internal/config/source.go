@@ -92,16 +92,9 @@ func (s *Source) LoadJobs() *Config {
 	return cfg
 }
 
+// check reads the file afresh, and parses it.
 func (s *Source) check() (*Config, Problems) {
 	clear(s.secrets.stamps)
-	s.read()
-	if s.readProblems != nil {
-		return nil, s.readProblems
-	}
-	return parseWith(s.secrets, s.path, s.text)
-}
-
-func (s *Source) read() {
 	s.stamp = regular.StampOf(s.path)
 	text, err := readFile(s.path, MaxSize)
 	s.text, s.readProblems = nil, nil
@@ -114,6 +107,10 @@ func (s *Source) read() {
 		s.readProblems = Problems{{File: s.path, Message: fmt.Sprintf(
 			"is missing or empty; copy %s over it, or run `clawsup config init` to go back to the defaults", AcceptedFile(s.path))}}
 	}
+	if s.readProblems != nil {
+		return nil, s.readProblems
+	}
+	return parseWith(s.secrets, s.path, s.text)
 }
 
 // isMissing includes a home that is no folder, which can hold no config.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -27,10 +26,5 @@ func decode(data []byte) ([]byte, error) {
 
 // isBlank reports whether text is what a crash, a full disk or a mistyped `>` leaves of a file.
 func isBlank(text []byte) bool {
-	return len(bytes.TrimSpace(bytes.Map(func(r rune) rune {
-		if r == 0 || r == '\ufeff' {
-			return ' '
-		}
-		return r
-	}, text))) == 0
+	return strings.TrimSpace(strings.NewReplacer("\x00", " ", "\ufeff", " ").Replace(string(text))) == ""
 }

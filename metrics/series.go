@@ -69,12 +69,12 @@ func (e *Exporter) set(name string, value float64, labels ...string) {
 // setHistogram sets one series of a histogram.
 func (e *Exporter) setHistogram(h record.Histogram) {
 	f, key := e.byName[h.Name], e.labels.sanitize(h.Labels[:])
-	d := f.histograms[key]
-	if d == nil {
-		d = &histogramSeries{}
-		f.histograms[key] = d
+	s := f.histograms[key]
+	if s == nil {
+		s = &histogramSeries{}
+		f.histograms[key] = s
 	}
-	d.stored, d.updated = h, true
+	s.stored, s.updated = h, true
 }
 
 // writeScalars writes the series that were set since the last page, and forgets the others.
@@ -97,15 +97,15 @@ func (f *family) writeScalars(page *bytes.Buffer) {
 }
 
 func (f *family) writeHistograms(page *bytes.Buffer) {
-	maps.DeleteFunc(f.histograms, func(_ labelValues, d *histogramSeries) bool { return !d.updated })
+	maps.DeleteFunc(f.histograms, func(_ labelValues, s *histogramSeries) bool { return !s.updated })
 	for _, key := range slices.SortedFunc(maps.Keys(f.histograms), func(a, b labelValues) int { return slices.Compare(a[:], b[:]) }) {
-		d := f.histograms[key]
-		if d.text.Len() == 0 || d.stored.Sum != d.written.Sum || !slices.Equal(d.stored.Counts, d.written.Counts) {
-			d.text.Reset()
-			writeHistogram(&d.text, f.metric, key[:len(f.labels)], d.stored)
+		s := f.histograms[key]
+		if s.text.Len() == 0 || s.stored.Sum != s.written.Sum || !slices.Equal(s.stored.Counts, s.written.Counts) {
+			s.text.Reset()
+			writeHistogram(&s.text, f.metric, key[:len(f.labels)], s.stored)
 		}
-		d.written, d.updated = d.stored, false
-		page.Write(d.text.Bytes())
+		s.written, s.updated = s.stored, false
+		page.Write(s.text.Bytes())
 	}
 }
 
@@ -135,10 +135,7 @@ func seriesName(name string, labels, values []string) string {
 	return prefix + name + "{" + strings.Join(pairs, ",") + "}"
 }
 
-// labelPair uses the text format's only three escapes. Go's %q has others, which are errors there.
-func labelPair(label, value string) string {
-	for _, escape := range [][2]string{{`\`, `\\`}, {`"`, `\"`}, {"\n", `\n`}} {
-		value = strings.ReplaceAll(value, escape[0], escape[1])
-	}
-	return label + `="` + value + `"`
-}
+// labelEscapes are the text format's only three. Go's %q has others, which are errors there.
+var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+func labelPair(label, value string) string { return label + `="` + labelEscapes.Replace(value) + `"` }

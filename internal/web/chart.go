@@ -45,9 +45,9 @@ type chartCache struct {
 }
 
 // get returns the charts of jobs. They must not be changed.
-func (s *chartCache) get(ctx context.Context, st *store.Store, jobs []record.JobStatus) (map[record.JobKey]*chart, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (c *chartCache) get(ctx context.Context, st *store.Store, jobs []record.JobStatus) (map[record.JobKey]*chart, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	revisions, err := st.JobRevisions(ctx)
 	if err != nil {
 		return nil, err
@@ -58,48 +58,48 @@ func (s *chartCache) get(ctx context.Context, st *store.Store, jobs []record.Job
 	for _, job := range jobs {
 		key := record.JobKey{Name: job.Name, Source: job.Source}
 		version := chartVersion{revisions[key], job.LastRunAt.UnixNano(), job.Running}
-		if kept := s.drawn[key]; kept != nil && kept.version == version {
+		if kept := c.drawn[key]; kept != nil && kept.version == version {
 			drawn[key] = kept
 			continue
 		}
 		fresh := &chart{version: version}
 		drawn[key] = fresh
 		group.Go(func() error {
-			marks, err := st.RunSummaries(ctx, key, chartRuns)
-			fresh.draw(marks)
+			runs, err := st.RunSummaries(ctx, key, chartRuns)
+			fresh.draw(runs)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	s.drawn = drawn
+	c.drawn = drawn
 	return drawn, nil
 }
 
-// draw draws marks, given newest first, with the newest on the right.
-func (s *chart) draw(marks []record.RunSummary) {
-	for _, m := range marks {
-		s.Longest = max(s.Longest, m.Duration)
+// draw draws runs, given newest first, with the newest on the right.
+func (c *chart) draw(runs []record.RunSummary) {
+	for _, run := range runs {
+		c.Longest = max(c.Longest, run.Duration)
 	}
 	var svg strings.Builder
-	svg.Grow(200 * (len(marks) + 1))
+	svg.Grow(200 * (len(runs) + 1))
 	fmt.Fprintf(&svg, `<svg class="strip" viewBox="0 0 %d %d" role="group" aria-label="recent runs">`,
 		chartRuns*columnWidth, plotHeight+2+columnWidth)
-	for column := range chartRuns - len(marks) {
+	for column := range chartRuns - len(runs) {
 		fmt.Fprintf(&svg, `<use href="#v-none" x="%d" y="%d"/>`, column*columnWidth, plotHeight+2)
 	}
-	for i, m := range slices.Backward(marks) {
-		x, symbol := (chartRuns-1-i)*columnWidth, symbolOf(m.Verdict, m.Unverified)
-		fmt.Fprintf(&svg, `<g class="%s"><title>%s</title>`, symbol, template.HTMLEscapeString(tooltip(m)))
-		if m.Duration > 0 {
-			height := max(1, int(plotHeight*float64(m.Duration)/float64(s.Longest)))
+	for i, run := range slices.Backward(runs) {
+		x, symbol := (chartRuns-1-i)*columnWidth, symbolOf(run.Verdict, run.Unverified)
+		fmt.Fprintf(&svg, `<g class="%s"><title>%s</title>`, symbol, template.HTMLEscapeString(tooltip(run)))
+		if run.Duration > 0 {
+			height := max(1, int(plotHeight*float64(run.Duration)/float64(c.Longest)))
 			fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="14" height="%d" rx="2"/>`, x+3, plotHeight-height, height)
 		}
 		fmt.Fprintf(&svg, `<use href="#%s" x="%d" y="%d"/></g>`, symbol, x, plotHeight+2)
 	}
 	svg.WriteString("</svg>")
-	s.SVG = template.HTML(svg.String()) // the title is its only text, and that is escaped
+	c.SVG = template.HTML(svg.String()) // the title is its only text, and that is escaped
 }
 
 // symbolOf names the symbol and the CSS class of a verdict. It is always one of ours, whatever is stored.
@@ -120,13 +120,13 @@ func verdictName(verdict record.Verdict, unverified bool) string {
 	return withSpaces(verdict)
 }
 
-func tooltip(m record.RunSummary) string {
-	text := m.StartedAt.Local().Format("Jan 2 15:04: ") + verdictName(m.Verdict, m.Unverified)
-	if m.Cause != "" {
-		text += " (" + prose.Printable(withSpaces(m.Cause)) + ")"
+func tooltip(run record.RunSummary) string {
+	text := run.StartedAt.Local().Format("Jan 2 15:04: ") + verdictName(run.Verdict, run.Unverified)
+	if run.Cause != "" {
+		text += " (" + prose.Printable(withSpaces(run.Cause)) + ")"
 	}
-	if m.Duration > 0 {
-		text += ", " + prose.Duration(m.Duration)
+	if run.Duration > 0 {
+		text += ", " + prose.Duration(run.Duration)
 	}
 	return text
 }

@@ -23,11 +23,11 @@ type summary struct {
 func summarize(status record.Status, restarts []record.Restart) summary {
 	if found := concerns(status, restarts); len(found) > 0 {
 		slices.SortStableFunc(found, func(a, b concern) int { return int(b.tone - a.tone) })
-		a := summary{Tone: found[0].tone, Headline: found[0].text}
+		s := summary{Tone: found[0].tone, Headline: found[0].text}
 		for _, c := range found[1:] {
-			a.Reasons = append(a.Reasons, c.text+".")
+			s.Reasons = append(s.Reasons, c.text+".")
 		}
-		return a
+		return s
 	}
 	var verified, unverified int
 	for _, job := range status.Jobs {
@@ -37,20 +37,20 @@ func summarize(status record.Status, restarts []record.Restart) summary {
 			verified++
 		}
 	}
-	a := summary{Tone: good, Headline: "Nothing is known to be wrong"}
+	s := summary{Tone: good, Headline: "Nothing is known to be wrong"}
 	if status.Gateway.State == record.GatewayHealthy {
-		a.Reasons = append(a.Reasons, "The gateway is healthy.")
+		s.Reasons = append(s.Reasons, "The gateway is healthy.")
 	}
 	if verified > 0 {
-		a.Headline = "Your agent is working"
-		a.Reasons = append(a.Reasons, english.Plural(verified, "job", "")+" showed evidence of work on the latest run.")
+		s.Headline = "Your agent is working"
+		s.Reasons = append(s.Reasons, english.Plural(verified, "job", "")+" showed evidence of work on the latest run.")
 	} else {
-		a.Reasons = append(a.Reasons, "No job's latest run shows evidence of work.")
+		s.Reasons = append(s.Reasons, "No job's latest run shows evidence of work.")
 	}
 	if unverified > 0 {
-		a.Reasons = append(a.Reasons, english.Plural(unverified, "job", "")+" claimed success with nothing to check it by.")
+		s.Reasons = append(s.Reasons, english.Plural(unverified, "job", "")+" claimed success with nothing to check it by.")
 	}
-	return a
+	return s
 }
 
 // concern is one thing that is not as it should be.

@@ -90,7 +90,7 @@ func (m *machine) on(e event, o observation, lim limits, replaced bool) action {
 	case sawStarting:
 		return m.onTransition(record.GatewayStarting, lim.StartTimeout.Duration, o, replaced)
 	case sawDraining:
-		return m.onTransition(record.GatewayDraining, lim.StopTimeout.Duration, o, false)
+		return m.onTransition(record.GatewayDraining, lim.StopTimeout.Duration, o, replaced)
 	case sawNoAnswer:
 		return m.onNoAnswer(o, lim, replaced)
 	case sawWaiting:
@@ -196,7 +196,7 @@ func (m *machine) onNoAnswer(o observation, lim limits, replaced bool) action {
 	slow := cmp.Or(m.process.overdue, m.state)
 	switch {
 	case (m.process.draining || slow == record.GatewayDraining && !replaced) && !closed:
-		return m.onTransition(record.GatewayDraining, lim.StopTimeout.Duration, o, false)
+		return m.onTransition(record.GatewayDraining, lim.StopTimeout.Duration, o, replaced)
 	case hasProcess && (!m.process.served() || m.process.reopening), slow == record.GatewayStarting && !closed && !m.process.served():
 		return m.onTransition(record.GatewayStarting, lim.StartTimeout.Duration, o, replaced)
 	}

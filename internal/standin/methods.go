@@ -23,7 +23,7 @@ const (
 )
 
 // method is one RPC. Its handler runs under the generation's mutex, and
-// returns the zero reply when it has answered by itself.
+// returns the zero reply when it will answer later by itself.
 type method struct {
 	scope  string
 	params string // the names it accepts
@@ -32,6 +32,7 @@ type method struct {
 
 var methods = map[string]method{
 	"system.info":               {scopeRead, "", (*generation).systemInfo},
+	"health":                    {scopeRead, "probe", (*generation).health},
 	"channels.status":           {scopeRead, "probe timeoutMs channel", (*generation).channelsStatus},
 	"config.get":                {scopeRead, "", (*generation).configGet},
 	"models.authStatus":         {scopeRead, "refresh agentId", (*generation).authStatus},
@@ -44,9 +45,9 @@ var methods = map[string]method{
 	"gateway.restart.preflight": {scopeRead, "", (*generation).preflight},
 	"send":                      {scopeWrite, "channel to accountId threadId sessionKey message idempotencyKey", (*generation).send},
 	"agent":                     {scopeWrite, agentParams, (*generation).agent},
-	"agent.wait":                {scopeWrite, "runId timeoutMs", (*generation).turnResult},
+	"agent.wait":                {scopeWrite, "runId timeoutMs", (*generation).waitForTurn},
 	"channels.start":            {scopeAdmin, "channel accountId", (*generation).startChannel},
-	"gateway.restart.request":   {scopeAdmin, "reason", (*generation).requestRestart},
+	"gateway.restart.request":   {scopeAdmin, "reason skipDeferral", (*generation).requestRestart},
 }
 
 // call is one request, with the parameters of every method.
@@ -57,8 +58,8 @@ type call struct {
 	Key, SessionKey, RunID, IdempotencyKey, Kind, Status string
 	Channel, To, Message                                 string
 	Job                                                  string `json:"id"`
-	Limit, Offset, After                                 int64
-	Deliver, BestEffortDeliver                           bool
+	Limit, Offset, TimeoutMs, After                      int64
+	Deliver, BestEffortDeliver, SkipDeferral             bool
 	InputProvenance                                      object
 }
 
@@ -122,6 +123,15 @@ func (g *generation) account() object {
 	return account
 }
 
+func (g *generation) health(call) reply {
+	channels := object{}
+	if account := g.account(); account != nil {
+		account["accounts"] = object{"default": g.account()}
+		channels[channel] = account
+	}
+	return ok(object{"ok": true, "ts": time.Now().UnixMilli(), "channels": channels})
+}
+
 func (g *generation) channelsStatus(call) reply {
 	channels, accounts := object{}, object{}
 	if account := g.account(); account != nil {
@@ -167,9 +177,9 @@ func (g *generation) preflight(call) reply {
 
 // requestRestart does not look at the config first, and neither does the real one.
 func (g *generation) requestRestart(c call) reply {
-	g.restartWhenIdle = true
+	g.restartWhenIdle, g.restartNow = true, c.SkipDeferral
 	status := "scheduled"
-	if !g.idle() {
+	if !g.idle() && !c.SkipDeferral {
 		status = "deferred"
 	}
 	return ok(object{"ok": true, "status": status, "preflight": g.preflight(c).payload,

@@ -60,8 +60,8 @@ type generation struct {
 	// Idempotency keys are kept in memory only, so a restart forgets them.
 	turns map[string]*turn
 	sends map[string]reply
-	// restartWhenIdle means that a restart has been asked for.
-	restartWhenIdle bool
+	// restartWhenIdle and restartNow are restarts that have been asked for.
+	restartWhenIdle, restartNow bool
 }
 
 // run is `openclaw gateway run`.
@@ -180,7 +180,7 @@ func (g *generation) serve(ctx context.Context) (restart bool) {
 		seenCron = g.pushCronEvents(seenCron)
 		g.receive()
 		g.startTurns(ctx)
-		restart = g.restartWhenIdle && g.idle()
+		restart = g.restartNow || g.restartWhenIdle && g.idle()
 		g.mu.Unlock()
 		if restart {
 			return true

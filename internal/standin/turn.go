@@ -31,7 +31,8 @@ type turn struct {
 	caller              *call // the request that waits for a final frame, if any
 
 	running bool
-	result  object // the answer to agent.wait, once the turn has ended
+	result  object // the answer to agent.wait, set before done is closed
+	done    chan struct{}
 }
 
 func (g *generation) agent(c call) reply {
@@ -51,7 +52,7 @@ func (g *generation) agent(c call) reply {
 	case known.hasRun(t.id):
 		// A key from before a restart is neither remembered nor usable.
 		c.client.respond(c.id, ok(accepted))
-		g.turns[t.id] = t
+		t.done, g.turns[t.id] = make(chan struct{}), t
 		g.finish(t, "", nil, "the run's input already belongs to an earlier turn")
 		return reply{}
 	default:
@@ -60,17 +61,25 @@ func (g *generation) agent(c call) reply {
 	return ok(accepted)
 }
 
-// turnResult is agent.wait. It never waits, because clawsup always asks with a timeout of 0.
-// It says "timeout" alike for a running turn, an unknown one and one from before a restart.
-func (g *generation) turnResult(c call) reply {
-	if t := g.turns[c.RunID]; t != nil && t.result != nil {
+// waitForTurn says "timeout" alike for a running turn, an unknown one and one from before a restart.
+func (g *generation) waitForTurn(c call) reply {
+	t := cmp.Or(g.turns[c.RunID], &turn{})
+	if t.result != nil {
 		return ok(t.result)
 	}
-	return ok(object{"runId": c.RunID, "status": "timeout"})
+	go func() {
+		select {
+		case <-t.done:
+			c.client.respond(c.id, ok(t.result))
+		case <-time.After(time.Duration(c.TimeoutMs) * time.Millisecond):
+			c.client.respond(c.id, ok(object{"runId": c.RunID, "status": "timeout"}))
+		}
+	}()
+	return reply{}
 }
 
 func (g *generation) enqueue(t *turn) {
-	g.turns[t.id] = t
+	t.done, g.turns[t.id] = make(chan struct{}), t
 	s := g.records.session(t.session)
 	s.Pending, s.Aborted = append(s.Pending, pendingInput{t.id, "queued"}), false
 	g.save()
@@ -190,6 +199,7 @@ func (g *generation) finish(t *turn, text string, tools []string, failure string
 	}
 	result["terminalDelivery"] = object{"status": delivery}
 	t.result = result
+	close(t.done)
 	if t.caller != nil {
 		t.caller.client.respond(t.caller.id, ok(object{"runId": t.id, "status": result["status"], "summary": "completed", "result": object{
 			"payloads": payloads, "deliverySucceeded": delivery == "sent",

@@ -21,9 +21,9 @@ const checkTimeout = time.Minute
 // collectEvidence looks for the evidence that a run's entry demands. A run is seen
 // only after its end, so it may be too late to check some: unchecked says which.
 func collectEvidence(ctx context.Context, a *record.Automation, f facts, latest bool) (found evidence.Findings, unchecked []string) {
-	expect := f.want.Expect
+	expect := f.want.Expect.Evidence()
 	run := evidence.Run{
-		Expect:       config.Expect{File: expect.File, Grows: expect.Grows, Contains: expect.Contains, Check: expect.Check},
+		Expect:       expect,
 		Files:        filesOf(f.want, f.job).BaselineFromMarks(f.row.StartedAt, a.Output, a.Ledger).Compare(f.row.EndedAt),
 		SearchOutput: func() evidence.Finding { return replyEvidence(f) },
 		RunCheck: func() evidence.Finding {

@@ -17,16 +17,6 @@ type Automation struct {
 	Expect        AutomationExpect `toml:"expect"`
 }
 
-// AutomationExpect is who must answer a run, and the evidence that it must leave.
-type AutomationExpect struct {
-	Model    string  `toml:"model"`
-	Runtime  string  `toml:"runtime"`
-	File     string  `toml:"file"`
-	Grows    string  `toml:"grows"`
-	Contains string  `toml:"contains"`
-	Check    Command `toml:"check"`
-}
-
 // GraceOrDefault is the grace, or its default.
 func (a Automation) GraceOrDefault() time.Duration { return cmp.Or(a.Grace.Duration, defaultGrace) }
 
@@ -69,17 +59,4 @@ func checkAutomations(c checker, entries []Automation, gateway Kind) {
 		c.failOn("hold_exit_codes", CheckHoldCodes(a.HoldExitCodes))
 		a.Expect.check(c.table("expect"))
 	}
-}
-
-func (e *AutomationExpect) check(c checker) {
-	e.Model, e.Runtime = strings.TrimSpace(e.Model), strings.TrimSpace(e.Runtime)
-	if provider, model, _ := strings.Cut(e.Model, "/"); c.has("model") && (provider == "" || model == "") {
-		c.fail("model", `must name a provider and a model, such as "openai/gpt-5.6-terra"`)
-	}
-	if c.has("runtime") && e.Runtime == "" {
-		c.fail("runtime", `is empty; write a runtime such as "openclaw" or "codex", or remove the key`)
-	}
-	checkEvidence(c, &e.File, &e.Grows, e.Contains, e.Check)
-	c.path("file", &e.File)
-	c.path("grows", &e.Grows)
 }

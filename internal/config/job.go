@@ -51,15 +51,6 @@ type Job struct {
 	zone  *time.Location
 }
 
-// Expect is the evidence that a run must leave. A relative path is taken from the job's folder.
-type Expect struct {
-	File     string  `toml:"file"`
-	Grows    string  `toml:"grows"`
-	Contains string  `toml:"contains"`
-	JSON     bool    `toml:"json"`
-	Check    Command `toml:"check"`
-}
-
 // Pattern is an owner's own error text.
 type Pattern struct {
 	Match string `toml:"match"` // a regular expression, for one line, in any letter case
@@ -107,26 +98,6 @@ func CleanName(name string) (string, error) {
 		return "", errors.New("is not UTF-8 text; choose another name")
 	}
 	return name, nil
-}
-
-// EvidencePath expands ~ in the path of an expected file, and refuses a misspelt {date}.
-func EvidencePath(path string) (string, error) {
-	if rest := strings.ReplaceAll(path, "{date}", ""); strings.Contains(rest, "{") && strings.Contains(rest, "}") {
-		return "", fmt.Errorf("%q has an unknown placeholder; the only one is {date}", path)
-	}
-	return ExpandHome(path)
-}
-
-// CheckContains refuses an expect.contains that is no regular expression, or that no text could fail.
-func CheckContains(expr string) error {
-	re, err := regexp.Compile(expr)
-	switch {
-	case err != nil:
-		return fmt.Errorf("is not a regular expression: %w", err)
-	case re.MatchString(""):
-		return errors.New("matches even empty text, and so proves nothing; write what good work contains")
-	}
-	return nil
 }
 
 // CheckHoldCodes refuses the exit codes that cannot mean "nothing to do".
@@ -209,25 +180,6 @@ func (j *Job) checkRun(c checker) {
 		var err error
 		j.Lock, err = CleanName(j.Lock)
 		c.failOn("lock", err)
-	}
-}
-
-// checkEvidence checks the keys that the expect tables of jobs and automations share.
-func checkEvidence(c checker, file, grows *string, contains string, check Command) {
-	c.command("check", check)
-	checkEvidencePath(c, "file", file)
-	checkEvidencePath(c, "grows", grows)
-	if c.has("contains") {
-		c.failOn("contains", CheckContains(contains))
-	}
-}
-
-func checkEvidencePath(c checker, key string, path *string) {
-	var err error
-	if *path, err = EvidencePath(*path); err != nil {
-		c.fail(key, "%v", err)
-	} else if c.has(key) && *path == "" {
-		c.fail(key, "is empty; write a path, or remove the key")
 	}
 }
 

@@ -29,6 +29,23 @@ const (
 	NotifyCommand  NotifyKind = "command"
 )
 
+// kindKeys has the keys that a kind of channel needs, and the further ones that it takes.
+type kindKeys struct {
+	kind             NotifyKind
+	needed, optional []string
+}
+
+var notifyKinds = []kindKeys{
+	{NotifyGateway, nil, []string{"to"}},
+	{NotifyWebhook, []string{"url"}, []string{"token"}},
+	{NotifyFeishu, []string{"url"}, []string{"secret"}},
+	{NotifyDiscord, []string{"url"}, nil},
+	{NotifySlack, []string{"url"}, nil},
+	{NotifyTelegram, []string{"token", "chat_id"}, []string{"url"}},
+	{NotifyNtfy, []string{"url"}, []string{"token"}},
+	{NotifyCommand, []string{"command"}, nil},
+}
+
 // Notify is one [[notify]] entry: a channel that gets every alert.
 type Notify struct {
 	Name string     `toml:"name"` // defaults to the kind
@@ -60,35 +77,20 @@ func (n Notify) Chat() record.Chat {
 	return record.Chat{Channel: strings.ToLower(strings.TrimSpace(channel)), To: strings.TrimSpace(to)}
 }
 
-// keys returns the keys that a kind needs, and the further ones that it takes.
-func (k NotifyKind) keys() (needed, optional []string) {
-	switch k {
-	case NotifyGateway:
-		return nil, []string{"to"}
-	case NotifyWebhook, NotifyNtfy:
-		return []string{"url"}, []string{"token"}
-	case NotifyFeishu:
-		return []string{"url"}, []string{"secret"}
-	case NotifyTelegram:
-		return []string{"token", "chat_id"}, []string{"url"}
-	case NotifyCommand:
-		return []string{"command"}, nil
-	default:
-		return []string{"url"}, nil
-	}
-}
-
 var telegramChat = pattern.New(`^(-?\d+|@\w+)$`)
 
 func checkNotify(root checker, channels []Notify, gateway Kind) {
+	var kinds []NotifyKind
+	for _, keys := range notifyKinds {
+		kinds = append(kinds, keys.kind)
+	}
 	for i := range channels {
 		n := &channels[i]
 		n.Name = cmp.Or(strings.TrimSpace(n.Name), strings.ToLower(string(n.Kind)))
 		c := root.entry("notify", i, n.Name)
-		before := len(c.doc.problems)
-		oneOf(c, "kind", &n.Kind,
-			NotifyGateway, NotifyWebhook, NotifyFeishu, NotifyDiscord, NotifySlack, NotifyTelegram, NotifyNtfy, NotifyCommand)
-		if len(c.doc.problems) > before {
+		oneOf(c, "kind", &n.Kind, kinds...)
+		row := slices.Index(kinds, n.Kind)
+		if row < 0 {
 			continue
 		}
 		isControl := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
@@ -102,12 +104,12 @@ func checkNotify(root checker, channels []Notify, gateway Kind) {
 		case n.Kind == NotifyGateway && gateway != KindOpenClaw:
 			c.fail("kind", "only an OpenClaw gateway can post to a chat; choose another kind")
 		}
-		n.checkKeys(c)
+		n.checkKeys(c, notifyKinds[row].needed, notifyKinds[row].optional)
 		n.checkValues(c)
 	}
 }
 
-func (n *Notify) checkKeys(c checker) {
+func (n *Notify) checkKeys(c checker, needed, optional []string) {
 	given := map[string]bool{
 		"url":     c.secret("url", &n.URL, n.URLFile, n.URLEnv),
 		"token":   c.secret("token", &n.Token, n.TokenFile, n.TokenEnv),
@@ -117,13 +119,12 @@ func (n *Notify) checkKeys(c checker) {
 		"command": c.has("command"),
 	}
 	n.SecretUnreadable = given["url"] && n.URL == "" || given["token"] && n.Token == "" || given["secret"] && n.Secret == ""
-	needed, optional := n.Kind.keys()
 	for _, key := range []string{"url", "token", "secret", "chat_id", "to", "command"} {
 		switch isNeeded := slices.Contains(needed, key); {
 		case isNeeded && !given[key]:
 			c.fail(key, "is missing; a %s channel needs %s", n.Kind, strings.Join(needed, " and "))
 		case !isNeeded && given[key] && !slices.Contains(optional, key):
-			c.fail(key, "means nothing to a %s channel, which takes %s", n.Kind, strings.Join(append(needed, optional...), ", "))
+			c.fail(key, "means nothing to a %s channel, which takes %s", n.Kind, strings.Join(slices.Concat(needed, optional), ", "))
 		}
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"mvdan.cc/sh/v3/shell"
-
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
@@ -40,7 +38,7 @@ func (s *systemd) read(ctx context.Context) (*unitfile.Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	env, err := shellWords(out)
+	env, err := unitfile.SplitSystemctlList(out)
 	if err != nil {
 		return nil, errors.New("cannot read the output of `systemctl show-environment`")
 	}
@@ -57,7 +55,7 @@ func (s *systemd) dropIns(ctx context.Context, id string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	dirs, err := shellWords(out)
+	dirs, err := unitfile.SplitSystemctlList(out)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read systemd's unit path: %w", err)
 	}
@@ -72,13 +70,8 @@ func (s *systemd) edited(ctx context.Context) (bool, error) {
 	}
 	// systemd does not notice a drop-in in a new folder.
 	onDisk, err := s.dropIns(ctx, p["Id"])
-	loaded, _ := shellWords(p["DropInPaths"]) // what cannot be read counts as edited
+	loaded, _ := unitfile.SplitSystemctlList(p["DropInPaths"]) // what cannot be read counts as edited
 	return len(onDisk) != len(loaded), err
-}
-
-// shellWords reads a list as systemctl quotes it.
-func shellWords(list string) ([]string, error) {
-	return shell.Fields(list, func(string) string { return "" })
 }
 
 func (s *systemd) LastLines(ctx context.Context, since time.Time, n int) []string {

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/shell"
-
 	"github.com/clawsup/clawsup/internal/doctor/finding"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -46,17 +44,12 @@ func (c *checker) systemdInfo(ctx context.Context, system bool) *systemdInfo {
 		if env, err := c.querySystemctl(ctx, system, "show-environment"); err == nil {
 			// Without the unit path, drop-ins are sought beside the unit.
 			path, _ := c.querySystemctl(ctx, system, "show", "--property=UnitPath", "--value")
-			m.env, m.unitPath = splitQuoted(env), splitQuoted(path)
+			m.env, _ = unitfile.SplitSystemctlList(env)
+			m.unitPath, _ = unitfile.SplitSystemctlList(path)
 		}
 		c.systemdInfos[system] = m
 	}
 	return c.systemdInfos[system]
-}
-
-// splitQuoted reads a list as systemctl quotes it. What cannot be read is empty.
-func splitQuoted(list string) []string {
-	words, _ := shell.Fields(list, func(string) string { return "" })
-	return words
 }
 
 // checkLoaded compares the files with what their managers have loaded.
@@ -107,7 +100,8 @@ func (s *service) checkLoadedUnit(shown func(key string) string) {
 		return
 	}
 	// systemd does not notice a drop-in in a new folder.
-	loadedFiles := append(splitQuoted(shown("DropInPaths")), s.file)
+	loadedFiles, _ := unitfile.SplitSystemctlList(shown("DropInPaths"))
+	loadedFiles = append(loadedFiles, s.file)
 	notLoaded := func(setting unitfile.Setting) bool { return !slices.Contains(loadedFiles, setting.File) }
 	if shown("NeedDaemonReload") == "yes" || slices.ContainsFunc(s.unit.Settings, notLoaded) {
 		s.reportStale("Its files have changed since systemd read them.")

@@ -36,17 +36,18 @@ func (c Client) Audit(ctx context.Context, cfg *config.Config) (audit.Report, er
 		if err != nil {
 			status.Warnings = append(status.Warnings, err.Error())
 		}
-		report, err := l.Auditor(cfg).Write(ctx, audit.Observation{Doctor: findings, Status: status}, record.TriggerManual)
+		auditor := l.Auditor(cfg)
+		report, err := auditor.Write(ctx, audit.Observation{Doctor: findings, Status: status}, record.TriggerManual)
 		if ctx.Err() != nil {
 			return report, errors.New("the audit was interrupted")
 		}
 		if err != nil {
 			// If the store cannot take the incident either, the caller's error is all that there is.
-			_ = l.Tracker().Set(ctx, st, incident.AuditFailed, true, incident.ReportOf(audit.Subject, err), time.Now())
+			_ = auditor.Incidents.Set(ctx, st, incident.AuditFailed, true, incident.ReportOf(audit.Subject, err), time.Now())
 		}
-		if err := errors.Join(err, c.deliver(ctx, cfg, st)); err != nil {
+		if err := errors.Join(err, c.deliver(ctx, l)); err != nil {
 			return report, err
 		}
-		return l.Auditor(cfg).Review(ctx, report)
+		return auditor.Review(ctx, report)
 	})
 }

@@ -84,18 +84,28 @@ func (c Client) NotifyDaemon(ctx context.Context) (heard bool) {
 	return err == nil
 }
 
-// local returns a Local for one operation, which has looked for the gateway. st may be nil if the operation needs none.
+// newLocal returns a Local for one operation. st may be nil if the operation needs none.
+func (c Client) newLocal(cfg *config.Config, st *store.Store) *Local {
+	return NewLocal(c.Home, cfg, st, slog.New(slog.DiscardHandler))
+}
+
+// local is newLocal for an operation that needs the gateway to have been looked for.
 func (c Client) local(ctx context.Context, cfg *config.Config, st *store.Store) *Local {
-	l := NewLocal(c.Home, cfg, st, slog.New(slog.DiscardHandler))
+	l := c.newLocal(cfg, st)
 	l.Gateways.Refresh(ctx)
 	return l
 }
 
 // SetPause begins a pause, or with nil ends it.
 func (c Client) SetPause(ctx context.Context, pause *record.Pause) error {
-	_, err := withStore(ctx, c, func(st *store.Store) (bool, error) {
-		err := st.Update(ctx, func(tx *store.Tx) error { return tx.SetPause(pause) })
-		return err == nil && c.NotifyDaemon(ctx), err
-	})
-	return err
+	st, err := c.OpenStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+	if err := st.Update(ctx, func(tx *store.Tx) error { return tx.SetPause(pause) }); err != nil {
+		return err
+	}
+	c.NotifyDaemon(ctx)
+	return nil
 }

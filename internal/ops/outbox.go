@@ -3,7 +3,6 @@ package ops
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,24 +64,24 @@ func (c Client) TestChannels(ctx context.Context) ([]record.ChannelTest, error) 
 
 // deliver sees to the messages that a command has queued. It tells the daemon,
 // or with none sends what is due for a few seconds. The rest waits in the outbox.
-func (c Client) deliver(ctx context.Context, cfg *config.Config, st *store.Store) error {
+func (c Client) deliver(ctx context.Context, l *Local) error {
 	ctx, cancel := context.WithTimeout(ctx, deliverTimeout)
 	defer cancel()
 	if c.NotifyDaemon(ctx) {
 		return nil
 	}
-	return unlessTimedOut(ctx, c.flush(ctx, cfg, st))
+	return unlessTimedOut(ctx, l.flush(ctx))
 }
 
 // flush sends what is due, in this process.
-func (c Client) flush(ctx context.Context, cfg *config.Config, st *store.Store) error {
+func (l *Local) flush(ctx context.Context) error {
+	cfg, st := l.Config.Get(), l.Store
 	if waiting, err := st.NextMessages(ctx); err != nil || len(waiting) == 0 {
 		return err
 	}
-	if err := os.MkdirAll(c.Home.RuntimeDir(), 0o700); err != nil {
+	if err := os.MkdirAll(l.Home.RuntimeDir(), 0o700); err != nil {
 		return err
 	}
-	l := NewLocal(c.Home, cfg, st, slog.New(slog.DiscardHandler))
 	if cfg.Gateway.Kind == config.KindOpenClaw {
 		l.Gateways.Refresh(ctx)
 	}
@@ -130,7 +129,7 @@ func (c Client) RetryOutbox(ctx context.Context) (Backlog, error) {
 		}
 		_, err := control.Call(sending, c.Home.Socket(), control.Flush, control.None{})
 		if errors.Is(err, control.ErrNoDaemon) {
-			err = c.flush(sending, cfg, st)
+			err = c.newLocal(cfg, st).flush(sending)
 		}
 		if err := unlessTimedOut(sending, err); err != nil {
 			return Backlog{}, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"time"
 
@@ -66,7 +65,7 @@ func (c Client) AfterRun(ctx context.Context, cfg *config.Config, st *store.Stor
 	if c.NotifyDaemon(ctx) {
 		return nil
 	}
-	l, now := NewLocal(c.Home, cfg, st, slog.New(slog.DiscardHandler)), time.Now()
+	l, now := c.newLocal(cfg, st), time.Now()
 	unsettled, err := st.UnsettledIncidents(ctx)
 	if err == nil && (!run.Verdict.Good() || len(unsettled) > 0 || run.Delivery == record.DeliveryFailed) {
 		sync := func(s incident.Snapshot) error { return l.Tracker().Sync(ctx, st, s, now) }
@@ -81,7 +80,7 @@ func (c Client) AfterRun(ctx context.Context, cfg *config.Config, st *store.Stor
 	if outbox, err := st.Outbox(ctx, time.Now()); err != nil || outbox.Pending == 0 {
 		return err
 	}
-	if err := c.deliver(ctx, cfg, st); err != nil {
+	if err := c.deliver(ctx, l); err != nil {
 		return err
 	}
 	// Nothing will retry for a while, so an announcement that waits must not do so in silence.

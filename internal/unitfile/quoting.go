@@ -1,6 +1,8 @@
 package unitfile
 
 import (
+	"mvdan.cc/sh/v3/shell"
+
 	"errors"
 	"strconv"
 	"strings"
@@ -130,4 +132,9 @@ func expandBraces(s string, env environment) string {
 			s = after[end+1:]
 		}
 	}
+}
+
+// SplitSystemctlList reads a list as systemctl quotes it. One that cannot be read is empty.
+func SplitSystemctlList(list string) ([]string, error) {
+	return shell.Fields(list, func(string) string { return "" })
 }

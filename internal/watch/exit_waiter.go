@@ -27,7 +27,7 @@ func (e *exitWaiter) follow(ctx context.Context, p record.Process) {
 		ctx, e.cancel = context.WithCancel(ctx)
 		e.waiting.Go(func() {
 			// The manager needs a moment to notice as well.
-			if ancestry.AwaitExit(ctx, p) == nil && loop.Sleep(ctx, 20*time.Millisecond, nil) {
+			if ancestry.AwaitExit(ctx, p) == nil && loop.Delay(ctx, 20*time.Millisecond) == nil {
 				e.wake()
 			}
 		})

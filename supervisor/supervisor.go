@@ -90,6 +90,7 @@ func (d *daemon) loops() map[string]loop.Func {
 		"child":            d.runChild,
 		"watch":            d.monitor.Watch,
 		"checkup":          d.monitor.CheckServing,
+		"agent":            d.monitor.CheckAgent,
 		"edit":             d.monitor.CheckEdits,
 		"machine":          d.monitor.SampleResources,
 		"dead-man":         d.pingDeadman,

@@ -69,9 +69,14 @@ func defaults() *Config {
 			PollInterval:  Duration{time.Minute},
 		},
 		Restart: Restart{ExpiresAfter: Duration{30 * time.Minute}, Budget: 5, BudgetWindow: Duration{10 * time.Minute}},
-		Watch:   Watch{Budget: 5, BudgetWindow: Duration{10 * time.Minute}, DeadmanInterval: Duration{time.Minute}},
-		HTTP:    HTTP{Listen: "127.0.0.1:9789"},
-		Push:    Push{Interval: Duration{30 * time.Second}},
+		Watch: Watch{
+			Budget:          5,
+			BudgetWindow:    Duration{10 * time.Minute},
+			StuckAfter:      Duration{15 * time.Minute},
+			DeadmanInterval: Duration{time.Minute},
+		},
+		HTTP: HTTP{Listen: "127.0.0.1:9789"},
+		Push: Push{Interval: Duration{30 * time.Second}},
 		Audit: Audit{
 			Grace:              Duration{defaultGrace},
 			Adaptive:           true,

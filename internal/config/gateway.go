@@ -132,6 +132,8 @@ type Watch struct {
 	Budget       int      `toml:"budget"`
 	BudgetWindow Duration `toml:"budget_window"`
 
+	StuckAfter Duration `toml:"stuck_after"`
+
 	DeadmanURL      secret.Value `toml:"deadman_url"`
 	DeadmanURLFile  string       `toml:"deadman_url_file"`
 	DeadmanURLEnv   string       `toml:"deadman_url_env"`
@@ -141,6 +143,7 @@ type Watch struct {
 func (w *Watch) check(c checker) {
 	c.positive("budget", w.Budget)
 	c.atLeast("budget_window", w.BudgetWindow, minInterval)
+	c.atLeast("stuck_after", w.StuckAfter, minInterval)
 	c.secret("deadman_url", &w.DeadmanURL, w.DeadmanURLFile, w.DeadmanURLEnv)
 	c.url("deadman_url", w.DeadmanURL.Reveal())
 	c.atLeast("deadman_interval", w.DeadmanInterval, minInterval)

@@ -11,11 +11,13 @@ func Catalogue() []Problem {
 	return []Problem{
 		GatewayDown, GatewayHung, CrashLoop, ChannelDown, ConfigInvalid, RestartFailed,
 		GatewayStopped, PortTaken, VersionMismatch, ProgramMissing, GatewayAuth, GatewayNotFound,
+		TurnsFailing, ConversationStuck, InboundLost, RepliesFailing,
+		PluginFailed, GatewayStateDamaged, LoginExpiring, CapabilityLost, SpendHigh,
 		TaskMissed, RunFailed, ZeroWork, OutputMissing, BoundaryFail, JobStalled, JobOverrun, LockStuck,
 		ModelFallback, RuntimeMismatch, RuntimeEmpty, AutomationSilent, AutomationStuck, AutomationFiredTwice,
 		AutomationDisabled, AutomationVanished, AutomationUnmatched, AutomationUnreadable, SchedulerStopped,
 		ClawsupConfigInvalid, ClawsupStuck, StoreFailed, RecordUnreadable, HTTPUnavailable, NotificationMissing,
-		Throttled, MemoryGrowing,
+		Throttled, MemoryGrowing, MemoryHigh,
 		AuditFailed, AuditMissed,
 	}
 }
@@ -108,6 +110,65 @@ var (
 		Severity: record.SeverityError,
 		Title:    "no gateway was found to watch",
 		Fix:      "Run `openclaw gateway install`, or set kind = \"none\" under [gateway] in config.toml.",
+	}
+)
+
+// The problems of the agent behind a gateway that serves. None of them restarts the gateway.
+var (
+	TurnsFailing = Problem{
+		Code:     "turns_failing",
+		Severity: record.SeverityError,
+		Title:    "the agent's turns are failing",
+		Fix:      "Run `clawsup smoke` to try a turn and see why it fails.",
+	}
+	ConversationStuck = Problem{
+		Code:     "conversation_stuck",
+		Severity: record.SeverityError,
+		Title:    "a conversation is stuck",
+		Fix:      "Send /stop in that chat to end the turn.",
+	}
+	InboundLost = Problem{
+		Code:     "inbound_lost",
+		Severity: record.SeverityError,
+		Title:    "messages to the agent were lost",
+		Fix:      "Run `openclaw channels dead-letters list` to see them.",
+	}
+	RepliesFailing = Problem{
+		Code:     "replies_failing",
+		Severity: record.SeverityError,
+		Title:    "the agent's replies are not delivered",
+		Fix:      "Run `openclaw channels status`, and check that the bot is not blocked.",
+	}
+	PluginFailed = Problem{
+		Code:     "plugin_failed",
+		Severity: record.SeverityWarning,
+		Title:    "a plugin of the gateway did not load",
+		Fix:      "Run `openclaw plugins doctor`.",
+	}
+	GatewayStateDamaged = Problem{
+		Code:     "gateway_state_damaged",
+		Severity: record.SeverityError,
+		Title:    "the gateway's state database is damaged",
+		Fix:      "Run `openclaw doctor`.",
+	}
+	LoginExpiring = Problem{
+		Code:     "login_expiring",
+		Severity: record.SeverityWarning,
+		Title:    "a login to a model is about to expire",
+		Fix:      "Run `openclaw models auth login`.",
+	}
+	// CapabilityLost may be meant, so it is said once.
+	CapabilityLost = Problem{
+		Code:     "capability_lost",
+		Severity: record.SeverityInfo,
+		Title:    "something that worked has gone from the gateway's config",
+		Fix:      "If you did not mean that, put it back.",
+	}
+	SpendHigh = Problem{
+		Code:     "spend_high",
+		Severity: record.SeverityWarning,
+		Title:    "the agent is spending far more tokens than usual",
+		Fix:      "Run `openclaw sessions`.",
 	}
 )
 
@@ -292,6 +353,12 @@ var (
 		Severity: record.SeverityWarning,
 		Title:    "the gateway's memory keeps growing",
 		Fix:      "Update OpenClaw and its plugins. Until then, run `clawsup restart --task \"free memory\"` at a quiet time.",
+	}
+	MemoryHigh = Problem{
+		Code:     "memory_high",
+		Severity: record.SeverityWarning,
+		Title:    "the gateway will soon run out of memory",
+		Fix:      "Run `clawsup restart --task \"free memory\"`.",
 	}
 )
 

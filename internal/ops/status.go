@@ -19,6 +19,7 @@ type Live struct {
 	Daemon record.Daemon
 	// Gateway is zero until the watch has observed it.
 	Gateway record.GatewayStatus
+	Agent   record.AgentStatus
 	Machine record.Machine
 	Warning error
 }
@@ -46,7 +47,8 @@ func (c Client) Status(ctx context.Context) (record.Status, error) {
 func (l *Local) Status(ctx context.Context, live Live) record.Status {
 	cfg := l.Config.Get()
 	status := record.Status{
-		Time: time.Now(), Host: l.Host, Profile: l.Home.Profile, Daemon: live.Daemon, Gateway: live.Gateway, Machine: live.Machine,
+		Time: time.Now(), Host: l.Host, Profile: l.Home.Profile,
+		Daemon: live.Daemon, Gateway: live.Gateway, Agent: live.Agent, Machine: live.Machine,
 	}
 	warn := func(err error) {
 		if err != nil {

@@ -46,6 +46,8 @@ type ChannelState struct {
 	Name      string `json:"name"`
 	Connected bool   `json:"connected"`
 	Detail    string `json:"detail,omitempty"`
+	// Refused means that the chat service has turned its login down, so that waiting will not connect it.
+	Refused bool `json:"refused,omitempty"`
 }
 
 // Objection is one reason why the gateway would not start on a config.

@@ -10,6 +10,8 @@ type Status struct {
 
 	Daemon  Daemon        `json:"daemon"`
 	Gateway GatewayStatus `json:"gateway"`
+	// Agent says whether the agent hears, thinks and answers.
+	Agent AgentStatus `json:"agent"`
 	// Pause is set while clawsup keeps its hands off the gateway.
 	Pause *Pause `json:"pause,omitempty"`
 

@@ -41,6 +41,8 @@ type Monitor struct {
 	Options
 	// Status is the gateway's status, which is set only when it changes. It is zero until the first observation.
 	Status loop.Observable[record.GatewayStatus]
+	// Agent says whether the agent hears, thinks and answers. It changes together with Status.
+	Agent loop.Observable[record.AgentStatus]
 	// Resources is the latest sample of throttling and memory.
 	Resources loop.Observable[record.Machine]
 

@@ -56,9 +56,7 @@ func TestDrill(t *testing.T) {
 	if !inSystemd(t) {
 		return
 	}
-	rows := slices.Concat(gatewayProcessDrills(), gatewaySetupDrills(), restartDrills(), jobDrills(), cronDrills(),
-		clawsupDrills(), daemonDrills(), storageDrills(), clockDrills(), overlapDrills())
-	rows = slices.DeleteFunc(rows, func(row drillRow) bool { return !row.quick && !fullDrill() })
+	rows := slices.DeleteFunc(drillRows(), func(row drillRow) bool { return !row.quick && !fullDrill() })
 	results, slots := make([]drillResult, len(rows)), make(chan struct{}, drillsAtOnce)
 	var all sync.WaitGroup
 	for i, row := range rows {

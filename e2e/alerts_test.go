@@ -153,9 +153,8 @@ func TestTheGatewaysBotCarriesWhatTheGatewayCannot(t *testing.T) {
 	h.run("status").exits(0).says("Nothing could reach the owner when the gateway is down")
 	h.run("doctor").says("no_independent_channel")
 
-	const token = "111:never-print-this"
 	g.edit("channels.telegram.apiRoot", bot.url)
-	g.edit("channels.telegram.botToken", token)
+	g.edit("channels.telegram.botToken", botToken)
 	if found, _ := h.findings(); strings.Contains(fmt.Sprint(found), "no_independent_channel") {
 		t.Errorf("with a bot, doctor finds %q", found)
 	}
@@ -172,7 +171,7 @@ func TestTheGatewaysBotCarriesWhatTheGatewayCannot(t *testing.T) {
 		t.Errorf("the bot sent %+v", bot.containing(""))
 	}
 	r := h.run("notify", "test").exits(1).says("the gateway's bot", "delivered", "failed")
-	if strings.Contains(r.String()+readFile(t, h.path("daemon.out")), token) {
+	if strings.Contains(r.String()+readFile(t, h.path("daemon.out")), botToken) {
 		t.Errorf("the token is shown: %v", r)
 	}
 

@@ -52,7 +52,7 @@ func newRealGateway(h *home, version string) *realGateway {
 	systemctl(t, append([]string{"set-environment"}, offline...)...)
 	h.env = append(append(h.env, offline...), "PATH="+node+":"+bin+":"+os.Getenv("PATH"))
 
-	writeFile(t, g.config, fmt.Sprintf(realConfig, gatewayToken, g.model.url, g.chat.url, ownerChat, guestChat))
+	writeFile(t, g.config, fmt.Sprintf(realConfig, gatewayToken, g.model.url, g.chat.url, ownerChat, guestChat, apiKey, botToken))
 	if version == olderOpenClaw {
 		g.edit("models.pricing.enabled", false)
 	} else {
@@ -79,7 +79,7 @@ const realConfig = `{
   "gateway": {"mode": "local", "port": 18789, "bind": "loopback", "auth": {"mode": "token", "token": %[1]q}},
   "update": {"checkOnStart": false},
   "models": {"providers": {"mock": {
-    "baseUrl": %[2]q, "apiKey": "stub-key", "api": "openai-completions",
+    "baseUrl": %[2]q, "apiKey": %[6]q, "api": "openai-completions",
     "models": [
       {"id": "primary", "name": "primary", "contextWindow": 200000, "maxTokens": 4096},
       {"id": "backup", "name": "backup", "contextWindow": 200000, "maxTokens": 4096}
@@ -89,7 +89,7 @@ const realConfig = `{
   "plugins": {"allow": ["telegram"], "slots": {"memory": "none"}},
   "commands": {"ownerAllowFrom": ["telegram:%[4]s"]},
   "channels": {"telegram": {
-    "enabled": true, "botToken": "111:stub", "apiRoot": %[3]q,
+    "enabled": true, "botToken": %[7]q, "apiRoot": %[3]q,
     "dmPolicy": "allowlist", "allowFrom": [%[4]q, %[5]q], "streaming": {"mode": "off"}
   }},
   "logging": {"file": "~/gateway.jsonl"}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +27,7 @@ type object = map[string]any
 type stubChat struct {
 	inbox
 	url      string
+	tokens   credentials
 	failWith atomic.Int32 // an HTTP status to refuse messages with; 0 accepts
 	refused  inbox
 	lastID   atomic.Int64
@@ -43,6 +43,7 @@ type update struct {
 
 func newStubChat(t testing.TB) *stubChat {
 	c := &stubChat{}
+	c.tokens.accept(botToken)
 	server := httptest.NewServer(c)
 	t.Cleanup(server.Close)
 	c.url = server.URL
@@ -64,6 +65,11 @@ func (c *stubChat) message(chat int, from object, text string) object {
 }
 
 func (c *stubChat) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	token, method, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/bot"), "/")
+	if !c.tokens.accepts(token) {
+		writeJSON(w, http.StatusUnauthorized, object{"ok": false, "error_code": http.StatusUnauthorized, "description": "Unauthorized"})
+		return
+	}
 	var req struct {
 		Chat    json.Number `json:"chat_id"`
 		Text    string
@@ -74,7 +80,7 @@ func (c *stubChat) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	bot := object{"id": 111, "is_bot": true, "first_name": "Stub", "username": "stub_bot"}
 	chat, _ := strconv.Atoi(req.Chat.String())
 	var result any = true
-	switch method := path.Base(r.URL.Path); {
+	switch {
 	case method == "getUpdates":
 		result = c.poll(req.Offset, time.Duration(min(req.Timeout, 2)*float64(time.Second)))
 	case method == "getMe":
@@ -91,7 +97,11 @@ func (c *stubChat) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		if status != 0 {
 			c.refused.add(got)
-			writeJSON(w, status, object{"ok": false, "error_code": status, "description": http.StatusText(status)})
+			why := http.StatusText(status)
+			if status == http.StatusForbidden {
+				why += ": bot was blocked by the user"
+			}
+			writeJSON(w, status, object{"ok": false, "error_code": status, "description": why})
 			return
 		}
 		c.add(got)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -20,12 +21,33 @@ import (
 type stubModel struct {
 	inbox
 	url         string
-	requests    atomic.Int64 // all of them, follow-ups to a tool call included
+	requests    atomic.Int64 // all that it accepted, follow-ups to a tool call included
 	toolResults inbox        // what the agent's tools returned
+	refused     inbox        // the error code of each request with a wrong key or an unknown model
+
+	keys         credentials
+	failWith     atomic.Int32 // an HTTP status for every request; 0 answers
+	promptTokens atomic.Int64 // what each answer reports
 }
+
+// The credentials that the stub services accept, until a test says otherwise.
+const (
+	apiKey   = "stub-key"
+	botToken = "111:stub"
+)
+
+// credentials are the secrets that a stub service accepts.
+type credentials struct{ valid atomic.Pointer[[]string] }
+
+// accept replaces them. With no argument it revokes them all.
+func (c *credentials) accept(secrets ...string) { c.valid.Store(&secrets) }
+
+func (c *credentials) accepts(secret string) bool { return slices.Contains(*c.valid.Load(), secret) }
 
 func newStubModel(t testing.TB) *stubModel {
 	m := &stubModel{}
+	m.keys.accept(apiKey)
+	m.promptTokens.Store(120)
 	server := httptest.NewServer(m)
 	t.Cleanup(func() {
 		server.CloseClientConnections() // ends any @@sleep@@
@@ -95,6 +117,14 @@ func (m *stubModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	if !m.keys.accepts(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")) {
+		m.refuse(w, http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided.")
+		return
+	}
+	if req.Model != "primary" && req.Model != "backup" {
+		m.refuse(w, http.StatusNotFound, "model_not_found", "The model does not exist.")
+		return
+	}
 	n := m.requests.Add(1)
 	prompt, directives, results := currentTurn(req.Messages)
 	if len(results) == 0 {
@@ -110,6 +140,7 @@ func (m *stubModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	status, _ := strconv.Atoi(directives["fail"])
+	status = cmp.Or(status, int(m.failWith.Load()))
 	if _, ok := directives["failprimary"]; ok && req.Model != "backup" {
 		writeJSON(w, http.StatusNotFound, object{"error": object{"type": "stub", "message": "model not found"}})
 		return
@@ -119,8 +150,9 @@ func (m *stubModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	message, finish := modelAnswer(n, directives, len(results) > 0)
+	tokens := m.promptTokens.Load()
 	body := object{"id": "stub", "object": "chat.completion", "created": time.Now().Unix(), "model": req.Model,
-		"usage": object{"prompt_tokens": 120, "completion_tokens": 7, "total_tokens": 127}}
+		"usage": object{"prompt_tokens": tokens, "completion_tokens": 7, "total_tokens": tokens + 7}}
 	if !req.Stream {
 		body["choices"] = []object{{"index": 0, "message": message, "finish_reason": finish}}
 		writeJSON(w, http.StatusOK, body)
@@ -131,6 +163,11 @@ func (m *stubModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	chunk, _ := json.Marshal(body)
 	w.Header().Set("Content-Type", "text/event-stream")
 	fmt.Fprintf(w, "data: %s\n\ndata: [DONE]\n\n", chunk)
+}
+
+func (m *stubModel) refuse(w http.ResponseWriter, status int, code, message string) {
+	m.refused.add(received{Text: code})
+	writeJSON(w, status, object{"error": object{"message": message, "type": "invalid_request_error", "code": code}})
 }
 
 func modelAnswer(n int64, directives map[string]string, toolRan bool) (message object, finish string) {

@@ -35,6 +35,14 @@ func Duration(d time.Duration) string {
 	return twoUnits(day, "d", time.Hour, "h")
 }
 
+// Ago says roughly how long before now t was.
+func Ago(t, now time.Time) string {
+	if now.Sub(t) < time.Minute {
+		return "just now"
+	}
+	return Duration(now.Sub(t).Truncate(time.Minute)) + " ago"
+}
+
 // Time formats t in the local zone, with the date unless that is today's.
 func Time(t, now time.Time) string {
 	t = t.Local()

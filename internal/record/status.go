@@ -89,6 +89,9 @@ type GatewayStatus struct {
 	Channels         []ChannelState `json:"channels,omitempty"`
 }
 
+// ShowsAgent reports whether this kind of gateway tells of its agent at all. Only OpenClaw does.
+func (g GatewayStatus) ShowsAgent() bool { return g.Kind == "openclaw" }
+
 // Pause is a time in which the watch leaves the gateway alone.
 type Pause struct {
 	Since time.Time `json:"since"`

@@ -27,7 +27,7 @@ var pageSource string
 func (s *Site) pageHandler() http.HandlerFunc {
 	page := sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("page").Funcs(template.FuncMap{
-			"ago": ago, "when": when, "duration": prose.Duration, "bytes": humanize.IBytes,
+			"ago": prose.Ago, "when": when, "duration": prose.Duration, "bytes": humanize.IBytes,
 			"text": prose.Printable, "commands": splitCommands, "stateWords": withSpaces[record.RestartState],
 			"gatewayTone": gatewayTone, "severityTone": severityTone, "restartTone": restartTone,
 		}).Parse(pageSource))

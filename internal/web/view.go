@@ -103,8 +103,8 @@ func newJobRow(job record.JobStatus, drawn chart, now time.Time) jobRow {
 		}
 	}
 	add(job.Running, "running now")
-	add(!job.LastRunAt.IsZero(), "last run "+ago(job.LastRunAt, now))
-	add(row.tone >= warn && !job.LastSuccess.IsZero(), "last ok "+ago(job.LastSuccess, now))
+	add(!job.LastRunAt.IsZero(), "last run "+prose.Ago(job.LastRunAt, now))
+	add(row.tone >= warn && !job.LastSuccess.IsZero(), "last ok "+prose.Ago(job.LastSuccess, now))
 	add(job.UsualSeconds > 0, "usually "+prose.Duration(time.Duration(job.UsualSeconds*float64(time.Second))))
 	add(drawn.Longest > 0, "longest "+prose.Duration(drawn.Longest))
 	add(!job.NextAt.IsZero(), "next "+when(job.NextAt, now))
@@ -144,14 +144,6 @@ func newRestartRow(r record.Restart, now time.Time) restartRow {
 		row.Took += step.Took
 	}
 	return row
-}
-
-// ago says roughly how long before now t was.
-func ago(t, now time.Time) string {
-	if now.Sub(t) < time.Minute {
-		return "just now"
-	}
-	return prose.Duration(now.Sub(t).Truncate(time.Minute)) + " ago"
 }
 
 // when is a time to the minute, with the date unless that is today's.

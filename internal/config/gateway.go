@@ -133,6 +133,10 @@ type Watch struct {
 	BudgetWindow Duration `toml:"budget_window"`
 
 	StuckAfter Duration `toml:"stuck_after"`
+	// TokensPerHour is the most that the agent may spend in an hour without an alert. At 0 it is judged on its own history.
+	TokensPerHour int `toml:"tokens_per_hour"`
+	// RestartAboveMemory is the size above which an idle gateway gets a guarded restart. At 0 it never does.
+	RestartAboveMemory Size `toml:"restart_above_memory"`
 
 	DeadmanURL      secret.Value `toml:"deadman_url"`
 	DeadmanURLFile  string       `toml:"deadman_url_file"`
@@ -144,6 +148,9 @@ func (w *Watch) check(c checker) {
 	c.positive("budget", w.Budget)
 	c.atLeast("budget_window", w.BudgetWindow, minInterval)
 	c.atLeast("stuck_after", w.StuckAfter, minInterval)
+	if c.has("tokens_per_hour") && w.TokensPerHour < 1 {
+		c.fail("tokens_per_hour", "must be at least 1; remove the key to have the spend judged on this machine's own history")
+	}
 	c.secret("deadman_url", &w.DeadmanURL, w.DeadmanURLFile, w.DeadmanURLEnv)
 	c.url("deadman_url", w.DeadmanURL.Reveal())
 	c.atLeast("deadman_interval", w.DeadmanInterval, minInterval)

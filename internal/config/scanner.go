@@ -196,6 +196,8 @@ func describe(t reflect.Type) string {
 	switch {
 	case t == reflect.TypeFor[Duration]():
 		return `a duration with its unit, in quotes, such as "30s" or "5m"`
+	case t == reflect.TypeFor[Size]():
+		return `a size with its unit, in quotes, such as "3GiB" or "800MiB"`
 	case t == reflect.TypeFor[Command]():
 		return `a command: an array such as ["prog", "arg"], or a string for the shell`
 	case t.Kind() == reflect.String:

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/clawsup/clawsup/internal/pattern"
 )
 
@@ -63,6 +65,24 @@ func (d Duration) String() string {
 
 // Type implements pflag.Value.
 func (d *Duration) Type() string { return "duration" }
+
+// Size is an amount of memory written with its unit, such as "3GiB" or "1500MB".
+type Size struct{ Bytes uint64 }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(text []byte) error {
+	spelled := strings.TrimSpace(string(text))
+	bytes, err := humanize.ParseBytes(spelled)
+	// The library would take a bare 3000 for bytes, and "1,5GiB" for 15.
+	if err != nil || bytes == 0 || strings.Contains(spelled, ",") || strings.Trim(spelled, "0123456789.") == "" {
+		return fmt.Errorf(`%q is not a size; write a number above 0 with its unit, such as "3GiB", "1.5GiB" or "800MiB"`, text)
+	}
+	s.Bytes = bytes
+	return nil
+}
+
+// MarshalText writes the size as people read it.
+func (s Size) MarshalText() ([]byte, error) { return []byte(humanize.IBytes(s.Bytes)), nil }
 
 // Command is a program and its arguments. In the file it is an array, or a string for /bin/sh -c.
 type Command []string

@@ -15,7 +15,7 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:     "status",
-		Short:   "Show the gateway, the last restart, open incidents, the outbox and jobs",
+		Short:   "Show whether the agent hears, thinks and answers, and the gateway, incidents and jobs",
 		Example: "  clawsup status\n  clawsup status --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -30,8 +30,8 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) showStatus(status record.Status) {
 	// Each row is a label and its text.
-	a.table(slices.Concat(a.gatewayRows(status), a.restartRows(status), a.incidentRows(status), a.outboxRows(status),
-		a.jobRows(status), a.auditRows(status), a.daemonRows(status)))
+	a.table(slices.Concat(a.gatewayRows(status), a.agentRows(status), a.restartRows(status), a.incidentRows(status),
+		a.outboxRows(status), a.jobRows(status), a.auditRows(status), a.daemonRows(status)))
 }
 
 func (a *app) gatewayRows(status record.Status) [][]string {
@@ -80,6 +80,24 @@ func gatewayFacts(g record.GatewayStatus) string {
 		facts = append(facts, g.Service)
 	}
 	return plain(strings.Join(facts, ", "))
+}
+
+func (a *app) agentRows(status record.Status) (rows [][]string) {
+	if !status.Gateway.ShowsAgent() {
+		return nil
+	}
+	colours := map[record.AbilityState]colour{record.AbilityOK: green, record.AbilityFailing: red}
+	for _, ability := range status.Agent.Abilities() {
+		text := a.paint(cmp.Or(colours[ability.State], dim), string(ability.State))
+		if !ability.At.IsZero() {
+			text += ", " + prose.Ago(ability.At, status.Time)
+		}
+		if ability.Detail != "" {
+			text += ": " + cell(ability.Detail, 160)
+		}
+		rows = append(rows, []string{strings.ToUpper(ability.Name[:1]) + ability.Name[1:], text})
+	}
+	return rows
 }
 
 func (a *app) restartRows(status record.Status) [][]string {

@@ -29,7 +29,7 @@ func (s *Site) pageHandler() http.HandlerFunc {
 		return template.Must(template.New("page").Funcs(template.FuncMap{
 			"ago": prose.Ago, "when": when, "duration": prose.Duration, "bytes": humanize.IBytes,
 			"text": prose.Printable, "commands": splitCommands, "stateWords": withSpaces[record.RestartState],
-			"gatewayTone": gatewayTone, "severityTone": severityTone, "restartTone": restartTone,
+			"gatewayTone": gatewayTone, "abilityTone": abilityTone, "severityTone": severityTone, "restartTone": restartTone,
 		}).Parse(pageSource))
 	})
 	return func(w http.ResponseWriter, r *http.Request) {

@@ -43,15 +43,43 @@ func (f *fixture) marks() string {
 }
 
 func TestTheSummary(t *testing.T) {
-	gateway := func(state record.GatewayState) record.GatewayStatus { return record.GatewayStatus{State: state} }
-	healthy, ok := gateway(record.GatewayHealthy), record.JobStatus{Verdict: record.VerdictOK}
+	gateway := func(state record.GatewayState) record.GatewayStatus {
+		return record.GatewayStatus{Kind: "openclaw", State: state}
+	}
+	healthy, degraded := gateway(record.GatewayHealthy), gateway(record.GatewayDegraded)
+	works, fails := record.Ability{State: record.AbilityOK}, record.Ability{State: record.AbilityFailing}
+	unknown, ok := record.Ability{State: record.AbilityUnknown}, record.JobStatus{Verdict: record.VerdictOK}
 	type jobs = []record.JobStatus
 	for want, status := range map[string]record.Status{
-		"good: Your agent is working | The gateway is healthy. 1 job showed evidence of work on the latest run.": {
-			Gateway: healthy, Jobs: jobs{ok, {Verdict: record.VerdictHold}, {Verdict: record.VerdictSkipped}, {}},
+		"good: Your agent is working | 1 job showed evidence of work on the latest run.": {
+			Gateway: healthy, Agent: record.AgentStatus{Hears: works, Thinks: works, Answers: unknown},
+			Jobs:      jobs{ok, {Verdict: record.VerdictHold}, {Verdict: record.VerdictSkipped}, {}},
 			Incidents: []record.Incident{{Severity: record.SeverityInfo}},
 		},
-		"good: Nothing is known to be wrong | The gateway is healthy. No job's latest run shows evidence of work.": {Gateway: healthy},
+		"quiet: Nothing is known to be wrong | The gateway is up, but no turn shows that the agent can think.": {
+			Gateway: healthy, Agent: record.UnknownAgent("no turn yet"),
+		},
+		"quiet: Nothing is known to be wrong | The gateway is up, but no turn shows that the agent can think. " +
+			"1 job showed evidence of work on the latest run.": {
+			Gateway: healthy, Agent: record.AgentStatus{Hears: works, Thinks: unknown, Answers: works}, Jobs: jobs{ok},
+		},
+		"good: Nothing is known to be wrong | The gateway is up.": {
+			Gateway: record.GatewayStatus{Kind: "generic", State: record.GatewayHealthy}, Agent: record.UnknownAgent("not OpenClaw"),
+		},
+		"bad: Your agent cannot think | 1 incident is open.": {
+			Gateway: degraded, Agent: record.AgentStatus{Hears: works, Thinks: fails, Answers: works}, Jobs: jobs{ok},
+			Incidents: []record.Incident{{Severity: record.SeverityError}},
+		},
+		"bad: Your agent cannot hear or answer | ": {
+			Gateway: degraded, Agent: record.AgentStatus{Hears: fails, Thinks: works, Answers: fails},
+		},
+		"bad: Your agent cannot think | The watch is paused.": {
+			Gateway: gateway(record.GatewayPaused), Agent: record.AgentStatus{Thinks: fails},
+		},
+		"bad: The gateway is down | Your agent cannot think.": {
+			Gateway: gateway(record.GatewayDown), Agent: record.AgentStatus{Thinks: fails},
+		},
+		"warn: The gateway is degraded | ": {Gateway: degraded, Agent: record.AgentStatus{Thinks: works}},
 		"good: Nothing is known to be wrong | No job's latest run shows evidence of work. " +
 			"1 job claimed success with nothing to check it by.": {
 			Jobs: jobs{{Verdict: record.VerdictOK, Unverified: true}},
@@ -78,6 +106,20 @@ func TestTheSummary(t *testing.T) {
 		if got := fmt.Sprintf("%v: %s | %s", a.Tone, a.Headline, strings.Join(a.Reasons, " ")); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
+	}
+}
+
+func TestTheAgentsAbilitiesAreShownOnlyForOpenClaw(t *testing.T) {
+	f := newFixture(t)
+	f.status.Gateway = record.GatewayStatus{Kind: "openclaw", State: record.GatewayDegraded}
+	f.status.Agent = record.UnknownAgent("nothing yet")
+	f.status.Agent.Thinks = record.Ability{State: record.AbilityFailing, Detail: "refused sesame", At: f.status.Time.Add(-3 * time.Minute)}
+	f.shows(`hears <span class="pill quiet">unknown</span></h2>`, "nothing yet",
+		`thinks <span class="pill bad">failing</span> <small>3m ago</small>`, "refused [secret]")
+
+	f.status.Gateway.Kind, f.status.Agent = "generic", record.UnknownAgent("not OpenClaw")
+	if page := f.page(); strings.Contains(page, `id="agent"`) {
+		t.Errorf("the page has the agent of a generic server:\n%s", page)
 	}
 }
 
@@ -196,8 +238,9 @@ func TestForeignTextStaysText(t *testing.T) {
 	f.status = record.Status{
 		Time: f.status.Time, Host: text, Profile: text, Warnings: []string{text},
 		Gateway: record.GatewayStatus{
-			State: record.GatewayDegraded, Detail: text, Version: text, Channels: []record.ChannelState{{Name: text}},
+			Kind: "openclaw", State: record.GatewayDegraded, Detail: text, Version: text, Channels: []record.ChannelState{{Name: text}},
 		},
+		Agent: record.UnknownAgent(text),
 		Jobs: []record.JobStatus{
 			{Name: text, Schedule: text, Verdict: record.VerdictFailed, Cause: text, Detail: text, Warning: text},
 		},
@@ -214,8 +257,8 @@ func TestForeignTextStaysText(t *testing.T) {
 	if strings.Contains(page, "<i-was-here") || strings.ContainsAny(page, "\u202e\x1b") {
 		t.Errorf("text became markup, or can turn the page around:\n%s", page)
 	}
-	if n := strings.Count(page, "&lt;i-was-here"); n != 29 {
-		t.Errorf("the text is shown %d times, want 29: once for each place", n)
+	if n := strings.Count(page, "&lt;i-was-here"); n != 32 {
+		t.Errorf("the text is shown %d times, want 32: once for each place", n)
 	}
 }
 

@@ -19,7 +19,7 @@ type summary struct {
 	Reasons  []string
 }
 
-// summarize names the worst concern. It says "working" only when a job's latest run has evidence of work.
+// summarize names the worst concern. It says "working" only when there is none, and a turn shows that the agent thinks.
 func summarize(status record.Status, restarts []record.Restart) summary {
 	if found := concerns(status, restarts); len(found) > 0 {
 		slices.SortStableFunc(found, func(a, b concern) int { return int(b.tone - a.tone) })
@@ -29,28 +29,38 @@ func summarize(status record.Status, restarts []record.Restart) summary {
 		}
 		return s
 	}
+	s := summary{Tone: good, Headline: "Nothing is known to be wrong"}
+	switch {
+	case status.Agent.Thinks.State == record.AbilityOK:
+		s.Headline = "Your agent is working"
+	case status.Gateway.ShowsAgent():
+		s.Tone, s.Reasons = neutral, []string{"The gateway is up, but no turn shows that the agent can think."}
+	case status.Gateway.State == record.GatewayHealthy:
+		s.Reasons = []string{"The gateway is up."}
+	}
+	s.Reasons = append(s.Reasons, jobEvidence(status.Jobs)...)
+	return s
+}
+
+// jobEvidence says what the jobs' latest runs prove.
+func jobEvidence(jobs []record.JobStatus) (sentences []string) {
 	var verified, unverified int
-	for _, job := range status.Jobs {
+	for _, job := range jobs {
 		if job.Unverified {
 			unverified++
 		} else if job.Verdict == record.VerdictOK {
 			verified++
 		}
 	}
-	s := summary{Tone: good, Headline: "Nothing is known to be wrong"}
-	if status.Gateway.State == record.GatewayHealthy {
-		s.Reasons = append(s.Reasons, "The gateway is healthy.")
-	}
 	if verified > 0 {
-		s.Headline = "Your agent is working"
-		s.Reasons = append(s.Reasons, english.Plural(verified, "job", "")+" showed evidence of work on the latest run.")
-	} else {
-		s.Reasons = append(s.Reasons, "No job's latest run shows evidence of work.")
+		sentences = append(sentences, english.Plural(verified, "job", "")+" showed evidence of work on the latest run.")
+	} else if len(jobs) > 0 {
+		sentences = append(sentences, "No job's latest run shows evidence of work.")
 	}
 	if unverified > 0 {
-		s.Reasons = append(s.Reasons, english.Plural(unverified, "job", "")+" claimed success with nothing to check it by.")
+		sentences = append(sentences, english.Plural(unverified, "job", "")+" claimed success with nothing to check it by.")
 	}
-	return s
+	return sentences
 }
 
 // concern is one thing that is not as it should be.
@@ -65,10 +75,14 @@ func concerns(status record.Status, restarts []record.Restart) (found []concern)
 			found = append(found, concern{t, fmt.Sprintf(format, args...)})
 		}
 	}
+	cannot := failingVerbs(status.Agent)
 	if state := status.Gateway.State; state == record.GatewayPaused {
 		add(warn, "The watch is paused")
-	} else {
+	} else if state != record.GatewayDegraded || len(cannot) == 0 { // otherwise the next concern says how it is degraded
 		add(gatewayTone(state), "The gateway is %s", state)
+	}
+	if len(cannot) > 0 {
+		add(bad, "Your agent cannot %s", english.WordSeries(cannot, "or"))
 	}
 	jobs := map[tone][]string{}
 	for _, job := range status.Jobs {
@@ -94,6 +108,13 @@ func concerns(status record.Status, restarts []record.Restart) (found []concern)
 		add(warn, "clawsup has %s", english.Plural(len(status.Warnings), "warning", ""))
 	}
 	return found
+}
+
+func failingVerbs(agent record.AgentStatus) (verbs []string) {
+	for _, ability := range agent.Failing() {
+		verbs = append(verbs, ability.Verb)
+	}
+	return verbs
 }
 
 // jobTone is that of a job's worst run since its last good one, so that a skipped run hides nothing.

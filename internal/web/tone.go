@@ -27,6 +27,10 @@ func gatewayTone(state record.GatewayState) tone {
 	return warn
 }
 
+func abilityTone(state record.AbilityState) tone {
+	return map[record.AbilityState]tone{record.AbilityOK: good, record.AbilityFailing: bad}[state]
+}
+
 func verdictTone(verdict record.Verdict) tone {
 	switch verdict {
 	case record.VerdictOK, record.VerdictHold:

@@ -39,7 +39,8 @@ func (t tools) addTo(server *sdk.Server) {
 	add(server, t.client, reading("restart_outcome",
 		"Show one restart: its state, each step's evidence, and why it was refused or rolled back."), t.outcome)
 	add(server, t.client, reading("status",
-		"Show the gateway's state, the last restart, each job's last verdict, open incidents and unsent messages."), t.status)
+		"Show whether you hear, think and answer (each ok, failing or unknown, with its evidence), "+
+			"the gateway's state, the last restart, each job's last verdict, open incidents and unsent messages."), t.status)
 	add(server, t.client, reading("runs",
 		"List runs of scheduled jobs, newest first, with the verdict, its cause and the fix."), t.runs)
 	add(server, t.client, reading("incidents",

@@ -15,6 +15,7 @@ func (e *Exporter) collect(s Sample) {
 	e.set("start_time_seconds", timestamp(s.Status.Daemon.StartedAt))
 	e.set("store_up", oneIf(s.Totals != nil))
 	e.collectGateway(s.Status.Gateway, s.Status.Machine)
+	e.collectAgent(s.Status.Agent)
 	for _, reason := range record.ThrottleReasons() {
 		e.set("process_throttled", float64(s.Status.Machine.ThrottledProcesses(reason)), string(reason))
 	}
@@ -26,6 +27,9 @@ func (e *Exporter) collect(s Sample) {
 	e.collectOutbox(s.Status.Outbox, s.Status.Routes)
 	e.collectAudit(s.Status.Audit)
 	e.zeroTotals()
+	if s.Status.Gateway.ShowsAgent() {
+		e.set("agent_tokens_total", 0)
+	}
 	e.collectJobs(s.Status.Jobs, s.Totals.Counters)
 	e.collectTotals(s.Totals)
 }
@@ -45,6 +49,14 @@ func (e *Exporter) collectGateway(g record.GatewayStatus, machine record.Machine
 	}
 	e.set("gateway_memory_bytes", float64(machine.GatewayMemory))
 	e.set("gateway_cpu_seconds_total", machine.GatewayCPU)
+}
+
+func (e *Exporter) collectAgent(agent record.AgentStatus) {
+	for _, ability := range agent.Abilities() {
+		if ability.State == record.AbilityOK || ability.State == record.AbilityFailing {
+			e.set("agent_ok", oneIf(ability.State == record.AbilityOK), ability.Name)
+		}
+	}
 }
 
 func (e *Exporter) collectIncidents(incidents []record.Incident) {

@@ -148,6 +148,29 @@ func TestGaugesFollowTheStatus(t *testing.T) {
 		`clawsup_audit_next_due_timestamp_seconds 1800000060`)
 }
 
+func TestAnAbilityHasASeriesOnlyWhileItIsKnown(t *testing.T) {
+	e, s := NewExporter(), withJobs()
+	s.Status.Agent = record.UnknownAgent("no turn yet")
+	s.Status.Agent.Hears.State, s.Status.Agent.Thinks.State = record.AbilityOK, record.AbilityFailing
+	page := e.Page(s)
+	expectLines(t, page, `clawsup_agent_ok{ability="hears"} 1`, `clawsup_agent_ok{ability="thinks"} 0`)
+	expectNoSeries(t, page, `clawsup_agent_ok{ability="answers"}`)
+	promtool(t, page, "check", "metrics")
+
+	s.Status.Agent = record.UnknownAgent("the gateway is down")
+	expectNoSeries(t, e.Page(s), "clawsup_agent_ok")
+}
+
+func TestTheAgentsTokensComeFromTheStore(t *testing.T) {
+	e, s := NewExporter(), withJobs()
+	s.Status.Gateway = record.GatewayStatus{Kind: "openclaw", State: record.GatewayHealthy}
+	expectLines(t, e.Page(s), "clawsup_agent_tokens_total 0")
+	s.Totals = stored(t, func(tx *store.Tx) error { return tx.Count(record.NewSeries("agent_tokens_total"), 1200) })
+	expectLines(t, e.Page(s), "clawsup_agent_tokens_total 1200")
+	s.Totals = nil
+	expectNoSeries(t, e.Page(s), "clawsup_agent_tokens_total")
+}
+
 func TestTotalsOutlivePrunedRuns(t *testing.T) {
 	old := time.Now().AddDate(-1, 0, 0)
 	totals := stored(t, func(tx *store.Tx) error {
@@ -220,7 +243,7 @@ func TestWhatIsNotKnownIsLeftOut(t *testing.T) {
 	s := withJobs(record.JobStatus{Name: "brief"})
 	page := e.Page(s)
 	expectLines(t, page, "clawsup_store_up 1")
-	expectNoSeries(t, page, "clawsup_gateway_", "clawsup_job_next_due", "clawsup_audit_next_due")
+	expectNoSeries(t, page, "clawsup_gateway_", "clawsup_agent_", "clawsup_job_next_due", "clawsup_audit_next_due")
 
 	s.Totals, s.Status.Incidents = nil, []record.Incident{{Code: "store_failed"}}
 	page = e.Page(s)

@@ -45,6 +45,23 @@ groups:
           summary: "The gateway on {{ $labels.instance }} keeps needing recovery"
           description: "clawsup had to restart it three times or more in an hour. Run `clawsup restarts` there."
 
+      # A gateway that is down has its own alert, and one that was stopped or paused has none.
+      - alert: ClawsupAgentFailing
+        expr: clawsup_agent_ok == 0 unless ignoring (ability, state) clawsup_gateway_state{state=~"down|hung|stopped|paused"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The agent on {{ $labels.instance }} no longer {{ $labels.ability }}"
+          description: "Run `clawsup status` there for the evidence, and `clawsup incidents` for the fix."
+
+      # The incident knows the host's own limit, or its usual spend.
+      - alert: ClawsupSpendHigh
+        expr: increase(clawsup_agent_tokens_total[1h]) and ignoring (code) clawsup_incidents_open{code="spend_high"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent on {{ $labels.instance }} is spending too many tokens"
+          description: "About {{ $value | humanize }} were counted in the last hour. Run `clawsup incidents` there for the biggest spender."
+
       - alert: ClawsupRestartFailed
         expr: increase(clawsup_restarts_total{state=~"failed|rolled_back"}[30m]) > 0
         labels: {severity: warning}
@@ -110,7 +127,22 @@ groups:
       # Every other problem. Left out are those that a rule above reports, and those that are only information.
       - alert: ClawsupIncidentOpen
         expr: >-
-          clawsup_incidents_open{code!~"gateway_down|gateway_hung|throttled|gateway_stopped|version_mismatch|record_unreadable"} > 0
+          clawsup_incidents_open{
+          code!~"gateway_down|gateway_hung|throttled|spend_high",
+          code!~"gateway_stopped|version_mismatch|record_unreadable|capability_lost"
+          } > 0
+          unless (
+          clawsup_incidents_open{code=~"channel_down|inbound_lost"}
+          and ignoring (code, ability) clawsup_agent_ok{ability="hears"} == 0
+          )
+          unless (
+          clawsup_incidents_open{code=~"turns_failing|conversation_stuck"}
+          and ignoring (code, ability) clawsup_agent_ok{ability="thinks"} == 0
+          )
+          unless (
+          clawsup_incidents_open{code="replies_failing"}
+          and ignoring (code, ability) clawsup_agent_ok{ability="answers"} == 0
+          )
           unless (
           clawsup_incidents_open{code=~"zero_work|output_missing|run_failed|boundary_fail|task_missed"}
           and ignoring (code, job_name, verdict) clawsup_job_failing == 1

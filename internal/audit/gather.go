@@ -67,6 +67,9 @@ func (a Auditor) gatherGateway(ctx context.Context, r *Report, status record.Sta
 	}
 	g := uptime(spans)
 	g.State, g.Version = status.Gateway.State, status.Gateway.Version
+	if status.Gateway.ShowsAgent() {
+		g.Agent = &status.Agent
+	}
 	if data, err := regular.ReadFile(status.Gateway.ConfigFile, config.MaxSize); err == nil {
 		g.ConfigHash = fmt.Sprintf("%x", sha256.Sum256(data))
 	}

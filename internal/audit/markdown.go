@@ -198,7 +198,22 @@ func (r Report) gatewayItems() []string {
 	if g.Version != "" {
 		now += ", version " + escape(g.Version)
 	}
-	return []string{fmt.Sprintf("Now %s. Time spent: %s.", now, strings.Join(spent, ", "))}
+	items := []string{fmt.Sprintf("Now %s. Time spent: %s.", now, strings.Join(spent, ", "))}
+	if g.Agent != nil {
+		items = append(items, "The agent "+strings.Join(formatEach(g.Agent.Abilities(), r.abilityPhrase), "; ")+".")
+	}
+	return items
+}
+
+func (r Report) abilityPhrase(a record.NamedAbility) string {
+	phrase := fmt.Sprintf("%s: %s", a.Name, a.State)
+	if !a.At.IsZero() {
+		phrase += " at " + r.formatTime(a.At)
+	}
+	if a.State != record.AbilityOK {
+		phrase += " (" + escape(a.Detail) + ")"
+	}
+	return phrase
 }
 
 func (r Report) restartItem(s Restart) string {

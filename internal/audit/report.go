@@ -90,6 +90,8 @@ type Change struct {
 type Gateway struct {
 	State   record.GatewayState `json:"state"`
 	Version string              `json:"version,omitempty"`
+	// Agent is left out for a gateway that is not OpenClaw.
+	Agent *record.AgentStatus `json:"agent,omitempty"`
 	// ConfigHash is the SHA-256 of its config file, if that can be read.
 	ConfigHash string `json:"config_hash,omitempty"`
 	// Uptime is the share of the watched time in which it took work. It is nil if none was watched.

@@ -234,6 +234,28 @@ func TestUptimeCountsOnlyWhatWasWatched(t *testing.T) {
 	})
 }
 
+func TestTheAgentIsReportedBesideAnOpenClawGateway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newRig(t, openClaw)
+		sleepUntil(1, "07:00")
+		g.observed.Status.Gateway.Kind = "openclaw"
+		g.observed.Status.Agent = record.AgentStatus{
+			Hears:   record.Ability{State: record.AbilityOK, Detail: "connected", At: day(1, "06:59")},
+			Thinks:  record.Ability{State: record.AbilityFailing, Detail: "refused by " + hookURL, At: day(1, "03:10")},
+			Answers: record.Ability{State: record.AbilityUnknown, Detail: "no reply yet"},
+		}
+		page := g.now().Markdown()
+		wantText(t, page, "The agent hears: ok at 06:59; thinks: failing at 03:10 (refused by ", "answers: unknown (no reply yet).")
+		if strings.Contains(page+g.read("latest.json"), hookURL) {
+			t.Errorf("the report has a secret:\n%s", page)
+		}
+		g.observed.Status.Gateway.Kind = "generic"
+		if r := g.now(); r.Gateway.Agent != nil || strings.Contains(r.Markdown(), "The agent") {
+			t.Errorf("a generic server has an agent:\n%s", r.Markdown())
+		}
+	})
+}
+
 func (g *rig) restarted(id string, state record.RestartState) {
 	r := record.Restart{
 		Request: record.Request{ID: id, Task: "task " + id}, State: state,

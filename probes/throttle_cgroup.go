@@ -20,18 +20,18 @@ const (
 
 // membership says which cgroups one process is in.
 type membership struct {
-	mount   string // of the hierarchy that has the CPU controller
+	mount   string // of the hierarchy that has the controller asked for
 	group   string // within it
 	service string // the systemd service, if any
 }
 
 // parseMembership reads /proc/PID/cgroup. A version 1 line wins over the unified one.
-func parseMembership(text string) membership {
+func parseMembership(text, controller string) membership {
 	var m membership
 	for line := range strings.Lines(text) {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
 		controllers, group, _ := strings.Cut(rest, ":")
-		if slices.Contains(strings.Split(controllers, ","), "cpu") || controllers == "" && m.group == "" {
+		if slices.Contains(strings.Split(controllers, ","), controller) || controllers == "" && m.group == "" {
 			m.mount, m.group = path.Join("sys/fs/cgroup", controllers), group
 		}
 		// With both versions mounted, systemd may keep track in either.
@@ -40,6 +40,14 @@ func parseMembership(text string) membership {
 		}
 	}
 	return m
+}
+
+// lineage lists the process's cgroup, and then each of its ancestors.
+func (m membership) lineage() (groups []string) {
+	for group := m.group; path.IsAbs(group) && !slices.Contains(groups, group); group = path.Dir(group) {
+		groups = append(groups, group)
+	}
+	return groups
 }
 
 // quotaUse is a cgroup's count of periods in which it ran, and in which it was stopped early.
@@ -55,15 +63,12 @@ type cgroups struct {
 // throttles looks at every level, because a parent's quota does not show in its child's files.
 func (c cgroups) throttles(m membership) []record.Throttle {
 	var all []record.Throttle
-	for group := m.group; path.IsAbs(group); group = path.Dir(group) {
+	for _, group := range m.lineage() {
 		dir := path.Join(m.mount, group)
 		if _, ok := c.found[dir]; !ok {
 			c.found[dir] = c.limits(dir, "cgroup "+group)
 		}
 		all = append(all, c.found[dir]...)
-		if group == "/" {
-			break
-		}
 	}
 	return all
 }

@@ -68,7 +68,7 @@ func (p *procfs) read(pid int) scheduling {
 			s.throttles = append(s.throttles, record.Throttle{Reason: record.ThrottleCores, Value: list, Evidence: evidence})
 		}
 	}
-	member := parseMembership(readText(p.root, dir, "cgroup"))
+	member := parseMembership(readText(p.root, dir, "cgroup"), "cpu")
 	s.service = member.service
 	s.throttles = append(s.throttles, p.cgroups.throttles(member)...)
 	return s

@@ -107,7 +107,7 @@ func TestAQuotaCountsOnlyWhileItThrottles(t *testing.T) {
 			throttles          bool
 		}{{2, 2, false}, {1000, 20, false}, {1030, 50, true}, {1330, 51, false}, {10, 9, true}} {
 			stat := fmt.Sprintf("usage_usec 1\nnr_periods %d\nnr_throttled %d\n", step.periods, step.throttled)
-			k[parseMembership(cgroup).mount+"/slow.slice/cpu.stat"] = stat
+			k[parseMembership(cgroup, "cpu").mount+"/slow.slice/cpu.stat"] = stat
 			expectThrottles(t, k.sample(&probe, 5), map[bool]string{true: "cpu_quota 20% from cgroup /slow.slice"}[step.throttles])
 		}
 	}

@@ -93,6 +93,7 @@ func (d *daemon) loops() map[string]loop.Func {
 		"agent":            d.monitor.CheckAgent,
 		"edit":             d.monitor.CheckEdits,
 		"machine":          d.monitor.SampleResources,
+		"memory":           d.monitor.CheckMemory,
 		"dead-man":         d.pingDeadman,
 		"schedule":         j.schedule,
 		"job watchdog":     j.watch,

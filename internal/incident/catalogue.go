@@ -168,7 +168,7 @@ var (
 		Code:     "spend_high",
 		Severity: record.SeverityWarning,
 		Title:    "the agent is spending far more tokens than usual",
-		Fix:      "Run `openclaw sessions`.",
+		Fix:      "Stop the biggest spender. If the spend is meant, set tokens_per_hour above it in config.toml.",
 	}
 )
 
@@ -352,13 +352,14 @@ var (
 		Code:     "memory_growing",
 		Severity: record.SeverityWarning,
 		Title:    "the gateway's memory keeps growing",
+		HiddenBy: []string{MemoryHigh.Code},
 		Fix:      "Update OpenClaw and its plugins. Until then, run `clawsup restart --task \"free memory\"` at a quiet time.",
 	}
 	MemoryHigh = Problem{
 		Code:     "memory_high",
 		Severity: record.SeverityWarning,
 		Title:    "the gateway will soon run out of memory",
-		Fix:      "Run `clawsup restart --task \"free memory\"`.",
+		Fix:      "Run `clawsup restart --task \"free memory\"`. If it is soon full again, give it more memory.",
 	}
 )
 

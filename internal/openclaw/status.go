@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -51,6 +52,15 @@ func (c *Client) ConfigApplied(ctx context.Context) (applied bool, err error) {
 type channelAccount struct {
 	AccountID, LastError                    string
 	Enabled, Configured, Running, Connected *bool
+	TerminalDisconnect                      bool
+	LastOutboundAt                          float64
+}
+
+var loginRefused = pattern.New(`(?i)unauthori[sz]ed|\b401\b|invalid[_ ](?:auth|token)|token[_ ]revoked|logged ?out`)
+
+// refused reports whether the account is down because its service turned the login down.
+func (a channelAccount) refused() bool {
+	return a.downReason() != "" && (a.TerminalDisconnect || loginRefused().MatchString(a.LastError))
 }
 
 func isFalse(b *bool) bool { return b != nil && !*b }
@@ -62,7 +72,7 @@ func (a channelAccount) downReason() string {
 	switch {
 	case isFalse(a.Running):
 		return cmp.Or(a.LastError, "not running")
-	case isFalse(a.Connected):
+	case isFalse(a.Connected), a.TerminalDisconnect:
 		return cmp.Or(a.LastError, "not connected")
 	}
 	return ""
@@ -94,7 +104,10 @@ func (c *Client) Channels(ctx context.Context) ([]record.ChannelState, error) {
 			}
 		}
 		if len(channels[name]) > 0 {
-			states = append(states, record.ChannelState{Name: name, Connected: faults == nil, Detail: c.Mask(strings.Join(faults, "; "))})
+			states = append(states, record.ChannelState{
+				Name: name, Connected: faults == nil, Detail: c.Mask(strings.Join(faults, "; ")),
+				Refused: slices.ContainsFunc(channels[name], channelAccount.refused),
+			})
 		}
 	}
 	return states, err

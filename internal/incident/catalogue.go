@@ -15,7 +15,7 @@ func Catalogue() []Problem {
 		PluginFailed, GatewayStateDamaged, LoginExpiring, CapabilityLost, SpendHigh,
 		TaskMissed, RunFailed, ZeroWork, OutputMissing, BoundaryFail, JobStalled, JobOverrun, LockStuck,
 		ModelFallback, RuntimeMismatch, RuntimeEmpty, AutomationSilent, AutomationStuck, AutomationFiredTwice,
-		AutomationDisabled, AutomationVanished, AutomationUnmatched, AutomationUnreadable, SchedulerStopped,
+		AutomationDisabled, AutomationVanished, AutomationUnmatched, AutomationUnreadable, RunLostToRestart, SchedulerStopped,
 		ClawsupConfigInvalid, ClawsupStuck, StoreFailed, RecordUnreadable, HTTPUnavailable, NotificationMissing,
 		Throttled, MemoryGrowing, MemoryHigh,
 		AuditFailed, AuditMissed,
@@ -286,6 +286,12 @@ var (
 		Severity: record.SeverityWarning,
 		Title:    "clawsup cannot read all that the gateway says of its jobs",
 		Fix:      "Update clawsup. Until then, check the jobs with `openclaw cron list`.",
+	}
+	RunLostToRestart = Problem{
+		Code:     "run_lost_to_restart",
+		Severity: record.SeverityWarning,
+		Title:    "a restart of the gateway cost a job its run",
+		Fix:      "If the work is still needed, run `openclaw cron run` with the job's id.",
 	}
 	SchedulerStopped = Problem{
 		Code:     "scheduler_stopped",

@@ -28,12 +28,13 @@ const (
 // markPresent returns i after its problem was seen again. i is the latest incident of
 // that problem and subject, and zero if there has been none.
 func markPresent(i record.Incident, p Problem, r Report, now time.Time) record.Incident {
+	i = nameFirstState(i, r)
 	if !i.Present() {
 		if i.State != record.IncidentResolved || now.Sub(i.ResolvedAt).Abs() >= stableAfter && !i.Track.NeedsRecoveryNotice {
 			i = record.Incident{Code: p.Code, Subject: r.Subject, State: record.IncidentSuspected}
 		}
 		i.Detail, i.Action, i.Evidence, i.Fix, i.Track.Condition = "", "", "", "", ""
-		i.Track.Owner = r.Owner
+		i.Track.Owner, i.Track.NoticeAt, i.Track.Remaining = r.Owner, time.Time{}, ""
 		i.Track.Since = cmp.Or(r.Since, now)
 		i.Track.DueAt = i.Track.Since.Add(p.After)
 		i.Track.Delay, i.Track.HiddenBy, i.Track.SkipDestination = p.After, p.HiddenBy, r.avoid
@@ -44,11 +45,36 @@ func markPresent(i record.Incident, p Problem, r Report, now time.Time) record.I
 	return i
 }
 
+// nameFirstState takes the first state that an owner reports for the one that it has told without a name, so that an
+// upgrade repeats no alert. Records of schema 5 have the owner in that place.
+func nameFirstState(i record.Incident, r Report) record.Incident {
+	if unnamed := i.Track.Condition == "" || i.Track.Condition == r.Owner; r.Owner == "" || r.State == "" || !unnamed {
+		return i
+	}
+	i.Track.Owner, i.Track.Condition = r.Owner, r.State
+	if len(i.Track.AlertedConditions) > 0 {
+		i.Track.AlertedConditions = []string{r.State}
+	}
+	return i
+}
+
+// takeOver returns old as it ends, and i as it goes on from it: what the owner has heard of old counts for i.
+func takeOver(old, i record.Incident, now time.Time) (ended, heir record.Incident) {
+	if old.Track.NeedsRecoveryNotice {
+		i.Track.NeedsRecoveryNotice = true
+		i.Track.AlertedConditions = slices.Concat(i.Track.AlertedConditions, old.Track.AlertedConditions)
+	}
+	old = markGone(old, Report{Action: "reports it as " + i.Code + " from now on"}, now)
+	old.Track.NeedsRecoveryNotice = false
+	return old, i
+}
+
 // markGone returns i after its problem was seen to be gone. One that is still
 // suspected then never was an incident.
-func markGone(i record.Incident, action string, now time.Time) record.Incident {
+func markGone(i record.Incident, r Report, now time.Time) record.Incident {
 	if i.State == record.IncidentOpen {
-		i.State, i.ResolvedAt, i.Action = record.IncidentResolved, now, cmp.Or(action, i.Action)
+		i.State, i.ResolvedAt, i.Action = record.IncidentResolved, now, cmp.Or(r.Action, i.Action)
+		i.Track.NoticeAt, i.Track.Remaining = r.NoticeAt.Round(0), r.Remaining
 	}
 	i.Track.DueAt, i.Track.Hidden = time.Time{}, false
 	return i
@@ -94,12 +120,11 @@ func openIfDue(i record.Incident, hidden bool, now time.Time) (record.Incident, 
 
 	returned := i.State == record.IncidentResolved
 	i.State, i.ResolvedAt, i.Track.DueAt = record.IncidentOpen, time.Time{}, time.Time{}
-	if !returned {
-		return markAlerted(i), alertNotice
+	if returned {
+		i.Recurrences++
 	}
-	i.Recurrences++
 	switch {
-	case i.Severity != record.SeverityInfo && !i.Track.NeedsRecoveryNotice:
+	case returned && i.Severity != record.SeverityInfo && !i.Track.NeedsRecoveryNotice:
 		return markAlerted(i), flappingNotice
 	case !slices.Contains(i.Track.AlertedConditions, i.Track.Condition):
 		return markAlerted(i), alertNotice
@@ -116,11 +141,15 @@ func markAlerted(i record.Incident) record.Incident {
 }
 
 // recoveryDue is when the end of a resolved incident is announced: at once, unless
-// it has been flapping, when it must first stay away.
+// it has been flapping or its reporter expects it back, when it must first stay away.
 func recoveryDue(i record.Incident, now time.Time) time.Time {
 	wasFlapping := i.Recurrences > 0 && i.ResolvedAt.Sub(i.Track.Since) < stableAfter
-	if wasFlapping && i.ResolvedAt.Sub(now) < stableAfter { // unless the clock was set far back
+	switch {
+	case i.Track.Remaining != "", i.ResolvedAt.Sub(now) >= stableAfter: // the second: the clock was set far back
+	case wasFlapping:
 		return i.ResolvedAt.Add(stableAfter)
+	case i.Track.NoticeAt.After(now):
+		return i.Track.NoticeAt
 	}
 	return now
 }

@@ -23,7 +23,12 @@ func noteOf(i record.Incident, kind notice, where string, now time.Time) record.
 
 	if kind == recoveryNotice {
 		note.Kind = record.KindRecovery
-		add("Resolved after "+prose.Duration(i.ResolvedAt.Sub(i.OpenedAt))+": ", what)
+		verdict := "Resolved"
+		if i.Track.Remaining != "" {
+			verdict = "Only partly over"
+		}
+		add(verdict+" after "+prose.Duration(i.ResolvedAt.Sub(i.OpenedAt))+": ", what)
+		add("", i.Track.Remaining)
 		if i.Recurrences > 0 {
 			add("", fmt.Sprintf("It happened %d times, and last ended at %s.", i.Recurrences+1, timestamp(i.ResolvedAt)))
 		}

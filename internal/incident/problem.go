@@ -39,6 +39,14 @@ type Report struct {
 	State    string
 	Since    time.Time // when it began; zero is now
 	Evidence string    // such as the last log lines
+	// Replaces lists the codes under which the same trouble of this subject may have been reported so far. Their incidents
+	// end with no recovery notice, since nothing works again, and a State that one of them has told is not told again.
+	Replaces []string
+
+	// NoticeAt holds back the recovery notice of a problem that is gone, but may well return. A return before then is no news.
+	NoticeAt time.Time
+	// Remaining is what is still wrong now that the problem is gone. The notice then comes at once, and does not say "Resolved".
+	Remaining string
 
 	avoid string // a destination that is itself the problem
 }
@@ -73,6 +81,9 @@ func ProblemOf(run record.Run, configured bool) (Problem, bool) {
 	case record.VerdictInterrupted:
 		if run.Cause == record.CauseCrash {
 			return BoundaryFail, true
+		}
+		if run.Cause == record.CauseRestart {
+			return RunLostToRestart, true
 		}
 		return RunFailed, run.Cause != record.CauseCancelled
 	case record.VerdictUnknown:

@@ -25,6 +25,7 @@ func TestWhichProblemARunIs(t *testing.T) {
 		{record.VerdictInterrupted, record.CauseSignal, "", "run_failed"},
 		{record.VerdictInterrupted, record.CauseCrash, "", "boundary_fail"},
 		{record.VerdictInterrupted, record.CauseCancelled, "", ""},
+		{record.VerdictInterrupted, record.CauseRestart, "", "run_lost_to_restart"},
 		{record.VerdictZeroWork, record.CauseTooFast, "", "zero_work"},
 		{record.VerdictZeroWork, record.CauseNoOutput, "", "output_missing"},
 		{record.VerdictMissed, record.CauseDowntime, "", "task_missed"},

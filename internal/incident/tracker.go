@@ -68,7 +68,7 @@ func (t Tracker) Withdraw(ctx context.Context, st *store.Store, p Problem, subje
 		unsettled, err := from.UnsettledByCode(ctx, []string{p.Code})
 		for _, i := range unsettled {
 			if i.Present() && i.State != record.IncidentOpen && (subject == "" || subject == i.Subject) {
-				changes = append(changes, changeOf(i, markGone(i, "", now), false, now)...)
+				changes = append(changes, changeOf(i, markGone(i, Report{}, now), false, now)...)
 			}
 		}
 		return changes, err
@@ -115,15 +115,35 @@ func observation(p Problem, present bool, r Report, now time.Time) plan {
 			return nil, err
 		}
 		if !present {
-			return changeOf(before, markGone(before, r.Action, now), false, now), nil
+			return changeOf(before, markGone(before, r, now), false, now), nil
 		}
-		i := markPresent(before, p, r, now)
+		i, changes, err := replace(ctx, from, markPresent(before, p, r, now), r.Replaces, now)
+		if err != nil {
+			return nil, err
+		}
 		var others []record.Incident
 		if i.State != record.IncidentOpen && len(i.Track.HiddenBy) > 0 {
-			others, err = from.UnsettledByCode(ctx, i.Track.HiddenBy)
+			explaining := slices.DeleteFunc(slices.Clone(i.Track.HiddenBy), func(code string) bool { return slices.Contains(r.Replaces, code) })
+			others, err = from.UnsettledByCode(ctx, explaining)
 		}
-		return changeOf(before, i, isHidden(i, others), now), err
+		return append(changes, changeOf(before, i, isHidden(i, others), now)...), err
 	}
+}
+
+// replace lets i take over from its subject's incidents that have these codes, and returns it with the changes that end them.
+func replace(ctx context.Context, from reader, i record.Incident, codes []string, now time.Time) (record.Incident, []change, error) {
+	if len(codes) == 0 {
+		return i, nil, nil
+	}
+	earlier, err := from.UnsettledByCode(ctx, codes)
+	var changes []change
+	for _, old := range earlier {
+		if old.Subject == i.Subject && old.Code != i.Code {
+			old, i = takeOver(old, i, now)
+			changes = append(changes, change{incident: old})
+		}
+	}
+	return i, changes, err
 }
 
 // changeOf advances i, and returns nothing if it is then as it was before.
@@ -180,14 +200,14 @@ func (t Tracker) save(tx *store.Tx, c change, now time.Time) error {
 func (r Report) cleaned() Report {
 	r = r.masked(func(text string) string { return secret.Mask(text) })
 	r.Evidence = r.Evidence[max(len(r.Evidence)-textLimit, 0):]
-	for _, text := range []*string{&r.Subject, &r.Detail, &r.Action, &r.Fix, &r.State, &r.Evidence} {
+	for _, text := range []*string{&r.Subject, &r.Detail, &r.Action, &r.Fix, &r.State, &r.Evidence, &r.Remaining} {
 		*text = cleanText(*text)
 	}
 	return r
 }
 
 func (r Report) masked(mask func(string) string) Report {
-	r.Detail, r.Action, r.Evidence = mask(r.Detail), mask(r.Action), mask(r.Evidence)
+	r.Detail, r.Action, r.Evidence, r.Remaining = mask(r.Detail), mask(r.Action), mask(r.Evidence), mask(r.Remaining)
 	return r
 }
 

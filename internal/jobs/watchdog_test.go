@@ -158,6 +158,19 @@ func TestADifferentFaultDoesNotResolveTheFirst(t *testing.T) {
 	s.wants("") // the owner removed the job
 }
 
+func TestEachCauseOfAFailureIsToldOnce(t *testing.T) {
+	s := newFixture(t, "[[notify]]\nname = 'ops'\nkind = 'command'\ncommand = 'true'")
+	for range 2 {
+		s.ran(record.VerdictFailed, record.CauseAuth)
+		s.wants("run_failed")
+		s.ran(record.VerdictTimeout, "")
+		s.wants("run_failed")
+	}
+	if outbox, err := s.store.Outbox(t.Context(), s.now); err != nil || outbox.Pending != 2 {
+		t.Errorf("got %+v, %v", outbox, err)
+	}
+}
+
 func TestAnOptionalJobMayBeSkipped(t *testing.T) {
 	s := newFixture(t, "optional = true")
 	s.ran(record.VerdictSkipped, record.CauseLockHeld)

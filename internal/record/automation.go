@@ -64,6 +64,8 @@ type AutomationProblem struct {
 	Since  time.Time `json:"since"`
 	Detail string    `json:"detail"`
 	Fix    string    `json:"fix,omitempty"`
+	// State is how the run behind it ended, such as "failed (auth)". Each different one is worth an alert.
+	State string `json:"state,omitempty"`
 }
 
 // UndeliveredReply is a run's text that has not reached its destination.

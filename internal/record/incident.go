@@ -50,6 +50,9 @@ type IncidentTrack struct {
 	NotesSent         int      `json:"notes,omitempty"` // how many were sent; it numbers their ids
 	// NeedsRecoveryNotice means that the last message about it was an alert, so its end must be announced too.
 	NeedsRecoveryNotice bool `json:"owed,omitempty"`
+	// NoticeAt is the earliest time for that notice, and Remaining is what it must say is still wrong.
+	NoticeAt  time.Time `json:"notice_at,omitzero"`
+	Remaining string    `json:"remaining,omitempty"`
 	// SkipDestination is a destination that gets no alert, because it is itself the problem.
 	SkipDestination string `json:"avoid,omitempty"`
 }

@@ -51,10 +51,11 @@ type Cause string
 
 // The causes.
 const (
-	// Only the gateway's runs have these three.
+	// Only the gateway's runs have these four.
 	CauseToolFailed Cause = "tool_failed"
 	CauseModelError Cause = "model_error"
 	CauseNoTools    Cause = "no_tool_calls"
+	CauseRestart    Cause = "restart" // clawsup restarted the gateway under it
 
 	CauseAuth        Cause = "auth"
 	CauseUsageLimit  Cause = "usage_limit"

@@ -146,14 +146,15 @@ func TestARefusingChannelIsOneIncidentUntilItIsMended(t *testing.T) {
 
 func TestTheGatewaysBotCarriesWhatTheGatewayCannot(t *testing.T) {
 	t.Parallel()
-	h, bot := newHome(t), newStubChat(t)
+	h := newHome(t)
 	g := newStandin(h)
+	bot := g.bot
+	g.edit("channels.telegram.botToken", nil)
 	h.configure(g.toml("rpc"))
 	gateway := g.runByHand()
 	h.run("status").exits(0).says("Nothing could reach the owner when the gateway is down")
 	h.run("doctor").says("no_independent_channel")
 
-	g.edit("channels.telegram.apiRoot", bot.url)
 	g.edit("channels.telegram.botToken", botToken)
 	if found, _ := h.findings(); strings.Contains(fmt.Sprint(found), "no_independent_channel") {
 		t.Errorf("with a bot, doctor finds %q", found)

@@ -28,6 +28,7 @@ type standinGateway struct {
 	dir   standin.Dir
 	chat  standinChat
 	model standinModel
+	bot   *stubChat // Telegram as clawsup finds it when it goes past the gateway
 }
 
 type standinChat struct {
@@ -49,11 +50,12 @@ func newStandin(h *home) *standinGateway {
 	if !h.usualPorts {
 		g.port = freePort(t)
 	}
+	g.bot = newStubChat(t)
 	g.chat = standinChat{g.inbox("chat", dir.Chat), g}
 	g.model = standinModel{g.inbox("model", dir.Prompts), g.inbox("model, from a tool,", dir.ToolResults)}
 	h.writeProgram(standinProgram, "#!/bin/sh\nexec '"+strings.ReplaceAll(h.bin, "'", `'\''`)+"' standin \"$@\"\n")
 	h.env = append(h.env, "PATH="+filepath.Dir(g.program)+":"+h.searchPath())
-	writeFile(t, g.config, fmt.Sprintf(standinConfig, g.port, gatewayToken, ownerChat, guestChat))
+	writeFile(t, g.config, fmt.Sprintf(standinConfig, g.port, gatewayToken, ownerChat, guestChat, apiKey, botToken, g.bot.url))
 	showOnFailure(t, filepath.Join(h.dir, "logs", "gateway.log"))
 	t.Cleanup(g.killLeftovers)
 	return g
@@ -163,9 +165,10 @@ func (g *standinGateway) killLeftovers() {
 
 const standinConfig = `{
   "gateway": {"mode": "local", "port": %[1]d, "bind": "loopback", "auth": {"mode": "token", "token": %[2]q}},
+  "models": {"providers": {"mock": {"apiKey": %[5]q}}},
   "agents": {"defaults": {"model": {"primary": "mock/primary"}}},
   "commands": {"ownerAllowFrom": ["telegram:%[3]s"]},
-  "channels": {"telegram": {"enabled": true, "dmPolicy": "allowlist", "allowFrom": [%[3]q, %[4]q]}}
+  "channels": {"telegram": {"enabled": true, "botToken": %[6]q, "apiRoot": %[7]q, "dmPolicy": "allowlist", "allowFrom": [%[3]q, %[4]q]}}
 }
 `
 

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/clawsup/clawsup/internal/standin"
 )
 
 // stubModel is an OpenAI-compatible model that directives in the prompt steer
@@ -32,8 +34,8 @@ type stubModel struct {
 
 // The credentials that the stub services accept, until a test says otherwise.
 const (
-	apiKey   = "stub-key"
-	botToken = "111:stub"
+	apiKey   = standin.APIKey
+	botToken = standin.BotToken
 )
 
 // credentials are the secrets that a stub service accepts.

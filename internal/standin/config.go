@@ -98,6 +98,19 @@ func (c config) text(key string) string {
 	return variable().ReplaceAllStringFunc(text, os.ExpandEnv)
 }
 
+// list returns the strings of an array.
+func (c config) list(key string) (texts []string) {
+	items, _ := c.get(key).([]any)
+	for _, item := range items {
+		texts = append(texts, fmt.Sprint(item))
+	}
+	return texts
+}
+
+func (c config) differs(next config, key string) bool {
+	return !reflect.DeepEqual(c.get(key), next.get(key))
+}
+
 func (c config) port() int {
 	port, _ := c.get("gateway.port").(float64)
 	return int(port)
@@ -140,7 +153,7 @@ func (c config) startFailure() (code int, reason string) {
 }
 
 func (c config) needsRestartFor(next config) bool {
-	return slices.ContainsFunc(restartKeys, func(key string) bool { return !reflect.DeepEqual(c.get(key), next.get(key)) })
+	return slices.ContainsFunc(restartKeys, func(key string) bool { return c.differs(next, key) })
 }
 
 // validate is `openclaw config validate --json`.

@@ -28,6 +28,7 @@ const (
 	modelFile   = "model.jsonl"
 	toolsFile   = "tools.jsonl"
 	inboundFile = "inbound.jsonl"
+	lostFile    = "lost.jsonl"
 )
 
 // Faults make the stand-in misbehave. The zero value is a healthy gateway.
@@ -36,17 +37,31 @@ type Faults struct {
 	// OnlyWith limits the faults to a gateway that runs a config holding this text.
 	OnlyWith string `json:",omitempty"`
 
-	Version   string        `json:",omitempty"` // changes the reported version, and nothing else
-	SlowBoot  time.Duration `json:",omitempty"` // the port stays closed this long
-	SlowStart time.Duration `json:",omitempty"` // then the probes say "starting" this long
-	LongDrain time.Duration `json:",omitempty"` // a stop or restart drains at least this long
-	SlowSend  time.Duration `json:",omitempty"` // the chat takes this long over a message
-	DieAfter  time.Duration `json:",omitempty"` // exits 1 this long after it is ready
+	Version     string        `json:",omitempty"` // changes the reported version, and nothing else
+	SlowBoot    time.Duration `json:",omitempty"` // the port stays closed this long
+	SlowStart   time.Duration `json:",omitempty"` // then the probes say "starting" this long
+	LongDrain   time.Duration `json:",omitempty"` // a stop or restart drains at least this long
+	SlowSend    time.Duration `json:",omitempty"` // the chat takes this long over a message
+	SlowConnect time.Duration `json:",omitempty"` // the channel is "starting" this long, while /readyz says 200
+	DieAfter    time.Duration `json:",omitempty"` // exits 1 this long after it is ready
 
 	ChannelDown       bool `json:",omitempty"` // disconnected and sending fails, though /readyz says 200
 	ChannelFailing    bool `json:",omitempty"` // the same, once /readyz has noticed and says 503
 	ChannelSuppressed bool `json:",omitempty"` // held back by the crash breaker: it sends, but does not receive
 	RefuseSend        bool `json:",omitempty"` // the chat refuses every message
+	LoseInbound       bool `json:",omitempty"` // messages to the agent fail, and are kept as dead letters until ResubmitLost
+
+	RevokedBotToken bool   `json:",omitempty"` // the chat refuses every bot token
+	NewBotToken     string `json:",omitempty"` // the chat accepts this token in place of BotToken
+	RevokedKey      bool   `json:",omitempty"` // the model refuses every API key
+	NewKey          string `json:",omitempty"` // the model accepts this key in place of APIKey
+
+	BrokenPlugins []string `json:",omitempty"` // the ids of plugins that threw as they loaded
+
+	ModelStatus  int  `json:",omitempty"` // the model's HTTP status; a turn retries for as long as it is 429 or 5xx
+	PromptTokens int  `json:",omitempty"` // what each model call reports, in place of 120
+	HungModel    bool `json:",omitempty"` // model calls get no answer for as long as this is set
+	KeepWorking  bool `json:",omitempty"` // turns call one tool after another for as long as this is set
 
 	SilentWake bool     `json:",omitempty"` // the model answers NO_REPLY to all but a chat message
 	FailTurn   bool     `json:",omitempty"` // the model answers with an error
@@ -92,6 +107,19 @@ func (d Dir) SetCron(c Cron) error { return d.save(cronFile, c) }
 // `@@say:TEXT@@` sets its reply.
 func (d Dir) SendToAgent(chat, text string) error {
 	return d.append(inboundFile, Message{chat, text, time.Now()})
+}
+
+// Heartbeat has the agent take a heartbeat turn, in line with the messages to it. It is silent unless prompt has `@@say:TEXT@@`.
+func (d Dir) Heartbeat(prompt string) error { return d.SendToAgent(heartbeatSender, prompt) }
+
+// ResubmitLost sends the agent the messages that LoseInbound kept from it, which clears the dead letters.
+func (d Dir) ResubmitLost() error {
+	lost, err := readLines[Message](d.path(lostFile))
+	err = errors.Join(err, os.RemoveAll(d.path(lostFile)))
+	for _, m := range lost {
+		err = errors.Join(err, d.append(inboundFile, m))
+	}
+	return err
 }
 
 // Boots lists every attempt to start, oldest first, the failed ones too.

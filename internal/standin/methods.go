@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -38,6 +39,9 @@ var methods = map[string]method{
 	"models.authStatus":         {scopeRead, "refresh agentId", (*generation).authStatus},
 	"sessions.describe":         {scopeRead, "key agentId", (*generation).describeSession},
 	"sessions.list":             {scopeRead, "activeMinutes includeGlobal limit offset agentId", (*generation).listSessions},
+	"diagnostics.stability":     {scopeRead, "sinceSeq type limit", (*generation).stability},
+	"last-heartbeat":            {scopeRead, "", (*generation).lastHeartbeat},
+	"agents.list":               {scopeRead, "", (*generation).listAgents},
 	"chat.history":              {scopeRead, "sessionKey limit offset maxChars", (*generation).history},
 	"audit.list":                {scopeRead, "runId sessionKey kind status limit after cursor", (*generation).listAudit},
 	"cron.list":                 {scopeRead, "includeDisabled limit offset sortBy sortDir", (*generation).listCronJobs},
@@ -46,6 +50,8 @@ var methods = map[string]method{
 	"send":                      {scopeWrite, "channel to accountId threadId sessionKey message idempotencyKey", (*generation).send},
 	"agent":                     {scopeWrite, agentParams, (*generation).agent},
 	"agent.wait":                {scopeWrite, "runId timeoutMs", (*generation).waitForTurn},
+	"sessions.abort":            {scopeWrite, "key agentId", (*generation).abortSession},
+	"sessions.delete":           {scopeAdmin, "key agentId deleteTranscript emitLifecycleHooks", (*generation).deleteSession},
 	"channels.start":            {scopeAdmin, "channel accountId", (*generation).startChannel},
 	"gateway.restart.request":   {scopeAdmin, "reason skipDeferral", (*generation).requestRestart},
 }
@@ -55,12 +61,12 @@ type call struct {
 	client *client
 	id     string
 
-	Key, SessionKey, RunID, IdempotencyKey, Kind, Status string
-	Channel, To, Message                                 string
-	Job                                                  string `json:"id"`
-	Limit, Offset, TimeoutMs, After                      int64
-	Deliver, BestEffortDeliver, SkipDeferral             bool
-	InputProvenance                                      object
+	Key, SessionKey, RunID, IdempotencyKey, Kind, Status     string
+	Channel, To, Message, Type                               string
+	Job                                                      string `json:"id"`
+	Limit, Offset, TimeoutMs, After, SinceSeq, ActiveMinutes int64
+	Deliver, BestEffortDeliver, SkipDeferral                 bool
+	InputProvenance                                          object
 }
 
 // dispatch answers one request.
@@ -109,27 +115,31 @@ func (g *generation) systemInfo(call) reply {
 	return ok(object{"pid": os.Getpid(), "port": g.port, "processInstanceId": g.id, "uptimeMs": time.Since(g.began).Milliseconds()})
 }
 
-// account is the state of the channel's one account, or nil when it is not configured.
-func (g *generation) account() object {
-	if g.config.get("channels."+channel) == nil || g.config.get("channels."+channel+".enabled") == false {
-		return nil
-	}
-	faults := g.faults()
-	account := object{"accountId": "default", "enabled": true, "configured": true, "lastError": nil,
-		"running": !faults.ChannelSuppressed, "connected": !faults.ChannelSuppressed && !faults.disconnected()}
-	if faults.disconnected() {
-		account["lastError"] = "Network request for 'getUpdates' failed!"
-	}
-	return account
-}
-
 func (g *generation) health(call) reply {
 	channels := object{}
 	if account := g.account(); account != nil {
 		account["accounts"] = object{"default": g.account()}
 		channels[channel] = account
 	}
-	return ok(object{"ok": true, "ts": time.Now().UnixMilli(), "channels": channels})
+	body := object{"ok": true, "ts": time.Now().UnixMilli(), "channels": channels, "plugins": g.pluginHealth()}
+	if queues := g.deliveryQueues(); queues != nil {
+		body["deliveryQueues"] = queues
+	}
+	return ok(body)
+}
+
+func (g *generation) lastHeartbeat(call) reply { return ok(g.heartbeat) }
+
+func (g *generation) listAgents(call) reply {
+	entries, _ := g.config.get("agents.entries").(object)
+	if len(entries) == 0 {
+		entries = object{"main": nil}
+	}
+	var agents []object
+	for _, id := range slices.Sorted(maps.Keys(entries)) {
+		agents = append(agents, object{"id": id})
+	}
+	return ok(object{"defaultId": "main", "mainKey": "main", "scope": "per-sender", "agents": agents})
 }
 
 func (g *generation) channelsStatus(call) reply {

@@ -10,7 +10,7 @@ import (
 
 func (g *generation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.mu.Lock()
-	now, faults := g.phase, g.faults()
+	now, faults, failing := g.phase, g.faults(), g.failingChecks()
 	g.mu.Unlock()
 	uptime := time.Since(g.booted).Milliseconds()
 
@@ -28,7 +28,6 @@ func (g *generation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		writeProbe(w, now == started, body)
 	case r.URL.Path == "/readyz":
-		failing := failingChecks(now, faults)
 		body := object{"ready": len(failing) == 0, "failing": failing, "uptimeMs": uptime}
 		if now == started && faults.ChannelSuppressed {
 			body["suppressed"] = []string{channel}
@@ -42,13 +41,13 @@ func (g *generation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func failingChecks(now phase, faults Faults) []string {
+func (g *generation) failingChecks() []string {
 	switch {
-	case now == starting:
+	case g.phase == starting:
 		return []string{"startup-sidecars"}
-	case now == draining:
+	case g.phase == draining:
 		return []string{"gateway-draining"}
-	case faults.ChannelFailing:
+	case g.faults().ChannelFailing, g.account()["lifecycle"] == "blocked":
 		return []string{channel}
 	}
 	return []string{}

@@ -2,6 +2,7 @@ package standin
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"maps"
 	"slices"
@@ -14,16 +15,25 @@ type records struct {
 	Sessions map[string]*session
 	Audit    []auditEvent // oldest first
 	Received int          // how many inbound messages it has taken
+	Refused  []time.Time  // when the chat refused a message
 }
 
 type session struct {
-	ID         string
-	Chat       string // where replies go; empty when it has no chat
-	Updated    time.Time
-	Running    bool
-	Aborted    bool // its last turn was cut off
+	ID      string
+	Chat    string // where replies go; empty when it has no chat
+	Updated time.Time
+	Running bool
+	Aborted bool // its last turn was cut off
+	lastRun
 	Transcript []object
 	Pending    []pendingInput
+}
+
+// lastRun is a conversation's latest turn.
+type lastRun struct {
+	Status, Error  string
+	Started, Ended time.Time
+	PromptTokens   int // of its last good turn
 }
 
 type pendingInput struct {
@@ -39,6 +49,7 @@ type auditEvent struct {
 	Kind       string `json:"kind"`
 	Action     string `json:"action"`
 	Status     string `json:"status"`
+	ErrorCode  string `json:"errorCode,omitempty"`
 	ToolName   string `json:"toolName,omitempty"`
 	ToolCallID string `json:"toolCallId,omitempty"`
 }
@@ -88,13 +99,16 @@ func (s *session) hasRun(runID string) bool {
 }
 
 func (r *records) audit(t *turn, action, status string) {
-	r.Audit = append(r.Audit, newAuditEvent(len(r.Audit)+1, t.session, t.id, action, status))
+	r.Audit = append(r.Audit, newAuditEvent(len(r.Audit)+1, t.session, t.id, t.callID(), action, status))
 }
 
-func newAuditEvent(sequence int, sessionKey, runID, action, status string) auditEvent {
-	e := auditEvent{sequence, time.Now().UnixMilli(), sessionKey, runID, "agent_run", action, status, "", ""}
+func newAuditEvent(sequence int, sessionKey, runID, callID, action, status string) auditEvent {
+	e := auditEvent{sequence, time.Now().UnixMilli(), sessionKey, runID, "agent_run", action, status, "", "", ""}
+	if status != "started" && status != "succeeded" {
+		e.ErrorCode = "run_" + status
+	}
 	if strings.HasPrefix(action, "tool.") {
-		e.Kind, e.ToolName, e.ToolCallID = "tool_action", "exec", "call:"+runID
+		e.Kind, e.ToolName, e.ToolCallID = "tool_action", "exec", callID
 	}
 	return e
 }
@@ -106,15 +120,35 @@ func (g *generation) describe(key string) object {
 		return nil
 	}
 	s := g.records.session(key)
-	row := object{"key": key, "sessionId": s.ID, "updatedAt": s.Updated.UnixMilli(), "status": "done", "abortedLastRun": s.Aborted,
-		"hasActiveRun": s.Running || busy, "modelProvider": "mock", "model": "primary", "agentRuntime": object{"id": "openclaw"}}
-	if s.Running || busy {
-		row["status"] = "running"
+	m := g.config.models()[0]
+	row := object{"key": key, "sessionId": s.ID, "updatedAt": s.Updated.UnixMilli(), "abortedLastRun": s.Aborted,
+		"hasActiveRun": s.Running || busy, "modelProvider": m.Provider, "model": m.Name, "agentRuntime": object{"id": "openclaw"}}
+	switch {
+	case s.Running || busy:
+		row["status"], row["startedAt"] = "running", cmp.Or(s.Started, s.Updated).UnixMilli()
+	case s.Status != "":
+		row["status"], row["startedAt"], row["endedAt"] = s.Status, millis(s.Started), millis(s.Ended)
+	}
+	if s.Error != "" {
+		row["lastRunError"] = shorten(s.Error)
+	}
+	if s.PromptTokens > 0 {
+		row["inputTokens"], row["outputTokens"], row["totalTokens"] = s.PromptTokens, completionTokens, s.PromptTokens
 	}
 	if s.Chat != "" {
 		row["deliveryContext"] = object{"channel": channel, "to": channel + ":" + s.Chat, "accountId": "default"}
 	}
 	return row
+}
+
+// shorten cuts the middle out of a long error, as the real gateway does.
+func shorten(text string) string {
+	const limit, head, tail = 160, 51, 104
+	runes := []rune(text)
+	if len(runes) <= limit {
+		return text
+	}
+	return string(runes[:head]) + " ... " + string(runes[len(runes)-tail:])
 }
 
 func (g *generation) describeSession(c call) reply {
@@ -126,9 +160,38 @@ func (g *generation) listSessions(c call) reply {
 	slices.Sort(keys)
 	var rows []object
 	for _, key := range slices.Compact(keys) {
-		rows = append(rows, g.describe(key))
+		row := g.describe(key)
+		if c.ActiveMinutes == 0 || time.Since(g.records.session(key).Updated) <= time.Duration(c.ActiveMinutes)*time.Minute {
+			rows = append(rows, row)
+		}
 	}
+	slices.SortStableFunc(rows, func(a, b object) int { return cmp.Compare(b["updatedAt"].(int64), a["updatedAt"].(int64)) })
 	return paginate("sessions", rows, c)
+}
+
+// abortSession ends the turn that runs in a conversation.
+func (g *generation) abortSession(c call) reply {
+	if t := g.runningIn(fullKey(c.Key)); t != nil {
+		t.abort()
+		return ok(object{"ok": true, "abortedRunId": nil, "status": "aborted"})
+	}
+	return ok(object{"ok": true, "abortedRunId": nil, "status": "no-active-run"})
+}
+
+// deleteSession first ends the conversation's turn.
+func (g *generation) deleteSession(c call) reply {
+	key := fullKey(c.Key)
+	if key == mainSession {
+		return invalid("Cannot delete the main session (" + key + ").")
+	}
+	for t := g.runningIn(key); t != nil; t = g.runningIn(key) {
+		t.abort()
+		g.pause(context.Background(), pollInterval)
+	}
+	existed := g.records.Sessions[key] != nil
+	delete(g.records.Sessions, key)
+	g.save()
+	return ok(object{"ok": true, "key": key, "deleted": existed, "archived": []string{}})
 }
 
 func (g *generation) history(c call) reply {
@@ -144,7 +207,7 @@ func (g *generation) history(c call) reply {
 func (g *generation) listAudit(c call) reply {
 	events := append([]auditEvent{}, g.records.Audit...)
 	for _, key := range g.faults().Busy {
-		events = append(events, newAuditEvent(len(events)+1, key, "busy:"+key, "tool.action.started", "started"))
+		events = append(events, newAuditEvent(len(events)+1, key, "busy:"+key, "call:"+key, "tool.action.started", "started"))
 	}
 	differs := func(want, got string) bool { return want != "" && want != got }
 	events = slices.DeleteFunc(events, func(e auditEvent) bool {

@@ -52,11 +52,17 @@ type generation struct {
 	port    int
 	booted  time.Time
 
-	mu      sync.Mutex // guards the rest
-	phase   phase
-	config  config // what is running, which the file may no longer hold
-	records records
-	clients map[*client]bool
+	mu        sync.Mutex // guards the rest
+	phase     phase
+	config    config // what is running, which the file may no longer hold
+	records   records
+	clients   map[*client]bool
+	recorder  recorder
+	plugins   map[string]string  // see loadPlugins
+	refusals  map[string]refusal // by provider
+	heartbeat object             // the answer to last-heartbeat
+	// When the channel was started, and when it last took and sent a message.
+	channelStarted, lastInbound, lastOutbound time.Time
 	// Idempotency keys are kept in memory only, so a restart forgets them.
 	turns map[string]*turn
 	sends map[string]reply
@@ -105,6 +111,7 @@ func (p *process) boot() (code int, restart bool) {
 		port:  cmp.Or(p.portFlag, envPort, c.port(), defaultPort),
 		phase: starting, config: c, records: loadRecords(p.dir),
 		clients: map[*client]bool{}, turns: map[string]*turn{}, sends: map[string]reply{},
+		plugins: loadPlugins(c), refusals: map[string]refusal{},
 	}
 	exitOnError(p.dir.append(bootsFile, Boot{os.Getpid(), g.bootID, g.booted, string(c.raw)}))
 	logf("loading configuration")
@@ -127,7 +134,7 @@ func (p *process) boot() (code int, restart bool) {
 	if p.stoppedWithin(faults.SlowStart) {
 		return 0, false
 	}
-	g.setPhase(started)
+	g.start()
 	logf("ready on port %d", g.port)
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -206,13 +213,21 @@ func (g *generation) reload(next config) {
 		logf("config reload failed: %s", reason)
 	default:
 		logf("config hot reload applied")
+		if g.config.differs(next, "channels") {
+			g.channelStarted = time.Now()
+		}
+		if g.config.differs(next, "plugins") {
+			g.plugins = loadPlugins(next)
+		}
 		g.config = next
 	}
 }
 
 // drain refuses new work, finishes what it has and disconnects its clients. Signals that arrive meanwhile are lost.
 func (g *generation) drain(ctx context.Context, restart bool) {
-	g.setPhase(draining)
+	g.mu.Lock()
+	g.phase = draining
+	g.mu.Unlock()
 	logf("draining")
 	for since, done := time.Now(), false; !done; time.Sleep(pollInterval) {
 		g.mu.Lock()
@@ -231,10 +246,11 @@ func (g *generation) drain(ctx context.Context, restart bool) {
 	}
 }
 
-func (g *generation) setPhase(p phase) {
+func (g *generation) start() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.phase = p
+	g.phase, g.channelStarted = started, time.Now()
+	g.emit("diagnostic.phase.completed", object{"phase": "gateway.lifecycle"})
 }
 
 // faults returns those in force now. The caller holds mu.

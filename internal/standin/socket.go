@@ -27,7 +27,7 @@ type request struct {
 
 // reply is the body of a response frame.
 type reply struct {
-	payload object
+	payload any
 	failure object
 }
 

@@ -22,16 +22,32 @@ const recoveryDelay = 500 * time.Millisecond
 
 var directive = pattern.New(`(?s)@@(\w+)(?::(.*?))?@@`)
 
+// trigger is what began a turn, named as the recorder names its channel. A turn that a client asked for has none.
+type trigger string
+
+const (
+	byChat      trigger = channel
+	byHeartbeat trigger = "unknown"
+)
+
 // turn is one run of the agent.
 type turn struct {
 	id, session, prompt string
 	provenance          object
 	chat                string // where the reply goes, if not to the session's chat
-	deliver, fromChat   bool
+	deliver             bool
+	trigger             trigger
 	caller              *call // the request that waits for a final frame, if any
 
+	directives                map[string]string
+	model                     model // the one that was asked last
+	fellBack                  bool
+	tools                     []string
+	promptTokens, totalTokens int // of the last model call, and of all
+
 	running bool
-	result  object // the answer to agent.wait, set before done is closed
+	abort   context.CancelFunc // set while it runs
+	result  object             // the answer to agent.wait, set before done is closed
 	done    chan struct{}
 }
 
@@ -53,7 +69,7 @@ func (g *generation) agent(c call) reply {
 		// A key from before a restart is neither remembered nor usable.
 		c.client.respond(c.id, ok(accepted))
 		t.done, g.turns[t.id] = make(chan struct{}), t
-		g.finish(t, "", nil, "the run's input already belongs to an earlier turn")
+		g.finish(t, "", &modelError{audit: "failed", summary: "the run's input already belongs to an earlier turn"})
 		return reply{}
 	default:
 		g.enqueue(t)
@@ -95,10 +111,20 @@ func (g *generation) idle() bool {
 	return true
 }
 
+// runningIn returns the turn that runs in a conversation, or nil. The caller holds mu.
+func (g *generation) runningIn(key string) *turn {
+	for _, t := range g.turns {
+		if t.running && t.session == key {
+			return t
+		}
+	}
+	return nil
+}
+
 // startTurns starts the next turn of each conversation that is free. The caller holds mu.
 func (g *generation) startTurns(ctx context.Context) {
 	for key, s := range g.records.Sessions {
-		if s.Aborted && time.Since(g.booted) > recoveryDelay {
+		if s.Aborted && s.Status != "killed" && time.Since(g.booted) > recoveryDelay {
 			g.enqueue(&turn{id: rand.Text(), session: key, prompt: "Your previous turn was interrupted by a gateway restart. Continue.",
 				provenance: object{"kind": "internal_system", "sourceTool": "main_session_restart_recovery"}, deliver: true})
 		}
@@ -108,105 +134,78 @@ func (g *generation) startTurns(ctx context.Context) {
 		}
 		t := g.turns[s.Pending[next].RunID]
 		s.Pending, s.Running, t.running = slices.Delete(s.Pending, next, next+1), true, true
+		s.lastRun = lastRun{Status: "running", Started: time.Now(), PromptTokens: s.PromptTokens}
 		s.addMessage("user", t.prompt, object{"idempotencyKey": t.id + ":user", "provenance": t.provenance,
 			"__openclaw": object{"idempotencyKey": t.id + ":user"}})
 		g.records.audit(t, "agent.run.started", "started")
 		g.save()
 		exitOnError(g.dir.append(modelFile, Message{key, t.prompt, time.Now()}))
-		go g.runTurn(ctx, t) // drain waits for it
+		g.emit("session.state", object{"outcome": "processing", "reason": "run_started"})
+		turnCtx, abort := context.WithCancel(ctx)
+		t.abort = abort
+		go g.runTurn(turnCtx, t) // drain waits for it
 	}
 }
 
-// runTurn plays the model, which does what the directives in the prompt say.
+// runTurn plays the agent, which does what the directives in the prompt say.
 func (g *generation) runTurn(ctx context.Context, t *turn) {
-	directives := map[string]string{}
-	for _, match := range directive().FindAllStringSubmatch(t.prompt, -1) {
-		directives[match[1]] = match[2]
-	}
-	pause, _ := time.ParseDuration(directives["sleep"] + "s")
-	time.Sleep(pause)
-	text, tools := Reply, []string{}
-	if command, ok := directives["exec"]; ok {
-		g.exec(ctx, t, command)
-		text, tools = "tool finished", []string{"exec"}
-	}
-
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	faults, failure := g.faults(), ""
-	text = cmp.Or(directives["say"], text)
-	if _, silent := directives["noreply"]; silent || faults.SilentWake && !t.fromChat {
+	defer t.abort()
+	t.directives = map[string]string{}
+	for _, match := range directive().FindAllStringSubmatch(t.prompt, -1) {
+		t.directives[match[1]] = match[2]
+	}
+	text, failure := Reply, g.think(ctx, t)
+	for command := t.directives["exec"]; failure == nil && (command != "" || g.faults().KeepWorking); command = "" {
+		g.exec(ctx, t, cmp.Or(command, fmt.Sprint("sleep ", stepDelay.Seconds())))
+		text, failure = "tool finished", g.think(ctx, t)
+	}
+	if t.trigger == byHeartbeat {
 		text = ""
 	}
-	if _, fails := directives["fail"]; fails || faults.FailTurn {
-		text, failure = "", "mock failure"
+	text = cmp.Or(t.directives["say"], text)
+	if _, silent := t.directives["noreply"]; silent || g.faults().SilentWake && t.trigger != byChat {
+		text = ""
 	}
+	g.emit("session.state", object{"outcome": "idle", "reason": "run_completed"})
 	t.running, g.records.session(t.session).Running = false, false
-	g.finish(t, text, tools, failure)
+	g.finish(t, text, failure)
 }
 
 // exec is the agent's exec tool. As on the real gateway, a running command holds up the drain.
+// The caller holds mu, which is released while the command runs.
 func (g *generation) exec(ctx context.Context, t *turn, command string) {
-	audit := func(action, status string) {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.records.audit(t, action, status)
-		g.save()
-	}
-	audit("tool.action.started", "started")
+	s, row := g.records.session(t.session), t.assistantRow("toolUse")
+	row["role"], row["timestamp"] = "assistant", time.Now().UnixMilli()
+	row["content"] = []object{{"type": "toolCall", "id": t.callID(), "name": "exec", "arguments": object{"command": command}}}
+	s.Transcript = append(s.Transcript, row)
+	g.records.audit(t, "tool.action.started", "started")
+	g.save()
+
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
 	cmd.Env = append(os.Environ(), "OPENCLAW_SHELL=exec", "OPENCLAW_CLI=1", fmt.Sprint("OPENCLAW_GATEWAY_PORT=", g.port))
+	g.mu.Unlock()
 	out, err := cmd.CombinedOutput()
+	g.mu.Lock()
 	if err != nil {
 		out = fmt.Appendf(out, "\n(Command exited with code %d)", cmd.ProcessState.ExitCode())
 	}
 	exitOnError(g.dir.append(toolsFile, Message{t.session, string(out), time.Now()}))
-	audit("tool.action.finished", "succeeded")
+	g.emit("exec.process.completed", object{"outcome": "completed", "exitCode": cmd.ProcessState.ExitCode()})
+	g.records.audit(t, "tool.action.finished", "succeeded")
+	g.save()
+	t.tools = append(t.tools, "exec")
 }
 
-// finish records and delivers the end of a turn. An empty text is NO_REPLY. The caller holds mu.
-func (g *generation) finish(t *turn, text string, tools []string, failure string) {
-	s := g.records.session(t.session)
-	model := object{"provider": "mock", "model": "primary"}
-	result := object{"runId": t.id, "status": "ok", "endedAt": time.Now().UnixMilli(), "stopReason": "stop",
-		"terminalReceipt": object{"requested": model, "effective": model, "successfulToolNames": tools, "rerouted": false},
-		"terminalReply":   object{"disposition": "visible", "text": text}}
-	payloads, row := []object{}, object{"provider": "mock", "model": "primary", "stopReason": "stop", "__openclaw": object{"runId": t.id}}
-	if text == "" && failure == "" && t.provenance["kind"] != "internal_system" {
-		failure, result["livenessState"] = "the agent produced no visible reply", "abandoned"
+// callID names the turn's present tool call.
+func (t *turn) callID() string { return fmt.Sprintf("call:%s:%d", t.id, len(t.tools)) }
+
+// assistantRow begins the transcript's row for the latest model call.
+func (t *turn) assistantRow(stopReason string) object {
+	row := object{"provider": t.model.Provider, "model": t.model.Name, "stopReason": stopReason, "__openclaw": object{"runId": t.id}}
+	if stopReason != "error" {
+		row["usage"] = object{"input": t.promptTokens, "output": completionTokens, "totalTokens": t.promptTokens + completionTokens}
 	}
-	outcome, delivery := "succeeded", "suppressed"
-	switch {
-	case failure != "":
-		outcome, text, result["status"], result["error"] = "failed", "⚠️ Agent run failed: "+failure, "error", failure
-		row["stopReason"] = "error"
-		row["idempotencyKey"], result["terminalReply"] = t.id+":terminal-error", object{"disposition": "empty"}
-	case text == "":
-		result["terminalReply"] = object{"disposition": "silent"}
-	}
-	if text != "" {
-		payloads = append(payloads, object{"text": text})
-		s.addMessage("assistant", text, row)
-	}
-	// Saved before it is sent, so that a kill after the reply is in the chat never finds the turn unfinished.
-	g.records.audit(t, "agent.run.finished", outcome)
-	g.save()
-	if chat := cmp.Or(t.chat, s.Chat); text != "" && t.deliver && chat != "" {
-		delivery = "failed"
-		if g.deliver(chat, text) {
-			delivery = "sent"
-		}
-	}
-	result["terminalDelivery"] = object{"status": delivery}
-	t.result = result
-	close(t.done)
-	if t.caller != nil {
-		t.caller.client.respond(t.caller.id, ok(object{"runId": t.id, "status": result["status"], "summary": "completed", "result": object{
-			"payloads": payloads, "deliverySucceeded": delivery == "sent",
-			"meta": object{
-				"executionTrace": object{"runner": "embedded", "fallbackUsed": false, "winnerProvider": "mock", "winnerModel": "primary"},
-				"agentMeta":      object{"agentHarnessId": "openclaw", "provider": "mock", "model": "primary"},
-			},
-		}}))
-	}
+	return row
 }

@@ -60,6 +60,16 @@
 // its config or under "gateway" is invalid. gateway.auth.mode, gateway.bind and
 // gateway.port restart it when edited. Its model obeys say, noreply, sleep, fail and exec.
 //
+// It refuses what the real one refuses, at a boot or after an edit, and standin.Faults has the rest:
+//
+//	g.edit("agents.defaults.model.primary", "mock/primry") // the models are mock/primary and mock/backup
+//	g.edit("models.providers.mock.apiKey", "wrong")        // or Faults{RevokedKey: true}
+//	g.edit("channels.telegram.botToken", "111:wrong")      // ready for a second, and then blocked
+//	g.edit("plugins", g.writePlugin("bad", `throw new Error("boom")`))
+//	g.misbehave(standin.Faults{ModelStatus: 429})          // turns retry until the fault is cleared
+//
+// g.dir.Heartbeat starts a heartbeat turn, and g.bot is the stub chat that clawsup's own use of the bot token reaches.
+//
 // A site is all of these together: a stand-in under a manager, a daemon and a webhook.
 // The tests of restarts and of the watch use one, and so does each row of the drill.
 //
@@ -82,7 +92,7 @@
 //	g.edit("hooks.enabled", true)            // validates, but cannot start
 //
 // Both gateways have chat, model, greet, install, runByHand, ready,
-// waitReady, mainPID, edit, candidate and openclaw.
+// waitReady, mainPID, edit, candidate, writePlugin and openclaw.
 // Directives in a prompt steer the stub model:
 //
 //	@@say:TEXT@@        reply TEXT
@@ -96,4 +106,11 @@
 //	@@tag:X@@           nothing; it makes a turn easy to count
 //
 // The stub chat also refuses every message to the chats 403 and 500, with that status.
+//
+// The stubs refuse an unknown model, and any key or token but apiKey and botToken. A test can change their answers at any time:
+//
+//	g.model.keys.accept()             // revokes the key; accept("new") replaces it
+//	g.chat.tokens.accept()            // the same for the bot token
+//	g.model.failWith.Store(402)       // an HTTP status for every model call
+//	g.model.promptTokens.Store(90000) // the usage that each answer reports
 package e2e

@@ -80,6 +80,20 @@ func (g *gateway) edit(key string, value any) {
 	must(g.t, renameio.WriteFile(g.config, g.configWith(key, value), 0o600))
 }
 
+// writePlugin writes a plugin that runs code as it loads, such as `throw new Error("boom")`.
+// It returns the value for the config's "plugins" key that loads it.
+func (g *gateway) writePlugin(id, code string) object {
+	g.t.Helper()
+	dir := g.home.path("plugins", id)
+	writeFile(g.t, dir+"/openclaw.plugin.json",
+		fmt.Sprintf(`{"id": %q, "activation": {"onStartup": true}, "configSchema": {"type": "object", "properties": {}}}`, id))
+	writeFile(g.t, dir+"/package.json",
+		fmt.Sprintf(`{"name": %q, "version": "1.0.0", "type": "module", "openclaw": {"extensions": ["./index.js"]}}`, id))
+	writeFile(g.t, dir+"/index.js", fmt.Sprintf("export default {id: %q, register() { %s }}\n", id, code))
+	return object{"allow": []string{"telegram", id}, "slots": object{"memory": "none"},
+		"load": object{"paths": []string{dir}}, "entries": object{id: object{"enabled": true}}}
+}
+
 // candidate writes an edited copy of the config for --apply-config, and returns its path.
 func (g *gateway) candidate(key string, value any) string {
 	g.t.Helper()

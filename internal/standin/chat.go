@@ -19,8 +19,8 @@ const (
 )
 
 func (g *generation) tokenRefused() bool {
-	faults := g.faults()
-	return faults.RevokedBotToken || cmp.Or(g.config.text("channels."+channel+".botToken"), BotToken) != cmp.Or(faults.NewBotToken, BotToken)
+	faults, token := g.faults(), cmp.Or(g.config.text("channels."+channel+".botToken"), BotToken)
+	return faults.RevokedBotToken || token != cmp.Or(faults.NewBotToken, BotToken)
 }
 
 // account is the state of the channel's one account, or nil when it is not configured.
@@ -66,7 +66,8 @@ func (g *generation) deliveryQueues() object {
 		queues["failed"] = []object{{"queueName": "outbound-prepared-v1", "count": len(refused), "oldestFailedAt": millis(refused[0])}}
 	}
 	if len(lost) > 0 {
-		queues["ingressFailed"] = []object{{"channelId": channel, "accountId": "default", "count": len(lost), "oldestFailedAt": millis(lost[0].At)}}
+		queues["ingressFailed"] = []object{{"channelId": channel, "accountId": "default", "count": len(lost),
+			"oldestFailedAt": millis(lost[0].At)}}
 	}
 	return queues
 }

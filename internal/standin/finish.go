@@ -114,7 +114,8 @@ func (t *turn) finalFrame(text, delivery string, failure *modelError) reply {
 		"payloads": payloads, "deliverySucceeded": delivery == "sent",
 		"meta": object{
 			"executionTrace": object{"runner": "embedded", "fallbackUsed": t.fellBack, "winnerProvider": provider, "winnerModel": name},
-			"agentMeta":      object{"agentHarnessId": "openclaw", "provider": provider, "model": name, "usage": object{"total": t.totalTokens}},
+			"agentMeta": object{"agentHarnessId": "openclaw", "provider": provider, "model": name,
+				"usage": object{"total": t.totalTokens}},
 		},
 	}})
 }

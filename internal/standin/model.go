@@ -99,7 +99,9 @@ func (g *generation) think(ctx context.Context, t *turn) (failure *modelError) {
 func (g *generation) ask(ctx context.Context, t *turn) *modelError {
 	provider := t.model.Provider
 	if provider != "mock" && g.config.get("models.providers."+provider) == nil {
-		return &modelError{"Unknown model: " + provider + "/" + t.model.Name, errUnknownModel.notice, "failed"}
+		summary := fmt.Sprintf("Unknown model: %[1]s/%[2]s. Run `openclaw models list --refresh --provider %[1]s` to inspect this "+
+			"provider's model choices, then retry with a model supported by your account.", provider, t.model.Name)
+		return &modelError{summary, errUnknownModel.notice, "failed"}
 	}
 	if failure := g.keyDisabled(t); failure != nil {
 		return failure

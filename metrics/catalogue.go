@@ -36,7 +36,7 @@ func catalogue() []metric {
 		{"gateway_cpu_seconds_total", counter, nil, "CPU time of the gateway's own process. It starts again with each process."},
 		{"process_throttled", gauge, by("reason"), "Processes of the gateway and of running jobs that are throttled for this reason."},
 
-		{"agent_ok", gauge, by("ability"), "1 if the agent hears, thinks or answers, and 0 if that is failing. It is absent while unknown."},
+		{"agent_ok", gauge, by("ability"), "1 if the agent hears, thinks or answers, and 0 if it cannot. It is absent while unknown."},
 		{"agent_tokens_total", counter, nil, "Tokens spent by all of the agent's turns: chats, heartbeats and cron jobs."},
 
 		{"restarts_total", counter, by("state"), "Requested restarts, by the state that they ended in."},

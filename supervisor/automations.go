@@ -93,6 +93,9 @@ func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error 
 			}
 		case <-next.C:
 			h.Allow(cronPollLimit)
+			if pushed {
+				d.monitor.WakeAgent() // a job may have failed because no turn works
+			}
 			err = d.Follower.Poll(ctx, client, cfg, d.Tracker(), time.Now())
 			next.Reset(cfg.Gateway.PollInterval.Duration)
 			if pushed {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/probes"
@@ -35,7 +36,7 @@ func (d *daemon) pingDeadman(ctx context.Context, h *loop.Heartbeat) error {
 	return nil
 }
 
-// allIsWell means that every loop makes progress, that the gateway serves or is paused, and that no error is open.
+// allIsWell means that every loop makes progress, that the gateway is healthy or paused, and that no incident stops the pings.
 func (d *daemon) allIsWell(ctx context.Context) bool {
 	if d.Config.Get().IncompleteTables != nil { // something is not looked after, and there may be no channel to say so
 		return false
@@ -45,5 +46,5 @@ func (d *daemon) allIsWell(ctx context.Context) bool {
 		return false
 	}
 	open, err := d.Incidents.OpenIncidents(ctx)
-	return err == nil && !slices.ContainsFunc(open, func(i record.Incident) bool { return i.Severity == record.SeverityError })
+	return err == nil && !slices.ContainsFunc(open, incident.StopsDeadman)
 }

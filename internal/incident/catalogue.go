@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -24,6 +25,18 @@ func Catalogue() []Problem {
 
 // GatewayAway is the HiddenBy of a problem that a gateway out of service explains.
 var GatewayAway = []string{GatewayDown.Code, GatewayHung.Code, CrashLoop.Code, GatewayStopped.Code, PortTaken.Code}
+
+// StopsDeadman reports whether an open incident means that the agent cannot work, or that clawsup could not say so.
+// What concerns one job or one conversation does not.
+func StopsDeadman(i record.Incident) bool {
+	if i.Code == NotificationMissing.Code {
+		return i.OwnedBy(outboxOwner)
+	}
+	return slices.Contains([]string{
+		GatewayDown.Code, GatewayHung.Code, CrashLoop.Code, PortTaken.Code, GatewayNotFound.Code, GatewayStateDamaged.Code,
+		TurnsFailing.Code, InboundLost.Code, RepliesFailing.Code, SchedulerStopped.Code, ClawsupStuck.Code, StoreFailed.Code,
+	}, i.Code)
+}
 
 // The gateway's problems.
 var (
@@ -125,18 +138,21 @@ var (
 		Code:     "conversation_stuck",
 		Severity: record.SeverityError,
 		Title:    "a conversation is stuck",
+		HiddenBy: []string{TurnsFailing.Code},
 		Fix:      "Send /stop in that chat to end the turn.",
 	}
 	InboundLost = Problem{
 		Code:     "inbound_lost",
 		Severity: record.SeverityError,
 		Title:    "messages to the agent were lost",
-		Fix:      "Run `openclaw channels dead-letters list` to see them.",
+		Fix:      "Run `openclaw channels dead-letters list --channel NAME` to see them.",
 	}
 	RepliesFailing = Problem{
 		Code:     "replies_failing",
 		Severity: record.SeverityError,
 		Title:    "the agent's replies are not delivered",
+		After:    time.Minute,
+		HiddenBy: append([]string{ChannelDown.Code}, GatewayAway...),
 		Fix:      "Run `openclaw channels status`, and check that the bot is not blocked.",
 	}
 	PluginFailed = Problem{

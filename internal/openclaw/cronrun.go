@@ -63,6 +63,7 @@ type CronRun struct {
 	// Boundary and Cause classify an error. They are empty when the row does not tell.
 	Boundary record.Boundary
 	Cause    record.Cause
+	failure  Failure
 
 	// Text is the reply, or only its beginning if the gateway truncated it.
 	Text      string
@@ -189,7 +190,8 @@ func readCronRun(data []byte) CronRun {
 	run.Outcome = r.outcome()
 	run.Delivery, run.DeliveryError = r.delivery()
 	if run.Error != "" || run.Outcome == OutcomeError {
-		run.Boundary, run.Cause = r.classify()
+		run.failure = r.classify()
+		run.Boundary, run.Cause = run.failure.Boundary, run.failure.Cause
 	}
 	switch {
 	case err != nil:
@@ -253,17 +255,16 @@ func (r cronRunRow) hasDiagnostic(sources ...string) bool {
 	return false
 }
 
-func (r cronRunRow) classify() (record.Boundary, record.Cause) {
-	if boundary, cause := classifyError(r.ErrorReason, r.Error); boundary != "" {
-		return boundary, cause
-	}
-	switch {
+func (r cronRunRow) classify() Failure {
+	switch failure := classifyFailure(r.ErrorReason, r.Error); {
+	case failure.Boundary != "":
+		return failure
 	case r.hasDiagnostic("model-preflight"):
-		return record.BoundaryModel, record.CauseTransient
+		return Failure{Boundary: record.BoundaryModel, Cause: record.CauseTransient}
 	case r.hasDiagnostic("tool", "exec"):
-		return record.BoundaryTool, record.CauseToolFailed
+		return Failure{Boundary: record.BoundaryTool, Cause: record.CauseToolFailed}
 	case strings.HasPrefix(r.Error, "cron: isolated agent"): // it stalled before the model was asked
-		return record.BoundaryRuntime, record.CauseSetup
+		return Failure{Boundary: record.BoundaryRuntime, Cause: record.CauseSetup}
 	}
-	return "", ""
+	return Failure{}
 }

@@ -145,8 +145,8 @@ const (
 )
 
 type auditEvent struct {
-	Action, Status, ToolName, ErrorCode string
-	OccurredAt                          float64
+	Action, Status, SessionKey, ToolName, ErrorCode string
+	OccurredAt                                      float64
 }
 
 // auditEvents returns ledger events, newest first. The ledger is best effort, can be
@@ -156,7 +156,7 @@ func (c *Client) auditEvents(ctx context.Context, filter params) ([]auditEvent, 
 		return nil, nil
 	}
 	var list struct{ Events []auditEvent }
-	filter["limit"] = maxAuditEvents
+	filter["limit"] = cmp.Or[any](filter["limit"], maxAuditEvents)
 	err := c.call(ctx, "audit.list", filter, &list)
 	return list.Events, err
 }

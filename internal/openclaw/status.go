@@ -50,10 +50,10 @@ func (c *Client) ConfigApplied(ctx context.Context) (applied bool, err error) {
 
 // channelAccount is one login of a channel. A channel leaves out what it does not track.
 type channelAccount struct {
-	AccountID, LastError                    string
+	AccountID, LastError, Lifecycle         string
 	Enabled, Configured, Running, Connected *bool
 	TerminalDisconnect                      bool
-	LastOutboundAt                          float64
+	LastStartAt, LastOutboundAt             float64
 }
 
 var loginRefused = pattern.New(`(?i)unauthori[sz]ed|\b401\b|invalid[_ ](?:auth|token)|token[_ ]revoked|logged ?out`)
@@ -67,12 +67,19 @@ func isFalse(b *bool) bool { return b != nil && !*b }
 
 func (a channelAccount) turnedOff() bool { return isFalse(a.Enabled) || isFalse(a.Configured) }
 
+// loginTime is how long an account may take to say whether it has connected. Some kinds never say, and stay "starting".
+const loginTime = 10 * time.Second
+
+func (a channelAccount) loggingIn() bool {
+	return a.Connected == nil && a.Lifecycle == "starting" && time.Since(timestamp(a.LastStartAt)) < loginTime
+}
+
 // downReason says why an account is down, and is empty when nothing says that it is.
 func (a channelAccount) downReason() string {
 	switch {
 	case isFalse(a.Running):
 		return cmp.Or(a.LastError, "not running")
-	case isFalse(a.Connected), a.TerminalDisconnect:
+	case isFalse(a.Connected), a.TerminalDisconnect, a.loggingIn():
 		return cmp.Or(a.LastError, "not connected")
 	}
 	return ""

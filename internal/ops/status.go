@@ -90,7 +90,9 @@ func (l *Local) addGateway(ctx context.Context, cfg *config.Config, status *reco
 	pause, err := l.Store.Pause(ctx)
 	g := &status.Gateway
 	if g.Kind == "" {
-		*g = watch.StatusNow(ctx, l.Gateways, cfg, status.Daemon.Running)
+		faults, faultsErr := l.Store.AgentFaults(ctx)
+		err = errors.Join(err, faultsErr)
+		*g, status.Agent = watch.StatusNow(ctx, l.Gateways, cfg, faults, status.Daemon.Running)
 	}
 	if pause.ActiveAt(status.Time) {
 		status.Pause = pause

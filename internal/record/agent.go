@@ -64,3 +64,36 @@ type PluginState struct {
 	// Error is why it did not load. It is empty for one that did.
 	Error string `json:"error,omitempty"`
 }
+
+// EndedTurn is one turn of an agent that has ended, in a chat, a heartbeat or a cron job. What the gateway does not say is empty.
+type EndedTurn struct {
+	At    time.Time `json:"at"`
+	Agent string    `json:"agent,omitempty"`
+	Model string    `json:"model,omitempty"`
+	// Job is the name of the cron job that it ran.
+	Job string `json:"job,omitempty"`
+	// Error is empty for a turn that ended well.
+	Error string `json:"error,omitempty"`
+	Cause Cause  `json:"cause,omitempty"`
+	// Refused means that trying again will not help, and Cooldown that the gateway did not try, after an earlier refusal.
+	Refused  bool `json:"refused,omitempty"`
+	Cooldown bool `json:"cooldown,omitempty"`
+}
+
+// AgentFaults is what has gone wrong with the agent and has not yet been seen to work again.
+// It is stored, because the gateway forgets it at a restart, or at the start of the next turn.
+type AgentFaults struct {
+	// Turns are the failed ones, oldest first. TurnsFailing means that they are more than a passing fault.
+	Turns        []EndedTurn `json:"turns,omitempty"`
+	TurnsFailing bool        `json:"turns_failing,omitempty"`
+	// TurnsSeenUntil is the end of the newest failed turn that has been counted.
+	TurnsSeenUntil time.Time `json:"turns_seen_until,omitzero"`
+
+	// ReplyFailedAt is when a reply was not delivered, on ReplyChannel.
+	ReplyFailedAt time.Time `json:"reply_failed_at,omitzero"`
+	ReplyChannel  string    `json:"reply_channel,omitempty"`
+
+	// DeadLetters is how many inbound messages the gateway had given up on. InboundLostAt is when that was seen to rise.
+	DeadLetters   int       `json:"dead_letters,omitempty"`
+	InboundLostAt time.Time `json:"inbound_lost_at,omitzero"`
+}

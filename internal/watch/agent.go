@@ -27,18 +27,25 @@ type poll struct {
 
 // CheckAgent is the loop that reads what a serving gateway tells of its agent. It calls no model.
 func (m *Monitor) CheckAgent(ctx context.Context, h *loop.Heartbeat) error {
-	components, spend := newComponentCheck(m), newSpendCheck(m)
+	components, abilities, spend := newComponentCheck(m), &abilityCheck{Monitor: m}, newSpendCheck(m)
 	for ctx.Err() == nil {
 		a, changed := m.assessment.Watch()
-		cfg := m.Config.Get().Gateway
-		if g, _ := m.Gateways.Last(); g != nil && !a.servedAt.IsZero() && cfg.Kind == config.KindOpenClaw {
+		cfg, reloaded := m.Config.Watch()
+		if g, _ := m.Gateways.Last(); g != nil && !a.servedAt.IsZero() && cfg.Gateway.Kind == config.KindOpenClaw {
 			h.Allow(pollLimit)
-			err := pollAgent(ctx, g, a, components.check, spend.check)
+			err := pollAgent(ctx, g, a, components.check, abilities.check, spend.check)
 			if !errors.Is(err, openclaw.ErrUnavailable) && !errors.Is(err, openclaw.ErrAuth) { // those have incidents of their own
 				m.LogError("read the agent's signals", err)
 			}
 		}
-		h.Sleep(ctx, cfg.PollInterval.Duration, changed)
+		h.Idle()
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-reloaded:
+		case <-m.wakeAgent:
+		case <-time.After(cfg.Gateway.PollInterval.Duration):
+		}
 	}
 	return nil
 }

@@ -48,20 +48,26 @@ type Monitor struct {
 
 	started    time.Time
 	wake       chan struct{}
+	wakeAgent  chan struct{}
 	assessment loop.Observable[assessment]
 
-	mu sync.Mutex // guards selfReport, and keeps changes of Status in order
+	mu sync.Mutex // guards selfReport and abilities, and keeps changes of Status in order
 	// selfReport is the latest. It may be of an earlier process.
 	selfReport selfReport
+	// abilities is zero until the agent's signals have been read.
+	abilities abilities
 }
 
 // NewMonitor returns a monitor. Nothing happens until its loops run.
 func NewMonitor(options Options) *Monitor {
-	return &Monitor{Options: options, started: time.Now(), wake: make(chan struct{}, 1)}
+	return &Monitor{Options: options, started: time.Now(), wake: make(chan struct{}, 1), wakeAgent: make(chan struct{}, 1)}
 }
 
 // Wake makes the watch observe the gateway now.
 func (m *Monitor) Wake() { loop.Offer(m.wake, struct{}{}) }
+
+// WakeAgent makes the watch read the agent's signals now.
+func (m *Monitor) WakeAgent() { loop.Offer(m.wakeAgent, struct{}{}) }
 
 // Watch is the loop that drives the state machine.
 func (m *Monitor) Watch(ctx context.Context, h *loop.Heartbeat) error {
@@ -157,6 +163,16 @@ func (m *Monitor) reportUnlessPaused(ctx context.Context, p incident.Problem, pr
 	}
 	m.Incidents.Set(ctx, p, present, r)
 	return true
+}
+
+// syncUnlessPaused is reportUnlessPaused for a snapshot.
+func (m *Monitor) syncUnlessPaused(ctx context.Context, s incident.Snapshot) {
+	if len(s.Faults) > 0 && m.underPause(ctx) {
+		for _, f := range s.Faults {
+			s.Withdrawn = append(s.Withdrawn, f.Report.Subject)
+		}
+	}
+	m.Incidents.Sync(ctx, s)
 }
 
 // snapshotOf says that the subjects in details have the problem, and that no others do.

@@ -125,7 +125,8 @@ func TestStatusWithNoMonitor(t *testing.T) {
 	} {
 		m := newMonitor(t, tt.config)
 		m.Gateways.Refresh(t.Context())
-		if got := StatusNow(t.Context(), m.Gateways, m.Config.Get(), false); got.State != tt.state || got.Detail != tt.detail {
+		got, _ := StatusNow(t.Context(), m.Gateways, m.Config.Get(), record.AgentFaults{}, false)
+		if got.State != tt.state || got.Detail != tt.detail {
 			t.Errorf("%s\ngot %q (%s), want %q (%s)", tt.config, got.State, got.Detail, tt.state, tt.detail)
 		}
 	}

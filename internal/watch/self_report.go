@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -21,6 +20,7 @@ const (
 	// A serving gateway is asked about itself once in askEveryProbes probes, but no more often than askEvery.
 	askEveryProbes = 6
 	askEvery       = time.Second
+	askTimeout     = 20 * time.Second
 	// channelGraceProbes is how long a new gateway's channels get to connect before they count as down.
 	channelGraceProbes = 3
 )
@@ -29,6 +29,8 @@ const (
 type selfReport struct {
 	// servedAt tells which process said it.
 	servedAt time.Time
+	// at is zero if it could not be asked.
+	at       time.Time
 	version  string
 	channels []record.ChannelState
 	// overdue names the channels that should have connected by now.
@@ -65,16 +67,15 @@ func (m *Monitor) checkSelfReport(ctx context.Context, g *gateway.Instance, a as
 	}
 	m.reportUnlessPaused(ctx, incident.GatewayAuth, err != nil, incident.ReportOf(subjectGateway, err))
 	self.servedAt = a.servedAt
-	for _, channel := range self.channels {
-		if !channel.Connected && time.Since(a.servedAt) > channelGraceProbes*g.Config.ProbeInterval.Duration {
-			self.overdue = append(self.overdue, channel.Name)
-		}
-	}
+	self.markOverdue(time.Since(a.servedAt) > channelGraceProbes*g.Config.ProbeInterval.Duration)
 	m.mu.Lock()
 	m.selfReport = self
 	m.mu.Unlock()
 	m.updateStatus()
 
+	if err != nil {
+		return
+	}
 	m.reportChannels(ctx, self.channels, a.seen.Health)
 	if installed := g.Install.Version; self.version != "" && installed != "" {
 		m.reportUnlessPaused(ctx, incident.VersionMismatch, self.version != installed, incident.Report{
@@ -84,7 +85,7 @@ func (m *Monitor) checkSelfReport(ctx context.Context, g *gateway.Instance, a as
 }
 
 func askSelfReport(ctx context.Context, g *gateway.Instance) (selfReport, error) {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	client, err := g.Dial(ctx)
 	if err != nil {
@@ -92,7 +93,19 @@ func askSelfReport(ctx context.Context, g *gateway.Instance) (selfReport, error)
 	}
 	defer client.Close()
 	channels, err := client.Channels(ctx)
-	return selfReport{version: client.Version(), channels: channels}, err
+	if err != nil {
+		return selfReport{}, err
+	}
+	return selfReport{at: time.Now(), version: client.Version(), channels: channels}, nil
+}
+
+// markOverdue lists the channels that are down. Until the grace is over, only a refused login is.
+func (s *selfReport) markOverdue(graceOver bool) {
+	for _, channel := range s.channels {
+		if !channel.Connected && (graceOver || channel.Refused) {
+			s.overdue = append(s.overdue, channel.Name)
+		}
+	}
 }
 
 // reportChannels keeps one incident for each channel that is down.
@@ -109,8 +122,10 @@ func (m *Monitor) reportChannels(ctx context.Context, channels []record.ChannelS
 	problem := incident.ChannelDown
 	problem.After = min(problem.After, 2*askEveryProbes*m.Config.Get().Gateway.ProbeInterval.Duration)
 	snapshot := snapshotOf(problem, down, "does not restart the gateway for this")
-	if len(down) > 0 && m.underPause(ctx) {
-		snapshot.Withdrawn = slices.Collect(maps.Keys(down))
+	for i, f := range snapshot.Faults {
+		if slices.ContainsFunc(channels, func(c record.ChannelState) bool { return c.Name == f.Report.Subject && c.Refused }) {
+			snapshot.Faults[i].Report.State = "refused"
+		}
 	}
-	m.Incidents.Sync(ctx, snapshot)
+	m.syncUnlessPaused(ctx, snapshot)
 }

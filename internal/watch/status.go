@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/record"
@@ -53,12 +55,44 @@ func (m *Monitor) updateStatus() {
 	if !self.servedAt.Equal(a.servedAt) {
 		self = selfReport{}
 	}
-	if status := a.status(m.Gateways, m.Config.Get(), self); !reflect.DeepEqual(status, m.Status.Get()) {
+	status, agent := a.status(m.Gateways, m.Config.Get(), self, m.abilities)
+	m.Agent.Set(agent)
+	if !reflect.DeepEqual(status, m.Status.Get()) {
 		m.Status.Set(status)
 	}
 }
 
-func (a assessment) status(gateways *gateway.Finder, cfg *config.Config, self selfReport) record.GatewayStatus {
+// status makes a gateway whose agent does not work degraded.
+func (a assessment) status(
+	gateways *gateway.Finder, cfg *config.Config, self selfReport, able abilities,
+) (record.GatewayStatus, record.AgentStatus) {
+	status := a.gatewayStatus(gateways, cfg, self)
+	switch {
+	case !status.ShowsAgent():
+		return status, record.UnknownAgent("only an OpenClaw gateway tells of its agent")
+	case a.servedAt.IsZero():
+		return status, record.UnknownAgent("the gateway is not serving")
+	}
+	unread := unknown("the gateway's signals have not been read", time.Time{})
+	agent := record.AgentStatus{
+		Hears: hears(self, a.seen.Health, able.inbound), Thinks: cmp.Or(able.thinks, unread), Answers: cmp.Or(able.answers, unread),
+	}
+	agent.Hears.Detail = gateways.Mask(agent.Hears.Detail)
+	var verbs []string
+	for _, ability := range agent.Failing() {
+		verbs = append(verbs, ability.Verb)
+	}
+	switch {
+	case status.State != record.GatewayHealthy:
+	case able.stateDamaged:
+		status.State, status.Detail = record.GatewayDegraded, "its state database is damaged"
+	case verbs != nil:
+		status.State, status.Detail = record.GatewayDegraded, "the agent cannot "+english.OxfordWordSeries(verbs, "or")
+	}
+	return status, agent
+}
+
+func (a assessment) gatewayStatus(gateways *gateway.Finder, cfg *config.Config, self selfReport) record.GatewayStatus {
 	status := record.GatewayStatus{Kind: string(cfg.Gateway.Kind)}
 	if cfg.Gateway.Kind == config.KindNone {
 		return status
@@ -80,21 +114,36 @@ func (a assessment) status(gateways *gateway.Finder, cfg *config.Config, self se
 	return status
 }
 
-// StatusNow judges the gateway by a single observation, for when no Monitor has.
-func StatusNow(ctx context.Context, gateways *gateway.Finder, cfg *config.Config, daemonRuns bool) record.GatewayStatus {
+// StatusNow judges the gateway and its agent by a single observation, for when no Monitor has.
+// faults is what a Monitor last stored.
+func StatusNow(
+	ctx context.Context, gateways *gateway.Finder, cfg *config.Config, faults record.AgentFaults, daemonRuns bool,
+) (record.GatewayStatus, record.AgentStatus) {
 	g, err := gateways.Last()
 	if g == nil {
-		return assessment{state: record.GatewayDown, detail: fmt.Sprint(err)}.status(gateways, cfg, selfReport{})
+		return assessment{state: record.GatewayDown, detail: fmt.Sprint(err)}.status(gateways, cfg, selfReport{}, abilities{})
 	}
 	o := observation{Observation: record.Observation{Health: g.Probe(ctx)}, at: time.Now()}
 	o.inspect(ctx, g, cfg.Gateway.Kind)
 	m, _ := machine{}.next(o, limits{cfg.Gateway, cfg.Watch})
-	a, self := assessment{state: m.state, detail: m.detail, seen: o.Observation}, selfReport{}
+	a := assessment{state: m.state, detail: m.detail, seen: o.Observation}
 	if g.ManagedBy(config.ManagerChild) && o.Service.PID == 0 && !daemonRuns {
 		a.state, a.detail = record.GatewayDown, "it is a child of the daemon"
 	}
-	if o.Health.Answer.Serving() {
-		self, _ = askSelfReport(ctx, g) // the status is shown without
+	if !o.Health.Answer.Serving() || o.ForeignListener != "" {
+		return a.status(gateways, cfg, selfReport{}, abilities{})
 	}
-	return a.status(gateways, cfg, self)
+	a.servedAt = o.at
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	self, _ := askSelfReport(ctx, g) // the status is shown without
+	self.markOverdue(o.Health.Uptime > channelGraceProbes*cfg.Gateway.ProbeInterval.Duration)
+	var able abilities
+	_ = pollAgent(ctx, g, a, func(ctx context.Context, p poll) error { // what cannot be read is unknown
+		evidence := agentEvidence{AgentFaults: faults}
+		evidence.read(ctx, p, cfg.Watch.StuckAfter.Duration)
+		able = evidence.judge(time.Now())
+		return nil
+	})
+	return a.status(gateways, cfg, self, able)
 }

@@ -1,0 +1,177 @@
+package watch
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+)
+
+const (
+	subjectAgent = "agent"
+	noRestart    = "does not restart the gateway, since that would not mend it"
+)
+
+// agentEvidence is what the gateway's signals have shown of the agent so far. Apart from read, its methods do no I/O.
+type agentEvidence struct {
+	record.AgentFaults
+	// activity and summary are the latest. readErr is why part of them is missing.
+	activity openclaw.Activity
+	summary  openclaw.Summary
+	readErr  error
+
+	lastGoodTurn, lastDelivery, lastUndelivered time.Time
+	// progress has, for each running turn's conversation, when it last made any. stuck lists those that are overdue, latest first.
+	progress map[string]time.Time
+	stuck    []stuckTurn
+	// wokeAt is when the machine last woke from sleep, in which no turn could make progress.
+	wokeAt time.Time
+}
+
+// abilities is the verdict on an agentEvidence. Whether the agent hears also depends on its channels.
+type abilities struct {
+	inbound, thinks, answers record.Ability
+	// stateDamaged means that the gateway's own database is.
+	stateDamaged bool
+}
+
+func ok(detail string, at time.Time) record.Ability {
+	return record.Ability{State: record.AbilityOK, Detail: detail, At: at}
+}
+
+func failing(detail string, at time.Time) record.Ability {
+	return record.Ability{State: record.AbilityFailing, Detail: detail, At: at}
+}
+
+func unknown(detail string, at time.Time) record.Ability {
+	return record.Ability{State: record.AbilityUnknown, Detail: detail, At: at}
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// read takes in one poll. What could not be read neither raises nor clears anything.
+func (e *agentEvidence) read(ctx context.Context, p poll, stuckAfter time.Duration) {
+	e.activity, e.readErr = p.client.Activity(ctx, e.followed())
+	now := time.Now().Round(0)
+	e.followClock(now)
+	e.noteTurns(e.activity, now)
+	e.noteDeliveries(e.activity, p.summary, now)
+	if e.readErr == nil {
+		e.noteProgress(e.activity, stuckAfter, now)
+	}
+	if e.readErr == nil && p.summaryErr == nil { // with a damaged database, the queues look empty
+		e.summary = p.summary
+		e.noteInbound(e.activity, p.summary, now)
+	}
+}
+
+// followClock moves what lies in the future to now, so that after the clock is set back new evidence still counts as later.
+func (e *agentEvidence) followClock(now time.Time) {
+	e.Turns = slices.Clone(e.Turns)
+	times := []*time.Time{&e.TurnsSeenUntil, &e.ReplyFailedAt, &e.InboundLostAt, &e.lastGoodTurn, &e.lastDelivery, &e.lastUndelivered}
+	for i := range e.Turns {
+		times = append(times, &e.Turns[i].At)
+	}
+	for _, t := range times {
+		if t.After(now) {
+			*t = now
+		}
+	}
+}
+
+func (e *agentEvidence) judge(now time.Time) abilities {
+	verdict := abilities{inbound: e.inbound(), thinks: e.thinks(now), answers: e.answers(now)}
+	if e.readErr != nil && verdict.thinks.State == record.AbilityOK {
+		verdict.thinks = unknown("the gateway's record of its turns cannot be read", time.Time{})
+	}
+	return verdict
+}
+
+// abilityCheck keeps the evidence from poll to poll, and raises the incidents that follow from it.
+type abilityCheck struct {
+	*Monitor
+	evidence agentEvidence
+	// saved is what the store has. It is nil until that has been read.
+	saved    *record.AgentFaults
+	polledAt time.Time
+}
+
+func (c *abilityCheck) check(ctx context.Context, p poll) error {
+	e := &c.evidence
+	if c.saved == nil {
+		e.AgentFaults, _ = c.Store.AgentFaults(ctx) // whoever writes to a failed store reports it
+		c.saved = new(e.AgentFaults)
+	}
+	if !c.polledAt.IsZero() && clockJumped(c.polledAt, time.Now()) {
+		e.wokeAt = time.Now().Round(0)
+	}
+	c.polledAt = time.Now()
+	e.read(ctx, p, c.Config.Get().Watch.StuckAfter.Duration)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	c.save(ctx)
+	c.publish(ctx)
+	c.report(ctx, p)
+	return e.readErr
+}
+
+// clockJumped reports whether the monotonic and the wall clock disagree on the time between two moments, as after sleep.
+func clockJumped(from, to time.Time) bool { return interrupted(from, to, to.Sub(from)) }
+
+func (c *abilityCheck) save(ctx context.Context) {
+	faults := c.evidence.AgentFaults
+	if reflect.DeepEqual(faults, *c.saved) {
+		return
+	}
+	err := c.Store.Update(ctx, func(tx *store.Tx) error { return tx.SetAgentFaults(faults) })
+	c.LogError("record the agent's faults", err)
+	if err == nil {
+		c.saved = &faults
+	}
+}
+
+func (c *abilityCheck) publish(ctx context.Context) {
+	verdict := c.evidence.judge(time.Now())
+	open, _ := c.Incidents.OpenIncidents(ctx) // a failed store has its own incident
+	verdict.stateDamaged = slices.ContainsFunc(open, func(i record.Incident) bool { return i.Code == incident.GatewayStateDamaged.Code })
+	c.mu.Lock()
+	c.abilities = verdict
+	c.mu.Unlock()
+	c.updateStatus()
+}
+
+func (c *abilityCheck) report(ctx context.Context, p poll) {
+	e := &c.evidence
+	turns := incident.Report{Subject: subjectAgent, Action: "saw a turn end well"}
+	if e.TurnsFailing {
+		turns = e.turnsReport()
+	}
+	c.reportUnlessPaused(ctx, incident.TurnsFailing, e.TurnsFailing, turns)
+
+	// A channel that is down explains a failed reply, and gets the time to be noticed.
+	problem, replies := incident.RepliesFailing, incident.Report{Subject: subjectAgent, Action: "saw a message delivered"}
+	problem.After = min(problem.After, 2*askEveryProbes*p.gateway.Config.ProbeInterval.Duration)
+	if !e.ReplyFailedAt.IsZero() {
+		replies = e.repliesReport()
+	}
+	c.reportUnlessPaused(ctx, problem, !e.ReplyFailedAt.IsZero(), replies)
+
+	if e.readErr == nil && p.summaryErr == nil {
+		lost, inbound := e.inbound().State == record.AbilityFailing, incident.Report{Subject: subjectAgent, Action: "sees no more being lost"}
+		if lost {
+			inbound = e.inboundReport()
+		}
+		c.reportUnlessPaused(ctx, incident.InboundLost, lost, inbound)
+	}
+	if e.readErr == nil {
+		stuck := e.stuckSnapshot()
+		stuck.Resolution = "saw the turn go on or end"
+		c.syncUnlessPaused(ctx, stuck)
+	}
+}

@@ -81,11 +81,14 @@ func (c *memoryCheck) judge(ctx context.Context) error {
 
 // report returns false during a pause.
 func (c *memoryCheck) report(ctx context.Context, p incident.Problem, r incident.Report) bool {
-	if r.State != c.reported.State || r.Action != c.reported.Action {
+	if r.State == c.reported.State && r.Action == c.reported.Action {
+		r = c.reported
+	} else {
 		r.Subject = subjectGateway
 		c.reported = r
+		r.Replaces = []string{incident.MemoryGrowing.Code} // once is enough: from then on this one hides it
 	}
-	if !c.reportUnlessPaused(ctx, p, true, c.reported) {
+	if !c.reportUnlessPaused(ctx, p, true, r) {
 		c.reported = incident.Report{}
 		return false
 	}

@@ -86,8 +86,10 @@ func TestHighMemoryEndsOnlyWellClearOfTheLimit(t *testing.T) {
 
 func TestHighMemoryExplainsGrowingMemory(t *testing.T) {
 	c := &memoryCheck{Monitor: newMonitor(t, "")}
+	growing := record.Machine{GatewayMemory: 1, Growth: &record.MemoryGrowth{From: 1, To: 2, Hours: 6}}
+	c.reportResources(t.Context(), growing, sampleTick)
 	sampleSizes(t, c, 1000, 0, steady(950, 3))
-	c.reportResources(t.Context(), record.Machine{GatewayMemory: 1, Growth: &record.MemoryGrowth{From: 1, To: 2, Hours: 6}}, sampleTick)
+	c.reportResources(t.Context(), growing, sampleTick)
 	open, err := c.Store.OpenIncidents(t.Context())
 	if err != nil || len(open) != 1 || open[0].Code != incident.MemoryHigh.Code {
 		t.Errorf("got %+v, %v", open, err)

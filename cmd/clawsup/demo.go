@@ -16,10 +16,11 @@ import (
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "See a restart, a refusal, a rollback and a caught job, in a few seconds",
+		Short: "See a restart, a refusal, a rollback, a revoked key and a caught job, in a few seconds",
 		Long: `Take a built-in stand-in gateway through a good restart, a refused config and a rollback,
-and catch a job that did no work. It runs in a temporary home that is removed afterwards, and
-needs no network, Node, service manager or config. It exits 1 if a scene does not end as it should.`,
+then catch an agent that is up but cannot think, and a job that did no work. It runs in a
+temporary home that is removed afterwards, and needs no network, Node, service manager or config.
+It exits 1 if a scene does not end as it should.`,
 		Example: "  clawsup demo",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

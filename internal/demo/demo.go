@@ -40,6 +40,7 @@ var scenes = []struct {
 	{"A restart that comes back to its task", (*sandbox).goodRestart},
 	{"A config with a typo is refused", (*sandbox).refusal},
 	{"A config that cannot start is rolled back", (*sandbox).rollback},
+	{"An agent that is up but cannot think is caught", (*sandbox).revokedKey},
 	{"A job that only says it worked is caught", (*sandbox).zeroWork},
 }
 

@@ -35,6 +35,7 @@ const clawsupConfig = `[gateway]
 manager = "child"
 run = [%s, "standin", "gateway", "run"]
 probe_interval = "200ms"
+poll_interval = "200ms"
 settle = "500ms"
 
 [audit]
@@ -57,6 +58,7 @@ type sandbox struct {
 	show          func(Line)
 	home          string
 	gateway       standin.Dir
+	port          int    // the gateway's
 	config        string // the gateway's, as it first booted
 	shownMessages int    // how many of the chat's messages have been shown
 
@@ -71,7 +73,8 @@ func (s *sandbox) startDaemon() error {
 		return err
 	}
 	s.gateway = standin.Dir(filepath.Join(s.home, ".openclaw"))
-	s.config = fmt.Sprintf(gatewayConfig, ports[0], rand.Text())
+	s.port = ports[0]
+	s.config = fmt.Sprintf(gatewayConfig, s.port, rand.Text())
 	program, _ := json.Marshal(s.program) // a JSON string is a TOML string
 	err = errors.Join(
 		s.write(".openclaw/openclaw.json", s.config),

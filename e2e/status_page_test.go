@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/standin"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -51,8 +52,7 @@ func addHistory(tx *store.Tx) (err error) {
 	return err
 }
 
-const pageJobs = `
-[[job]]
+const pageJobs = `[[job]]
 name = "morning-brief"
 command = "echo 'Not logged in · Please run /login'"
 schedule = "@every 24h"
@@ -70,10 +70,12 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	h := s.home
 	b := newBrowser(h)
 	h.changeStore(addHistory)
-	daemon := s.runAsChild(s.hook.toml("ops"), pageJobs, time.Now().Add(3*time.Hour).Format("[audit]\ntimes = ['15:00']"))
+	s.configure("child", `poll_interval = "100ms"`, pageJobs, time.Now().Add(3*time.Hour).Format("[audit]\ntimes = ['15:00']"))
+	s.startDaemon()
 	s.awaitState(record.GatewayHealthy)
 	s.greet()
 	s.restart("apply the browser profile").exits(0)
+	s.awaitWorkingAgent()
 	h.run("run", "morning-brief").exits(1)
 	expectIncidents(h, "zero_work morning-brief")
 	h.run("audit").exits(0)
@@ -83,6 +85,8 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	text := func(selector string) string { return fmt.Sprintf("document.querySelector(%q).innerText", selector) }
 	count := func(selector string) string { return fmt.Sprintf("document.querySelectorAll(%q).length", selector) }
 	b.expect(text("h1"), "morning-brief is not working")
+	wantText(t, "the agent", b.eval(text("#agent")), "Hears", "Thinks", "Answers", "telegram is connected")
+	b.expect(count("#agent .pill.good"), "3")
 	wantText(t, "the incident", b.eval(text("#incidents")), "morning-brief", "Not logged in", "Fix")
 	wantText(t, "the gateway", b.eval(text("#gateway")), "healthy", "degraded 35m", "hung 3m")
 	wantText(t, "the first job", b.eval(text(".job")), "morning-brief", "zero work")
@@ -114,13 +118,21 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	wantText(t, "the jobs", b.eval(text("#jobs")), name)
 	b.expect(count("#jobs img, #restarts [open]"), "0")
 	b.expect("document.documentElement.scrollWidth", "360")
+
+	const comeBack = `document.dispatchEvent(new Event("visibilitychange"))` // spares the wait for the next refresh
+	s.misbehave(standin.Faults{RevokedKey: true})
+	s.chat.write(ownerChat, "are you there?")
+	expectIncidents(h, "turns_failing agent", "zero_work morning-brief")
+	b.eval(comeBack)
+	b.await(text("h1") + ` == "Your agent cannot think"`)
+	b.expect("document.documentElement.scrollWidth", "360")
+	b.screenshot("phone-failing")
 	if len(b.consoleErrors) > 0 {
 		t.Errorf("the console has errors: %q", b.consoleErrors)
 	}
 
-	const comeBack = `document.dispatchEvent(new Event("visibilitychange"))` // spares the wait for the next refresh
 	b.expect(`document.querySelector("#stale").hidden`, "true")
-	daemon.stop()
+	s.daemon.stop()
 	b.eval(comeBack)
 	b.await(`!document.querySelector("#stale").hidden && document.title.startsWith("Stale")`)
 	wantText(t, "the banner", b.eval(text("#stale")), "does not answer")

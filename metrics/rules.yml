@@ -45,9 +45,9 @@ groups:
           summary: "The gateway on {{ $labels.instance }} keeps needing recovery"
           description: "clawsup had to restart it three times or more in an hour. Run `clawsup restarts` there."
 
-      # A gateway that is down has its own alert, and one that was stopped or paused has none.
+      # While the gateway does not serve, its agent has no series.
       - alert: ClawsupAgentFailing
-        expr: clawsup_agent_ok == 0 unless ignoring (ability, state) clawsup_gateway_state{state=~"down|hung|stopped|paused"} == 1
+        expr: clawsup_agent_ok == 0 unless ignoring (ability, state) clawsup_gateway_state{state="paused"} == 1
         for: 2m
         labels: {severity: critical}
         annotations:

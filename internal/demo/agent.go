@@ -43,7 +43,7 @@ func (s *sandbox) revokeKey(ctx context.Context) error {
 	if err := s.awaitThinking(ctx, record.AbilityFailing, record.GatewayDegraded); err != nil {
 		return err
 	}
-	if err := errors.Join(awaitOnce(ctx, s.gateway.Chat, incident.TurnsFailing.Code), s.showChat(), s.checkReady(ctx)); err != nil {
+	if err := errors.Join(s.awaitTurnsAlert(ctx), s.showChat(), s.checkReady(ctx)); err != nil {
 		return err
 	}
 	s.print(Story, "\nThe gateway's /readyz still answers 200. clawsup reads how the turns ended.")
@@ -59,12 +59,17 @@ func (s *sandbox) restoreKey(ctx context.Context) error {
 	if err := s.awaitThinking(ctx, record.AbilityOK, record.GatewayHealthy); err != nil {
 		return err
 	}
-	return errors.Join(awaitOnce(ctx, s.gateway.Chat, "Resolved"), s.showChat())
+	return errors.Join(awaitOnce(ctx, s.gateway.Chat, "Resolved"), s.awaitTurnsAlert(ctx), s.showChat())
+}
+
+// awaitTurnsAlert fails if the owner has had the alert more than once.
+func (s *sandbox) awaitTurnsAlert(ctx context.Context) error {
+	return awaitOnce(ctx, s.gateway.Chat, "ERROR: "+incident.TurnsFailing.Title)
 }
 
 // awaitThinking waits until the status says both of these.
 func (s *sandbox) awaitThinking(ctx context.Context, thinks record.AbilityState, gateway record.GatewayState) error {
-	return await(ctx, fmt.Sprintf("a %s gateway whose agent's thinking is %s", gateway, thinks), func() (bool, error) {
+	return await(ctx, fmt.Sprintf("a %s gateway with thinks: %s", gateway, thinks), func() (bool, error) {
 		status, err := queryJSON[record.Status](ctx, s, "status")
 		return status.Agent.Thinks.State == thinks && status.Gateway.State == gateway, err
 	})

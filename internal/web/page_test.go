@@ -56,10 +56,10 @@ func TestTheSummary(t *testing.T) {
 			Jobs:      jobs{ok, {Verdict: record.VerdictHold}, {Verdict: record.VerdictSkipped}, {}},
 			Incidents: []record.Incident{{Severity: record.SeverityInfo}},
 		},
-		"quiet: Nothing is known to be wrong | The gateway is up, but no turn shows that the agent can think.": {
+		"quiet: Nothing is known to be wrong | The gateway is up, but no recent turn shows that the agent can think.": {
 			Gateway: healthy, Agent: record.UnknownAgent("no turn yet"),
 		},
-		"quiet: Nothing is known to be wrong | The gateway is up, but no turn shows that the agent can think. " +
+		"quiet: Nothing is known to be wrong | The gateway is up, but no recent turn shows that the agent can think. " +
 			"1 job showed evidence of work on the latest run.": {
 			Gateway: healthy, Agent: record.AgentStatus{Hears: works, Thinks: unknown, Answers: works}, Jobs: jobs{ok},
 		},

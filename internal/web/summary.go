@@ -34,7 +34,7 @@ func summarize(status record.Status, restarts []record.Restart) summary {
 	case status.Agent.Thinks.State == record.AbilityOK:
 		s.Headline = "Your agent is working"
 	case status.Gateway.ShowsAgent():
-		s.Tone, s.Reasons = neutral, []string{"The gateway is up, but no turn shows that the agent can think."}
+		s.Tone, s.Reasons = neutral, []string{"The gateway is up, but no recent turn shows that the agent can think."}
 	case status.Gateway.State == record.GatewayHealthy:
 		s.Reasons = []string{"The gateway is up."}
 	}

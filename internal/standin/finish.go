@@ -64,9 +64,10 @@ func (g *generation) recordEnd(t *turn, text string, failure *modelError) {
 		row, outcome = t.assistantRow("error"), failure.audit
 		row["idempotencyKey"] = t.id + ":terminal-error"
 	}
-	if text != "" {
-		s.addMessage("assistant", text, row)
+	if text == "" {
+		row["silent"] = true
 	}
+	s.addMessage("assistant", cmp.Or(text, silentReply), row)
 	g.records.audit(t, "agent.run.finished", outcome)
 	g.save()
 }

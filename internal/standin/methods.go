@@ -43,6 +43,7 @@ var methods = map[string]method{
 	"last-heartbeat":            {scopeRead, "", (*generation).lastHeartbeat},
 	"agents.list":               {scopeRead, "", (*generation).listAgents},
 	"chat.history":              {scopeRead, "sessionKey limit offset maxChars", (*generation).history},
+	"sessions.get":              {scopeRead, "key limit", (*generation).rawTranscript},
 	"audit.list":                {scopeRead, "runId sessionKey kind status limit after cursor", (*generation).listAudit},
 	"cron.list":                 {scopeRead, "includeDisabled limit offset sortBy sortDir", (*generation).listCronJobs},
 	"cron.runs":                 {scopeRead, "scope id limit offset", (*generation).listCronRuns},

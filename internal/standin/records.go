@@ -197,10 +197,11 @@ func (g *generation) deleteSession(c call) reply {
 func (g *generation) history(c call) reply {
 	key := fullKey(c.SessionKey)
 	s := cmp.Or(g.records.Sessions[key], &session{})
-	end := max(0, int64(len(s.Transcript))-c.Offset)
+	rows := s.shownRows()
+	end := max(0, int64(len(rows))-c.Offset)
 	start := max(0, end-cmp.Or(c.Limit, 200))
 	return ok(object{"sessionKey": key, "sessionId": s.ID, "sessionInfo": g.describe(key),
-		"messages": append([]object{}, s.Transcript[start:end]...), "hasMore": start > 0, "nextOffset": c.Offset + end - start,
+		"messages": append([]object{}, rows[start:end]...), "hasMore": start > 0, "nextOffset": c.Offset + end - start,
 		"pendingInputs": object{"items": append([]pendingInput{}, s.Pending...), "total": len(s.Pending)}})
 }
 

@@ -171,7 +171,7 @@ func (g *generation) connect(c *client, req request, fromBrowser bool) (reply, w
 	return ok(object{
 		"type": "hello-ok", "protocol": protocol,
 		"server":   object{"version": g.version, "bootId": g.bootID},
-		"features": object{"methods": slices.Sorted(maps.Keys(methods))},
+		"features": object{"methods": listedMethods()},
 		"snapshot": object{
 			"configPath": g.configPath, "stateDir": g.dir, "uptimeMs": time.Since(g.began).Milliseconds(), "authMode": mode,
 			"appliedConfigHash": configHash(g.config.raw),

@@ -95,6 +95,9 @@ func (g *generation) waitForTurn(c call) reply {
 }
 
 func (g *generation) enqueue(t *turn) {
+	if t.trigger == byHeartbeat {
+		t.provenance = object{"kind": "internal_system", "sourceTool": "heartbeat"}
+	}
 	t.done, g.turns[t.id] = make(chan struct{}), t
 	s := g.records.session(t.session)
 	s.Pending, s.Aborted = append(s.Pending, pendingInput{t.id, "queued"}), false
@@ -156,6 +159,7 @@ func (g *generation) runTurn(ctx context.Context, t *turn) {
 	for _, match := range directive().FindAllStringSubmatch(t.prompt, -1) {
 		t.directives[match[1]] = match[2]
 	}
+	leak(t.directives["leak"])
 	text, failure := Reply, g.think(ctx, t)
 	for command := t.directives["exec"]; failure == nil && (command != "" || g.faults().KeepWorking); command = "" {
 		g.exec(ctx, t, cmp.Or(command, fmt.Sprint("sleep ", stepDelay.Seconds())))

@@ -92,7 +92,6 @@ func TestLiveEditThatBreaksTheAgentIsNamed(t *testing.T) {
 			s := openSite(t, "child", `poll_interval = "100ms"`)
 			s.home.awaitAgent(agentWorks)
 			s.edit(key, tt.value)
-			s.awaitGoodConfigOrBreak()
 			s.chat.write(ownerChat, "are you there?")
 			if alert := s.hook.await(t, tt.code).Text; !strings.Contains(alert, key) || strings.Contains(alert, "111:mistyped") {
 				t.Errorf("the alert is %q", alert)

@@ -8,6 +8,7 @@ func drillRows() []drillRow {
 	return slices.Concat(
 		gatewayProcessDrills(),
 		gatewaySetupDrills(),
+		agentDrills(),
 		restartDrills(),
 		jobDrills(),
 		cronDrills(),

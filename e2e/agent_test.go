@@ -124,7 +124,7 @@ func TestRefusedLoginExplainsEachJobsFailure(t *testing.T) {
 func TestFailedJobDoesNotStopThePings(t *testing.T) {
 	d := newDeadman(t)
 	s := openSite(t, "child", `poll_interval = "100ms"`, d.toml())
-	s.home.run("run", "--job", "backup", "--", "false").exits(1)
+	s.home.run("run", "backup", "--", "false").exits(1)
 	s.hook.await(t, "run_failed")
 	d.awaitPings(t, 3)
 }

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// Each poll reads this many of the latest conversations and good runs, however many there are.
+	// Each poll reads this many of the latest conversations and ledger events, however many there are.
 	activeSessions = 50
-	goodRuns       = 10
+	latestEvents   = 10
 	// sameTurnWithin is how far apart two records of one turn may put its end.
 	sameTurnWithin = 10 * time.Second
 )
@@ -176,13 +176,15 @@ func (c *Client) addRunning(ctx context.Context, a *Activity, rows []turnRow) er
 			a.JobRunning = true
 			continue
 		}
-		events, err := c.auditEvents(ctx, params{"sessionKey": row.Key, "limit": 1})
+		events, err := c.auditEvents(ctx, params{"sessionKey": row.Key, "limit": latestEvents})
 		if isGatewayDown(err) {
 			return err
 		}
-		if len(events) > 0 {
-			turn.LastStep = timestamp(events[0].OccurredAt)
+		var last float64
+		for _, e := range events { // a failed run's end is written late
+			last = max(last, e.OccurredAt)
 		}
+		turn.LastStep = timestamp(last)
 		a.Running = append(a.Running, turn)
 	}
 	return nil
@@ -190,7 +192,7 @@ func (c *Client) addRunning(ctx context.Context, a *Activity, rows []turnRow) er
 
 // addGoodRuns adds the good turns that their sessions no longer show, since they were deleted or have begun another.
 func (c *Client) addGoodRuns(ctx context.Context, a *Activity) error {
-	events, err := c.auditEvents(ctx, params{"kind": "agent_run", "status": "succeeded", "limit": goodRuns})
+	events, err := c.auditEvents(ctx, params{"kind": "agent_run", "status": "succeeded", "limit": latestEvents})
 	for _, e := range events {
 		if e.Action == runFinished && e.Status == "succeeded" {
 			a.Ended = append(a.Ended, record.EndedTurn{At: timestamp(e.OccurredAt), Agent: agentOf(e.SessionKey)})

@@ -43,8 +43,8 @@ var errorClasses = []errorClass{
 		pattern.New(`(?i)(?:^|Error: |HTTP )5\d\d\b|overloaded|at capacity|temporary internal error|` +
 			`LLM (?:request|connection) (?:timed out|failed)|couldn't reach the configured model`)},
 	{Failure{Boundary: record.BoundaryModel, Cause: record.CauseModelError, Refused: true}, []string{"model_not_found"},
-		pattern.New(`(?i)(?:^|Error: |HTTP )404\b|unknown model|model[ _]not[ _](?:found|allowed)|configured model is unavailable|` +
-			`model .*does not exist|payload\.model`)},
+		pattern.New(`(?i)(?:^|Error: |HTTP )404\b|unknown model|model[ _](?:was )?not[ _](?:found|allowed)|` +
+			`configured model is unavailable|model .*does not exist|payload\.model`)},
 	{Failure{Boundary: record.BoundaryModel, Cause: record.CauseModelError}, []string{"format", "context_overflow"},
 		pattern.New(`(?i)FailoverError|all models failed|context (?:overflow|limit|is too large)`)},
 	{Failure{Boundary: record.BoundaryRuntime, Cause: record.CauseSetup}, []string{"session_expired"},

@@ -24,6 +24,7 @@ func TestFailureIsKnownByItsTextEvenWhenASessionHasCutIt(t *testing.T) {
 		{"⚠️ The configured model is unavailable from the provider — it may have been renamed, retired, or is not offered on this " +
 			"account. This needs a config update (agents.defaults.model); retrying or starting a new session won't fix it.",
 			record.CauseModelError, true},
+		{"The selected model was not found by the provider. Check the model id or choose a different model.", record.CauseModelError, true},
 		{"⚠️ API rate limit reached. Please try again later.", record.CauseUsageLimit, false},
 		{"⚠️ Selected model is at capacity. Try a different model, or wait and retry.", record.CauseTransient, false},
 		{"⚠️ The model provider returned a temporary internal error before replying.", record.CauseTransient, false},

@@ -119,7 +119,6 @@ func (g *generation) ask(ctx context.Context, t *turn) *modelError {
 		g.pause(ctx, stepDelay)
 		s := g.records.session(t.session)
 		s.Started, s.Updated = time.Now(), time.Now()
-		g.records.audit(t, "agent.run.started", "started")
 		g.emit("session.state", object{"outcome": "processing", "reason": "run_replaced"})
 	}
 }

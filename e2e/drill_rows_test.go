@@ -12,6 +12,7 @@ func drillRows() []drillRow {
 		restartDrills(),
 		jobDrills(),
 		cronDrills(),
+		spendDrills(),
 		clawsupDrills(),
 		daemonDrills(),
 		storageDrills(),

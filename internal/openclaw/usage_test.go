@@ -61,7 +61,7 @@ func TestJobChargesLeaveOutWhatAConversationShows(t *testing.T) {
 		row(5, `"usage":{"total_tokens":254}`),
 		row(4, `"status":"error"`),
 		row(3, `"sessionKey":"agent:main:main","usage":{"input_tokens":1}`),
-		row(0, `"durationMs":2,"sessionKey":"agent:main:cron:j:run:r","usage":{"input_tokens":10,"output_tokens":1,"cache_read_tokens":1000}`),
+		row(0, `"durationMs":2,"sessionKey":"agent:a:cron:j","usage":{"input_tokens":10,"output_tokens":1,"cache_read_tokens":1000}`),
 		row(0, `"usage":{"input_tokens":999}`),
 	) + `}`))})
 	charges, err := client.JobCharges(t.Context(), time.UnixMilli(usageEpoch+1))

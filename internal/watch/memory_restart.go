@@ -104,9 +104,10 @@ func (c *memoryCheck) judgeExcess(ctx context.Context, pressure string) error {
 	if !c.report(ctx, problem, report) || !restartIt || slices.ContainsFunc(restarts, record.Restart.Open) || !c.idle(ctx) {
 		return nil
 	}
+	const task = "free memory (it held %s, and restart_above_memory is %s)"
 	_, err := c.Restarts.Submit(ctx, record.Request{
 		ID:      memoryRestartPrefix + restart.NewID(),
-		Task:    fmt.Sprintf("free memory (it held %s, and restart_above_memory is %s)", humanize.IBytes(e.size), humanize.IBytes(e.setting)),
+		Task:    fmt.Sprintf(task, humanize.IBytes(e.size), humanize.IBytes(e.setting)),
 		Context: "clawsup asked for this restart by itself, while you were idle. There is nothing to go on with. Say so in one short line.",
 	}, nil, false)
 	return err

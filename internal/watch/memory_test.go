@@ -116,7 +116,8 @@ func TestARestartForMemoryNeverLoops(t *testing.T) {
 		"refused lately":            {last: ended(record.RestartRefused, time.Minute), aboveFor: time.Hour, want: "not restarted"},
 		"refused an hour ago":       {last: ended(record.RestartRefused, time.Hour), aboveFor: 2 * time.Hour, want: stateHigh},
 	} {
-		e := excess{size: 2000, setting: 1000, since: now.Add(-tt.aboveFor), now: now, tick: longestMemoryTick, last: tt.last, state: tt.state}
+		e := excess{size: 2000, setting: 1000, now: now, tick: longestMemoryTick}
+		e.since, e.last, e.state = now.Add(-tt.aboveFor), tt.last, tt.state
 		if report, restartIt := e.decide(); report.State != tt.want || restartIt != (tt.want == stateHigh) {
 			t.Errorf("%s: got %+v and %v, want the state %q", name, report, restartIt, tt.want)
 		}

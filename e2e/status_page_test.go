@@ -79,6 +79,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	h.run("run", "morning-brief").exits(1)
 	expectIncidents(h, "zero_work morning-brief")
 	h.run("audit").exits(0)
+	waitFor(t, "the outbox to empty", func() bool { return s.status().Outbox.Pending == 0 })
 
 	origin := "http://" + h.listen
 	b.open(origin + "/")
@@ -90,6 +91,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	wantText(t, "the incident", b.eval(text("#incidents")), "morning-brief", "Not logged in", "Fix")
 	wantText(t, "the gateway", b.eval(text("#gateway")), "healthy", "degraded 35m", "hung 3m")
 	wantText(t, "the first job", b.eval(text(".job")), "morning-brief", "zero work")
+	wantText(t, "the alerts", b.eval(text("#alerts")), "No message is waiting")
 	wantText(t, "the restart", b.eval(text("#restarts")), "completed", "apply the browser profile", "validate", "verify")
 	wantText(t, "the audit", b.eval(text("#audit")), s.status().Audit.Last.Headline, "Read it")
 	wantText(t, "the whole audit", h.get("/audit"), "morning")

@@ -230,12 +230,39 @@ func gatewaySetupDrills() []drillRow {
 		},
 	}, {
 		name: "slow crash loop after a config change", alert: "crash_loop",
-		extraAlerts: 2, // each of the first two deaths is told, before they are known to be a loop
 		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{OnlyWith: "seamColor", DieAfter: either(faulty, 3*time.Second, 0)})
 			s.restart("recolour", "--apply-config", s.candidate("ui.seamColor", "red")).exits(0)
 		},
 		check: checkRolledBack,
+	}, {
+		// Its first death is told before it is known to be a loop, and nothing more until it has ended.
+		name: "very slow crash loop", alert: "gateway_down",
+		inject: func(s *site, faulty bool) {
+			s.misbehave(standin.Faults{DieAfter: either(faulty, 12*time.Second, 0)})
+			s.selfRestart()
+		},
+		mend: func(s *site) {
+			waitFor(s.t, "the crash loop to be known", func() bool { return s.hasOpenIncident("crash_loop") })
+			s.hook.never(s.t, "Resolved")
+			s.clearFaults()
+		},
+	}, {
+		name: "crash loop that trips the gateway's breaker", alert: "crash_loop", quick: true,
+		inject: func(s *site, faulty bool) {
+			if faulty {
+				s.tripBreaker(standin.Faults{})
+			} else {
+				s.selfRestart()
+			}
+		},
+		check: func(s *site, faulty bool) {
+			if faulty {
+				s.hook.await(s.t, "Resolved")
+			}
+			s.chat.write(ownerChat, "@@say:I hear you@@")
+			s.chat.await(s.t, "I hear you")
+		},
 	}, {
 		name: "chat channel disconnected", alert: "channel_down",
 		open:   openWith("child", `probe_interval = "1s"`),
@@ -246,9 +273,14 @@ func gatewaySetupDrills() []drillRow {
 		},
 		check: checkBoots(1, 1),
 	}, {
-		name: "chat channel suppressed", alert: "channel_down",
-		open:   openWith("child", `probe_interval = "1s"`),
-		inject: channelFault(standin.Faults{ChannelSuppressed: true}), mend: (*site).clearFaults, check: checkBoots(1, 1),
+		name: "chat channel suppressed",
+		open: openWith("child", `probe_interval = "1s"`),
+		inject: func(s *site, faulty bool) {
+			s.misbehave(standin.Faults{ChannelSuppressed: faulty})
+			s.chat.write(ownerChat, "@@say:I hear you@@")
+			s.chat.await(s.t, "I hear you")
+		},
+		check: checkBoots(1, 1),
 	}, {
 		name: "gateway throttled", alert: "throttled",
 		inject: func(s *site, faulty bool) {

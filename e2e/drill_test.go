@@ -19,8 +19,6 @@ type drillRow struct {
 	name string
 	// alert is what the one alert must hold. Empty means that clawsup must absorb the fault, and send none.
 	alert string
-	// extraAlerts is how many more alerts clawsup is known to send. The report shows the miss, and the test does not fail.
-	extraAlerts int
 	// quick rows make up the short form.
 	quick bool
 
@@ -126,7 +124,7 @@ func (row drillRow) runFault(t *testing.T, result *drillResult) {
 	}
 	row.awaitRecovery(s, earlier, true)
 	result.recovered = !t.Failed()
-	if len(alerts()) < want || len(alerts()) > want+row.extraAlerts {
+	if len(alerts()) != want {
 		t.Errorf("%d alerts, want %d", len(alerts()), want)
 	}
 }
@@ -184,13 +182,12 @@ func drillReport(rows []drillRow, results []drillResult) string {
 		if r.recovered {
 			recovered = either(rows[i].mend == nil, "by itself", "once mended")
 		}
-		met := r.passed && r.alerts <= 1
 		ran++
-		if met {
+		if r.passed {
 			passed++
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n",
-			rows[i].name, noticed, after, recovered, r.alerts, r.twinAlerts, either(met, "met", "MISSED"))
+			rows[i].name, noticed, after, recovered, r.alerts, r.twinAlerts, either(r.passed, "met", "MISSED"))
 	}
 	table.Flush()
 	fmt.Fprintf(&report, "\n%d of %d faults met the goal.\n", passed, ran)

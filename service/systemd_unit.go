@@ -98,17 +98,6 @@ func (s *systemd) LastLines(ctx context.Context, since time.Time, n int) []strin
 	return nil
 }
 
-// EndedCleanly reports whether the journal shows that an earlier run was replaced
-// without having failed. The unit itself forgets that when the next run starts.
-func (s *systemd) EndedCleanly(ctx context.Context, startID string) bool {
-	field := "USER_INVOCATION_ID="
-	if s.system {
-		field = "INVOCATION_ID="
-	}
-	out, err := systemTool("journalctl").run(ctx, "--quiet", "--output=cat", field+startID)
-	return err == nil && strings.Contains(out, "Scheduled restart job") && !strings.Contains(out, "Failed with result")
-}
-
 // logFiles returns the files that take the unit's output in place of the journal.
 func (s *systemd) logFiles(ctx context.Context) []string {
 	unit, err := s.read(ctx)

@@ -32,7 +32,11 @@ func (g *generation) account() object {
 		"lastStartAt": millis(g.channelStarted), "lastInboundAt": millis(g.lastInbound), "lastOutboundAt": millis(g.lastOutbound)}
 	switch faults, age := g.faults(), time.Since(g.channelStarted); {
 	case faults.ChannelSuppressed:
-		account["running"] = false
+		account["running"], account["lifecycle"], account["lastStartAt"] = false, "stopped", nil
+		account["lastError"] = "gateway restart-loop breaker tripped: 3 unclean boot(s) within 300000ms; suppressing channel auto-start."
+		if faults.ChannelStopped {
+			account["lastStopAt"] = millis(g.channelStarted)
+		}
 	case age < faults.SlowConnect, age < tokenCheckDelay && g.tokenRefused():
 		account["lifecycle"] = "starting"
 	case g.tokenRefused():

@@ -48,6 +48,7 @@ type Faults struct {
 	ChannelDown       bool `json:",omitempty"` // disconnected and sending fails, though /readyz says 200
 	ChannelFailing    bool `json:",omitempty"` // the same, once /readyz has noticed and says 503
 	ChannelSuppressed bool `json:",omitempty"` // held back by the crash breaker: it sends, but does not receive
+	ChannelStopped    bool `json:",omitempty"` // with ChannelSuppressed: its owner has stopped it too
 	RefuseSend        bool `json:",omitempty"` // the chat refuses every message
 	LoseInbound       bool `json:",omitempty"` // messages to the agent fail, and are kept as dead letters until ResubmitLost
 

@@ -13,6 +13,10 @@ const (
 	provenAfter = 10 * time.Minute
 	// crashLoopLength is how many early crashes in a row make a crash loop.
 	crashLoopLength = 3
+	// briefLife is a life so short that a loop of them shows itself within startingAlertDelay.
+	briefLife = 10 * time.Second
+	// unseenLifeProbes is how many probe intervals the gateway is taken to have lived in a loop that an earlier daemon saw.
+	unseenLifeProbes = 30
 )
 
 // crash is an end that nobody asked for.
@@ -35,7 +39,7 @@ func (m *machine) noteExit(o observation) {
 		c.servedFor = o.at.Sub(p.servedAt)
 	}
 	m.addCrash(c)
-	m.outage.begin(gatewayDown, o.at, describeExit(exit))
+	m.outage.noteDeath(o.at, describeExit(exit))
 }
 
 func (m *machine) addCrash(c crash) {
@@ -46,6 +50,33 @@ func (m *machine) addCrash(c crash) {
 	m.crashes = append(slices.Clone(m.crashes[max(len(m.crashes)-remembered, 0):]), c)
 }
 
+// longestLife is the longest that the gateway served before its latest early crashes. It is 0 if there has been none.
+func (m machine) longestLife() (longest time.Duration) {
+	for _, c := range m.crashes[max(len(m.crashes)-crashLoopLength+1, 0):] {
+		if c.servedFor < provenAfter {
+			longest = max(longest, c.servedFor)
+		}
+	}
+	return longest
+}
+
+// settleTime is how long a new gateway must serve for its outage to be over. After a brief life it must
+// outlive that, so that the start of a loop is not reported as a crash that has been mended.
+func (m machine) settleTime(lim limits) time.Duration {
+	if life := m.longestLife(); life < briefLife {
+		return lim.Settle.Duration + life + life/2
+	}
+	return lim.Settle.Duration
+}
+
+// probation is how long the gateway must serve to have lived clearly longer than it used to.
+func (m machine) probation(lim limits) time.Duration {
+	return min(2*max(m.longestLife(), m.unseenLife)+lim.Settle.Duration+2*lim.ProbeInterval.Duration, provenAfter)
+}
+
+// onProbation reports whether the latest crash may be one of a slow loop, though the outage is over.
+func (m machine) onProbation() bool { return !m.crashLoop && m.longestLife() >= briefLife }
+
 // updateCrashLoop opens a crash loop, and ends it once the gateway has lived clearly longer than it used to.
 func (m *machine) updateCrashLoop(o observation, lim limits) {
 	m.crashLoop = m.crashLoop || len(m.crashes) >= crashLoopLength
@@ -54,14 +85,10 @@ func (m *machine) updateCrashLoop(o observation, lim limits) {
 	}
 	enough := provenAfter
 	if m.crashLoop {
-		var longest time.Duration
-		for _, c := range m.crashes[max(len(m.crashes)-crashLoopLength+1, 0):] {
-			longest = max(longest, c.servedFor)
-		}
-		enough = min(2*longest+lim.Settle.Duration+2*lim.ProbeInterval.Duration, provenAfter)
+		enough = m.probation(lim)
 	}
 	if o.at.Sub(m.process.servedAt) >= enough {
-		m.crashLoop, m.crashes = false, nil
+		m.crashLoop, m.crashes, m.unseenLife = false, nil, 0
 	}
 }
 
@@ -88,15 +115,18 @@ func (m machine) configAtFault(e event, o observation) bool {
 func (m machine) afterRestartEnded(r record.Restart, at time.Time) machine {
 	switch {
 	case r.Outcome == record.RestartRolledBack:
-		m.crashes = nil // they were another config's
+		m.crashes, m.unseenLife = nil, 0 // they were another config's
 	case r.Outcome == record.RestartCompleted && r.Recovery == nil:
-		m.crashes, m.tries = nil, 0
+		m.crashes, m.unseenLife, m.tries = nil, 0, 0
 	case r.Outcome == record.RestartFailed && len(r.Starts) > 0 && !r.Starts[0].UnrelatedToConfig && m.process.startID != "":
 		m.addCrash(crash{})
 	}
 	if r.Recovery != nil { // a daemon that has died since may have begun it
 		m.outage.begin(gatewayDown, at, r.Task)
 		m.outage.acted = true
+	}
+	if r.Recovery != nil && r.Outcome == record.RestartFailed && len(r.Starts) > 0 && !r.Starts[0].UnrelatedToConfig {
+		m.outage.noteDeath(at, r.Reason)
 	}
 	return m
 }

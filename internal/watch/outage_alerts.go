@@ -17,73 +17,97 @@ import (
 // outageAlerts is what the owner has heard, and is to hear, of the present outage.
 type outageAlerts struct {
 	action, evidence string
-	// raised has the codes of the problems that have been raised for it, and resolved means that none is open.
-	raised   []string
+	// raised is the code that it was last reported under, and resolved means that no incident is open.
+	raised   string
 	resolved bool
 }
 
-// reportOutage raises the incident of a gateway that is out of service, once.
+// outageProblems are the names that one outage can go by. Each replaces the one before.
+func outageProblems() []incident.Problem {
+	return []incident.Problem{incident.GatewayDown, incident.GatewayHung, incident.PortTaken, incident.CrashLoop}
+}
+
+// reportOutage raises the incident of a gateway that is out of service. Each cause gives one alert.
 func (w *watcher) reportOutage(ctx context.Context, g target, now time.Time) {
 	m, alerts := w.machine, &w.alerts
-	problem, detail := m.outageProblem()
+	problem, report := m.outageProblem()
 	due := m.crashLoop || m.outageIsIncident(now)
-	if problem.Code == "" || !due || m.state == record.GatewayStopped || slices.Contains(alerts.raised, problem.Code) {
+	if problem.Code == "" || !due || m.state == record.GatewayStopped || alerts.raised == problem.Code {
 		return
 	}
-	alerts.raised, alerts.resolved = append(alerts.raised, problem.Code), false
+	alerts.resolved = false
 	if w.alreadyReported(ctx, problem) {
 		return
 	}
-	report := incident.Report{Subject: subjectGateway, Detail: detail, Since: m.outage.since, Evidence: alerts.evidence}
+	if m.outage.kind == portTaken { // no recovery helps with that
+		alerts.action, alerts.evidence = "", ""
+	}
+	alerts.raised = problem.Code
+	report.Subject, report.Since, report.Evidence = subjectGateway, m.outage.since, alerts.evidence
+	for _, p := range outageProblems() {
+		report.Replaces = append(report.Replaces, p.Code)
+	}
 	report.Action = cmp.Or(alerts.action, m.passiveAction(config.Manager(g.Name())))
+	if m.onProbation() {
+		report.Action += "; it says Resolved once the gateway has stayed up for " + prose.Duration(m.probation(w.limits()))
+	}
 	if report.Evidence == "" && m.outage.kind != portTaken {
 		report.Evidence = lastLines(ctx, g)
 	}
 	w.Incidents.Set(ctx, problem, true, report)
 }
 
-// outageProblem returns the zero problem when there is no outage.
-func (m machine) outageProblem() (problem incident.Problem, detail string) {
+// outageProblem returns the zero problem when there is no outage. A crash and a crash loop have one cause, and so one state.
+func (m machine) outageProblem() (problem incident.Problem, report incident.Report) {
+	report.Detail = prose.Sentence(m.outage.detail)
 	switch {
 	case m.outage.kind == portTaken:
-		problem = incident.PortTaken
+		problem, report.State = incident.PortTaken, "port taken"
 	case m.crashLoop:
-		return incident.CrashLoop, fmt.Sprintf("It has died %d times in a row, each soon after its start.", crashLoopLength)
+		problem, report.Detail = incident.CrashLoop, fmt.Sprintf("It has died %d times in a row, each soon after its start.", crashLoopLength)
 	case m.outage.kind == gatewayDown:
 		problem = incident.GatewayDown
 	case m.outage.kind == gatewayHung:
-		problem = incident.GatewayHung
+		problem, report.State = incident.GatewayHung, "hung"
 	}
-	return problem, prose.Sentence(m.outage.detail)
+	return problem, report
 }
 
-// resolveOutage resolves the incidents of an outage that has just ended.
+// resolveOutage resolves the incidents of an outage that has ended, once the channels that the gateway's breaker held are back.
 func (w *watcher) resolveOutage(ctx context.Context, g target) {
-	if !w.machine.outage.over || w.machine.crashLoop || w.alerts.resolved {
+	m := w.machine
+	if !m.outage.over || m.crashLoop || w.alerts.resolved || m.serving() && len(w.breaker.awaited) > 0 {
 		return
 	}
 	action := cmp.Or(w.alerts.action, "changed nothing; it came back without clawsup")
 	if config.Manager(g.Name()) == config.ManagerChild {
 		action = cmp.Or(w.alerts.action, "started it again")
 	}
-	if w.machine.state == record.GatewayStopped {
-		action = "leaves it stopped, as its owner asked"
+	report := incident.Report{Subject: subjectGateway, Action: action}
+	if m.state == record.GatewayStopped {
+		report.Action = "leaves it stopped, as its owner asked"
+	} else {
+		w.breaker.addTo(&report)
 	}
-	for _, p := range []incident.Problem{
-		incident.GatewayDown, incident.GatewayHung, incident.PortTaken, incident.CrashLoop, incident.RestartFailed,
-	} {
-		w.Incidents.Set(ctx, p, false, incident.Report{Subject: subjectGateway, Action: action})
+	if m.onProbation() {
+		report.NoticeAt = m.process.servedAt.Add(m.probation(w.limits()))
+	}
+	for _, p := range append(outageProblems(), incident.RestartFailed) {
+		w.Incidents.Set(ctx, p, false, report)
 	}
 	w.alerts = outageAlerts{resolved: true}
 }
 
-// alreadyReported reports whether the owner has been told of this outage under another name, as by an earlier daemon.
+// alreadyReported reports whether an open incident, such as a restart's or an earlier daemon's, already has this cause.
 func (w *watcher) alreadyReported(ctx context.Context, p incident.Problem) bool {
-	same := []incident.Problem{incident.RestartFailed, incident.CrashLoop}
-	if p.Code == incident.GatewayDown.Code || p.Code == incident.GatewayHung.Code {
-		same = append(same, incident.GatewayDown, incident.GatewayHung, incident.PortTaken)
+	same := []incident.Problem{p}
+	if p.Code != incident.PortTaken.Code {
+		same = append(same, incident.RestartFailed)
 	}
-	return p.Code != incident.PortTaken.Code && len(w.openAmong(ctx, same...)) > 0
+	if p.Code == incident.GatewayDown.Code && !w.machine.outage.keepsDying() {
+		same = append(same, incident.GatewayHung, incident.PortTaken)
+	}
+	return len(w.openAmong(ctx, same...)) > 0
 }
 
 // openAmong returns those of the problems that the gateway has an open incident for.

@@ -92,6 +92,9 @@ type simulation struct {
 	paused       atomic.Bool
 	// delivered has the messages that have reached the channel that needs no gateway.
 	delivered map[string]record.Message
+	told      []string // their texts, in order
+	// lastNotice is the kind of the latest of them that was about an incident.
+	lastNotice record.MessageKind
 }
 
 func newSimulation(t *testing.T, cfg *config.Config, seed int) *simulation {
@@ -101,7 +104,7 @@ func newSimulation(t *testing.T, cfg *config.Config, seed int) *simulation {
 	s.store, err = store.Open(t.Context(), filepath.Join(s.dir, "clawsup.db"))
 	check(t, err)
 	s.world = &world{
-		file: filepath.Join(s.dir, "openclaw.json"), touched: s.touched, turns: map[string]int{}, keys: map[string]bool{},
+		file: filepath.Join(s.dir, "openclaw.json"), touched: s.touched, lifted: s.lifted, turns: map[string]int{}, keys: map[string]bool{},
 		boot: time.Second, respawn: s.random.IntN(3) > 0,
 	}
 	s.edit("good")
@@ -311,6 +314,8 @@ func (s *simulation) serving() (serving bool) {
 }
 
 func (s *simulation) deliver() {
+	_, err := incident.NewTracker(notify.NewRoutes(s.cfg), "the simulation").Tick(s.t.Context(), s.store, time.Now())
+	check(s.t, err)
 	for sent := true; sent; {
 		waiting, err := s.store.NextMessages(s.t.Context())
 		check(s.t, err)
@@ -321,17 +326,26 @@ func (s *simulation) deliver() {
 			}
 			m.Delivery, sent = record.DeliveryDelivered, true
 			if m.Channel != record.GatewayChannel {
-				s.delivered[m.ID] = m
+				s.delivered[m.ID], s.told = m, append(s.told, m.Text)
 				s.logf("  told: %.100q", m.Text)
+			}
+			if m.Channel != record.GatewayChannel && strings.HasPrefix(m.ID, "incident-") {
+				s.lastNotice = m.Kind
 			}
 			check(s.t, s.store.Update(s.t.Context(), func(tx *store.Tx) error { return tx.SaveAttempt(m, nil) }))
 		}
 	}
 }
 
-// settled reports whether the gateway serves, and nothing is open.
+// hears reports whether the gateway serves, with its channel on.
+func (s *simulation) hears() (hears bool) {
+	s.world.do(func() { hears = s.world.serving() && !s.world.process.suppressed })
+	return hears
+}
+
+// settled reports whether the gateway serves with its channel on, and nothing is open.
 func (s *simulation) settled() bool {
-	if !s.serving() {
+	if !s.hears() {
 		return false
 	}
 	restarts, err := s.store.OpenRestarts(s.t.Context())
@@ -382,6 +396,13 @@ func (s *simulation) touched(verb string, p *process) {
 	}
 }
 
+func (s *simulation) lifted() {
+	s.logf("  clawsup: start the channel")
+	if s.paused.Load() && time.Now().After(s.ownerActedAt) {
+		s.broken(4, "a channel was started during a pause")
+	}
+}
+
 // alertWithin allows for a drain and three starts, each to its limit, and for the daemon to die meanwhile.
 const alertWithin = 2*simStopTimeout + 3*simStartTimeout + startingAlertDelay
 
@@ -403,7 +424,8 @@ func (s *simulation) checkAlerted() {
 	open, err := s.store.OpenIncidents(s.t.Context())
 	check(s.t, err)
 	for _, i := range open {
-		if s.delivered["incident-"+i.ID+"-1"].Kind == record.KindAlert {
+		tookOverAnAlert := i.Code == incident.CrashLoop.Code && s.lastNotice == record.KindAlert
+		if s.delivered["incident-"+i.ID+"-1"].Kind == record.KindAlert || tookOverAnAlert {
 			return
 		}
 	}

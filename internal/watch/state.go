@@ -44,6 +44,8 @@ type machine struct {
 	outage  outage
 	// crashLoop is set from the third early crash in a row until the gateway has stayed up.
 	crashLoop bool
+	// unseenLife stands for the lives of a crash loop that only an earlier daemon saw.
+	unseenLife time.Duration
 
 	// recoveries are those in the budget's window. tries counts those since the gateway last settled.
 	recoveries []time.Time
@@ -109,6 +111,7 @@ func (m *machine) on(e event, o observation, lim limits, replaced bool) action {
 		m.waitingSince = o.at
 	case sawPortTaken:
 		m.goDown(o, portTaken, "its port is held by "+o.ForeignListener)
+		m.crashLoop, m.crashes = false, nil // that explains them
 	case sawOrphan:
 		m.goDown(o, gatewayDown, "the old gateway, "+o.ForeignListener+", has outlived its service and holds the port")
 		return killOrphan
@@ -158,7 +161,7 @@ func (m *machine) onServing(state record.GatewayState, detail string, o observat
 	}
 	m.enter(state, o.at, detail)
 	m.lastListener = o.Listener
-	if o.at.Sub(m.process.servedAt) >= lim.Settle.Duration || m.process.inherited {
+	if o.at.Sub(m.process.servedAt) >= m.settleTime(lim) || m.process.inherited {
 		m.outage.over, m.tries = true, 0
 	}
 }

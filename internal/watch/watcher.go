@@ -9,6 +9,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -29,6 +30,10 @@ type target interface {
 	Updating() bool
 	// EndedCleanly reports whether an earlier process is known not to have failed.
 	EndedCleanly(ctx context.Context, startID string) bool
+	// RecordedCrash returns how an earlier process ended, if its manager's log shows that it failed unasked.
+	RecordedCrash(ctx context.Context, startID string) string
+	// LiftBreaker starts those of the channels that the gateway's breaker holds, and returns those that are yet to connect.
+	LiftBreaker(ctx context.Context, channels []string) (awaited []string, err error)
 }
 
 // watcher observes the gateway, feeds the state machine, and does what that says. One goroutine owns it.
@@ -37,6 +42,7 @@ type watcher struct {
 
 	machine machine
 	alerts  outageAlerts
+	breaker breakerWatch
 	// last is the latest observation, and inspectedAt when its port and manager were read.
 	last        observation
 	inspectedAt time.Time
@@ -47,13 +53,16 @@ type watcher struct {
 	storeChanged <-chan struct{}
 }
 
-// newWatcher reads the recoveries that earlier daemons have spent from the budget.
+// newWatcher reads the recoveries that earlier daemons have spent from the budget, and carries on a crash loop that they reported.
 func newWatcher(ctx context.Context, options Options) *watcher {
 	w, now := &watcher{Options: options}, time.Now()
 	spent, err := w.Store.RestartTimes(ctx, true, now.Add(-w.limits().budget.BudgetWindow.Duration), now)
 	w.LogError("read past recoveries", err)
 	for _, at := range spent {
 		w.machine.recoveries = append(w.machine.recoveries, now.Add(at.Sub(now))) // on the monotonic clock
+	}
+	if len(w.openAmong(ctx, incident.CrashLoop)) > 0 {
+		w.machine.crashLoop, w.machine.unseenLife = true, unseenLifeProbes*w.limits().ProbeInterval.Duration
 	}
 	return w
 }
@@ -95,6 +104,7 @@ func (w *watcher) step(ctx context.Context, g target, due time.Time, changed boo
 	}
 	w.last = o
 	w.reportOutage(ctx, g, o.at)
+	w.liftBreaker(ctx, g)
 	w.resolveOutage(ctx, g)
 }
 
@@ -141,9 +151,8 @@ func (o *observation) inspect(ctx context.Context, g target, kind config.Kind) {
 			o.Observation = g.Inspect(ctx, again)
 		}
 	}
-	respawned := was.Service.PID != 0 && o.Service.Respawns > was.Service.Respawns
-	if respawned && o.Service.Exit == "" && g.EndedCleanly(ctx, was.Service.StartID) {
-		o.Service.Exit = "exit 0" // it restarted itself between two observations
+	if was.Service.PID != 0 && o.Service.Exit == "" {
+		o.Service.Exit = unseenExit(ctx, g, was.Service, o.Service)
 	}
 	o.main, o.age = g.Identify(o.Observation)
 	o.configHash = configs.Hash(g.ConfigFile())
@@ -152,6 +161,17 @@ func (o *observation) inspect(ctx context.Context, g target, kind config.Kind) {
 	o.managerSilent = o.Service.Phase == record.ServiceUnknown && manager != config.ManagerCommands && !o.unmanaged
 	o.restartsInProcess = kind == config.KindOpenClaw
 	o.updating = o.restartsInProcess && !o.Health.Answer.Serving() && o.Service.Phase != record.ServiceStopped && g.Updating()
+}
+
+// unseenExit asks the manager's log how a process ended that was replaced between two observations. It is empty when unknown.
+func unseenExit(ctx context.Context, g target, was, now record.Service) string {
+	switch respawned := now.Respawns > was.Respawns; {
+	case respawned && g.EndedCleanly(ctx, was.StartID):
+		return "exit 0" // it restarted itself
+	case !respawned && now.StartID != was.StartID && was.StartID != "":
+		return g.RecordedCrash(ctx, was.StartID) // a start by socket activation is no respawn, and any caller causes one
+	}
+	return ""
 }
 
 // interrupted reports whether the time since due is more than limit, or the monotonic and the wall clock disagree on it.
@@ -197,7 +217,7 @@ func (w *watcher) recover(ctx context.Context, g target, o observation, want act
 // interval is the time from one step to the next. It is short while the gateway starts, drains or settles.
 func (w *watcher) interval() time.Duration {
 	interval, m := w.limits().ProbeInterval.Duration, w.machine
-	settling := m.serving() && m.outage.kind != noOutage && !m.outage.over
+	settling := m.serving() && (m.outage.kind != noOutage && !m.outage.over || len(w.breaker.awaited) > 0)
 	if m.failures == 0 && (m.state == record.GatewayStarting || m.state == record.GatewayDraining || settling) {
 		return min(interval, time.Second)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/loop"
+	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/restart"
 )
@@ -28,10 +30,14 @@ type process struct {
 	// It is ready at readyAt, or dies then if its config is bad. Once told to stop it goes at goneAt.
 	born, readyAt, askedAt, goneAt time.Time
 	frozen                         bool
+	// suppressed means that the breaker keeps its channel off.
+	suppressed bool
+	// cannotStart means that it dies as on a bad config.
+	cannotStart bool
 }
 
 func (p *process) doomed() bool {
-	return strings.Contains(p.config, invalidConfig) || strings.Contains(p.config, fatalConfig)
+	return p.cannotStart || strings.Contains(p.config, invalidConfig) || strings.Contains(p.config, fatalConfig)
 }
 
 // world is a gateway under a manager like systemd, on the fake clock. Time moves it on whenever it is looked at.
@@ -40,6 +46,8 @@ type world struct {
 	file string
 	// touched is told before clawsup ends a process or starts one.
 	touched func(verb string, p *process)
+	// lifted is told before clawsup starts the channel.
+	lifted func()
 
 	boot, drain time.Duration
 	respawn     bool // the manager starts another after a death
@@ -51,6 +59,12 @@ type world struct {
 	exit      string
 	respawns  int
 	portTaken bool
+	// uncleanEnds counts the processes that have ended unasked. From the third on, the breaker is tripped.
+	uncleanEnds int
+	// channelBroken means that the channel does not connect, even once it is started.
+	channelBroken bool
+	// installBroken means that every start fails, on any config.
+	installBroken bool
 	// byOwner means that the present stop is the owner's.
 	byOwner bool
 
@@ -71,6 +85,7 @@ func (w *world) advance() {
 		case p == nil && !w.startAt.IsZero() && !w.startAt.After(now):
 			w.runs++
 			w.process = &process{pid: 100 + w.runs, config: w.config(), born: w.startAt, readyAt: w.startAt.Add(w.boot)}
+			w.process.suppressed, w.process.cannotStart = w.uncleanEnds >= 3, w.installBroken
 			w.startAt, w.exit = time.Time{}, ""
 		case p == nil || p.frozen && (p.goneAt.IsZero() || now.Sub(p.askedAt) < simStopTimeout):
 			return
@@ -87,6 +102,9 @@ func (w *world) advance() {
 func (w *world) end(exit string, at time.Time) {
 	asked := !w.process.goneAt.IsZero()
 	w.process, w.exit = nil, exit
+	if !asked {
+		w.uncleanEnds++
+	}
 	switch {
 	case w.stopped:
 	case asked:
@@ -153,6 +171,7 @@ func (simGateway) LastLines(context.Context, time.Time, int) []string { return [
 func (simGateway) Obstacle(s record.Observation) string               { return s.ForeignListener }
 func (simGateway) DescribeTree(record.Process) string                 { return "a tree" }
 func (simGateway) EndedCleanly(context.Context, string) bool          { return false }
+func (simGateway) RecordedCrash(context.Context, string) string       { return "" }
 func (simGateway) Updating() bool                                     { return false }
 
 func (g simGateway) State(context.Context) (s record.Service, err error) {
@@ -207,6 +226,20 @@ func (g simGateway) Kill(context.Context) error {
 	})
 }
 
+func (g simGateway) LiftBreaker(_ context.Context, channels []string) (awaited []string, err error) {
+	awaited = channels
+	err = g.call(func() {
+		if g.serving() {
+			g.lifted()
+			g.process.suppressed = false
+			if !g.channelBroken {
+				awaited = nil
+			}
+		}
+	})
+	return awaited, err
+}
+
 const foreignPID = 7
 
 func (g simGateway) Signal(target record.Process, _ syscall.Signal) (got bool) {
@@ -235,6 +268,9 @@ func (g simGateway) Probe(ctx context.Context) (health record.Health) {
 			health.Answer = record.AnswerDraining
 		case p.readyAt.After(time.Now()):
 			health.Answer = record.AnswerStarting
+		case p.suppressed:
+			health = openclaw.ReadHealth(http.StatusOK, []byte(`{"ready":true,"failing":[],"suppressed":["chat"]}`))
+			health.Uptime = time.Since(p.born)
 		default:
 			health.Answer, health.Uptime = record.AnswerReady, time.Since(p.born)
 		}

@@ -76,6 +76,8 @@ min_tool_calls = 1`)
 		{"silent", "@@noreply@@", "hold - none"},
 		{"sender", "@@tool:" + send + "@@ @@noreply@@", "ok - delivered"},
 		{"broken", "@@exec:exit 7@@ @@noreply@@", "failed tool_failed none"},
+		{"sorry", "@@exec:exit 7@@ @@say:Sorry, I could not fetch it@@", "failed tool_failed delivered"},
+		{"searcher", "@@exec:grep -c zzz /dev/null@@ @@say:Nothing new@@", "ok - delivered"},
 		{"empty", "@@empty@@", map[string]string{currentOpenClaw: "zero_work", olderOpenClaw: "failed"}[version] + " empty_result none"},
 	} {
 		cron.run(job.name, job.prompt)
@@ -132,9 +134,9 @@ min_tool_calls = 1`)
 	hook.await(t, "auth boundary")
 
 	empty := map[string]string{currentOpenClaw: "zero_work", olderOpenClaw: "run_failed"}[version] + " empty"
-	expectIncidents(h, "model_fallback fallback", "run_failed broken", "run_failed login", "zero_work talker", empty)
-	if runs := decode[[]record.Run](h.run("runs", "--json").exits(0)); len(runs) != 10 {
-		t.Errorf("%d runs are recorded, want each of the 10 once", len(runs))
+	expectIncidents(h, "model_fallback fallback", "run_failed broken", "run_failed login", "run_failed sorry", "zero_work talker", empty)
+	if runs := decode[[]record.Run](h.run("runs", "--json").exits(0)); len(runs) != 12 {
+		t.Errorf("%d runs are recorded, want each of the 12 once", len(runs))
 	}
 	g.checkOnlySmokeAskedTheModel()
 }

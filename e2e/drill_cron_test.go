@@ -165,6 +165,22 @@ func cronDrills() []drillRow {
 				s.cron.addRun("", object{"runId": "", "runAtMs": time.Now().Add(time.Hour).UnixMilli()})
 			},
 		}, {
+			name: "cron run cut off by a restart", alert: "run_lost_to_restart", quick: true,
+			open: open,
+			inject: func(s *site, faulty bool) {
+				began := time.Now()
+				s.restart("new plugin").exits(0)
+				row := object{"runAtMs": began.UnixMilli(), "durationMs": time.Since(began).Milliseconds()}
+				if faulty {
+					maps.Copy(row, object{"status": "error", "error": "cron: job interrupted by gateway restart", "model": "", "usage": nil})
+				}
+				s.cron.addRun("", row)
+			},
+			mend: func(s *site) {
+				s.hook.await(s.t, "(new plugin) cut it off")
+				s.cron.addRun("", nil)
+			},
+		}, {
 			name: "cron job lost in a restart", alert: "automation_vanished",
 			open: open,
 			inject: func(s *site, faulty bool) {

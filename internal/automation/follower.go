@@ -73,6 +73,8 @@ type poll struct {
 	jobs    map[string]openclaw.CronJob
 	agents  []openclaw.Agent
 	catalog openclaw.Catalog // fetched when first needed
+	// restarts are clawsup's latest, newest first.
+	restarts []record.Restart
 }
 
 // Poll records the runs that are new, checks the schedules, and then does a
@@ -132,6 +134,9 @@ func (p *poll) follow(ctx context.Context) error {
 	}
 	off, err := p.gateway.SchedulerOff(ctx)
 	if p.endsPoll(err) {
+		return err
+	}
+	if p.restarts, err = p.store.Restarts(ctx, p.now.Add(-unresolvedTTL), restartsRead); err != nil {
 		return err
 	}
 	if err := p.recordRuns(ctx); p.endsPoll(err) {

@@ -183,6 +183,7 @@ func (p *poll) judge(f facts) record.Run {
 func (p *poll) factsOf(ctx context.Context, a *record.Automation, row openclaw.CronRun, latest bool) (f facts, err error) {
 	job := p.jobs[row.JobID]
 	f = facts{row: row, job: job, name: a.Name, want: p.cfg.Automation(a.ID, a.Name)}
+	f.cutOffBy = restartThatCutOff(row, p.restarts)
 	if f.trace, err = p.gateway.Trace(ctx, row); err != nil {
 		return f, err
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/openclaw"
-	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
@@ -34,6 +33,9 @@ type facts struct {
 	models  []string
 	catalog openclaw.Catalog
 	remedy  string
+
+	// cutOffBy is the restart that ended the run, if one did.
+	cutOffBy *record.Restart
 }
 
 // judgement is a verdict with its reason.
@@ -87,6 +89,10 @@ func excerpt(text string) string { return secret.ExcerptLine(text, excerptLength
 
 func (f facts) judgeWork() judgement {
 	row := f.row
+	if f.cutOffBy != nil {
+		detail := describeRestart(*f.cutOffBy) + " cut it off, so its work may not be done; the job is not at fault"
+		return judgement{verdict: record.VerdictInterrupted, cause: record.CauseRestart, detail: detail}
+	}
 	reported := judgement{record.VerdictFailed, row.Cause, row.Boundary, cmp.Or(row.Error, "the gateway gives no reason")}
 	switch row.Outcome {
 	case openclaw.OutcomeOK:
@@ -119,7 +125,8 @@ func (f facts) judgeSuccess() judgement {
 	silent := f.row.Silent || wordless
 	unmet, lacking := f.evidence.FirstUnmet()
 	proven := f.evidence.ProveWork() && len(f.unchecked) == 0
-	last, failed := f.lastToolFailure()
+	last, failed := lastFailure(f.trace.Tools)
+	vain, nothingWorked := failureWithNoWork(f.trace.Tools)
 	took := f.row.EndedAt.Sub(f.row.StartedAt)
 	switch excused := proven || f.row.SentByTool; {
 	case silent && !excused && f.trace.EmptyReply:
@@ -139,6 +146,9 @@ func (f facts) judgeSuccess() judgement {
 		return judgement{verdict: record.VerdictUnknown, detail: "its evidence cannot be checked: " + strings.Join(f.unchecked, "; ")}
 	case proven:
 		return judgement{verdict: record.VerdictOK, detail: f.evidence[0].Detail}
+	case nothingWorked && len(f.evidence) == 0 && !slices.Contains(f.want.HoldExitCodes, vain.ExitCode):
+		detail := describeFailure(vain) + ", and nothing else did the work; the agent only wrote a reply"
+		return judgement{record.VerdictFailed, record.CauseToolFailed, record.BoundaryTool, detail}
 	case f.row.SentByTool:
 		return judgement{verdict: record.VerdictOK, detail: "it sent its message itself"}
 	case wordless && !f.row.Silent && !f.trace.HasTranscript:
@@ -147,25 +157,6 @@ func (f facts) judgeSuccess() judgement {
 		return judgement{verdict: record.VerdictHold, detail: "it had nothing to say"}
 	}
 	return judgement{verdict: record.VerdictOK}
-}
-
-// predicateCommand matches a command line whose last command answers "no" with exit code 1.
-var predicateCommand = pattern.New(`(?:^|[|;&(]\s*)(?:[efzp]?grep|rg|diff|cmp|test|\[\[?|git diff|jq -e)\s[^|;&]*$`)
-
-// lastToolFailure returns the run's last call, and whether that failed. An earlier failure was dealt with.
-func (f facts) lastToolFailure() (openclaw.ToolCall, bool) {
-	if len(f.trace.Tools) == 0 {
-		return openclaw.ToolCall{}, false
-	}
-	last := f.trace.Tools[len(f.trace.Tools)-1]
-	return last, last.Failed && (last.ExitCode != 1 || !predicateCommand().MatchString(last.Command))
-}
-
-func describeFailure(call openclaw.ToolCall) string {
-	if call.ExitCode != 0 {
-		return fmt.Sprintf("its last command exited %d", call.ExitCode)
-	}
-	return "its last call, of " + call.Name + ", failed"
 }
 
 // fallback reports whether none of the job's own models answered. It is nil when that is unknown.
@@ -212,7 +203,7 @@ func fixFor(found judgement, job string) string {
 		return "The gateway does not repeat it. If it is still needed, run " + cronCommand("run", job) + "."
 	case found.cause == record.CauseToolFailed:
 		return "Run " + cronCommand("runs --id", job) +
-			". If an exit code means \"nothing to do\", list it in hold_exit_codes under [[automation]]."
+			". If that exit code is an answer and no fault, list it in hold_exit_codes under [[automation]]."
 	case found.boundary == record.BoundaryAuth:
 		return "Log in again with `openclaw models auth login`, or replace the key, then run `clawsup smoke`."
 	case found.boundary != "":

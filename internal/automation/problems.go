@@ -57,13 +57,14 @@ func keepLast[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 // trackVerdict keeps the problem of each kind of bad run until the next good one.
 func trackVerdict(a *record.Automation, run record.Run) {
 	if run.Verdict.Good() {
-		for _, p := range []incident.Problem{incident.RunFailed, incident.ZeroWork, incident.OutputMissing} {
+		for _, p := range []incident.Problem{incident.RunFailed, incident.ZeroWork, incident.OutputMissing, incident.RunLostToRestart} {
 			delete(a.Problems, p.Code)
 		}
 	}
 	// What cannot be read is one incident for all jobs, which a.Unrecognized raises.
 	if problem, bad := incident.ProblemOf(run, false); bad && run.Verdict != record.VerdictUnknown {
-		setProblem(a, problem, record.AutomationProblem{Since: run.EndedAt(), Detail: jobs.DescribeRun(run), Fix: run.Fix})
+		found := record.AutomationProblem{Since: run.EndedAt(), Detail: jobs.DescribeRun(run), Fix: run.Fix, State: jobs.Outcome(run)}
+		setProblem(a, problem, found)
 	}
 }
 

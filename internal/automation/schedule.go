@@ -18,6 +18,8 @@ const (
 	longestQueue = time.Hour
 	// startSlack is how far two readings of one process's start may differ.
 	startSlack = 10 * time.Second
+	// catchUpWithin is how soon a gateway that has just started runs the jobs whose slots it has missed, if it does so at all.
+	catchUpWithin = 5 * time.Minute
 )
 
 // markUnlisted marks the jobs that the gateway no longer lists. Those that go
@@ -88,12 +90,22 @@ func (p *poll) checkSchedules(off bool) {
 		p.watch.StoppedReason = ""
 	}
 	for _, a := range overdue {
-		fix := "Run `openclaw cron status`. To run it now: " + cronCommand("run", a.ID) + "."
-		problem := record.AutomationProblem{Since: a.Due, Fix: fix}
-		if p.watch.StoppedReason == "" && !off {
-			problem.Detail = "The gateway was to run it at " + prose.DateTime(a.Due) + ", and has not."
-		}
-		setProblem(a, incident.TaskMissed, problem)
+		p.reportOverdue(a, off || p.watch.StoppedReason != "")
+	}
+}
+
+// reportOverdue blames a late job on the restart that its slot fell in, if there is one. explained says that the scheduler has stopped.
+func (p *poll) reportOverdue(a *record.Automation, explained bool) {
+	switch r := restartDuring(a.Due, p.restarts); {
+	case explained:
+		delete(a.Problems, incident.TaskMissed.Code)
+	case r != nil:
+		setProblem(a, incident.RunLostToRestart, lostSlot(a, *r))
+	default:
+		setProblem(a, incident.TaskMissed, record.AutomationProblem{
+			Since: a.Due, Detail: "The gateway was to run it at " + prose.DateTime(a.Due) + ", and has not.",
+			Fix: "Run `openclaw cron status`. To run it now: " + cronCommand("run", a.ID) + ".",
+		})
 	}
 }
 
@@ -102,6 +114,7 @@ func (p *poll) checkJob(a *record.Automation, job openclaw.CronJob) {
 	if a.Enabled && !job.Enabled && !a.Transient {
 		clearRunProblems(a)
 	}
+	p.checkSlotInRestart(a, job)
 	a.Due = p.due(a, job)
 	a.Listed, a.Enabled, a.Transient, a.Running = true, job.Enabled, job.Once || job.BuiltIn, !job.RunningSince.IsZero()
 	a.Schedule, a.NextAt, a.Models = job.Schedule, job.NextAt, p.modelsOf(job)
@@ -138,11 +151,31 @@ func (p *poll) due(a *record.Automation, job openclaw.CronJob) time.Time {
 	}
 	_, reported := a.Problems[incident.TaskMissed.Code]
 	watched := reported || a.Due.After(p.awakeSince)
-	ran := job.LastRunAt.After(a.Due.Add(-clockSlack)) || a.LastEnded.After(a.Due)
-	if job.OneRunPerSlot && job.Schedule == a.Schedule && watched && a.Due.Before(p.now) && !ran {
+	if watched && p.passedUnrun(a, job) && restartDuring(a.Due, p.restarts) == nil {
 		return a.Due
 	}
 	return job.NextAt
+}
+
+// passedUnrun reports whether the time that the job was due has passed, with its schedule unchanged and no run.
+func (p *poll) passedUnrun(a *record.Automation, job openclaw.CronJob) bool {
+	ran := job.LastRunAt.After(a.Due.Add(-clockSlack)) || a.LastEnded.After(a.Due) || !job.RunningSince.IsZero()
+	return job.Enabled && job.OneRunPerSlot && job.Schedule == a.Schedule && a.Due.Before(p.now) && !ran
+}
+
+// checkSlotInRestart tells of a slot that passed during a restart, unless the gateway is about to make up for it.
+func (p *poll) checkSlotInRestart(a *record.Automation, job openclaw.CronJob) {
+	if r := restartDuring(a.Due, p.restarts); r != nil && p.passedUnrun(a, job) && job.NextAt.Sub(p.now) > catchUpWithin {
+		setProblem(a, incident.RunLostToRestart, lostSlot(a, *r))
+	}
+}
+
+func lostSlot(a *record.Automation, r record.Restart) record.AutomationProblem {
+	return record.AutomationProblem{
+		Since: a.Due, Fix: "If it is still needed, run " + cronCommand("run", a.ID) + ".",
+		Detail: fmt.Sprintf("Its slot at %s passed during %s, and the gateway has not made up for it. The job is not at fault.",
+			prose.DateTime(a.Due), describeRestart(r)),
+	}
 }
 
 // overdue gives a gateway that has just started or woken, and a job that waits behind others, time to catch up.

@@ -123,8 +123,8 @@ func observation(p Problem, present bool, r Report, now time.Time) plan {
 		}
 		var others []record.Incident
 		if i.State != record.IncidentOpen && len(i.Track.HiddenBy) > 0 {
-			explaining := slices.DeleteFunc(slices.Clone(i.Track.HiddenBy), func(code string) bool { return slices.Contains(r.Replaces, code) })
-			others, err = from.UnsettledByCode(ctx, explaining)
+			replaced := func(code string) bool { return slices.Contains(r.Replaces, code) }
+			others, err = from.UnsettledByCode(ctx, slices.DeleteFunc(slices.Clone(i.Track.HiddenBy), replaced))
 		}
 		return append(changes, changeOf(before, i, isHidden(i, others), now)...), err
 	}

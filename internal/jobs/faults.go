@@ -50,7 +50,9 @@ func (j jobFacts) faults(now time.Time) []incident.Fault {
 	readLog := fmt.Sprintf("Run `clawsup logs %s` to see what it printed.", prose.ShellQuote(j.name))
 	for _, r := range slices.Backward(j.history.BadRuns) {
 		if p, bad := incident.ProblemOf(r, j.job != nil); bad && (r.Verdict.Started() || j.wasRequired(r)) {
-			report := incident.Report{Subject: j.name, State: Outcome(r), Since: r.EndedAt(), Detail: DescribeRun(r), Fix: cmp.Or(r.Fix, readLog)}
+			report := incident.Report{
+				Subject: j.name, State: Outcome(r), Since: r.EndedAt(), Detail: DescribeRun(r), Fix: cmp.Or(r.Fix, readLog),
+			}
 			found = append(found, incident.Fault{Problem: p, Report: report})
 		}
 	}

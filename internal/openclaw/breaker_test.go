@@ -28,7 +28,7 @@ func TestOnlyWhatTheBreakerHoldsIsStarted(t *testing.T) {
 		"stopped while held":      {held + `,"lastStopAt":1798713039314`, false, false},
 		"stopped after its start": {`"running":false,"connected":false,"lastStopAt":1798713044242,"lastError":null`, false, false},
 		"disabled":                {held + `,"enabled":false`, false, false},
-		"never asked for":         {`"running":false,"lastError":"ambient channel credentials suppressed; configure the channel"`, false, false},
+		"never asked for":         {`"running":false,"lastError":"ambient channel credentials suppressed"`, false, false},
 		"refused":                 {`"running":false,"lastStopAt":1798713044242,"lastError":"token unauthorized"`, false, true},
 		"connecting":              {`"running":true,"connected":false`, false, true},
 		"connected":               {`"running":true,"connected":true,"lastStopAt":1798713039314`, false, false},

@@ -64,7 +64,8 @@ func (m machine) outageProblem() (problem incident.Problem, report incident.Repo
 	case m.outage.kind == portTaken:
 		problem, report.State = incident.PortTaken, "port taken"
 	case m.crashLoop:
-		problem, report.Detail = incident.CrashLoop, fmt.Sprintf("It has died %d times in a row, each soon after its start.", crashLoopLength)
+		problem = incident.CrashLoop
+		report.Detail = fmt.Sprintf("It has died %d times in a row, each soon after its start.", crashLoopLength)
 	case m.outage.kind == gatewayDown:
 		problem = incident.GatewayDown
 	case m.outage.kind == gatewayHung:

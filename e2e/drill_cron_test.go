@@ -172,7 +172,7 @@ func cronDrills() []drillRow {
 				s.restart("new plugin").exits(0)
 				row := object{"runAtMs": began.UnixMilli(), "durationMs": time.Since(began).Milliseconds()}
 				if faulty {
-					maps.Copy(row, object{"status": "error", "error": "cron: job interrupted by gateway restart", "model": "", "usage": nil})
+					row["status"], row["error"], row["model"] = "error", "cron: job interrupted by gateway restart", ""
 				}
 				s.cron.addRun("", row)
 			},

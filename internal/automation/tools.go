@@ -39,8 +39,9 @@ func lastFailure(calls []openclaw.ToolCall) (openclaw.ToolCall, bool) {
 // failureWithNoWork returns the last call that failed, and whether it and its like were all the work that the run tried.
 // Reading its instructions or its memory beforehand is no work, and nor is telling someone.
 func failureWithNoWork(calls []openclaw.ToolCall) (failure openclaw.ToolCall, found bool) {
+	lookUps := []string{"read", "memory_search", "memory_get", "session_status", "tool_search", "tool_describe"}
 	for _, call := range calls {
-		looksUp := slices.Contains([]string{"read", "memory_search", "memory_get", "session_status", "tool_search", "tool_describe"}, call.Name)
+		looksUp := slices.Contains(lookUps, call.Name)
 		switch {
 		case call.Name == "message", looksUp && (!found || call.Failed): // a note that is not there is no failure
 		case reallyFailed(call):

@@ -211,18 +211,23 @@ func (s *site) agentRuns(chat, script string) string {
 // gateProgram puts a gate before the gateway's commands that begin with word. Call it before the site is opened.
 // While the gate is closed they wait, and reached reports whether one does.
 func (s *site) gateProgram(word string) gate {
-	g := gate{s.t, s.home.path("gate-" + word)}
+	g := gate{s.t, s.home.path("gate-" + word), s.program}
 	wait := fmt.Sprintf(`while [ "$1" = %s ] && [ -e %[2]s ]; do : >%[2]s.reached; sleep 0.02; done`, word, g.file)
 	s.home.writeProgram(standinProgram, strings.Replace(readFile(s.t, s.program), "\n", "\n"+wait+"\n", 1))
 	return g
 }
 
 type gate struct {
-	t    testing.TB
-	file string
+	t             testing.TB
+	file, program string
 }
 
-func (g gate) close()        { writeFile(g.t, g.file, "") }
+// close also touches the program, so that clawsup does not rely on what that has answered before.
+func (g gate) close() {
+	writeFile(g.t, g.file, "")
+	must(g.t, os.Chtimes(g.program, time.Time{}, time.Now()))
+}
+
 func (g gate) open()         { must(g.t, os.Remove(g.file)) }
 func (g gate) reached() bool { return !isMissing(g.file + ".reached") }
 

@@ -2,6 +2,7 @@ package restart
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/loop"
@@ -28,7 +29,9 @@ func (w *worker) announce(ctx context.Context) error {
 	case record.DeliveryPending, record.DeliveryFailed:
 		detail = "the chat has not taken it; going on"
 	}
-	w.awaitIdle(ctx)
+	if jobs := w.awaitQuiet(ctx); len(jobs) > 0 {
+		detail += "; waited for the cron slot of " + strings.Join(jobs, ", ")
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -39,16 +42,23 @@ func (w *worker) announce(ctx context.Context) error {
 	return nil
 }
 
-// awaitIdle lets running turns finish, where the gateway or its manager would not.
-func (w *worker) awaitIdle(ctx context.Context) {
+// awaitQuiet waits for a moment at which stopping the gateway costs nothing. It returns the cron jobs that it has waited for.
+func (w *worker) awaitQuiet(ctx context.Context) (jobs []string) {
 	if !w.gateway.Probe(ctx).Answer.Serving() {
-		return
+		return nil
 	}
 	conn, err := w.gateway.Connect(ctx)
 	if err != nil {
-		return
+		return nil
 	}
 	w.oldConn.Store(&conn)
+	jobs = awaitCronSlots(ctx, conn)
+	w.awaitIdle(ctx, conn)
+	return jobs
+}
+
+// awaitIdle lets running turns finish, where the gateway or its manager would not.
+func (w *worker) awaitIdle(ctx context.Context, conn Conn) {
 	limit := w.config().Gateway.StopTimeout.Duration
 	service, _ := w.gateway.State(ctx) // unknown reads as no limit
 	if conn.DrainsOnStop() && (service.StopTimeout == 0 || service.StopTimeout >= limit) {

@@ -98,6 +98,7 @@ func (w *worker) act(ctx context.Context) {
 		w.opts.LogError("start the gateway", w.gateway.Start(ctx))
 	case actInspect:
 		a.inspection = w.inspect(ctx, a.observed)
+		a.monitor.proven = w.endsSettling(a.inspection)
 	case actAccept:
 		a.failure = w.accept(ctx, a.observed, a.inspection)
 	}
@@ -121,8 +122,8 @@ func (w *worker) failStart(ctx context.Context, f failure) {
 		return
 	}
 	start := w.start()
-	start.Failure, start.UnrelatedToConfig = w.gateway.Mask(f.reason), f.blameless
-	if !f.blameless {
+	start.Failure, start.UnrelatedToConfig, start.Refused = w.gateway.Mask(f.reason), f.blameless, f.refused
+	if !f.blameless && len(f.refused) == 0 { // the reason for a refusal has the gateway's own words already
 		start.LastLines = w.gateway.LastLines(ctx, start.At, keptLines)
 	}
 	w.endStep(true, start.Failure)

@@ -19,7 +19,7 @@ import (
 )
 
 // fakeGateway takes a second to drain and a second to boot. The validator
-// refuses the config "invalid", and the gateway dies on any that begins with "fatal".
+// refuses the config "invalid", and the gateway dies on any that begins with "fatal". fake_agent_test.go has its agent.
 type fakeGateway struct {
 	Gateway // the rest is never called
 	file    string
@@ -31,6 +31,7 @@ type fakeGateway struct {
 	stopped  bool
 	obstacle string
 	calls    []string // that change something
+	agent    fakeAgent
 }
 
 func (g *fakeGateway) Name() string                                       { return "systemd" }
@@ -61,7 +62,7 @@ func (g *fakeGateway) observation() record.Observation {
 		return parseObservation(fmt.Sprint(g.run-1, ":stopping:draining"))
 	case age < time.Second:
 		return parseObservation(fmt.Sprint(g.run, ":running:closed"))
-	case strings.HasPrefix(g.config, "fatal"):
+	case strings.HasPrefix(g.config, "fatal"), g.config == g.agent.dieOn:
 		return parseObservation(fmt.Sprint(g.run, ":failed:closed"))
 	}
 	return parseObservation(fmt.Sprint(g.run, ":running:ready"))
@@ -80,16 +81,20 @@ func (g *fakeGateway) Stop(context.Context) error { return g.call("stop", func()
 func (g *fakeGateway) Restart(context.Context, string) error {
 	return g.call("restart", func() {
 		g.run, g.config, g.goneAt, g.stopped = g.run+1, readText(g.file), time.Now().Add(time.Second), false
+		g.agent.version, g.agent.lastTurn, g.agent.live = g.agent.installed, time.Time{}, false
 	})
 }
 
 func (g *fakeGateway) BootedOnFile(record.Observation) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.config == readText(g.file)
+	return g.config == readText(g.file) && !g.agent.live
 }
 
 func (g *fakeGateway) Validate(_ context.Context, file string) ([]record.Objection, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.agent.validations++
 	if readText(file) == "invalid" {
 		return []record.Objection{{Key: "key", Message: "unknown"}}, nil
 	}
@@ -101,14 +106,15 @@ type fakeConn struct {
 	g    *fakeGateway
 }
 
-func (fakeConn) Generation(context.Context) (record.Generation, error) {
-	return record.Generation{}, nil
+func (c fakeConn) Generation(context.Context) (record.Generation, error) {
+	return record.Generation{Version: c.Version()}, nil
 }
-func (fakeConn) ConfigApplied(context.Context) (bool, error)             { return false, nil }
-func (fakeConn) Channels(context.Context) ([]record.ChannelState, error) { return nil, nil }
-func (fakeConn) DrainsOnStop() bool                                      { return true }
-func (fakeConn) MainSession() string                                     { return "main" }
-func (fakeConn) Close()                                                  {}
+func (c fakeConn) ConfigApplied(context.Context) (bool, error) {
+	return c.g.has(readText(c.g.file)), nil
+}
+func (fakeConn) DrainsOnStop() bool  { return true }
+func (fakeConn) MainSession() string { return "main" }
+func (fakeConn) Close()              {}
 
 func (fakeConn) Conversation(_ context.Context, key string) (record.Conversation, error) {
 	return record.Conversation{Key: key}, nil

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -36,6 +37,14 @@ type Gateway interface {
 	ConfigFile() string
 	// Validate returns errors.ErrUnsupported when there is no validator.
 	Validate(ctx context.Context, file string) ([]record.Objection, error)
+	// Recheck is Validate for a setup that is known to be valid: it makes only the checks that need no validator.
+	Recheck(ctx context.Context, file string) ([]record.Objection, error)
+	// Setup describes all that the gateway would start with if its config file held data.
+	Setup(data []byte) record.Setup
+	// StartedWithProgram reports whether the observed gateway is seen to have started with all that the setup's Program covers.
+	StartedWithProgram(s record.Observation, data []byte) bool
+	// KeepBot saves the Telegram bot of the config in data, which has connected, for telling the owner without the gateway.
+	KeepBot(data []byte) error
 	// BootedOnFile reports whether the config file has not changed since the observed gateway started.
 	BootedOnFile(s record.Observation) bool
 	// OwnGoodFile is where the gateway keeps the last config that it accepted. It may be empty, or not exist.
@@ -56,6 +65,14 @@ type Conn interface {
 	StartChannel(ctx context.Context, name string) error
 	DrainsOnStop() bool
 	Busy(ctx context.Context) (bool, error)
+	CronJobs(ctx context.Context) ([]openclaw.CronJob, error)
+	SchedulerOff(ctx context.Context) (bool, error)
+
+	Version() string
+	ProcessStarted() time.Time
+	Plugins(ctx context.Context) ([]record.PluginState, error)
+	LatestTurn(ctx context.Context, after time.Time) (openclaw.TurnCheck, error)
+	TestTurn(ctx context.Context, agent, name string, limit time.Duration) openclaw.TurnCheck
 
 	MainSession() string
 	CallingSessions(ctx context.Context) ([]string, error)

@@ -61,6 +61,8 @@ type Manager struct {
 	progress Progress
 	// working has the ids of the restarts that have a worker.
 	working map[string]bool
+	// firstLook is of the latest process that was seen to run its config.
+	firstLook firstLook
 }
 
 // Progress says whether a restart has the gateway.

@@ -52,8 +52,11 @@ func closingNote(r record.Restart, outcome record.RestartState) record.Note {
 
 func ownerNote(r record.Restart) record.Note {
 	what := "failed"
-	if r.Outcome == record.RestartRolledBack {
+	switch r.Outcome {
+	case record.RestartRolledBack:
 		what = "was rolled back"
+	case record.RestartCompleted:
+		what = "completed, but the agent may not work"
 	}
 	return newNote(r, "outcome", record.KindAlert,
 		fmt.Sprintf("A restart %s: %s", what, taskLine(r)),
@@ -97,7 +100,18 @@ func wakeText(r record.Restart) string {
 // Details says why a restart did not simply complete and what was undone, for
 // the owner and the agent. It names keys, and never their values.
 func Details(r record.Restart) string {
-	return joinNonEmpty("\n", sentence(r.Reason), sentence(configChanges(r)), errorLines(r))
+	return joinNonEmpty("\n", sentence(r.Reason), sentence(configChanges(r)), unproven(r), errorLines(r))
+}
+
+func unproven(r record.Restart) string {
+	var lines []string
+	for _, gap := range r.Evidence.Unproven {
+		lines = append(lines, sentence("unproven: "+gap))
+	}
+	if returned(r) && r.Outcome != record.RestartFailed {
+		lines = append(lines, "The last good config was tried and did no better, so the new one is in force.")
+	}
+	return strings.Join(lines, "\n")
 }
 
 // configChanges says what was done to the config file.

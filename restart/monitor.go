@@ -36,7 +36,11 @@ type failure struct {
 	reason string
 	// blameless means that no other config would mend it.
 	blameless bool
+	// refused names the parts of the agent that failed on a gateway that serves.
+	refused []string
 }
+
+func blameless(reason string) failure { return failure{reason: reason, blameless: true} }
 
 // startMonitor judges one start from a series of observations. It does nothing itself.
 type startMonitor struct {
@@ -64,6 +68,8 @@ type startMonitor struct {
 
 	serving      identity
 	servingSince time.Time
+	// proven means that the serving gateway need not wait out the time to settle.
+	proven bool
 }
 
 // identity tells one serving gateway from the next.
@@ -115,7 +121,7 @@ func (m *startMonitor) isOld(s record.Observation, now time.Time) bool {
 
 // settled reports whether the new gateway has served for long enough, so that the next observation decides.
 func (m *startMonitor) settled(now time.Time) bool {
-	return !m.servingSince.IsZero() && now.Sub(m.servingSince) >= m.limits.Settle.Duration
+	return !m.servingSince.IsZero() && (m.proven || now.Sub(m.servingSince) >= m.limits.Settle.Duration)
 }
 
 // interval is how long to wait for the next poll. A start that has taken long is polled less often.
@@ -143,7 +149,7 @@ func (m *startMonitor) judge(s record.Observation, now time.Time) (action, failu
 	m.countDeaths(s.Service)
 	if s.Health.Answer.Serving() && s.ForeignListener == "" && (s.Service.StartID != m.start.StartID || m.start.StartID == "") {
 		if who := (identity{s.Service.StartID, s.Socket, s.Listener}); m.servingSince.IsZero() || who != m.serving {
-			m.serving, m.servingSince = who, now
+			m.serving, m.servingSince, m.proven = who, now, false
 			return actInspect, m.overdue(s)
 		}
 		if m.settled(now) {
@@ -163,7 +169,7 @@ func (m *startMonitor) judgeOld(s record.Observation) (action, failure) {
 	}
 	switch {
 	case !leaving && m.sinceManagerError > managerErrorGrace:
-		return actWait, failure{"the old gateway was not stopped: " + m.managerError, true}
+		return actWait, blameless("the old gateway was not stopped: " + m.managerError)
 	case m.waited <= limit:
 		return actWait, failure{}
 	case !m.killed && s.Service.StartID != "":
@@ -172,7 +178,7 @@ func (m *startMonitor) judgeOld(s record.Observation) (action, failure) {
 	case m.killed && m.waited <= limit+killGrace:
 		return actWait, failure{}
 	}
-	return actWait, failure{"the old gateway is still there after " + prose.Duration(limit) + "; check that the restart reaches it", true}
+	return actWait, blameless("the old gateway is still there after " + prose.Duration(limit) + "; check that the restart reaches it")
 }
 
 func (m *startMonitor) countDeaths(s record.Service) {
@@ -211,11 +217,11 @@ func (m *startMonitor) judgeUnready(s record.Observation) (action, failure) {
 		m.mayStart = false
 		return actStart, failure{}
 	case s.ForeignListener != "":
-		return actWait, failure{"the port is held by " + s.ForeignListener + "; stop that, or give the gateway another port", true}
+		return actWait, blameless("the port is held by " + s.ForeignListener + "; stop that, or give the gateway another port")
 	case m.managerError != "" && notStarted:
-		return actWait, failure{"the gateway could not be started: " + m.managerError, true}
+		return actWait, blameless("the gateway could not be started: " + m.managerError)
 	case phase == record.ServiceStopped:
-		return actWait, failure{"someone stopped the gateway during the restart, and it is left stopped", true}
+		return actWait, blameless("someone stopped the gateway during the restart, and it is left stopped")
 	case phase == record.ServiceFailed, m.deaths >= fatalDeaths:
 		return actWait, failure{reason: "the gateway died at start" + exit}
 	}

@@ -33,7 +33,7 @@ func judgeOutcome(r record.Restart) (record.RestartState, string) {
 		return record.RestartFailed, first.Failure + ", and after the rollback " + last.Failure
 	case last.Failure != "":
 		return record.RestartFailed, last.Failure
-	case len(r.Starts) > 1:
+	case len(r.Starts) > 1 && !returned(r):
 		return record.RestartRolledBack, first.Failure
 	case !isVersion(version, r.ExpectVersion):
 		const format = "the new gateway serves, but its version is %s and not %s; check what the update installed"
@@ -64,7 +64,7 @@ func (w *worker) conclude(ctx context.Context) {
 		w.finish(w.Outcome)
 	} else {
 		messages = w.beginResume(ctx)
-		if w.Outcome == record.RestartRolledBack {
+		if w.Outcome == record.RestartRolledBack || w.Outcome == record.RestartCompleted && len(w.Evidence.Unproven) > 0 {
 			messages = append(messages, w.routes().ToOwner(ownerNote(w.Restart))...)
 		}
 	}
@@ -73,7 +73,7 @@ func (w *worker) conclude(ctx context.Context) {
 	w.release(&w.Restart)
 	if err != nil && ctx.Err() == nil && w.Recovery == nil {
 		note := closingNote(w.Restart, w.Outcome)
-		if w.Outcome != record.RestartCompleted {
+		if w.Outcome != record.RestartCompleted || len(w.Evidence.Unproven) > 0 {
 			note = ownerNote(w.Restart)
 		}
 		w.opts.NotifyOwner(ctx, note)

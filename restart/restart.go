@@ -13,8 +13,9 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// recordRestart adds the first start. It is the last save that the restart cannot do without.
+// recordRestart adds the first start, and what it is to be compared with. It is the last save that the restart cannot do without.
 func (w *worker) recordRestart(ctx context.Context) error {
+	w.Before = w.readBefore(ctx)
 	w.addStart(observe(ctx, w.gateway), w.ConfigHash, w.ApplyConfig && w.fileHash() != w.ConfigHash)
 	w.beginStep(record.StepRestart)
 	if err := w.save(ctx); err != nil {
@@ -45,7 +46,7 @@ func (w *worker) restart(ctx context.Context) error {
 	issued := w.interrupted && (!start.StoppedAt.IsZero() || restartAlreadyIssued(*start, observe(ctx, w.gateway)))
 	if start.Replace && start.StoppedAt.IsZero() && w.fileHash() != start.ConfigHash {
 		if err := w.replaceConfig(ctx); err != nil {
-			w.failStart(ctx, failure{reason: err.Error(), blameless: true})
+			w.failStart(ctx, blameless(err.Error()))
 			return ctx.Err()
 		}
 		issued = false
@@ -145,7 +146,8 @@ func (w *worker) undoStop(ctx context.Context) error {
 // keepDisplaced saves what is in the config file, unless a copy of it is kept already.
 func (w *worker) keepDisplaced(ctx context.Context) error {
 	present, _ := configs.Read(w.gateway.ConfigFile())
-	if present.Hash == "" || len(w.Starts) > 1 && slices.Contains(w.triedHashes(), present.Hash) || w.history.IsGood(ctx, present.Hash) {
+	_, listed := w.history.Entry(ctx, present.Hash)
+	if present.Hash == "" || listed || len(w.Starts) > 1 && slices.Contains(w.triedHashes(), present.Hash) {
 		return nil
 	}
 	path, err := w.history.SetAside(configs.Displaced, present)

@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,9 +19,8 @@ func (w *worker) recordRollback(ctx context.Context) error {
 	if w.Recovery != nil && len(w.Starts) == 1 {
 		w.explainFailure(ctx)
 	}
-	files := w.rollbackConfigs(ctx)
-	n := slices.IndexFunc(files, func(file configs.File) bool { return !slices.Contains(w.triedHashes(), file.Hash) })
-	if n < 0 || ctx.Err() != nil {
+	next, found := w.nextConfig(ctx)
+	if !found || ctx.Err() != nil {
 		return errSkip
 	}
 	s := observe(ctx, w.gateway)
@@ -29,12 +29,12 @@ func (w *worker) recordRollback(ctx context.Context) error {
 		return errSkip
 	}
 	w.beginStep(record.StepRollback)
-	if err := w.keepRejected(files[n]); err != nil {
+	if err := w.keepRejected(next); err != nil {
 		w.endStep(true, err.Error())
 		w.start().Failure += ", and " + err.Error()
 		return errSkip
 	}
-	w.addStart(s, files[n].Hash, true)
+	w.addStart(s, next.Hash, true)
 	w.saveBestEffort(ctx)
 	return nil
 }
@@ -55,9 +55,35 @@ func (w *worker) rollBack(ctx context.Context) error {
 	return nil
 }
 
+// nextConfig returns the config to try after a failed start.
+func (w *worker) nextConfig(ctx context.Context) (_ configs.File, found bool) {
+	first := w.Starts[0].ConfigHash
+	// If a good config is refused just like the first, no config is to blame, and there is no use in trying another.
+	cleared := len(w.Starts) > 1 && len(w.start().Refused) > 0
+	for _, file := range w.rollbackConfigs(ctx) {
+		if file.Hash == first && !returned(w.Restart) || !cleared && !slices.Contains(w.triedHashes(), file.Hash) {
+			return file, true
+		}
+	}
+	return configs.File{}, false
+}
+
+// returned reports whether the latest start is again on the config of the first, since no good config did better.
+func returned(r record.Restart) bool {
+	return len(r.Starts) > 1 && r.Starts[len(r.Starts)-1].ConfigHash == r.Starts[0].ConfigHash
+}
+
 // rollbackConfigs returns the configs to try in place of the first start's, best first.
+// If the gateway did serve on that one, it comes last, so that a rollback never leaves the gateway worse off.
 func (w *worker) rollbackConfigs(ctx context.Context) []configs.File {
 	rejected := w.Starts[0].ConfigHash
+	if len(w.Starts[0].Refused) > 0 {
+		files := w.predecessors(ctx, w.gateway, rejected)
+		if own, found := w.firstConfig(); found && len(w.Starts) > 1 {
+			files = append(files, own)
+		}
+		return files
+	}
 	files := w.fallbacks(ctx, w.gateway, rejected, false)
 	if len(files) == 0 && w.Recovery != nil && w.Recovery.RollBack {
 		return w.fallbacks(ctx, w.gateway, rejected, true)
@@ -94,18 +120,33 @@ func (w *worker) keepRejected(restored configs.File) error {
 		w.Rollback = &record.Rollback{}
 	}
 	w.noteNewVersion(w.gateway.InstalledVersion())
-	for _, path := range []string{w.Rollback.RejectedFile, w.history.StagedPath(w.ID), w.gateway.ConfigFile()} {
-		if rejected, err := configs.Read(path); err == nil && rejected.Hash == w.Starts[0].ConfigHash {
-			w.Rollback.ChangedKeys = openclaw.ChangedKeys(restored.Data, rejected.Data)
-			kept, err := w.history.SetAside(configs.Rejected, rejected)
-			if err != nil {
-				return fmt.Errorf("it was not rolled back, because the rejected config could not be kept: %w", err)
-			}
-			w.Rollback.RejectedFile = kept
-			break
+	rejected, found := w.firstConfig()
+	if !found || rejected.Hash == restored.Hash {
+		return nil
+	}
+	w.Rollback.ChangedKeys = openclaw.ChangedKeys(restored.Data, rejected.Data)
+	kept, err := w.history.SetAside(configs.Rejected, rejected)
+	if err != nil {
+		return fmt.Errorf("it was not rolled back, because the rejected config could not be kept: %w", err)
+	}
+	w.Rollback.RejectedFile = kept
+	return nil
+}
+
+// firstConfig returns the config that the restart was asked to run, with the mode of the config file, if a copy of it is left.
+func (w *worker) firstConfig() (_ configs.File, found bool) {
+	paths := []string{w.history.StagedPath(w.ID), w.gateway.ConfigFile()}
+	if w.Rollback != nil {
+		paths = append(paths, w.Rollback.RejectedFile)
+	}
+	for _, path := range paths {
+		if file, err := configs.Read(path); err == nil && file.Hash == w.ConfigHash {
+			present, _ := configs.Read(w.gateway.ConfigFile())
+			file.Mode = cmp.Or(present.Mode, file.Mode)
+			return file, true
 		}
 	}
-	return nil
+	return configs.File{}, false
 }
 
 // noteNewVersion records a release other than the one that ran before, since no rollback undoes that.
@@ -113,29 +154,6 @@ func (w *worker) noteNewVersion(version string) {
 	if w.Rollback != nil && version != "" && w.Old.Version != "" && version != w.Old.Version {
 		w.Rollback.NewVersion = version
 	}
-}
-
-// MarkGoodIfRunning keeps the config file as a good one, if the serving gateway in s is
-// running those very bytes, and reports whether it is. Being healthy is not enough,
-// because it stays so while it ignores a bad edit. proven says that it has run on them for long.
-func (m *Manager) MarkGoodIfRunning(ctx context.Context, g Gateway, s record.Observation, proven bool) bool {
-	file, err := configs.Read(g.ConfigFile())
-	if err != nil {
-		return false
-	}
-	booted := g.BootedOnFile(s)
-	running := booted
-	if !booted {
-		_ = withConn(ctx, g, func(ctx context.Context, conn Conn) (err error) { // in doubt it is not good
-			running, err = conn.ConfigApplied(ctx)
-			return err
-		})
-	}
-	if !running || configs.Hash(g.ConfigFile()) != file.Hash {
-		return false
-	}
-	m.opts.LogError("keep the good config", m.history.MarkGood(ctx, file, booted, proven))
-	return true
 }
 
 // CanRollBack reports whether a gateway that fails on its present config has another to go back to.

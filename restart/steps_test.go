@@ -182,7 +182,7 @@ func TestRollbackTriesEachGoodConfigOnce(t *testing.T) {
 				if text != "" {
 					f.edit(text)
 					file, err := configs.Read(f.gateway.file)
-					check(t, errors.Join(err, m.history.MarkGood(t.Context(), file, i == 0, false)))
+					check(t, errors.Join(err, m.history.Keep(t.Context(), file, i == 0, false)))
 				}
 			}
 			f.edit("fatal")

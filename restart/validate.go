@@ -48,7 +48,7 @@ func (w *worker) checkBudget(ctx context.Context) error {
 
 // validateConfig returns why the gateway would not start on the config that the restart is to run.
 // It is recorded as a validate step, also when a later step calls it.
-func (w *worker) validateConfig(ctx context.Context) (err error) {
+func (w *worker) validateConfig(ctx context.Context) error {
 	w.beginStep(record.StepValidate)
 	path, name := w.gateway.ConfigFile(), w.gateway.ConfigFile()
 	if w.ApplyConfig {
@@ -57,7 +57,8 @@ func (w *worker) validateConfig(ctx context.Context) (err error) {
 		}
 		path, name = w.history.StagedPath(w.ID), "the new config"
 	}
-	w.ConfigHash, w.Objections, err = w.validateFile(ctx, w.gateway, path)
+	v, err := w.validateFile(ctx, w.gateway, path)
+	w.ConfigHash, w.Objections = v.hash, v.objections
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
 		w.endStep(false, "no validator is configured")
@@ -65,6 +66,8 @@ func (w *worker) validateConfig(ctx context.Context) (err error) {
 		return err
 	case len(w.Objections) > 0:
 		return fmt.Errorf("the gateway would not start on %s; mend this and try again:\n%s", name, FormatObjections(w.Objections))
+	case v.remembered:
+		w.endStep(false, "the config is valid, and nothing has changed since the gateway accepted it")
 	default:
 		w.endStep(false, "the config is valid")
 	}
@@ -77,23 +80,40 @@ func (w *worker) editedSinceValidation() bool { return !w.ApplyConfig && w.fileH
 // Validate returns why the gateway would not start on its config file as that is
 // now. An error means that it could not find out.
 func (m *Manager) Validate(ctx context.Context, g Gateway) ([]record.Objection, error) {
-	_, objections, err := m.validateFile(ctx, g, g.ConfigFile())
-	return objections, err
+	v, err := m.validateFile(ctx, g, g.ConfigFile())
+	return v.objections, err
 }
 
-// validateFile also returns the hash of the bytes that were judged. Those who ask
-// about the same bytes at the same time share one run of the validator.
-func (m *Manager) validateFile(ctx context.Context, g Gateway, path string) (string, []record.Objection, error) {
+// validation is the verdict on the config with this hash.
+type validation struct {
+	hash       string
+	objections []record.Objection
+	// remembered means that the validator was not run, since the gateway has accepted the very same setup before.
+	remembered bool
+}
+
+// validateFile judges the config at path. Those who ask about the same setup at the same time share one run of the validator.
+func (m *Manager) validateFile(ctx context.Context, g Gateway, path string) (validation, error) {
 	const tries = 3
 	for range tries {
 		before, err := configs.Read(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // whether it may be missing is for the validator to say
-			return "", nil, err
+			return validation{}, err
 		}
-		objections, err, _ := m.validations.Do(before.Hash, func() (any, error) { return g.Validate(ctx, path) })
-		if configs.Hash(path) == before.Hash {
-			return before.Hash, objections.([]record.Objection), err
+		setup := g.Setup(before.Data)
+		validate, remembered := g.Validate, m.history.IsValid(ctx, setup)
+		if remembered {
+			validate = g.Recheck
 		}
+		found, err, _ := m.validations.Do(fmt.Sprint(before.Hash, setup), func() (any, error) { return validate(ctx, path) })
+		if configs.Hash(path) != before.Hash {
+			continue
+		}
+		v := validation{before.Hash, found.([]record.Objection), remembered}
+		if err == nil && len(v.objections) == 0 && !remembered && g.Setup(before.Data) == setup {
+			m.opts.LogError("remember a validation", m.history.MarkValid(ctx, setup))
+		}
+		return v, err
 	}
-	return "", nil, fmt.Errorf("%s keeps changing while it is validated; try again when it is written", path)
+	return validation{}, fmt.Errorf("%s keeps changing while it is validated; try again when it is written", path)
 }

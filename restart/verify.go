@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/record"
@@ -39,10 +40,11 @@ func (w *worker) verify(ctx context.Context) error {
 type inspection struct {
 	generation    record.Generation
 	ignoresConfig bool
+	agent         agentState
 	err           error // why it could not be asked
 }
 
-// inspect questions a gateway that has begun to serve. It is done while the gateway settles, and so costs no time.
+// inspect questions a gateway that has begun to serve, and tests its agent. It is done while the gateway settles.
 func (w *worker) inspect(ctx context.Context, s record.Observation) inspection {
 	found := inspection{generation: record.Generation{Version: s.Health.Version}}
 	found.err = withConn(ctx, w.gateway, func(ctx context.Context, conn Conn) error {
@@ -61,7 +63,17 @@ func (w *worker) inspect(ctx context.Context, s record.Observation) inspection {
 		}
 		return nil
 	})
+	if found.err == nil && w.Before != nil {
+		found.agent, found.err = w.testAgent(ctx)
+	}
 	return found
+}
+
+// endsSettling reports whether the agent's evidence takes the place of the default wait.
+// A config that is new gets its time all the same, in case the gateway dies of it a moment later.
+func (w *worker) endsSettling(found inspection) bool {
+	return w.Before != nil && !w.Before.Changed && !w.config().Gateway.SettleIsSet &&
+		found.err == nil && len(findGaps(*w.Before, found.agent)) == 0
 }
 
 // accept checks a settled gateway against what was asked for, and keeps the evidence.
@@ -69,39 +81,71 @@ func (w *worker) accept(ctx context.Context, s record.Observation, found inspect
 	if ignoreUnsupported(found.err) != nil {
 		found = w.inspect(ctx, s)
 	}
+	file, _ := configs.Read(w.gateway.ConfigFile()) // one that cannot be read has changed
 	e := record.Verification{Generation: found.generation, Health: fmt.Sprintf("%s (%s)", s.Health.Answer, s.Health.Detail)}
 	if s.Listener.PID != 0 {
 		e.Generation.Process = s.Listener
 	}
 	var failed failure
-	if e.Config, failed = w.verifyConfig(ctx, found); failed.reason != "" {
+	if e.Config, failed = w.verifyConfig(ctx, file, found); failed.reason != "" {
 		return failed
 	}
-	if found.err == nil {
-		e.Channels, found.err = readChannels(ctx, w.gateway)
+	if found.err == nil && !w.attempt.monitor.proven { // time has passed
+		found.err = withConn(ctx, w.gateway, found.agent.read)
 	}
+	expected := file.Hash != "" && file.Hash == w.start().ConfigHash
+	if failed = w.judgeAgent(found, &e); failed.reason != "" || ctx.Err() != nil {
+		if expected && len(w.Starts) > 1 { // so that the next restart knows that this was broken already
+			w.review(ctx, w.gateway, file, found.agent, false)
+		}
+		return failed
+	}
+	if expected {
+		w.opts.LogError("keep the good config", w.history.Keep(ctx, file, true, false))
+		w.review(ctx, w.gateway, file, found.agent, w.Before != nil)
+	}
+	w.closeRollback(ctx, e.Generation.Version)
+	w.Evidence = e
+	w.endStep(false, verifyDetail(e, w.attempt.monitor))
+	return failure{}
+}
+
+// judgeAgent fails the start if another config would mend the agent. It puts what else it finds in e.
+func (w *worker) judgeAgent(found inspection, e *record.Verification) failure {
+	e.Channels, e.Turn = slices.Clone(found.agent.channels), found.agent.turnSummary()
 	for i, channel := range e.Channels {
 		if channel.Detail == "not connected" { // with no error, as for the first seconds of every start
 			e.Channels[i].Detail = "not yet; the watch reports it if that lasts"
 		}
 	}
+	var gaps []gap
+	if w.Before != nil {
+		gaps = findGaps(*w.Before, found.agent)
+	}
 	if ignoreUnsupported(found.err) != nil {
 		e.Health += "; " + w.gateway.Mask(found.err.Error())
+		gaps = append(gaps, gap{text: "the gateway could not be asked about its agent", detail: found.err.Error()})
 	}
-	if len(w.Starts) > 1 {
-		w.noteNewVersion(e.Generation.Version) // what is installed cannot always be read, as in a container
-		w.opts.LogError("forget a failed config", w.history.Forget(ctx, w.triedHashes()[:len(w.Starts)-1]))
+	for _, g := range gaps {
+		e.Unproven = append(e.Unproven, w.gateway.Mask(g.String()))
 	}
-	w.Evidence = e
-	w.endStep(false, verifyDetail(e.Generation, w.config().Gateway.Settle.Duration))
-	return failure{}
+	return blame(w.Restart, gaps)
 }
 
-// verifyConfig says which config the new gateway runs, and keeps the expected one as good.
-func (w *worker) verifyConfig(ctx context.Context, found inspection) (evidence string, _ failure) {
-	path := w.gateway.ConfigFile()
-	file, _ := configs.Read(path) // one that cannot be read has changed
+// closeRollback tidies up after the start that ends a rollback, if there was one.
+func (w *worker) closeRollback(ctx context.Context, version string) {
 	switch {
+	case returned(w.Restart):
+		w.Rollback = nil
+	case len(w.Starts) > 1:
+		w.noteNewVersion(version) // what is installed cannot always be read, as in a container
+		w.opts.LogError("forget a failed config", w.history.Forget(ctx, w.triedHashes()[:len(w.Starts)-1]))
+	}
+}
+
+// verifyConfig says which config the new gateway runs, when its config file is as given.
+func (w *worker) verifyConfig(ctx context.Context, file configs.File, found inspection) (evidence string, _ failure) {
+	switch path := w.gateway.ConfigFile(); {
 	case path == "":
 		return "", failure{}
 	case file.Hash != w.start().ConfigHash:
@@ -110,11 +154,10 @@ func (w *worker) verifyConfig(ctx context.Context, found inspection) (evidence s
 		}
 		return "the file was changed again after the restart began", failure{}
 	case found.ignoresConfig:
-		return "", failure{"the gateway serves, but says that it does not run " + path, true}
+		return "", blameless("the gateway serves, but says that it does not run " + path)
 	case file.Hash == "":
 		return "runs the expected config", failure{}
 	}
-	w.opts.LogError("keep the good config", w.history.MarkGood(ctx, file, true, false))
 	return "runs the expected config, sha256 " + file.Hash[:12], failure{}
 }
 
@@ -126,13 +169,25 @@ func readChannels(ctx context.Context, g Gateway) (channels []record.ChannelStat
 	return channels, err
 }
 
-func verifyDetail(g record.Generation, settle time.Duration) string {
+func verifyDetail(e record.Verification, m *startMonitor) string {
 	who := "the new gateway"
-	if g.Process.PID != 0 {
-		who = fmt.Sprint("pid ", g.Process.PID)
+	if pid := e.Generation.Process.PID; pid != 0 {
+		who = fmt.Sprint("pid ", pid)
 	}
-	if g.Version != "" {
-		who += ", version " + g.Version + ","
+	if e.Generation.Version != "" {
+		who += ", version " + e.Generation.Version + ","
 	}
-	return fmt.Sprintf("%s has been ready for %v", who, settle)
+	facts := []string{fmt.Sprintf("%s has been ready for %v", who, m.limits.Settle.Duration)}
+	if m.proven {
+		facts[0] = who + " is ready"
+	}
+	for _, channel := range e.Channels {
+		if channel.Connected {
+			facts = append(facts, channel.Name+" connected")
+		}
+	}
+	if e.Turn != "" {
+		facts = append(facts, "the test turn "+e.Turn)
+	}
+	return strings.Join(facts, "; ")
 }

@@ -53,6 +53,9 @@ type Gateway struct {
 	StopTimeout   Duration `toml:"stop_timeout"`
 	Settle        Duration `toml:"settle"`
 	PollInterval  Duration `toml:"poll_interval"`
+
+	// SettleIsSet means that Settle is the owner's choice, and not the default.
+	SettleIsSet bool `toml:"-"`
 }
 
 // minInterval is the least interval or timeout, so that a typo cannot make a busy loop.
@@ -76,6 +79,7 @@ func (g *Gateway) check(c checker) {
 	c.atLeast("stop_timeout", g.StopTimeout, minInterval)
 	c.atLeast("poll_interval", g.PollInterval, minInterval)
 	c.positive("failures", g.Failures)
+	g.SettleIsSet = c.has("settle")
 	if channel, to, _ := strings.Cut(g.Owner, ":"); g.Owner != "" && (channel == "" || to == "") {
 		c.fail("owner", `must be a channel and an id, such as "telegram:4242"`)
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,16 +17,20 @@ import (
 // maxGood is how many good configs are kept.
 const maxGood = 10
 
-// MarkGood makes file the newest good config. booted says that a gateway came up
-// on it, rather than applying it live, and proven that one has run on it for long.
-func (h *History) MarkGood(ctx context.Context, file File, booted, proven bool) error {
+// Keep makes file the newest config on the list, which has all that a gateway was seen to run. booted says that a gateway
+// came up on it, rather than applying it live, and proven that one has run on it for long.
+func (h *History) Keep(ctx context.Context, file File, booted, proven bool) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	good := h.listLocked(ctx)
-	entry, previous := record.GoodConfig{Hash: file.Hash}, lastBooted(good, "")
-	if n := indexOf(good, file.Hash); n >= 0 {
+	entry, previous := record.GoodConfig{Hash: file.Hash, Untested: len(good) > 0}, lastBooted(good)
+	n := indexOf(good, file.Hash)
+	if n >= 0 {
 		entry = good[n]
 		good = slices.Delete(good, n, n+1)
+	}
+	if n != 0 || entry.Since.IsZero() {
+		entry.Since = time.Now()
 	}
 	entry.Mode, entry.Proven = uint32(file.Mode), entry.Proven || proven
 	if booted && previous.Hash != file.Hash {
@@ -35,18 +40,22 @@ func (h *History) MarkGood(ctx context.Context, file File, booted, proven bool) 
 		}
 	}
 	if path := h.goodPath(file.Hash); Hash(path) != file.Hash {
-		if err := h.write(path, file.Data); err != nil {
+		if err := WritePrivate(path, file.Data); err != nil {
 			return err
 		}
 	}
-	good = slices.Insert(good, 0, entry)
-	if n := maxGood; len(good) > n { // no number of live edits pushes out the one that booted
-		if good[n].Hash == previous.Hash {
-			n--
+	return h.setLocked(ctx, trim(slices.Insert(good, 0, entry), previous.Hash))
+}
+
+// trim drops the oldest config of a list that is too long. No number of live edits pushes out those to go back to.
+func trim(good []record.GoodConfig, booted string) []record.GoodConfig {
+	best := firstChoice(good[1:]).Hash
+	for n := len(good) - 1; len(good) > maxGood; n-- {
+		if good[n].Hash != booted && good[n].Hash != best {
+			good = slices.Delete(good, n, n+1)
 		}
-		good = slices.Delete(good, n, n+1)
 	}
-	return h.setLocked(ctx, good)
+	return good
 }
 
 // Forget takes the configs with these hashes off the list of good ones.
@@ -56,23 +65,50 @@ func (h *History) Forget(ctx context.Context, hashes []string) error {
 	return h.setLocked(ctx, slices.DeleteFunc(h.listLocked(ctx), func(g record.GoodConfig) bool { return slices.Contains(hashes, g.Hash) }))
 }
 
-// IsGood reports whether the config with this hash is on the list of good ones.
-func (h *History) IsGood(ctx context.Context, hash string) bool {
-	return indexOf(h.list(ctx), hash) >= 0
+// Entry returns what is known of the config with this hash, and whether it is on the list.
+func (h *History) Entry(ctx context.Context, hash string) (record.GoodConfig, bool) {
+	good := h.list(ctx)
+	if n := indexOf(good, hash); n >= 0 {
+		return good[n], true
+	}
+	return record.GoodConfig{}, false
 }
 
-// Fallbacks returns the configs to try in place of the one with the hash failed: the newest good one, and then the last one
-// booted on. It returns none if the failed config has shown that it works, so that the fault lies elsewhere.
-// dying says that the gateway comes up and then dies, so that having booted on the failed config does not clear it.
+// Fallbacks returns the configs to try in place of the one with the hash failed, on which the gateway does not stay up: the newest
+// that worked, or else the newest, and then the last one booted on. It returns none if the failed config has shown that it starts,
+// so that the fault lies elsewhere. dying says that the gateway comes up and then dies, so that having booted does not clear it.
 // ownCopy is where the gateway keeps the last config that it accepted. The error is for the copies that had to be left out.
-func (h *History) Fallbacks(ctx context.Context, failed string, dying bool, ownCopy string) (files []File, damaged error) {
+func (h *History) Fallbacks(ctx context.Context, failed string, dying bool, ownCopy string) ([]File, error) {
 	good := h.list(ctx)
-	if n := indexOf(good, failed); n >= 0 && (dying && good[n].Proven || !dying && lastBooted(good, "").Hash == failed) {
+	if n := indexOf(good, failed); n >= 0 && (dying && good[n].Proven || !dying && lastBooted(good).Hash == failed) {
 		return nil, nil
 	}
-	booted := lastBooted(good, failed)
-	for n, g := range slices.DeleteFunc(good, func(g record.GoodConfig) bool { return g.Hash == failed }) {
-		if n > 0 && g.Hash != booted.Hash {
+	if dying {
+		ownCopy = ""
+	}
+	good = without(good, failed)
+	first := newest(good, worked)
+	if first.Hash == "" {
+		first = newest(good, func(g record.GoodConfig) bool { return !g.Untested || !refusedOn(g) })
+	}
+	return h.read(failed, ownCopy, first, lastBooted(good))
+}
+
+// Predecessors returns the configs to go back to if the agent is refused on the one with this hash, best first.
+// It returns none if the gateway last booted on that one and no other is better. ownCopy and the error are as for Fallbacks.
+func (h *History) Predecessors(ctx context.Context, hash, ownCopy string) ([]File, error) {
+	good := h.list(ctx)
+	if best := firstChoice(good); best.Hash == hash && !best.Untested && lastBooted(good).Hash == hash {
+		return nil, nil
+	}
+	good = without(good, hash)
+	return h.read(hash, ownCopy, firstChoice(good), lastBooted(good))
+}
+
+// read returns the copies of these configs, each once. An entry may be zero.
+func (h *History) read(failed, ownCopy string, entries ...record.GoodConfig) (files []File, damaged error) {
+	for _, g := range slices.CompactFunc(entries, func(a, b record.GoodConfig) bool { return a.Hash == b.Hash }) {
+		if g.Hash == "" {
 			continue
 		}
 		file, err := Read(h.goodPath(g.Hash))
@@ -87,7 +123,7 @@ func (h *History) Fallbacks(ctx context.Context, failed string, dying bool, ownC
 		}
 	}
 	// Before clawsup has seen any other config running, the gateway's own copy is all there is.
-	if own, err := Read(ownCopy); !dying && len(files) == 0 && err == nil && own.Hash != failed {
+	if own, err := Read(ownCopy); len(files) == 0 && err == nil && own.Hash != failed {
 		files = append(files, own)
 	}
 	return files, damaged
@@ -111,7 +147,7 @@ func (h *History) listLocked(ctx context.Context) []record.GoodConfig {
 // setLocked replaces the list, and removes the copies that are no longer on it.
 func (h *History) setLocked(ctx context.Context, good []record.GoodConfig) error {
 	old := h.good
-	if slices.Equal(good, old) {
+	if reflect.DeepEqual(good, old) {
 		return nil
 	}
 	h.good = good
@@ -128,10 +164,35 @@ func indexOf(good []record.GoodConfig, hash string) int {
 	return slices.IndexFunc(good, func(g record.GoodConfig) bool { return g.Hash == hash })
 }
 
-// lastBooted returns the config that a gateway last came up on, leaving one out. It is zero if there is none.
-func lastBooted(good []record.GoodConfig, except string) (last record.GoodConfig) {
+func without(good []record.GoodConfig, hash string) []record.GoodConfig {
+	return slices.DeleteFunc(good, func(g record.GoodConfig) bool { return g.Hash == hash })
+}
+
+func worked(g record.GoodConfig) bool { return g.Worked }
+
+// newest returns the first config that matches. It is zero if none does.
+func newest(good []record.GoodConfig, matches func(record.GoodConfig) bool) record.GoodConfig {
+	if n := slices.IndexFunc(good, matches); n >= 0 {
+		return good[n]
+	}
+	return record.GoodConfig{}
+}
+
+// firstChoice returns the config on which the agent is most likely to work: the newest on which it did,
+// or else the last that booted, or else the first that was seen.
+func firstChoice(good []record.GoodConfig) record.GoodConfig {
+	choices := []record.GoodConfig{
+		newest(good, worked),
+		lastBooted(slices.DeleteFunc(slices.Clone(good), func(g record.GoodConfig) bool { return g.Untested && refusedOn(g) })),
+		newest(good, func(g record.GoodConfig) bool { return !g.Untested }),
+	}
+	return newest(choices, func(g record.GoodConfig) bool { return g.Hash != "" })
+}
+
+// lastBooted returns the config that a gateway last came up on. It is zero if there is none.
+func lastBooted(good []record.GoodConfig) (last record.GoodConfig) {
 	for _, g := range good {
-		if g.Hash != except && g.BootedAt.After(last.BootedAt) {
+		if g.BootedAt.After(last.BootedAt) {
 			last = g
 		}
 	}

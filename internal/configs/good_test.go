@@ -31,7 +31,7 @@ func historyOf(t *testing.T, script string) *History {
 	t.Cleanup(func() { st.Close() })
 	h := NewHistory(filepath.Join(dir, "configs"), st)
 	for word := range strings.FieldsSeq(script) {
-		check(t, h.MarkGood(t.Context(), fileOf(strings.TrimRight(word, "!")), strings.HasSuffix(word, "!"), strings.HasSuffix(word, "!!")))
+		check(t, h.Keep(t.Context(), fileOf(strings.TrimRight(word, "!")), strings.HasSuffix(word, "!"), strings.HasSuffix(word, "!!")))
 	}
 	return NewHistory(h.dir, st) // as the next daemon finds it
 }
@@ -112,7 +112,7 @@ func TestATamperedCopyIsNotRestored(t *testing.T) {
 func TestAForgottenConfigIsRemoved(t *testing.T) {
 	h, a, b := historyOf(t, "a! b!"), fileOf("a").Hash, fileOf("b").Hash
 	check(t, h.Forget(t.Context(), []string{b}))
-	if !h.IsGood(t.Context(), a) || h.IsGood(t.Context(), b) || Hash(h.goodPath(b)) != "" {
+	if _, listed := h.Entry(t.Context(), b); listed || h.Latest(t.Context()).Hash != a || Hash(h.goodPath(b)) != "" {
 		t.Errorf("the list is %+v, and the copy has the hash %q", h.good, Hash(h.goodPath(b)))
 	}
 }

@@ -22,9 +22,11 @@ type History struct {
 	dir   string
 	store *store.Store
 
-	mu sync.Mutex // guards good
+	mu sync.Mutex // guards the rest
 	// good caches the store's list, newest first, so that a rollback does not need the store. It is nil until read.
 	good []record.GoodConfig
+	// valid caches the store's list of validated setups in the same way.
+	valid []string
 }
 
 // NewHistory returns the history whose files are in dir, and whose list of good configs is in st.
@@ -36,7 +38,7 @@ func (h *History) StagedPath(id string) string { return filepath.Join(h.dir, "st
 // Stage keeps the config that a restart is to run, until Unstage.
 func (h *History) Stage(id string, data []byte) error {
 	h.prune("staged", 7*24*time.Hour) // `cancel` leaves its own behind
-	return h.write(h.StagedPath(id), data)
+	return WritePrivate(h.StagedPath(id), data)
 }
 
 // Unstage removes what Stage kept, if anything.
@@ -55,11 +57,12 @@ const (
 func (h *History) SetAside(reason Reason, file File) (string, error) {
 	h.prune(string(reason), 0)
 	path := filepath.Join(h.dir, string(reason)+"-"+file.Hash[:16])
-	return path, h.write(path, file.Data)
+	return path, WritePrivate(path, file.Data)
 }
 
-func (h *History) write(path string, data []byte) error {
-	if err := os.MkdirAll(h.dir, 0o700); err != nil {
+// WritePrivate replaces a file in the history's folder, atomically and for its owner alone.
+func WritePrivate(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	file, err := Prepare(path, data, 0o600)

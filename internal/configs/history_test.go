@@ -23,7 +23,7 @@ func TestYearOfConfigsStaysWithinBounds(t *testing.T) {
 			_, err := h.SetAside(reason, file)
 			check(t, err)
 		}
-		check(t, h.MarkGood(t.Context(), file, day%2 == 0, false))
+		check(t, h.Keep(t.Context(), file, day%2 == 0, false))
 		id, then := fmt.Sprint(day), time.Now().AddDate(0, 0, day-365)
 		check(t, h.Stage(id, file.Data))
 		check(t, os.Chtimes(h.StagedPath(id), then, then))

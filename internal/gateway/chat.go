@@ -48,16 +48,22 @@ func (c chatGateway) Owner() record.Chat {
 	return c.install().Owner
 }
 
-func (c chatGateway) OwnerBot() (config.Notify, bool) {
-	owner, bot := c.Owner(), c.install().Telegram
-	channel := config.Notify{
-		Name:   "the gateway's bot",
-		Kind:   config.NotifyTelegram,
-		URL:    secret.Value(bot.APIRoot),
-		Token:  bot.Token,
-		ChatID: strings.TrimPrefix(owner.To, "telegram:"),
+func (c chatGateway) OwnerBots() (channels []config.Notify) {
+	owner := c.Owner()
+	g, _ := c.finder.Last()
+	if g == nil || owner.Channel != string(config.NotifyTelegram) {
+		return nil
 	}
-	return channel, owner.Channel == string(config.NotifyTelegram) && bot.Token != ""
+	for _, bot := range g.bots() {
+		channels = append(channels, config.Notify{
+			Name:   "the gateway's bot",
+			Kind:   config.NotifyTelegram,
+			URL:    secret.Value(bot.APIRoot),
+			Token:  bot.Token,
+			ChatID: strings.TrimPrefix(owner.To, "telegram:"),
+		})
+	}
+	return channels
 }
 
 func (c chatGateway) Dial(ctx context.Context) (notify.Conn, error) {

@@ -42,18 +42,28 @@ func (g *Instance) Clobbered(content []byte) bool {
 	})
 }
 
-// BootedOnFile goes by the inode's change time, which `cp -p` and `mv` cannot set back.
 func (g *Instance) BootedOnFile(seen record.Observation) bool {
+	changed, exists := changedAt(g.ConfigFile())
+	return exists && changed.Before(startedAt(seen))
+}
+
+// changedAt returns the inode's change time, which `cp -p` and `mv` cannot set back.
+func changedAt(path string) (_ time.Time, exists bool) {
 	var file unix.Stat_t
-	if unix.Stat(g.ConfigFile(), &file) != nil {
-		return false
-	}
-	changed := time.Unix(file.Ctim.Unix())
+	err := unix.Stat(path, &file)
+	return time.Unix(file.Ctim.Unix()), err == nil
+}
+
+// startedAt returns a time before which the observed gateway had read no file. It is zero when unknown.
+func startedAt(seen record.Observation) time.Time {
 	if seen.Health.Uptime > 0 && seen.Listener.PID == 0 { // in a container
 		const longestBoot = time.Minute // the config is read before the uptime begins
-		return changed.Before(time.Now().Add(-seen.Health.Uptime - longestBoot))
+		return time.Now().Add(-seen.Health.Uptime - longestBoot)
 	}
 	started, err := ancestry.StartedAt(seen.Listener)
+	if err != nil {
+		return time.Time{}
+	}
 	const stampError = 20 * time.Millisecond // a start time is cut to a clock tick
-	return err == nil && changed.Before(started.Add(stampError))
+	return started.Add(stampError)
 }

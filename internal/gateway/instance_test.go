@@ -151,20 +151,36 @@ func TestAGenericServerMayHaveNoValidator(t *testing.T) {
 	}
 }
 
-func TestTheBotOutlastsABrokenEdit(t *testing.T) {
+func TestTheBotThatLastConnectedIsTriedFirst(t *testing.T) {
 	const text = `{gateway: {port: 1}, commands: {ownerAllowFrom: ["telegram:4242"]}, channels: {telegram: {botToken: %q}}}`
 	f, file := newUnmanagedFinder(t, fmt.Sprintf(text, "1:live"))
 	older := write(t, filepath.Join(f.home.ConfigsDir(), "good-a.json"), fmt.Sprintf(text, "1:older"))
 	check(t, os.Chtimes(older, time.Time{}, time.Now().Add(-time.Hour)))
 	write(t, filepath.Join(f.home.ConfigsDir(), "good-b.json"), fmt.Sprintf(text, "1:newer"))
-	wantToken := func(want string) {
+	wantTokens := func(when, want string) {
 		t.Helper()
-		bot, ok := f.Chats(f.config.Get()).OwnerBot()
-		if !ok || bot.Token.Reveal() != want || bot.ChatID != "4242" {
-			t.Errorf("the bot has the token %q and the chat %q, want %q", bot.Token.Reveal(), bot.ChatID, want)
+		var got []string
+		for _, bot := range f.Chats(f.config.Get()).OwnerBots() {
+			got = append(got, bot.Token.Reveal()+">"+bot.ChatID)
+		}
+		if strings.ReplaceAll(strings.Join(got, " "), ">4242", "") != want {
+			t.Errorf("%s: the bots are %q, want %q", when, got, want)
 		}
 	}
-	wantToken("1:live")
+	wantTokens("none has been seen to connect", "1:live 1:newer 1:older")
 	write(t, file, "{broken")
-	wantToken("1:newer")
+	wantTokens("the edit is broken", "1:newer 1:older")
+
+	g, _ := f.Last()
+	byVariable, dotenv := fmt.Sprintf(text, "${BOT}"), filepath.Join(filepath.Dir(file), ".env")
+	write(t, file, byVariable)
+	write(t, dotenv, "BOT=1:worked")
+	check(t, g.KeepBot([]byte(byVariable)))
+	write(t, dotenv, "BOT=1:other")
+	wantTokens("the variable has changed", "1:worked 1:other 1:newer 1:older")
+	check(t, g.KeepBot([]byte(byVariable)))
+	wantTokens("the new token has connected", "1:other 1:newer 1:older 1:worked")
+	if info, err := os.Stat(g.botsFile()); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the tokens are not private: %v, %v", info, err)
+	}
 }

@@ -36,6 +36,14 @@ func (g *Instance) Validate(ctx context.Context, file string) (objections []reco
 	return objections, err
 }
 
+func (g *Instance) Recheck(ctx context.Context, file string) ([]record.Objection, error) {
+	objections, err := g.Install.Recheck(file)
+	if err == nil && objections == nil {
+		objections = g.portTaken(ctx, file)
+	}
+	return objections, err
+}
+
 // MissingPrograms returns an objection for each program that the service needs and that has gone.
 func (g *Instance) MissingPrograms() []record.Objection {
 	if gone := g.Install.MissingPrograms(); gone != nil || len(g.launch.Argv) == 0 {

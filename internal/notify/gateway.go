@@ -15,8 +15,8 @@ import (
 type Gateway interface {
 	// Owner returns the owner's chat, which is zero when unknown.
 	Owner() record.Chat
-	// OwnerBot returns a channel that reaches the owner without the gateway, through its bot.
-	OwnerBot() (config.Notify, bool)
+	// OwnerBots returns channels that may reach the owner without the gateway, through its bot. The likeliest is first.
+	OwnerBots() []config.Notify
 	// Dial fails while the gateway is not serving.
 	Dial(ctx context.Context) (Conn, error)
 }
@@ -67,16 +67,27 @@ func (s *Sender) sendToChat(ctx context.Context, via transports, m *record.Messa
 	if res.outcome == delivered || mayYetArrive || m.Chat.To != "" || len(via.channels) > 0 {
 		return res
 	}
-	bot, ok := via.gateway.OwnerBot()
-	if !ok {
+	bots := via.gateway.OwnerBots()
+	if len(bots) == 0 {
 		return res
 	}
-	direct := newChannel(bot).send(ctx, *m)
+	direct := sendByAnyBot(ctx, bots, *m)
 	direct.answer = "straight through the gateway's bot: " + direct.answer
 	if direct.outcome == refused && res.outcome != refused {
 		direct.outcome = failed // the gateway may still carry it
 	}
 	return direct
+}
+
+// sendByAnyBot tries each bot until one is not refused, since a token may have been mistyped or replaced.
+func sendByAnyBot(ctx context.Context, bots []config.Notify, m record.Message) (res result) {
+	for _, bot := range bots {
+		res = newChannel(bot).send(ctx, m)
+		if res.outcome != refused {
+			break
+		}
+	}
+	return res
 }
 
 func (s *Sender) hasCopyFor(ctx context.Context, id string, chat record.Chat) bool {

@@ -24,7 +24,7 @@ var (
 // fakeGateway is its own connection. Change it only while the sender is at rest.
 type fakeGateway struct {
 	owner   record.Chat
-	bot     *config.Notify
+	bots    []config.Notify
 	down    atomic.Bool
 	send    func(ctx context.Context, chat record.Chat, id, text string) error
 	arrived sync.Map
@@ -33,12 +33,7 @@ type fakeGateway struct {
 func (g *fakeGateway) Owner() record.Chat { return g.owner }
 func (g *fakeGateway) Close()             {}
 
-func (g *fakeGateway) OwnerBot() (config.Notify, bool) {
-	if g.bot == nil {
-		return config.Notify{}, false
-	}
-	return *g.bot, true
-}
+func (g *fakeGateway) OwnerBots() []config.Notify { return g.bots }
 
 func (g *fakeGateway) Dial(context.Context) (Conn, error) {
 	if g.down.Load() {
@@ -201,7 +196,9 @@ func TestBotCarriesOnlyTheOwnersMessagesAndOnlyAsTheLastWay(t *testing.T) {
 		defer st.Close()
 		bot := newService(t, "telegram", answering(200, `{"ok":true}`))
 		sender := NewSender(st, "", ignoreFault)
-		g := &fakeGateway{owner: ownerChat, bot: &bot.channel.Notify}
+		revoked := newService(t, "telegram", answering(401, `{"ok":false,"error_code":401}`))
+		// The bot that works is there twice, so that going on after it would show.
+		g := &fakeGateway{owner: ownerChat, bots: []config.Notify{revoked.channel.Notify, bot.channel.Notify, bot.channel.Notify}}
 		g.send = func(context.Context, record.Chat, string, string) error { return nil }
 		g.down.Store(tt.down)
 		sender.Configure(tt.channels, g)

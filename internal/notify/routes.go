@@ -86,8 +86,7 @@ func (r Routes) Describe(gateway Gateway) record.Routes {
 		for _, chat := range r.chats(gateway.Owner()) {
 			described.Chats = append(described.Chats, chat.Place())
 		}
-		_, hasBot := gateway.OwnerBot()
-		described.OwnerBot = hasBot && len(described.Channels) == 0
+		described.OwnerBot = len(described.Channels) == 0 && len(gateway.OwnerBots()) > 0
 	}
 	const fix = " Add a [[notify]] channel to config.toml, then run `clawsup notify test`."
 	switch {

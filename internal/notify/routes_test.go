@@ -33,7 +33,7 @@ func TestRoutes(t *testing.T) {
 		}
 	}
 
-	withBot := &fakeGateway{owner: ownerChat, bot: &config.Notify{}}
+	withBot := &fakeGateway{owner: ownerChat, bots: []config.Notify{{}}}
 	want := record.Routes{Channels: []string{"ops"}, Chats: []string{"telegram:4242", "telegram:-7"}}
 	if diff := cmp.Diff(want, routes.Describe(withBot)); diff != "" {
 		t.Error(diff)

@@ -18,9 +18,11 @@ func SendTest(ctx context.Context, routes Routes, channels []config.Notify, gate
 	note := record.Note{ID: "test-" + rand.Text()[:10], Kind: record.KindTest, CreatedAt: time.Now()}
 	direct := slices.DeleteFunc(slices.Clone(channels), func(c config.Notify) bool { return c.Kind == config.NotifyGateway })
 	var chats []record.Chat
+	var bots []config.Notify
 	if gateway != nil {
-		if bot, ok := gateway.OwnerBot(); ok && len(direct) == 0 {
-			direct = append(direct, bot)
+		if len(direct) == 0 {
+			bots = gateway.OwnerBots()
+			direct = bots[:min(len(bots), 1)]
 		}
 		chats = routes.chats(gateway.Owner())
 	}
@@ -34,7 +36,11 @@ func SendTest(ctx context.Context, routes Routes, channels []config.Notify, gate
 	tests := make([]record.ChannelTest, len(direct)+len(chats))
 	var wg sync.WaitGroup
 	for i, c := range direct {
-		wg.Go(func() { tests[i] = try(c.Name, c.Kind, newChannel(c).send) })
+		send := newChannel(c).send
+		if len(bots) > 0 {
+			send = func(ctx context.Context, m record.Message) result { return sendByAnyBot(ctx, bots, m) }
+		}
+		wg.Go(func() { tests[i] = try(c.Name, c.Kind, send) })
 	}
 	for i, chat := range chats {
 		send := func(ctx context.Context, m record.Message) result {

@@ -15,7 +15,8 @@ func TestTestMessagesTakeEveryRouteOfAnAlert(t *testing.T) {
 	bot := newService(t, "telegram", answering(200, `{"ok":true}`)).channel.Notify
 	bot.Name = "bot"
 	group := config.Notify{Name: "group", Kind: config.NotifyGateway, To: "telegram:-7"}
-	gateway := &fakeGateway{owner: ownerChat, bot: &bot, send: func(context.Context, record.Chat, string, string) error { return nil }}
+	gateway := &fakeGateway{owner: ownerChat, bots: []config.Notify{bot}}
+	gateway.send = func(context.Context, record.Chat, string, string) error { return nil }
 	sentTo := func(place string) record.ChannelTest {
 		return record.ChannelTest{Channel: "gateway " + place, Kind: "gateway", Delivered: true, Answer: "sent by the gateway"}
 	}

@@ -221,17 +221,21 @@ func (i Install) WithConfig(data []byte) Install {
 	return i
 }
 
+func (l *localSetup) dotenvFiles(configDir string) []string {
+	files := []string{filepath.Join(l.stateDir, ".env"), filepath.Join(configDir, ".env"), l.path("~/.config/openclaw/gateway.env")}
+	if dir := l.hints.Launch.Dir; dir != "" {
+		files = slices.Insert(files, 0, filepath.Join(dir, ".env"))
+	}
+	return files
+}
+
 // loadEnv adds what OpenClaw loads for itself, in its order of precedence.
 func (l *localSetup) loadEnv(configDir string) {
 	argv := l.hints.Launch.Argv
 	// A gateway that was started by hand has a process title for its argv, and the environment read from it is complete.
 	l.env, l.envKnown = l.launchEnv, len(argv) == 0 && l.hints.Secret == "" || l.commandLine.unwrapped() || IsGateway(argv)
-	files := []string{filepath.Join(l.stateDir, ".env"), filepath.Join(configDir, ".env"), l.path("~/.config/openclaw/gateway.env")}
-	if dir := l.hints.Launch.Dir; dir != "" {
-		files = slices.Insert(files, 0, filepath.Join(dir, ".env"))
-	}
 	l.dotenv = nil
-	for _, file := range files {
+	for _, file := range l.dotenvFiles(configDir) {
 		vars, complete := readDotenv(file)
 		l.dotenv = append(l.dotenv, environ{}.withDefaults(vars)...)
 		l.env, l.envKnown = l.env.withDefaults(vars), l.envKnown && complete

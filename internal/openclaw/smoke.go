@@ -11,7 +11,10 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-const smokePrompt = "This is a connection test. Use no tools, and reply with the one word OK."
+const (
+	smokePrompt = "This is a connection test. Use no tools, and reply with the one word OK."
+	smokePrefix = clientName + "-smoke-"
+)
 
 // SmokeResult is the result of one test turn.
 type SmokeResult struct {
@@ -24,6 +27,9 @@ type SmokeResult struct {
 
 // turnResult is the second answer to an agent request.
 type turnResult struct {
+	// rejected means that the gateway did not take the request.
+	rejected bool
+
 	Status, Summary string
 	Result          struct {
 		Payloads []struct {
@@ -35,6 +41,8 @@ type turnResult struct {
 				Provider, Model, AgentHarnessID string
 				Usage                           struct{ Total *int }
 				TerminalReceipt                 struct{ SuccessfulToolNames *[]string }
+				// FallbackAttempts are the models that failed before another answered.
+				FallbackAttempts []struct{ Provider, Model, Reason, Error string }
 			}
 			ExecutionTrace struct {
 				Runner       string
@@ -47,30 +55,38 @@ type turnResult struct {
 }
 
 // SmokeTest has an agent answer once in a new conversation, and then deletes the conversation.
-// It is the only call here that costs a model request nobody else asked for.
+// It and TestTurn are the only calls here that cost a model request nobody else asked for.
 func (c *Client) SmokeTest(ctx context.Context, agent string, limit time.Duration) (SmokeResult, error) {
-	key := clientName + "-smoke-" + strings.ToLower(rand.Text()[:10])
+	key := smokePrefix + strings.ToLower(rand.Text()[:10])
 	session := "agent:" + agent + ":" + key
-	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
-		defer cancel()
-		// This also ends a turn that still runs. One that is left behind does no harm.
-		_ = c.call(ctx, "sessions.delete", params{"key": session, "emitLifecycleHooks": false}, nil)
-	}()
+	defer c.deleteSession(ctx, session)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	args := params{"sessionKey": session, "message": smokePrompt, "idempotencyKey": key}
-	var end turnResult
-	err := c.exchange(ctx, "agent", args, nil, &end) // a turn is answered when it is accepted, and again when it ends
-	if failure, failed := errors.AsType[*callError](err); failed {
-		end.Status, end.Summary = "error", failure.Message
-	} else if err != nil {
+	end, err := c.runTurn(ctx, params{"sessionKey": session, "message": smokePrompt, "idempotencyKey": key})
+	if err != nil {
 		return SmokeResult{}, err
 	}
 	result := readSmokeResult(end)
 	result.Error, result.Reply = c.Mask(result.Error), c.Mask(result.Reply)
 	result.Attribution.Conversation = record.Fact(session)
 	return result, nil
+}
+
+// runTurn returns how a turn ended. An error means that this is unknown.
+func (c *Client) runTurn(ctx context.Context, args params) (end turnResult, err error) {
+	err = c.exchange(ctx, "agent", args, nil, &end) // a turn is answered when it is accepted, and again when it ends
+	if failure, failed := errors.AsType[*callError](err); failed {
+		end.Status, end.Summary, end.rejected = "error", failure.Message, errors.Is(err, ErrRefused)
+		return end, nil
+	}
+	return end, err
+}
+
+// deleteSession also ends a turn that still runs, even once ctx has ended.
+func (c *Client) deleteSession(ctx context.Context, key string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	_ = c.call(ctx, "sessions.delete", params{"key": key, "emitLifecycleHooks": false}, nil) // one that is left behind does no harm
 }
 
 func readSmokeResult(end turnResult) SmokeResult {

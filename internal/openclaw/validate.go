@@ -63,6 +63,29 @@ func (i Install) command(args ...string) (subprocess.Command, error) {
 // Validate returns the reasons why the gateway would not start if file were
 // its config. An error means that it could not find out.
 func (i Install) Validate(ctx context.Context, file string) ([]record.Objection, error) {
+	return i.validate(file, func(candidate Install, data []byte) (objections []record.Objection, err error) {
+		if file != i.ConfigFile {
+			// Includes and .env are found beside the file, so the copy must stand there too.
+			if candidate.ConfigFile, err = placeCandidate(filepath.Dir(i.ConfigFile), data); err != nil {
+				return nil, fmt.Errorf("cannot put a copy of %s beside %s: %w", file, i.ConfigFile, err)
+			}
+			defer os.Remove(candidate.ConfigFile)
+		}
+		objections, err = candidate.runValidator(ctx)
+		for n, o := range objections {
+			objections[n].Message = strings.ReplaceAll(o.Message, candidate.ConfigFile, file)
+		}
+		return objections, err
+	})
+}
+
+// Recheck is Validate for a file that OpenClaw is known to accept. It starts no process.
+func (i Install) Recheck(file string) ([]record.Objection, error) {
+	return i.validate(file, func(Install, []byte) ([]record.Objection, error) { return nil, nil })
+}
+
+// validate makes clawsup's own checks around those of a validator.
+func (i Install) validate(file string, validator func(Install, []byte) ([]record.Objection, error)) ([]record.Objection, error) {
 	if missing := i.MissingPrograms(); len(missing) > 0 {
 		return missing, nil
 	}
@@ -76,17 +99,7 @@ func (i Install) Validate(ctx context.Context, file string) ([]record.Objection,
 		return nil, fmt.Errorf("cannot read the config; check its owner and mode: %w", err)
 	}
 	candidate := i.WithConfig(data)
-	if file != i.ConfigFile {
-		// Includes and .env are found beside the file, so the copy must stand there too.
-		if candidate.ConfigFile, err = placeCandidate(filepath.Dir(i.ConfigFile), data); err != nil {
-			return nil, fmt.Errorf("cannot put a copy of %s beside %s: %w", file, i.ConfigFile, err)
-		}
-		defer os.Remove(candidate.ConfigFile)
-	}
-	objections, err := candidate.runValidator(ctx)
-	for n, o := range objections {
-		objections[n].Message = strings.ReplaceAll(o.Message, candidate.ConfigFile, file)
-	}
+	objections, err := validator(candidate, data)
 	if err != nil || len(objections) > 0 || candidate.ConfigErr != nil {
 		return objections, err
 	}

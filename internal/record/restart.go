@@ -104,6 +104,8 @@ type Restart struct {
 	// ApplyConfig means that this config is a candidate, to be put in place by the restart.
 	ApplyConfig bool       `json:"apply_config,omitempty"`
 	Old         Generation `json:"old,omitzero"`
+	// Before is what the new gateway's agent is compared with. A recovery has none.
+	Before *Before `json:"before,omitempty"`
 
 	// Starts has the start that was asked for, and then one for each config rolled back to.
 	Starts   []Start      `json:"starts,omitempty"`
@@ -140,6 +142,38 @@ func (r Restart) Open() bool {
 	return !r.State.Ended() || r.Wake.State.Open() || r.Delivery == DeliveryPending
 }
 
+// Before is what worked before a restart, and what the restart changes.
+type Before struct {
+	// ConfigHash names the good config to go back to if the agent is refused. It is empty when there is no other.
+	ConfigHash string `json:"config_hash,omitempty"`
+	// ChangedKeys are the keys in which the restart's config differs from that one.
+	ChangedKeys []string `json:"changed_keys,omitempty"`
+	// Seen is how the agent did on that config, or else on the latest.
+	Seen AgentSeen `json:"seen,omitzero"`
+	// Changed means that the restart's config needs a test turn.
+	Changed bool `json:"changed,omitempty"`
+	// TurnRefused means that the old gateway already ran the restart's config, and had a turn refused on it.
+	TurnRefused bool `json:"turn_refused,omitempty"`
+}
+
+// AgentSeen is how the agent was last seen to do on one config.
+type AgentSeen struct {
+	// Version is the gateway's release. It is empty when the agent has not been seen.
+	Version       string         `json:"version,omitempty"`
+	Channels      []ChannelState `json:"channels,omitempty"`
+	FailedPlugins []string       `json:"failed_plugins,omitempty"`
+	// TurnRefused means that the model's provider turned down the key or the model, and that no turn has succeeded since.
+	TurnRefused bool `json:"turn_refused,omitempty"`
+}
+
+// Channel returns the channel with this name, if there was one.
+func (s AgentSeen) Channel(name string) (ChannelState, bool) {
+	if n := slices.IndexFunc(s.Channels, func(c ChannelState) bool { return c.Name == name }); n >= 0 {
+		return s.Channels[n], true
+	}
+	return ChannelState{}, false
+}
+
 // Recovery is what the watch asks of a restart.
 type Recovery struct {
 	// Hung is the gateway's process, which is killed because it will not stop by itself.
@@ -170,6 +204,8 @@ type Start struct {
 	// Failure is why the gateway did not come up, and LastLines the end of its log.
 	Failure   string   `json:"failure,omitempty"`
 	LastLines []string `json:"last_lines,omitempty"`
+	// Refused names what failed on a gateway that did come up, such as "channel telegram", "plugin voice" or "turn".
+	Refused []string `json:"refused,omitempty"`
 	// UnrelatedToConfig means that the failure has a cause that no other config would fix.
 	UnrelatedToConfig bool `json:"blameless,omitempty"`
 }
@@ -180,6 +216,10 @@ type Verification struct {
 	Health     string         `json:"health,omitempty"`
 	Config     string         `json:"config,omitempty"`
 	Channels   []ChannelState `json:"channels,omitempty"`
+	// Turn is how the test turn went. It is empty when none was needed.
+	Turn string `json:"turn,omitempty"`
+	// Unproven lists what was not shown to work, and was no reason to roll back.
+	Unproven []string `json:"unproven,omitempty"`
 }
 
 // Rollback says what was undone.
@@ -220,7 +260,7 @@ type Wake struct {
 	Detail string    `json:"detail,omitempty"`
 }
 
-// GoodConfig is a gateway config that was seen running on a healthy gateway.
+// GoodConfig is a config that a serving gateway was seen to run.
 type GoodConfig struct {
 	Hash string `json:"hash"`
 	// Mode is the file's permission bits.
@@ -229,4 +269,23 @@ type GoodConfig struct {
 	BootedAt time.Time `json:"booted_at,omitzero"`
 	// Proven means that a gateway has lived long on it.
 	Proven bool `json:"proven,omitempty"`
+	// Worked means that its channels connected and a turn succeeded on it. Without that it is only a second choice.
+	Worked bool `json:"worked,omitempty"`
+	// Untested means that it came as an edit in place, and has neither worked nor been through a guarded restart.
+	Untested bool `json:"untested,omitempty"`
+	// Since is when it was last seen to take another's place.
+	Since time.Time `json:"since,omitzero"`
+	// Settings is a digest of what it meant when it was last tested, with its includes, variables and secrets.
+	Settings string    `json:"settings,omitempty"`
+	Seen     AgentSeen `json:"seen,omitzero"`
+}
+
+// Setup has digests of all that a gateway would start with.
+type Setup struct {
+	// Settings covers the config, with its includes, variables and secrets.
+	Settings string
+	// Program covers the release, the plugins' files and the environment. It is empty when these cannot all be seen.
+	Program string
+	// Includes means that the config is spread over several files.
+	Includes bool
 }

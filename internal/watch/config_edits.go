@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/configs"
@@ -35,10 +36,13 @@ type edit struct {
 	proven    bool
 	// checked means that the gateway runs it, or that the validator's opinion has been reported.
 	checked bool
+	// channels and thinks are what the watch showed when the agent was last reviewed on it.
+	channels []record.ChannelState
+	thinks   record.Ability
 }
 
-// CheckEdits is the loop that keeps each config which the gateway is seen to run, and warns of what would
-// make its next restart fail. It starts the validator only for a file that the gateway is not running.
+// CheckEdits is the loop that keeps each config which the gateway is seen to run, notes whether the agent works on it, and warns
+// of what would make the next restart fail. It starts the validator only for a file that the gateway is not running.
 func (m *Monitor) CheckEdits(ctx context.Context, h *loop.Heartbeat) error {
 	var e edit
 	installed := false // the gateway's programs were there when last looked for
@@ -84,11 +88,28 @@ func (m *Monitor) checkEdit(ctx context.Context, g *gateway.Instance, a assessme
 	case !e.runningAt.IsZero() && !e.proven && time.Since(e.runningAt) >= provenAfter:
 		e.proven = true
 		m.Restarts.MarkGoodIfRunning(ctx, g, a.seen, true)
+	case !e.runningAt.IsZero():
+		m.reviewAgent(ctx, g, a, e)
 	}
 	// An editor gets a moment to finish writing, and the gateway to apply the edit.
 	if !e.checked && canValidate && age >= fileTick && a.state != record.GatewayPaused {
 		found, _ := m.Gateways.Find(ctx) // the last one stands if this fails
 		e.checked = m.validateEdit(ctx, cmp.Or(found, g), e)
+	}
+}
+
+// reviewAgent has the record of a running config brought up to date whenever the watch sees news of the agent.
+// That is how a config becomes good. Once it is, one more good turn is no news.
+func (m *Monitor) reviewAgent(ctx context.Context, g *gateway.Instance, a assessment, e *edit) {
+	channels, thinks := m.Status.Get().Channels, m.Agent.Get().Thinks
+	sameState := func(a, b record.ChannelState) bool {
+		return a.Name == b.Name && a.Connected == b.Connected && a.Refused == b.Refused
+	}
+	news := !slices.EqualFunc(channels, e.channels, sameState) || thinks.State != e.thinks.State ||
+		!thinks.At.Equal(e.thinks.At) && !m.Restarts.RunsGoodConfig(ctx)
+	e.channels, e.thinks = channels, thinks
+	if news {
+		m.Restarts.MarkGoodIfRunning(ctx, g, a.seen, false)
 	}
 }
 

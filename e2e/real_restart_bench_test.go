@@ -8,11 +8,12 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// BenchmarkRestartToMessage times three ways to restart one real gateway under
-// systemd, taking turns so that each meets the same conditions. Two end when a
+// BenchmarkRestartToMessage times four ways to restart one real gateway under
+// systemd, taking turns so that each meets the same conditions. Three end when a
 // message is in the chat. A bare `systemctl restart`, to ready, is the floor.
 //
-// The goal is a guarded/openclaw ratio of at most 0.7. Use -benchtime=3x or more.
+// The goals are for "guarded", which restarts on the config that already runs: at most 1.2 times systemctl, and 0.65 times
+// openclaw. "changed" applies a new config, and so also pays for the validator and a test turn. Use -benchtime=3x or more.
 func BenchmarkRestartToMessage(b *testing.B) {
 	if !inSystemd(b) {
 		return
@@ -22,48 +23,56 @@ func BenchmarkRestartToMessage(b *testing.B) {
 	h.configure("[restart]\nbudget = 1000")
 	total := map[string]time.Duration{}
 
-	// Each way calls begin at its request, and returns when it got to its end.
+	guarded := func(way, message string, flags ...string) time.Time {
+		h.run(append([]string{"restart", "--task", "benchmark", "--resume-message", message}, flags...)...).exits(0)
+		for _, step := range g.awaitRestartEnd().Steps {
+			total[way+"-"+string(step.Name)] += step.EndedAt.Sub(step.StartedAt)
+		}
+		return g.chat.await(b, message).At
+	}
+	// Each way returns when it got to its end.
 	ways := []struct {
 		name    string
-		restart func(message string, begin func()) time.Time
+		daemon  bool // it does not run during the other ways, so that it costs them nothing
+		restart func(message string) time.Time
 	}{
-		{"guarded", func(message string, begin func()) time.Time {
-			defer h.startDaemon().stop() // so that it costs the other ways nothing
-			awaitState(h, record.GatewayHealthy)
-			begin()
-			h.run("restart", "--task", "benchmark", "--resume-message", message).exits(0)
-			for _, step := range g.awaitRestartEnd().Steps {
-				total["step-"+string(step.Name)] += step.EndedAt.Sub(step.StartedAt)
-			}
-			return g.chat.await(b, message).At
-		}},
-		{"openclaw", func(message string, begin func()) time.Time {
-			begin()
+		{"guarded", true, func(message string) time.Time { return guarded("guarded", message) }},
+		{"openclaw", false, func(message string) time.Time {
 			g.openclaw("gateway", "restart").exits(0)
 			g.openclaw("message", "send", "--channel", "telegram", "--target", ownerChat, "--message", message).exits(0)
 			return g.chat.await(b, message).At
 		}},
-		{"systemctl", func(_ string, begin func()) time.Time {
-			begin()
+		{"systemctl", false, func(string) time.Time {
 			systemctl(b, "restart", gatewayUnit)
 			g.waitReady()
 			return time.Now()
+		}},
+		{"changed", true, func(message string) time.Time {
+			return guarded("changed", message, "--apply-config", g.candidate("messages.ackReaction", "+"+message))
 		}},
 	}
 	for round := 0; b.Loop(); round++ {
 		for i := range ways {
 			way := ways[(i+round)%len(ways)]
 			name := fmt.Sprintf("%s round %d", way.name, round)
-			// As in real use, the gateway has finished booting, has had a turn, and has a new config.
+			var daemon *process
+			if way.daemon {
+				daemon = h.startDaemon()
+				awaitState(h, record.GatewayHealthy)
+			}
+			// As in real use, the gateway has finished booting, has applied an edit, and has had a turn since.
 			systemctl(b, "reset-failed", gatewayUnit) // or the rounds would reach the start limit
-			g.edit("messages.ackReactionScope", []string{"all", "direct"}[(round*len(ways)+i)%2])
+			g.edit("messages.ackReaction", name)
+			time.Sleep(5 * time.Second)
 			g.chat.write(ownerChat, "@@say:Ready for "+name+"@@")
 			g.chat.await(b, "Ready for "+name)
 			time.Sleep(5 * time.Second)
 
-			var began time.Time
-			ended := way.restart("Back from "+name, func() { began = time.Now() })
-			total[way.name] += ended.Sub(began)
+			began := time.Now()
+			total[way.name] += way.restart("Back from " + name).Sub(began)
+			if way.daemon {
+				daemon.stop()
+			}
 		}
 	}
 	for name, took := range total {

@@ -25,9 +25,12 @@ func TestGuardedRestartsOfRealGateway(t *testing.T) {
 	}
 	h.expectHealthyMachine()
 
+	awaitWorked(h)
 	g.checkRestartByAgent()
+	g.checkNothingWasRepeated()
 	g.checkRefusal()
 	g.checkRollback()
+	g.checkMistypedEdit("token", true)
 	g.checkAppliedConfig()
 
 	// A resend could come late, so count at the very end.
@@ -106,6 +109,13 @@ func (g *realGateway) checkRestartByAgent() {
 	}
 }
 
+// checkNothingWasRepeated follows a restart that changed nothing, and so needed no validator, no test turn and no time to settle.
+func (g *realGateway) checkNothingWasRepeated() {
+	steps := g.home.run("restarts", g.awaitRestartEnd().ID).exits(0).stdout
+	wantText(g.t, "the steps", steps, "nothing has changed since the gateway accepted it", "is ready; telegram connected")
+	g.model.never(g.t, testPrompt)
+}
+
 func (g *realGateway) checkResumedOnce() {
 	for what, got := range map[string][]received{
 		"the announcement":   g.chat.containing("Restarting the gateway: apply the browser profile"),
@@ -167,6 +177,7 @@ func (g *realGateway) checkAppliedConfig() {
 	if r.State != record.RestartCompleted || !r.Delivered || !r.Woken || readFile(t, g.config) != readFile(t, candidate) {
 		t.Errorf("the restart ended as %+v", r)
 	}
+	wantText(t, "the test turn", r.Evidence.Turn, "answered by mock/primary")
 	// A second restart would have come by the time the agent has had another turn.
 	g.chat.write(ownerChat, "@@say:Still here@@")
 	g.chat.await(t, "Still here")

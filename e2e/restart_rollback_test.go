@@ -69,6 +69,8 @@ func TestRollbackTriesTheNewestGoodConfigAndThenTheLastBooted(t *testing.T) {
 	booted := readFile(t, s.config)
 	s.edit("ui.seamColor", "applied-live")
 	s.awaitGoodConfig()
+	s.chat.write(ownerChat, "@@say:It works@@")
+	s.chat.await(t, "It works")
 	s.misbehave(standin.Faults{OnlyWith: "applied-live", DieAfter: time.Millisecond})
 
 	s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)

@@ -120,15 +120,15 @@ func (w *worker) awaitChannels(ctx context.Context, conn Conn, agent *agentState
 	}
 }
 
-// channelsDecided reports whether there is nothing more to learn by waiting. One that was down, and is set up as it was, is not waited for.
+// channelsDecided reports whether there is nothing more to learn by waiting. One that was down, and is set up as it was, gets less time.
 func channelsDecided(before record.Before, channels []record.ChannelState, waited time.Duration) bool {
 	return !slices.ContainsFunc(channels, func(c record.ChannelState) bool {
 		was, had := before.Seen.Channel(c.Name)
-		edited := before.Changed && changesChannel(before, c.Name)
+		edited := before.Changed && changesChannel(before, c.Name) || changesUnseen(before)
 		if c.Connected {
 			return edited && waited < loginTime
 		}
-		return !c.Refused && (was.Connected || !had || edited || waited < loginTime)
+		return !c.Refused && (was.Connected || !had || edited || waited < leastConnectTime)
 	})
 }
 

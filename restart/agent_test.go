@@ -69,6 +69,8 @@ func TestARestartProvesTheAgent(t *testing.T) {
 		{"a new token, key and plugin", "chat", "token=b key=b plugin=b", done, "token=b key=b plugin=b", 1, 1, ""},
 		{"a new version", "chat, update", "", done, "", 1, 1, ""},
 		{"a new version while the gateway is down", "chat, update, stop", "", done, "", 1, 1, ""},
+		{"the good config is applied over a bad edit", "chat, live token=badtoken", "color=a", done, "", 1, 1, ""},
+		{"a channel that was down comes back", "trouble offline, chat, reboot, trouble", "", done, "", 1, 0, ""},
 		{"a channel is removed", "chat", "channel=", done, "channel=", 1, 1, ""},
 
 		{"a mistyped token", "chat", "token=badtoken", undone, "", 2, 0, token},

@@ -125,11 +125,14 @@ func changesChannel(before record.Before, name string) bool {
 	return changes(before, func(key string) bool { return strings.HasPrefix(key+".", "channels."+name+".") })
 }
 
-// mayRemoveChannel reports whether a channel that has gone may have been removed on purpose. Includes hide which keys changed.
+// mayRemoveChannel reports whether a channel that has gone may have been removed on purpose.
 func mayRemoveChannel(before record.Before, name string) bool {
 	ofPlugins := func(key string) bool { return strings.HasPrefix(key, "plugins") }
-	return changesChannel(before, name) || changes(before, ofPlugins) || before.Changed && len(before.ChangedKeys) == 0
+	return changesChannel(before, name) || changes(before, ofPlugins) || changesUnseen(before)
 }
+
+// changesUnseen reports whether something has changed that no key shows, such as an included file or a variable.
+func changesUnseen(before record.Before) bool { return before.Changed && len(before.ChangedKeys) == 0 }
 
 // changedAgent returns the agent whose own model is all that these keys change about models. It is empty if there is no such one.
 func changedAgent(keys []string) (agent string) {

@@ -133,6 +133,9 @@ func (w *worker) readBefore(ctx context.Context) *record.Before {
 	if !found {
 		return before
 	}
+	if own, listed := w.history.Entry(ctx, file.Hash); listed {
+		before.Seen = own.Seen
+	}
 	before.Changed = w.history.NeedsTest(ctx, file.Hash, w.gateway.Setup(file.Data).Settings)
 	before.TurnRefused = latest.Hash == file.Hash && latest.Seen.TurnRefused
 	if good := w.predecessors(ctx, w.gateway, file.Hash); len(good) > 0 {

@@ -56,7 +56,7 @@ func ownerNote(r record.Restart) record.Note {
 	case record.RestartRolledBack:
 		what = "was rolled back"
 	case record.RestartCompleted:
-		what = "completed, but the agent may not work"
+		what = "completed, but not everything is proven to work"
 	}
 	return newNote(r, "outcome", record.KindAlert,
 		fmt.Sprintf("A restart %s: %s", what, taskLine(r)),

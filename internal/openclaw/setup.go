@@ -27,7 +27,7 @@ func (i Install) Setup(data []byte) (setup record.Setup, files []string) {
 	l := i.local
 	own, _ := parseTree(data) // ConfigErr has the error
 	setup.Includes = !reflect.DeepEqual(own, l.config)
-	secrets := slices.Concat(l.appendSecrets(nil, "", l.config), secret.InEnvironment(l.env), []secret.Value{i.Telegram.Token})
+	secrets := slices.Concat(l.appendSecrets(nil, "", l.config), secret.InEnvironment(l.hints.Launch.Env), []secret.Value{i.Telegram.Token})
 	var revealed []string
 	for _, value := range secrets {
 		revealed = append(revealed, value.Reveal())

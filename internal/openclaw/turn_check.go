@@ -46,6 +46,7 @@ func (c *Client) TestTurn(ctx context.Context, agent, name string, limit time.Du
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	args := params{"sessionKey": session, "message": smokePrompt, "idempotencyKey": smokePrefix + strings.ToLower(rand.Text()[:10])}
+	args["timeout"] = int((limit + writeTimeout).Seconds()) // the gateway ends it even if we are gone
 	// Such a turn cannot post, and leaves no conversation or archive behind. An older release refuses to be asked so.
 	unseen := params{"sessionEffects": "internal", "disableMessageTool": true}
 	maps.Copy(unseen, args)

@@ -148,7 +148,7 @@ type Before struct {
 	ConfigHash string `json:"config_hash,omitempty"`
 	// ChangedKeys are the keys in which the restart's config differs from that one.
 	ChangedKeys []string `json:"changed_keys,omitempty"`
-	// Seen is how the agent did on that config, or else on the latest.
+	// Seen is how the agent did on that config, or else on the restart's own, or else on the latest.
 	Seen AgentSeen `json:"seen,omitzero"`
 	// Changed means that the restart's config needs a test turn.
 	Changed bool `json:"changed,omitempty"`

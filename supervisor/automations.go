@@ -97,6 +97,7 @@ func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error 
 				d.monitor.WakeAgent() // a job may have failed because no turn works
 			}
 			err = d.Follower.Poll(ctx, client, cfg, d.Tracker(), time.Now())
+			d.monitor.NoteJobsRead(ctx, err)
 			next.Reset(cfg.Gateway.PollInterval.Duration)
 			if pushed {
 				next.Reset(min(cronRecheck, cfg.Gateway.PollInterval.Duration))

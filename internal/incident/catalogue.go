@@ -23,8 +23,10 @@ func Catalogue() []Problem {
 	}
 }
 
-// GatewayAway is the HiddenBy of a problem that a gateway out of service explains.
-var GatewayAway = []string{GatewayDown.Code, GatewayHung.Code, CrashLoop.Code, GatewayStopped.Code, PortTaken.Code}
+// GatewayAway is the HiddenBy of a problem that a gateway out of service explains. One that cannot read its database is as good as that.
+var GatewayAway = []string{
+	GatewayDown.Code, GatewayHung.Code, CrashLoop.Code, GatewayStopped.Code, PortTaken.Code, GatewayStateDamaged.Code,
+}
 
 // StopsDeadman reports whether an open incident means that the agent cannot work, or that clawsup could not say so.
 // What concerns one job or one conversation does not.
@@ -132,6 +134,7 @@ var (
 		Code:     "turns_failing",
 		Severity: record.SeverityError,
 		Title:    "the agent's turns are failing",
+		HiddenBy: []string{GatewayStateDamaged.Code},
 		Fix:      "Run `clawsup smoke` to try a turn and see why it fails.",
 	}
 	ConversationStuck = Problem{
@@ -145,6 +148,7 @@ var (
 		Code:     "inbound_lost",
 		Severity: record.SeverityError,
 		Title:    "messages to the agent were lost",
+		HiddenBy: []string{GatewayStateDamaged.Code},
 		Fix:      "Run `openclaw channels dead-letters list --channel NAME` to see them.",
 	}
 	RepliesFailing = Problem{
@@ -158,20 +162,20 @@ var (
 	PluginFailed = Problem{
 		Code:     "plugin_failed",
 		Severity: record.SeverityWarning,
-		Title:    "a plugin of the gateway did not load",
-		Fix:      "Run `openclaw plugins doctor`.",
+		Title:    "a plugin of the gateway has failed",
+		Fix:      "Mend the plugin and run `clawsup restart`, or run `openclaw plugins disable` with its id.",
 	}
 	GatewayStateDamaged = Problem{
 		Code:     "gateway_state_damaged",
 		Severity: record.SeverityError,
 		Title:    "the gateway's state database is damaged",
-		Fix:      "Run `openclaw doctor`.",
+		Fix:      "Stop the gateway, move the file aside, and run `openclaw backup sqlite restore`.",
 	}
 	LoginExpiring = Problem{
 		Code:     "login_expiring",
 		Severity: record.SeverityWarning,
-		Title:    "a login to a model is about to expire",
-		Fix:      "Run `openclaw models auth login`.",
+		Title:    "a login to a model needs renewing",
+		Fix:      "Run `openclaw models auth login --provider` with the provider's name.",
 	}
 	// CapabilityLost may be meant, so it is said once.
 	CapabilityLost = Problem{

@@ -162,10 +162,13 @@ func (c *Client) call(ctx context.Context, method string, args params, result an
 }
 
 // query is call for a request that changes nothing. The gateway says UNAVAILABLE for a fault
-// of its own too, such as a damaged store, and query makes that ErrRefused so that it is not waited out.
+// of its own too, and query makes that ErrDamaged or ErrRefused so that it is not waited out.
 func (c *Client) query(ctx context.Context, method string, args params, result any) error {
 	err := c.call(ctx, method, args, result)
-	if failure, answered := errors.AsType[*callError](err); answered && errors.Is(err, ErrUnavailable) && !isGatewayDown(err) {
+	switch failure, answered := errors.AsType[*callError](err); {
+	case answered && damage().MatchString(failure.Message):
+		return fmt.Errorf("cannot call %s: %w: %s", method, ErrDamaged, failure.Message)
+	case answered && errors.Is(err, ErrUnavailable) && !isGatewayDown(err):
 		return fmt.Errorf("cannot call %s: %w: %s", method, ErrRefused, failure.Message)
 	}
 	return err

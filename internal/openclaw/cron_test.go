@@ -121,7 +121,9 @@ func TestListThatCannotBeHadIsNotAnEmptyOne(t *testing.T) {
 		ok(`null`):                     openclaw.ErrUnknownFormat,
 		ok(`[]`):                       openclaw.ErrUnknownFormat,
 		ok(`{"jobs":{},"entries":{}}`): openclaw.ErrUnknownFormat,
-		refuse(`{"code":"UNAVAILABLE","message":"database disk image is malformed"}`): openclaw.ErrRefused,
+		refuse(`{"code":"UNAVAILABLE","message":"database disk image is malformed"}`): openclaw.ErrDamaged,
+		refuse(`{"code":"UNAVAILABLE","message":"Error: file is not a database"}`):    openclaw.ErrDamaged,
+		refuse(`{"code":"UNAVAILABLE","message":"database is locked"}`):               openclaw.ErrRefused,
 		refuse(`{"code":"UNAVAILABLE","message":"not yet","retryable":true}`):         openclaw.ErrUnavailable,
 		refuse(`{"code":"UNAVAILABLE","message":"gateway is restarting"}`):            openclaw.ErrUnavailable,
 	} {

@@ -10,6 +10,13 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
+const stateDatabaseCheck = "state-database"
+
+// isNoChannel tells the gateway's own checks from the channels, which /readyz lists together.
+func isNoChannel(failing string) bool {
+	return failing == stateDatabaseCheck || failing == "plugin-reload" || strings.HasPrefix(failing, "agent-database:")
+}
+
 // ReadHealth judges an answer from /readyz by its body, because the gateway
 // answers 200 with a web page to any path that it does not know.
 func ReadHealth(status int, body []byte) record.Health {
@@ -17,6 +24,11 @@ func ReadHealth(status int, body []byte) record.Health {
 		Ready               *bool
 		Failing, Suppressed []string
 		UptimeMs            float64
+		AgentDatabases      []struct{ AgentID, Reason string }
+		PluginReload        struct {
+			Phase     string
+			PluginIDs []string
+		}
 	}
 	detail := fmt.Sprintf("HTTP %d", status)
 	if json.Unmarshal(body, &answer) != nil || answer.Ready == nil || *answer.Ready && status != http.StatusOK {
@@ -29,6 +41,17 @@ func ReadHealth(status int, body []byte) record.Health {
 		detail += ", suppressed: " + strings.Join(answer.Suppressed, ", ")
 	}
 	health := record.Health{Uptime: millis(answer.UptimeMs), Detail: detail}
+	if slices.Contains(answer.Failing, stateDatabaseCheck) {
+		health.Damaged = append(health.Damaged, record.GatewayDatabase{})
+	}
+	for _, refused := range answer.AgentDatabases {
+		if damage().MatchString(refused.Reason) { // it may only be waiting for its check
+			health.Damaged = append(health.Damaged, record.GatewayDatabase{Agent: refused.AgentID})
+		}
+	}
+	if answer.PluginReload.Phase == "failed" {
+		health.FailedPlugins = answer.PluginReload.PluginIDs
+	}
 	failing := slices.Concat(answer.Failing, answer.Suppressed)
 	switch {
 	case slices.Contains(failing, "gateway-draining"):
@@ -36,7 +59,7 @@ func ReadHealth(status int, body []byte) record.Health {
 	case slices.ContainsFunc(failing, func(reason string) bool { return strings.HasPrefix(reason, "startup") }):
 		health.Answer = record.AnswerStarting
 	case len(failing) > 0:
-		health.Answer, health.Failing = record.AnswerDegraded, failing
+		health.Answer, health.Failing = record.AnswerDegraded, slices.DeleteFunc(failing, isNoChannel)
 	case *answer.Ready:
 		health.Answer = record.AnswerReady
 	default: // it gives no reasons to a caller that is not local

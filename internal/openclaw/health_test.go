@@ -26,3 +26,18 @@ func TestReadHealth(t *testing.T) {
 		equal(t, tt.body, openclaw.ReadHealth(tt.status, []byte(tt.body)).Answer, tt.want)
 	}
 }
+
+func TestReadHealthTellsChannelsFromTheGatewaysOwnChecks(t *testing.T) {
+	for body, want := range map[string]record.Health{
+		`"failing":["telegram"]`:       {Failing: []string{"telegram"}},
+		`"failing":["state-database"]`: {Failing: []string{}, Damaged: []record.GatewayDatabase{{}}},
+		`"failing":["agent-database:a","agent-database:b"],"agentDatabases":[{"agentId":"a","reason":"its inspection is pending"},
+			{"agentId":"b","reason":"file is not a database"}]`: {Failing: []string{}, Damaged: []record.GatewayDatabase{{Agent: "b"}}},
+		`"failing":["plugin-reload"],"pluginReload":{"phase":"reloading","pluginIds":["a"]}`: {Failing: []string{}},
+		`"failing":["plugin-reload"],"pluginReload":{"phase":"failed","pluginIds":["a"]}`:    {Failing: []string{}, FailedPlugins: []string{"a"}},
+	} {
+		got := openclaw.ReadHealth(503, []byte(`{"ready":false,`+body+`}`))
+		want.Answer, want.Detail = record.AnswerDegraded, got.Detail
+		equal(t, body, got, want)
+	}
+}

@@ -13,17 +13,28 @@ const (
 	AnswerStarting Answer = "starting" // the gateway says it is still starting
 	AnswerDraining Answer = "draining" // the gateway says it is finishing its work to stop
 	AnswerUnready  Answer = "unready"  // a generic server answers with an error
-	AnswerDegraded Answer = "degraded" // serving, but Failing names channels that are down or suppressed
+	AnswerDegraded Answer = "degraded" // serving, but something of it is down or suppressed
 	AnswerReady    Answer = "ready"
 )
 
 // Serving reports whether the gateway takes work, whatever its channels do.
 func (a Answer) Serving() bool { return a == AnswerReady || a == AnswerDegraded }
 
+// GatewayDatabase is one of the gateway's SQLite files.
+type GatewayDatabase struct {
+	// Agent is whose it is. It is empty for the state database, which all agents share.
+	Agent string
+}
+
 // Health is the result of one probe.
 type Health struct {
-	Answer  Answer
+	Answer Answer
+	// Failing names the channels that are down or suppressed.
 	Failing []string
+	// FailedPlugins are those that a reload has left out of action.
+	FailedPlugins []string
+	// Damaged lists the databases that the gateway has given up on.
+	Damaged []GatewayDatabase
 	// Uptime restarts from zero with each generation; 0 is unknown.
 	Uptime time.Duration
 	// Version is the release that the answer names, if it does.

@@ -1,0 +1,48 @@
+package openclaw
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/clawsup/clawsup/internal/pattern"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// ErrDamaged means that the gateway has found one of its own databases damaged.
+var ErrDamaged = errors.New("a database of the gateway is damaged")
+
+// damage matches SQLite's words for a damaged file, and OpenClaw's. One that is busy, locked or full has others.
+var damage = pattern.New(`(?i)disk image is malformed|malformed database schema|not a database|SQLITE_(?:CORRUPT|NOTADB)|` +
+	`(?:integrity|quick|foreign_key)_check failed|integrity verification failed`)
+
+// DatabaseFile returns where a database is kept, unless the config moves an agent's folder.
+func (i Install) DatabaseFile(d record.GatewayDatabase) string {
+	if d.Agent == "" {
+		return filepath.Join(i.local.stateDir, "state", "openclaw.sqlite")
+	}
+	return filepath.Join(i.local.stateDir, "agents", d.Agent, "agent", "openclaw-agent.sqlite")
+}
+
+// TryDatabase has the gateway read a little of a database. Its first error wraps ErrDamaged if that is the cause.
+func (c *Client) TryDatabase(ctx context.Context, d record.GatewayDatabase) error {
+	type read struct {
+		method string
+		args   params
+	}
+	reads := []read{{"cron.list", params{"limit": 1}}, {"audit.list", params{"limit": 1}}}
+	if d.Agent != "" {
+		reads = []read{{"chat.history", params{"sessionKey": "agent:" + d.Agent + ":main", "limit": 1}}}
+	}
+	for _, r := range reads {
+		if !c.offers(r.method) {
+			continue
+		}
+		err := c.query(ctx, r.method, r.args, nil)
+		// A request that the gateway calls invalid, as when the audit is off, says nothing of the database.
+		if failure, answered := errors.AsType[*callError](err); err != nil && (!answered || !errors.Is(failure, ErrRefused)) {
+			return err
+		}
+	}
+	return nil
+}

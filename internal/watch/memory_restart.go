@@ -101,7 +101,8 @@ func (c *memoryCheck) judgeExcess(ctx context.Context, pressure string) error {
 		problem.Title = "the gateway holds more memory than it may"
 	}
 	report, restartIt := e.decide()
-	if !c.report(ctx, problem, report) || !restartIt || slices.ContainsFunc(restarts, record.Restart.Open) || !c.idle(ctx) {
+	unfinished := func(r record.Restart) bool { return !r.State.Ended() || r.Wake.State.Open() }
+	if !c.report(ctx, problem, report) || !restartIt || slices.ContainsFunc(restarts, unfinished) || !c.idle(ctx) {
 		return nil
 	}
 	const task = "free memory (it held %s, and restart_above_memory is %s)"

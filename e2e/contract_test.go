@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/standin"
 )
 
 // The contract is one list of questions with one list of answers. The real
@@ -25,19 +27,22 @@ func TestContractOnRealGateway(t *testing.T) {
 		return
 	}
 	g := newRealGateway(newHome(t), currentOpenClaw)
-	(&contract{gateway: &g.gateway, chat: &g.chat.inbox, model: &g.model.inbox, write: g.chat.write}).run()
+	refuseSends := func(refuse bool) { g.chat.failWith.Store(either[int32](refuse, http.StatusForbidden, 0)) }
+	(&contract{gateway: &g.gateway, chat: &g.chat.inbox, model: &g.model.inbox, write: g.chat.write, refuseSends: refuseSends}).run()
 }
 
 func TestContractOnStandin(t *testing.T) {
 	t.Parallel()
 	g := newStandin(newHome(t))
-	(&contract{gateway: &g.gateway, chat: g.chat.inbox, model: g.model.inbox, write: g.chat.write}).run()
+	refuseSends := func(refuse bool) { g.misbehave(standin.Faults{RefuseSend: refuse}) }
+	(&contract{gateway: &g.gateway, chat: g.chat.inbox, model: g.model.inbox, write: g.chat.write, refuseSends: refuseSends}).run()
 }
 
 type contract struct {
 	*gateway
 	chat, model *inbox
 	write       func(chat, text string)
+	refuseSends func(bool)
 
 	install openclaw.Install
 	client  *openclaw.Client
@@ -58,6 +63,7 @@ func (c *contract) run() {
 	c.waking()
 	c.configEdits()
 	c.restartInProcess()
+	c.signals()
 	c.drain()
 }
 

@@ -89,7 +89,7 @@ func (g *gateway) writePlugin(id, code string) object {
 		fmt.Sprintf(`{"id": %q, "activation": {"onStartup": true}, "configSchema": {"type": "object", "properties": {}}}`, id))
 	writeFile(g.t, dir+"/package.json",
 		fmt.Sprintf(`{"name": %q, "version": "1.0.0", "type": "module", "openclaw": {"extensions": ["./index.js"]}}`, id))
-	writeFile(g.t, dir+"/index.js", fmt.Sprintf("export default {id: %q, register() { %s }}\n", id, code))
+	writeFile(g.t, dir+"/index.js", fmt.Sprintf("%s\nexport default {id: %q, register() {}}\n", code, id))
 	return object{"allow": []string{"telegram", id}, "slots": object{"memory": "none"},
 		"load": object{"paths": []string{dir}}, "entries": object{id: object{"enabled": true}}}
 }

@@ -9,7 +9,7 @@ import (
 
 const recorderCapacity = 1000
 
-// recorder holds the latest diagnostic events of one boot.
+// recorder holds the latest diagnostic events of one process.
 type recorder struct {
 	events []object // oldest first
 	seq    int64

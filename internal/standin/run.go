@@ -42,6 +42,7 @@ type process struct {
 	id         string
 	began      time.Time
 	signals    chan os.Signal
+	recorder   recorder // guarded by the mutex of the generation that runs
 }
 
 // generation is one boot of the gateway.
@@ -57,7 +58,6 @@ type generation struct {
 	config    config // what is running, which the file may no longer hold
 	records   records
 	clients   map[*client]bool
-	recorder  recorder
 	plugins   map[string]string  // see loadPlugins
 	refusals  map[string]refusal // by provider
 	heartbeat object             // the answer to last-heartbeat
@@ -72,7 +72,7 @@ type generation struct {
 
 // run is `openclaw gateway run`.
 func run(dir Dir, configPath string, port int) int {
-	p := &process{dir, configPath, port, rand.Text(), time.Now(), make(chan os.Signal, 1)}
+	p := &process{dir, configPath, port, rand.Text(), time.Now(), make(chan os.Signal, 1), recorder{}}
 	setTitle("openclaw-gateway")
 	signal.Notify(p.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR2)
 	for first := true; ; first = false {

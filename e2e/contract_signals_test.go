@@ -16,9 +16,9 @@ import (
 )
 
 // signals asks what a gateway tells, at no model cost, of an agent that can or cannot hear, think and answer.
-// It asks on the wire, since what is held here is the stand-in and not the client. It leaves the agent working.
+// It asks on the wire, since what is held here is the stand-in and not the client. It leaves the agent working,
+// and a plugin that throws in the config for the next boot.
 func (c *contract) signals() {
-	c.recorderAfterRestart()
 	c.goodTurn()
 	c.abortedTurn()
 	c.unknownModel()
@@ -121,11 +121,6 @@ func (c *contract) lastAuditStatus() string {
 // smokeError returns the error in the final frame of a turn that a client asks for.
 func (c *contract) smokeError() string {
 	return mustGet(c.client.SmokeTest(c.t.Context(), "main", bootTimeout))(c).Error
-}
-
-func (c *contract) recorderAfterRestart() {
-	received := rpc[recorded](c, "diagnostics.stability", object{"type": "message.received"})
-	c.expect("the recorder keeps its events through a restart in the same process", len(received.Events) > 0, true)
 }
 
 func (c *contract) goodTurn() {
@@ -253,15 +248,30 @@ func (c *contract) wrongBotToken() {
 	c.awaitConnected()
 }
 
+type pluginReport struct {
+	Loaded []string
+	Errors []pluginError
+}
+
+type pluginError struct{ ID, Error, FailurePhase string }
+
+func (c *contract) pluginReport() pluginReport {
+	return rpc[struct{ Plugins pluginReport }](c, "health", object{"probe": true}).Plugins
+}
+
 func (c *contract) throwingPlugin() {
-	type failure struct{ ID, Error, FailurePhase string }
-	type plugins struct {
-		Loaded []string
-		Errors []failure
-	}
-	ask := func() plugins { return rpc[struct{ Plugins plugins }](c, "health", object{"probe": true}).Plugins }
-	c.expect("the plugins before", ask(), plugins{Loaded: []string{"telegram"}})
-	c.applyEdit("plugins", c.writePlugin("bad", `throw new Error("boom")`))
-	eventually(c, "a plugin that throws", ask, plugins{[]string{"telegram"}, []failure{{"bad", "Error: boom", "load"}}})
-	eventually(c, "/readyz with a plugin that throws", c.health, record.AnswerReady)
+	c.edit("plugins", c.writePlugin("bad", `throw new Error("boom")`))
+	waitFor(c.t, "the edit to be refused", func() bool {
+		return strings.Contains(readFile(c.t, c.home.path("gateway.out")), "plugin load failed")
+	})
+	c.expect("an edit that adds a plugin that throws is applied", mustGet(c.client.ConfigApplied(c.t.Context()))(c), false)
+	eventually(c, "the plugins after that edit", c.pluginReport, pluginReport{Loaded: []string{"telegram"}})
+}
+
+func (c *contract) signalsAfterRestart() {
+	eventually(c, "the plugins after a boot with one that throws", c.pluginReport,
+		pluginReport{[]string{"telegram"}, []pluginError{{"bad", "Error: boom", "load"}}})
+	c.expect("/readyz with a plugin that throws", c.health(), record.AnswerReady)
+	received := rpc[recorded](c, "diagnostics.stability", object{"type": "message.received"})
+	c.expect("the recorder keeps its events through a restart in the same process", len(received.Events) > 0, true)
 }

@@ -62,8 +62,9 @@ func (c *contract) run() {
 	c.sending()
 	c.waking()
 	c.configEdits()
-	c.restartInProcess()
 	c.signals()
+	c.restartInProcess()
+	c.signalsAfterRestart()
 	c.drain()
 }
 

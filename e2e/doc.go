@@ -65,7 +65,7 @@
 //	g.edit("agents.defaults.model.primary", "mock/primry") // the models are mock/primary and mock/backup
 //	g.edit("models.providers.mock.apiKey", "wrong")        // or Faults{RevokedKey: true}
 //	g.edit("channels.telegram.botToken", "111:wrong")      // ready for a second, and then blocked
-//	g.edit("plugins", g.writePlugin("bad", `throw new Error("boom")`))
+//	g.edit("plugins", g.writePlugin("bad", `throw new Error("boom")`)) // not applied until the next boot
 //	g.misbehave(standin.Faults{ModelStatus: 429})          // turns retry until the fault is cleared
 //
 // g.dir.Heartbeat starts a heartbeat turn, and g.bot is the stub chat that clawsup's own use of the bot token reaches.

@@ -30,6 +30,16 @@ func loadPlugins(c config) map[string]string {
 	return thrown
 }
 
+// breaksPlugin reports whether an edit brings in a plugin that throws. The gateway takes such a config only at a boot.
+func (g *generation) breaksPlugin(next config) bool {
+	for id, thrown := range loadPlugins(next) {
+		if thrown != "" && g.plugins[id] == "" && g.config.differs(next, "plugins") {
+			return true
+		}
+	}
+	return false
+}
+
 func (g *generation) pluginHealth() object {
 	thrown := maps.Clone(g.plugins)
 	if g.account() != nil {

@@ -211,6 +211,8 @@ func (g *generation) reload(next config) {
 		})
 	case code != 0:
 		logf("config reload failed: %s", reason)
+	case g.breaksPlugin(next):
+		logf("config reload failed: plugin load failed")
 	default:
 		logf("config hot reload applied")
 		if g.config.differs(next, "channels") {

@@ -12,6 +12,7 @@ func drillRows() []drillRow {
 		restartDrills(),
 		jobDrills(),
 		cronDrills(),
+		componentDrills(),
 		spendDrills(),
 		clawsupDrills(),
 		daemonDrills(),

@@ -37,7 +37,7 @@ func markPresent(i record.Incident, p Problem, r Report, now time.Time) record.I
 		i.Track.Owner, i.Track.NoticeAt, i.Track.Remaining = r.Owner, time.Time{}, ""
 		i.Track.Since = cmp.Or(r.Since, now)
 		i.Track.DueAt = i.Track.Since.Add(p.After)
-		i.Track.Delay, i.Track.HiddenBy, i.Track.SkipDestination = p.After, p.HiddenBy, r.avoid
+		i.Track.Delay, i.Track.HiddenBy, i.Track.SkipDestination = p.After, p.HiddenBy, r.SkipDestination
 		i.Severity, i.Title, i.OpenedAt = p.Severity, p.Title, cmp.Or(i.OpenedAt, i.Track.Since)
 	}
 	i.Detail, i.Action, i.Evidence = cmp.Or(r.Detail, i.Detail), cmp.Or(r.Action, i.Action), cmp.Or(r.Evidence, i.Evidence)

@@ -46,11 +46,11 @@ func deliveryFault(f record.DeliveryFailure) Fault {
 		problem.HiddenBy = append([]string{ChannelDown.Code, GatewayAuth.Code}, GatewayAway...)
 	}
 	report := Report{
-		Subject: f.Place,
-		Detail:  "Sending to " + f.Place + " keeps failing: " + f.Answer,
-		Action:  "keeps the messages, and retries slowly",
-		Since:   f.Since,
-		avoid:   f.Place,
+		Subject:         f.Place,
+		Detail:          "Sending to " + f.Place + " keeps failing: " + f.Answer,
+		Action:          "keeps the messages, and retries slowly",
+		Since:           f.Since,
+		SkipDestination: f.Place,
 	}
 	if f.Refused {
 		report.Detail, report.Action = f.Place+" refused it: "+f.Answer, "keeps the message, and does not send it again unasked"

@@ -48,7 +48,8 @@ type Report struct {
 	// Remaining is what is still wrong now that the problem is gone. The notice then comes at once, and does not say "Resolved".
 	Remaining string
 
-	avoid string // a destination that is itself the problem
+	// SkipDestination gets no message of it, because it is itself the problem.
+	SkipDestination string
 }
 
 // ReportOf returns a report on subject whose detail is the text of err, which may be nil.

@@ -58,6 +58,8 @@ type Faults struct {
 	NewKey          string `json:",omitempty"` // the model accepts this key in place of APIKey
 
 	BrokenPlugins []string `json:",omitempty"` // the ids of plugins that threw as they loaded
+	DatabaseError string   `json:",omitempty"` // what reading the state database fails with
+	Login         *Login   `json:",omitempty"`
 
 	ModelStatus  int  `json:",omitempty"` // the model's HTTP status; a turn retries for as long as it is 429 or 5xx
 	PromptTokens int  `json:",omitempty"` // what each model call reports, in place of 120

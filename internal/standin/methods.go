@@ -57,6 +57,9 @@ var methods = map[string]method{
 	"gateway.restart.request":   {scopeAdmin, "reason skipDeferral", (*generation).requestRestart},
 }
 
+// readsDatabase lists the methods that fail when the state database cannot be read.
+var readsDatabase = []string{"cron.list", "cron.runs", "audit.list", "agents.list"}
+
 // call is one request, with the parameters of every method.
 type call struct {
 	client *client
@@ -108,6 +111,9 @@ func (g *generation) handle(c *client, req request) reply {
 	}
 	if g.phase == draining && m.scope != scopeRead && req.Method != "agent.wait" {
 		return reply{failure: object{"code": "UNAVAILABLE", "message": "gateway is draining", "retryable": true}}
+	}
+	if text := g.faults().DatabaseError; text != "" && slices.Contains(readsDatabase, req.Method) {
+		return reply{failure: object{"code": "UNAVAILABLE", "message": text}}
 	}
 	return m.handle(g, call)
 }
@@ -171,11 +177,6 @@ func (g *generation) configGet(call) reply {
 // configHash is salted, as the real one is keyed: a client can only compare two of them.
 func configHash(raw []byte) string {
 	return fmt.Sprintf("hmac-sha256:v1:%x", sha256.Sum256(append([]byte("stand-in"), raw...)))
-}
-
-func (g *generation) authStatus(call) reply {
-	provider := object{"provider": "mock", "status": "static", "profiles": []object{}, "apiKey": object{"source": "config"}}
-	return ok(object{"providers": []object{provider}})
 }
 
 func (g *generation) preflight(call) reply {

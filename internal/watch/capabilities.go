@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
@@ -73,7 +74,7 @@ func (c *capabilityCheck) update(ctx context.Context, configFile string, s surve
 			return err
 		}
 	}
-	c.syncUnlessPaused(ctx, incident.Snapshot{Code: incident.CapabilityLost.Code, Faults: lossFaults(known.Losses)})
+	c.syncUnlessPaused(ctx, incident.Snapshot{Code: incident.CapabilityLost.Code, Faults: c.lossFaults(known.Losses)})
 	return nil
 }
 
@@ -106,7 +107,7 @@ func (c *capabilityCheck) rolledBackTo(ctx context.Context, roster openclaw.Rost
 	}), err
 }
 
-func lossFaults(losses []record.CapabilityLoss) (faults []incident.Fault) {
+func (c *capabilityCheck) lossFaults(losses []record.CapabilityLoss) (faults []incident.Fault) {
 	for _, loss := range losses {
 		var names, phrases []string
 		for _, capability := range loss.Gone {
@@ -116,8 +117,22 @@ func lossFaults(losses []record.CapabilityLoss) (faults []incident.Fault) {
 			Subject: strings.Join(names, ", "), Since: loss.At,
 			State:  loss.At.UTC().Format(time.RFC3339Nano), // a second loss of the same things is told too
 			Detail: fmt.Sprintf("The config no longer has or enables %s.", english.OxfordWordSeries(phrases, "or")),
-			Action: "has not changed the config, and says this only once",
+			Action: "has not changed the config, and says this only once", SkipDestination: c.lostDestination(loss),
 		}})
 	}
 	return faults
+}
+
+// lostDestination returns the owner's chat if its channel is what was lost, since a refusal there would be a second alert.
+// With no other way to the owner it returns nothing, and the message goes straight through the gateway's bot.
+func (c *capabilityCheck) lostDestination(loss record.CapabilityLoss) string {
+	cfg := c.Config.Get()
+	chats := c.Gateways.Chats(cfg)
+	if chats == nil || !slices.ContainsFunc(cfg.Notify, func(n config.Notify) bool { return n.Kind != config.NotifyGateway }) {
+		return ""
+	}
+	if !slices.Contains(loss.Gone, record.Capability{Kind: record.CapabilityChannel, ID: chats.Owner().Channel}) {
+		return ""
+	}
+	return record.Message{Channel: record.GatewayChannel}.Destination()
 }

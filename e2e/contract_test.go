@@ -61,6 +61,7 @@ func (c *contract) run() {
 	c.conversations()
 	c.sending()
 	c.waking()
+	c.usage()
 	c.configEdits()
 	c.signals()
 	c.restartInProcess()

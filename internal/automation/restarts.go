@@ -17,9 +17,12 @@ const restartsRead = 20
 // shutdownError matches the error of a run that the gateway gave up as it stopped.
 var shutdownError = pattern.New(`(?i)abort|shutting down|shutdown|restart|draining|SIGTERM`)
 
-// stoppedGateway reports whether r took a gateway out of service. A recovery from a crash found it so.
+// stoppedGateway reports whether r stopped a gateway, even one too busy to answer its probe. A recovery from a crash found none.
 func stoppedGateway(r record.Restart) bool {
-	return len(r.Starts) > 0 && (r.Starts[0].Serving || r.Recovery != nil && r.Recovery.Hung.PID != 0)
+	if len(r.Starts) == 0 {
+		return false
+	}
+	return r.Starts[0].Serving || r.Starts[0].Listener.PID != 0 || r.Recovery != nil && r.Recovery.Hung.PID != 0
 }
 
 // restartThatCutOff returns the restart that ended a run, or nil. A run that is killed with

@@ -32,6 +32,7 @@ func TestRunThatARestartCutsOffIsBlamedOnIt(t *testing.T) {
 	killed := ends(openclaw.OutcomeInterrupted, "cron: job interrupted by gateway restart")
 	afterCrash := func(r *record.Restart) { r.Recovery, r.Starts[0].Serving = &record.Recovery{}, false }
 	afterHang := func(r *record.Restart) { afterCrash(r); r.Recovery.Hung.PID = 7 }
+	busy := func(r *record.Restart) { r.Starts[0].Serving, r.Starts[0].Listener.PID = false, 7 }
 	const blamed, crashed = "interrupted restart", "interrupted downtime"
 	for name, tt := range map[string]struct {
 		stopAfter time.Duration // from the start of the run, which takes ten seconds
@@ -43,6 +44,7 @@ func TestRunThatARestartCutsOffIsBlamedOnIt(t *testing.T) {
 		"given up in the drain":      {5 * time.Second, nil, ends(openclaw.OutcomeError, "Gateway shutting down."), blamed},
 		"begun in the drain":         {-time.Second, nil, killed, blamed},
 		"killed with a hung gateway": {5 * time.Second, afterHang, killed, blamed},
+		"killed with a busy gateway": {5 * time.Second, busy, killed, blamed},
 		"finished in the drain":      {5 * time.Second, nil, calls(), "ok unverified"},
 		"failed in the drain":        {5 * time.Second, nil, loggedOut, "failed auth auth"},
 		"lost to a crash":            {5 * time.Second, afterCrash, killed, crashed},

@@ -49,7 +49,7 @@ func (w *watcher) reportOutage(ctx context.Context, g target, now time.Time) {
 	}
 	report.Action = cmp.Or(alerts.action, m.passiveAction(config.Manager(g.Name())))
 	if m.onProbation() {
-		report.Action += "; it says Resolved once the gateway has stayed up for " + prose.Duration(m.probation(w.limits()))
+		report.Action += "; you will hear again once the gateway has stayed up for " + prose.Duration(m.probation(w.limits()))
 	}
 	if report.Evidence == "" && m.outage.kind != portTaken {
 		report.Evidence = lastLines(ctx, g)

@@ -176,7 +176,7 @@ func TestTheBypassUsesTheLastTokenThatWorked(t *testing.T) {
 	dotenv := s.home.path(".openclaw", ".env")
 	writeFile(t, dotenv, "TELEGRAM_BOT_TOKEN="+botToken)
 	s.edit(tokenKey, nil)
-	s.runAsChild()
+	s.daemon = s.runAsChild()
 	s.awaitGoodConfig()
 	s.restart("see it connect").exits(0)
 

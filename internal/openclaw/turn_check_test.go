@@ -14,7 +14,8 @@ func TestATestTurnTellsARefusalFromAPassingFailure(t *testing.T) {
 		return always(accepted, refuse(fmt.Sprintf(`{"code":"UNAVAILABLE","message":%q}`, text)))
 	}
 	answers := func(attempts string) method {
-		return always(accepted, ok(`{"status":"ok","result":{"payloads":[{"text":"OK"}],"meta":{"agentMeta":{"fallbackAttempts":`+attempts+`}}}}`))
+		meta := `{"agentMeta":{"fallbackAttempts":` + attempts + `}}`
+		return always(accepted, ok(`{"status":"ok","result":{"payloads":[{"text":"OK"}],"meta":`+meta+`}}`))
 	}
 	for name, tt := range map[string]struct {
 		agent method

@@ -258,7 +258,7 @@ func gatewaySetupDrills() []drillRow {
 		},
 		check: func(s *site, faulty bool) {
 			if faulty {
-				s.hook.await(s.t, "Resolved")
+				wantText(s.t, "the notice", s.hook.await(s.t, "Resolved").Text, "started the chat channels")
 			}
 			s.chat.write(ownerChat, "@@say:I hear you@@")
 			s.chat.await(s.t, "I hear you")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/openclaw"
 )
 
@@ -25,7 +24,9 @@ type breakerWatch struct {
 	servedAt time.Time // tells which start
 	// seen has every channel that was suppressed. awaited are those that are not back yet, and lost those that did not come in time.
 	seen, awaited, lost []string
-	firstTry, lastTry   time.Time
+	// lifted means that the watch has started one of them.
+	lifted            bool
+	firstTry, lastTry time.Time
 }
 
 // note takes in what a gateway that began to serve at servedAt says is suppressed.
@@ -40,12 +41,13 @@ func (b *breakerWatch) note(servedAt time.Time, suppressed []string) {
 	}
 }
 
-// addTo makes the report on an outage's end say which channels have not come back.
-func (b *breakerWatch) addTo(r *incident.Report) {
-	if len(b.lost) > 0 {
-		r.Remaining = fmt.Sprintf("The gateway is up again, but %s did not connect, so the agent cannot hear you there. "+
-			"Run `openclaw channels status` to see why.", english.OxfordWordSeries(b.lost, "and"))
+// remaining says which channels have not come back. It is empty if all have.
+func (b *breakerWatch) remaining() string {
+	if len(b.lost) == 0 {
+		return ""
 	}
+	return fmt.Sprintf("The gateway is up again, but %s did not connect, so the agent cannot hear you there. "+
+		"Run `openclaw channels status` to see why.", english.OxfordWordSeries(b.lost, "and"))
 }
 
 // stayedUp reports whether the gateway has served for long enough to be trusted with its channels. Under a pause it has not.
@@ -71,6 +73,7 @@ func (w *watcher) liftBreaker(ctx context.Context, g target) {
 	var err error
 	b.awaited, err = g.LiftBreaker(ctx, b.awaited)
 	b.lastTry = time.Now()
+	b.lifted = b.lifted || err == nil && len(b.awaited) > 0
 	if now.Sub(b.firstTry) >= min(max(connectProbes*probe, minConnectTime), maxConnectTime) {
 		w.LogError("start the channels that the gateway's breaker holds", err)
 		b.lost, b.awaited = append(b.lost, b.awaited...), nil

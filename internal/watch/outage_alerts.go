@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -80,15 +81,9 @@ func (w *watcher) resolveOutage(ctx context.Context, g target) {
 	if !m.outage.over || m.crashLoop || w.alerts.resolved || m.serving() && len(w.breaker.awaited) > 0 {
 		return
 	}
-	action := cmp.Or(w.alerts.action, "changed nothing; it came back without clawsup")
-	if config.Manager(g.Name()) == config.ManagerChild {
-		action = cmp.Or(w.alerts.action, "started it again")
-	}
-	report := incident.Report{Subject: subjectGateway, Action: action}
-	if m.state == record.GatewayStopped {
-		report.Action = "leaves it stopped, as its owner asked"
-	} else {
-		w.breaker.addTo(&report)
+	report := incident.Report{Subject: subjectGateway, Action: "leaves it stopped, as its owner asked"}
+	if m.state != record.GatewayStopped {
+		report.Action, report.Remaining = w.actionTaken(config.Manager(g.Name())), w.breaker.remaining()
 	}
 	if m.onProbation() {
 		report.NoticeAt = m.process.servedAt.Add(m.probation(w.limits()))
@@ -97,6 +92,18 @@ func (w *watcher) resolveOutage(ctx context.Context, g target) {
 		w.Incidents.Set(ctx, p, false, report)
 	}
 	w.alerts = outageAlerts{resolved: true}
+}
+
+// actionTaken says what clawsup has done about an outage that is over.
+func (w *watcher) actionTaken(manager config.Manager) string {
+	action := w.alerts.action
+	if manager == config.ManagerChild {
+		action = cmp.Or(action, "started it again")
+	}
+	if w.breaker.lifted {
+		action = strings.TrimSuffix("started the chat channels that the gateway kept off after its crashes, and "+action, ", and ")
+	}
+	return cmp.Or(action, "changed nothing; it came back without clawsup")
 }
 
 // alreadyReported reports whether an open incident, such as a restart's or an earlier daemon's, already has this cause.

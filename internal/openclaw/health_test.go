@@ -34,7 +34,9 @@ func TestReadHealthTellsChannelsFromTheGatewaysOwnChecks(t *testing.T) {
 		`"failing":["agent-database:a","agent-database:b"],"agentDatabases":[{"agentId":"a","reason":"its inspection is pending"},
 			{"agentId":"b","reason":"file is not a database"}]`: {Failing: []string{}, Damaged: []record.GatewayDatabase{{Agent: "b"}}},
 		`"failing":["plugin-reload"],"pluginReload":{"phase":"reloading","pluginIds":["a"]}`: {Failing: []string{}},
-		`"failing":["plugin-reload"],"pluginReload":{"phase":"failed","pluginIds":["a"]}`:    {Failing: []string{}, FailedPlugins: []string{"a"}},
+		`"failing":["plugin-reload"],"pluginReload":{"phase":"failed","pluginIds":["a"]}`: {
+			Failing: []string{}, FailedPlugins: []string{"a"},
+		},
 	} {
 		got := openclaw.ReadHealth(503, []byte(`{"ready":false,`+body+`}`))
 		want.Answer, want.Detail = record.AnswerDegraded, got.Detail

@@ -56,8 +56,9 @@ func (r Roster) Keys(c record.Capability) (keys []string) {
 	if c.Kind == record.CapabilityAgent {
 		agents := r.config.at("agents")
 		listed := slices.ContainsFunc(agents.at("list").list(), func(entry tree) bool { return entry.at("id").names(c.ID) })
+		entered := slices.ContainsFunc(agents.at("entries").keys(), func(id string) bool { return strings.EqualFold(id, c.ID) })
 		// One key stands for both layouts, since an update moves the agents from the list to the entries.
-		add(listed || slices.ContainsFunc(agents.at("entries").keys(), func(id string) bool { return strings.EqualFold(id, c.ID) }), "agents")
+		add(listed || entered, "agents")
 		return keys
 	}
 	plugins := r.config.at("plugins")

@@ -79,7 +79,9 @@ func (c *capabilityCheck) update(ctx context.Context, configFile string, s surve
 }
 
 // confirmedLoss returns what is gone, once that has lasted and nothing else is about to go with it.
-func (c *capabilityCheck) confirmedLoss(ctx context.Context, s survey, proven []record.ProvenCapability, now time.Time) []record.Capability {
+func (c *capabilityCheck) confirmedLoss(
+	ctx context.Context, s survey, proven []record.ProvenCapability, now time.Time,
+) []record.Capability {
 	gone, moreToCome := s.gone(proven)
 	if gone == nil || c.underPause(ctx) {
 		c.missingSince = time.Time{}

@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/standin"
+)
+
+// These questions of the contract end by damaging the gateway, so they have a boot of their own.
+
+func TestComponentContractOnStandin(t *testing.T) {
+	t.Parallel()
+	g := newStandin(newHome(t))
+	g.runByHand()
+	c := dialContract(&g.gateway)
+	c.logins(func() { g.misbehave(loginFor("token", false, 2*time.Hour)) })
+	c.databases(func() { g.misbehave(standin.Faults{DatabaseError: notADatabase}) })
+}
+
+// It also has a daemon watch, and follows the fix that each alert names.
+func TestComponentContractOnRealGateway(t *testing.T) {
+	if os.Getenv("CLAWSUP_TEST_COMPONENTS") == "" {
+		t.Skip("set CLAWSUP_TEST_COMPONENTS=1 to damage a real gateway's database")
+	}
+	if !inSystemd(t) {
+		return
+	}
+	h, hook := newHome(t), newWebhook(t)
+	g := installRealGateway(h)
+	c := dialContract(&g.gateway)
+	h.configure("[gateway]\npoll_interval = '500ms'", hook.toml("ops"))
+	h.startDaemon()
+	awaitState(h, record.GatewayHealthy)
+
+	const paste = "echo tok-0123456789abcdef | openclaw models auth paste-token --provider acme "
+	c.logins(func() { h.exec("sh", "-c", paste+"--expires-in 2h").exits(0) })
+	hook.await(t, "paste-token --provider acme --profile-id acme:manual")
+	h.exec("sh", "-c", paste+"--profile-id acme:manual").exits(0)
+	hook.await(t, "has been renewed")
+
+	file := c.install.DatabaseFile(record.GatewayDatabase{})
+	c.databases(func() { overwrite(t, file) })
+	hook.await(t, "Move "+file)
+	awaitState(h, record.GatewayDegraded)
+	h.run("pause").exits(0)
+	g.openclaw("gateway", "stop", "--force").exits(0)
+	h.exec("sh", "-c", "mkdir damaged && mv "+file+"* damaged").exits(0)
+	g.openclaw("gateway", "start").exits(0)
+	h.run("unpause").exits(0)
+	awaitState(h, record.GatewayHealthy)
+	hook.await(t, "sees it read again")
+	g.chat.write(ownerChat, "@@say:mended@@")
+	g.chat.await(t, "mended")
+	expectSame(t, "the alerts", len(hook.ofKind(record.KindAlert)), 2)
+}
+
+// overwrite fills a file with rubbish, in place.
+func overwrite(t testing.TB, path string) {
+	rubbish := bytes.Repeat([]byte("x"), len(readFile(t, path)))
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	must(t, err)
+	_, err = file.Write(rubbish)
+	must(t, errors.Join(err, file.Close()))
+}
+
+func dialContract(g *gateway) *contract {
+	install, err := openclaw.Locate(openclaw.Hints{Env: g.home.env})
+	must(g.t, err)
+	c := &contract{gateway: g, install: install}
+	c.dial()
+	return c
+}
+
+// logins calls store to give the gateway a token for "acme" that lasts two hours.
+func (c *contract) logins(store func()) {
+	c.expect("a plain key", mustGet(c.client.LoginTerms(c.t.Context(), nil))(c),
+		[]openclaw.LoginTerm{{Provider: "mock", State: openclaw.LoginLasting}})
+	store()
+	var terms []openclaw.LoginTerm
+	waitFor(c.t, "the token to be listed", func() bool {
+		terms, _ = c.client.LoginTerms(c.t.Context(), nil) // it has none to give while it reloads them
+		terms = slices.DeleteFunc(terms, func(term openclaw.LoginTerm) bool { return term.Provider != "acme" })
+		return len(terms) == 1 && terms[0].Stored
+	})
+	c.expect("the hours that a token has left", time.Until(terms[0].EndsAt).Round(time.Hour), 2*time.Hour)
+	c.expect("a token near its end", terms[0], openclaw.LoginTerm{
+		Provider: "acme", State: openclaw.LoginExpiring, Stored: true, Profile: "acme:manual", Pasted: true, EndsAt: terms[0].EndsAt,
+	})
+}
+
+func (c *contract) databases(damage func()) {
+	for _, database := range []record.GatewayDatabase{{}, {Agent: "main"}} {
+		c.expect("reading a sound database", c.client.TryDatabase(c.t.Context(), database), nil)
+	}
+	damage()
+	waitFor(c.t, "the damage to show", func() bool {
+		return errors.Is(c.client.TryDatabase(c.t.Context(), record.GatewayDatabase{}), openclaw.ErrDamaged)
+	})
+	c.expect("a damaged gateway serves", c.health().Serving(), true)
+}

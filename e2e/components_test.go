@@ -87,6 +87,24 @@ func TestADamagedDatabaseIsOneAlertAndNoRestart(t *testing.T) {
 	s.wantBoots(1)
 }
 
+func TestADamagedDatabaseIsSeenWithNoConnection(t *testing.T) {
+	for name, header := range map[string]string{"in its header": "rubbish", "in the log": "SQLite format 3\x00"} {
+		t.Run(name, func(t *testing.T) {
+			s := openSite(t, "child", componentPolls)
+			file := s.home.path(".openclaw", "state", "openclaw.sqlite")
+			writeFile(t, file, "SQLite format 3\x00")
+			s.awaitComponentCheck(standin.Faults{})
+			s.awaitAlerts()
+
+			s.misbehave(standin.Faults{NoHandshake: true})
+			writeFile(t, file, header)
+			s.selfRestart()
+			s.hook.await(t, "gateway_state_damaged")
+			s.awaitState(record.GatewayDegraded)
+		})
+	}
+}
+
 func TestALockedDatabaseIsNotDamaged(t *testing.T) {
 	s := openSite(t, "child", componentPolls)
 	s.awaitComponentCheck(standin.Faults{DatabaseError: "database is locked"})

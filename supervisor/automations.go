@@ -56,8 +56,10 @@ func lacksAutomations(cfg *config.Config) bool {
 
 // followConnection polls at each pushed event and at each interval, for as long as one connection lasts.
 func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error {
+	began := time.Now()
 	client, err := d.Gateways.Dial(ctx)
 	if err != nil {
+		d.monitor.NoteJobsRead(ctx, began, err)
 		return err
 	}
 	defer h.Beat()
@@ -96,8 +98,9 @@ func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error 
 			if pushed {
 				d.monitor.WakeAgent() // a job may have failed because no turn works
 			}
-			err = d.Follower.Poll(ctx, client, cfg, d.Tracker(), time.Now())
-			d.monitor.NoteJobsRead(ctx, err)
+			began = time.Now()
+			err = d.Follower.Poll(ctx, client, cfg, d.Tracker(), began)
+			d.monitor.NoteJobsRead(ctx, began, err)
 			next.Reset(cfg.Gateway.PollInterval.Duration)
 			if pushed {
 				next.Reset(min(cronRecheck, cfg.Gateway.PollInterval.Duration))

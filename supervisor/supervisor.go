@@ -91,6 +91,7 @@ func (d *daemon) loops() map[string]loop.Func {
 		"watch":            d.monitor.Watch,
 		"checkup":          d.monitor.CheckServing,
 		"agent":            d.monitor.CheckAgent,
+		"database":         d.monitor.CheckDatabases,
 		"edit":             d.monitor.CheckEdits,
 		"machine":          d.monitor.SampleResources,
 		"memory":           d.monitor.CheckMemory,

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"strings"
 
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/regular"
 )
 
 // ErrDamaged means that the gateway has found one of its own databases damaged.
@@ -22,6 +24,24 @@ func (i Install) DatabaseFile(d record.GatewayDatabase) string {
 		return filepath.Join(i.local.stateDir, "state", "openclaw.sqlite")
 	}
 	return filepath.Join(i.local.stateDir, "agents", d.Agent, "agent", "openclaw-agent.sqlite")
+}
+
+// HasDamagedHeader reports whether a database's file begins as no SQLite file does. It only reads, and takes no lock.
+// A file that is missing or empty is one that the gateway has yet to write.
+func (i Install) HasDamagedHeader(d record.GatewayDatabase) bool {
+	const header = "SQLite format 3\x00"
+	head, _ := regular.Head(i.DatabaseFile(d), len(header))
+	return len(head) > 0 && string(head) != header
+}
+
+// UnansweredDamage returns the line of the gateway's log which says that damage kept it from answering a request, if there is one.
+func UnansweredDamage(log []string) string {
+	for _, line := range log {
+		if strings.Contains(line, "parse/handle error") && damage().MatchString(line) {
+			return line
+		}
+	}
+	return ""
 }
 
 // TryDatabase has the gateway read a little of a database. Its first error wraps ErrDamaged if that is the cause.

@@ -58,6 +58,7 @@ type Faults struct {
 	NewKey          string `json:",omitempty"` // the model accepts this key in place of APIKey
 
 	BrokenPlugins []string `json:",omitempty"` // the ids of plugins that threw as they loaded
+	NoHandshake   bool     `json:",omitempty"` // connect gets no answer, as when the whole state database is damaged
 	DatabaseError string   `json:",omitempty"` // what reading the state database fails with
 	Login         *Login   `json:",omitempty"`
 

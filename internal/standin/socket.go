@@ -120,6 +120,12 @@ func (g *generation) serveSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	g.mu.Lock()
+	if g.faults().NoHandshake {
+		g.mu.Unlock()
+		logf("parse/handle error: Error: file is not a database")
+		_, _, _ = conn.Read(ctx) // until the client gives up
+		return
+	}
 	hello, closeWith := g.connect(c, req, r.Header.Get("Origin") != "")
 	c.respond(req.ID, hello)
 	g.mu.Unlock()

@@ -3,6 +3,7 @@ package watch
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
@@ -78,7 +79,7 @@ func TestDamageToTheJobsStandsUntilTheyAreRead(t *testing.T) {
 		result  error
 		damaged bool
 	}{{openclaw.ErrRefused, false}, {openclaw.ErrDamaged, true}, {openclaw.ErrUnavailable, true}, {nil, false}} {
-		m.NoteJobsRead(t.Context(), step.result)
+		m.NoteJobsRead(t.Context(), time.Now(), step.result)
 		damage, err := m.Store.JobsDamage(t.Context())
 		check(t, err)
 		if (damage != "") != step.damaged {

@@ -5,20 +5,58 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// NoteJobsRead takes the result of reading the gateway's jobs, which goes deeper into its database than the watch does.
-func (m *Monitor) NoteJobsRead(ctx context.Context, result error) {
+// CheckDatabases is the loop that looks for damage with no connection, since a gateway
+// that cannot read its state database says that it is ready, and answers no handshake.
+func (m *Monitor) CheckDatabases(ctx context.Context, h *loop.Heartbeat) error {
+	for ctx.Err() == nil {
+		a, changed := m.assessment.Watch()
+		cfg := m.Config.Get().Gateway
+		if g, _ := m.Gateways.Last(); g != nil && !a.servedAt.IsZero() && cfg.Kind == config.KindOpenClaw {
+			known, _ := m.subjectsWith(ctx, incident.GatewayStateDamaged) // a failed store has its own incident
+			damage, _ := judgeDatabases(append(evidentDamage(g.Install, a.seen.Health, nil), m.jobsReading(ctx)))
+			if damage != nil && known == nil {
+				m.reportUnlessPaused(ctx, incident.GatewayStateDamaged, true, damageReport(*damage, g.Install))
+			}
+			m.showDamage(ctx)
+		}
+		h.Sleep(ctx, cfg.PollInterval.Duration, changed)
+	}
+	return nil
+}
+
+// showDamage keeps the status in step with the incident, while the agent's signals cannot be read.
+func (m *Monitor) showDamage(ctx context.Context) {
+	damaged, _ := m.subjectsWith(ctx, incident.GatewayStateDamaged)
+	m.mu.Lock()
+	changed := m.abilities.stateDamaged != (damaged != nil)
+	m.abilities.stateDamaged = damaged != nil
+	m.mu.Unlock()
+	if changed {
+		m.updateStatus()
+	}
+}
+
+// NoteJobsRead takes the result of a try at the gateway's jobs, which goes deeper into its database than the watch does.
+func (m *Monitor) NoteJobsRead(ctx context.Context, began time.Time, result error) {
+	const logLines = 200
 	var damage string
-	if errors.Is(result, openclaw.ErrDamaged) {
+	if g, _ := m.Gateways.Last(); g != nil && errors.Is(result, context.DeadlineExceeded) {
+		damage = openclaw.UnansweredDamage(g.LastLines(ctx, began, logLines))
+	} else if errors.Is(result, openclaw.ErrDamaged) {
 		damage = result.Error()
-	} else if result != nil {
+	}
+	if damage == "" && result != nil {
 		return
 	}
 	if before, err := m.Store.JobsDamage(ctx); err == nil && (before == "") != (damage == "") {
@@ -27,38 +65,57 @@ func (m *Monitor) NoteJobsRead(ctx context.Context, result error) {
 	}
 }
 
-// databaseReading is what came of having the gateway read one of its databases.
+// databaseReading is what came of one look at a database.
 type databaseReading struct {
 	record.GatewayDatabase
 	err error
 }
 
-// damageError is evidence of damage that no call of this poll returned.
+// damageError is evidence of damage that is not the error of a call.
 type damageError string
 
 func (e damageError) Error() string { return string(e) }
 
 func (damageError) Unwrap() error { return openclaw.ErrDamaged }
 
-// checkDatabases keeps one incident while any database of the gateway is damaged, and reports whether one is.
-// It asks the gateway, and opens no file.
-func (m *Monitor) checkDatabases(ctx context.Context, p poll, health record.Health, agents []openclaw.Agent, agentsErr error) bool {
-	readings := []databaseReading{{err: p.client.TryDatabase(ctx, record.GatewayDatabase{})}}
+func (m *Monitor) jobsReading(ctx context.Context) databaseReading {
+	if damage, _ := m.Store.JobsDamage(ctx); damage != "" { // a failed store has its own incident
+		return databaseReading{err: damageError(damage)}
+	}
+	return databaseReading{}
+}
+
+func databasesOf(agents []openclaw.Agent) []record.GatewayDatabase {
+	databases := []record.GatewayDatabase{{}}
 	for _, agent := range agents {
-		database := record.GatewayDatabase{Agent: agent.ID}
-		readings = append(readings, databaseReading{database, p.client.TryDatabase(ctx, database)})
+		databases = append(databases, record.GatewayDatabase{Agent: agent.ID})
+	}
+	return databases
+}
+
+// evidentDamage is what shows in the files' headers and in /readyz.
+func evidentDamage(install openclaw.Install, health record.Health, agents []openclaw.Agent) (readings []databaseReading) {
+	for _, database := range databasesOf(agents) {
+		if install.HasDamagedHeader(database) {
+			readings = append(readings, databaseReading{database, damageError("The file does not begin as a database does.")})
+		}
 	}
 	for _, database := range health.Damaged {
 		readings = append(readings, databaseReading{database, damageError("/readyz: " + health.Detail)})
 	}
+	return readings
+}
+
+// checkDatabases keeps one incident until the gateway reads all its databases again, and reports whether one is damaged.
+func (m *Monitor) checkDatabases(ctx context.Context, p poll, health record.Health, agents []openclaw.Agent, agentsErr error) bool {
+	readings := evidentDamage(p.gateway.Install, health, agents)
+	for _, database := range databasesOf(agents) {
+		readings = append(readings, databaseReading{database, p.client.TryDatabase(ctx, database)})
+	}
 	if !errors.Is(agentsErr, openclaw.ErrRefused) { // it need not list them
 		readings = append(readings, databaseReading{err: agentsErr})
 	}
-	if damage, _ := m.Store.JobsDamage(ctx); damage != "" { // a store that fails has an incident of its own
-		readings = append(readings, databaseReading{err: damageError(damage)})
-	}
-
-	damage, sound := judgeDatabases(readings)
+	damage, sound := judgeDatabases(append(readings, m.jobsReading(ctx)))
 	switch {
 	case damage != nil:
 		m.reportUnlessPaused(ctx, incident.GatewayStateDamaged, true, damageReport(*damage, p.gateway.Install))

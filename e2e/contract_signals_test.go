@@ -16,8 +16,8 @@ import (
 )
 
 // signals asks what a gateway tells, at no model cost, of an agent that can or cannot hear, think and answer.
-// It asks on the wire, since what is held here is the stand-in and not the client. It leaves the agent working,
-// and a plugin that throws in the config for the next boot.
+// Most questions are put on the wire, so that they also cover what the client leaves unread.
+// It leaves the agent working, and a plugin that throws in the config for the next boot.
 func (c *contract) signals() {
 	c.goodTurn()
 	c.abortedTurn()
@@ -118,6 +118,21 @@ func (c *contract) lastAuditStatus() string {
 	return rpc[struct{ Events []struct{ Status string } }](c, "audit.list", filter).Events[0].Status
 }
 
+// verdict is what the client makes of the turn that ended last.
+type verdict struct {
+	Cause   record.Cause
+	Refused bool
+}
+
+func (c *contract) lastVerdict() verdict {
+	ended := mustGet(c.client.Activity(c.t.Context(), nil))(c).Ended
+	if len(ended) == 0 {
+		c.t.Fatal("the client sees no turn that has ended")
+	}
+	last := slices.MaxFunc(ended, func(a, b record.EndedTurn) int { return a.At.Compare(b.At) })
+	return verdict{last.Cause, last.Refused}
+}
+
 // smokeError returns the error in the final frame of a turn that a client asks for.
 func (c *contract) smokeError() string {
 	return mustGet(c.client.SmokeTest(c.t.Context(), "main", bootTimeout))(c).Error
@@ -132,6 +147,7 @@ func (c *contract) goodTurn() {
 		"message.delivery.completed completed", "message.processed completed", "message.received", "model.call.completed"})
 	eventually(c, "the row of a good turn", c.newestSession, sessionRow{Key: mainSession, Status: "done"})
 	eventually(c, "the ledger of a good turn", c.lastAuditStatus, "succeeded")
+	c.expect("the verdict on a good turn", c.lastVerdict(), verdict{})
 	account := c.account()
 	c.expect("the channel's last message in and out are new", account.LastInboundAt >= began && account.LastOutboundAt >= began, true)
 
@@ -185,6 +201,7 @@ func (c *contract) unknownModel() {
 	c.applyEdit("agents.defaults.model.primary", "mock/primry")
 	c.failedTurn("an unknown model", "The configured model is unavailable", "⚠️ The configured model is unavailable from the pro ... "+
 		"nt. This needs a config update (agents.defaults.model); retrying or starting a new session won't fix it.")
+	c.expect("the verdict on an unknown model", c.lastVerdict(), verdict{record.CauseModelError, true})
 	c.expect("a client's turn on an unknown model", c.smokeError(),
 		"The selected model was not found by the provider. Check the model id or choose a different model.")
 }
@@ -200,6 +217,7 @@ func (c *contract) revokedKey() {
 	c.applyEdit("agents.defaults.model.primary", "spare/primary")
 	c.failedTurn("a revoked key", "Authentication failed", "Authentication failed (provider returned HTTP 401). ... "+
 		"ave expired — try the request again in a moment. If the failure persists, re-authenticate this provider.")
+	c.expect("the verdict on a revoked key", c.lastVerdict(), verdict{record.CauseAuth, true})
 	c.expect("a client's turn after the key was refused", c.smokeError(), `Inline API key for provider "spare" is temporarily disabled `+
 		"after a provider auth/billing failure. Retry after about 1 minute, or switch to a different auth profile/API key.")
 	c.applyEdit("agents.defaults.model.primary", "mock/primary")

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -46,12 +47,19 @@ func TestComponentContractOnRealGateway(t *testing.T) {
 	hook.await(t, "has been renewed")
 
 	file := c.install.DatabaseFile(record.GatewayDatabase{})
-	c.databases(func() { overwrite(t, file) })
-	hook.await(t, "Move "+file)
+	g.openclaw("backup", "sqlite", "create", "--global", "--repository", h.path("backups")).exits(0)
+	c.databases(func() {
+		overwrite(t, file)
+		hook.await(t, "Move "+file)
+	})
 	awaitState(h, record.GatewayDegraded)
 	h.run("pause").exits(0)
-	g.openclaw("gateway", "stop", "--force").exits(0)
+	stop := h.start(h.path("stop.out"), g.program, "gateway", "stop", "--force")
+	waitUpTo(t, bootTimeout, "the stop to begin", func() bool { return unitProperty(t, gatewayUnit, "ActiveState") != "active" })
+	h.exec("systemctl", "--user", "kill", "--signal=KILL", gatewayUnit) // in place of five minutes of draining
+	waitUpTo(t, bootTimeout, "the stop to end", stop.exited)
 	h.exec("sh", "-c", "mkdir damaged && mv "+file+"* damaged").exits(0)
+	h.exec("sh", "-c", "openclaw backup sqlite restore backups/* --target "+file).exits(0)
 	g.openclaw("gateway", "start").exits(0)
 	h.run("unpause").exits(0)
 	awaitState(h, record.GatewayHealthy)
@@ -100,8 +108,12 @@ func (c *contract) databases(damage func()) {
 		c.expect("reading a sound database", c.client.TryDatabase(c.t.Context(), database), nil)
 	}
 	damage()
-	waitFor(c.t, "the damage to show", func() bool {
-		return errors.Is(c.client.TryDatabase(c.t.Context(), record.GatewayDatabase{}), openclaw.ErrDamaged)
+	waitFor(c.t, "the damage to show on a connection that was open", func() bool {
+		ctx, cancel := context.WithTimeout(c.t.Context(), 5*time.Second)
+		defer cancel()
+		err := c.client.TryDatabase(ctx, record.GatewayDatabase{})
+		c.t.Log("reading a damaged database:", err)
+		return errors.Is(err, openclaw.ErrDamaged)
 	})
 	c.expect("a damaged gateway serves", c.health().Serving(), true)
 }

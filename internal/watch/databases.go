@@ -147,7 +147,8 @@ func damageReport(r databaseReading, install openclaw.Install) incident.Report {
 		Subject: subjectGateway, State: cmp.Or(r.Agent, "shared"), Evidence: r.err.Error(),
 		Detail: fmt.Sprintf("The gateway cannot read %s, which holds %s.", file, holds),
 		Action: "has not touched the file, and does not restart the gateway, which would not start on it",
-		Fix: fmt.Sprintf("Run `clawsup pause` and `openclaw gateway stop --force`. Move %[1]s* to another folder. "+
+		Fix: fmt.Sprintf("Run `clawsup pause` and `openclaw gateway stop --force`, which can take five minutes. "+
+			"Move %[1]s* to another folder. "+
 			"If you have a backup, run `openclaw backup sqlite restore SNAPSHOT --target %[1]s`. "+
 			"With none, the gateway begins an empty one. Then run `openclaw gateway start` and `clawsup unpause`.", prose.ShellQuote(file)),
 	}

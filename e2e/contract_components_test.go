@@ -60,7 +60,8 @@ func TestComponentContractOnRealGateway(t *testing.T) {
 	waitUpTo(t, bootTimeout, "the stop to end", stop.exited)
 	h.exec("sh", "-c", "mkdir damaged && mv "+file+"* damaged").exits(0)
 	h.exec("sh", "-c", "openclaw backup sqlite restore backups/* --target "+file).exits(0)
-	g.openclaw("gateway", "start").exits(0)
+	g.openclaw("gateway", "start") // it gives up waiting before a busy machine is ready
+	g.waitReady()
 	h.run("unpause").exits(0)
 	awaitState(h, record.GatewayHealthy)
 	hook.await(t, "sees it read again")
@@ -112,7 +113,6 @@ func (c *contract) databases(damage func()) {
 		ctx, cancel := context.WithTimeout(c.t.Context(), 5*time.Second)
 		defer cancel()
 		err := c.client.TryDatabase(ctx, record.GatewayDatabase{})
-		c.t.Log("reading a damaged database:", err)
 		return errors.Is(err, openclaw.ErrDamaged)
 	})
 	c.expect("a damaged gateway serves", c.health().Serving(), true)

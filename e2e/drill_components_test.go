@@ -16,6 +16,7 @@ func componentDrills() []drillRow {
 		name: "a plugin throws as it loads", alert: "plugin_failed", quick: true, open: open,
 		inject: func(s *site, faulty bool) {
 			s.edit("plugins", s.writePlugin("maps", either(faulty, `throw new Error("boom")`, "")))
+			s.selfRestart() // a gateway that runs refuses to take up a plugin that throws
 		},
 		mend: func(s *site) { s.edit("plugins.entries.maps.enabled", false) },
 	}, {

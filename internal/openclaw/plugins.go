@@ -67,3 +67,6 @@ func (c *Client) EnabledPlugins(ctx context.Context) (ids []string, err error) {
 	}
 	return ids, err
 }
+
+// ReloadsPlugins reports whether the gateway can load a plugin again without a restart.
+func (c *Client) ReloadsPlugins() bool { return c.offers("plugins.reload") }

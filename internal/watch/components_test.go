@@ -11,7 +11,9 @@ import (
 
 func TestAPluginsCauseChangesWithItsErrorAndNotWithItsNumbers(t *testing.T) {
 	state := func(text string) string {
-		return pluginFaults([]record.PluginState{{ID: "maps", Error: text}})[0].Report.State
+
+		return pluginFaults([]record.PluginState{{ID: "maps", Error: text}}, true)[0].Report.State
+
 	}
 	for _, tt := range []struct {
 		first, second string

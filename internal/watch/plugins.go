@@ -31,8 +31,9 @@ func (m *Monitor) checkPlugins(ctx context.Context, p poll, failedReloads []stri
 		unlisted, err = stillWanted(ctx, p, unlisted)
 	}
 	m.syncUnlessPaused(ctx, incident.Snapshot{
-		Code: incident.PluginFailed.Code, Faults: pluginFaults(plugins), Resolution: "sees that it has loaded, or is no longer in use",
-		Keep: func(key incident.Key) bool { return err != nil || slices.Contains(unlisted, key.Subject) },
+		Code: incident.PluginFailed.Code, Faults: pluginFaults(plugins, p.client.ReloadsPlugins()),
+		Resolution: "sees that it has loaded, or is no longer in use",
+		Keep:       func(key incident.Key) bool { return err != nil || slices.Contains(unlisted, key.Subject) },
 	})
 	return err
 }
@@ -57,18 +58,21 @@ func stillWanted(ctx context.Context, p poll, ids []string) ([]string, error) {
 // changingNumber matches what differs between two tries that fail for one cause, such as a time, a pid or a port.
 var changingNumber = pattern.New(`\d[\d:.T-]{3,}`)
 
-func pluginFaults(plugins []record.PluginState) (faults []incident.Fault) {
+func pluginFaults(plugins []record.PluginState, reloads bool) (faults []incident.Fault) {
 	for _, plugin := range plugins {
 		if plugin.Error == "" {
 			continue
+		}
+		id, load := prose.ShellQuote(plugin.ID), `clawsup restart --task "load a plugin"`
+		if reloads {
+			load = "openclaw plugins reload " + id
 		}
 		cause, trace, _ := strings.Cut(strings.TrimSpace(plugin.Error), "\n")
 		faults = append(faults, incident.Fault{Problem: incident.PluginFailed, Report: incident.Report{
 			Subject: plugin.ID, State: changingNumber().ReplaceAllString(cause, "N"), Evidence: trace,
 			Detail: fmt.Sprintf("The agent runs without the plugin %s: %s", plugin.ID, cause),
 			Action: "does not restart the gateway for this",
-			Fix: fmt.Sprintf("Mend or update the plugin, then run `clawsup restart --task \"load a plugin\"`. "+
-				"To do without it, run `openclaw plugins disable %s`.", prose.ShellQuote(plugin.ID)),
+			Fix:    fmt.Sprintf("Mend or update the plugin, then run `%s`. To do without it, run `openclaw plugins disable %s`.", load, id),
 		}})
 	}
 	return faults

@@ -1,6 +1,7 @@
 package regular
 
 import (
+	"errors"
 	"io"
 	"os"
 	"syscall"
@@ -15,7 +16,7 @@ func Head(path string, n int) ([]byte, error) {
 	defer file.Close()
 	head := make([]byte, n)
 	n, err = file.ReadAt(head, 0)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return head[:n], err

@@ -95,12 +95,7 @@ func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error 
 			}
 		case <-next.C:
 			h.Allow(cronPollLimit)
-			if pushed {
-				d.monitor.WakeAgent() // a job may have failed because no turn works
-			}
-			began = time.Now()
-			err = d.Follower.Poll(ctx, client, cfg, d.Tracker(), began)
-			d.monitor.NoteJobsRead(ctx, began, err)
+			err = d.pollAutomations(ctx, client, cfg, pushed)
 			next.Reset(cfg.Gateway.PollInterval.Duration)
 			if pushed {
 				next.Reset(min(cronRecheck, cfg.Gateway.PollInterval.Duration))
@@ -109,5 +104,16 @@ func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error 
 		}
 		h.Beat()
 	}
+	return err
+}
+
+// pollAutomations is one poll, and tells the watch what it may learn from it. pushed means that an event caused it.
+func (d *daemon) pollAutomations(ctx context.Context, client *openclaw.Client, cfg *config.Config, pushed bool) error {
+	if pushed {
+		d.monitor.WakeAgent() // a job may have failed because no turn works
+	}
+	began := time.Now()
+	err := d.Follower.Poll(ctx, client, cfg, d.Tracker(), began)
+	d.monitor.NoteJobsRead(ctx, began, err)
 	return err
 }

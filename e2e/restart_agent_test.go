@@ -191,22 +191,27 @@ func TestTheBypassUsesTheLastTokenThatWorked(t *testing.T) {
 
 func TestRestartValidatesOnlyWhatHasChanged(t *testing.T) {
 	t.Parallel()
+	if !inSystemd(t) {
+		return
+	}
 	s := newSite(newHome(t))
 	calls := s.home.path("calls")
 	s.home.writeProgram(standinProgram, strings.Replace(readFile(t, s.program), "\n", "\necho \"$1\" >>"+calls+"\n", 1))
-	s.open("child", "[restart]\nbudget = 10")
+	s.open("systemd", "[restart]\nbudget = 10")
+	dropIn := filepath.Join(os.Getenv("HOME"), ".config", "systemd", "user", s.unit()+".d", "env.conf")
 	validations := 0
 	for _, tt := range []struct {
-		what, file string
-		want       int
+		what, file, text string
+		want             int
 	}{
-		{"nothing", "", 0},
-		{"a .env", ".env", 1},
-		{"nothing since", "", 0},
-		{"a plugin", "extensions/voice/index.js", 1},
+		{"nothing", "", "", 0},
+		{"a .env", s.home.path(".openclaw", ".env"), "A=1", 1},
+		{"nothing since", "", "", 0},
+		{"a plugin", s.home.path(".openclaw", "extensions", "voice", "index.js"), "", 1},
+		{"the unit's environment", dropIn, "[Service]\nEnvironment=B=1\n", 1},
 	} {
 		if tt.file != "" {
-			writeFile(t, s.home.path(".openclaw", tt.file), "A=1")
+			writeFile(t, tt.file, tt.text)
 		}
 		s.restart(tt.what).exits(0)
 		s.awaitEnd(tt.what, record.RestartCompleted)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -20,6 +21,9 @@ func (g *Instance) Setup(data []byte) record.Setup {
 	return setup
 }
 
+// perProcess matches the variables that systemd sets anew for each process, although it may list values of its own for them.
+var perProcess = pattern.New(`^(?:SYSTEMD_EXEC_PID|INVOCATION_ID|JOURNAL_STREAM|MANAGERPID\w*|MEMORY_PRESSURE_\w+)=`)
+
 func (g *Instance) StartedWithProgram(seen record.Observation, data []byte) bool {
 	if g.Config.Kind != config.KindOpenClaw {
 		return false
@@ -31,6 +35,6 @@ func (g *Instance) StartedWithProgram(seen record.Observation, data []byte) bool
 		return exists && !changed.Before(started)
 	}
 	env := ancestry.Environ(cmp.Or(seen.Service.PID, seen.Listener.PID))
-	lacking := func(variable string) bool { return !slices.Contains(env, variable) }
+	lacking := func(variable string) bool { return !slices.Contains(env, variable) && !perProcess().MatchString(variable) }
 	return env != nil && !slices.ContainsFunc(files, newer) && !slices.ContainsFunc(g.launch.Env, lacking)
 }

@@ -7,8 +7,8 @@ import (
 )
 
 // openWatchingAgent opens a site whose agent's signals are read often, with any more keys of [watch].
-func (s *site) openWatchingAgent(watch string) *site {
-	return s.open("child", `poll_interval = "100ms"`, "[watch]\n"+watch)
+func (s *site) openWatchingAgent(watch string) {
+	s.open("child", `poll_interval = "100ms"`, "[watch]\n"+watch)
 }
 
 // badTurn is a message to the agent while a fault is in force. Its twin is the same message under twin.

@@ -151,6 +151,7 @@ func (c *abilityCheck) report(ctx context.Context, p poll) {
 	turns := incident.Report{Subject: subjectAgent, Action: "saw a turn end well"}
 	if e.TurnsFailing {
 		turns = e.turnsReport()
+		turns.Detail += c.editNote(ctx, p.gateway)
 	}
 	c.reportUnlessPaused(ctx, incident.TurnsFailing, e.TurnsFailing, turns)
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/loop"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 	"github.com/clawsup/clawsup/restart"
@@ -51,11 +53,13 @@ type Monitor struct {
 	wakeAgent  chan struct{}
 	assessment loop.Observable[assessment]
 
-	mu sync.Mutex // guards selfReport and abilities, and keeps changes of Status in order
+	mu sync.Mutex // guards the rest, and keeps changes of Status in order
 	// selfReport is the latest. It may be of an earlier process.
 	selfReport selfReport
 	// abilities is zero until the agent's signals have been read.
 	abilities abilities
+	// impaired means that the gateway answers its probes well, but is degraded by its channels or its agent.
+	impaired bool
 }
 
 // NewMonitor returns a monitor. Nothing happens until its loops run.
@@ -110,6 +114,9 @@ func (m *Monitor) step(ctx context.Context, w *watcher, g *gateway.Instance, due
 		return
 	}
 	before := w.machine
+	m.mu.Lock()
+	w.impaired = m.impaired
+	m.mu.Unlock()
 	w.step(ctx, g, due, changed)
 	if !w.machine.stillServes(before, w.last) {
 		// These are looked for only while the gateway serves, and they may have ended with the process that had them.
@@ -173,6 +180,15 @@ func (m *Monitor) syncUnlessPaused(ctx context.Context, s incident.Snapshot) {
 		}
 	}
 	m.Incidents.Sync(ctx, s)
+}
+
+// editNote is a line for an alert that names the keys which have been edited since the config last worked. It may be empty.
+func (m *Monitor) editNote(ctx context.Context, g *gateway.Instance) string {
+	keys := m.Restarts.ChangedSinceGood(ctx, g)
+	if keys == nil {
+		return ""
+	}
+	return "\nChanged in the gateway's config since it last worked: " + prose.Truncate(strings.Join(keys, ", "), 500) + "."
 }
 
 // snapshotOf says that the subjects in details have the problem, and that no others do.

@@ -62,7 +62,7 @@ func pause(t *testing.T, m *Monitor) {
 func TestEachChannelThatIsDownHasOneIncident(t *testing.T) {
 	m := newMonitor(t, "")
 	channels := []record.ChannelState{{Name: "telegram"}, {Name: "slack", Connected: true}}
-	m.reportChannels(t.Context(), channels, record.Health{Failing: []string{"discord", "telegram"}})
+	m.reportChannels(t.Context(), channels, record.Health{Failing: []string{"discord", "telegram"}}, "")
 	wantPresent(t, m, incident.ChannelDown, "discord", "telegram")
 
 	m.reportChannels(t.Context(), channels, record.Health{}) // discord is no longer configured

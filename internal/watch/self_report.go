@@ -76,7 +76,7 @@ func (m *Monitor) checkSelfReport(ctx context.Context, g *gateway.Instance, a as
 	if err != nil {
 		return
 	}
-	m.reportChannels(ctx, self.channels, a.seen.Health)
+	m.reportChannels(ctx, self.channels, a.seen.Health, m.editNote(ctx, g))
 	if installed := g.Install.Version; self.version != "" && installed != "" {
 		m.reportUnlessPaused(ctx, incident.VersionMismatch, self.version != installed, incident.Report{
 			Subject: subjectGateway, Detail: fmt.Sprintf("%s is running, and %s is installed.", self.version, installed),
@@ -109,7 +109,7 @@ func (s *selfReport) markOverdue(graceOver bool) {
 }
 
 // reportChannels keeps one incident for each channel that is down.
-func (m *Monitor) reportChannels(ctx context.Context, channels []record.ChannelState, health record.Health) {
+func (m *Monitor) reportChannels(ctx context.Context, channels []record.ChannelState, health record.Health, editNote string) {
 	down := map[string]string{}
 	for _, name := range health.Failing {
 		down[name] = health.Detail
@@ -123,6 +123,7 @@ func (m *Monitor) reportChannels(ctx context.Context, channels []record.ChannelS
 	problem.After = min(problem.After, 2*askEveryProbes*m.Config.Get().Gateway.ProbeInterval.Duration)
 	snapshot := snapshotOf(problem, down, "does not restart the gateway for this")
 	for i, f := range snapshot.Faults {
+		snapshot.Faults[i].Report.Detail += editNote
 		if slices.ContainsFunc(channels, func(c record.ChannelState) bool { return c.Name == f.Report.Subject && c.Refused }) {
 			snapshot.Faults[i].Report.State = "refused"
 		}

@@ -56,6 +56,15 @@ func (m *Monitor) updateStatus() {
 		self = selfReport{}
 	}
 	status, agent := a.status(m.Gateways, m.Config.Get(), self, m.abilities)
+	if impaired := status.State != a.state && status.State == record.GatewayDegraded; impaired != m.impaired {
+		m.impaired = impaired
+		m.Wake() // which adds it to the timeline
+	}
+	if was := m.Status.Get(); was.State == status.State {
+		status.Since = latest(status.Since, was.Since)
+	} else if was.State != "" && !status.Since.After(was.Since) {
+		status.Since = time.Now()
+	}
 	m.Agent.Set(agent)
 	if !reflect.DeepEqual(status, m.Status.Get()) {
 		m.Status.Set(status)

@@ -43,6 +43,9 @@ type watcher struct {
 	machine machine
 	alerts  outageAlerts
 	breaker breakerWatch
+	// impaired is the Monitor's, and recorded is the timeline's latest state.
+	impaired bool
+	recorded record.GatewayState
 	// last is the latest observation, and inspectedAt when its port and manager were read.
 	last        observation
 	inspectedAt time.Time
@@ -99,8 +102,12 @@ func (w *watcher) step(ctx context.Context, g target, due time.Time, changed boo
 	if slept {
 		w.recordState(ctx, "", w.last.at)
 	}
-	if w.machine.state != was || slept {
-		w.recordState(ctx, w.machine.state, o.at)
+	state := w.machine.state
+	if state == record.GatewayHealthy && w.impaired {
+		state = record.GatewayDegraded
+	}
+	if state != w.recorded || w.machine.state != was {
+		w.recordState(ctx, state, o.at)
 	}
 	w.last = o
 	w.reportOutage(ctx, g, o.at)
@@ -122,6 +129,7 @@ func (w *watcher) noteRestart(ctx context.Context, r record.Restart, o observati
 
 // recordState adds to the timeline. The empty state is a time in which nobody watched.
 func (w *watcher) recordState(ctx context.Context, state record.GatewayState, at time.Time) {
+	w.recorded = state
 	w.LogError("record the gateway's state", w.Store.Update(ctx, func(tx *store.Tx) error { return tx.RecordGatewayState(state, at) }))
 }
 

@@ -66,7 +66,7 @@ func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error 
 	defer client.Close()
 	next := time.NewTimer(0)
 	defer next.Stop()
-	pushed := false
+	pushed, rechecking := false, false
 	for err == nil {
 		cfg, reloaded := d.Config.Watch()
 		if cfg.Gateway.Kind != config.KindOpenClaw || lacksAutomations(cfg) {
@@ -95,12 +95,12 @@ func (d *daemon) followConnection(ctx context.Context, h *loop.Heartbeat) error 
 			}
 		case <-next.C:
 			h.Allow(cronPollLimit)
-			err = d.pollAutomations(ctx, client, cfg, pushed)
+			err = d.pollAutomations(ctx, client, cfg, pushed || rechecking)
 			next.Reset(cfg.Gateway.PollInterval.Duration)
 			if pushed {
 				next.Reset(min(cronRecheck, cfg.Gateway.PollInterval.Duration))
 			}
-			pushed = false
+			pushed, rechecking = false, pushed
 		}
 		h.Beat()
 	}

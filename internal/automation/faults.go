@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/dustin/go-humanize/english"
@@ -23,6 +24,8 @@ const (
 	allJobs = "gateway cron"
 	// emptyCluster is how many recent empty results on one runtime point to that runtime.
 	emptyCluster = 3
+	// explainTime is the longest that the alert of a run which failed at its model waits for turns_failing.
+	explainTime = 15 * time.Second
 )
 
 // faults returns all that is wrong according to the stored state.
@@ -58,17 +61,40 @@ func (s *state) faults(cfg *config.Config) []incident.Fault {
 	return append(faults, emptyRuntimes(all)...)
 }
 
-func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
-	subject := a.Name
-	if _, taken := cfg.Job(subject); taken || a.SharesName {
-		subject = record.GatewayJobLabel(subject)
+func subjectOf(a *record.Automation, cfg *config.Config) string {
+	if _, taken := cfg.Job(a.Name); taken || a.SharesName {
+		return record.GatewayJobLabel(a.Name)
 	}
+	return a.Name
+}
+
+// markExplained leaves a job's failure at its model to an open turns_failing, unless it has had its own alert.
+func markExplained(a *record.Automation, cfg *config.Config, open []record.Incident) {
+	failure := a.Problems[incident.RunFailed.Code]
+	explains := func(i record.Incident) bool { return i.Code == incident.TurnsFailing.Code }
+	isOwn := func(i record.Incident) bool {
+		return i.Code == incident.RunFailed.Code && i.Subject == subjectOf(a, cfg) && i.OwnedBy(owner)
+	}
+	if failure.OfModel && slices.ContainsFunc(open, explains) && !slices.ContainsFunc(open, isOwn) {
+		failure.Explained = true
+		a.Problems[incident.RunFailed.Code] = failure
+	}
+}
+
+func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
+	subject := subjectOf(a, cfg)
 	var faults []incident.Fault
 	for _, p := range incident.Catalogue() {
-		if t, present := a.Problems[p.Code]; present {
-			report := incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix}
-			faults = append(faults, incident.Fault{Problem: p, Report: report})
+		t, present := a.Problems[p.Code]
+		if !present || t.Explained {
+			continue
 		}
+		report := incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix, State: t.State}
+		if t.OfModel { // the watch gets the time to see whether every turn fails so
+			p.After, p.HiddenBy = min(explainTime, 5*cfg.Gateway.PollInterval.Duration+time.Second), []string{incident.TurnsFailing.Code}
+			report.Since = time.Time{}
+		}
+		faults = append(faults, incident.Fault{Problem: p, Report: report})
 	}
 	if len(a.Undelivered) == 0 {
 		return faults

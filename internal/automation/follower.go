@@ -176,6 +176,10 @@ func (f *Follower) Review(ctx context.Context, cfg *config.Config, tracker incid
 func (f *Follower) HasUndelivered() bool { return f.undelivered }
 
 func (f *Follower) review(ctx context.Context, s *state, cfg *config.Config, tracker incident.Tracker, now time.Time) error {
+	open, err := f.store.OpenIncidents(ctx)
+	if err != nil {
+		return err
+	}
 	f.undelivered = false
 	for _, a := range s.sorted() {
 		if err := f.updateReplies(ctx, a, now); err != nil {
@@ -183,6 +187,7 @@ func (f *Follower) review(ctx context.Context, s *state, cfg *config.Config, tra
 		}
 		f.undelivered = f.undelivered || len(a.Undelivered) > 0
 		s.expire(a, now)
+		markExplained(a, cfg, open)
 	}
 	if s.changed() {
 		if err := f.store.Update(ctx, s.save); err != nil {

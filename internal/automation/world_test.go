@@ -210,8 +210,17 @@ func (w *world) recorded(id string) record.Run {
 	return run
 }
 
+func (w *world) tracker() incident.Tracker {
+	return incident.NewTracker(notify.NewRoutes(w.cfg), "here")
+}
+
+// tryPoll also lets the time pass in which turns_failing could explain a run.
 func (w *world) tryPoll() error {
-	return w.follower.Poll(w.t.Context(), w.gateway, w.cfg, incident.NewTracker(notify.NewRoutes(w.cfg), "here"), w.now)
+	if err := w.follower.Poll(w.t.Context(), w.gateway, w.cfg, w.tracker(), w.now); err != nil {
+		return err
+	}
+	_, err := w.tracker().Tick(w.t.Context(), w.store, w.now.Add(explainTime))
+	return err
 }
 
 func (w *world) poll() {

@@ -66,6 +66,9 @@ type AutomationProblem struct {
 	Fix    string    `json:"fix,omitempty"`
 	// State is how the run behind it ended, such as "failed (auth)". Each different one is worth an alert.
 	State string `json:"state,omitempty"`
+	// OfModel means that the run failed at its login or its model. Explained means that turns_failing has told the owner why.
+	OfModel   bool `json:"of_model,omitempty"`
+	Explained bool `json:"explained,omitempty"`
 }
 
 // UndeliveredReply is a run's text that has not reached its destination.

@@ -96,7 +96,9 @@ func TestLiveEditThatBreaksTheAgentIsNamed(t *testing.T) {
 			if alert := s.hook.await(t, tt.code).Text; !strings.Contains(alert, key) || strings.Contains(alert, "111:mistyped") {
 				t.Errorf("the alert is %q", alert)
 			}
-			s.wantBoots(1)
+			if boots := len(s.boots()); boots != 1 {
+				t.Errorf("the gateway started %d times", boots)
+			}
 		})
 	}
 }

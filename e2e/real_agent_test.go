@@ -10,7 +10,8 @@ import (
 
 // watchAgent starts a daemon that reads the agent's signals each second.
 func (g *realGateway) watchAgent(hook *webhook) {
-	g.home.configure("[gateway]\npoll_interval = \"1s\"\nprobe_interval = \"1s\"\nfailures = 30", "[watch]\nstuck_after = \"20s\"", hook.toml("ops"))
+	const intervals = "[gateway]\npoll_interval = \"1s\"\nprobe_interval = \"1s\"\nfailures = 30"
+	g.home.configure(intervals, "[watch]\nstuck_after = \"20s\"", hook.toml("ops"))
 	g.home.startDaemon()
 }
 
@@ -69,9 +70,10 @@ func TestAgentOfRealGateway(t *testing.T) {
 	}
 }
 
-func TestWhatOlderGatewayDoesNotTellIsUnknown(t *testing.T) {
+// What that release does not tell is unknown.
+func TestAgentOfOlderRealGateway(t *testing.T) {
 	if os.Getenv("CLAWSUP_TEST_OLDER") == "" {
-		t.Skip("set CLAWSUP_TEST_OLDER=1 to run it")
+		t.Skipf("on demand: run `e2e/install-rig.sh %s`, and set CLAWSUP_TEST_OLDER=1", olderOpenClaw)
 	}
 	if !inSystemd(t) {
 		return

@@ -30,7 +30,7 @@ func (d *deadman) toml() string {
 }
 
 // awaitPings waits until the daemon has gone on pinging for n more intervals.
-// It pings only while its watch finds the gateway healthy or paused, and no error is open.
+// It pings only while its watch finds the gateway healthy or paused, and no incident of the gateway or of clawsup stops it.
 func (d *deadman) awaitPings(t testing.TB, n int64) {
 	t.Helper()
 	last := d.pings.Load() + n + 1 // the first may come at once

@@ -43,7 +43,7 @@ func (t Tracker) syncOutbox(ctx context.Context, st *store.Store, now time.Time)
 func deliveryFault(f record.DeliveryFailure) Fault {
 	problem := NotificationMissing
 	if f.Channel == record.GatewayChannel {
-		problem.HiddenBy = append([]string{ChannelDown.Code, GatewayAuth.Code}, GatewayAway...)
+		problem.HiddenBy = append([]string{ChannelDown.Code, RepliesFailing.Code, GatewayAuth.Code}, GatewayAway...)
 	}
 	report := Report{
 		Subject:         f.Place,

@@ -171,8 +171,6 @@ func (c *abilityCheck) report(ctx context.Context, p poll) {
 		c.reportUnlessPaused(ctx, incident.InboundLost, lost, inbound)
 	}
 	if e.readErr == nil {
-		stuck := e.stuckSnapshot()
-		stuck.Resolution = "saw the turn go on or end"
-		c.syncUnlessPaused(ctx, stuck)
+		c.syncUnlessPaused(ctx, e.stuckSnapshot())
 	}
 }

@@ -2,14 +2,12 @@ package watch
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/openclaw"
-	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -49,10 +47,12 @@ func progressIsItsOwn(activity openclaw.Activity) bool {
 func (e *agentEvidence) followed() []string { return slices.Sorted(maps.Keys(e.progress)) }
 
 func (e *agentEvidence) stuckSnapshot() incident.Snapshot {
-	details := map[string]string{}
+	snapshot := incident.Snapshot{Code: incident.ConversationStuck.Code, Resolution: "saw the turn go on or end"}
 	for _, turn := range e.stuck {
-		details[turn.session] = fmt.Sprintf("Its turn has made no progress since %s. Later messages in it wait for that turn.",
-			prose.DateTime(turn.progressAt))
+		snapshot.Faults = append(snapshot.Faults, incident.Fault{Problem: incident.ConversationStuck, Report: incident.Report{
+			Subject: turn.session, Since: turn.progressAt, Action: "leaves the turn running",
+			Detail: "Its turn gets no answer from the model and calls no tool. Later messages in that chat wait for it.",
+		}})
 	}
-	return snapshotOf(incident.ConversationStuck, details, noRestart)
+	return snapshot
 }

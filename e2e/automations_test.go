@@ -92,8 +92,8 @@ func TestGatewayRunsAreFollowedAcrossRestarts(t *testing.T) {
 	cron.save()
 	g.runByHand()
 	h.startDaemon()
-	expectIncidents(h, "automation_vanished gateway cron", "run_failed brief")
-	hook.await(t, "auth boundary: 401 for [secret]")
+	expectIncidents(h, "automation_vanished gateway cron", "turns_failing agent")
+	hook.await(t, "401 for [secret]\nThat is why brief failed")
 	hook.await(t, "no longer has digest (0 7 * * *)")
 	expectSame(t, "runs", len(decode[[]record.Run](h.run("runs", "-n", "0", "--json").exits(0))), len(cron.Runs))
 	for _, line := range []string{

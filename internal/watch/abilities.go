@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -26,6 +27,8 @@ type agentEvidence struct {
 	readErr  error
 
 	lastGoodTurn, lastDelivery, lastUndelivered time.Time
+	// jobsSince is when clawsup first saw the cron jobs. What failed before that raises nothing, and oldJobFailure is the latest such.
+	jobsSince, oldJobFailure time.Time
 	// progress has, for each running turn's conversation, when it last made any. stuck lists those that are overdue, latest first.
 	progress map[string]time.Time
 	stuck    []stuckTurn
@@ -105,7 +108,8 @@ func (c *abilityCheck) check(ctx context.Context, p poll) error {
 	e := &c.evidence
 	if c.saved == nil {
 		e.AgentFaults, _ = c.Store.AgentFaults(ctx) // whoever writes to a failed store reports it
-		c.saved = new(e.AgentFaults)
+		jobs, _ := c.Store.AutomationWatch(ctx)
+		c.saved, e.jobsSince = new(e.AgentFaults), cmp.Or(jobs.Since, c.started)
 	}
 	if !c.polledAt.IsZero() && clockJumped(c.polledAt, time.Now()) {
 		e.wokeAt = time.Now().Round(0)
@@ -164,7 +168,8 @@ func (c *abilityCheck) report(ctx context.Context, p poll) {
 	c.reportUnlessPaused(ctx, problem, !e.ReplyFailedAt.IsZero(), replies)
 
 	if e.readErr == nil && p.summaryErr == nil {
-		lost, inbound := e.inbound().State == record.AbilityFailing, incident.Report{Subject: subjectAgent, Action: "sees no more being lost"}
+		lost := e.inbound().State == record.AbilityFailing
+		inbound := incident.Report{Subject: subjectAgent, Action: "sees no more being lost"}
 		if lost {
 			inbound = e.inboundReport()
 		}

@@ -44,6 +44,6 @@ func (e *agentEvidence) answers(now time.Time) record.Ability {
 func (e *agentEvidence) repliesReport() incident.Report {
 	return incident.Report{
 		Subject: subjectAgent, Since: e.ReplyFailedAt, Action: noRestart,
-		Detail: "The agent wrote a reply, but " + cmp.Or(e.ReplyChannel, "the chat") + " did not take it. Nothing has been delivered since.",
+		Detail: "The agent replied, but " + cmp.Or(e.ReplyChannel, "the chat") + " did not take it. Nothing has been delivered since.",
 	}
 }

@@ -65,11 +65,11 @@ func TestEachChannelThatIsDownHasOneIncident(t *testing.T) {
 	m.reportChannels(t.Context(), channels, record.Health{Failing: []string{"discord", "telegram"}}, "")
 	wantPresent(t, m, incident.ChannelDown, "discord", "telegram")
 
-	m.reportChannels(t.Context(), channels, record.Health{}) // discord is no longer configured
+	m.reportChannels(t.Context(), channels, record.Health{}, "") // discord is no longer configured
 	wantPresent(t, m, incident.ChannelDown, "telegram")
 
 	pause(t, m)
-	m.reportChannels(t.Context(), channels, record.Health{})
+	m.reportChannels(t.Context(), channels, record.Health{}, "")
 	wantPresent(t, m, incident.ChannelDown)
 }
 

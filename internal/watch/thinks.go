@@ -33,6 +33,8 @@ func (e *agentEvidence) noteTurns(activity openclaw.Activity, now time.Time) {
 		case turn.At.After(now): // the clock has been set back since
 		case turn.Error == "":
 			good, e.lastGoodTurn = append(good, turn), latest(e.lastGoodTurn, turn.At)
+		case turn.Job != "" && turn.At.Before(e.jobsSince):
+			e.oldJobFailure = turn.At
 		case turn.At.After(e.TurnsSeenUntil) && now.Sub(turn.At) < evidenceLife:
 			failed, e.TurnsSeenUntil = append(failed, turn), turn.At
 		}
@@ -98,6 +100,8 @@ func (e *agentEvidence) thinks(now time.Time) record.Ability {
 		return failing("a turn is stuck in "+e.stuck[0].session, e.stuck[0].progressAt)
 	case len(e.Turns) > 0:
 		return unknown("its latest turn failed, for a reason that may pass", e.Turns[0].At)
+	case e.oldJobFailure.After(e.lastGoodTurn):
+		return unknown("its latest turn failed before clawsup began to watch", e.oldJobFailure)
 	case recording.ModelFailed.After(latest(recording.ModelAnswered, e.lastGoodTurn)):
 		return unknown("its latest call to the model failed", recording.ModelFailed)
 	case e.lastGoodTurn.IsZero():

@@ -83,6 +83,19 @@ func TestRevokedKeyIsOneIncidentUntilAGoodTurn(t *testing.T) {
 	s.wantBoots(2)
 }
 
+func TestRestartsTestTurnShowsThatANewKeyWorks(t *testing.T) {
+	s := openSite(t, "child", `poll_interval = "100ms"`)
+	s.misbehave(standin.Faults{NewKey: "the-new-key"})
+	s.chat.write(ownerChat, "are you there?")
+	s.hook.await(t, "turns_failing")
+	s.restart("use the new key", "--apply-config", s.candidate("models.providers.mock.apiKey", "the-new-key")).exits(0)
+	if r := s.awaitEnd("use the new key", record.RestartCompleted); r.Evidence.TurnSucceededAt.IsZero() {
+		t.Errorf("the evidence is %+v", r.Evidence)
+	}
+	s.hook.await(t, "Resolved")
+	s.home.awaitAgent(agentWorks)
+}
+
 func TestLiveEditThatBreaksTheAgentIsNamed(t *testing.T) {
 	for key, tt := range map[string]struct{ value, code string }{
 		"agents.defaults.model.primary": {"mock/primry", "turns_failing"},

@@ -58,7 +58,8 @@
 //
 // g.dir.SetCron sets what cron.list and cron.runs answer. An unknown key at the top of
 // its config or under "gateway" is invalid. gateway.auth.mode, gateway.bind and
-// gateway.port restart it when edited. Its model obeys say, noreply, sleep, fail and exec.
+// gateway.port restart it when edited. Its model obeys say, noreply, sleep, fail and exec,
+// and @@leak:MiB@@ makes it hold that much more memory.
 //
 // It refuses what the real one refuses, at a boot or after an edit, and standin.Faults has the rest:
 //

@@ -57,7 +57,9 @@ func TestRestartRollsBackWhatBreaksTheAgent(t *testing.T) {
 
 			s.edit(edit.key, edit.bad)
 			bad := readFile(t, s.config)
-			s.awaitGoodConfig() // the gateway has applied it
+			if name != "plugin" { // which the gateway does not apply live
+				s.awaitGoodConfig()
+			}
 			s.restart("edit").exits(4).says(edit.says)
 			s.awaitEnd("edit", record.RestartRolledBack)
 			s.wantConfig(good)

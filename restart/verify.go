@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/record"
@@ -113,6 +114,9 @@ func (w *worker) accept(ctx context.Context, s record.Observation, found inspect
 // judgeAgent fails the start if another config would mend the agent. It puts what else it finds in e.
 func (w *worker) judgeAgent(found inspection, e *record.Verification) failure {
 	e.Channels, e.Turn = slices.Clone(found.agent.channels), found.agent.turnSummary()
+	if found.agent.tested && found.agent.turn.Succeeded {
+		e.TurnSucceededAt = time.Now().Round(0)
+	}
 	for i, channel := range e.Channels {
 		if channel.Detail == "not connected" { // with no error, as for the first seconds of every start
 			e.Channels[i].Detail = "not yet; the watch reports it if that lasts"

@@ -38,7 +38,9 @@ func answer[Out any](server *control.Server, route control.Route[control.None, O
 
 // status is what the socket, the page, the metrics and the audit all show.
 func (d *daemon) status(ctx context.Context) record.Status {
-	live := ops.Live{Gateway: d.monitor.Status.Get(), Agent: d.monitor.Agent.Get(), Machine: d.monitor.Resources.Get(), Warning: d.pushErr.Get()}
+	live := ops.Live{
+		Gateway: d.monitor.Status.Get(), Agent: d.monitor.Agent.Get(), Machine: d.monitor.Resources.Get(), Warning: d.pushErr.Get(),
+	}
 	if !d.options.Foreground {
 		live.Daemon = record.Daemon{
 			Running: true, PID: os.Getpid(), Version: d.options.Version, StartedAt: d.Started,

@@ -7,7 +7,9 @@ import (
 )
 
 func TestEachCauseOfAFailureIsToldOnce(t *testing.T) {
-	timesOut := func(r *openclaw.CronRun, _ *openclaw.Trace) { r.Outcome, r.Delivery = openclaw.OutcomeTimeout, openclaw.DeliveryNone }
+	timesOut := func(r *openclaw.CronRun, _ *openclaw.Trace) {
+		r.Outcome, r.Delivery = openclaw.OutcomeTimeout, openclaw.DeliveryNone
+	}
 	w := watching(t, "[[notify]]\nname = 'ops'\nkind = 'command'\ncommand = 'true'", "brief")
 	for range 2 {
 		w.run("brief", loggedOut)

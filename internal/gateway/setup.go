@@ -35,6 +35,8 @@ func (g *Instance) StartedWithProgram(seen record.Observation, data []byte) bool
 		return exists && !changed.Before(started)
 	}
 	env := ancestry.Environ(cmp.Or(seen.Service.PID, seen.Listener.PID))
-	lacking := func(variable string) bool { return !slices.Contains(env, variable) && !perProcess().MatchString(variable) }
+	lacking := func(variable string) bool {
+		return !slices.Contains(env, variable) && !perProcess().MatchString(variable)
+	}
 	return env != nil && !slices.ContainsFunc(files, newer) && !slices.ContainsFunc(g.launch.Env, lacking)
 }

@@ -69,7 +69,10 @@ func (c *Client) Activity(ctx context.Context, followed []string) (Activity, err
 			a.Ended = append(a.Ended, turn)
 		}
 	}
-	return a, errors.Join(recorderErr, sessionsErr, cronErr, c.addRunning(ctx, &a, rows), c.addGoodRuns(ctx, &a), c.addLastSent(ctx, &a))
+	// Only the sessions are needed. Any other record may be turned off, or be missing from a release.
+	others := []error{recorderErr, cronErr, c.addRunning(ctx, &a, rows), c.addGoodRuns(ctx, &a), c.addLastSent(ctx, &a)}
+	others = slices.DeleteFunc(others, func(err error) bool { return !isGatewayDown(err) && !errors.Is(err, ErrDamaged) })
+	return a, errors.Join(append(others, sessionsErr)...)
 }
 
 // turnRows also returns the models that conversations are set to use.
@@ -198,10 +201,7 @@ func (c *Client) addGoodRuns(ctx context.Context, a *Activity) error {
 			a.Ended = append(a.Ended, record.EndedTurn{At: timestamp(e.OccurredAt), Agent: agentOf(e.SessionKey)})
 		}
 	}
-	if isGatewayDown(err) { // the ledger may be turned off
-		return err
-	}
-	return nil
+	return err
 }
 
 func (c *Client) addLastSent(ctx context.Context, a *Activity) error {

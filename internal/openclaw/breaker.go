@@ -7,17 +7,7 @@ import (
 	"strings"
 
 	"github.com/clawsup/clawsup/internal/pattern"
-	"github.com/clawsup/clawsup/internal/record"
 )
-
-// Suppressed returns the channels that the gateway does not start by itself, according to a probe that ReadHealth has judged.
-// While the breaker is tripped, that is every channel which is not running, for whatever reason.
-func Suppressed(health record.Health) []string {
-	if _, names, found := strings.Cut(health.Detail, ", suppressed: "); found && health.Answer.Serving() {
-		return strings.Split(names, ", ")
-	}
-	return nil
-}
 
 // suppressedAccount is an account of a suppressed channel.
 type suppressedAccount struct {

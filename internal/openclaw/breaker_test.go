@@ -13,7 +13,7 @@ func TestSuppressedChannelsAreToldFromFailingOnes(t *testing.T) {
 		`{"ready":false,"failing":["telegram"]}`:                              nil,
 		`{"ready":false,"failing":["irc"],"suppressed":["slack","telegram"]}`: {"slack", "telegram"},
 	} {
-		equal(t, body, openclaw.Suppressed(openclaw.ReadHealth(http.StatusOK, []byte(body))), want)
+		equal(t, body, openclaw.ReadHealth(http.StatusOK, []byte(body)).Suppressed, want)
 	}
 }
 

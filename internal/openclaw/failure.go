@@ -33,8 +33,8 @@ var errorClasses = []errorClass{
 	{Failure{Boundary: record.BoundaryAuth, Cause: record.CauseAuth, Refused: true, Cooldown: true}, nil,
 		pattern.New(`(?i)auth/billing failure`)},
 	{Failure{Boundary: record.BoundaryAuth, Cause: record.CauseAuth, Refused: true}, []string{"auth", "auth_permanent"},
-		pattern.New(`(?i)(?:^|Error: |HTTP )40[13]\b|\(auth(?:_permanent)?\)|authentication failed|(?:no|missing|incorrect|invalid) api key|` +
-			`token refresh failed|login (?:expired|failed)|re-auth`)},
+		pattern.New(`(?i)(?:^|Error: |HTTP )40[13]\b|\(auth(?:_permanent)?\)|authentication failed|` +
+			`(?:no|missing|incorrect|invalid) api key|token refresh failed|login (?:expired|failed)|re-auth`)},
 	{Failure{Boundary: record.BoundaryModel, Cause: record.CauseBilling, Refused: true}, []string{"billing"},
 		pattern.New(`(?i)(?:^|Error: |HTTP )402\b|billing|out of credits|insufficient (?:balance|credit)`)},
 	{Failure{Boundary: record.BoundaryModel, Cause: record.CauseUsageLimit}, []string{"rate_limit"},
@@ -65,9 +65,4 @@ func classifyFailure(reason, text string) Failure {
 		return Failure{Boundary: record.BoundaryModel, Cause: record.CauseTransient}
 	}
 	return Failure{}
-}
-
-func classifyError(reason, text string) (record.Boundary, record.Cause) {
-	failure := classifyFailure(reason, text)
-	return failure.Boundary, failure.Cause
 }

@@ -16,7 +16,7 @@ func TestFailureIsKnownByItsTextEvenWhenASessionHasCutIt(t *testing.T) {
 		{"Authentication failed (provider returned HTTP 401). Your provider token may have expired — try the request again " +
 			"in a moment. If the failure persists, re-authenticate this provider.", record.CauseAuth, true},
 		{`⚠️ Missing API key for provider "mock". Configure the gateway auth for that provider, then try again.`, record.CauseAuth, true},
-		{"⚠️ Model login expired on the gateway for openai. Re-auth with `openclaw models auth login` in a terminal.", record.CauseAuth, true},
+		{"⚠️ Model login expired on the gateway for openai. Re-auth with `openclaw models auth login`.", record.CauseAuth, true},
 		{`Inline API key for provider "mock" is temporarily disabled after a provider auth/billing failure. Retry after about ` +
 			"1 minute, or switch to a different auth profile/API key.", record.CauseAuth, true},
 		{"⚠️ API provider returned a billing error — your API key has run out of credits or has an insufficient balance. " +

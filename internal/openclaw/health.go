@@ -60,6 +60,7 @@ func ReadHealth(status int, body []byte) record.Health {
 		health.Answer = record.AnswerStarting
 	case len(failing) > 0:
 		health.Answer, health.Failing = record.AnswerDegraded, slices.DeleteFunc(failing, isNoChannel)
+		health.Suppressed = answer.Suppressed
 	case *answer.Ready:
 		health.Answer = record.AnswerReady
 	default: // it gives no reasons to a caller that is not local

@@ -111,7 +111,7 @@ func readSmokeResult(end turnResult) SmokeResult {
 		result.Error = cmp.Or(result.Error, result.Reply, end.Summary, "it ended as "+cmp.Or(end.Status, "unknown"))
 	}
 	if result.Error != "" {
-		result.Boundary, _ = classifyError("", result.Error)
+		result.Boundary = classifyFailure("", result.Error).Boundary
 	} else {
 		// A failed turn claims a fallback even when there is none.
 		result.Attribution.FallbackUsed = meta.ExecutionTrace.FallbackUsed

@@ -31,6 +31,8 @@ type Health struct {
 	Answer Answer
 	// Failing names the channels that are down or suppressed.
 	Failing []string
+	// Suppressed are those of Failing that the gateway's breaker keeps off. It lists a channel that its owner has stopped too.
+	Suppressed []string
 	// FailedPlugins are those that a reload has left out of action.
 	FailedPlugins []string
 	// Damaged lists the databases that the gateway has given up on.

@@ -218,6 +218,8 @@ type Verification struct {
 	Channels   []ChannelState `json:"channels,omitempty"`
 	// Turn is how the test turn went. It is empty when none was needed.
 	Turn string `json:"turn,omitempty"`
+	// TurnSucceededAt is left out unless the test turn succeeded.
+	TurnSucceededAt time.Time `json:"turn_succeeded_at,omitzero"`
 	// Unproven lists what was not shown to work, and was no reason to roll back.
 	Unproven []string `json:"unproven,omitempty"`
 }

@@ -29,6 +29,8 @@ type agentEvidence struct {
 	lastGoodTurn, lastDelivery, lastUndelivered time.Time
 	// jobsSince is when clawsup first saw the cron jobs. What failed before that raises nothing, and oldJobFailure is the latest such.
 	jobsSince, oldJobFailure time.Time
+	// testTurnAt is when a restart's test turn last succeeded, which the gateway does not record.
+	testTurnAt time.Time
 	// progress has, for each running turn's conversation, when it last made any. stuck lists those that are overdue, latest first.
 	progress map[string]time.Time
 	stuck    []stuckTurn
@@ -39,8 +41,8 @@ type agentEvidence struct {
 // abilities is the verdict on an agentEvidence. Whether the agent hears also depends on its channels.
 type abilities struct {
 	inbound, thinks, answers record.Ability
-	// stateDamaged means that the gateway's own database is.
-	stateDamaged bool
+	// unreadable means that the latest poll failed, and stateDamaged that the gateway's own database is.
+	unreadable, stateDamaged bool
 }
 
 func ok(detail string, at time.Time) record.Ability {
@@ -60,6 +62,9 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 // read takes in one poll. What could not be read neither raises nor clears anything.
 func (e *agentEvidence) read(ctx context.Context, p poll, stuckAfter time.Duration) {
 	e.activity, e.readErr = p.client.Activity(ctx, e.followed())
+	if !e.testTurnAt.IsZero() {
+		e.activity.Ended = append(e.activity.Ended, record.EndedTurn{At: e.testTurnAt})
+	}
 	now := time.Now().Round(0)
 	e.followClock(now)
 	e.noteTurns(e.activity, now)
@@ -88,11 +93,19 @@ func (e *agentEvidence) followClock(now time.Time) {
 }
 
 func (e *agentEvidence) judge(now time.Time) abilities {
-	verdict := abilities{inbound: e.inbound(), thinks: e.thinks(now), answers: e.answers(now)}
-	if e.readErr != nil && verdict.thinks.State == record.AbilityOK {
-		verdict.thinks = unknown("the gateway's record of its turns cannot be read", time.Time{})
+	return abilities{inbound: e.inbound(), thinks: e.thinks(now), answers: e.answers(now), unreadable: e.readErr != nil}
+}
+
+// agentStatus completes the verdict. While the signals cannot be read, what was failing still is, and nothing is ok.
+func (a abilities) agentStatus(self selfReport, health record.Health) record.AgentStatus {
+	unread := unknown("the gateway's signals have not been read", time.Time{})
+	shown := func(ability record.Ability) record.Ability {
+		if (a.unreadable || a.stateDamaged) && ability.State != record.AbilityFailing {
+			return unknown("the gateway's signals cannot be read", time.Time{})
+		}
+		return cmp.Or(ability, unread)
 	}
-	return verdict
+	return record.AgentStatus{Hears: shown(hears(self, health, a.inbound)), Thinks: shown(a.thinks), Answers: shown(a.answers)}
 }
 
 // abilityCheck keeps the evidence from poll to poll, and raises the incidents that follow from it.
@@ -104,13 +117,25 @@ type abilityCheck struct {
 	polledAt time.Time
 }
 
-func (c *abilityCheck) check(ctx context.Context, p poll) error {
-	e := &c.evidence
-	if c.saved == nil {
+func (c *abilityCheck) load(ctx context.Context) {
+	if e := &c.evidence; c.saved == nil {
 		e.AgentFaults, _ = c.Store.AgentFaults(ctx) // whoever writes to a failed store reports it
 		jobs, _ := c.Store.AutomationWatch(ctx)
 		c.saved, e.jobsSince = new(e.AgentFaults), cmp.Or(jobs.Since, c.started)
 	}
+}
+
+// noteUnreachable takes the place of check when the gateway could not be asked.
+func (c *abilityCheck) noteUnreachable(ctx context.Context, err error) {
+	c.load(ctx)
+	c.evidence.readErr = err
+	c.publish(ctx)
+}
+
+func (c *abilityCheck) check(ctx context.Context, p poll) error {
+	c.load(ctx)
+	e := &c.evidence
+	e.testTurnAt = c.Restarts.Progress().Last.Evidence.TurnSucceededAt
 	if !c.polledAt.IsZero() && clockJumped(c.polledAt, time.Now()) {
 		e.wokeAt = time.Now().Round(0)
 	}
@@ -142,8 +167,8 @@ func (c *abilityCheck) save(ctx context.Context) {
 
 func (c *abilityCheck) publish(ctx context.Context) {
 	verdict := c.evidence.judge(time.Now())
-	open, _ := c.Incidents.OpenIncidents(ctx) // a failed store has its own incident
-	verdict.stateDamaged = slices.ContainsFunc(open, func(i record.Incident) bool { return i.Code == incident.GatewayStateDamaged.Code })
+	damaged, _ := c.subjectsWith(ctx, incident.GatewayStateDamaged) // a failed store has its own incident
+	verdict.stateDamaged = damaged != nil
 	c.mu.Lock()
 	c.abilities = verdict
 	c.mu.Unlock()

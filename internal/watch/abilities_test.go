@@ -44,7 +44,7 @@ func TestWhetherTheAgentThinks(t *testing.T) {
 		"a refusal two days ago":        {[]turns{{failedTurn(-2880, record.CauseAuth)}}, "unknown"},
 		"one overload, seen twice":      {[]turns{{goodTurn(1), overloaded}, {overloaded}, {goodTurn(3)}}, "unknown unknown ok"},
 		"two overloads":                 {[]turns{{overloaded}, {failedTurn(3, record.CauseTransient)}}, "unknown failing"},
-		"a good turn between overloads": {[]turns{{overloaded}, {goodTurn(3)}, {failedTurn(4, record.CauseTransient)}}, "unknown ok unknown"},
+		"a good turn between overloads": {[]turns{{overloaded, goodTurn(3)}, {failedTurn(4, record.CauseTransient)}}, "ok unknown"},
 		"another agent and model works": {[]turns{{refused}, {byAgent(goodTurn(3), "work", "other/model")}}, "failing failing"},
 		"another agent, the same model": {[]turns{{refused}, {byAgent(goodTurn(3), "work", "mock/primary")}}, "failing ok"},
 		"the model has been replaced":   {[]turns{{refused}, {byAgent(goodTurn(3), "main", "other/model")}}, "failing ok"},
@@ -92,7 +92,7 @@ func TestUnreadableRecordsAreNeitherOKNorACure(t *testing.T) {
 	} {
 		e := agentEvidence{readErr: errors.New("the database is damaged")}
 		e.noteTurns(openclaw.Activity{Ended: []record.EndedTurn{turn}}, minute(2))
-		if got := e.judge(minute(2)).thinks.State; got != want {
+		if got := e.judge(minute(2)).agentStatus(selfReport{}, record.Health{}).Thinks.State; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

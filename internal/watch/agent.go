@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -13,6 +14,8 @@ import (
 
 // pollLimit bounds one poll of the agent's signals.
 const pollLimit = 2 * time.Minute
+
+var errNoConnection = errors.New("cannot connect")
 
 // poll is what the checks of the agent share in one round.
 type poll struct {
@@ -34,6 +37,9 @@ func (m *Monitor) CheckAgent(ctx context.Context, h *loop.Heartbeat) error {
 		if g, _ := m.Gateways.Last(); g != nil && !a.servedAt.IsZero() && cfg.Gateway.Kind == config.KindOpenClaw {
 			h.Allow(pollLimit)
 			err := pollAgent(ctx, g, a, components.check, abilities.check, spend.check)
+			if errors.Is(err, errNoConnection) {
+				abilities.noteUnreachable(ctx, err)
+			}
 			if !errors.Is(err, openclaw.ErrUnavailable) && !errors.Is(err, openclaw.ErrAuth) { // those have incidents of their own
 				m.LogError("read the agent's signals", err)
 			}
@@ -56,7 +62,7 @@ func pollAgent(ctx context.Context, g *gateway.Instance, a assessment, checks ..
 	defer cancel()
 	client, err := g.Dial(ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errNoConnection, err)
 	}
 	defer client.Close()
 	p := poll{gateway: g, client: client, servedAt: a.servedAt}

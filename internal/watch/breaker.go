@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize/english"
-
-	"github.com/clawsup/clawsup/internal/openclaw"
 )
 
 const (
@@ -57,7 +55,7 @@ func (m machine) stayedUp() bool { return m.steady() && m.outage.over && !m.cras
 // It gives up after a while: the gateway lifts the breaker itself in the end, and channel_down tells what is left.
 func (w *watcher) liftBreaker(ctx context.Context, g target) {
 	b, now, probe := &w.breaker, w.last.at, w.limits().ProbeInterval.Duration
-	b.note(w.machine.process.servedAt, openclaw.Suppressed(w.last.Health))
+	b.note(w.machine.process.servedAt, w.last.Health.Suppressed)
 	if !w.machine.stayedUp() {
 		b.firstTry = time.Time{}
 		return

@@ -82,10 +82,7 @@ func (a assessment) status(
 	case a.servedAt.IsZero():
 		return status, record.UnknownAgent("the gateway is not serving")
 	}
-	unread := unknown("the gateway's signals have not been read", time.Time{})
-	agent := record.AgentStatus{
-		Hears: hears(self, a.seen.Health, able.inbound), Thinks: cmp.Or(able.thinks, unread), Answers: cmp.Or(able.answers, unread),
-	}
+	agent := able.agentStatus(self, a.seen.Health)
 	agent.Hears.Detail = gateways.Mask(agent.Hears.Detail)
 	var verbs []string
 	for _, ability := range agent.Failing() {

@@ -101,6 +101,8 @@ func (k configKey) kind() string {
 	switch k.value.Interface().(type) {
 	case config.Duration:
 		return "duration"
+	case config.Size:
+		return "size"
 	case config.Command:
 		return "command"
 	case secret.Value:

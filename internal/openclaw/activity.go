@@ -59,6 +59,7 @@ func (c *Client) Activity(ctx context.Context, followed []string) (Activity, err
 	a.Recording, recorderErr = c.recording(ctx)
 	rows, models, sessionsErr := c.turnRows(ctx, followed)
 	runs, _, cronErr := c.CronRuns(ctx, "", 0)
+	c.nameFailedRuns(ctx, runs)
 	for _, run := range runs {
 		if turn, ok := run.turn(models); ok {
 			a.Ended = append(a.Ended, turn)
@@ -73,6 +74,19 @@ func (c *Client) Activity(ctx context.Context, followed []string) (Activity, err
 	others := []error{recorderErr, cronErr, c.addRunning(ctx, &a, rows), c.addGoodRuns(ctx, &a), c.addLastSent(ctx, &a)}
 	others = slices.DeleteFunc(others, func(err error) bool { return !isGatewayDown(err) && !errors.Is(err, ErrDamaged) })
 	return a, errors.Join(append(others, sessionsErr)...)
+}
+
+// nameFailedRuns looks up the names that the rows of 2026.5.7 lack.
+func (c *Client) nameFailedRuns(ctx context.Context, runs []CronRun) {
+	if !slices.ContainsFunc(runs, func(r CronRun) bool { return r.Boundary != "" && r.JobName == "" }) {
+		return
+	}
+	jobs, _ := c.CronJobs(ctx) // a job then goes by its id
+	for i, run := range runs {
+		if n := slices.IndexFunc(jobs, func(job CronJob) bool { return job.ID == run.JobID }); n >= 0 {
+			runs[i].JobName = jobs[n].Name
+		}
+	}
 }
 
 // turnRows also returns the models that conversations are set to use.

@@ -131,10 +131,10 @@ min_tool_calls = 1`)
 	if run := expectRun(h, "login", "failed auth none"); run.Attribution.Boundary != record.BoundaryAuth {
 		t.Errorf("the boundary is %q, want auth", run.Attribution.Boundary)
 	}
-	hook.await(t, "auth boundary")
+	hook.await(t, "That is why login failed")
 
 	empty := map[string]string{currentOpenClaw: "zero_work", olderOpenClaw: "run_failed"}[version] + " empty"
-	expectIncidents(h, "model_fallback fallback", "run_failed broken", "run_failed login", "run_failed sorry", "zero_work talker", empty)
+	expectIncidents(h, "model_fallback fallback", "run_failed broken", "turns_failing agent", "run_failed sorry", "zero_work talker", empty)
 	if runs := decode[[]record.Run](h.run("runs", "--json").exits(0)); len(runs) != 12 {
 		t.Errorf("%d runs are recorded, want each of the 12 once", len(runs))
 	}

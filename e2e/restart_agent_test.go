@@ -101,7 +101,7 @@ func TestRestartSaysWhatIsUnprovenAndKeepsTheConfig(t *testing.T) {
 		says       string
 		boots      int
 	}{
-		"overloaded":    {standin.Faults{ModelStatus: 429}, modelKey, "mock/backup", "no answer in", 2},
+		"overloaded":    {standin.Faults{ModelStatus: 429}, modelKey, "mock/backup", "the provider kept failing", 2},
 		"no network":    {standin.Faults{OnlyWith: "red", ChannelDown: true}, "ui.seamColor", "red", "telegram has not connected", 2},
 		"revoked key":   {standin.Faults{RevokedKey: true}, "ui.seamColor", "red", modelRefused, 2},
 		"revoked token": {standin.Faults{RevokedBotToken: true}, "ui.seamColor", "red", tokenRefused, 2},

@@ -134,6 +134,7 @@ var (
 		Code:     "turns_failing",
 		Severity: record.SeverityError,
 		Title:    "the agent's turns are failing",
+		PerCause: true,
 		HiddenBy: []string{GatewayStateDamaged.Code},
 		Fix:      "Run `clawsup smoke` to try a turn and see why it fails.",
 	}

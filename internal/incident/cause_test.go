@@ -59,6 +59,18 @@ func TestReplacedIncidentEndsUnannounced(t *testing.T) {
 	}
 }
 
+func TestTurnsThatFailAgainAreANewIncidentOnlyForANewCause(t *testing.T) {
+	for cause, want := range map[string]string{"auth": "alert turns_failing", "billing": "alert turns_failing, recovery turns_failing"} {
+		w := newWorld(t)
+		w.set(TurnsFailing, true, Report{Subject: "gateway", State: "auth"})
+		w.resolve(TurnsFailing)
+		w.wantSent("alert turns_failing, recovery turns_failing")
+		w.set(TurnsFailing, true, Report{Subject: "gateway", State: cause})
+		w.resolve(TurnsFailing)
+		w.wantSent(want)
+	}
+}
+
 func TestWhatWasCalledResolvedIsToldAgain(t *testing.T) {
 	w := newWorld(t)
 	w.raise(GatewayDown)

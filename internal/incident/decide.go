@@ -30,7 +30,8 @@ const (
 func markPresent(i record.Incident, p Problem, r Report, now time.Time) record.Incident {
 	i = nameFirstState(i, r)
 	if !i.Present() {
-		if i.State != record.IncidentResolved || now.Sub(i.ResolvedAt).Abs() >= stableAfter && !i.Track.NeedsRecoveryNotice {
+		unrelated := now.Sub(i.ResolvedAt).Abs() >= stableAfter || p.PerCause && !slices.Contains(i.Track.AlertedConditions, r.State)
+		if i.State != record.IncidentResolved || unrelated && !i.Track.NeedsRecoveryNotice {
 			i = record.Incident{Code: p.Code, Subject: r.Subject, State: record.IncidentSuspected}
 		}
 		i.Detail, i.Action, i.Evidence, i.Fix, i.Track.Condition = "", "", "", "", ""

@@ -22,6 +22,8 @@ type Problem struct {
 	// HiddenBy lists the codes that explain this one. While any is present,
 	// whatever its subject, this one does not open.
 	HiddenBy []string
+	// PerCause means that a return with another State is a new incident, however soon it comes.
+	PerCause bool
 	Fix      string // the command to run next
 }
 

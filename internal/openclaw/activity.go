@@ -51,6 +51,9 @@ type turnRow struct {
 
 var abortedTurn = pattern.New(`(?i)\baborted\b|_ABORT\b|gateway (?:is )?restart`)
 
+// cutWords matches where a session has shortened its error, with what is left of the words there.
+var cutWords = pattern.New(` ?\pL* \.\.\. \pL*\.? ?`)
+
 // Activity calls no model. followed names conversations that were running before, which may no longer be among the latest.
 // With an error, it still returns what the other records have.
 func (c *Client) Activity(ctx context.Context, followed []string) (Activity, error) {
@@ -153,7 +156,7 @@ func (c *Client) endedTurn(row turnRow) (record.EndedTurn, bool) {
 		return turn, false
 	}
 	text := cmp.Or(row.LastRunError, "the gateway says only \""+row.Status+"\"")
-	return withFailure(turn, c.Mask(text), classifyFailure("", text)), true
+	return withFailure(turn, cutWords().ReplaceAllString(c.Mask(text), " … "), classifyFailure("", text)), true
 }
 
 func withFailure(turn record.EndedTurn, text string, f Failure) record.EndedTurn {

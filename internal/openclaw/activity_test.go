@@ -35,6 +35,14 @@ func TestWhatASessionSaysOfItsLatestTurn(t *testing.T) {
 	}
 }
 
+func TestShortenedErrorKeepsOnlyWholeWords(t *testing.T) {
+	row := turnRow{session: session{Status: "failed"}, EndedAt: 1800000002000}
+	row.LastRunError = "⚠️ The configured model is unavailable from the pro ... nt. This needs a config update."
+	if turn, _ := new(Client).endedTurn(row); turn.Error != "The configured model is unavailable from the … This needs a config update." {
+		t.Errorf("got %q", turn.Error)
+	}
+}
+
 func TestWhichCronRunSaysAnythingOfTheAgent(t *testing.T) {
 	for row, want := range map[string]bool{
 		`"status":"ok","model":"primary"`: true,

@@ -50,11 +50,14 @@ func (c *Client) TestTurn(ctx context.Context, agent, name string, limit time.Du
 	// Such a turn cannot post, and leaves no conversation or archive behind. An older release refuses to be asked so.
 	unseen := params{"sessionEffects": "internal", "disableMessageTool": true}
 	maps.Copy(unseen, args)
+	began := time.Now()
 	end, err := c.runTurn(ctx, unseen)
 	if end.rejected {
 		end, err = c.runTurn(ctx, args)
 	}
 	switch {
+	case errors.Is(err, context.DeadlineExceeded) && c.modelFailedSince(ctx, began):
+		return TurnCheck{Detail: "no answer in " + prose.Duration(limit) + ", while the provider kept failing, as when it is overloaded"}
 	case errors.Is(err, context.DeadlineExceeded):
 		return TurnCheck{Detail: "no answer in " + prose.Duration(limit)}
 	case err != nil:
@@ -63,6 +66,14 @@ func (c *Client) TestTurn(ctx context.Context, agent, name string, limit time.Du
 	check := readTurnCheck(end)
 	check.Detail = c.Mask(check.Detail)
 	return check
+}
+
+// modelFailedSince asks even once ctx has ended.
+func (c *Client) modelFailedSince(ctx context.Context, t time.Time) bool {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	recording, _ := c.recording(ctx) // it only explains
+	return recording.ModelFailed.After(t)
 }
 
 func (c *Client) agentOrDefault(ctx context.Context, id string) string {

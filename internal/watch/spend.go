@@ -107,7 +107,7 @@ type overspend struct {
 }
 
 func (o overspend) report() incident.Report {
-	limit := "Up to %s would be usual here."
+	limit := "The limit on this machine is %s."
 	if o.limitIsSet {
 		limit = "tokens_per_hour is %s."
 	}

@@ -186,7 +186,7 @@ func TestHighSpendNamesItsSpenderAndEndsWithTheHour(t *testing.T) {
 		g.call("digest", 2_600_000)
 		g.endJob("digest")
 		g.pollAfter(time.Minute)
-		const want = `It spent 3,500,000 tokens in the last hour. Up to 1,000,000 would be usual here. ` +
+		const want = `It spent 3,500,000 tokens in the last hour. The limit on this machine is 1,000,000. ` +
 			`The biggest spender is the job "digest", with 2,600,000.`
 		if got := g.latestIncident(); got.Detail != want || !strings.Contains(got.Fix, "`openclaw cron disable id-digest`") {
 			g.t.Errorf("got %+v", got)

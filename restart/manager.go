@@ -92,6 +92,17 @@ func (m *Manager) Progress() Progress {
 	return m.progress
 }
 
+// messageTime is about how long a gateway that has just started takes to post a message.
+const messageTime = 2 * time.Second
+
+// WantsQuiet reports whether a restart has the gateway, or has just handed it the resume message.
+// A new gateway is slow at the first call of each kind, and the message would wait behind routine ones.
+func (m *Manager) WantsQuiet() bool {
+	p := m.Progress()
+	step := p.Last.Step()
+	return p.Busy || step.Name == record.StepResume && time.Since(step.StartedAt).Abs() < messageTime
+}
+
 // acquire takes the gateway, unless a restart has it.
 func (m *Manager) acquire() bool {
 	m.mu.Lock()

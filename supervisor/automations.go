@@ -8,6 +8,7 @@ import (
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/watch"
 )
 
 const (
@@ -35,6 +36,8 @@ func (d *daemon) followAutomations(ctx context.Context, h *loop.Heartbeat) error
 			err, wait, wake = d.Follower.Review(ctx, cfg, d.Tracker(), time.Now()), loop.Forever, reloaded
 		case !status.Ready:
 			err = d.Follower.Review(ctx, cfg, d.Tracker(), time.Now())
+		case d.restarts.WantsQuiet():
+			wait = watch.QuietRecheck
 		default:
 			err, wait = d.followConnection(ctx, h), min(wait, cronRedial)
 			if err == nil {

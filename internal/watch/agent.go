@@ -12,8 +12,12 @@ import (
 	"github.com/clawsup/clawsup/internal/openclaw"
 )
 
-// pollLimit bounds one poll of the agent's signals.
-const pollLimit = 2 * time.Minute
+const (
+	// pollLimit bounds one poll of the agent's signals.
+	pollLimit = 2 * time.Minute
+	// QuietRecheck is how soon to try again when a restart wants the gateway left alone.
+	QuietRecheck = 250 * time.Millisecond
+)
 
 var errNoConnection = errors.New("cannot connect")
 
@@ -34,7 +38,13 @@ func (m *Monitor) CheckAgent(ctx context.Context, h *loop.Heartbeat) error {
 	for ctx.Err() == nil {
 		a, changed := m.assessment.Watch()
 		cfg, reloaded := m.Config.Watch()
-		if g, _ := m.Gateways.Last(); g != nil && !a.servedAt.IsZero() && cfg.Gateway.Kind == config.KindOpenClaw {
+		g, _ := m.Gateways.Last()
+		wait := cfg.Gateway.PollInterval.Duration
+		switch {
+		case g == nil || a.servedAt.IsZero() || cfg.Gateway.Kind != config.KindOpenClaw:
+		case m.Restarts.WantsQuiet():
+			wait = QuietRecheck
+		default:
 			h.Allow(pollLimit)
 			err := pollAgent(ctx, g, a, components.check, abilities.check, spend.check)
 			if errors.Is(err, errNoConnection) {
@@ -50,7 +60,7 @@ func (m *Monitor) CheckAgent(ctx context.Context, h *loop.Heartbeat) error {
 		case <-changed:
 		case <-reloaded:
 		case <-m.wakeAgent:
-		case <-time.After(cfg.Gateway.PollInterval.Duration):
+		case <-time.After(wait):
 		}
 	}
 	return nil

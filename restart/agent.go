@@ -17,7 +17,7 @@ const (
 	leastConnectTime = 10 * time.Second
 	// loginTime is how long a channel with a new login is watched, since it may look well until its service has answered.
 	loginTime   = 2 * time.Second
-	channelPoll = 100 * time.Millisecond
+	channelPoll = 50 * time.Millisecond
 
 	// turnLimit bounds the test turn, which the gateway would retry for minutes while its provider is overloaded.
 	turnLimit = 45 * time.Second

@@ -124,10 +124,14 @@ func (m *startMonitor) settled(now time.Time) bool {
 	return !m.servingSince.IsZero() && (m.proven || now.Sub(m.servingSince) >= m.limits.Settle.Duration)
 }
 
-// interval is how long to wait for the next poll. A start that has taken long is polled less often.
+// interval is how long to wait for the next poll. Polls take the processor from a gateway that boots,
+// so they thin out to a hundredth of the time that it has taken so far.
 func (m *startMonitor) interval() time.Duration {
-	if m.waited > time.Minute && m.servingSince.IsZero() {
-		return observeEvery
+	switch {
+	case m.servingSince.IsZero():
+		return min(max(m.waited/100, probeEvery), observeEvery)
+	case m.proven:
+		return 0
 	}
 	return probeEvery
 }

@@ -29,23 +29,16 @@ func newLedger(began time.Time) *ledger {
 	return &ledger{Spend: record.Spend{Floor: began, Cursors: map[string]record.SpendCursor{}}}
 }
 
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
 // countedThrough is the time up to which s has been counted. A fork begins with a copy of its parent's rows, which are older than it.
 func (l *ledger) countedThrough(s openclaw.UsedSession) time.Time {
-	return later(later(l.Floor, s.Created), l.Cursors[s.Spender.Key()].Through)
+	return latest(l.Floor, s.Created, l.Cursors[s.Spender.Key()].Through)
 }
 
 // addCalls counts the calls that s has made since countedThrough.
 func (l *ledger) addCalls(s openclaw.UsedSession, calls []record.Charge) {
 	for _, call := range calls {
 		cursor := l.Cursors[s.Spender.Key()]
-		cursor.Through = later(cursor.Through, call.At)
+		cursor.Through = latest(cursor.Through, call.At)
 		if s.Spender.Kind == record.SpenderJob {
 			if cursor.Run != s.Transcript {
 				cursor.Run, cursor.Tokens = s.Transcript, 0
@@ -60,7 +53,7 @@ func (l *ledger) addCalls(s openclaw.UsedSession, calls []record.Charge) {
 // addRun counts what a job's run has spent beyond the calls that were seen in its transcript, which the next run replaces.
 func (l *ledger) addRun(run openclaw.JobCharge) {
 	cursor := l.Cursors[run.By.Key()]
-	if !run.At.After(later(l.Floor, cursor.Through)) {
+	if !run.At.After(latest(l.Floor, cursor.Through)) {
 		return
 	}
 	if !cursor.Through.Before(run.StartedAt) {
@@ -97,7 +90,7 @@ func (l *ledger) hourOf(at time.Time) *record.HourOfSpend {
 
 // prune forgets what is no longer needed. Call it only when all that the gateway has shown is counted.
 func (l *ledger) prune(now time.Time) {
-	l.Floor = later(l.Floor, now.Add(-time.Hour))
+	l.Floor = latest(l.Floor, now.Add(-time.Hour))
 	maps.DeleteFunc(l.Cursors, func(_ string, c record.SpendCursor) bool {
 		return !c.Through.After(l.Floor) && (c.Tokens == 0 || now.Sub(c.Through) > longestRun)
 	})

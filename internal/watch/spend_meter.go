@@ -46,7 +46,7 @@ func (m *meter) read(ctx context.Context, source usageSource, l *ledger) (comple
 	now := time.Now().Round(0) // the wall clock, which goes on while the machine sleeps
 	since := l.Floor
 	if !m.listedAt.After(now) {
-		since = later(since, m.listedAt.Add(-listLag))
+		since = latest(since, m.listedAt.Add(-listLag))
 	}
 	// The runs come first, so that an earlier run is settled before the transcript of a later one is read.
 	runs, runsErr := source.JobCharges(ctx, since)

@@ -160,6 +160,29 @@ func TestALiveEditBecomesGoodWithATurn(t *testing.T) {
 	s.wantConfig(worked)
 }
 
+func TestAnAlertNamesTheKeysOfTheEditThatBrokeTheAgent(t *testing.T) {
+	const edited = "Changed in the gateway's config since it last worked: "
+	for name, code := range map[string]string{"token": "channel_down", "model": "turns_failing", "plugin": "plugin_failed"} {
+		t.Run(name, func(t *testing.T) {
+			s := openSite(t, "child", `poll_interval = "100ms"`)
+			awaitWorked(s.home)
+			edit := s.agentEdits()[name]
+			s.edit(edit.key, edit.bad)
+			s.selfRestart()
+			s.chat.write(ownerChat, "Are you there?")
+			wantText(t, "the alert", s.hook.await(t, code).Text, edited+edit.key)
+		})
+	}
+	t.Run("no edit", func(t *testing.T) {
+		s := openSite(t, "child", `poll_interval = "100ms"`)
+		awaitWorked(s.home)
+		s.misbehave(standin.Faults{RevokedKey: true})
+		s.chat.write(ownerChat, "Are you there?")
+		s.hook.await(t, "turns_failing")
+		s.hook.never(t, edited)
+	})
+}
+
 // awaitWorked waits until the daemon knows that the agent has worked on the latest config.
 func awaitWorked(h *home) {
 	h.t.Helper()

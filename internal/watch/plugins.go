@@ -30,10 +30,13 @@ func (m *Monitor) checkPlugins(ctx context.Context, p poll, failedReloads []stri
 	if len(unlisted) > 0 {
 		unlisted, err = stillWanted(ctx, p, unlisted)
 	}
+	faults := pluginFaults(plugins, p.client.ReloadsPlugins())
+	for i := range faults {
+		faults[i].Report.Detail += m.editNote(ctx, p.gateway)
+	}
 	m.syncUnlessPaused(ctx, incident.Snapshot{
-		Code: incident.PluginFailed.Code, Faults: pluginFaults(plugins, p.client.ReloadsPlugins()),
-		Resolution: "sees that it has loaded, or is no longer in use",
-		Keep:       func(key incident.Key) bool { return err != nil || slices.Contains(unlisted, key.Subject) },
+		Code: incident.PluginFailed.Code, Faults: faults, Resolution: "sees that it has loaded, or is no longer in use",
+		Keep: func(key incident.Key) bool { return err != nil || slices.Contains(unlisted, key.Subject) },
 	})
 	return err
 }

@@ -58,9 +58,7 @@ min_tool_calls = 1`)
 		t.Errorf("old history raised %v", open)
 	}
 
-	// The gateway's own scheduler starts this one.
-	cron.call("cron.update", object{"id": working, "patch": object{"deleteAfterRun": false,
-		"schedule": object{"kind": "at", "at": time.Now().Add(2 * time.Second).UTC().Format(time.RFC3339)}}})
+	cron.runIn(2*time.Second, working)
 	run := expectRun(h, "working", "ok - delivered")
 	want := "mock primary " + map[string]string{currentOpenClaw: "openclaw", olderOpenClaw: "pi"}[version] + " unknown unknown no 254 1 yes"
 	if got := attributionOf(run); got != want || run.Unverified {
@@ -210,6 +208,34 @@ func TestLateRepliesOnRealGateway(t *testing.T) {
 	}
 }
 
+func TestCronRunsAcrossRestartsOfRealGateway(t *testing.T) {
+	if os.Getenv("CLAWSUP_TEST_CRON_RESTARTS") == "" {
+		t.Skip("on demand: set CLAWSUP_TEST_CRON_RESTARTS=1")
+	}
+	if !inSystemd(t) {
+		return
+	}
+	h, hook := newHome(t), newWebhook(t)
+	g := installRealGateway(h)
+	h.configure("[gateway]\npoll_interval = \"3s\"\nstop_timeout = \"15s\"", hook.toml("ops"))
+	h.startDaemon()
+	awaitState(h, record.GatewayHealthy)
+
+	cron := dialCron(g)
+	cron.runIn(10*time.Second, cron.add("brief", "@@say:The brief@@", ownerChat))
+	h.run("restart", "--task", "spare a slot").exits(0).says("waited for the cron slot of brief")
+	expectRun(h, "brief", "ok - delivered")
+	expectIncidents(h)
+
+	cron = dialCron(g)
+	cron.start(cron.add("slow", "@@sleep:600@@ @@tag:slow@@", ownerChat))
+	g.model.await(t, "@@tag:slow@@")
+	h.run("restart", "--task", "cut a run off").exits(0)
+	expectRun(h, "slow", "interrupted restart none")
+	expectIncidents(h, "run_lost_to_restart slow")
+	hook.await(t, "(cut a run off)")
+}
+
 // attributionOf lists all of a run's attribution but its conversation.
 func attributionOf(run record.Run) string {
 	var words []string
@@ -271,6 +297,13 @@ func (c realCron) start(id string) string {
 	c.t.Helper()
 	c.call("cron.run", object{"id": id, "mode": "force"})
 	return id
+}
+
+// runIn has the gateway's own scheduler start a job once, after a delay.
+func (c realCron) runIn(delay time.Duration, id string) {
+	c.t.Helper()
+	schedule := object{"kind": "at", "at": time.Now().Add(delay).UTC().Format(time.RFC3339)}
+	c.call("cron.update", object{"id": id, "patch": object{"deleteAfterRun": false, "schedule": schedule}})
 }
 
 func (c realCron) wait(id string) {

@@ -7,9 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
-
 	"github.com/clawsup/clawsup/ancestry"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -26,7 +23,11 @@ func BenchmarkWatchingCost(b *testing.B) {
 	const window = time.Minute
 	h := newHome(b)
 	g := installRealGateway(h)
-	g.createConversations(1000)
+	rpc := dialCron(g)
+	for i := range 1000 { // they have no turns, since a turn for each would take an hour
+		rpc.call("sessions.create", object{"key": "agent:main:benchmark-" + strconv.Itoa(i)})
+	}
+	must(b, rpc.conn.CloseNow())
 	h.configure("")
 	if poll := os.Getenv("CLAWSUP_TEST_POLL"); poll != "" {
 		h.configure(fmt.Sprintf("[gateway]\npoll_interval = %q", poll))
@@ -63,31 +64,4 @@ func cpuOfTree(t testing.TB, pid int) (cpu time.Duration) {
 		cpu += usageOf(t, node.Process.PID).cpu
 	}
 	return cpu
-}
-
-// createConversations makes n that have no turns, since a turn for each would take an hour. clawsup's own client cannot.
-func (g *realGateway) createConversations(n int) {
-	t, ctx := g.t, g.t.Context()
-	conn, _, err := websocket.Dial(ctx, fmt.Sprint("ws://127.0.0.1:", g.port), nil) //nolint:bodyclose // the library closes it
-	must(t, err)
-	defer conn.CloseNow() //nolint:errcheck // all has been answered
-	conn.SetReadLimit(-1)
-	call := func(method string, params object) {
-		must(t, wsjson.Write(ctx, conn, object{"type": "req", "id": method, "method": method, "params": params}))
-		var answer object
-		for answer["type"] != "res" {
-			answer = nil
-			must(t, wsjson.Read(ctx, conn, &answer))
-		}
-		if answer["ok"] != true {
-			t.Fatalf("%s: %v", method, answer["error"])
-		}
-	}
-	call("connect", object{
-		"minProtocol": 3, "maxProtocol": 4, "role": "operator", "scopes": []string{"operator.admin"}, "auth": object{"token": gatewayToken},
-		"client": object{"id": "gateway-client", "mode": "backend", "version": "0", "platform": "linux"},
-	})
-	for i := range n {
-		call("sessions.create", object{"key": "agent:main:benchmark-" + strconv.Itoa(i)})
-	}
 }

@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	// The probe is cheap, so a ready gateway is seen at once. The rest of an observation can start a program.
-	probeEvery   = 50 * time.Millisecond
-	observeEvery = 500 * time.Millisecond
+	// The probe is cheap, so a ready gateway is seen at once. The rest of an observation can start a program,
+	// so it waits for a new answer, or for probesPerObservation polls.
+	probeEvery           = 50 * time.Millisecond
+	slowestProbe         = 500 * time.Millisecond
+	probesPerObservation = 10
 	// keptLines is how much of a failed gateway's log is recorded.
 	keptLines = 12
 )
@@ -79,7 +81,8 @@ func (w *worker) poll(ctx context.Context) {
 	default:
 	}
 	health := w.gateway.Probe(ctx)
-	if health.Answer != a.observed.Health.Answer || time.Since(a.observedAt) >= observeEvery || a.monitor.settled(time.Now()) {
+	stale := time.Since(a.observedAt) >= probesPerObservation*a.monitor.interval()
+	if health.Answer != a.observed.Health.Answer || stale || a.monitor.settled(time.Now()) {
 		a.observed, a.observedAt = w.gateway.Inspect(ctx, health), time.Now()
 	}
 	a.observed.Health = health

@@ -129,7 +129,7 @@ func (m *startMonitor) settled(now time.Time) bool {
 func (m *startMonitor) interval() time.Duration {
 	switch {
 	case m.servingSince.IsZero():
-		return min(max(m.waited/100, probeEvery), observeEvery)
+		return min(max(m.waited/100, probeEvery), slowestProbe)
 	case m.proven:
 		return 0
 	}

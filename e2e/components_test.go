@@ -87,6 +87,14 @@ func TestADamagedDatabaseIsOneAlertAndNoRestart(t *testing.T) {
 	s.wantBoots(1)
 }
 
+func TestDamageToAnAgentsDatabaseNamesItsFile(t *testing.T) {
+	s := openSite(t, "child", componentPolls)
+	s.misbehave(standin.Faults{AgentDatabaseError: notADatabase})
+	s.awaitAlerts("agents/main/agent/openclaw-agent.sqlite")
+	s.clearFaults()
+	s.awaitAllResolved()
+}
+
 func TestADamagedDatabaseIsSeenWithNoConnection(t *testing.T) {
 	for name, header := range map[string]string{"in its header": "rubbish", "in the log": "SQLite format 3\x00"} {
 		t.Run(name, func(t *testing.T) {

@@ -22,7 +22,8 @@ func TestComponentContractOnStandin(t *testing.T) {
 	g.runByHand()
 	c := dialContract(&g.gateway)
 	c.logins(func() { g.misbehave(loginFor("token", false, 2*time.Hour)) })
-	c.databases(func() { g.misbehave(standin.Faults{DatabaseError: notADatabase}) })
+	c.database(record.GatewayDatabase{}, func() { g.misbehave(standin.Faults{DatabaseError: notADatabase}) })
+	c.database(record.GatewayDatabase{Agent: "main"}, func() { g.misbehave(standin.Faults{AgentDatabaseError: notADatabase}) })
 }
 
 // It also has a daemon watch, and follows the fix that each alert names.
@@ -48,7 +49,7 @@ func TestComponentContractOnRealGateway(t *testing.T) {
 
 	file := c.install.DatabaseFile(record.GatewayDatabase{})
 	g.openclaw("backup", "sqlite", "create", "--global", "--repository", h.path("backups")).exits(0)
-	c.databases(func() {
+	c.database(record.GatewayDatabase{}, func() {
 		overwrite(t, file)
 		hook.await(t, "Move "+file)
 	})
@@ -68,6 +69,15 @@ func TestComponentContractOnRealGateway(t *testing.T) {
 	g.chat.write(ownerChat, "@@say:mended@@")
 	g.chat.await(t, "mended")
 	expectSame(t, "the alerts", len(hook.ofKind(record.KindAlert)), 2)
+
+	// The log of an agent's database holds its latest turns, and no header shows damage there.
+	agent := record.GatewayDatabase{Agent: "main"}
+	c.dial()
+	c.database(agent, func() {
+		overwrite(t, c.install.DatabaseFile(agent)+"-wal")
+		g.chat.write(ownerChat, "@@say:lost@@")
+		hook.await(t, "the conversations of the agent main")
+	})
 }
 
 // overwrite fills a file with rubbish, in place.
@@ -104,15 +114,13 @@ func (c *contract) logins(store func()) {
 	})
 }
 
-func (c *contract) databases(damage func()) {
-	for _, database := range []record.GatewayDatabase{{}, {Agent: "main"}} {
-		c.expect("reading a sound database", c.client.TryDatabase(c.t.Context(), database), nil)
-	}
+func (c *contract) database(database record.GatewayDatabase, damage func()) {
+	c.expect("reading a sound database", c.client.TryDatabase(c.t.Context(), database), nil)
 	damage()
 	waitFor(c.t, "the damage to show on a connection that was open", func() bool {
 		ctx, cancel := context.WithTimeout(c.t.Context(), 5*time.Second)
 		defer cancel()
-		err := c.client.TryDatabase(ctx, record.GatewayDatabase{})
+		err := c.client.TryDatabase(ctx, database)
 		return errors.Is(err, openclaw.ErrDamaged)
 	})
 	c.expect("a damaged gateway serves", c.health().Serving(), true)

@@ -46,23 +46,25 @@ func UnansweredDamage(log []string) string {
 
 // TryDatabase has the gateway read a little of a database. Its first error wraps ErrDamaged if that is the cause.
 func (c *Client) TryDatabase(ctx context.Context, d record.GatewayDatabase) error {
-	type read struct {
-		method string
-		args   params
+	if d.Agent != "" { // chat.history would start a worker, which costs the gateway over a second
+		return c.tryRead(ctx, "sessions.get", params{"key": "agent:" + d.Agent + ":main", "limit": 1})
 	}
-	reads := []read{{"cron.list", params{"limit": 1}}, {"audit.list", params{"limit": 1}}}
-	if d.Agent != "" {
-		reads = []read{{"chat.history", params{"sessionKey": "agent:" + d.Agent + ":main", "limit": 1}}}
-	}
-	for _, r := range reads {
-		if !c.offers(r.method) {
+	for _, method := range []string{"cron.list", "audit.list"} {
+		if !c.offers(method) {
 			continue
 		}
-		err := c.query(ctx, r.method, r.args, nil)
-		// A request that the gateway calls invalid, as when the audit is off, says nothing of the database.
-		if failure, answered := errors.AsType[*callError](err); err != nil && (!answered || !errors.Is(failure, ErrRefused)) {
+		if err := c.tryRead(ctx, method, params{"limit": 1}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// tryRead passes over a request that the gateway calls invalid, as when the audit is off, since that says nothing of the database.
+func (c *Client) tryRead(ctx context.Context, method string, args params) error {
+	err := c.query(ctx, method, args, nil)
+	if failure, answered := errors.AsType[*callError](err); answered && errors.Is(failure, ErrRefused) {
+		return nil
+	}
+	return err
 }

@@ -57,10 +57,11 @@ type Faults struct {
 	RevokedKey      bool   `json:",omitempty"` // the model refuses every API key
 	NewKey          string `json:",omitempty"` // the model accepts this key in place of APIKey
 
-	BrokenPlugins []string `json:",omitempty"` // the ids of plugins that threw as they loaded
-	NoHandshake   bool     `json:",omitempty"` // connect gets no answer, as when the whole state database is damaged
-	DatabaseError string   `json:",omitempty"` // what reading the state database fails with
-	Login         *Login   `json:",omitempty"`
+	BrokenPlugins      []string `json:",omitempty"` // the ids of plugins that threw as they loaded
+	NoHandshake        bool     `json:",omitempty"` // connect gets no answer, as when the whole state database is damaged
+	DatabaseError      string   `json:",omitempty"` // what reading the state database fails with
+	AgentDatabaseError string   `json:",omitempty"` // what reading a transcript fails with
+	Login              *Login   `json:",omitempty"`
 
 	ModelStatus  int  `json:",omitempty"` // the model's HTTP status; a turn retries for as long as it is 429 or 5xx
 	PromptTokens int  `json:",omitempty"` // what each model call reports, in place of 120

@@ -60,6 +60,9 @@ var methods = map[string]method{
 // readsDatabase lists the methods that fail when the state database cannot be read.
 var readsDatabase = []string{"cron.list", "cron.runs", "audit.list", "agents.list"}
 
+// readsAgentDatabase lists those that fail when the agent's cannot. The list of conversations comes from memory.
+var readsAgentDatabase = []string{"sessions.get", "chat.history"}
+
 // call is one request, with the parameters of every method.
 type call struct {
 	client *client
@@ -113,6 +116,9 @@ func (g *generation) handle(c *client, req request) reply {
 		return reply{failure: object{"code": "UNAVAILABLE", "message": "gateway is draining", "retryable": true}}
 	}
 	if text := g.faults().DatabaseError; text != "" && slices.Contains(readsDatabase, req.Method) {
+		return reply{failure: object{"code": "UNAVAILABLE", "message": text}}
+	}
+	if text := g.faults().AgentDatabaseError; text != "" && slices.Contains(readsAgentDatabase, req.Method) {
 		return reply{failure: object{"code": "UNAVAILABLE", "message": text}}
 	}
 	return m.handle(g, call)

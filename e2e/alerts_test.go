@@ -163,6 +163,7 @@ func TestTheGatewaysBotCarriesWhatTheGatewayCannot(t *testing.T) {
 	h.run("status").exits(0).says("straight through its bot")
 	h.run("run", "early", "--", "false").exits(1)
 	g.chat.await(t, "early")
+	waitFor(t, "the gateway to confirm it", func() bool { return h.outbox().Pending == 0 }) // or the bot would rightly repeat it
 
 	// The edit that broke the gateway does not hide its bot.
 	g.edit("nonsense", true)

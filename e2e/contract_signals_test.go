@@ -282,7 +282,7 @@ func (c *contract) throwingPlugin() {
 	waitFor(c.t, "the edit to be refused", func() bool {
 		return strings.Contains(readFile(c.t, c.home.path("gateway.out")), "plugin load failed")
 	})
-	c.expect("an edit that adds a plugin that throws is applied", mustGet(c.client.ConfigApplied(c.t.Context()))(c), false)
+	c.expect("an edit that adds a plugin that throws is applied", c.configApplied(), false)
 	eventually(c, "the plugins after that edit", c.pluginReport, pluginReport{Loaded: []string{"telegram"}})
 }
 

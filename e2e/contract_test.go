@@ -203,15 +203,20 @@ func (c *contract) waking() {
 	c.expect("model calls for a repeated key", len(c.model.containing("@@tag:repeated@@")), 0)
 }
 
+func (c *contract) configApplied() bool {
+	return mustGet(c.client.ConfigApplied(c.t.Context(), []byte(readFile(c.t, c.config))))(c)
+}
+
 func (c *contract) configEdits() {
-	applied := func() bool { return mustGet(c.client.ConfigApplied(c.t.Context()))(c) }
-	waitFor(c.t, "the config to count as applied", applied)
+	waitFor(c.t, "the config to count as applied", c.configApplied)
 	c.edit("gateway.prot", 1)
-	waitFor(c.t, "an invalid edit to count as not applied", func() bool { return !applied() })
+	c.expect("an invalid edit that the gateway has had no time to notice is applied", c.configApplied(), false)
+	waitFor(c.t, "the gateway to notice it", func() bool { return !rpc[struct{ Valid bool }](c, "config.get", object{}).Valid })
+	c.expect("an invalid edit is applied", c.configApplied(), false)
 	c.expect("health after an invalid edit", c.health(), record.AnswerReady)
 	c.edit("gateway.prot", nil)
 	c.edit("messages.ackReactionScope", "all")
-	waitFor(c.t, "a live edit to be applied", applied)
+	waitFor(c.t, "a live edit to be applied", c.configApplied)
 }
 
 // closingEvent returns the event with which the gateway ended the connection.

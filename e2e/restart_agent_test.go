@@ -214,6 +214,19 @@ func TestTheBypassUsesTheLastTokenThatWorked(t *testing.T) {
 	}
 }
 
+func TestInvalidEditThatTheGatewayHasNotNoticedIsNotTakenForGood(t *testing.T) {
+	s := openSite(t, "child")
+	s.awaitGoodConfig()
+	s.misbehave(standin.Faults{MissesEdits: true})
+	s.edit("gateway.prot", 18790)
+	s.hook.await(t, "config_invalid")
+	s.restart("move the port").exits(3).says("prot")
+	if s.hasKeptConfig("good-*", readFile(t, s.config)) {
+		t.Error("the invalid config is kept as a good one")
+	}
+	s.wantBoots(1)
+}
+
 func TestRestartValidatesOnlyWhatHasChanged(t *testing.T) {
 	t.Parallel()
 	if !inSystemd(t) {

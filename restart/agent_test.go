@@ -219,13 +219,13 @@ func TestOnlyTheDefaultWaitIsEndedByEvidence(t *testing.T) {
 	}
 }
 
-func TestWhatRunsIsNotValidatedAgain(t *testing.T) {
+func TestWhatWasBootedOnIsNotValidatedAgain(t *testing.T) {
 	for _, tt := range []struct {
 		name, before, program, apply string
 		want                         int
 	}{
 		{"it was booted on", "", "a", "", 0},
-		{"it was applied live", "live color=b", "a", "", 0},
+		{"it was only applied live", "live color=b", "a", "", 1},
 		{"an edit that is not applied", "edit color=b", "a", "", 1},
 		{"a candidate", "", "a", "color=b", 1},
 		{"another program", "", "b", "", 1},

@@ -109,8 +109,8 @@ type fakeConn struct {
 func (c fakeConn) Generation(context.Context) (record.Generation, error) {
 	return record.Generation{Version: c.Version()}, nil
 }
-func (c fakeConn) ConfigApplied(context.Context) (bool, error) {
-	return c.g.has(readText(c.g.file)), nil
+func (c fakeConn) ConfigApplied(_ context.Context, data []byte) (bool, error) {
+	return c.g.has(string(data)), nil
 }
 func (fakeConn) DrainsOnStop() bool  { return true }
 func (fakeConn) MainSession() string { return "main" }

@@ -60,7 +60,7 @@ type Gateway interface {
 // Conn is a connection to one generation of a gateway that has an agent.
 type Conn interface {
 	Generation(ctx context.Context) (record.Generation, error)
-	ConfigApplied(ctx context.Context) (bool, error)
+	ConfigApplied(ctx context.Context, data []byte) (bool, error)
 	Channels(ctx context.Context) ([]record.ChannelState, error)
 	StartChannel(ctx context.Context, name string) error
 	DrainsOnStop() bool

@@ -31,7 +31,7 @@ func (m *Manager) MarkGoodIfRunning(ctx context.Context, g Gateway, s record.Obs
 	running := booted
 	if !booted {
 		_ = withConn(ctx, g, func(ctx context.Context, conn Conn) (err error) { // in doubt it is not good
-			running, err = conn.ConfigApplied(ctx)
+			running, err = conn.ConfigApplied(ctx, file.Data)
 			return err
 		})
 	}
@@ -40,8 +40,9 @@ func (m *Manager) MarkGoodIfRunning(ctx context.Context, g Gateway, s record.Obs
 	}
 	m.opts.LogError("keep the good config", m.history.Keep(ctx, file, booted, proven))
 	setup := g.Setup(file.Data)
-	// What runs is valid. But an included file may have changed unseen.
-	if m.firstSetup(s.Listener, setup).Program == setup.Program && !setup.Includes && g.StartedWithProgram(s, file.Data) {
+	// What a gateway has started on is valid, unless an included file has changed unseen.
+	// A live edit is left to the validator, since the gateway does not show which secrets it has read.
+	if m.firstSetup(s.Listener, setup).Program == setup.Program && booted && !setup.Includes && g.StartedWithProgram(s, file.Data) {
 		m.opts.LogError("remember a validation", m.history.MarkValid(ctx, setup))
 	}
 	if agent, err := m.readAgent(ctx, g, file, booted); err == nil && configs.Hash(g.ConfigFile()) == file.Hash {

@@ -59,7 +59,8 @@ func (w *worker) inspect(ctx context.Context, s record.Observation) inspection {
 			_ = conn.StartChannel(ctx, name) // the evidence shows what came of it
 		}
 		if !w.gateway.BootedOnFile(s) {
-			applied, err := conn.ConfigApplied(ctx)
+			file, _ := configs.Read(w.gateway.ConfigFile()) // accept finds that it has changed
+			applied, err := conn.ConfigApplied(ctx, file.Data)
 			found.ignoresConfig = err == nil && !applied
 		}
 		return nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -28,25 +27,6 @@ func (c *Client) Generation(ctx context.Context) (record.Generation, error) {
 
 // ProcessStarted returns when the gateway's process started, to within a few seconds.
 func (c *Client) ProcessStarted() time.Time { return c.started }
-
-// ConfigApplied reports whether the config file is valid and is what is
-// running. It returns errors.ErrUnsupported when the gateway cannot say.
-func (c *Client) ConfigApplied(ctx context.Context) (applied bool, err error) {
-	var config struct {
-		Valid                                 *bool
-		ConfigRevisionHash, AppliedConfigHash string
-	}
-	if err := c.call(ctx, "config.get", params{}, &config); err != nil {
-		return false, err
-	}
-	switch {
-	case isFalse(config.Valid):
-		return false, nil
-	case config.Valid == nil || config.AppliedConfigHash == "":
-		return false, fmt.Errorf("the gateway does not say which config it runs: %w", errors.ErrUnsupported)
-	}
-	return config.ConfigRevisionHash == config.AppliedConfigHash, nil
-}
 
 // channelAccount is one login of a channel. A channel leaves out what it does not track.
 type channelAccount struct {

@@ -45,6 +45,8 @@ type Faults struct {
 	SlowConnect time.Duration `json:",omitempty"` // the channel is "starting" this long, while /readyz says 200
 	DieAfter    time.Duration `json:",omitempty"` // exits 1 this long after it is ready
 
+	MissesEdits bool `json:",omitempty"` // an edit of the config goes unnoticed for as long as this is set, as on a busy machine
+
 	ChannelDown       bool `json:",omitempty"` // disconnected and sending fails, though /readyz says 200
 	ChannelFailing    bool `json:",omitempty"` // the same, once /readyz has noticed and says 503
 	ChannelSuppressed bool `json:",omitempty"` // held back by the crash breaker: it sends, but does not receive

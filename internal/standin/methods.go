@@ -173,11 +173,29 @@ func (g *generation) startChannel(call) reply {
 	return ok(object{"channel": channel, "accountId": "default", "started": true})
 }
 
+// configGet answers for the file as it was last noticed, unless the gateway does not watch it.
 func (g *generation) configGet(call) reply {
-	file := readConfig(g.configPath)
+	file := g.noticed
+	if g.config.text("gateway.reload.mode") == "off" {
+		file = readConfig(g.configPath)
+	}
 	return ok(object{"path": g.configPath, "exists": !file.missing, "valid": len(file.issues) == 0,
-		"issues":             append([]issue{}, file.issues...),
+		"issues": append([]issue{}, file.issues...), "parsed": redact(file.root),
 		"configRevisionHash": configHash(file.raw), "appliedConfigHash": configHash(g.config.raw)})
+}
+
+// redact returns a table of the config with its secrets hidden.
+func redact(table object) object {
+	shown := object{}
+	for key, value := range table {
+		if inner, isTable := value.(object); isTable {
+			value = redact(inner)
+		} else if slices.Contains([]string{"token", "password", "apiKey", "botToken"}, key) {
+			value = "__OPENCLAW_REDACTED__"
+		}
+		shown[key] = value
+	}
+	return shown
 }
 
 // configHash is salted, as the real one is keyed: a client can only compare two of them.

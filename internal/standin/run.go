@@ -56,6 +56,7 @@ type generation struct {
 	mu        sync.Mutex // guards the rest
 	phase     phase
 	config    config // what is running, which the file may no longer hold
+	noticed   config // the file as it was when the gateway last noticed an edit
 	records   records
 	clients   map[*client]bool
 	plugins   map[string]string  // see loadPlugins
@@ -109,7 +110,7 @@ func (p *process) boot() (code int, restart bool) {
 	g := &generation{
 		process: p, bootID: rand.Text(), version: faults.version(), booted: time.Now(),
 		port:  cmp.Or(p.portFlag, envPort, c.port(), defaultPort),
-		phase: starting, config: c, records: loadRecords(p.dir),
+		phase: starting, config: c, noticed: c, records: loadRecords(p.dir),
 		clients: map[*client]bool{}, turns: map[string]*turn{}, sends: map[string]reply{},
 		plugins: loadPlugins(c), refusals: map[string]refusal{},
 	}
@@ -168,7 +169,7 @@ func (p *process) stoppedWithin(d time.Duration) bool {
 func (g *generation) serve(ctx context.Context) (restart bool) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	seenConfig, seenCron := g.config.raw, g.cron()
+	seenCron := g.cron()
 	for {
 		select {
 		case sig := <-g.signals:
@@ -180,9 +181,9 @@ func (g *generation) serve(ctx context.Context) (restart bool) {
 			return false // its temporary home is gone, so nobody is left to stop it
 		}
 		g.mu.Lock()
-		if raw, _ := os.ReadFile(g.configPath); !bytes.Equal(raw, seenConfig) {
-			seenConfig = raw
-			g.reload(readConfig(g.configPath))
+		if raw, _ := os.ReadFile(g.configPath); !bytes.Equal(raw, g.noticed.raw) && !g.faults().MissesEdits {
+			g.noticed = readConfig(g.configPath)
+			g.reload(g.noticed)
 		}
 		seenCron = g.pushCronEvents(seenCron)
 		g.receive()

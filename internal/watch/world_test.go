@@ -331,7 +331,7 @@ type simConn struct{ g simGateway }
 func (simConn) Generation(context.Context) (record.Generation, error) {
 	return record.Generation{}, nil
 }
-func (simConn) ConfigApplied(context.Context) (bool, error)             { return false, nil }
+func (simConn) ConfigApplied(context.Context, []byte) (bool, error)     { return false, nil }
 func (simConn) Channels(context.Context) ([]record.ChannelState, error) { return nil, nil }
 func (simConn) StartChannel(context.Context, string) error              { return nil }
 func (simConn) DrainsOnStop() bool                                      { return true }

@@ -33,7 +33,6 @@ func runRealCronJobs(t *testing.T, version string) {
 	h, hook := newHome(t), newWebhook(t)
 	g := newRealGateway(h, version)
 	g.edit("agents.defaults.model.fallbacks", []string{"mock/backup"})
-	g.edit("agents.defaults.heartbeat.every", "0m") // it would call the model at a time of its own choosing
 	g.runByHand()
 	cron := dialCron(g)
 

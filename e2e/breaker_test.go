@@ -78,7 +78,6 @@ func TestBreakerOfRealGateway(t *testing.T) {
 	}
 	h, hook := newHome(t), newWebhook(t)
 	g := newRealGateway(h, currentOpenClaw)
-	g.edit("agents.defaults.heartbeat.every", "0m")
 	g.install()
 	h.configure("[gateway]\nprobe_interval = \"1s\"", hook.toml("ops"))
 	daemon := h.startDaemon()

@@ -75,6 +75,7 @@ func (g *realGateway) greet() {
 	g.chat.await(g.t, "Good morning")
 }
 
+// realConfig turns the heartbeat off. It would take a turn at a random minute, and fail if a test's fault came just then.
 const realConfig = `{
   "gateway": {"mode": "local", "port": 18789, "bind": "loopback", "auth": {"mode": "token", "token": %[1]q}},
   "update": {"checkOnStart": false},
@@ -85,7 +86,7 @@ const realConfig = `{
       {"id": "backup", "name": "backup", "contextWindow": 200000, "maxTokens": 4096}
     ]
   }}},
-  "agents": {"defaults": {"model": {"primary": "mock/primary"}, "skipBootstrap": true}},
+  "agents": {"defaults": {"model": {"primary": "mock/primary"}, "skipBootstrap": true, "heartbeat": {"every": "0m"}}},
   "plugins": {"allow": ["telegram"], "slots": {"memory": "none"}},
   "commands": {"ownerAllowFrom": ["telegram:%[4]s"]},
   "channels": {"telegram": {

@@ -23,7 +23,6 @@ func TestAgentOfRealGateway(t *testing.T) {
 	}
 	h, hook := newHome(t), newWebhook(t)
 	g := newRealGateway(h, currentOpenClaw)
-	g.edit("agents.defaults.heartbeat.every", "0m")
 	g.install()
 	pid := g.mainPID()
 	g.watchAgent(hook)

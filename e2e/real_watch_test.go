@@ -26,7 +26,6 @@ func TestWatchOfRealGateway(t *testing.T) {
 		return
 	}
 	g := newRealGateway(newHome(t), currentOpenClaw)
-	g.edit("agents.defaults.heartbeat.every", "0m") // one that a fault cuts short is an incident of its own
 	g.install()
 	g.greet()
 

@@ -31,8 +31,11 @@ func (m *Monitor) checkPlugins(ctx context.Context, p poll, failedReloads []stri
 		unlisted, err = stillWanted(ctx, p, unlisted)
 	}
 	faults := pluginFaults(plugins, p.client.ReloadsPlugins())
-	for i := range faults {
-		faults[i].Report.Detail += m.editNote(ctx, p.gateway)
+	if len(faults) > 0 {
+		note := m.editNote(ctx, p.gateway)
+		for i := range faults {
+			faults[i].Report.Detail += note
+		}
 	}
 	m.syncUnlessPaused(ctx, incident.Snapshot{
 		Code: incident.PluginFailed.Code, Faults: faults, Resolution: "sees that it has loaded, or is no longer in use",

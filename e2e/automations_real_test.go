@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -19,9 +18,7 @@ import (
 func TestAutomationsOnRealGateway(t *testing.T) { runRealCronJobs(t, currentOpenClaw) }
 
 func TestAutomationsOnOlderRealGateway(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_OLDER") == "" {
-		t.Skipf("on demand: run `e2e/install-rig.sh %s`, and set CLAWSUP_TEST_OLDER=1", olderOpenClaw)
-	}
+	onDemand(t, "CLAWSUP_TEST_OLDER", "1, after `e2e/install-rig.sh "+olderOpenClaw+"`")
 	runRealCronJobs(t, olderOpenClaw)
 }
 
@@ -34,10 +31,10 @@ func runRealCronJobs(t *testing.T, version string) {
 	g := newRealGateway(h, version)
 	g.edit("agents.defaults.model.fallbacks", []string{"mock/backup"})
 	g.runByHand()
-	cron := dialCron(g)
+	cron := dialAdmin(g)
 
 	// A failure from before clawsup's time is history, not news.
-	cron.run("old", "@@empty@@")
+	cron.runJob("old", "@@empty@@")
 	h.configure("[gateway]\nmanager = \"rpc\"\nprobe_interval = \"1s\"", hook.toml("ops"), `
 [[automation]]
 name = "Working"
@@ -49,15 +46,15 @@ expect.runtime = "openclaw"
 [[automation]]
 name = "talker"
 min_tool_calls = 1`)
-	working := cron.add("working", "@@exec:echo news > "+h.path("brief-$(date +%F).md")+"@@ @@say:briefing done@@", ownerChat)
-	talker := cron.add("talker", "@@say:I would rather talk@@", ownerChat)
+	working := cron.addJob("working", "@@exec:echo news > "+h.path("brief-$(date +%F).md")+"@@ @@say:briefing done@@", ownerChat)
+	talker := cron.addJob("talker", "@@say:I would rather talk@@", ownerChat)
 	daemon := h.startDaemon()
 	awaitRun(h, "old")
 	if open := h.openIncidents(); len(open) > 0 {
 		t.Errorf("old history raised %v", open)
 	}
 
-	cron.runIn(2*time.Second, working)
+	cron.runJobIn(2*time.Second, working)
 	run := expectRun(h, "working", "ok - delivered")
 	want := "mock primary " + map[string]string{currentOpenClaw: "openclaw", olderOpenClaw: "pi"}[version] + " unknown unknown no 254 1 yes"
 	if got := attributionOf(run); got != want || run.Unverified {
@@ -66,7 +63,7 @@ min_tool_calls = 1`)
 
 	send := `{"action":"send","channel":"telegram","target":"` + ownerChat + `","message":"sent by tool"}`
 	send = map[string]string{currentOpenClaw: `tool_call {"id":"message","args":` + send + ` }`, olderOpenClaw: "message " + send}[version]
-	cron.start(talker)
+	cron.startJob(talker)
 	expectRun(h, "talker", "zero_work no_tool_calls delivered")
 	hook.await(t, "min_tool_calls is 1")
 	for _, job := range []struct{ name, prompt, want string }{
@@ -77,7 +74,7 @@ min_tool_calls = 1`)
 		{"searcher", "@@exec:grep -c zzz /dev/null@@ @@say:Nothing new@@", "ok - delivered"},
 		{"empty", "@@empty@@", map[string]string{currentOpenClaw: "zero_work", olderOpenClaw: "failed"}[version] + " empty_result none"},
 	} {
-		cron.run(job.name, job.prompt)
+		cron.runJob(job.name, job.prompt)
 		expectRun(h, job.name, job.want)
 	}
 
@@ -93,8 +90,8 @@ min_tool_calls = 1`)
 	const sentence, sentences = "All-quiet-on-the-wire. ", 400 // longer than a row's summary, and than a transcript shows
 	long := strings.Repeat(sentence, sentences) + "The end."
 	g.chat.failWith.Store(500)
-	cron.wait(cron.start(cron.add("refused", "@@say:**News**: "+long+"@@", guestChat)))
-	cron.run("fallback", "@@failprimary@@ @@noreply@@")
+	cron.awaitJob(cron.startJob(cron.addJob("refused", "@@say:**News**: "+long+"@@", guestChat)))
+	cron.runJob("fallback", "@@failprimary@@ @@noreply@@")
 	asked := g.model.requests.Load()
 	h.startDaemon()
 
@@ -124,7 +121,7 @@ min_tool_calls = 1`)
 	}
 
 	// Last, because the gateway then rests the provider for a minute.
-	cron.run("login", "@@fail:401@@")
+	cron.runJob("login", "@@fail:401@@")
 	if run := expectRun(h, "login", "failed auth none"); run.Attribution.Boundary != record.BoundaryAuth {
 		t.Errorf("the boundary is %q, want auth", run.Attribution.Boundary)
 	}
@@ -156,9 +153,7 @@ const clockAhead = `const now = Date.now;
 setInterval(() => { if (require("fs").existsSync(__filename + ".ahead")) Date.now = () => now() + 600e3 }, 200).unref();`
 
 func TestLateRepliesOnRealGateway(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_LATE_REPLIES") == "" {
-		t.Skip("on demand: set CLAWSUP_TEST_LATE_REPLIES=1")
-	}
+	onDemand(t, "CLAWSUP_TEST_LATE_REPLIES", "1")
 	if !inSystemd(t) {
 		return
 	}
@@ -178,26 +173,26 @@ func TestLateRepliesOnRealGateway(t *testing.T) {
 	writeFile(t, h.path("clock.cjs"), clockAhead)
 	h.env = append(h.env, "NODE_OPTIONS=--require "+h.path("clock.cjs"))
 	g.runByHand()
-	cron := dialCron(g)
+	cron := dialAdmin(g)
 	h.configure("[gateway]\nmanager = \"rpc\"\npoll_interval = \"3s\"", hook.toml("ops"))
 	daemon := h.startDaemon()
 	waitFor(t, "the first look", func() bool { return strings.Contains(h.run("status").stdout, "(gateway)") })
 
 	// The job runs again before clawsup has seen the refusal.
 	daemon.stop()
-	id := cron.add("overtaken", "@@say:"+strings.Repeat("Long text. ", 900)+"The end.@@", guestChat)
+	id := cron.addJob("overtaken", "@@say:"+strings.Repeat("Long text. ", 900)+"The end.@@", guestChat)
 	g.chat.failWith.Store(403)
-	cron.wait(cron.start(id))
+	cron.awaitJob(cron.startJob(id))
 	g.chat.failWith.Store(0)
 	cron.call("cron.update", object{"id": id, "patch": object{"payload": object{"kind": "agentTurn", "message": "@@say:second run@@"}}})
-	cron.start(id)
+	cron.startJob(id)
 	g.chat.await(t, "second run")
 	h.startDaemon()
 	g.chat.await(t, "Long text. The end.")
 	expectIncidents(h)
 
 	must(t, chat.Close())
-	cron.wait(cron.start(cron.add("queued", "@@say:queued text@@", guestChat)))
+	cron.awaitJob(cron.startJob(cron.addJob("queued", "@@say:queued text@@", guestChat)))
 	hook.await(t, "waits for the gateway's own retries")
 	serveChat()
 	writeFile(t, h.path("clock.cjs.ahead"), "")
@@ -208,9 +203,7 @@ func TestLateRepliesOnRealGateway(t *testing.T) {
 }
 
 func TestCronRunsAcrossRestartsOfRealGateway(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_CRON_RESTARTS") == "" {
-		t.Skip("on demand: set CLAWSUP_TEST_CRON_RESTARTS=1")
-	}
+	onDemand(t, "CLAWSUP_TEST_CRON_RESTARTS", "1")
 	if !inSystemd(t) {
 		return
 	}
@@ -220,14 +213,14 @@ func TestCronRunsAcrossRestartsOfRealGateway(t *testing.T) {
 	h.startDaemon()
 	awaitState(h, record.GatewayHealthy)
 
-	cron := dialCron(g)
-	cron.runIn(10*time.Second, cron.add("brief", "@@say:The brief@@", ownerChat))
+	cron := dialAdmin(g)
+	cron.runJobIn(10*time.Second, cron.addJob("brief", "@@say:The brief@@", ownerChat))
 	h.run("restart", "--task", "spare a slot").exits(0).says("waited for the cron slot of brief")
 	expectRun(h, "brief", "ok - delivered")
 	expectIncidents(h)
 
-	cron = dialCron(g)
-	cron.start(cron.add("slow", "@@sleep:600@@ @@tag:slow@@", ownerChat))
+	cron = dialAdmin(g)
+	cron.startJob(cron.addJob("slow", "@@sleep:600@@ @@tag:slow@@", ownerChat))
 	g.model.await(t, "@@tag:slow@@")
 	h.run("restart", "--task", "cut a run off").exits(0)
 	expectRun(h, "slow", "interrupted restart none")
@@ -246,25 +239,25 @@ func attributionOf(run record.Run) string {
 	return strings.Join(words, " ")
 }
 
-// realCron manages the gateway's jobs over its socket, since each start of its command line takes seconds.
-type realCron struct {
+// adminClient calls any of the gateway's methods, since each start of its command line takes seconds.
+type adminClient struct {
 	t    testing.TB
 	conn *websocket.Conn
 }
 
-func dialCron(g *realGateway) realCron {
+func dialAdmin(g *realGateway) adminClient {
 	conn, _, err := websocket.Dial(g.t.Context(), fmt.Sprintf("ws://127.0.0.1:%d", g.port), nil) //nolint:bodyclose // Dial closes it
 	must(g.t, err)
 	g.t.Cleanup(func() { _ = conn.CloseNow() })
 	conn.SetReadLimit(-1)
-	c := realCron{g.t, conn}
+	c := adminClient{g.t, conn}
 	c.call("connect", object{"minProtocol": 3, "maxProtocol": 4, "role": "operator", "auth": object{"token": gatewayToken},
 		"client": object{"id": "gateway-client", "mode": "backend", "version": "0", "platform": "linux"},
 		"scopes": []string{"operator.read", "operator.write", "operator.admin"}})
 	return c
 }
 
-func (c realCron) call(method string, params object) (payload object) {
+func (c adminClient) call(method string, params object) (payload object) {
 	c.t.Helper()
 	must(c.t, wsjson.Write(c.t.Context(), c.conn, object{"type": "req", "id": method, "method": method, "params": params}))
 	for {
@@ -283,8 +276,8 @@ func (c realCron) call(method string, params object) (payload object) {
 	}
 }
 
-// add returns the id of a new daily job that announces its reply in chat.
-func (c realCron) add(name, prompt, chat string) string {
+// addJob returns the id of a new daily job that announces its reply in chat.
+func (c adminClient) addJob(name, prompt, chat string) string {
 	c.t.Helper()
 	return c.call("cron.add", object{"name": name, "sessionTarget": "isolated", "wakeMode": "now",
 		"schedule": object{"kind": "every", "everyMs": (24 * time.Hour).Milliseconds()},
@@ -292,26 +285,26 @@ func (c realCron) add(name, prompt, chat string) string {
 		"delivery": object{"mode": "announce", "channel": "telegram", "to": chat}})["id"].(string)
 }
 
-func (c realCron) start(id string) string {
+func (c adminClient) startJob(id string) string {
 	c.t.Helper()
 	c.call("cron.run", object{"id": id, "mode": "force"})
 	return id
 }
 
-// runIn has the gateway's own scheduler start a job once, after a delay.
-func (c realCron) runIn(delay time.Duration, id string) {
+// runJobIn has the gateway's own scheduler start a job once, after a delay.
+func (c adminClient) runJobIn(delay time.Duration, id string) {
 	c.t.Helper()
 	schedule := object{"kind": "at", "at": time.Now().Add(delay).UTC().Format(time.RFC3339)}
 	c.call("cron.update", object{"id": id, "patch": object{"deleteAfterRun": false, "schedule": schedule}})
 }
 
-func (c realCron) wait(id string) {
+func (c adminClient) awaitJob(id string) {
 	c.t.Helper()
 	waitUpTo(c.t, bootTimeout, "the job to end", func() bool { return len(c.call("cron.runs", object{"id": id})["entries"].([]any)) > 0 })
 }
 
-// run adds a job for the owner's chat, and runs it to its end.
-func (c realCron) run(name, prompt string) {
+// runJob adds a job for the owner's chat, and runs it to its end.
+func (c adminClient) runJob(name, prompt string) {
 	c.t.Helper()
-	c.wait(c.start(c.add(name, prompt, ownerChat)))
+	c.awaitJob(c.startJob(c.addJob(name, prompt, ownerChat)))
 }

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -70,9 +69,7 @@ func TestBreakerIsLeftAloneDuringAPause(t *testing.T) {
 
 // The breaker's own five minutes must not pass, so this cannot share its processors with much else.
 func TestBreakerOfRealGateway(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_BREAKER") == "" {
-		t.Skip("on demand: set CLAWSUP_TEST_BREAKER=1")
-	}
+	onDemand(t, "CLAWSUP_TEST_BREAKER", "1")
 	if !inSystemd(t) {
 		return
 	}
@@ -102,7 +99,7 @@ func TestBreakerOfRealGateway(t *testing.T) {
 
 	// While the breaker is tripped, the gateway also calls a channel suppressed that its owner has stopped.
 	daemon.stop()
-	dialCron(g).call("channels.stop", object{"channel": "telegram"})
+	dialAdmin(g).call("channels.stop", object{"channel": "telegram"})
 	waitFor(t, "the stopped channel to be listed as suppressed", suppressed)
 	h.startDaemon()
 	waitUpTo(t, bootTimeout, "channel_down", func() bool { return len(hook.containing("channel_down")) > 0 })

@@ -28,9 +28,7 @@ func TestComponentContractOnStandin(t *testing.T) {
 
 // It also has a daemon watch, and follows the fix that each alert names.
 func TestComponentContractOnRealGateway(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_COMPONENTS") == "" {
-		t.Skip("set CLAWSUP_TEST_COMPONENTS=1 to damage a real gateway's database")
-	}
+	onDemand(t, "CLAWSUP_TEST_COMPONENTS", "1")
 	if !inSystemd(t) {
 		return
 	}

@@ -16,7 +16,7 @@
 //
 // h.exec, h.start and h.command run other programs in the account, and h.env is
 // their environment. needProgram and skipUnlessCI skip a test that lacks something,
-// and fail it under CI=true.
+// and fail it under CI=true. onDemand skips one that is too slow for CI.
 //
 // Outside inSystemd, those programs always have a HOME, and a PATH on which the
 // machine's service managers fail and its OpenClaw is absent (internal/isolate).

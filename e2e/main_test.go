@@ -88,6 +88,14 @@ func skipUnlessCI(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
+// onDemand skips a slow test, in CI too, unless its variable is set. example is a value for it.
+func onDemand(t testing.TB, variable, example string) {
+	t.Helper()
+	if os.Getenv(variable) == "" {
+		t.Skipf("on demand: set %s=%s", variable, example)
+	}
+}
+
 // needProgram returns the path of a program that the test cannot do without.
 func needProgram(t testing.TB, name string) string {
 	t.Helper()

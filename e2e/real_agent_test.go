@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -71,9 +70,7 @@ func TestAgentOfRealGateway(t *testing.T) {
 
 // What that release does not tell is unknown.
 func TestAgentOfOlderRealGateway(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_OLDER") == "" {
-		t.Skipf("on demand: run `e2e/install-rig.sh %s`, and set CLAWSUP_TEST_OLDER=1", olderOpenClaw)
-	}
+	onDemand(t, "CLAWSUP_TEST_OLDER", "1, after `e2e/install-rig.sh "+olderOpenClaw+"`")
 	if !inSystemd(t) {
 		return
 	}

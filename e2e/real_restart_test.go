@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -41,9 +40,7 @@ func TestGuardedRestartsOfRealGateway(t *testing.T) {
 }
 
 func TestGuardedRestartOfOlderRealGateway(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_OLDER") == "" {
-		t.Skipf("on demand: run `e2e/install-rig.sh %s`, and set CLAWSUP_TEST_OLDER=1", olderOpenClaw)
-	}
+	onDemand(t, "CLAWSUP_TEST_OLDER", "1, after `e2e/install-rig.sh "+olderOpenClaw+"`")
 	if !inSystemd(t) {
 		return
 	}

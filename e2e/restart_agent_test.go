@@ -281,9 +281,7 @@ func (g *realGateway) checkMistypedEdit(name string, inPlace bool) {
 
 // Each edit takes two boots. CLAWSUP_TEST_EDITS names some of token, model, key and plugin.
 func TestMistypedEditsOfRealGateway(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_EDITS") == "" {
-		t.Skip("on demand: set CLAWSUP_TEST_EDITS=token,model,key,plugin")
-	}
+	onDemand(t, "CLAWSUP_TEST_EDITS", "token,model,key,plugin")
 	if !inSystemd(t) {
 		return
 	}

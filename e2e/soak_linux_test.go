@@ -14,9 +14,7 @@ import (
 
 // TestSoak puts one daemon through the same faults again and again, and holds what it keeps afterwards to be flat.
 func TestSoak(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_SOAK") == "" {
-		t.Skip("on demand: set CLAWSUP_TEST_SOAK=20m, and -timeout above that")
-	}
+	onDemand(t, "CLAWSUP_TEST_SOAK", "20m, and -timeout above that")
 	length, err := time.ParseDuration(os.Getenv("CLAWSUP_TEST_SOAK"))
 	must(t, err)
 	settings := []string{`probe_timeout = "1s"`, "failures = 2", "[restart]\nbudget = 10000", "[watch]\nbudget = 10000",

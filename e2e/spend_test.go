@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strconv"
 	"testing"
@@ -50,9 +49,7 @@ func TestTokensAreCountedOnceAcrossRestarts(t *testing.T) {
 
 // It takes a minute and a boot, so it runs on demand.
 func TestSpendOnRealGateway(t *testing.T) {
-	if os.Getenv("CLAWSUP_TEST_SPEND") == "" {
-		t.Skip("set CLAWSUP_TEST_SPEND=1 to count a real gateway's tokens")
-	}
+	onDemand(t, "CLAWSUP_TEST_SPEND", "1")
 	if !inSystemd(t) {
 		return
 	}

@@ -219,20 +219,21 @@ func TestOnlyTheDefaultWaitIsEndedByEvidence(t *testing.T) {
 	}
 }
 
-func TestWhatWasBootedOnIsNotValidatedAgain(t *testing.T) {
+func TestWhatRunsIsNotValidatedAgain(t *testing.T) {
 	for _, tt := range []struct {
 		name, before, program, apply string
 		want                         int
 	}{
 		{"it was booted on", "", "a", "", 0},
-		{"it was only applied live", "live color=b", "a", "", 1},
+		{"it was applied live", "live color=b", "a", "", 0},
+		{"only a secret was applied live", "live key=b", "a", "", 1},
 		{"an edit that is not applied", "edit color=b", "a", "", 1},
 		{"a candidate", "", "a", "color=b", 1},
 		{"another program", "", "b", "", 1},
 		{"a program that cannot be seen", "", "", "", 1},
 	} {
 		withFixture(t, tt.name, func(t *testing.T, f *fixture) {
-			f.gateway.agent.program = "a"
+			f.gateway.agent.program, f.gateway.agent.hidesKey = "a", true
 			f.prepare(tt.before)
 			m := f.newManager()
 			m.MarkGoodIfRunning(t.Context(), f.gateway, f.gateway.observation(), false)

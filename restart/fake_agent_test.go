@@ -19,6 +19,7 @@ type fakeAgent struct {
 	program            string
 	dieOn              string    // a config on which the gateway dies
 	live               bool      // the running config was applied live
+	hidesKey           bool      // ConfigApplied cannot tell one API key from another
 	lastTurn           time.Time // when it began
 	lastResult         openclaw.TurnCheck
 	pausedUntil        time.Time

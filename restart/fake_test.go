@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -110,6 +111,10 @@ func (c fakeConn) Generation(context.Context) (record.Generation, error) {
 	return record.Generation{Version: c.Version()}, nil
 }
 func (c fakeConn) ConfigApplied(_ context.Context, data []byte) (bool, error) {
+	if c.g.agent.hidesKey {
+		key := regexp.MustCompile(`apiKey: ".*?"`)
+		return key.ReplaceAllString(string(data), "") == key.ReplaceAllString(c.g.config, ""), nil
+	}
 	return c.g.has(string(data)), nil
 }
 func (fakeConn) DrainsOnStop() bool  { return true }

@@ -28,27 +28,38 @@ func (m *Manager) MarkGoodIfRunning(ctx context.Context, g Gateway, s record.Obs
 		return false
 	}
 	booted := g.BootedOnFile(s)
-	running := booted
+	running, certain := booted, booted
 	if !booted {
-		_ = withConn(ctx, g, func(ctx context.Context, conn Conn) (err error) { // in doubt it is not good
-			running, err = conn.ConfigApplied(ctx, file.Data)
-			return err
-		})
+		running, certain = m.appliedLive(ctx, g, file)
 	}
 	if !running || configs.Hash(g.ConfigFile()) != file.Hash {
 		return false
 	}
 	m.opts.LogError("keep the good config", m.history.Keep(ctx, file, booted, proven))
 	setup := g.Setup(file.Data)
-	// What a gateway has started on is valid, unless an included file has changed unseen.
-	// A live edit is left to the validator, since the gateway does not show which secrets it has read.
-	if m.firstSetup(s.Listener, setup).Program == setup.Program && booted && !setup.Includes && g.StartedWithProgram(s, file.Data) {
+	// What runs is valid. But an included file may have changed unseen.
+	if m.firstSetup(s.Listener, setup).Program == setup.Program && certain && !setup.Includes && g.StartedWithProgram(s, file.Data) {
 		m.opts.LogError("remember a validation", m.history.MarkValid(ctx, setup))
 	}
 	if agent, err := m.readAgent(ctx, g, file, booted); err == nil && configs.Hash(g.ConfigFile()) == file.Hash {
 		m.review(ctx, g, file, agent, false)
 	}
 	return true
+}
+
+// appliedLive asks whether the gateway runs a file that has changed since its start. In doubt it does not.
+// The answer is not certain if it also fits the config before, as when only a secret has changed, which the gateway does not show.
+func (m *Manager) appliedLive(ctx context.Context, g Gateway, file configs.File) (applied, certain bool) {
+	_ = withConn(ctx, g, func(ctx context.Context, conn Conn) (err error) {
+		// This comes first, since it shows that the gateway had noticed the edit when it gave the next answer.
+		if before, kept := m.history.LatestFile(ctx); kept && before.Hash != file.Hash {
+			fits, err := conn.ConfigApplied(ctx, before.Data)
+			certain = err == nil && !fits
+		}
+		applied, err = conn.ConfigApplied(ctx, file.Data)
+		return err
+	})
+	return applied, certain
 }
 
 // firstSetup returns the setup of the first call for this process.

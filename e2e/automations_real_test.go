@@ -1,16 +1,11 @@
 package e2e
 
 import (
-	"encoding/json"
-	"fmt"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
 
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -31,7 +26,7 @@ func runRealCronJobs(t *testing.T, version string) {
 	g := newRealGateway(h, version)
 	g.edit("agents.defaults.model.fallbacks", []string{"mock/backup"})
 	g.runByHand()
-	cron := dialAdmin(g)
+	cron := dialAdmin(&g.gateway)
 
 	// A failure from before clawsup's time is history, not news.
 	cron.runJob("old", "@@empty@@")
@@ -173,7 +168,7 @@ func TestLateRepliesOnRealGateway(t *testing.T) {
 	writeFile(t, h.path("clock.cjs"), clockAhead)
 	h.env = append(h.env, "NODE_OPTIONS=--require "+h.path("clock.cjs"))
 	g.runByHand()
-	cron := dialAdmin(g)
+	cron := dialAdmin(&g.gateway)
 	h.configure("[gateway]\nmanager = \"rpc\"\npoll_interval = \"3s\"", hook.toml("ops"))
 	daemon := h.startDaemon()
 	waitFor(t, "the first look", func() bool { return strings.Contains(h.run("status").stdout, "(gateway)") })
@@ -213,13 +208,13 @@ func TestCronRunsAcrossRestartsOfRealGateway(t *testing.T) {
 	h.startDaemon()
 	awaitState(h, record.GatewayHealthy)
 
-	cron := dialAdmin(g)
+	cron := dialAdmin(&g.gateway)
 	cron.runJobIn(10*time.Second, cron.addJob("brief", "@@say:The brief@@", ownerChat))
 	h.run("restart", "--task", "spare a slot").exits(0).says("waited for the cron slot of brief")
 	expectRun(h, "brief", "ok - delivered")
 	expectIncidents(h)
 
-	cron = dialAdmin(g)
+	cron = dialAdmin(&g.gateway)
 	cron.startJob(cron.addJob("slow", "@@sleep:600@@ @@tag:slow@@", ownerChat))
 	g.model.await(t, "@@tag:slow@@")
 	h.run("restart", "--task", "cut a run off").exits(0)
@@ -237,43 +232,6 @@ func attributionOf(run record.Run) string {
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-// adminClient calls any of the gateway's methods, since each start of its command line takes seconds.
-type adminClient struct {
-	t    testing.TB
-	conn *websocket.Conn
-}
-
-func dialAdmin(g *realGateway) adminClient {
-	conn, _, err := websocket.Dial(g.t.Context(), fmt.Sprintf("ws://127.0.0.1:%d", g.port), nil) //nolint:bodyclose // Dial closes it
-	must(g.t, err)
-	g.t.Cleanup(func() { _ = conn.CloseNow() })
-	conn.SetReadLimit(-1)
-	c := adminClient{g.t, conn}
-	c.call("connect", object{"minProtocol": 3, "maxProtocol": 4, "role": "operator", "auth": object{"token": gatewayToken},
-		"client": object{"id": "gateway-client", "mode": "backend", "version": "0", "platform": "linux"},
-		"scopes": []string{"operator.read", "operator.write", "operator.admin"}})
-	return c
-}
-
-func (c adminClient) call(method string, params object) (payload object) {
-	c.t.Helper()
-	must(c.t, wsjson.Write(c.t.Context(), c.conn, object{"type": "req", "id": method, "method": method, "params": params}))
-	for {
-		var frame struct {
-			ID             string
-			OK             bool
-			Payload, Error json.RawMessage
-		}
-		must(c.t, wsjson.Read(c.t.Context(), c.conn, &frame))
-		if frame.ID == method && !frame.OK {
-			c.t.Fatalf("%s: %s", method, frame.Error)
-		} else if frame.ID == method {
-			must(c.t, json.Unmarshal(frame.Payload, &payload))
-			return payload
-		}
-	}
 }
 
 // addJob returns the id of a new daily job that announces its reply in chat.

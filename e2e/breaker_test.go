@@ -99,7 +99,7 @@ func TestBreakerOfRealGateway(t *testing.T) {
 
 	// While the breaker is tripped, the gateway also calls a channel suppressed that its owner has stopped.
 	daemon.stop()
-	dialAdmin(g).call("channels.stop", object{"channel": "telegram"})
+	dialAdmin(&g.gateway).call("channels.stop", object{"channel": "telegram"})
 	waitFor(t, "the stopped channel to be listed as suppressed", suppressed)
 	h.startDaemon()
 	waitUpTo(t, bootTimeout, "channel_down", func() bool { return len(hook.containing("channel_down")) > 0 })

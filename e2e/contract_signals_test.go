@@ -2,13 +2,10 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
@@ -31,32 +28,9 @@ func (c *contract) signals() {
 // rpc makes one call on a connection of its own.
 func rpc[T any](c *contract, method string, params object) T {
 	c.t.Helper()
-	ctx := c.t.Context()
-	conn, _, err := websocket.Dial(ctx, fmt.Sprintf("ws://127.0.0.1:%d", c.port), nil) //nolint:bodyclose // the connection owns the body
-	must(c.t, err)
-	defer func() { _ = conn.CloseNow() }() // the answer has been read
-	conn.SetReadLimit(-1)
-	var frame struct {
-		ID             string
-		OK             bool
-		Payload, Error json.RawMessage
-	}
-	call := func(method string, params object) {
-		must(c.t, wsjson.Write(ctx, conn, object{"type": "req", "id": method, "method": method, "params": params}))
-		for frame.ID != method {
-			must(c.t, wsjson.Read(ctx, conn, &frame))
-		}
-		if !frame.OK {
-			c.t.Fatalf("%s failed: %s", method, frame.Error)
-		}
-	}
-	call("connect", object{"minProtocol": 4, "maxProtocol": 4, "role": "operator", "scopes": []string{"operator.admin"},
-		"client": object{"id": "gateway-client", "mode": "backend", "version": "0", "platform": "linux"},
-		"auth":   object{"token": gatewayToken}})
-	call(method, params)
-	var answer T
-	must(c.t, json.Unmarshal(frame.Payload, &answer))
-	return answer
+	admin := dialAdmin(c.gateway)
+	defer func() { _ = admin.conn.CloseNow() }() // the answer has been read
+	return callAs[T](admin, method, params)
 }
 
 // eventually is expect for an answer that lags behind the facts.

@@ -23,7 +23,7 @@ func BenchmarkWatchingCost(b *testing.B) {
 	const window = time.Minute
 	h := newHome(b)
 	g := installRealGateway(h)
-	rpc := dialAdmin(g)
+	rpc := dialAdmin(&g.gateway)
 	for i := range 1000 { // they have no turns, since a turn for each would take an hour
 		rpc.call("sessions.create", object{"key": "agent:main:benchmark-" + strconv.Itoa(i)})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/standin"
@@ -99,11 +100,17 @@ func (c *contract) health() record.Answer {
 	return openclaw.ReadHealth(status, []byte(body)).Answer
 }
 
+// configSet leaves the other files to be read from the disk.
+func (c *contract) configSet(main []byte) configs.Set {
+	return configs.NewSet(configs.File{Path: c.config, Data: main})
+}
+
 func (c *contract) validation() {
-	c.expect("objections to an unknown key", mustGet(c.install.Validate(c.t.Context(), c.candidate("gateway.prot", 1)))(c),
+	c.expect("objections to an unknown key",
+		mustGet(c.install.Validate(c.t.Context(), c.configSet(c.configWith("gateway.prot", 1))))(c),
 		[]record.Objection{{Key: "gateway", Message: `Unrecognized key: "prot"`}})
-	c.expect("objections to hooks without a token", mustGet(c.install.Validate(c.t.Context(), c.candidate("hooks.enabled", true)))(c),
-		[]record.Objection{})
+	c.expect("objections to hooks without a token",
+		mustGet(c.install.Validate(c.t.Context(), c.configSet(c.configWith("hooks.enabled", true))))(c), []record.Objection{})
 }
 
 func (c *contract) probes() {
@@ -204,7 +211,7 @@ func (c *contract) waking() {
 }
 
 func (c *contract) configApplied() bool {
-	return mustGet(c.client.ConfigApplied(c.t.Context(), []byte(readFile(c.t, c.config))))(c)
+	return mustGet(c.client.ConfigApplied(c.t.Context(), c.configSet([]byte(readFile(c.t, c.config)))))(c)
 }
 
 func (c *contract) configEdits() {

@@ -95,6 +95,8 @@ func (w *worker) testAgent(ctx context.Context) (agent agentState, _ error) {
 // needsTurn reports whether the latest start, of this version, is to be proved by a turn.
 func needsTurn(r record.Restart, version string) bool {
 	switch {
+	case r.UpdateTo != "" && len(r.Starts) == 1:
+		return true
 	case version != "" && r.Old.Version != "" && version != r.Old.Version:
 		return true
 	case len(r.Starts) > 1 && !returned(r): // the turn tells whether the rollback has helped
@@ -106,7 +108,11 @@ func needsTurn(r record.Restart, version string) bool {
 // awaitChannels reads the agent's state until each channel that should connect has done so or been refused, or the time is up.
 func (w *worker) awaitChannels(ctx context.Context, conn Conn, agent *agentState) error {
 	limits := w.config().Gateway
-	limit := min(max(connectProbes*limits.ProbeInterval.Duration, leastConnectTime), limits.StartTimeout.Duration)
+	limit := max(connectProbes*limits.ProbeInterval.Duration, leastConnectTime)
+	if w.UpdateTo != "" { // a channel that is merely late would undo the update
+		limit *= 3
+	}
+	limit = min(limit, limits.StartTimeout.Duration)
 	ctx, cancel := context.WithTimeout(ctx, limit+connTimeout)
 	defer cancel()
 	for began := time.Now(); ; {

@@ -2,7 +2,6 @@ package restart
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -190,8 +189,13 @@ func TestWhichKeysChangedSinceTheAgentWorked(t *testing.T) {
 	} {
 		withFixture(t, script, func(t *testing.T, f *fixture) {
 			f.prepare(script)
-			if got := f.newManager().ChangedSinceGood(t.Context(), f.gateway); !slices.Equal(got, want) {
-				t.Errorf("got %q, want %q", got, want)
+			hint := ""
+			if want != nil {
+				hint = FormatChanges([]record.ConfigChange{{File: f.gateway.file, Keys: want}})
+				hint += "\n`clawsup undo` puts back the last config that worked."
+			}
+			if got := f.newManager().EditHint(t.Context(), f.gateway); got != hint {
+				t.Errorf("got %q, want %q", got, hint)
 			}
 		})
 	}
@@ -282,7 +286,7 @@ func TestARestartLetsAnImminentCronSlotRun(t *testing.T) {
 func TestWhichKeysCanBreakATurn(t *testing.T) {
 	for key, want := range map[string]bool{
 		"agents.defaults.model.primary": true, "agents.defaults.model": true, "agents.entries.work.model": true, "agents.list": true,
-		"models.providers.openai.apiKey": true, "auth.order.openai": true, "env.OPENAI_API_KEY": true, "agents.$include": true,
+		"models.providers.openai.apiKey": true, "auth.order.openai": true, "env.OPENAI_API_KEY": true,
 		"agents.defaults.heartbeat.model": false, "agents.defaults.timeoutSeconds": false, "models.catalogRefresh.enabled": false,
 		"gateway.auth.token": false, "channels.telegram.botToken": false, "messages.ackReactionScope": false,
 	} {

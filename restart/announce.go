@@ -37,7 +37,7 @@ func (w *worker) announce(ctx context.Context) error {
 	}
 	w.endStep(false, detail)
 	if w.editedSinceValidation() { // nothing is stopped for a config that has not validated
-		return w.validateConfig(ctx)
+		return w.checkAgain(ctx)
 	}
 	return nil
 }
@@ -57,11 +57,12 @@ func (w *worker) awaitQuiet(ctx context.Context) (jobs []string) {
 	return jobs
 }
 
-// awaitIdle lets running turns finish, where the gateway or its manager would not.
+// awaitIdle lets running turns finish, where the gateway or its manager would not. An update always waits,
+// since a draining gateway turns new messages away, and would do so for minutes.
 func (w *worker) awaitIdle(ctx context.Context, conn Conn) {
 	limit := w.config().Gateway.StopTimeout.Duration
 	service, _ := w.gateway.State(ctx) // unknown reads as no limit
-	if conn.DrainsOnStop() && (service.StopTimeout == 0 || service.StopTimeout >= limit) {
+	if w.UpdateTo == "" && conn.DrainsOnStop() && (service.StopTimeout == 0 || service.StopTimeout >= limit) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)

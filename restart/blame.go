@@ -24,6 +24,8 @@ type gap struct {
 	old bool
 	// suspect means that it did work, and that a changed key can have broken it.
 	suspect bool
+	// lost means that it did work, and that its failure is not known to be a passing one.
+	lost bool
 }
 
 func (g gap) String() string {
@@ -44,12 +46,12 @@ func findGaps(before record.Before, now agentState) (gaps []gap) {
 	for _, was := range before.Seen.Channels {
 		_, listed := now.seen().Channel(was.Name)
 		if now.known && was.Connected && !listed && !mayRemoveChannel(before, was.Name) {
-			gaps = append(gaps, gap{part: "channel " + was.Name, text: "the channel " + was.Name + " has gone"})
+			gaps = append(gaps, gap{part: "channel " + was.Name, text: "the channel " + was.Name + " has gone", lost: true})
 		}
 	}
 	for _, p := range now.plugins {
 		if old := slices.Contains(before.Seen.FailedPlugins, p.ID); p.Error != "" { // a plugin can read any key
-			gaps = append(gaps, gap{"plugin " + p.ID, "the plugin " + p.ID + " failed to load", p.Error, true, old, !old})
+			gaps = append(gaps, gap{"plugin " + p.ID, "the plugin " + p.ID + " failed to load", p.Error, true, old, !old, !old && before.Seen.Version != ""})
 		}
 	}
 	if now.tested && !now.turn.Succeeded {
@@ -61,6 +63,7 @@ func findGaps(before record.Before, now agentState) (gaps []gap) {
 func channelGap(before record.Before, c record.ChannelState) gap {
 	was, had := before.Seen.Channel(c.Name)
 	g := gap{part: "channel " + c.Name, detail: c.Detail, definite: c.Refused, old: had && !was.Connected && was.Refused == c.Refused}
+	g.lost = was.Connected
 	if !c.Refused {
 		g.text, g.detail = "the channel "+c.Name+" has not connected", strings.TrimPrefix(c.Detail, "not connected")
 		return g
@@ -79,6 +82,7 @@ func turnGap(before record.Before, now agentState) gap {
 	// A paused provider hides the answer, but the old gateway may have had it on this very config.
 	refused := g.definite || now.turn.PausedFor > 0 && before.TurnRefused
 	g.old = refused && before.Seen.TurnRefused
+	g.lost = before.TurnSucceeded && !now.turn.Passing
 	g.suspect = refused && !g.old && changes(before, modelKey().MatchString)
 	return g
 }
@@ -86,6 +90,8 @@ func turnGap(before record.Before, now agentState) gap {
 // blame fails the latest start of r if another config is to be tried because of these gaps.
 func blame(r record.Restart, gaps []gap) (f failure) {
 	switch {
+	case r.UpdateTo != "" && len(r.Starts) == 1:
+		return blameRelease(gaps)
 	case r.Before == nil || r.Before.ConfigHash == "" || returned(r):
 	case len(r.Starts) == 1:
 		var reasons []string
@@ -107,12 +113,24 @@ func blame(r record.Restart, gaps []gap) (f failure) {
 	return f
 }
 
+// blameRelease fails a new release for whatever it has lost.
+func blameRelease(gaps []gap) (f failure) {
+	var reasons []string
+	for _, g := range gaps {
+		if g.lost {
+			reasons, f.refused = append(reasons, g.String()), append(f.refused, g.part)
+		}
+	}
+	f.reason = strings.Join(reasons, "; ")
+	return f
+}
+
 // These match the dotted keys that can decide which model is asked with which key, and that can feed any other key.
 // A list counts as one key, so agents.list is among the first.
 var (
 	modelKey = pattern.New(`^(?:auth|plugins)\b|^models(?:$|\.mode$|\.providers)|^agents(?:\.(?:defaults|list|entries))?$|` +
 		`^agents\.(?:defaults|entries\.[^.]+)\.(?:models?|modelPolicy|params|thinkingDefault|agentRuntime|runtime|agentDir|default)\b`)
-	sourceKey = pattern.New(`^(?:env|secrets)\b|\$include$`)
+	sourceKey = pattern.New(`^(?:env|secrets)\b`)
 	agentKey  = pattern.New(`^agents\.entries\.([^.]+)\.`)
 )
 
@@ -131,7 +149,7 @@ func mayRemoveChannel(before record.Before, name string) bool {
 	return changesChannel(before, name) || changes(before, ofPlugins) || changesUnseen(before)
 }
 
-// changesUnseen reports whether something has changed that no key shows, such as an included file or a variable.
+// changesUnseen reports whether something has changed that no key shows, such as a secret in a file of its own.
 func changesUnseen(before record.Before) bool { return before.Changed && len(before.ChangedKeys) == 0 }
 
 // changedAgent returns the agent whose own model is all that these keys change about models. It is empty if there is no such one.

@@ -51,18 +51,23 @@ func (w *worker) recheck(ctx context.Context) error {
 	if err := cmp.Or(w.checkBudget(ctx), w.findGateway(ctx)); err != nil {
 		return err
 	}
+	if w.undoesUpdate() { // another undo may have come first
+		if err := w.prepareUndo(ctx); err != nil {
+			return err
+		}
+	}
 	if stale {
 		if obstacle := w.gateway.Obstacle(observe(ctx, w.gateway)); obstacle != "" {
 			return errors.New(obstacle)
 		}
 	}
 	if stale || w.editedSinceValidation() {
-		if err := w.validateConfig(ctx); err != nil {
+		if err := w.checkAgain(ctx); err != nil {
 			return err
 		}
 	}
-	if file, err := configs.Read(w.gateway.ConfigFile()); err == nil && !w.ApplyConfig {
-		return w.history.Stage(w.ID, file.Data)
+	if set, err := configs.Read(w.gateway); err == nil && !w.ApplyConfig {
+		return w.history.Stage(w.ID, set)
 	}
 	return nil
 }

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// fakeAgent works, unless a word of the running config or of trouble says otherwise: badtoken, badkey, badplugin,
+// fakeAgent works, unless a word of the running config, its version or trouble says otherwise: badtoken, badkey, badplugin,
 // offline (the channel) or overloaded (the provider). It has a channel if the config has "telegram".
 type fakeAgent struct {
 	// trouble is what is wrong in the world, whatever the config.
@@ -32,19 +33,21 @@ type fakeAgent struct {
 func (g *fakeGateway) has(word string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return strings.Contains(g.config+" "+g.agent.trouble, word)
+	return strings.Contains(g.config+" "+g.agent.trouble+" "+g.agent.version, word)
 }
 
-func (g *fakeGateway) Setup(data []byte) record.Setup {
-	return record.Setup{Settings: string(data), Program: g.agent.program}
+func (g *fakeGateway) Setup(set configs.Set) record.Setup {
+	return record.Setup{Settings: string(set.Main.Data), Program: g.agent.program}
 }
 
-func (g *fakeGateway) StartedWithProgram(record.Observation, []byte) bool { return true }
+func (g *fakeGateway) StartedWithProgram(record.Observation, configs.Set) bool { return true }
 
-func (g *fakeGateway) Recheck(context.Context, string) ([]record.Objection, error) { return nil, nil }
+func (g *fakeGateway) Recheck(context.Context, configs.Set) ([]record.Objection, error) {
+	return nil, nil
+}
 
-func (g *fakeGateway) KeepBot(data []byte) error {
-	g.agent.bot = string(data)
+func (g *fakeGateway) KeepBot(set configs.Set) error {
+	g.agent.bot = string(set.Main.Data)
 	return nil
 }
 
@@ -94,7 +97,7 @@ func (c fakeConn) turn() openclaw.TurnCheck {
 	case time.Now().Before(c.g.agent.pausedUntil):
 		return openclaw.TurnCheck{PausedFor: time.Until(c.g.agent.pausedUntil), Detail: "paused"}
 	case c.g.has("overloaded"):
-		return openclaw.TurnCheck{Detail: "503"}
+		return openclaw.TurnCheck{Passing: true, Detail: "503"}
 	case c.g.has("badkey"):
 		return openclaw.TurnCheck{Refused: true, Detail: "401"}
 	}

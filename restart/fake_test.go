@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/record"
@@ -33,12 +34,16 @@ type fakeGateway struct {
 	obstacle string
 	calls    []string // that change something
 	agent    fakeAgent
+	// trials has the result of each trial to come, after which they pass, and tried has their configs.
+	trials  []record.TrialResult
+	tried   []string
+	updater fakeUpdater
 }
 
 func (g *fakeGateway) Name() string                                       { return "systemd" }
 func (g *fakeGateway) ConfigFile() string                                 { return g.file }
 func (g *fakeGateway) OwnGoodFile() string                                { return "" }
-func (g *fakeGateway) InstalledVersion() string                           { return "" }
+func (g *fakeGateway) OtherConfigFiles([]byte) (_, _ []string)            { return nil, nil }
 func (g *fakeGateway) Mask(text string) string                            { return text }
 func (g *fakeGateway) Obstacle(record.Observation) string                 { return g.obstacle }
 func (g *fakeGateway) LastLines(context.Context, time.Time, int) []string { return []string{"panic"} }
@@ -63,7 +68,7 @@ func (g *fakeGateway) observation() record.Observation {
 		return parseObservation(fmt.Sprint(g.run-1, ":stopping:draining"))
 	case age < time.Second:
 		return parseObservation(fmt.Sprint(g.run, ":running:closed"))
-	case strings.HasPrefix(g.config, "fatal"), g.config == g.agent.dieOn:
+	case strings.HasPrefix(g.config, "fatal"), g.config == g.agent.dieOn, g.agent.version == "dies":
 		return parseObservation(fmt.Sprint(g.run, ":failed:closed"))
 	}
 	return parseObservation(fmt.Sprint(g.run, ":running:ready"))
@@ -82,21 +87,21 @@ func (g *fakeGateway) Stop(context.Context) error { return g.call("stop", func()
 func (g *fakeGateway) Restart(context.Context, string) error {
 	return g.call("restart", func() {
 		g.run, g.config, g.goneAt, g.stopped = g.run+1, readText(g.file), time.Now().Add(time.Second), false
-		g.agent.version, g.agent.lastTurn, g.agent.live = g.agent.installed, time.Time{}, false
+		g.agent.version, g.agent.lastTurn, g.agent.live = g.InstalledVersion(), time.Time{}, false
 	})
 }
 
-func (g *fakeGateway) BootedOnFile(record.Observation) bool {
+func (g *fakeGateway) BootedOn(record.Observation, configs.Set) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.config == readText(g.file) && !g.agent.live
 }
 
-func (g *fakeGateway) Validate(_ context.Context, file string) ([]record.Objection, error) {
+func (g *fakeGateway) Validate(_ context.Context, set configs.Set) ([]record.Objection, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.agent.validations++
-	if readText(file) == "invalid" {
+	if string(set.Main.Data) == "invalid" {
 		return []record.Objection{{Key: "key", Message: "unknown"}}, nil
 	}
 	return nil, nil
@@ -110,16 +115,17 @@ type fakeConn struct {
 func (c fakeConn) Generation(context.Context) (record.Generation, error) {
 	return record.Generation{Version: c.Version()}, nil
 }
-func (c fakeConn) ConfigApplied(_ context.Context, data []byte) (bool, error) {
+func (c fakeConn) ConfigApplied(_ context.Context, set configs.Set) (bool, error) {
 	if c.g.agent.hidesKey {
 		key := regexp.MustCompile(`apiKey: ".*?"`)
-		return key.ReplaceAllString(string(data), "") == key.ReplaceAllString(c.g.config, ""), nil
+		return key.ReplaceAllString(string(set.Main.Data), "") == key.ReplaceAllString(c.g.config, ""), nil
 	}
-	return c.g.has(string(data)), nil
+	return c.g.has(string(set.Main.Data)), nil
 }
-func (fakeConn) DrainsOnStop() bool  { return true }
-func (fakeConn) MainSession() string { return "main" }
-func (fakeConn) Close()              {}
+func (fakeConn) DrainsOnStop() bool                 { return true }
+func (fakeConn) Busy(context.Context) (bool, error) { return false, nil }
+func (fakeConn) MainSession() string                { return "main" }
+func (fakeConn) Close()                             {}
 
 func (fakeConn) Conversation(_ context.Context, key string) (record.Conversation, error) {
 	return record.Conversation{Key: key}, nil
@@ -181,7 +187,7 @@ func (f *fixture) edit(text string) { check(f.t, os.WriteFile(f.gateway.file, []
 
 func (f *fixture) newManager() *Manager {
 	return New(Options{
-		Store: f.store, ConfigsDir: filepath.Join(f.dir, "configs"),
+		Store: f.store, ConfigsDir: filepath.Join(f.dir, "configs"), UpdatesDir: filepath.Join(f.dir, "updates"),
 		Config:      func() *config.Config { return f.cfg },
 		FindGateway: func(context.Context) (Gateway, error) { return f.gateway, nil },
 		Incidents:   func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(f.cfg), "the test") },

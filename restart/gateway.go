@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -33,26 +34,31 @@ type Gateway interface {
 	// Connect returns errors.ErrUnsupported for a server that has no agent.
 	Connect(ctx context.Context) (Conn, error)
 
-	// ConfigFile is empty for a server that names none.
-	ConfigFile() string
+	configs.Layout
 	// Validate returns errors.ErrUnsupported when there is no validator.
-	Validate(ctx context.Context, file string) ([]record.Objection, error)
+	Validate(ctx context.Context, set configs.Set) ([]record.Objection, error)
 	// Recheck is Validate for a setup that is known to be valid: it makes only the checks that need no validator.
-	Recheck(ctx context.Context, file string) ([]record.Objection, error)
-	// Setup describes all that the gateway would start with if its config file held data.
-	Setup(data []byte) record.Setup
+	Recheck(ctx context.Context, set configs.Set) ([]record.Objection, error)
+	// Trial boots a config once, apart from the live gateway. The zero set stands for a config with nothing in it.
+	Trial(ctx context.Context, set configs.Set) (record.TrialResult, error)
+	// Setup describes all that the gateway would start with on a config.
+	Setup(set configs.Set) record.Setup
 	// StartedWithProgram reports whether the observed gateway is seen to have started with all that the setup's Program covers.
-	StartedWithProgram(s record.Observation, data []byte) bool
-	// KeepBot saves the Telegram bot of the config in data, which has connected, for telling the owner without the gateway.
-	KeepBot(data []byte) error
-	// BootedOnFile reports whether the config file has not changed since the observed gateway started.
-	BootedOnFile(s record.Observation) bool
-	// OwnGoodFile is where the gateway keeps the last config that it accepted. It may be empty, or not exist.
-	OwnGoodFile() string
+	StartedWithProgram(s record.Observation, set configs.Set) bool
+	// KeepBot saves the Telegram bot of a config, which has connected, for telling the owner without the gateway.
+	KeepBot(set configs.Set) error
+	// BootedOn reports whether no file of the set has been written since the observed gateway started.
+	BootedOn(s record.Observation, set configs.Set) bool
 	// Clobbered reports whether the gateway has set a config with these bytes aside, and put a backup in its place.
 	Clobbered(config []byte) bool
 	// InstalledVersion is the release that the next start will run. It is empty when unknown.
 	InstalledVersion() string
+	// PlanUpdate returns what an update would install and keep, the package first, or why there could be no way back. It changes nothing.
+	PlanUpdate(ctx context.Context, to string) (record.Update, error)
+	// RunUpdater installs a release. The updater dies with this process, and AwaitUpdater waits until an earlier daemon's has.
+	RunUpdater(ctx context.Context, to string) error
+	AwaitUpdater(ctx context.Context) error
+
 	// Mask hides secrets in text.
 	Mask(text string) string
 }
@@ -60,7 +66,7 @@ type Gateway interface {
 // Conn is a connection to one generation of a gateway that has an agent.
 type Conn interface {
 	Generation(ctx context.Context) (record.Generation, error)
-	ConfigApplied(ctx context.Context, data []byte) (bool, error)
+	ConfigApplied(ctx context.Context, set configs.Set) (bool, error)
 	Channels(ctx context.Context) ([]record.ChannelState, error)
 	StartChannel(ctx context.Context, name string) error
 	DrainsOnStop() bool

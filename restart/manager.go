@@ -1,6 +1,6 @@
-// Package restart is the guarded restart: validate, checkpoint, announce,
-// restart, verify, roll back, resume. steps.go has the table of them. Each is recorded before it runs and
-// may run twice, so a new Manager finishes whatever a dead one left.
+// Package restart is the guarded restart: validate, rehearse, checkpoint, announce, restart, verify,
+// roll back, resume. An undo and an update are restarts too. steps.go has the tables of steps.
+// Each is recorded before it runs and may run twice, so a new Manager finishes whatever a dead one left.
 package restart
 
 import (
@@ -29,11 +29,13 @@ const (
 	storeRetry = 2 * time.Second
 )
 
-// Options is what a Manager works with. Every field is required.
+// Options is what a Manager works with. One that is never Run needs only the store, the folders, Config and LogError.
 type Options struct {
 	Store *store.Store
 	// ConfigsDir holds the good, staged and rejected configs.
 	ConfigsDir string
+	// UpdatesDir holds the copies that an update keeps.
+	UpdatesDir string
 	Config     func() *config.Config
 	// FindGateway looks for the gateway afresh.
 	FindGateway func(context.Context) (Gateway, error)
@@ -48,12 +50,14 @@ type Options struct {
 
 // Manager carries out restarts, one at a time.
 type Manager struct {
-	opts        Options
-	history     *configs.History
-	steps       []step
-	validations singleflight.Group
-	recoveries  chan *worker
-	workers     sync.WaitGroup
+	opts                    Options
+	history                 *configs.History
+	steps, updateSteps      []step
+	validations, rehearsals singleflight.Group
+	// rehearsing is full while a rehearsal runs.
+	rehearsing chan struct{}
+	recoveries chan *worker
+	workers    sync.WaitGroup
 	// oldConn is a connection to the gateway that is being stopped, which takes no new ones.
 	oldConn atomic.Pointer[Conn]
 
@@ -76,12 +80,14 @@ type Progress struct {
 // New returns a manager. Nothing happens until Run.
 func New(opts Options) *Manager {
 	return &Manager{
-		opts:       opts,
-		history:    configs.NewHistory(opts.ConfigsDir, opts.Store),
-		recoveries: make(chan *worker, 1),
-		steps:      allSteps(),
-		progress:   Progress{Busy: true},
-		working:    map[string]bool{},
+		opts:        opts,
+		history:     configs.NewHistory(opts.ConfigsDir, opts.Store),
+		recoveries:  make(chan *worker, 1),
+		rehearsing:  make(chan struct{}, 1),
+		steps:       restartSteps(),
+		updateSteps: updateSteps(),
+		progress:    Progress{Busy: true},
+		working:     map[string]bool{},
 	}
 }
 

@@ -22,12 +22,23 @@ func joinNonEmpty(between string, texts ...string) string {
 func taskLine(r record.Restart) string { return prose.Truncate(prose.OneLine(r.Task), 200) }
 
 func announceNote(r record.Restart) record.Note {
-	return newNote(r, "announce", record.KindAnnounce, "Restarting the gateway: "+taskLine(r))
+	opening := "Restarting the gateway: "
+	if r.UpdateTo != "" {
+		opening = "Updating the gateway, which takes it down for some minutes: "
+	}
+	return newNote(r, "announce", record.KindAnnounce, opening+taskLine(r))
 }
 
 func approvalNote(r record.Restart, left time.Duration) record.Note {
+	what := "A restart of the gateway" // the task is the caller's own words, and need not say so
+	switch {
+	case r.UpdateTo != "":
+		what = fmt.Sprintf("An update of OpenClaw from %s to %s", r.Update.From, cmp.Or(r.Update.To, r.UpdateTo))
+	case r.Update != nil:
+		what = fmt.Sprintf("An undo of the update to OpenClaw %s, which sets aside all state since then,", r.Update.To)
+	}
 	return newNote(r, "approval", record.KindApproval,
-		"A restart of the gateway waits for you: "+taskLine(r),
+		what+" waits for you: "+taskLine(r),
 		fmt.Sprintf("Run `clawsup approve %s` or `clawsup cancel %[1]s` within %s.", r.ID, prose.Duration(left.Round(time.Second))))
 }
 
@@ -42,6 +53,9 @@ func closingNote(r record.Restart, outcome record.RestartState) record.Note {
 		}
 	case record.RestartRolledBack:
 		lines = []string{"The new config did not work and was rolled back, so this is not done: " + taskLine(r), r.ResumeMessage}
+		if r.Update != nil {
+			lines = []string{"The update did not work and was undone, so this is not done: " + taskLine(r)}
+		}
 	case record.RestartFailed:
 		lines = []string{"The restart failed: " + taskLine(r)}
 	default:
@@ -57,6 +71,9 @@ func ownerNote(r record.Restart) record.Note {
 		what = "was rolled back"
 	case record.RestartCompleted:
 		what = "completed, but not everything is proven to work"
+		if len(r.Evidence.Unproven) == 0 {
+			what = "completed"
+		}
 	}
 	return newNote(r, "outcome", record.KindAlert,
 		fmt.Sprintf("A restart %s: %s", what, taskLine(r)),
@@ -79,6 +96,9 @@ func wakeText(r record.Restart) string {
 	case record.RestartCompleted:
 	case record.RestartRolledBack:
 		outcome, next = "was rolled back: the new config is not in force", "Mend the cause before you ask for another restart."
+		if r.Update != nil {
+			outcome, next = "was rolled back: the update is undone", "Tell your owner, and do not ask for this release again."
+		}
 	case record.RestartFailed:
 		outcome, next = "failed", "Check `clawsup status` before you go on."
 	default:
@@ -100,7 +120,7 @@ func wakeText(r record.Restart) string {
 // Details says why a restart did not simply complete and what was undone, for
 // the owner and the agent. It names keys, and never their values.
 func Details(r record.Restart) string {
-	return joinNonEmpty("\n", sentence(r.Reason), sentence(configChanges(r)), unproven(r), errorLines(r))
+	return joinNonEmpty("\n", sentence(r.Reason), sentence(whatWasReplaced(r)), unproven(r), errorLines(r))
 }
 
 func unproven(r record.Restart) string {
@@ -112,31 +132,6 @@ func unproven(r record.Restart) string {
 		lines = append(lines, "The last good config was tried and did no better, so the new one is in force.")
 	}
 	return strings.Join(lines, "\n")
-}
-
-// configChanges says what was done to the config file.
-func configChanges(r record.Restart) string {
-	var parts []string
-	if b := r.Rollback; b != nil && len(r.Starts) > 1 {
-		parts = append(parts, "restored the last good config.")
-		if r.Starts[len(r.Starts)-1].Failure != "" {
-			parts[0] = "tried the last good config."
-		}
-		if len(b.ChangedKeys) > 0 {
-			parts = append(parts, "Changed keys: "+prose.Truncate(strings.Join(b.ChangedKeys, ", "), 500))
-		}
-		if b.RejectedFile != "" {
-			parts = append(parts, "The rejected config is kept as "+b.RejectedFile)
-		}
-		if b.NewVersion != "" {
-			const format = "The version changed too, from %s to %s, and a rollback does not undo that."
-			parts = append(parts, fmt.Sprintf(format, r.Old.Version, b.NewVersion))
-		}
-	}
-	for _, path := range r.KeptFiles {
-		parts = append(parts, "Another edit of the config was replaced, and is kept as "+path)
-	}
-	return joinNonEmpty("\n", parts...)
 }
 
 // errorLines is what the validator and the gateway said of the first start that failed.

@@ -25,6 +25,12 @@ const (
 	subjectServing = "restart"
 )
 
+// subjectUpdate is the subject of update_failed. The next good restart or update resolves it.
+const subjectUpdate = "OpenClaw"
+
+// callerPatience is a little less than an agent's tool call is given by default. A refusal that comes later may reach nobody.
+const callerPatience = 55 * time.Second
+
 // judgeOutcome names the outcome of a restart that has no start left to try, and the reason for it.
 func judgeOutcome(r record.Restart) (record.RestartState, string) {
 	first, last := r.Starts[0], r.Starts[len(r.Starts)-1]
@@ -64,7 +70,8 @@ func (w *worker) conclude(ctx context.Context) {
 		w.finish(w.Outcome)
 	} else {
 		messages = w.beginResume(ctx)
-		if w.Outcome == record.RestartRolledBack || w.Outcome == record.RestartCompleted && len(w.Evidence.Unproven) > 0 {
+		// A failure, and an update that is rolled back, are told by their incidents.
+		if w.Outcome == record.RestartRolledBack && w.Update == nil || w.Outcome == record.RestartCompleted && hasNews(w.Restart) {
 			messages = append(messages, w.routes().ToOwner(ownerNote(w.Restart))...)
 		}
 	}
@@ -73,7 +80,7 @@ func (w *worker) conclude(ctx context.Context) {
 	w.release(&w.Restart)
 	if err != nil && ctx.Err() == nil && w.Recovery == nil {
 		note := closingNote(w.Restart, w.Outcome)
-		if w.Outcome != record.RestartCompleted || len(w.Evidence.Unproven) > 0 {
+		if w.Outcome != record.RestartCompleted || hasNews(w.Restart) {
 			note = ownerNote(w.Restart)
 		}
 		w.opts.NotifyOwner(ctx, note)
@@ -82,26 +89,43 @@ func (w *worker) conclude(ctx context.Context) {
 	for err != nil && loop.Delay(ctx, storeRetry) == nil {
 		err = w.opts.Store.Update(ctx, commit)
 	}
+	if err == nil {
+		w.tidyBackups()
+	}
 }
 
-// updateIncident raises or resolves restart_failed. A recovery's outcome belongs to the watch's incident.
+// hasNews reports whether the owner is to be told more of a restart than that it has completed.
+func hasNews(r record.Restart) bool {
+	return len(r.Evidence.Unproven) > 0 || r.UndoTo != "" && r.Update != nil
+}
+
+// updateIncident raises or resolves restart_failed and update_failed. A recovery's outcome belongs to the watch's incident.
 func (w *worker) updateIncident(tx *store.Tx, serving bool) error {
 	if w.Recovery != nil {
 		return nil
 	}
-	if w.Outcome != record.RestartFailed {
-		return w.opts.Incidents().Resolve(tx, incident.RestartFailed, subjectServing, "a later restart went through", time.Now())
-	}
+	tracker, now := w.opts.Incidents(), time.Now()
 	r := incident.Report{
 		Subject: SubjectDown, State: w.ID, Evidence: errorLines(w.Restart),
 		Detail: fmt.Sprintf("%s: %s", taskLine(w.Restart), w.Reason),
-		Action: cmp.Or(configChanges(w.Restart), "left the config as it is"),
+		Action: cmp.Or(whatWasReplaced(w.Restart), "left the config as it is"),
 		Fix:    fmt.Sprintf("Run `clawsup restarts %s` to see each step.", w.ID),
+	}
+	const mended = "a later restart went through"
+	switch {
+	case w.Outcome == record.RestartRolledBack && w.Update != nil:
+		r.Subject = subjectUpdate
+		return tracker.Raise(tx, incident.UpdateFailed, r, now)
+	case w.Outcome == record.RestartRolledBack:
+		return tracker.Resolve(tx, incident.RestartFailed, subjectServing, mended, now)
+	case w.Outcome == record.RestartCompleted:
+		return errors.Join(tracker.Resolve(tx, incident.RestartFailed, subjectServing, mended, now),
+			tracker.Resolve(tx, incident.UpdateFailed, subjectUpdate, mended, now))
 	}
 	if serving {
 		r.Subject = subjectServing
 	}
-	return w.opts.Incidents().Raise(tx, incident.RestartFailed, r, time.Now())
+	return tracker.Raise(tx, incident.RestartFailed, r, now)
 }
 
 // refuse ends a restart that has not touched the gateway.
@@ -114,7 +138,8 @@ func (w *worker) refuse(ctx context.Context, why error) error {
 		reason = w.gateway.Mask(reason)
 	}
 	messages := w.callOff(w.config(), record.RestartRefused, reason)
-	if w.Admitted() && w.FromAgent { // it was told that the restart would come
+	if w.FromAgent && (w.Admitted() || time.Since(w.CreatedAt) > callerPatience) { // it expects the restart to come
+		w.Session = cmp.Or(w.Session, w.checkpoint.conversation.Key)
 		w.scheduleWake()
 	}
 	defer w.history.Unstage(w.ID)

@@ -26,7 +26,7 @@ func (m *Manager) Recover(ctx context.Context, g Gateway, s record.Observation, 
 	w := &worker{Manager: m, gateway: g}
 	w.Restart = record.Restart{
 		Request: record.Request{ID: NewID(), Task: task}, Recovery: &how,
-		State: record.RestartRestarting, CreatedAt: time.Now(), ConfigHash: w.fileHash(),
+		State: record.RestartRestarting, CreatedAt: time.Now(), ConfigHash: w.configHash(),
 		Old: record.Generation{Process: s.Listener},
 	}
 	w.addStart(s, w.ConfigHash, false)
@@ -48,7 +48,7 @@ func requestRecovery(ctx context.Context, g Gateway, attempt string, recovery re
 	switch {
 	case err != nil:
 		return err
-	case service.Phase == record.ServiceStopped: // by its owner, who is not overruled
+	case service.Phase == record.ServiceStopped && !recovery.AfterUpdate: // by its owner, who is not overruled
 		return nil
 	case service.Phase == record.ServiceUnknown: // a command may not cope with a frozen process
 		g.Signal(recovery.Hung, syscall.SIGKILL)

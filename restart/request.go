@@ -5,12 +5,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
@@ -20,6 +23,18 @@ import (
 const maxText = 64 << 10
 
 var validID = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
+
+var (
+	releaseName   = pattern.New(`^[A-Za-z0-9][A-Za-z0-9.+_-]{0,63}$`)
+	versionPrefix = pattern.New(`^(?i:openclaw@)?(?:[vV](\d))?`)
+	tarballName   = pattern.New(`(?i)\.(?:tgz|tar|tar\.gz)$`)
+)
+
+// ParseRelease returns a version or a tag as npm knows it. It accepts nothing that could name any other package or file.
+func ParseRelease(typed string) (release string, ok bool) {
+	release = versionPrefix().ReplaceAllString(strings.TrimSpace(typed), "$1")
+	return release, releaseName().MatchString(release) && !tarballName().MatchString(release)
+}
 
 // NewID returns an id for a request.
 func NewID() string { return strings.ToLower(rand.Text()[:8]) }
@@ -39,6 +54,10 @@ func CheckRequest(r record.Request) error {
 		if !utf8.ValidString(field[1]) {
 			return fmt.Errorf("%s is not UTF-8 text; convert it, for example with iconv", field[0])
 		}
+	}
+	isTarball := filepath.IsAbs(r.UpdateTo) && tarballName().MatchString(r.UpdateTo)
+	if release, ok := ParseRelease(r.UpdateTo); r.UpdateTo != "" && !isTarball && (!ok || release != r.UpdateTo) {
+		return errors.New("the release must be a version such as 2026.9.6, a tag such as beta, or the path of a .tgz file")
 	}
 	if !validID.MatchString(r.ID) {
 		return errors.New("the request's id must be 1 to 32 lower-case letters and digits")
@@ -62,7 +81,7 @@ func (m *Manager) Submit(ctx context.Context, request record.Request, candidate 
 	w.beginStep(record.StepValidate)
 	var err error
 	if w.ApplyConfig {
-		err = m.history.Stage(w.ID, candidate)
+		err = m.history.Stage(w.ID, configs.NewSet(configs.File{Data: candidate}))
 	}
 	if err == nil {
 		err = m.opts.Store.Update(ctx, func(tx *store.Tx) error {

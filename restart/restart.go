@@ -1,24 +1,27 @@
 package restart
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
 // recordRestart adds the first start, and what it is to be compared with. It is the last save that the restart cannot do without.
 func (w *worker) recordRestart(ctx context.Context) error {
-	w.Before = w.readBefore(ctx)
-	w.addStart(observe(ctx, w.gateway), w.ConfigHash, w.ApplyConfig && w.fileHash() != w.ConfigHash)
+	if len(w.Starts) > 0 { // an update has failed before it came to a start
+		return errSkip
+	}
+	if w.UpdateTo == "" {
+		w.Before = w.readBefore(ctx)
+	}
+	w.addStart(observe(ctx, w.gateway), w.ConfigHash, w.ApplyConfig && w.configHash() != w.ConfigHash || w.undoesUpdate())
+	w.start().PutBack = w.undoesUpdate()
 	w.beginStep(record.StepRestart)
-	if err := w.save(ctx); err != nil {
+	if err := w.save(ctx); err != nil && w.UpdateTo == "" { // an update has stopped the gateway, and must go on
 		w.Starts = nil
 		return w.refuse(ctx, fmt.Errorf("cannot record the restart, so the gateway was left alone: %w", err))
 	}
@@ -44,12 +47,13 @@ func (w *worker) restart(ctx context.Context) error {
 		return nil
 	}
 	issued := w.interrupted && (!start.StoppedAt.IsZero() || restartAlreadyIssued(*start, observe(ctx, w.gateway)))
-	if start.Replace && start.StoppedAt.IsZero() && w.fileHash() != start.ConfigHash {
-		if err := w.replaceConfig(ctx); err != nil {
+	if start.StoppedAt.IsZero() {
+		replaced, err := w.replaceFiles(ctx)
+		if err != nil {
 			w.failStart(ctx, blameless(err.Error()))
 			return ctx.Err()
 		}
-		issued = false
+		issued = issued && !replaced
 	}
 	if start.Replace {
 		_ = w.findGateway(ctx) // its port and token may have changed with the file
@@ -67,46 +71,6 @@ func (w *worker) restart(ctx context.Context) error {
 		w.closeOldConn()
 	}
 	return ctx.Err()
-}
-
-// wantedConfig returns the config that the latest start is to run.
-func (w *worker) wantedConfig(ctx context.Context) (configs.File, error) {
-	if len(w.Starts) == 1 {
-		staged, err := configs.Read(w.history.StagedPath(w.ID))
-		present, _ := configs.Read(w.gateway.ConfigFile())
-		staged.Mode = cmp.Or(present.Mode, staged.Mode)
-		return staged, err
-	}
-	for _, file := range w.rollbackConfigs(ctx) {
-		if file.Hash == w.start().ConfigHash {
-			return file, nil
-		}
-	}
-	return configs.File{}, errors.New("the good config is no longer there to restore")
-}
-
-// replaceConfig puts the latest start's config in place. The gateway watches its file and
-// might restart by itself, so it is stopped first where that can be done. After an error it is not left stopped.
-func (w *worker) replaceConfig(ctx context.Context) error {
-	wanted, err := w.wantedConfig(ctx)
-	if err != nil {
-		return err
-	}
-	file, err := configs.Prepare(w.gateway.ConfigFile(), wanted.Data, wanted.Mode)
-	if err != nil {
-		return errors.Join(err, w.undoStop(ctx))
-	}
-	defer file.Close()
-	if err = ignoreUnsupported(w.stop(ctx)); err == nil {
-		err = w.keepDisplaced(ctx)
-	}
-	if err = cmp.Or(ctx.Err(), err); err == nil {
-		err = file.Commit()
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("the config was not replaced: %w", err), w.undoStop(ctx))
-	}
-	return nil
 }
 
 // stop returns once the gateway has drained, or has been killed for outlasting its drain.
@@ -141,19 +105,4 @@ func (w *worker) undoStop(ctx context.Context) error {
 		return w.gateway.Start(ctx)
 	}
 	return nil // a service that cannot be read cannot be started either
-}
-
-// keepDisplaced saves what is in the config file, unless a copy of it is kept already.
-func (w *worker) keepDisplaced(ctx context.Context) error {
-	present, _ := configs.Read(w.gateway.ConfigFile())
-	_, listed := w.history.Entry(ctx, present.Hash)
-	if present.Hash == "" || listed || len(w.Starts) > 1 && slices.Contains(w.triedHashes(), present.Hash) {
-		return nil
-	}
-	path, err := w.history.SetAside(configs.Displaced, present)
-	if err == nil && !slices.Contains(w.KeptFiles, path) {
-		w.KeptFiles = append(w.KeptFiles, path)
-		w.saveBestEffort(ctx)
-	}
-	return err
 }

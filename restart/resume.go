@@ -17,6 +17,7 @@ const resumeTimeout = 5 * time.Second
 // recordResume records the outcome, and frees the gateway for the watch.
 func (w *worker) recordResume(ctx context.Context) error {
 	w.Outcome, w.Reason = judgeOutcome(w.Restart)
+	w.beginProbation()
 	w.conclude(ctx)
 	return nil
 }
@@ -66,19 +67,22 @@ func (w *worker) resume(ctx context.Context) error {
 	return w.save(ctx)
 }
 
-// follow sees the closing message and the wake through, which may take long after the restart has ended.
+// follow sees the closing message, the wake and a probation through, which may take long after the restart has ended.
 func (w *worker) follow(ctx context.Context) error {
 	var nextWake time.Time
 	for w.Open() && ctx.Err() == nil {
 		changed := w.opts.Store.Changed()
 		err := w.trackDelivery(ctx)
 		wait := time.Minute
+		if err == nil && w.OnProbation() {
+			wait, err = w.advanceProbation(ctx)
+		}
 		if err == nil && w.Wake.State.Open() {
 			if !time.Now().Before(nextWake) {
 				err = w.advanceWake(ctx)
 				nextWake = time.Now().Add(min(max(time.Since(w.Wake.Since)/4, 200*time.Millisecond), 10*time.Second))
 			}
-			wait = time.Until(nextWake)
+			wait = min(wait, time.Until(nextWake))
 		}
 		if err != nil {
 			return err

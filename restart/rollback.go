@@ -1,7 +1,6 @@
 package restart
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,6 +12,9 @@ import (
 
 // recordRollback adds a start on the next good config, if the latest start has failed and there is one to try.
 func (w *worker) recordRollback(ctx context.Context) error {
+	if w.Update != nil {
+		return w.recordUpdateRollback(ctx)
+	}
 	if w.start().Failure == "" || w.start().UnrelatedToConfig {
 		return errSkip
 	}
@@ -56,39 +58,39 @@ func (w *worker) rollBack(ctx context.Context) error {
 }
 
 // nextConfig returns the config to try after a failed start.
-func (w *worker) nextConfig(ctx context.Context) (_ configs.File, found bool) {
+func (w *worker) nextConfig(ctx context.Context) (_ configs.Set, found bool) {
 	first := w.Starts[0].ConfigHash
 	// If a good config is refused just like the first, no config is to blame, and there is no use in trying another.
 	cleared := len(w.Starts) > 1 && len(w.start().Refused) > 0
-	for _, file := range w.rollbackConfigs(ctx) {
-		if file.Hash == first && !returned(w.Restart) || !cleared && !slices.Contains(w.triedHashes(), file.Hash) {
-			return file, true
+	for _, set := range w.rollbackConfigs(ctx) {
+		if set.Hash == first && !returned(w.Restart) || !cleared && !slices.Contains(w.triedHashes(), set.Hash) {
+			return set, true
 		}
 	}
-	return configs.File{}, false
+	return configs.Set{}, false
 }
 
 // returned reports whether the latest start is again on the config of the first, since no good config did better.
 func returned(r record.Restart) bool {
-	return len(r.Starts) > 1 && r.Starts[len(r.Starts)-1].ConfigHash == r.Starts[0].ConfigHash
+	return r.Update == nil && len(r.Starts) > 1 && r.Starts[len(r.Starts)-1].ConfigHash == r.Starts[0].ConfigHash
 }
 
 // rollbackConfigs returns the configs to try in place of the first start's, best first.
 // If the gateway did serve on that one, it comes last, so that a rollback never leaves the gateway worse off.
-func (w *worker) rollbackConfigs(ctx context.Context) []configs.File {
+func (w *worker) rollbackConfigs(ctx context.Context) []configs.Set {
 	rejected := w.Starts[0].ConfigHash
 	if len(w.Starts[0].Refused) > 0 {
-		files := w.predecessors(ctx, w.gateway, rejected)
+		sets := w.predecessors(ctx, w.gateway, rejected)
 		if own, found := w.firstConfig(); found && len(w.Starts) > 1 {
-			files = append(files, own)
+			sets = append(sets, own)
 		}
-		return files
+		return sets
 	}
-	files := w.fallbacks(ctx, w.gateway, rejected, false)
-	if len(files) == 0 && w.Recovery != nil && w.Recovery.RollBack {
+	sets := w.fallbacks(ctx, w.gateway, rejected, false)
+	if len(sets) == 0 && w.Recovery != nil && w.Recovery.RollBack {
 		return w.fallbacks(ctx, w.gateway, rejected, true)
 	}
-	return files
+	return sets
 }
 
 // triedHashes names the config of each start.
@@ -115,7 +117,7 @@ func (w *worker) explainFailure(ctx context.Context) {
 }
 
 // keepRejected sets the failed config aside, and says how restored differs from it.
-func (w *worker) keepRejected(restored configs.File) error {
+func (w *worker) keepRejected(restored configs.Set) error {
 	if w.Rollback == nil {
 		w.Rollback = &record.Rollback{}
 	}
@@ -124,7 +126,8 @@ func (w *worker) keepRejected(restored configs.File) error {
 	if !found || rejected.Hash == restored.Hash {
 		return nil
 	}
-	w.Rollback.ChangedKeys = openclaw.ChangedKeys(restored.Data, rejected.Data)
+	w.Rollback.ChangedKeys = openclaw.ChangedKeys(restored, rejected)
+	w.Rollback.Changes = openclaw.Changes(restored, rejected)
 	kept, err := w.history.SetAside(configs.Rejected, rejected)
 	if err != nil {
 		return fmt.Errorf("it was not rolled back, because the rejected config could not be kept: %w", err)
@@ -133,20 +136,21 @@ func (w *worker) keepRejected(restored configs.File) error {
 	return nil
 }
 
-// firstConfig returns the config that the restart was asked to run, with the mode of the config file, if a copy of it is left.
-func (w *worker) firstConfig() (_ configs.File, found bool) {
-	paths := []string{w.history.StagedPath(w.ID), w.gateway.ConfigFile()}
+// firstConfig returns the config that the restart was asked to run, if a copy of it is left.
+func (w *worker) firstConfig() (_ configs.Set, found bool) {
+	staged, _ := w.history.Staged(w.gateway, w.ID) // what cannot be read has no hash
+	present, _ := configs.Read(w.gateway)
+	sets := []configs.Set{staged, present}
 	if w.Rollback != nil {
-		paths = append(paths, w.Rollback.RejectedFile)
+		rejected, _ := configs.LoadCopy(w.gateway, w.Rollback.RejectedFile)
+		sets = append(sets, rejected)
 	}
-	for _, path := range paths {
-		if file, err := configs.Read(path); err == nil && file.Hash == w.ConfigHash {
-			present, _ := configs.Read(w.gateway.ConfigFile())
-			file.Mode = cmp.Or(present.Mode, file.Mode)
-			return file, true
+	for _, set := range sets {
+		if set.Hash != "" && set.Hash == w.ConfigHash {
+			return set, true
 		}
 	}
-	return configs.File{}, false
+	return configs.Set{}, false
 }
 
 // noteNewVersion records a release other than the one that ran before, since no rollback undoes that.
@@ -159,14 +163,14 @@ func (w *worker) noteNewVersion(version string) {
 // CanRollBack reports whether a gateway that fails on its present config has another to go back to.
 // With dying, it does come up and then dies, so that having booted on this one does not clear it.
 func (m *Manager) CanRollBack(ctx context.Context, g Gateway, dying bool) bool {
-	return len(m.fallbacks(ctx, g, configs.Hash(g.ConfigFile()), dying)) > 0
+	return len(m.fallbacks(ctx, g, configs.Hash(g), dying)) > 0
 }
 
-func (m *Manager) fallbacks(ctx context.Context, g Gateway, failed string, dying bool) []configs.File {
+func (m *Manager) fallbacks(ctx context.Context, g Gateway, failed string, dying bool) []configs.Set {
 	if g.ConfigFile() == "" {
 		return nil
 	}
-	files, err := m.history.Fallbacks(ctx, failed, dying, g.OwnGoodFile())
+	sets, err := m.history.Fallbacks(ctx, g, failed, dying)
 	m.opts.LogError("read a good config", err)
-	return files
+	return sets
 }

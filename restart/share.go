@@ -18,7 +18,8 @@ func canShare(r, leader record.Restart) bool {
 	sameConfig := r.ConfigHash == leader.ConfigHash || !r.ApplyConfig && !leader.ApplyConfig
 	sameVersion := r.ExpectVersion == leader.ExpectVersion ||
 		leader.Outcome == record.RestartCompleted && isVersion(leader.Evidence.Generation.Version, r.ExpectVersion)
-	return leader.Outcome != "" && readyBeforeStop(r, leader) && sameConfig && sameVersion
+	plain := r.Update == nil && leader.Update == nil && r.UndoTo == ""
+	return plain && leader.Outcome != "" && readyBeforeStop(r, leader) && sameConfig && sameVersion
 }
 
 // share takes the restart straight to its resume step, with its leader's outcome.

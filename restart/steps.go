@@ -23,10 +23,11 @@ type step struct {
 
 var errSkip = errors.New("the step is not needed")
 
-// allSteps returns the steps of a restart, in order. A recovery joins at restart or rollback, and ends without resume.
-func allSteps() []step {
+// restartSteps returns the steps of a restart, in order. A recovery joins at restart or rollback, and ends without resume.
+func restartSteps() []step {
 	return []step{
 		{name: record.StepValidate, run: (*worker).validate},
+		{name: record.StepRehearse, record: (*worker).recordRehearse, run: (*worker).rehearse},
 		{name: record.StepCheckpoint, record: (*worker).recordCheckpoint, requeue: true, run: (*worker).recheck},
 		{name: record.StepAnnounce, record: (*worker).recordAnnounce, run: (*worker).announce},
 		{name: record.StepRestart, record: (*worker).recordRestart, run: (*worker).restart},
@@ -35,6 +36,18 @@ func allSteps() []step {
 		{name: record.StepResume, record: (*worker).recordResume, requeue: true, run: (*worker).resume},
 	}
 }
+
+// updateSteps returns the steps of an update: those of a restart, with its own before the gateway starts again.
+func updateSteps() []step {
+	steps := restartSteps()
+	return slices.Insert(steps, slices.IndexFunc(steps, named(record.StepRestart)),
+		step{name: record.StepBackup, record: recordUpdateStep(record.StepBackup), run: (*worker).backUp},
+		step{name: record.StepUpdate, record: recordUpdateStep(record.StepUpdate), run: (*worker).install},
+		step{name: record.StepRehearse, record: recordUpdateStep(record.StepRehearse), run: (*worker).rehearseRelease},
+	)
+}
+
+func named(name record.StepName) func(step) bool { return func(s step) bool { return s.name == name } }
 
 // advance runs the steps from where the record stands. If ctx ends first, the record says where the next manager is to go on.
 func (w *worker) advance(ctx context.Context) error {
@@ -49,6 +62,9 @@ func (w *worker) advance(ctx context.Context) error {
 			}
 		}
 		err := s.run(w, ctx)
+		if errors.Is(err, errUpToDate) {
+			return w.endUpToDate(ctx)
+		}
 		if err != nil && len(w.Starts) == 0 {
 			return w.refuse(ctx, err)
 		}
@@ -61,11 +77,18 @@ func (w *worker) advance(ctx context.Context) error {
 
 // remainingSteps begins with the step that was recorded last, since its outcome may be unknown.
 func (w *worker) remainingSteps() []step {
-	if w.State.Waiting() && !w.Admitted() { // nothing that is learnt before the checkpoint outlives its worker
-		return w.steps
+	steps := w.steps
+	if w.UpdateTo != "" {
+		steps = w.updateSteps
 	}
-	last := cmp.Or(w.Step().Name, record.StepRollback) // only a recovery that is to roll back has no step yet
-	return w.steps[max(0, slices.IndexFunc(w.steps, func(s step) bool { return s.name == last })):]
+	if w.State.Waiting() && !w.Admitted() { // nothing that is learnt before the checkpoint outlives its worker
+		return steps
+	}
+	if w.UpdateTo != "" && w.Update.Phase != "" { // so that a rehearsal is taken for the second one
+		steps = steps[slices.IndexFunc(steps, named(record.StepBackup)):]
+	}
+	last := cmp.Or(w.Step().Name, record.StepRollback) // only what begins with a rollback has no step yet
+	return steps[max(0, slices.IndexFunc(steps, named(last))):]
 }
 
 func (w *worker) recordStep(ctx context.Context, s step) error {

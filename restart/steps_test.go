@@ -14,9 +14,11 @@ import (
 
 // aroundSteps has each step of m run through wrap.
 func aroundSteps(m *Manager, wrap func(name record.StepName, run func() error) error) *Manager {
-	for i, s := range m.steps {
-		m.steps[i].run = func(w *worker, ctx context.Context) error {
-			return wrap(s.name, func() error { return s.run(w, ctx) })
+	for _, steps := range [][]step{m.steps, m.updateSteps} {
+		for i, s := range steps {
+			steps[i].run = func(w *worker, ctx context.Context) error {
+				return wrap(s.name, func() error { return s.run(w, ctx) })
+			}
 		}
 	}
 	return m
@@ -53,11 +55,14 @@ func (f *fixture) trace(m *Manager) string {
 
 func TestARestartGoesOnFromTheStepThatWasInterrupted(t *testing.T) {
 	const (
-		completed  = "completed: validate checkpoint announce restart verify resume; [stop restart wake]; new"
-		rolledBack = "rolled_back: validate checkpoint announce restart verify! rollback resume; [stop restart stop restart wake]; old"
+		completed  = "completed: validate rehearse checkpoint announce restart verify resume; [stop restart wake]; new"
+		rolledBack = "rolled_back: validate rehearse checkpoint announce restart verify! rollback resume; " +
+			"[stop restart stop restart wake]; old"
 	)
 	for _, tt := range []struct{ candidate, crashedIn, wantRan, want string }{
-		{"new", "validate", "validate checkpoint announce restart verify resume", completed},
+		{"new", "validate", "validate rehearse checkpoint announce restart verify resume", completed},
+		{"new", "rehearse", "validate rehearse checkpoint announce restart verify resume",
+			strings.Replace(completed, "validate rehearse", "validate rehearse validate rehearse", 1)},
 		{"new", "checkpoint", "checkpoint announce restart verify resume", completed},
 		{"new", "announce", "announce restart verify resume", completed},
 		{"new", "restart", "restart verify resume", completed},
@@ -91,8 +96,10 @@ func TestARestartGoesOnFromTheStepThatWasInterrupted(t *testing.T) {
 }
 
 func TestTheTableHasTheStepsThatRecordsName(t *testing.T) {
-	if !slices.EqualFunc(allSteps(), record.StepNames(), func(s step, name record.StepName) bool { return s.name == name }) {
-		t.Errorf("the table differs from %v, so the metrics would lack a step", record.StepNames())
+	for _, s := range updateSteps() {
+		if !slices.Contains(record.StepNames(), s.name) {
+			t.Errorf("%v lacks %s, and so would the metrics", record.StepNames(), s.name)
+		}
 	}
 }
 
@@ -136,8 +143,8 @@ func TestARefusedRestartLeavesTheGatewayAlone(t *testing.T) {
 			if got, reason := f.summary(), f.stored().Reason; got != tt.want || !strings.Contains(reason, tt.wantReason) {
 				t.Errorf("got  %s (%s)\nwant %s (%s)", got, reason, tt.want, tt.wantReason)
 			}
-			if staged := readText(m.history.StagedPath("r")); staged != "" {
-				t.Errorf("%q is still staged", staged)
+			if staged, err := m.history.Staged(f.gateway, "r"); err == nil {
+				t.Errorf("%q is still staged", staged.Main.Data)
 			}
 		})
 	}
@@ -168,7 +175,7 @@ func TestAWaitingRestartThatIsCalledOffStaysSo(t *testing.T) {
 }
 
 func TestRollbackTriesEachGoodConfigOnce(t *testing.T) {
-	const failedStart = "validate checkpoint announce restart verify!"
+	const failedStart = "validate rehearse checkpoint announce restart verify!"
 	for _, tt := range []struct{ name, booted, live, want string }{
 		{"none is known", "", "", "failed: " + failedStart + " resume; [restart wake]; fatal"},
 		{"the newest works", "old", "live", "rolled_back: " + failedStart + " rollback resume; [restart stop restart wake]; live"},
@@ -181,8 +188,8 @@ func TestRollbackTriesEachGoodConfigOnce(t *testing.T) {
 			for i, text := range []string{tt.booted, tt.live} {
 				if text != "" {
 					f.edit(text)
-					file, err := configs.Read(f.gateway.file)
-					check(t, errors.Join(err, m.history.Keep(t.Context(), file, i == 0, false)))
+					file, err := configs.Read(f.gateway)
+					check(t, errors.Join(err, m.history.Keep(t.Context(), file, configs.Sighting{Booted: i == 0})))
 				}
 			}
 			f.edit("fatal")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"sync"
 	"time"
 
@@ -20,6 +19,9 @@ func (w *worker) validate(ctx context.Context) error {
 	if w.gateway != nil {
 		w.maskRequest(w.gateway.Mask)
 	}
+	if err == nil && w.UndoTo != "" {
+		err = w.prepareUndo(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -27,6 +29,11 @@ func (w *worker) validate(ctx context.Context) error {
 	var reading sync.WaitGroup
 	defer reading.Wait()
 	reading.Go(func() { w.checkpoint = w.readCheckpoint(ctx) })
+	if w.UpdateTo != "" && !w.Admitted() {
+		if err := w.planUpdate(ctx); err != nil {
+			return err
+		}
+	}
 	return w.validateConfig(ctx)
 }
 
@@ -46,26 +53,36 @@ func (w *worker) checkBudget(ctx context.Context) error {
 		budget, prose.Duration(window), prose.Duration(again.Sub(now)), prose.Time(again.Add(time.Second), now))
 }
 
+// candidate returns the config that the restart is to run, as it is now.
+func (w *worker) candidate() (configs.Set, error) {
+	if w.ApplyConfig {
+		return w.history.Staged(w.gateway, w.ID)
+	}
+	return configs.Read(w.gateway)
+}
+
 // validateConfig returns why the gateway would not start on the config that the restart is to run.
 // It is recorded as a validate step, also when a later step calls it.
 func (w *worker) validateConfig(ctx context.Context) error {
 	w.beginStep(record.StepValidate)
-	path, name := w.gateway.ConfigFile(), w.gateway.ConfigFile()
-	if w.ApplyConfig {
-		if path == "" {
-			return errors.New("there is no file to apply the config to; set config_file under [gateway] in config.toml")
-		}
-		path, name = w.history.StagedPath(w.ID), "the new config"
+	if w.ApplyConfig && w.gateway.ConfigFile() == "" {
+		return errors.New("there is no file to apply the config to; set config_file under [gateway] in config.toml")
 	}
-	v, err := w.validateFile(ctx, w.gateway, path)
-	w.ConfigHash, w.Objections = v.hash, v.objections
+	if w.undoesUpdate() { // the installed release cannot judge the config of another
+		set, err := w.candidate()
+		w.ConfigHash = set.Hash
+		w.endStep(err != nil, "the copies from before the update are there")
+		return err
+	}
+	v, err := w.validateSet(ctx, w.gateway, w.candidate)
+	w.ConfigHash, w.Objections = v.set.Hash, v.objections
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
 		w.endStep(false, "no validator is configured")
 	case err != nil:
 		return err
 	case len(w.Objections) > 0:
-		return fmt.Errorf("the gateway would not start on %s; mend this and try again:\n%s", name, FormatObjections(w.Objections))
+		return errors.New(w.invalidText(ctx, w.gateway, v))
 	case v.remembered:
 		w.endStep(false, "the config is valid, and nothing has changed since the gateway accepted it")
 	default:
@@ -74,46 +91,65 @@ func (w *worker) validateConfig(ctx context.Context) error {
 	return nil
 }
 
-// editedSinceValidation reports whether the restart would run a config that has not been validated.
-func (w *worker) editedSinceValidation() bool { return !w.ApplyConfig && w.fileHash() != w.ConfigHash }
+func (m *Manager) invalidText(ctx context.Context, g Gateway, v validation) string {
+	name := g.ConfigFile()
+	if v.set.Hash != configs.Hash(g) {
+		name = "the new config"
+	}
+	return joinNonEmpty("\n", "the gateway would not start on "+name+"; mend this and try again:",
+		FormatObjections(v.objections), m.editHint(ctx, g, v.set))
+}
 
-// Validate returns why the gateway would not start on its config file as that is
-// now. An error means that it could not find out.
+// checkAgain validates the config once more, and rehearses it if it has changed.
+func (w *worker) checkAgain(ctx context.Context) error {
+	if err := w.validateConfig(ctx); err != nil || !w.needsRehearsal(ctx) {
+		return err
+	}
+	return w.rehearse(ctx)
+}
+
+// editedSinceValidation reports whether the restart would run a config that has not been validated.
+func (w *worker) editedSinceValidation() bool {
+	set, _ := w.candidate() // one that cannot be read has no hash
+	return set.Hash != w.ConfigHash
+}
+
+// Validate returns why the gateway would not start on its config as that is now. An error means that it could not find out.
 func (m *Manager) Validate(ctx context.Context, g Gateway) ([]record.Objection, error) {
-	v, err := m.validateFile(ctx, g, g.ConfigFile())
+	v, err := m.validateSet(ctx, g, func() (configs.Set, error) { return configs.Read(g) })
 	return v.objections, err
 }
 
-// validation is the verdict on the config with this hash.
+// validation is the verdict on a config.
 type validation struct {
-	hash       string
+	set        configs.Set
 	objections []record.Objection
 	// remembered means that the validator was not run, since the gateway has accepted the very same setup before.
 	remembered bool
 }
 
-// validateFile judges the config at path. Those who ask about the same setup at the same time share one run of the validator.
-func (m *Manager) validateFile(ctx context.Context, g Gateway, path string) (validation, error) {
+// validateSet judges the config that read returns. Those who ask about the same setup at the same time share one run of the validator.
+func (m *Manager) validateSet(ctx context.Context, g Gateway, read func() (configs.Set, error)) (validation, error) {
 	const tries = 3
 	for range tries {
-		before, err := configs.Read(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) { // whether it may be missing is for the validator to say
+		set, err := read()
+		if err != nil && !set.Main.Missing { // whether it may be missing is for the validator to say
 			return validation{}, err
 		}
-		setup := g.Setup(before.Data)
+		setup := g.Setup(set)
 		validate, remembered := g.Validate, m.history.IsValid(ctx, setup)
 		if remembered {
 			validate = g.Recheck
 		}
-		found, err, _ := m.validations.Do(fmt.Sprint(before.Hash, setup), func() (any, error) { return validate(ctx, path) })
-		if configs.Hash(path) != before.Hash {
+		found, err, _ := m.validations.Do(fmt.Sprint(set.Hash, setup), func() (any, error) { return validate(ctx, set) })
+		if now, _ := read(); now.Hash != set.Hash {
 			continue
 		}
-		v := validation{before.Hash, found.([]record.Objection), remembered}
-		if err == nil && len(v.objections) == 0 && !remembered && g.Setup(before.Data) == setup {
+		v := validation{set, found.([]record.Objection), remembered}
+		if err == nil && len(v.objections) == 0 && !remembered && g.Setup(set) == setup {
 			m.opts.LogError("remember a validation", m.history.MarkValid(ctx, setup))
 		}
 		return v, err
 	}
-	return validation{}, fmt.Errorf("%s keeps changing while it is validated; try again when it is written", path)
+	return validation{}, fmt.Errorf("%s keeps changing while it is validated; try again when it is written", g.ConfigFile())
 }

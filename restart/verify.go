@@ -58,9 +58,8 @@ func (w *worker) inspect(ctx context.Context, s record.Observation) inspection {
 		for _, name := range s.Health.Failing {
 			_ = conn.StartChannel(ctx, name) // the evidence shows what came of it
 		}
-		if !w.gateway.BootedOnFile(s) {
-			file, _ := configs.Read(w.gateway.ConfigFile()) // accept finds that it has changed
-			applied, err := conn.ConfigApplied(ctx, file.Data)
+		if set, err := configs.Read(w.gateway); err == nil && !w.gateway.BootedOn(s, set) {
+			applied, err := conn.ConfigApplied(ctx, set)
 			found.ignoresConfig = err == nil && !applied
 		}
 		return nil
@@ -83,28 +82,28 @@ func (w *worker) accept(ctx context.Context, s record.Observation, found inspect
 	if ignoreUnsupported(found.err) != nil {
 		found = w.inspect(ctx, s)
 	}
-	file, _ := configs.Read(w.gateway.ConfigFile()) // one that cannot be read has changed
+	set, _ := configs.Read(w.gateway) // one that cannot be read has changed
 	e := record.Verification{Generation: found.generation, Health: fmt.Sprintf("%s (%s)", s.Health.Answer, s.Health.Detail)}
 	if s.Listener.PID != 0 {
 		e.Generation.Process = s.Listener
 	}
 	var failed failure
-	if e.Config, failed = w.verifyConfig(ctx, file, found); failed.reason != "" {
+	if e.Config, failed = w.verifyConfig(ctx, set, found); failed.reason != "" {
 		return failed
 	}
 	if found.err == nil && !w.attempt.monitor.proven { // time has passed
 		found.err = withConn(ctx, w.gateway, found.agent.read)
 	}
-	expected := file.Hash != "" && file.Hash == w.start().ConfigHash
+	expected := set.Hash != "" && set.Hash == w.start().ConfigHash
 	if failed = w.judgeAgent(found, &e); failed.reason != "" || ctx.Err() != nil {
 		if expected && len(w.Starts) > 1 { // so that the next restart knows that this was broken already
-			w.review(ctx, w.gateway, file, found.agent, false)
+			w.review(ctx, w.gateway, set, found.agent, false)
 		}
 		return failed
 	}
 	if expected {
-		w.opts.LogError("keep the good config", w.history.Keep(ctx, file, true, false))
-		w.review(ctx, w.gateway, file, found.agent, w.Before != nil)
+		w.opts.LogError("keep the good config", w.history.Keep(ctx, set, configs.Sighting{Booted: true, Process: s.Listener}))
+		w.review(ctx, w.gateway, set, found.agent, w.Before != nil)
 	}
 	w.closeRollback(ctx, e.Generation.Version)
 	w.Evidence = e
@@ -140,6 +139,10 @@ func (w *worker) judgeAgent(found inspection, e *record.Verification) failure {
 // closeRollback tidies up after the start that ends a rollback, if there was one.
 func (w *worker) closeRollback(ctx context.Context, version string) {
 	switch {
+	case w.start().PutBack:
+		if w.Update.ConfigHash != w.start().ConfigHash { // it was written for the release that has gone
+			w.opts.LogError("forget a failed config", w.history.Forget(ctx, []string{w.Update.ConfigHash}))
+		}
 	case returned(w.Restart):
 		w.Rollback = nil
 	case len(w.Starts) > 1:
@@ -148,22 +151,22 @@ func (w *worker) closeRollback(ctx context.Context, version string) {
 	}
 }
 
-// verifyConfig says which config the new gateway runs, when its config file is as given.
-func (w *worker) verifyConfig(ctx context.Context, file configs.File, found inspection) (evidence string, _ failure) {
+// verifyConfig says which config the new gateway runs, when its config on disk is as given.
+func (w *worker) verifyConfig(ctx context.Context, set configs.Set, found inspection) (evidence string, _ failure) {
 	switch path := w.gateway.ConfigFile(); {
 	case path == "":
 		return "", failure{}
-	case file.Hash != w.start().ConfigHash:
-		if wanted, _ := w.wantedConfig(ctx); wanted.Hash != "" && w.gateway.Clobbered(wanted.Data) {
+	case set.Hash != w.start().ConfigHash:
+		if wanted, _ := w.wantedConfig(ctx); wanted.Hash != "" && w.gateway.Clobbered(wanted.Main.Data) {
 			return "", failure{reason: "the gateway threw the config out, and put an older backup in its place"}
 		}
 		return "the file was changed again after the restart began", failure{}
 	case found.ignoresConfig:
 		return "", blameless("the gateway serves, but says that it does not run " + path)
-	case file.Hash == "":
+	case set.Hash == "":
 		return "runs the expected config", failure{}
 	}
-	return "runs the expected config, sha256 " + file.Hash[:12], failure{}
+	return "runs the expected config, sha256 " + set.Hash[:12], failure{}
 }
 
 func readChannels(ctx context.Context, g Gateway) (channels []record.ChannelState, err error) {

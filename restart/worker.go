@@ -36,8 +36,8 @@ func (w *worker) routes() notify.Routes  { return notify.NewRoutes(w.config()) }
 // start is the latest start.
 func (w *worker) start() *record.Start { return &w.Starts[len(w.Starts)-1] }
 
-// fileHash is the hash of what the gateway's config file holds now.
-func (w *worker) fileHash() string { return configs.Hash(w.gateway.ConfigFile()) }
+// configHash is the hash of the gateway's config as it is on disk now.
+func (w *worker) configHash() string { return configs.Hash(w.gateway) }
 
 // execute is advance for a restart that has acquired the gateway. It releases the gateway, unless ctx ends first.
 func (w *worker) execute(ctx context.Context) error {
@@ -96,6 +96,7 @@ func (w *worker) awaitGateway(ctx context.Context) error {
 // beginStep opens a step, unless it is the open one.
 func (w *worker) beginStep(name record.StepName) {
 	if last := w.Step(); last.Name != name || !last.EndedAt.IsZero() {
+		w.endStep(false, "interrupted")
 		w.Steps = append(w.Steps, record.Step{Name: name, StartedAt: time.Now()})
 	}
 }

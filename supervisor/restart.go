@@ -15,6 +15,7 @@ func (d *daemon) newRestartManager() *restart.Manager {
 	return restart.New(restart.Options{
 		Store:         d.Store,
 		ConfigsDir:    d.Home.ConfigsDir(),
+		UpdatesDir:    d.Home.UpdatesDir(),
 		Config:        d.Config.Get,
 		FindGateway:   d.findForRestart,
 		Incidents:     d.Tracker,
@@ -49,6 +50,14 @@ func (childWithoutDaemon) Obstacle(record.Observation) string {
 
 func (d *daemon) submitRestart(ctx context.Context, caller control.Caller, r control.RestartRequest) (record.Restart, error) {
 	return d.restarts.Submit(ctx, r.Request, r.Config, r.Marked || d.inGateway(ctx, caller.PID))
+}
+
+func (d *daemon) rehearse(ctx context.Context, _ control.Caller, r control.RehearseRequest) (record.Rehearsal, error) {
+	g, err := d.Gateways.Find(ctx)
+	if g == nil {
+		return record.Rehearsal{}, err
+	}
+	return d.restarts.Rehearse(ctx, g, r.Config)
 }
 
 func (d *daemon) approveRestart(ctx context.Context, caller control.Caller, r control.ApproveRequest) (record.Restart, error) {

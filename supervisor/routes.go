@@ -14,6 +14,8 @@ import (
 // addRoutes answers the calls on the control socket.
 func (d *daemon) addRoutes(server *control.Server) {
 	control.Handle(server, control.Restart, d.submitRestart)
+	control.Handle(server, control.Change, d.submitRestart)
+	control.Handle(server, control.Rehearse, d.rehearse)
 	control.Handle(server, control.Approve, d.approveRestart)
 	answer(server, control.Incidents, d.Incidents.OpenIncidents)
 	answer(server, control.Status, func(ctx context.Context) (record.Status, error) { return d.status(ctx), nil })

@@ -16,6 +16,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/notify"
@@ -133,6 +134,7 @@ func Run(ctx context.Context, options Options) error {
 	d := newDaemon(options, st)
 	d.acceptConfig() // before any work, which may kill us; the reload loop tries again
 	d.noteStoreError(storeErr)
+	d.logError("remove what a rehearsal has left", gateway.RemoveTrials(d.Home))
 	d.Gateways.Refresh(ctx)
 	d.options.Log.Info("started", "version", d.options.Version, "home", d.Home.Dir)
 	defer d.options.Log.Info("stopped")

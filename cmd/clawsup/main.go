@@ -41,13 +41,13 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("The gateway:", a.restartCommand(), a.restartsCommand(), a.approveCommand(), a.cancelCommand(),
-		a.pauseCommand(), a.unpauseCommand())
+	group("The gateway:", a.restartCommand(), a.rehearseCommand(), a.undoCommand(), a.updateCommand(), a.restartsCommand(),
+		a.approveCommand(), a.cancelCommand(), a.pauseCommand(), a.unpauseCommand())
 	group("Jobs and locks:", a.runCommand(), a.runsCommand(), a.logsCommand(), a.lockCommand(), a.guardCommand())
 	group("What is going on:", a.statusCommand(), a.doctorCommand(), a.treeCommand(), a.smokeCommand(),
 		a.auditCommand(), a.incidentsCommand())
 	group("Setting up:", a.notifyCommand(), a.metricsCommand(), a.installCommand(), a.uninstallCommand(), a.launchdCheckCommand(),
 		a.mcpCommand(), a.completionCommand(), a.manCommand(), a.demoCommand(), a.daemonCommand(), a.configCommand(), a.versionCommand())
-	root.AddCommand(standinCommand(), killFamilyCommand())
+	root.AddCommand(standinCommand(), killFamilyCommand(), holdCommand())
 	return root
 }

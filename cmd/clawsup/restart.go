@@ -27,12 +27,12 @@ func (a *app) restartCommand() *cobra.Command {
 	var noWait bool
 	cmd := &cobra.Command{
 		Use:   "restart --task TEXT",
-		Short: "Restart the gateway: validate, checkpoint, restart, verify, roll back if need be, resume",
+		Short: "Restart the gateway: validate, rehearse, checkpoint, restart, verify, roll back if need be, resume",
 		Long: `Restart the gateway without losing it or the agent's task.
 
-The config is validated first, and a refusal touches nothing (exit 3). A config that
-cannot start is rolled back (exit 4). Afterwards the chat gets the resume message, and
-the agent a turn with its task and context. Each text may have up to 64 KiB.
+The config is validated first, and rehearsed if it has changed. A refusal touches nothing
+(exit 3). A config that fails all the same is rolled back (exit 4). Afterwards the chat gets the
+resume message, and the agent a turn with its task and context. Each text may have up to 64 KiB.
 
 The daemon does the work, so Ctrl-C only detaches. Run by an agent, the command
 returns as soon as the request is accepted.`,
@@ -42,10 +42,6 @@ returns as soon as the request is accepted.`,
   clawsup restart --task "finish the update" --expect-version 2026.9.6`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			request.ID = restart.NewID()
-			if err := restart.CheckRequest(request.Request); err != nil {
-				return exit(exitUsage, err)
-			}
 			if cmd.Flags().Changed("apply-config") {
 				if request.Config, err = readCandidate(applyConfig); err != nil {
 					return usageError("cannot read the file of --apply-config: %w", err)
@@ -55,15 +51,22 @@ returns as soon as the request is accepted.`,
 		},
 	}
 	flags := cmd.Flags()
+	addRestartFlags(cmd, &request.Request, &noWait)
+	flags.StringVar(&applyConfig, "apply-config", "", "validate `FILE`, and put it in place of the gateway's config")
+	flags.StringVar(&request.ExpectVersion, "expect-version", "", "fail unless the new gateway runs `VERSION`")
+	return a.withJSON(cmd)
+}
+
+// addRestartFlags adds the flags that a restart, an undo and an update share.
+func addRestartFlags(cmd *cobra.Command, request *record.Request, noWait *bool) {
+	flags := cmd.Flags()
 	flags.StringVar(&request.Task, "task", "", "what the restart is for; the chat and the agent are told this `TEXT`")
 	flags.StringVar(&request.Context, "context", "", "`TEXT` that the agent needs to go on afterwards")
 	flags.StringVar(&request.ResumeMessage, "resume-message", "", "`TEXT` to post in the chat when the gateway is back")
 	flags.StringVar(&request.Session, "session", "",
 		"the `KEY` of the conversation to resume (default: the calling one, else the main one)")
-	flags.StringVar(&applyConfig, "apply-config", "", "validate `FILE`, and put it in place of the gateway's config")
-	flags.StringVar(&request.ExpectVersion, "expect-version", "", "fail unless the new gateway runs `VERSION`")
-	flags.BoolVar(&noWait, "no-wait", false, "return once the request is accepted")
-	return a.withJSON(cmd)
+	flags.BoolVar(&request.NoRehearsal, "no-rehearsal", false, "do not boot the change apart first")
+	flags.BoolVar(noWait, "no-wait", false, "return once the request is accepted")
 }
 
 func readCandidate(path string) ([]byte, error) {
@@ -84,10 +87,17 @@ func readCandidate(path string) ([]byte, error) {
 }
 
 func (a *app) restart(ctx context.Context, request control.RestartRequest, noWait bool) error {
+	request.ID = restart.NewID()
+	if err := restart.CheckRequest(request.Request); err != nil {
+		return exit(exitUsage, err)
+	}
 	r, err := a.Submit(ctx, request)
-	if errors.Is(err, control.ErrNoDaemon) {
+	switch {
+	case errors.Is(err, control.ErrNoDaemon) && request.UpdateTo != "":
+		return record.Refusal(fmt.Sprintf("%v, and only that can see an update through its probation; run `clawsup install` first", err))
+	case errors.Is(err, control.ErrNoDaemon):
 		return a.restartInForeground(ctx, request)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	ctx, stop := interruptible(ctx)
@@ -124,6 +134,9 @@ func (a *app) concludeRestart(r record.Restart) error {
 		switch r.State {
 		case record.RestartCompleted:
 			a.printf("Restart %s %s.\n", r.ID, a.restartState(r.State))
+			if r.UpdateTo != "" {
+				a.printf("%s\n", updateSummary(r))
+			}
 			if details := restart.Details(r); details != "" {
 				a.printf("%s\n", plain(details))
 			}

@@ -100,6 +100,9 @@ func (a *app) showRestart(r record.Restart) {
 		wake += " (tools: " + strings.Join(r.Wake.Tools, ", ") + ")"
 	}
 	add("Wake", wake)
+	if r.UpdateTo != "" && r.State == record.RestartCompleted {
+		add("Update", updateSummary(r))
+	}
 	add("Outcome", restart.Details(r))
 	if r.Recovery != nil {
 		add("Before", r.Recovery.Diagnosis)

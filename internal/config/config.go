@@ -68,7 +68,13 @@ func defaults() *Config {
 			Settle:        Duration{3 * time.Second},
 			PollInterval:  Duration{time.Minute},
 		},
-		Restart: Restart{ExpiresAfter: Duration{30 * time.Minute}, Budget: 5, BudgetWindow: Duration{10 * time.Minute}},
+		Restart: Restart{
+			ExpiresAfter: Duration{30 * time.Minute},
+			Budget:       5,
+			BudgetWindow: Duration{10 * time.Minute},
+			Rehearse:     true,
+			Probation:    Duration{5 * time.Minute},
+		},
 		Watch: Watch{
 			Budget:          5,
 			BudgetWindow:    Duration{10 * time.Minute},

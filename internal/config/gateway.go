@@ -123,9 +123,13 @@ type Restart struct {
 	ExpiresAfter    Duration `toml:"expires_after"`
 	Budget          int      `toml:"budget"`
 	BudgetWindow    Duration `toml:"budget_window"`
+	Rehearse        bool     `toml:"rehearse"`
+	// Probation is for how long after an update a crash undoes it.
+	Probation Duration `toml:"probation"`
 }
 
 func (r *Restart) check(c checker) {
+	c.atLeast("probation", r.Probation, minInterval)
 	c.atLeast("expires_after", r.ExpiresAfter, minInterval)
 	c.atLeast("budget_window", r.BudgetWindow, minInterval)
 	c.positive("budget", r.Budget)

@@ -68,6 +68,9 @@ func (h Home) Socket() string { return filepath.Join(h.Dir, "control.sock") }
 // ConfigsDir holds the gateway's good and rejected configs.
 func (h Home) ConfigsDir() string { return filepath.Join(h.Dir, "configs") }
 
+// UpdatesDir holds the way back from the latest update, and the state that undoing one has set aside.
+func (h Home) UpdatesDir() string { return filepath.Join(h.Dir, "updates") }
+
 // LocksDir holds the named locks of jobs and scripts.
 func (h Home) LocksDir() string { return filepath.Join(h.Dir, "locks") }
 

@@ -71,11 +71,3 @@ func (h *History) NeedsTest(ctx context.Context, hash, settings string) bool {
 func (h *History) Latest(ctx context.Context) record.GoodConfig {
 	return newest(h.list(ctx), func(record.GoodConfig) bool { return true })
 }
-
-// LatestFile returns the copy of the Latest config, if there is a sound one.
-func (h *History) LatestFile(ctx context.Context) (_ File, kept bool) {
-	if files, _ := h.read("", "", h.Latest(ctx)); len(files) > 0 {
-		return files[0], true
-	}
-	return File{}, false
-}

@@ -42,9 +42,9 @@ func TestAGoodConfigComesBeforeOneThatMerelyBooted(t *testing.T) {
 	h := historyOf(t, "a! b c!")
 	check(t, h.Review(t.Context(), fileOf("b").Hash, Review{TurnSucceeded: true}))
 	for n := range 3 * maxGood {
-		check(t, h.Keep(t.Context(), fileOf(fmt.Sprint("edit", n)), false, false))
+		check(t, h.Keep(t.Context(), fileOf(fmt.Sprint("edit", n)), Sighting{}))
 	}
-	got, err := h.Fallbacks(t.Context(), fileOf("x").Hash, false, "")
+	got, err := h.Fallbacks(t.Context(), layout{}, fileOf("x").Hash, false)
 	if texts(got) != "b c" || err != nil {
 		t.Errorf("got %q and %v", texts(got), err)
 	}

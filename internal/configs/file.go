@@ -1,9 +1,9 @@
-// Package configs reads and replaces the gateway's config file, and keeps its history:
+// Package configs reads and replaces the gateway's config, which is a set of files, and keeps its history:
 // the configs that are known to be good, are staged for a restart, or were replaced.
 package configs
 
 import (
-	"crypto/sha256"
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,18 +13,22 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// MaxSize is the limit of a gateway's config, in bytes.
+// MaxSize is the limit of each file of a gateway's config, in bytes.
 const MaxSize = 8 << 20
 
-// File is a gateway's config at one moment. The zero value is no file.
+// File is one file of a gateway's config at one moment.
 type File struct {
-	Data []byte
-	Mode fs.FileMode
-	Hash string // the SHA-256 of Data, in hex
+	Path string      `json:"path"`
+	Data []byte      `json:"-"`
+	Mode fs.FileMode `json:"mode"`
+	// Missing means that the gateway would read the file if it existed.
+	Missing bool `json:"missing,omitempty"`
+	// Dotenv means that it holds variables, which the gateway reads only as it starts.
+	Dotenv bool `json:"dotenv,omitempty"`
 }
 
-// Read returns the config at path, which must be a regular file of at most MaxSize.
-func Read(path string) (File, error) {
+// ReadFile returns the file at path, which must be a regular file of at most MaxSize.
+func ReadFile(path string) (File, error) {
 	info, err := os.Stat(path)
 	var data []byte
 	if err == nil {
@@ -33,31 +37,39 @@ func Read(path string) (File, error) {
 		}
 		data, err = os.ReadFile(path)
 	}
-	if errors.Is(err, fs.ErrPermission) {
+	switch {
+	case errors.Is(err, fs.ErrPermission):
 		return File{}, fmt.Errorf("cannot read the gateway's config; check its owner and mode: %w", err)
-	} else if err != nil {
-		return File{}, fmt.Errorf("cannot read the gateway's config: %w", err)
+	case err != nil:
+		return File{Path: path, Missing: errors.Is(err, fs.ErrNotExist)}, fmt.Errorf("cannot read the gateway's config: %w", err)
 	}
-	return File{data, info.Mode().Perm(), fmt.Sprintf("%x", sha256.Sum256(data))}, nil
+	return File{Path: path, Data: data, Mode: info.Mode().Perm()}, nil
 }
 
-// Hash returns the hash of the config at path. It is empty when the file cannot be read.
-func Hash(path string) string {
-	file, _ := Read(path)
-	return file.Hash
+// Same reports whether two files have the same content, or are both missing.
+func (f File) Same(other File) bool {
+	return f.Missing == other.Missing && bytes.Equal(f.Data, other.Data)
 }
 
-// Replacement is a file that is written out and waits to take another's place,
-// so that a full disk shows before anything is stopped for it.
-type Replacement struct{ pending *renameio.PendingFile }
+// OnDisk reports whether the file is still as it was read.
+func (f File) OnDisk() bool {
+	now, err := ReadFile(f.Path)
+	if err != nil { // what cannot be read cannot be kept, so it is never removed
+		return f.Missing
+	}
+	return now.Same(f)
+}
 
-// Prepare writes a replacement for path. The caller must Close it.
-// It follows a link, so that a config kept in a dotfiles folder stays there.
-func Prepare(path string, data []byte, mode fs.FileMode) (Replacement, error) {
+// prepare writes a file that is to take another's place. It follows a link, so that a config kept in a dotfiles folder stays there.
+func prepare(path string, data []byte, mode fs.FileMode) (*renameio.PendingFile, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	var pending *renameio.PendingFile
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if err == nil {
+		pending, err = renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	}
 	if err == nil {
 		if _, err = pending.Write(data); err == nil {
 			err = pending.Sync()
@@ -67,22 +79,29 @@ func Prepare(path string, data []byte, mode fs.FileMode) (Replacement, error) {
 		}
 	}
 	if err != nil {
-		return Replacement{}, fmt.Errorf("cannot write %s; check that its disk has space and its folder is writable: %w", path, err)
+		return nil, fmt.Errorf("cannot write %s; check that its disk has space and its folder is writable: %w", path, err)
 	}
-	return Replacement{pending}, nil
+	return pending, nil
 }
 
-// Commit puts the file in place, atomically and durably.
-func (r Replacement) Commit() error {
-	if err := r.pending.CloseAtomicallyReplace(); err != nil {
+// commit puts a prepared file in place, atomically and durably.
+func commit(pending *renameio.PendingFile) error {
+	if err := pending.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(r.pending.Name()))
+	dir, err := os.Open(filepath.Dir(pending.Name()))
 	if err != nil {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// Close discards the replacement, unless it was committed.
-func (r Replacement) Close() { _ = r.pending.Cleanup() }
+// WritePrivate replaces a file in the history's folder, atomically and for its owner alone.
+func WritePrivate(path string, data []byte) error {
+	pending, err := prepare(path, data, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	return commit(pending)
+}

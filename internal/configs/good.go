@@ -2,9 +2,6 @@ package configs
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -17,14 +14,22 @@ import (
 // maxGood is how many good configs are kept.
 const maxGood = 10
 
-// Keep makes file the newest config on the list, which has all that a gateway was seen to run. booted says that a gateway
-// came up on it, rather than applying it live, and proven that one has run on it for long.
-func (h *History) Keep(ctx context.Context, file File, booted, proven bool) error {
+// Sighting is how a gateway was seen to run a config.
+type Sighting struct {
+	// Booted means that it came up on the config, rather than applying it live, and Process is then that gateway, if known.
+	Booted  bool
+	Process record.Process
+	// Proven means that it has run on the config for long.
+	Proven bool
+}
+
+// Keep makes a config the newest on the list, which has all that a gateway was seen to run.
+func (h *History) Keep(ctx context.Context, set Set, seen Sighting) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	good := h.listLocked(ctx)
-	entry, previous := record.GoodConfig{Hash: file.Hash, Untested: len(good) > 0}, lastBooted(good)
-	n := indexOf(good, file.Hash)
+	entry, previous := record.GoodConfig{Hash: set.Hash, Untested: len(good) > 0}, lastBooted(good)
+	n := indexOf(good, set.Hash)
 	if n >= 0 {
 		entry = good[n]
 		good = slices.Delete(good, n, n+1)
@@ -32,15 +37,18 @@ func (h *History) Keep(ctx context.Context, file File, booted, proven bool) erro
 	if n != 0 || entry.Since.IsZero() {
 		entry.Since = time.Now()
 	}
-	entry.Mode, entry.Proven = uint32(file.Mode), entry.Proven || proven
-	if booted && previous.Hash != file.Hash {
+	entry.Mode, entry.Proven = uint32(set.Main.Mode), entry.Proven || seen.Proven
+	if seen.Booted {
+		entry.BootedBy = seen.Process
+	}
+	if seen.Booted && previous.Hash != set.Hash {
 		entry.BootedAt = time.Now()
 		if !entry.BootedAt.After(previous.BootedAt) { // the clock was set back
 			entry.BootedAt = previous.BootedAt.Add(time.Millisecond)
 		}
 	}
-	if path := h.goodPath(file.Hash); Hash(path) != file.Hash {
-		if err := WritePrivate(path, file.Data); err != nil {
+	if saved, _ := readCopy(h.goodPath(set.Hash)); saved.Hash != set.Hash || len(saved.Others) != len(set.Others) {
+		if err := SaveCopy(h.goodPath(set.Hash), set); err != nil {
 			return err
 		}
 	}
@@ -74,60 +82,8 @@ func (h *History) Entry(ctx context.Context, hash string) (record.GoodConfig, bo
 	return record.GoodConfig{}, false
 }
 
-// Fallbacks returns the configs to try in place of the one with the hash failed, on which the gateway does not stay up: the newest
-// that worked, or else the newest, and then the last one booted on. It returns none if the failed config has shown that it starts,
-// so that the fault lies elsewhere. dying says that the gateway comes up and then dies, so that having booted does not clear it.
-// ownCopy is where the gateway keeps the last config that it accepted. The error is for the copies that had to be left out.
-func (h *History) Fallbacks(ctx context.Context, failed string, dying bool, ownCopy string) ([]File, error) {
-	good := h.list(ctx)
-	if n := indexOf(good, failed); n >= 0 && (dying && good[n].Proven || !dying && lastBooted(good).Hash == failed) {
-		return nil, nil
-	}
-	if dying {
-		ownCopy = ""
-	}
-	good = without(good, failed)
-	first := newest(good, worked)
-	if first.Hash == "" {
-		first = newest(good, func(g record.GoodConfig) bool { return !g.Untested || !refusedOn(g) })
-	}
-	return h.read(failed, ownCopy, first, lastBooted(good))
-}
-
-// Predecessors returns the configs to go back to if the agent is refused on the one with this hash, best first.
-// It returns none if the gateway last booted on that one and no other is better. ownCopy and the error are as for Fallbacks.
-func (h *History) Predecessors(ctx context.Context, hash, ownCopy string) ([]File, error) {
-	good := h.list(ctx)
-	if best := firstChoice(good); best.Hash == hash && !best.Untested && lastBooted(good).Hash == hash {
-		return nil, nil
-	}
-	good = without(good, hash)
-	return h.read(hash, ownCopy, firstChoice(good), lastBooted(good))
-}
-
-// read returns the copies of these configs, each once. An entry may be zero.
-func (h *History) read(failed, ownCopy string, entries ...record.GoodConfig) (files []File, damaged error) {
-	for _, g := range slices.CompactFunc(entries, func(a, b record.GoodConfig) bool { return a.Hash == b.Hash }) {
-		if g.Hash == "" {
-			continue
-		}
-		file, err := Read(h.goodPath(g.Hash))
-		switch {
-		case err != nil:
-			damaged = errors.Join(damaged, err)
-		case file.Hash != g.Hash:
-			damaged = errors.Join(damaged, errors.New("the kept copy of a good config has been changed"))
-		default:
-			file.Mode = fs.FileMode(g.Mode)
-			files = append(files, file)
-		}
-	}
-	// Before clawsup has seen any other config running, the gateway's own copy is all there is.
-	if own, err := Read(ownCopy); len(files) == 0 && err == nil && own.Hash != failed {
-		files = append(files, own)
-	}
-	return files, damaged
-}
+// LastBooted returns the config that a gateway last came up on. It is zero if there is none.
+func (h *History) LastBooted(ctx context.Context) record.GoodConfig { return lastBooted(h.list(ctx)) }
 
 func (h *History) goodPath(hash string) string { return filepath.Join(h.dir, "good-"+hash[:16]) }
 
@@ -154,7 +110,7 @@ func (h *History) setLocked(ctx context.Context, good []record.GoodConfig) error
 	err := h.store.Update(ctx, func(tx *store.Tx) error { return tx.SetGoodConfigs(good) })
 	for _, g := range old {
 		if indexOf(good, g.Hash) < 0 {
-			os.Remove(h.goodPath(g.Hash))
+			RemoveCopy(h.goodPath(g.Hash))
 		}
 	}
 	return err

@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,9 +17,28 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func fileOf(text string) File {
-	return File{Data: []byte(text), Mode: 0o640, Hash: fmt.Sprintf("%x", sha256.Sum256([]byte(text)))}
+// layout is a config in which each word of the main file that begins with "+" includes a file, and which has a .env file if dotenv is set.
+type layout struct {
+	dir, own string
+	dotenv   bool
 }
+
+func (l layout) ConfigFile() string  { return filepath.Join(l.dir, "main") }
+func (l layout) OwnGoodFile() string { return l.own }
+
+func (l layout) OtherConfigFiles(main []byte) (includes, dotenv []string) {
+	for word := range strings.FieldsSeq(string(main)) {
+		if name, ok := strings.CutPrefix(word, "+"); ok {
+			includes = append(includes, filepath.Join(l.dir, name))
+		}
+	}
+	if l.dotenv {
+		dotenv = []string{filepath.Join(l.dir, ".env")}
+	}
+	return includes, dotenv
+}
+
+func fileOf(text string) Set { return NewSet(File{Path: "main", Data: []byte(text), Mode: 0o640}) }
 
 // historyOf marks configs as good, in order. "a" was applied live, "a!" was booted on, and "a!!" is also proven.
 func historyOf(t *testing.T, script string) *History {
@@ -31,15 +49,16 @@ func historyOf(t *testing.T, script string) *History {
 	t.Cleanup(func() { st.Close() })
 	h := NewHistory(filepath.Join(dir, "configs"), st)
 	for word := range strings.FieldsSeq(script) {
-		check(t, h.Keep(t.Context(), fileOf(strings.TrimRight(word, "!")), strings.HasSuffix(word, "!"), strings.HasSuffix(word, "!!")))
+		seen := Sighting{Booted: strings.HasSuffix(word, "!"), Proven: strings.HasSuffix(word, "!!")}
+		check(t, h.Keep(t.Context(), fileOf(strings.TrimRight(word, "!")), seen))
 	}
 	return NewHistory(h.dir, st) // as the next daemon finds it
 }
 
-func texts(files []File) string {
+func texts(files []Set) string {
 	var all []string
 	for _, file := range files {
-		all = append(all, string(file.Data))
+		all = append(all, string(file.Main.Data))
 	}
 	return strings.Join(all, " ")
 }
@@ -67,7 +86,7 @@ func TestWhichConfigsAreRolledBackTo(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			h := historyOf(t, tt.history)
-			got, err := h.Fallbacks(t.Context(), fileOf(tt.failed).Hash, tt.dying, "")
+			got, err := h.Fallbacks(t.Context(), layout{}, fileOf(tt.failed).Hash, tt.dying)
 			check(t, err)
 			if files, _ := os.ReadDir(h.dir); texts(got) != tt.want || len(files) > maxGood {
 				t.Errorf("got %q out of %d files, want %q", texts(got), len(files), tt.want)
@@ -90,7 +109,7 @@ func TestTheGatewaysOwnCopyIsTheLastResort(t *testing.T) {
 		{"the failed one has just booted", "x!", "x", false, ""},
 		{"the gateway comes up and dies", "", "x", true, ""},
 	} {
-		got, err := historyOf(t, tt.history).Fallbacks(t.Context(), fileOf(tt.failed).Hash, tt.dying, own)
+		got, err := historyOf(t, tt.history).Fallbacks(t.Context(), layout{own: own}, fileOf(tt.failed).Hash, tt.dying)
 		if texts(got) != tt.want || err != nil {
 			t.Errorf("%s: got %q and %v, want %q", tt.name, texts(got), err, tt.want)
 		}
@@ -100,19 +119,19 @@ func TestTheGatewaysOwnCopyIsTheLastResort(t *testing.T) {
 func TestATamperedCopyIsNotRestored(t *testing.T) {
 	h := historyOf(t, "a! b")
 	check(t, os.WriteFile(h.goodPath(fileOf("b").Hash), []byte("half of it"), 0o600))
-	got, err := h.Fallbacks(t.Context(), "", false, "")
+	got, err := h.Fallbacks(t.Context(), layout{}, "", false)
 	if err == nil || texts(got) != "a" {
 		t.Fatalf("a copy with other bytes passed for good: got %q and %v", texts(got), err)
 	}
-	if got[0].Mode != 0o640 {
-		t.Errorf("the mode is %v, and not the one that the config had", got[0].Mode)
+	if got[0].Main.Mode != 0o640 {
+		t.Errorf("the mode is %v, and not the one that the config had", got[0].Main.Mode)
 	}
 }
 
 func TestAForgottenConfigIsRemoved(t *testing.T) {
 	h, a, b := historyOf(t, "a! b!"), fileOf("a").Hash, fileOf("b").Hash
 	check(t, h.Forget(t.Context(), []string{b}))
-	if _, listed := h.Entry(t.Context(), b); listed || h.Latest(t.Context()).Hash != a || Hash(h.goodPath(b)) != "" {
-		t.Errorf("the list is %+v, and the copy has the hash %q", h.good, Hash(h.goodPath(b)))
+	if _, listed := h.Entry(t.Context(), b); listed || h.Latest(t.Context()).Hash != a || len(GoodFiles(h.dir)) != 1 {
+		t.Errorf("the list is %+v, and the copies are %q", h.good, GoodFiles(h.dir))
 	}
 }

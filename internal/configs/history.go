@@ -32,17 +32,19 @@ type History struct {
 // NewHistory returns the history whose files are in dir, and whose list of good configs is in st.
 func NewHistory(dir string, st *store.Store) *History { return &History{dir: dir, store: st} }
 
-// StagedPath is where Stage keeps the config of a restart.
-func (h *History) StagedPath(id string) string { return filepath.Join(h.dir, "staged-"+id) }
+func (h *History) stagedPath(id string) string { return filepath.Join(h.dir, "staged-"+id) }
 
-// Stage keeps the config that a restart is to run, until Unstage.
-func (h *History) Stage(id string, data []byte) error {
+// Stage keeps the config that a restart is to run, until Unstage. A set of nothing but a main file goes with the other files on disk.
+func (h *History) Stage(id string, set Set) error {
 	h.prune("staged", 7*24*time.Hour) // `cancel` leaves its own behind
-	return WritePrivate(h.StagedPath(id), data)
+	return SaveCopy(h.stagedPath(id), set)
 }
 
+// Staged returns the config that Stage has kept.
+func (h *History) Staged(l Layout, id string) (Set, error) { return LoadCopy(l, h.stagedPath(id)) }
+
 // Unstage removes what Stage kept, if anything.
-func (h *History) Unstage(id string) { os.Remove(h.StagedPath(id)) }
+func (h *History) Unstage(id string) { RemoveCopy(h.stagedPath(id)) }
 
 // Reason says why a config is set aside, and begins the name of its copy.
 type Reason string
@@ -54,23 +56,10 @@ const (
 )
 
 // SetAside keeps a config that is about to be replaced, and returns where.
-func (h *History) SetAside(reason Reason, file File) (string, error) {
+func (h *History) SetAside(reason Reason, set Set) (string, error) {
 	h.prune(string(reason), 0)
-	path := filepath.Join(h.dir, string(reason)+"-"+file.Hash[:16])
-	return path, WritePrivate(path, file.Data)
-}
-
-// WritePrivate replaces a file in the history's folder, atomically and for its owner alone.
-func WritePrivate(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := Prepare(path, data, 0o600)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Commit()
+	path := filepath.Join(h.dir, string(reason)+"-"+set.Hash[:16])
+	return path, SaveCopy(path, set)
 }
 
 // prune removes the files of a kind that are neither among the newest maxCopies nor younger than age.
@@ -78,7 +67,7 @@ func (h *History) prune(kind string, age time.Duration) {
 	paths := copiesOf(h.dir, kind)
 	for _, path := range paths[min(maxCopies, len(paths)):] {
 		if time.Since(regular.StampOf(path).Modified) > age {
-			os.Remove(path)
+			RemoveCopy(path)
 		}
 	}
 }

@@ -18,15 +18,15 @@ func TestYearOfConfigsStaysWithinBounds(t *testing.T) {
 	first := historyOf(t, "")
 	for day := 0; day < 365; day += 5 {
 		h := NewHistory(first.dir, first.store) // a new daemon each time
-		file := fileOf(fmt.Sprintf(`{"day": %d}`, day))
+		file := NewSet(fileOf(fmt.Sprintf(`{"day": %d}`, day)).Main, File{Path: ".env"})
 		for _, reason := range []Reason{Rejected, Displaced} {
 			_, err := h.SetAside(reason, file)
 			check(t, err)
 		}
-		check(t, h.Keep(t.Context(), file, day%2 == 0, false))
+		check(t, h.Keep(t.Context(), file, Sighting{Booted: day%2 == 0}))
 		id, then := fmt.Sprint(day), time.Now().AddDate(0, 0, day-365)
-		check(t, h.Stage(id, file.Data))
-		check(t, os.Chtimes(h.StagedPath(id), then, then))
+		check(t, h.Stage(id, file))
+		check(t, os.Chtimes(h.stagedPath(id), then, then))
 	}
 	entries, _ := os.ReadDir(first.dir)
 	kinds := map[string]int{}
@@ -34,15 +34,15 @@ func TestYearOfConfigsStaysWithinBounds(t *testing.T) {
 		kind, _, _ := strings.Cut(entry.Name(), "-")
 		kinds[kind]++
 	}
-	if got, want := fmt.Sprint(kinds), "map[good:10 kept:51 rejected:51 staged:51]"; got != want {
+	if got, want := fmt.Sprint(kinds), "map[good:10 kept:51 rejected:51 staged:51 with:163]"; got != want {
 		t.Errorf("the folder has %s, want %s", got, want)
 	}
 }
 
 func TestTheFolderIsPrivateAndKeepsItsReleasedNames(t *testing.T) {
 	h, file := historyOf(t, "a!"), fileOf("a")
-	check(t, h.Stage("r1", file.Data))
-	check(t, h.Stage("r2", file.Data))
+	check(t, h.Stage("r1", file))
+	check(t, h.Stage("r2", file))
 	h.Unstage("r2")
 	for _, reason := range []Reason{Rejected, Displaced} {
 		_, err := h.SetAside(reason, file)

@@ -10,6 +10,9 @@ const (
 	Status  Route[None, record.Status]            = "status"
 	Restart Route[RestartRequest, record.Restart] = "restart"
 	Approve Route[ApproveRequest, record.Restart] = "approve"
+	// Change is Restart for an undo or an update, which a daemon that does not know them must not take for a plain restart.
+	Change   Route[RestartRequest, record.Restart]    = "change"
+	Rehearse Route[RehearseRequest, record.Rehearsal] = "rehearse"
 	// Changed says that the caller has changed the store.
 	Changed Route[None, None] = "changed"
 	// Incidents lists the open ones.
@@ -27,6 +30,12 @@ type RestartRequest struct {
 	Config []byte `json:"config"`
 	// Marked means that the caller's environment has the mark of an agent's command.
 	Marked bool `json:"marked"`
+}
+
+// RehearseRequest asks for a rehearsal alone.
+type RehearseRequest struct {
+	// Config is the main file to rehearse. It is nil for the one on disk.
+	Config []byte `json:"config"`
 }
 
 // ApproveRequest lets a waiting restart go ahead.

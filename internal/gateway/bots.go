@@ -30,8 +30,8 @@ func (g *Instance) savedBots() (bots []savedBot) {
 	return bots
 }
 
-func (g *Instance) KeepBot(data []byte) error {
-	found := g.Install.WithConfig(data).Telegram
+func (g *Instance) KeepBot(set configs.Set) error {
+	found := g.Install.WithConfig(set).Telegram
 	bot, saved := savedBot{found.Token.Reveal(), found.APIRoot}, g.savedBots()
 	if bot.Token == "" || slices.Index(saved, bot) == 0 {
 		return nil
@@ -50,10 +50,8 @@ func (g *Instance) bots() (bots []openclaw.TelegramBot) {
 	for _, bot := range g.savedBots() {
 		connected = append(connected, openclaw.TelegramBot{Token: secret.Value(bot.Token), APIRoot: bot.APIRoot})
 	}
-	for _, file := range append(g.configVersions(), g.Install.LastGoodFile) {
-		if install, ok := g.installWith(file); ok {
-			configured = append(configured, install.Telegram)
-		}
+	for install := range g.installVersions {
+		configured = append(configured, install.Telegram)
 	}
 	for _, bot := range slices.Concat(connected[:min(len(connected), 1)], configured, connected) {
 		if bot.Token != "" && !slices.Contains(bots, bot) {

@@ -33,8 +33,8 @@ func (c chatGateway) install() openclaw.Install {
 	if g == nil || g.Config.Kind != config.KindOpenClaw {
 		return openclaw.Install{}
 	}
-	for _, file := range append(g.configVersions(), g.Install.LastGoodFile) {
-		if install, ok := g.installWith(file); ok && install.ConfigErr == nil {
+	for install := range g.installVersions {
+		if install.ConfigErr == nil {
 			return install
 		}
 	}

@@ -21,18 +21,29 @@ func (g *Instance) ConfigFile() string { return cmp.Or(g.Install.ConfigFile, g.C
 
 func (g *Instance) OwnGoodFile() string { return g.Install.LastGoodFile }
 
-// configVersions lists the config file, and then clawsup's copies of the good configs, newest first.
-func (g *Instance) configVersions() []string {
-	return append([]string{g.ConfigFile()}, configs.GoodFiles(g.home.ConfigsDir())...)
+func (g *Instance) OtherConfigFiles(main []byte) (includes, dotenv []string) {
+	return g.Install.OtherConfigFiles(main)
 }
 
-// installWith returns OpenClaw as the config in file would set it up. ok is false for an unreadable file or another kind of server.
-func (g *Instance) installWith(file string) (install openclaw.Install, ok bool) {
-	data, err := regular.ReadFile(file, openclaw.MaxFileSize)
-	if err != nil || g.Config.Kind != config.KindOpenClaw {
-		return install, false
+// installVersions yields OpenClaw as its config sets it up, then as each of clawsup's copies
+// of the good configs would, newest first, and last as its own copy would. Another kind of server has none.
+func (g *Instance) installVersions(yield func(openclaw.Install) bool) {
+	if g.Config.Kind != config.KindOpenClaw {
+		return
 	}
-	return g.Install.WithConfig(data), true
+	for _, file := range slices.Concat([]string{g.ConfigFile()}, configs.GoodFiles(g.home.ConfigsDir()), []string{g.OwnGoodFile()}) {
+		if set, err := configs.LoadCopy(g, file); err == nil && !yield(g.Install.WithConfig(set)) {
+			return
+		}
+	}
+}
+
+// installWith returns OpenClaw as a config would set it up. It is zero for another kind of server.
+func (g *Instance) installWith(set configs.Set) openclaw.Install {
+	if g.Config.Kind != config.KindOpenClaw {
+		return openclaw.Install{}
+	}
+	return g.Install.WithConfig(set)
 }
 
 func (g *Instance) Clobbered(content []byte) bool {
@@ -42,9 +53,12 @@ func (g *Instance) Clobbered(content []byte) bool {
 	})
 }
 
-func (g *Instance) BootedOnFile(seen record.Observation) bool {
-	changed, exists := changedAt(g.ConfigFile())
-	return exists && changed.Before(startedAt(seen))
+func (g *Instance) BootedOn(seen record.Observation, set configs.Set) bool {
+	started := startedAt(seen)
+	return !slices.ContainsFunc(set.Files(), func(file configs.File) bool {
+		changed, exists := changedAt(file.Path)
+		return exists == file.Missing || exists && !changed.Before(started)
+	})
 }
 
 // changedAt returns the inode's change time, which `cp -p` and `mv` cannot set back.

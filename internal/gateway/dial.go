@@ -30,8 +30,8 @@ func (g *Instance) dialWithAnyToken(ctx context.Context) (*openclaw.Client, erro
 	if !errors.Is(err, openclaw.ErrAuth) || g.Config.Token != "" {
 		return client, err
 	}
-	for _, file := range g.configVersions() {
-		if other, ok := g.installWith(file); ok && !other.SameCredentials(g.Install) {
+	for other := range g.installVersions {
+		if !other.SameCredentials(g.Install) {
 			if client, refused := other.Dial(ctx); refused == nil {
 				return client, nil
 			}

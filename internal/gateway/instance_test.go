@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/probes"
 )
 
 func check(t testing.TB, err error) {
@@ -125,18 +127,16 @@ func TestObstaclesToARestart(t *testing.T) {
 }
 
 func TestTheOwnersValidatorGetsThePathAsText(t *testing.T) {
-	dir := t.TempDir()
-	good := write(t, filepath.Join(dir, "a $(exit 1) 'b"), "good")
-	bad := write(t, filepath.Join(dir, "bad"), "bad")
+	file := write(t, filepath.Join(t.TempDir(), "a $(exit 1) 'b"), "good")
 	for _, command := range []string{
 		`"grep -q good {config}"`, `"grep -q good '{config}'"`, `'grep -q good "{config}"'`, `["grep", "-q", "good", "{config}"]`,
 	} {
-		g, err := newFinder(t, generic("http://127.0.0.1:1/", "validate = "+command)).Find(t.Context())
+		g, err := newFinder(t, generic("http://127.0.0.1:1/", fmt.Sprintf("validate = %s\nconfig_file = %q", command, file))).Find(t.Context())
 		check(t, err)
-		if objections, err := g.Validate(t.Context(), good); objections != nil || err != nil {
+		if objections, err := g.Validate(t.Context(), configs.WithMain(g, []byte("good"))); objections != nil || err != nil {
 			t.Errorf("%s on a good file: %v, %v", command, objections, err)
 		}
-		objections, err := g.Validate(t.Context(), bad)
+		objections, err := g.Validate(t.Context(), configs.WithMain(g, []byte("bad")))
 		if err != nil || len(objections) != 1 || objections[0].Message != "exit status 1: it printed nothing" {
 			t.Errorf("%s on a bad file: %v, %v", command, objections, err)
 		}
@@ -146,7 +146,7 @@ func TestTheOwnersValidatorGetsThePathAsText(t *testing.T) {
 func TestAGenericServerMayHaveNoValidator(t *testing.T) {
 	g, err := newFinder(t, generic("http://127.0.0.1:1/", "")).Find(t.Context())
 	check(t, err)
-	if _, err := g.Validate(t.Context(), "any"); !errors.Is(err, errors.ErrUnsupported) || g.HasOwnValidator() {
+	if _, err := g.Validate(t.Context(), configs.Set{}); !errors.Is(err, errors.ErrUnsupported) || g.HasOwnValidator() {
 		t.Errorf("got %v", err)
 	}
 }
@@ -175,12 +175,22 @@ func TestTheBotThatLastConnectedIsTriedFirst(t *testing.T) {
 	byVariable, dotenv := fmt.Sprintf(text, "${BOT}"), filepath.Join(filepath.Dir(file), ".env")
 	write(t, file, byVariable)
 	write(t, dotenv, "BOT=1:worked")
-	check(t, g.KeepBot([]byte(byVariable)))
+	check(t, g.KeepBot(configs.WithMain(g, []byte(byVariable))))
 	write(t, dotenv, "BOT=1:other")
 	wantTokens("the variable has changed", "1:worked 1:other 1:newer 1:older")
-	check(t, g.KeepBot([]byte(byVariable)))
+	check(t, g.KeepBot(configs.WithMain(g, []byte(byVariable))))
 	wantTokens("the new token has connected", "1:other 1:newer 1:older 1:worked")
 	if info, err := os.Stat(g.botsFile()); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the tokens are not private: %v, %v", info, err)
+	}
+}
+
+func TestARehearsalNeedsMemoryUnderEveryLimit(t *testing.T) {
+	machine := probes.MemoryLimit{Bytes: 16 << 30, Free: 8 << 30}
+	if got := shortOfMemory([]probes.MemoryLimit{machine}); got != "" {
+		t.Errorf("with plenty: %s", got)
+	}
+	if got := shortOfMemory([]probes.MemoryLimit{machine, {Cgroup: "/a", Bytes: 1 << 30, Free: 300 << 20}}); !strings.Contains(got, "300 MiB") {
+		t.Errorf("in a small cgroup: %q", got)
 	}
 }

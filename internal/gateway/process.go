@@ -58,15 +58,14 @@ func (g *Instance) DescribeTree(p record.Process) string {
 
 // Updating reports whether this user is installing OpenClaw. An update that has hung stops counting.
 func (g *Instance) Updating() bool {
-	const longest = 30 * time.Minute
 	table, err := ancestry.Snapshot()
 	if err != nil {
 		return false
 	}
 	commands, _ := table.Commands() // none if they cannot be read
 	for pid, argv := range commands {
-		if openclaw.IsUpdate(argv) && !slices.Equal(argv, g.launch.Argv) {
-			if info, err := ancestry.Describe(pid); err == nil && time.Since(info.StartedAt) < longest {
+		if openclaw.IsUpdate(argv) && !slices.Equal(argv, g.launch.Argv) && g.Install.SharesHomeWith(ancestry.Environ(pid)) {
+			if info, err := ancestry.Describe(pid); err == nil && time.Since(info.StartedAt) < openclaw.LongestUpdate {
 				return true
 			}
 		}

@@ -7,39 +7,41 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/subprocess"
 )
 
-func (g *Instance) Validate(ctx context.Context, file string) (objections []record.Objection, err error) {
+func (g *Instance) Validate(ctx context.Context, set configs.Set) (objections []record.Objection, err error) {
 	switch missing := g.MissingPrograms(); {
 	case g.launchErr != nil:
 		return nil, g.launchErr
 	case g.Config.Validate == nil && g.Config.Kind == config.KindOpenClaw:
-		objections, err = g.Install.Validate(ctx, file)
+		objections, err = g.Install.Validate(ctx, set)
 	case missing != nil:
 		return missing, nil
 	case g.Config.Validate == nil:
 		return nil, errors.ErrUnsupported
 	default:
-		objections, err = g.runValidator(ctx, file)
+		objections, err = g.runValidator(ctx, set)
 	}
 	if err == nil && objections == nil {
-		objections = g.portTaken(ctx, file)
+		objections = g.portTaken(ctx, set)
 	}
 	return objections, err
 }
 
-func (g *Instance) Recheck(ctx context.Context, file string) ([]record.Objection, error) {
-	objections, err := g.Install.Recheck(file)
+func (g *Instance) Recheck(ctx context.Context, set configs.Set) ([]record.Objection, error) {
+	objections, err := g.Install.Recheck(set)
 	if err == nil && objections == nil {
-		objections = g.portTaken(ctx, file)
+		objections = g.portTaken(ctx, set)
 	}
 	return objections, err
 }
@@ -57,9 +59,9 @@ func (g *Instance) MissingPrograms() []record.Objection {
 }
 
 // portTaken objects to an OpenClaw config that moves the gateway to another program's port.
-func (g *Instance) portTaken(ctx context.Context, file string) []record.Objection {
-	install, ok := g.installWith(file)
-	if !ok || install.Port == g.Install.Port {
+func (g *Instance) portTaken(ctx context.Context, set configs.Set) []record.Objection {
+	install := g.installWith(set)
+	if set.Main.Missing || install.Port == g.Install.Port {
 		return nil
 	}
 	moved := *g
@@ -72,8 +74,16 @@ func (g *Instance) portTaken(ctx context.Context, file string) []record.Objectio
 }
 
 // runValidator runs gateway.validate where the service would run. Any exit but 0 is an objection.
-func (g *Instance) runValidator(ctx context.Context, file string) ([]record.Objection, error) {
+func (g *Instance) runValidator(ctx context.Context, set configs.Set) ([]record.Objection, error) {
 	const limit = 2 * time.Minute
+	file := g.ConfigFile()
+	if file != "" && !set.Main.OnDisk() {
+		file = filepath.Join(g.home.ConfigsDir(), "validating-"+set.Hash[:16])
+		if err := configs.WritePrivate(file, set.Main.Data); err != nil {
+			return nil, err
+		}
+		defer os.Remove(file)
+	}
 	argv := slices.Clone(g.Config.Validate)
 	if len(argv) == 3 && argv[0] == "/bin/sh" && argv[1] == "-c" { // a path must not be read as shell code
 		argv[2] = strings.NewReplacer(`"{config}"`, `"$1"`, `'{config}'`, `"$1"`, "{config}", `"$1"`).Replace(argv[2])
@@ -84,8 +94,7 @@ func (g *Instance) runValidator(ctx context.Context, file string) ([]record.Obje
 	}
 	output, err := subprocess.Command{Argv: argv, Dir: g.launch.Dir, Env: g.launch.Env, Timeout: limit, Combined: true}.Run(ctx)
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
-		candidate, _ := g.installWith(file) // it may have secrets that are not yet the gateway's
-		known := slices.Concat(g.secrets, candidate.Secrets())
+		known := slices.Concat(g.secrets, g.installWith(set).Secrets()) // the candidate may have new ones
 		printed := cmp.Or(secret.Excerpt(output.Stdout, 2000, known...), "it printed nothing")
 		return []record.Objection{{Key: "validate", Message: fmt.Sprintf("%v: %s", err, printed)}}, nil
 	}

@@ -10,7 +10,7 @@ import (
 // Catalogue lists every problem, for the manual and the metrics. To add one, declare it in this file and name it here.
 func Catalogue() []Problem {
 	return []Problem{
-		GatewayDown, GatewayHung, CrashLoop, ChannelDown, ConfigInvalid, RestartFailed,
+		GatewayDown, GatewayHung, CrashLoop, ChannelDown, ConfigInvalid, RestartFailed, UpdateFailed,
 		GatewayStopped, PortTaken, VersionMismatch, ProgramMissing, GatewayAuth, GatewayNotFound,
 		TurnsFailing, ConversationStuck, InboundLost, RepliesFailing,
 		PluginFailed, GatewayStateDamaged, LoginExpiring, CapabilityLost, SpendHigh,
@@ -75,13 +75,19 @@ var (
 		Severity: record.SeverityWarning,
 		Title:    "the gateway's config is invalid, and the next restart will fail",
 		HiddenBy: []string{GatewayDown.Code, CrashLoop.Code},
-		Fix:      "Mend the file, then run `openclaw config validate`.",
+		Fix:      "Run `clawsup undo` to go back to the last config that worked, or mend the file and run `clawsup rehearse`.",
 	}
 	RestartFailed = Problem{
 		Code:     "restart_failed",
 		Severity: record.SeverityError,
 		Title:    "a restart failed",
 		Fix:      "Run `clawsup restarts` to see the step that failed.",
+	}
+	UpdateFailed = Problem{
+		Code:     "update_failed",
+		Severity: record.SeverityWarning,
+		Title:    "an update of OpenClaw failed",
+		Fix:      "Run `clawsup restarts` to see why, and `clawsup update` once a later release is out.",
 	}
 	GatewayStopped = Problem{
 		Code:     "gateway_stopped",

@@ -28,10 +28,15 @@ func (t tools) addTo(server *sdk.Server) {
 	add(server, t.client, &sdk.Tool{
 		Name: "gateway_restart",
 		Description: "Restart the gateway that you run in, safely. Use this, never `openclaw gateway restart` or systemctl. " +
-			"It validates the config first, and refuses a bad one with nothing touched. Otherwise it returns at once: end your turn, " +
-			"because the restart waits for that. You are woken afterwards with the task, the context and the outcome.",
+			"It validates and rehearses the config first, and refuses a bad one with nothing touched. Otherwise it returns: " +
+			"end your turn, because the restart waits for that. You are woken afterwards with the task, the context and the outcome.",
 		Annotations: &sdk.ToolAnnotations{OpenWorldHint: new(false)},
 	}, t.restart)
+	add(server, t.client, &sdk.Tool{
+		Name: "gateway_update",
+		Description: "Update the OpenClaw that you run in, safely. Use this, never `openclaw update` or npm. The gateway is down for " +
+			"some minutes, and a release that fails is undone. End your turn when it returns. You are woken with the outcome.",
+	}, t.update)
 	reading := func(name, description string) *sdk.Tool {
 		hints := &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}
 		return &sdk.Tool{Name: name, Description: description, Annotations: hints}
@@ -52,7 +57,15 @@ type restartArguments struct {
 	Context       string `json:"context,omitempty" jsonschema:"A note to yourself for afterwards: what you changed, how to check it, and what to do next. No secrets."`
 	ResumeMessage string `json:"resume_message,omitempty" jsonschema:"What the chat is told once the gateway is back."`
 	Session       string `json:"session,omitempty" jsonschema:"The key of the conversation to wake. Leave it out, unless a refusal asks for it."`
-	ExpectVersion string `json:"expect_version,omitempty" jsonschema:"After an update, the OpenClaw version that must come up."`
+	ExpectVersion string `json:"expect_version,omitempty" jsonschema:"The OpenClaw version that must come up, if you know it."`
+}
+
+type updateArguments struct {
+	Version       string `json:"version,omitempty" jsonschema:"A version such as 2026.9.6, or a tag such as beta. Leave it out for the newest."`
+	Task          string `json:"task,omitempty" jsonschema:"Why you update, in one line. It is announced in the chat."`
+	Context       string `json:"context,omitempty" jsonschema:"A note to yourself for afterwards. No secrets."`
+	ResumeMessage string `json:"resume_message,omitempty" jsonschema:"What the chat is told once the gateway is back."`
+	Session       string `json:"session,omitempty" jsonschema:"The key of the conversation to wake. Leave it out, unless a refusal asks for it."`
 }
 
 type accepted struct {
@@ -62,10 +75,24 @@ type accepted struct {
 }
 
 func (t tools) restart(ctx context.Context, in restartArguments) (accepted, error) {
-	request := record.Request{
-		ID: restart.NewID(), Task: in.Task, Context: in.Context, ResumeMessage: in.ResumeMessage,
-		Session: in.Session, ExpectVersion: in.ExpectVersion,
+	return t.submit(ctx, record.Request{
+		Task: in.Task, Context: in.Context, ResumeMessage: in.ResumeMessage, Session: in.Session, ExpectVersion: in.ExpectVersion,
+	})
+}
+
+func (t tools) update(ctx context.Context, in updateArguments) (accepted, error) {
+	release, ok := restart.ParseRelease(cmp.Or(in.Version, record.NewestRelease))
+	if !ok {
+		return accepted{}, errors.New("version must be one such as 2026.9.6, or a tag such as beta; leave it out for the newest")
 	}
+	return t.submit(ctx, record.Request{
+		Task: cmp.Or(in.Task, "update OpenClaw"), Context: in.Context, ResumeMessage: in.ResumeMessage, Session: in.Session, UpdateTo: release,
+	})
+}
+
+// submit returns once the request can no longer be refused.
+func (t tools) submit(ctx context.Context, request record.Request) (accepted, error) {
+	request.ID = restart.NewID()
 	if err := restart.CheckRequest(request); err != nil {
 		return accepted{}, err
 	}
@@ -78,6 +105,8 @@ func (t tools) restart(ctx context.Context, in restartArguments) (accepted, erro
 		return accepted{}, fmt.Errorf("%w, so nothing was restarted; ask the owner to run `clawsup install`", err)
 	case err != nil:
 		return accepted{}, err
+	case r.State == record.RestartCompleted && len(r.Starts) == 0:
+		return accepted{r.ID, r.State, "OpenClaw " + r.Update.From + " is installed already, so nothing was touched."}, nil
 	case r.State.Ended() && len(r.Starts) == 0:
 		return accepted{}, fmt.Errorf("restart %s is %s, and nothing was touched: %s", r.ID, r.State, r.Reason)
 	case r.State.Ended():
@@ -91,7 +120,7 @@ func (t tools) restart(ctx context.Context, in restartArguments) (accepted, erro
 }
 
 type outcomeArguments struct {
-	ID string `json:"id,omitempty" jsonschema:"The id that gateway_restart returned. Leave it out for the latest restart."`
+	ID string `json:"id,omitempty" jsonschema:"The id that gateway_restart or gateway_update returned. Leave it out for the latest restart."`
 }
 
 func (t tools) outcome(ctx context.Context, in outcomeArguments) (record.Restart, error) {

@@ -31,15 +31,19 @@ func (l *localSetup) address() (int, string) {
 		port, _ := net.LookupPort("tcp", cmp.Or(u.Port(), u.Scheme))
 		return port, u.JoinPath("readyz").String()
 	}
-	u, host, port := url.URL{Scheme: "http", Path: "/readyz"}, "127.0.0.1", l.port()
+	return l.port(), l.readyURL(strconv.Itoa(l.port()))
+}
+
+func (l *localSetup) readyURL(port string) string {
+	u, host := url.URL{Scheme: "http", Path: "/readyz"}, "127.0.0.1"
 	if l.bind() == "custom" {
 		host = cmp.Or(l.setting("gateway", "customBindHost"), host)
 	}
 	if l.config.at("gateway", "tls", "enabled").is(true) {
 		u.Scheme = "https"
 	}
-	u.Host = net.JoinHostPort(host, strconv.Itoa(port))
-	return port, u.String()
+	u.Host = net.JoinHostPort(host, port)
+	return u.String()
 }
 
 func (l *localSetup) bind() string {
@@ -64,13 +68,18 @@ func (l *localSetup) port() int {
 	return 20000 + int(hash.Sum32()%40000)
 }
 
+// tlsFile returns the file that a key of gateway.tls names, or else the one of this name that the gateway makes.
+func (l *localSetup) tlsFile(key, name string) string {
+	return l.path(cmp.Or(l.setting("gateway", "tls", key), filepath.Join(l.stateDir, "gateway", "tls", name)))
+}
+
 // pinnedTLS pins the certificate that the gateway is set to serve. That is usually
 // self-signed, and seldom names the loopback address.
 func (l *localSetup) pinnedTLS() *tls.Config {
 	if !l.config.at("gateway", "tls", "enabled").is(true) || l.hints.HealthURL != "" {
 		return nil
 	}
-	file := l.path(cmp.Or(l.setting("gateway", "tls", "certPath"), filepath.Join(l.stateDir, "gateway", "tls", "gateway-cert.pem")))
+	file := l.tlsFile("certPath", "gateway-cert.pem")
 	return &tls.Config{
 		InsecureSkipVerify: true, // VerifyConnection takes its place
 		VerifyConnection: func(state tls.ConnectionState) error {

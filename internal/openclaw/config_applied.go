@@ -6,18 +6,21 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/clawsup/clawsup/internal/configs"
 )
 
 // redacted is what the gateway shows in place of a secret.
 const redacted = "__OPENCLAW_REDACTED__"
 
-// ConfigApplied reports whether the gateway finds the config file, which holds data, valid and runs it.
+// ConfigApplied reports whether the gateway finds its config, which is as in set, valid and runs it. It does not tell of .env files.
 // It returns errors.ErrUnsupported when the gateway cannot say.
-func (c *Client) ConfigApplied(ctx context.Context, data []byte) (applied bool, err error) {
+func (c *Client) ConfigApplied(ctx context.Context, set configs.Set) (applied bool, err error) {
 	var config struct {
 		Valid                                 *bool
 		ConfigRevisionHash, AppliedConfigHash string
-		Parsed                                any
+		// Parsed is the main file, and SourceConfig has its includes and variables filled in.
+		Parsed, SourceConfig any
 	}
 	if err := c.call(ctx, "config.get", params{}, &config); err != nil {
 		return false, err
@@ -28,15 +31,28 @@ func (c *Client) ConfigApplied(ctx context.Context, data []byte) (applied bool, 
 	case config.Valid == nil || config.AppliedConfigHash == "" || config.Parsed == nil:
 		return false, fmt.Errorf("the gateway does not say which config it runs: %w", errors.ErrUnsupported)
 	}
-	file, err := parseTree(data)
-	if err != nil {
-		return false, fmt.Errorf("cannot compare the config with the one that the gateway runs: %w", err)
+	merged := mergeConfig(set)
+	if merged.err != nil {
+		return false, fmt.Errorf("cannot compare the config with the one that the gateway runs: %w", merged.err)
 	}
+	main, _ := parseTree(set.Main.Data) // merged has the error
 	// Until the gateway notices an edit, which takes seconds when it is busy, it repeats its answer about the file before.
-	return config.ConfigRevisionHash == config.AppliedConfigHash && tree{config.Parsed}.shows(file), nil
+	return config.ConfigRevisionHash == config.AppliedConfigHash && tree{config.Parsed}.shows(main) &&
+		tree{config.SourceConfig}.showsIncludes(merged), nil
 }
 
-// shows reports whether t is file, but for the secrets that the gateway has redacted in t.
+// showsIncludes reports whether t has what each included file gives.
+func (t tree) showsIncludes(merged mergedConfig) bool {
+	if merged.at("agents", "entries").value == nil { // the gateway adds the default agent
+		t.unset("agents", "entries")
+		if merged.at("agents").value == nil {
+			t.unset("agents")
+		}
+	}
+	return !slices.ContainsFunc(merged.includes, func(i include) bool { return !t.at(i.keys...).shows(merged.at(i.keys...)) })
+}
+
+// shows reports whether t is file, but for the secrets that the gateway has redacted in t and the variables that it has filled in.
 func (t tree) shows(file tree) bool {
 	switch shown := t.value.(type) {
 	case map[string]any:
@@ -46,7 +62,7 @@ func (t tree) shows(file tree) bool {
 		_, isList := file.value.([]any)
 		return isList && slices.EqualFunc(t.list(), file.list(), tree.shows)
 	case string:
-		return strings.Contains(shown, redacted) || shown == file.value
+		return strings.Contains(shown, redacted) || shown == file.value || variable().MatchString(file.text())
 	}
 	return t.value == file.value
 }

@@ -3,6 +3,8 @@ package openclaw_test
 import (
 	"errors"
 	"testing"
+
+	"github.com/clawsup/clawsup/internal/configs"
 )
 
 func TestConfigAppliedNeedsAValidFileWithTheRunningHash(t *testing.T) {
@@ -17,7 +19,7 @@ func TestConfigAppliedNeedsAValidFileWithTheRunningHash(t *testing.T) {
 		`{"valid":true,"parsed":{}}`: {false, errors.ErrUnsupported},
 	} {
 		client, _ := connect(t, methods{"config.get": always(ok(answer))})
-		applied, err := client.ConfigApplied(t.Context(), []byte("{}"))
+		applied, err := client.ConfigApplied(t.Context(), mainOnly("{}"))
 		equal(t, answer, applied, want.applied)
 		equal(t, answer, err, want.err)
 	}
@@ -25,7 +27,8 @@ func TestConfigAppliedNeedsAValidFileWithTheRunningHash(t *testing.T) {
 
 func TestAnAnswerAboutAnotherFileDoesNotCount(t *testing.T) {
 	client, _ := connect(t, methods{"config.get": always(ok(`{"valid":true,"configRevisionHash":"a","appliedConfigHash":"a",
-		"parsed":{"port":80,"on":true,"from":["a","ü"],"token":"__OPENCLAW_REDACTED__","more":{"$include":"b.json"}}}`))})
+		"parsed":{"port":80,"on":true,"from":["a","ü"],"token":"__OPENCLAW_REDACTED__","more":{"$include":"b.json"}},
+		"sourceConfig":{"more":{}}}`))})
 	for file, want := range map[string]bool{
 		`{"port":80,"on":true,"from":["a","ü"],"token":"t","more":{"$include":"b.json"}}`:                   true,
 		"\ufeff// mine\r\n{more:{$include:'b.json'},token:{id:'T'},port:0x50,on:true,from:['a','ü',],}\r\n": true,
@@ -39,7 +42,25 @@ func TestAnAnswerAboutAnotherFileDoesNotCount(t *testing.T) {
 		`{"port":80,"on":true,"from":["a","ü"],"token":"t","more":{"$include":"c.json"}}`:          false,
 		`{"port":80,"on":true,"from":["a","ü"],"token":"t","more":`:                                false,
 	} {
-		applied, _ := client.ConfigApplied(t.Context(), []byte(file))
+		applied, _ := client.ConfigApplied(t.Context(), configs.NewSet(mainOnly(file).Main, configs.File{Path: "b.json", Data: []byte("{}")}))
 		equal(t, file, applied, want)
+	}
+}
+
+func TestAnAnswerAboutAnotherIncludeDoesNotCount(t *testing.T) {
+	client, _ := connect(t, methods{"config.get": always(ok(`{"valid":true,"configRevisionHash":"a","appliedConfigHash":"a",
+		"parsed":{"$include":"all.json"},
+		"sourceConfig":{"hooks":{"enabled":true,"token":"__OPENCLAW_REDACTED__","path":"/x/y"},"agents":{"entries":{"main":{}}}}}`))})
+	for included, want := range map[string]bool{
+		`{hooks: {enabled: true, token: "t", path: "/x/y"}}`:       true,
+		`{hooks: {enabled: true, token: "t", path: "${BASE}/y"}}`:  true,
+		`{hooks: {enabled: true, path: "/x/y"}}`:                   false,
+		`{hooks: {enabled: false, token: "t", path: "/x/y"}}`:      false,
+		`{hooks: {enabled: true, token: "t", path: "/x/y"}, a: 1}`: false,
+		`{hooks: {`: false,
+	} {
+		set := configs.NewSet(mainOnly(`{$include: "all.json"}`).Main, configs.File{Path: "all.json", Data: []byte(included)})
+		applied, _ := client.ConfigApplied(t.Context(), set)
+		equal(t, included, applied, want)
 	}
 }

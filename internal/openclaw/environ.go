@@ -2,12 +2,12 @@ package openclaw
 
 import (
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/unitfile"
 )
 
@@ -27,6 +27,16 @@ func (e environ) withDefaults(defaults map[string]string) environ {
 	return e
 }
 
+// serviceVariable matches what tells OpenClaw that it runs as its service, or inside it.
+var serviceVariable = pattern.New(`^(?:OPENCLAW_(?:SERVICE_\w+|SUPERVISOR_MODE|NO_RESPAWN|SYSTEMD_UNIT|LAUNCHD_LABEL|WINDOWS_TASK_\w+|` +
+	`GATEWAY_SERVICE_PID|SHELL)|INVOCATION_ID|SYSTEMD_EXEC_PID|JOURNAL_STREAM|NOTIFY_SOCKET|WATCHDOG_\w+|LISTEN_\w+|` +
+	`LAUNCH_JOB_\w+|XPC_SERVICE_NAME)=`)
+
+// outsideService returns e without the service manager's variables.
+func (e environ) outsideService() environ {
+	return slices.DeleteFunc(slices.Clone(e), serviceVariable().MatchString)
+}
+
 func expandHome(path, home string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		return home + path[1:]
@@ -39,16 +49,12 @@ func (e environ) lookPath(name string) string {
 	return unitfile.Manager{}.LookPath(name, e.get("PATH"))
 }
 
-// readDotenv reads a .env file. Like OpenClaw it skips the lines that it
-// cannot parse; complete is false when it had to, or could not read the file.
-func readDotenv(path string) (vars map[string]string, complete bool) {
-	data, err := readFile(path)
-	if err != nil {
-		return nil, os.IsNotExist(err)
-	}
+// parseDotenv reads a .env file. Like OpenClaw it skips the lines that it cannot parse; complete is false when it had to.
+func parseDotenv(data []byte) (vars map[string]string, complete bool) {
 	// OpenClaw expands no variables here, so hide each "$" from a parser that does.
 	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "$", "\x00")
-	if vars, err = godotenv.Unmarshal(text); err != nil {
+	vars, err := godotenv.Unmarshal(text)
+	if err != nil {
 		vars = map[string]string{}
 		for line := range strings.Lines(text) {
 			if one, err := godotenv.Unmarshal(line); err == nil {

@@ -19,6 +19,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/regular"
@@ -115,7 +116,7 @@ func Locate(h Hints) (Install, error) {
 	i := Install{ConfigFile: file, LastGoodFile: file + ".last-good", local: l}
 	i.Node, i.Entry = l.programs()
 	i.Version = PackageOf(i.Entry).Version
-	i = i.WithConfig(data)
+	i = i.WithMain(data)
 	if err != nil {
 		i.ConfigErr = fmt.Errorf("cannot read the gateway's config: %w", err)
 	}
@@ -188,37 +189,61 @@ type Package struct {
 
 // PackageOf reads the package.json beside an entry point, or one folder up. It is zero unless that is OpenClaw's.
 func PackageOf(entry string) Package {
+	p, _ := findPackage(entry)
+	return p
+}
+
+// packageRoot returns the folder of PackageOf, with no links in its path. It is empty if there is none.
+func packageRoot(entry string) string {
+	_, root := findPackage(entry)
+	return root
+}
+
+func findPackage(entry string) (_ Package, root string) {
 	entry, err := filepath.EvalSymlinks(entry)
 	if err != nil || !filepath.IsAbs(entry) {
-		return Package{}
+		return Package{}, ""
 	}
 	for _, dir := range []string{filepath.Dir(entry), filepath.Dir(filepath.Dir(entry))} {
 		var p Package
 		data, _ := readFile(filepath.Join(dir, "package.json"))
 		_ = json.Unmarshal(data, &p) // what cannot be read is left empty
 		if p.Name == "openclaw" {
-			return p
+			return p, dir
 		}
 	}
-	return Package{}
+	return Package{}, ""
 }
 
-// WithConfig returns the same install as if its config file held data.
-func (i Install) WithConfig(data []byte) Install {
+// WithMain returns the same install as if its main config file held data.
+func (i Install) WithMain(data []byte) Install {
+	return i.WithConfig(configs.Set{Main: configs.File{Path: i.ConfigFile, Data: data}})
+}
+
+// WithConfig returns the same install as if these files were on disk.
+func (i Install) WithConfig(set configs.Set) Install {
 	l := *i.local
 	i.local, i.ConfigErr = &l, nil
-	config, err := parseTree(data)
-	if err == nil {
-		config, err = config.withIncludes(filepath.Dir(i.ConfigFile), 0)
+	merged := mergeConfig(set)
+	if merged.err != nil {
+		i.ConfigErr = fmt.Errorf("cannot read %s: %w", i.ConfigFile, merged.err)
 	}
-	if err != nil {
-		i.ConfigErr = fmt.Errorf("cannot read %s: %w", i.ConfigFile, err)
-	}
-	l.config = config
-	l.loadEnv(filepath.Dir(i.ConfigFile))
+	l.config = merged.tree
+	l.loadEnv(set)
 	i.Port, i.ReadyURL = l.address()
 	i.TLS, i.Owner, i.Telegram = l.pinnedTLS(), l.owner(), l.telegramBot()
 	return i
+}
+
+// OtherConfigFiles lists the files that the gateway would read besides its main one, if that held data.
+func (i Install) OtherConfigFiles(data []byte) (includes, dotenv []string) {
+	if i.local == nil {
+		return nil, nil
+	}
+	for _, file := range mergeConfig(configs.Set{Main: configs.File{Path: i.ConfigFile, Data: data}}).includes {
+		includes = append(includes, file.path)
+	}
+	return includes, i.local.dotenvFiles(filepath.Dir(i.ConfigFile))
 }
 
 func (l *localSetup) dotenvFiles(configDir string) []string {
@@ -230,13 +255,15 @@ func (l *localSetup) dotenvFiles(configDir string) []string {
 }
 
 // loadEnv adds what OpenClaw loads for itself, in its order of precedence.
-func (l *localSetup) loadEnv(configDir string) {
+func (l *localSetup) loadEnv(set configs.Set) {
 	argv := l.hints.Launch.Argv
 	// A gateway that was started by hand has a process title for its argv, and the environment read from it is complete.
 	l.env, l.envKnown = l.launchEnv, len(argv) == 0 && l.hints.Secret == "" || l.commandLine.unwrapped() || IsGateway(argv)
 	l.dotenv = nil
-	for _, file := range l.dotenvFiles(configDir) {
-		vars, complete := readDotenv(file)
+	for _, file := range l.dotenvFiles(filepath.Dir(set.Main.Path)) {
+		data, err := readFrom(set, file)
+		vars, complete := parseDotenv(data)
+		complete = complete && (err == nil || errors.Is(err, fs.ErrNotExist))
 		l.dotenv = append(l.dotenv, environ{}.withDefaults(vars)...)
 		l.env, l.envKnown = l.env.withDefaults(vars), l.envKnown && complete
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -24,12 +25,16 @@ type files map[string]string
 // account writes the files into a new home, with "~" in them left for OpenClaw's rules to expand.
 func account(t testing.TB, f files) (home string) {
 	home = t.TempDir()
+	write(t, home, f)
+	return home
+}
+
+func write(t testing.TB, home string, f files) {
 	for name, text := range f {
 		path := filepath.Join(home, name)
 		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 		must(t, os.WriteFile(path, []byte(text), 0o700))
 	}
-	return home
 }
 
 // locate finds the gateway of a new account.
@@ -46,6 +51,21 @@ func withConfig(t testing.TB, config string, env ...string) openclaw.Install {
 	t.Helper()
 	install, _ := locate(t, files{stockFile: config}, openclaw.Hints{Env: env})
 	return install
+}
+
+// layout is where an install has its config.
+type layout struct{ openclaw.Install }
+
+func (l layout) ConfigFile() string  { return l.Install.ConfigFile }
+func (l layout) OwnGoodFile() string { return l.LastGoodFile }
+
+func onDisk(install openclaw.Install) configs.Set {
+	set, _ := configs.Read(layout{install}) // the set says so if its main file is missing
+	return set
+}
+
+func mainOnly(text string) configs.Set {
+	return configs.NewSet(configs.File{Path: "main", Data: []byte(text)})
 }
 
 func launched(line string, env ...string) openclaw.Hints {
@@ -193,21 +213,7 @@ func TestInstalledVersionAndMissingPrograms(t *testing.T) {
 	equal(t, "missing", install.MissingPrograms(), nil)
 
 	must(t, os.Remove(install.Node))
-	objections, err := install.Validate(t.Context(), install.ConfigFile)
+	objections, err := install.Validate(t.Context(), onDisk(install))
 	must(t, err)
 	equal(t, "objections once node has gone", keys(objections), []string{install.Node})
-}
-
-func TestChangedKeysNamesNoValue(t *testing.T) {
-	const before = `{gateway: {port: 1, auth: {token: "a"}}, list: [1, 2]}`
-	for after, want := range map[string][]string{
-		"\ufeff{\"list\":[1,2],\r\n\"gateway\":{auth:{token:'a'},port:1}}": {},
-		`{gateway: {port: 1, auth: {token: "b"}}, list: [1], x: {y: 1}}`:   {"gateway.auth.token", "list", "x.y"},
-		`{list: [1, 2]}`: {"gateway.auth.token", "gateway.port"},
-		`{`:              nil,
-	} {
-		if got := openclaw.ChangedKeys([]byte(before), []byte(after)); !cmp.Equal(got, want) {
-			t.Errorf("%s: got %#v, want %#v", after, got, want)
-		}
-	}
 }

@@ -7,7 +7,11 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 )
+
+// toolTimeout outlasts a rehearsal. By default the gateway gives up on a tool after a minute.
+const toolTimeout = 10 * time.Minute
 
 // ToolServer is a program that serves MCP on its standard streams.
 type ToolServer struct {
@@ -32,6 +36,9 @@ func (i Install) SetToolServer(ctx context.Context, name string, server ToolServ
 	entry := params{}
 	maps.Copy(entry, i.local.config.at("mcp", "servers", name).object())
 	entry["command"], entry["args"], entry["env"] = server.Command, server.Args, server.Env
+	if entry["requestTimeoutMs"] == nil {
+		entry["requestTimeoutMs"] = toolTimeout.Milliseconds()
+	}
 	text, err := json.Marshal(entry)
 	if err != nil {
 		return err

@@ -71,6 +71,12 @@ func IsUpdate(argv []string) bool {
 	return isOpenClaw(words[0]) && has("update") && !has("status", "plugins", "skills", "--dry-run")
 }
 
+// SharesHomeWith reports whether a process with this environment has the gateway's HOME, or may have.
+func (i Install) SharesHomeWith(env []string) bool {
+	home := environ(env).get("HOME")
+	return home == "" || filepath.Clean(home) == filepath.Clean(i.local.launchEnv.get("HOME"))
+}
+
 // commandLine is a gateway's command line, taken apart.
 type commandLine struct {
 	// program is what comes before "gateway". It is nil when the line does not

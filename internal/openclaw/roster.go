@@ -27,7 +27,7 @@ func (i Install) Roster() (Roster, error) {
 	if err != nil {
 		return Roster{}, fmt.Errorf("cannot read the gateway's config: %w", err)
 	}
-	i = i.WithConfig(data)
+	i = i.WithMain(data)
 	r := Roster{EditedAt: regular.StampOf(i.ConfigFile).Modified, config: i.local.config}
 	for _, path := range r.config.at("plugins", "load", "paths").list() {
 		r.byPath = append(r.byPath, pluginIDAt(i.local.path(path.text())))

@@ -97,7 +97,7 @@ func (i Install) Secrets() []secret.Value {
 	found := i.currentSecrets()
 	if i.ConfigErr != nil { // the secrets in a broken file are most likely those of the last good one
 		data, _ := readFile(i.LastGoodFile) // none if it cannot be read
-		found = append(found, i.WithConfig(data).currentSecrets()...)
+		found = append(found, i.WithMain(data).currentSecrets()...)
 	}
 	slices.Sort(found)
 	return slices.DeleteFunc(slices.Compact(found), func(value secret.Value) bool { return value == "" })

@@ -136,7 +136,7 @@ func TestSecretsThatAreNotInForceAreKnownToo(t *testing.T) {
 	}, openclaw.Hints{Env: []string{"API_KEY=s-env", "USE_TOKEN=true"}, OwnSecrets: []secret.Value{"s-clawsup"}})
 	equal(t, "secrets", revealed(install), []string{"s-clawsup", "s-env", "s-good", "s-overridden"})
 
-	good := install.WithConfig([]byte(`{gateway: {auth: {token: "s-good"}}}`))
+	good := install.WithMain([]byte(`{gateway: {auth: {token: "s-good"}}}`))
 	equal(t, "the broken config has the good one's token", install.SameCredentials(good), false)
 	equal(t, "the good config has its own token", good.SameCredentials(good), true)
 }

@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/regular"
@@ -20,20 +20,18 @@ import (
 // maxPluginFiles bounds the search of the plugins' folders.
 const maxPluginFiles = 5000
 
-// Setup returns digests of all that the gateway would start with if its config file held data.
+// Setup returns digests of all that the gateway would start with on a config.
 // It also lists the files other than the config that it has looked at, some of which may not exist.
-func (i Install) Setup(data []byte) (setup record.Setup, files []string) {
-	i = i.WithConfig(data)
+func (i Install) Setup(set configs.Set) (setup record.Setup, files []string) {
+	i = i.WithConfig(set)
 	l := i.local
-	own, _ := parseTree(data) // ConfigErr has the error
-	setup.Includes = !reflect.DeepEqual(own, l.config)
 	secrets := slices.Concat(l.appendSecrets(nil, "", l.config), secret.InEnvironment(l.hints.Launch.Env), []secret.Value{i.Telegram.Token})
 	var revealed []string
 	for _, value := range secrets {
 		revealed = append(revealed, value.Reveal())
 	}
 	slices.Sort(revealed)
-	setup.Settings = digest(data, l.expand(fmt.Sprintf("%#v", l.config.value)), l.dotenv, revealed)
+	setup.Settings = digest(set.Main.Data, l.expand(fmt.Sprintf("%#v", l.config.value)), l.dotenv, revealed)
 
 	programs, allPrograms := i.programFiles()
 	plugins, allPlugins := l.pluginFiles()

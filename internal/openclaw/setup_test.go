@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -42,7 +43,7 @@ func TestWhatASetupCovers(t *testing.T) {
 			setup := func(env ...string) record.Setup {
 				install, err := openclaw.Locate(openclaw.Hints{Env: append(env, "HOME="+home, "PATH="+home+"/bin")})
 				must(t, err)
-				setup, _ := install.Setup([]byte(config))
+				setup, _ := install.Setup(configs.WithMain(layout{install}, []byte(config)))
 				return setup
 			}
 			before := setup("LANG=en")
@@ -56,7 +57,7 @@ func TestWhatASetupCovers(t *testing.T) {
 			}
 			after := setup(env...)
 			equal(t, "known, settings changed, program changed",
-				[]bool{after.Program != "" && after.Includes, after.Settings != before.Settings, after.Program != before.Program},
+				[]bool{after.Program != "", after.Settings != before.Settings, after.Program != before.Program},
 				[]bool{true, tt.settings, tt.program})
 		})
 	}
@@ -64,7 +65,7 @@ func TestWhatASetupCovers(t *testing.T) {
 		hidden := maps.Clone(installed)
 		hidden["bin/openclaw"] = "#!/bin/sh\nexec npx openclaw@latest \"$@\"\n"
 		install, _ := locate(t, hidden, openclaw.Hints{})
-		setup, _ := install.Setup([]byte(config))
+		setup, _ := install.Setup(configs.WithMain(layout{install}, []byte(config)))
 		equal(t, "the program", setup.Program, "")
 	})
 }
@@ -72,7 +73,7 @@ func TestWhatASetupCovers(t *testing.T) {
 func TestRecheckMakesOnlyTheChecksThatNeedNoValidator(t *testing.T) {
 	for config, want := range map[string][]string{startable: nil, `{}`: {"gateway.mode"}} {
 		install, _ := withValidator(t, config, "exit 1", openclaw.Hints{})
-		got, err := install.Recheck(install.ConfigFile)
+		got, err := install.Recheck(onDisk(install))
 		must(t, err)
 		equal(t, "objections", keys(got), want)
 	}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,6 +52,33 @@ func (t tree) text() string {
 }
 
 func (t tree) is(b bool) bool { return t.value == any(b) }
+
+// set changes t in place, and makes the objects on the way. It does nothing if one of them is something else.
+func (t tree) set(value any, keys ...string) {
+	object := t.object()
+	switch {
+	case object == nil:
+	case len(keys) == 1:
+		object[keys[0]] = value
+	default:
+		if object[keys[0]] == nil {
+			object[keys[0]] = map[string]any{}
+		}
+		t.at(keys[0]).set(value, keys[1:]...)
+	}
+}
+
+// unset changes t in place.
+func (t tree) unset(keys ...string) { delete(t.at(keys[:len(keys)-1]...).object(), keys[len(keys)-1]) }
+
+// agents returns the agents of a config, in either layout.
+func (t tree) agents() []tree {
+	agents := t.at("agents", "list").list()
+	for _, id := range t.at("agents", "entries").keys() {
+		agents = append(agents, t.at("agents", "entries", id))
+	}
+	return agents
+}
 
 // errSyntax replaces the parser's errors, which quote the text and so perhaps a secret.
 var errSyntax = errors.New("it is not JSON5 that clawsup can read")
@@ -123,115 +148,4 @@ func normalizeEscape(escape []byte) []byte {
 		return escape[1:]
 	}
 	return escape
-}
-
-const (
-	includeKey      = "$include"
-	maxIncludeDepth = 10
-)
-
-// withIncludes replaces each $include with its files, named relative to dir.
-// What cannot be read is left out, and reported.
-func (t tree) withIncludes(dir string, depth int) (tree, error) {
-	var errs error
-	if items, ok := t.value.([]any); ok {
-		resolved := make([]any, len(items))
-		for n, item := range t.list() {
-			item, err := item.withIncludes(dir, depth)
-			resolved[n], errs = item.value, errors.Join(errs, err)
-		}
-		return tree{resolved}, errs
-	}
-	if t.object() == nil {
-		return t, nil
-	}
-	own := map[string]any{}
-	for _, key := range t.keys() {
-		if key != includeKey {
-			child, err := t.at(key).withIncludes(dir, depth)
-			own[key], errs = child.value, errors.Join(errs, err)
-		}
-	}
-	var included tree
-	for _, name := range append(t.at(includeKey).list(), t.at(includeKey)) {
-		if name.text() != "" {
-			file, err := readInclude(absolute(name.text(), dir), depth+1)
-			if err != nil {
-				errs = errors.Join(errs, err)
-				break
-			}
-			included = merge(included, file)
-		}
-	}
-	if len(own) == 0 && included.value != nil {
-		return included, errs
-	}
-	return merge(included, tree{own}), errs
-}
-
-func readInclude(path string, depth int) (tree, error) {
-	if depth > maxIncludeDepth {
-		return tree{}, fmt.Errorf("cannot include %s: includes nest more than %d deep", path, maxIncludeDepth)
-	}
-	data, err := readFile(path)
-	if err != nil {
-		return tree{}, fmt.Errorf("cannot include a file: %w", err)
-	}
-	t, err := parseTree(data)
-	if err != nil {
-		return tree{}, fmt.Errorf("cannot include %s: %w", path, err)
-	}
-	return t.withIncludes(filepath.Dir(path), depth)
-}
-
-// merge lays over on base as OpenClaw does: objects by key, lists end to end.
-func merge(base, over tree) tree {
-	first, isList := base.value.([]any)
-	if second, ok := over.value.([]any); ok && isList {
-		return tree{slices.Concat(first, second)}
-	}
-	if base.object() == nil || over.object() == nil {
-		return over
-	}
-	merged := maps.Clone(base.object())
-	for key := range over.object() {
-		merged[key] = merge(base.at(key), over.at(key)).value
-	}
-	return tree{merged}
-}
-
-func absolute(path, dir string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
-// ChangedKeys returns the sorted dotted keys whose values differ between two
-// configs. A list counts as one value. It returns nil when it cannot parse
-// either, and an empty list when only the layout differs.
-func ChangedKeys(before, after []byte) []string {
-	old, _ := parseTree(before) // the zero tree when it fails
-	now, _ := parseTree(after)
-	if old.object() == nil || now.object() == nil {
-		return nil
-	}
-	keys := appendChanges([]string{}, "", old, now)
-	slices.Sort(keys)
-	return keys
-}
-
-func appendChanges(changed []string, path string, old, now tree) []string {
-	if reflect.DeepEqual(old, now) {
-		return changed
-	}
-	keys := slices.Concat(old.keys(), now.keys())
-	if len(keys) == 0 {
-		return append(changed, path[1:])
-	}
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		changed = appendChanges(changed, path+"."+key, old.at(key), now.at(key))
-	}
-	return changed
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
 )
 
 // TurnCheck is what one turn shows of the gateway's key and model. The zero value shows nothing.
@@ -21,6 +22,8 @@ type TurnCheck struct {
 	Succeeded bool
 	// Refused means that the key or the model was turned down, so that waiting will not help.
 	Refused bool
+	// Passing means that it failed for want of time or of the provider, which may well mend by itself.
+	Passing bool
 	// PausedFor is at most how long the gateway will not try the provider, after an earlier refusal. That outlasts a restart.
 	PausedFor time.Duration
 	Detail    string
@@ -30,7 +33,9 @@ var pauseLength = pattern.New(`(?i)retry after about (\d+) minute`)
 
 // failedTurn judges a failure by the gateway's reason for it, or else by its text.
 func failedTurn(reason, text string) TurnCheck {
-	check := TurnCheck{Refused: classifyFailure(reason, text).Refused, Detail: text}
+	failure := classifyFailure(reason, text)
+	check := TurnCheck{Refused: failure.Refused, Detail: text}
+	check.Passing = failure.Cooldown || failure.Cause == record.CauseTransient || failure.Cause == record.CauseUsageLimit
 	if match := pauseLength().FindStringSubmatch(text); match != nil {
 		minutes, _ := strconv.Atoi(match[1]) // digits
 		check.Refused, check.PausedFor = false, time.Duration(minutes)*time.Minute
@@ -57,9 +62,10 @@ func (c *Client) TestTurn(ctx context.Context, agent, name string, limit time.Du
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && c.modelFailedSince(ctx, began):
-		return TurnCheck{Detail: "no answer in " + prose.Duration(limit) + ", while the provider kept failing, as when it is overloaded"}
+		const why = ", while the provider kept failing, as when it is overloaded"
+		return TurnCheck{Passing: true, Detail: "no answer in " + prose.Duration(limit) + why}
 	case errors.Is(err, context.DeadlineExceeded):
-		return TurnCheck{Detail: "no answer in " + prose.Duration(limit)}
+		return TurnCheck{Passing: true, Detail: "no answer in " + prose.Duration(limit)}
 	case err != nil:
 		return TurnCheck{Detail: err.Error()}
 	}

@@ -25,11 +25,13 @@ func TestATestTurnTellsARefusalFromAPassingFailure(t *testing.T) {
 		"key":   {fails("Authentication failed (provider returned HTTP 401)."), openclaw.TurnCheck{Refused: true}},
 		"model": {fails("The selected model was not found by the provider. Check the model id."), openclaw.TurnCheck{Refused: true}},
 		"paused": {fails(`Inline API key for provider "mock" is temporarily disabled after a provider auth/billing failure. ` +
-			"Retry after about 5 minutes, or switch to a different auth profile/API key."), openclaw.TurnCheck{PausedFor: 5 * time.Minute}},
-		"overloaded":              {fails("FailoverError: 503 overloaded"), openclaw.TurnCheck{}},
+			"Retry after about 5 minutes, or switch to a different auth profile/API key."),
+			openclaw.TurnCheck{Passing: true, PausedFor: 5 * time.Minute}},
+		"a fault of the gateway":  {fails("TypeError: x is not a function"), openclaw.TurnCheck{}},
+		"overloaded":              {fails("FailoverError: 503 overloaded"), openclaw.TurnCheck{Passing: true}},
 		"a fallback hides a typo": {answers(`[{"reason":"model_not_found"}]`), openclaw.TurnCheck{Refused: true}},
-		"a fallback steps in":     {answers(`[{"reason":"rate_limit"}]`), openclaw.TurnCheck{}},
-		"no answer":               {always(accepted), openclaw.TurnCheck{}},
+		"a fallback steps in":     {answers(`[{"reason":"rate_limit"}]`), openclaw.TurnCheck{Passing: true}},
+		"no answer":               {always(accepted), openclaw.TurnCheck{Passing: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			client, gateway := connect(t, methods{"agent": tt.agent, "sessions.delete": always(ok(`{}`))})

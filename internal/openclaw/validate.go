@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
@@ -60,46 +61,55 @@ func (i Install) command(args ...string) (subprocess.Command, error) {
 	}, nil
 }
 
-// Validate returns the reasons why the gateway would not start if file were
-// its config. An error means that it could not find out.
-func (i Install) Validate(ctx context.Context, file string) ([]record.Objection, error) {
-	return i.validate(file, func(candidate Install, data []byte) (objections []record.Objection, err error) {
-		if file != i.ConfigFile {
-			// Includes and .env are found beside the file, so the copy must stand there too.
-			if candidate.ConfigFile, err = placeCandidate(filepath.Dir(i.ConfigFile), data); err != nil {
-				return nil, fmt.Errorf("cannot put a copy of %s beside %s: %w", file, i.ConfigFile, err)
+// Validate returns the reasons why the gateway would not start on a config, whose
+// main file may be missing. An error means that it could not find out.
+func (i Install) Validate(ctx context.Context, set configs.Set) ([]record.Objection, error) {
+	return i.validate(set, func(candidate Install) (objections []record.Objection, err error) {
+		if outdated := set.Outdated(); len(outdated) > 0 {
+			if candidate, err = candidate.standIn(set.Main.Data, outdated); err != nil {
+				return nil, fmt.Errorf("cannot put a copy of the new config beside %s: %w", i.ConfigFile, err)
 			}
 			defer os.Remove(candidate.ConfigFile)
 		}
 		objections, err = candidate.runValidator(ctx)
 		for n, o := range objections {
-			objections[n].Message = strings.ReplaceAll(o.Message, candidate.ConfigFile, file)
+			objections[n].Message = strings.ReplaceAll(o.Message, candidate.ConfigFile, i.ConfigFile)
 		}
 		return objections, err
 	})
 }
 
-// Recheck is Validate for a file that OpenClaw is known to accept. It starts no process.
-func (i Install) Recheck(file string) ([]record.Objection, error) {
-	return i.validate(file, func(Install, []byte) ([]record.Objection, error) { return nil, nil })
+// standIn returns an install in which the validator sees files that are not on disk. The caller removes its ConfigFile.
+// Includes and .env are found beside the main file, so the copy must stand there too.
+func (i Install) standIn(main []byte, outdated []configs.File) (_ Install, err error) {
+	if slices.ContainsFunc(outdated, func(f configs.File) bool { return f.Path != i.ConfigFile }) {
+		if main, err = json.Marshal(i.local.config.value); err != nil || i.ConfigErr != nil {
+			return i, cmp.Or(i.ConfigErr, errSyntax)
+		}
+		l := *i.local
+		l.launchEnv, i.local = l.env, &l // which wins over the files on disk
+	}
+	i.ConfigFile, err = placeCandidate(filepath.Dir(i.ConfigFile), main)
+	return i, err
+}
+
+// Recheck is Validate for a config that OpenClaw is known to accept. It starts no process.
+func (i Install) Recheck(set configs.Set) ([]record.Objection, error) {
+	return i.validate(set, func(Install) ([]record.Objection, error) { return nil, nil })
 }
 
 // validate makes clawsup's own checks around those of a validator.
-func (i Install) validate(file string, validator func(Install, []byte) ([]record.Objection, error)) ([]record.Objection, error) {
-	if missing := i.MissingPrograms(); len(missing) > 0 {
+func (i Install) validate(set configs.Set, validator func(Install) ([]record.Objection, error)) ([]record.Objection, error) {
+	switch missing := i.MissingPrograms(); {
+	case len(missing) > 0:
 		return missing, nil
-	}
-	data, err := readFile(file)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && file == i.ConfigFile && i.local.allowsUnconfigured():
+	case set.Main.Missing && i.local.allowsUnconfigured():
 		return nil, nil
-	case errors.Is(err, fs.ErrNotExist):
-		return []record.Objection{{Key: file, Message: "there is no such file"}}, nil
-	case err != nil:
-		return nil, fmt.Errorf("cannot read the config; check its owner and mode: %w", err)
+	case set.Main.Missing:
+		return []record.Objection{{Key: set.Main.Path, Message: "there is no such file"}}, nil
 	}
-	candidate := i.WithConfig(data)
-	objections, err := validator(candidate, data)
+	candidate := i.WithConfig(set)
+	objections, err := validator(candidate)
 	if err != nil || len(objections) > 0 || candidate.ConfigErr != nil {
 		return objections, err
 	}
@@ -113,7 +123,7 @@ func (i Install) ranUnconfigured() bool {
 	if err != nil || i.local.commandLine.program != nil {
 		return false
 	}
-	good := i.WithConfig(data)
+	good := i.WithMain(data)
 	return good.ConfigErr == nil && len(good.local.config.keys()) > 0 && good.local.setting("gateway", "mode") != "local"
 }
 

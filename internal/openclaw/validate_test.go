@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -51,7 +52,7 @@ func TestValidateReadsBothReleases(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			install, _ := withValidator(t, startable, "cat <<'END'\n"+tt.output+"\nEND\n", openclaw.Hints{})
-			got, err := install.Validate(t.Context(), install.ConfigFile)
+			got, err := install.Validate(t.Context(), onDisk(install))
 			must(t, err)
 			equal(t, "objections", got, tt.want)
 		})
@@ -67,19 +68,19 @@ func TestValidatorThatGivesNoVerdictIsAnError(t *testing.T) {
 		`echo 'Error: bad hunter2' >&2; exit 3`:                                  "(exit status 3): Error: bad [secret]",
 	} {
 		install, _ := withValidator(t, startable, script, openclaw.Hints{})
-		_, err := install.Validate(t.Context(), install.ConfigFile)
+		_, err := install.Validate(t.Context(), onDisk(install))
 		wantErrorWith(t, err, want)
 	}
 
 	install, _ := withValidator(t, startable, "sleep 600 & wait", openclaw.Hints{})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err := install.Validate(ctx, install.ConfigFile)
+	_, err := install.Validate(ctx, onDisk(install))
 	equal(t, "a validator that hangs", err, context.DeadlineExceeded)
 
 	install, err = openclaw.Locate(openclaw.Hints{Env: []string{"HOME=" + account(t, files{stockFile: startable})}})
 	must(t, err)
-	_, err = install.Validate(t.Context(), install.ConfigFile)
+	_, err = install.Validate(t.Context(), onDisk(install))
 	wantErrorWith(t, err, "cannot find `openclaw`")
 }
 
@@ -87,20 +88,25 @@ func TestCandidateIsValidatedBesideTheConfigAndLeavesNothing(t *testing.T) {
 	script := `printf '{"valid":false,"issues":[{"path":"%s","message":"%s: %s in %s"}]}' ` +
 		`"$(cat "$OPENCLAW_CONFIG_PATH")" "$OPENCLAW_CONFIG_PATH" "$*" "$(dirname "$OPENCLAW_CONFIG_PATH")"`
 	install, home := withValidator(t, startable, script, openclaw.Hints{})
-	candidate := filepath.Join(home, "new.json")
 
-	got, err := install.Validate(t.Context(), candidate)
-	must(t, err)
-	equal(t, "a missing candidate", got, []record.Objection{{Key: candidate, Message: "there is no such file"}})
-
-	must(t, os.WriteFile(candidate, []byte("{new: 1}"), 0o600))
-	got, err = install.Validate(t.Context(), candidate)
+	got, err := install.Validate(t.Context(), configs.WithMain(layout{install}, []byte("{new: 1}")))
 	must(t, err)
 	equal(t, "what the validator saw", got,
-		[]record.Objection{{Key: "{new: 1}", Message: candidate + ": config validate --json in " + home + "/.openclaw"}})
+		[]record.Objection{{Key: "{new: 1}", Message: install.ConfigFile + ": config validate --json in " + home + "/.openclaw"}})
 	left, err := filepath.Glob(home + "/.openclaw/*")
 	must(t, err)
 	equal(t, "files left", left, []string{install.ConfigFile})
+}
+
+func TestTheValidatorSeesIncludesAndVariablesThatAreNotOnDisk(t *testing.T) {
+	script := `printf '{"valid":false,"issues":[{"path":"%s","message":"%s"}]}' "$(tr -d '"' <"$OPENCLAW_CONFIG_PATH")" "$WORD"`
+	install, home := withValidator(t, `{ui: {$include: "ui.json"}}`, script, openclaw.Hints{})
+	write(t, home, files{".openclaw/ui.json": "{a: 1}", ".openclaw/.env": "WORD=old"})
+	earlier := onDisk(install)
+	write(t, home, files{".openclaw/ui.json": "{a: 2}", ".openclaw/.env": "WORD=new"})
+	got, err := install.Validate(t.Context(), earlier)
+	must(t, err)
+	equal(t, "what the validator saw", got, []record.Objection{{Key: "{ui:{a:1}}", Message: "old"}})
 }
 
 // Each config passes OpenClaw's own validator.
@@ -146,7 +152,7 @@ func TestValidateObjectsOnlyToWhatCannotStart(t *testing.T) {
 		if tt.lastGood != "" {
 			must(t, os.WriteFile(install.LastGoodFile, []byte(tt.lastGood), 0o600))
 		}
-		got, err := install.Validate(t.Context(), install.ConfigFile)
+		got, err := install.Validate(t.Context(), onDisk(install))
 		must(t, err)
 		equal(t, strings.Join([]string{tt.gateway, tt.rest, tt.line, tt.env}, " | "), strings.Join(keys(got), " "), tt.want)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/control"
 	"github.com/clawsup/clawsup/internal/doctor"
 	"github.com/clawsup/clawsup/internal/gateway"
@@ -23,7 +24,13 @@ func (c Client) Diagnose(ctx context.Context, cfg *config.Config, checks Checks)
 	scope, g := c.doctorScope(ctx, cfg)
 	scope.Spin = checks.Spin
 	if checks.Config && g != nil && g.HasOwnValidator() {
-		scope.Validate = func(ctx context.Context) ([]record.Objection, error) { return g.Install.Validate(ctx, g.ConfigFile()) }
+		scope.Validate = func(ctx context.Context) ([]record.Objection, error) {
+			set, err := configs.Read(g)
+			if err != nil && !set.Main.Missing {
+				return nil, err
+			}
+			return g.Install.Validate(ctx, set)
+		}
 	}
 	return doctor.CheckMachine(ctx, scope)
 }

@@ -58,12 +58,16 @@ func (c Client) Cancel(ctx context.Context, id string) (record.Restart, error) {
 // A daemon that dies before it answers is soon started again, and asking twice under one id restarts once.
 func (c Client) Submit(ctx context.Context, request control.RestartRequest) (record.Restart, error) {
 	request.Marked = openclaw.CalledByAgent(os.Environ())
-	r, err := control.Call(ctx, c.Home.Socket(), control.Restart, request)
+	route := control.Restart
+	if request.UndoTo != "" || request.UpdateTo != "" {
+		route = control.Change
+	}
+	r, err := control.Call(ctx, c.Home.Socket(), route, request)
 	if !errors.Is(err, control.ErrNoAnswer) {
 		return r, err
 	}
 	for began := time.Now(); time.Since(began) < daemonTimeout && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
-		r, err = control.Call(ctx, c.Home.Socket(), control.Restart, request)
+		r, err = control.Call(ctx, c.Home.Socket(), route, request)
 		if !errors.Is(err, control.ErrNoAnswer) && !errors.Is(err, control.ErrNoDaemon) {
 			return r, err
 		}

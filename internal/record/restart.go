@@ -46,17 +46,25 @@ type StepName string
 // The steps of a restart.
 const (
 	StepValidate   StepName = "validate"
+	StepRehearse   StepName = "rehearse"
 	StepCheckpoint StepName = "checkpoint"
 	StepAnnounce   StepName = "announce"
 	StepRestart    StepName = "restart"
 	StepVerify     StepName = "verify"
 	StepRollback   StepName = "rollback"
 	StepResume     StepName = "resume"
+
+	// Only an update has these.
+	StepBackup    StepName = "backup"
+	StepUpdate    StepName = "update"
+	StepProbation StepName = "probation"
 )
 
-// StepNames lists the steps in order.
+// StepNames lists in order the steps that come before a restart has ended.
 func StepNames() []StepName {
-	return []StepName{StepValidate, StepCheckpoint, StepAnnounce, StepRestart, StepVerify, StepRollback, StepResume}
+	return []StepName{
+		StepValidate, StepRehearse, StepCheckpoint, StepAnnounce, StepBackup, StepUpdate, StepRestart, StepVerify, StepRollback, StepResume,
+	}
 }
 
 // Step is one step of a restart. With no EndedAt it has started, and its outcome is unknown.
@@ -78,6 +86,11 @@ type Request struct {
 	// Session is the conversation to resume. The checkpoint fills it in when it is left empty.
 	Session       string `json:"session,omitempty"`
 	ExpectVersion string `json:"expect_version,omitempty"`
+	NoRehearsal   bool   `json:"no_rehearsal,omitempty"`
+	// UndoTo is the ID of the UndoChoice to go back to.
+	UndoTo string `json:"undo_to,omitempty"`
+	// UpdateTo is the version, tag or tarball to install, or NewestRelease.
+	UpdateTo string `json:"update_to,omitempty"`
 }
 
 // Restart is the whole record of one guarded restart, or of one recovery.
@@ -101,18 +114,25 @@ type Restart struct {
 	Chat       Chat   `json:"chat,omitzero"`
 	// ConfigHash is the SHA-256 of the config that was validated.
 	ConfigHash string `json:"config_hash,omitempty"`
+	// RehearsedHash is that of the config which has been rehearsed, or needed no rehearsal.
+	RehearsedHash string `json:"rehearsed_hash,omitempty"`
 	// ApplyConfig means that this config is a candidate, to be put in place by the restart.
 	ApplyConfig bool       `json:"apply_config,omitempty"`
 	Old         Generation `json:"old,omitzero"`
 	// Before is what the new gateway's agent is compared with. A recovery has none.
 	Before *Before `json:"before,omitempty"`
 
+	// Update is set for a restart that makes an update, or undoes one.
+	Update *Update `json:"update,omitempty"`
+
 	// Starts has the start that was asked for, and then one for each config rolled back to.
 	Starts   []Start      `json:"starts,omitempty"`
 	Evidence Verification `json:"evidence,omitzero"`
 	Rollback *Rollback    `json:"rollback,omitempty"`
-	// KeptFiles are copies of other people's edits that were replaced.
+	// KeptFiles are copies of other people's edits that were replaced, or of what an undo has replaced.
 	KeptFiles []string `json:"kept_files,omitempty"`
+	// Undone is what an undo of a config has changed.
+	Undone []ConfigChange `json:"undone,omitempty"`
 	// Outcome is the state it will end in, which is known before the resume step.
 	Outcome RestartState `json:"outcome,omitempty"`
 
@@ -137,10 +157,13 @@ func (r Restart) Admitted() bool {
 	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Name == StepCheckpoint && !s.Failed })
 }
 
-// Open reports whether r has not ended, or has yet to wake the agent or deliver its closing message.
+// Open reports whether r has not ended, is on probation, or has yet to wake the agent or deliver its closing message.
 func (r Restart) Open() bool {
-	return !r.State.Ended() || r.Wake.State.Open() || r.Delivery == DeliveryPending
+	return !r.State.Ended() || r.OnProbation() || r.Wake.State.Open() || r.Delivery == DeliveryPending
 }
+
+// OnProbation reports whether r is an update that a crash would still undo.
+func (r Restart) OnProbation() bool { return r.Update != nil && !r.Update.ProbationUntil.IsZero() }
 
 // Before is what worked before a restart, and what the restart changes.
 type Before struct {
@@ -154,6 +177,8 @@ type Before struct {
 	Changed bool `json:"changed,omitempty"`
 	// TurnRefused means that the old gateway already ran the restart's config, and had a turn refused on it.
 	TurnRefused bool `json:"turn_refused,omitempty"`
+	// TurnSucceeded means that the agent answered a test turn just before an update.
+	TurnSucceeded bool `json:"turn_succeeded,omitempty"`
 }
 
 // AgentSeen is how the agent was last seen to do on one config.
@@ -182,6 +207,8 @@ type Recovery struct {
 	Orphan Process `json:"orphan,omitzero"`
 	// RollBack means that starts have already failed on this config, so the first thing to do is replace it.
 	RollBack bool `json:"roll_back,omitempty"`
+	// AfterUpdate means that the service was stopped by an updater, and not by its owner.
+	AfterUpdate bool `json:"after_update,omitempty"`
 	// Diagnosis explains the fault: the process tree and the last log lines, taken before anything was killed.
 	Diagnosis string `json:"diagnosis,omitempty"`
 }
@@ -192,6 +219,8 @@ type Start struct {
 	ConfigHash string    `json:"config_hash,omitempty"`
 	// Replace means that the config must first be put in place.
 	Replace bool `json:"replace,omitempty"`
+	// PutBack means that so must the package and the state from before the update.
+	PutBack bool `json:"put_back,omitempty"`
 	// StartID, Listener, Socket and Serving were observed just before the attempt.
 	StartID  string  `json:"run,omitempty"`
 	Listener Process `json:"listener,omitzero"`
@@ -227,9 +256,11 @@ type Verification struct {
 // Rollback says what was undone.
 type Rollback struct {
 	// ChangedKeys are the keys in which the rejected config differs from the restored one.
-	ChangedKeys  []string `json:"changed_keys,omitempty"`
-	RejectedFile string   `json:"rejected_file"`
-	// NewVersion is the installed release, if it is not the one that ran before. No rollback undoes that.
+	ChangedKeys []string `json:"changed_keys,omitempty"`
+	// Changes has the same for each file.
+	Changes      []ConfigChange `json:"changes,omitempty"`
+	RejectedFile string         `json:"rejected_file"`
+	// NewVersion is the installed release, if it is not the one that ran before, and clawsup has not installed it.
 	NewVersion string `json:"new_version,omitempty"`
 }
 
@@ -260,34 +291,4 @@ type Wake struct {
 	SentAt time.Time `json:"sent_at,omitzero"`
 	Tools  []string  `json:"tools,omitempty"`
 	Detail string    `json:"detail,omitempty"`
-}
-
-// GoodConfig is a config that a serving gateway was seen to run.
-type GoodConfig struct {
-	Hash string `json:"hash"`
-	// Mode is the file's permission bits.
-	Mode uint32 `json:"mode"`
-	// BootedAt is when a gateway last came up on it. It is zero if it was only ever applied live.
-	BootedAt time.Time `json:"booted_at,omitzero"`
-	// Proven means that a gateway has lived long on it.
-	Proven bool `json:"proven,omitempty"`
-	// Worked means that its channels connected and a turn succeeded on it. Without that it is only a second choice.
-	Worked bool `json:"worked,omitempty"`
-	// Untested means that it came as an edit in place, and has neither worked nor been through a guarded restart.
-	Untested bool `json:"untested,omitempty"`
-	// Since is when it was last seen to take another's place.
-	Since time.Time `json:"since,omitzero"`
-	// Settings is a digest of what it meant when it was last tested, with its includes, variables and secrets.
-	Settings string    `json:"settings,omitempty"`
-	Seen     AgentSeen `json:"seen,omitzero"`
-}
-
-// Setup has digests of all that a gateway would start with.
-type Setup struct {
-	// Settings covers the config, with its includes, variables and secrets.
-	Settings string
-	// Program covers the release, the plugins' files and the environment. It is empty when these cannot all be seen.
-	Program string
-	// Includes means that the config is spread over several files.
-	Includes bool
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -39,10 +40,12 @@ var variable = pattern.New(`\$\{([A-Z_][A-Z0-9_]*)\}`)
 
 // config is one reading of openclaw.json.
 type config struct {
-	raw     []byte
-	root    object
-	missing bool
-	issues  []issue // why it is not valid
+	// raw is the text of the file, and then of those that it includes.
+	raw []byte
+	// parsed is the file alone, and root has its includes filled in.
+	parsed, root object
+	missing      bool
+	issues       []issue // why it is not valid
 }
 
 type issue struct {
@@ -54,12 +57,13 @@ func readConfig(path string) config {
 	raw, err := os.ReadFile(path)
 	c := config{raw: raw, missing: os.IsNotExist(err)}
 	if err == nil {
-		err = json5.Unmarshal(raw, &c.root)
+		err = json5.Unmarshal(raw, &c.parsed)
 	}
 	if err != nil {
 		c.issues = []issue{{"<root>", "JSON5 parse failed: " + err.Error()}}
 		return c
 	}
+	c.root, _ = c.withIncludes(c.parsed, filepath.Dir(path), 0).(object)
 	for _, parent := range slices.Sorted(maps.Keys(knownKeys)) {
 		table, _ := c.get(parent).(object)
 		for _, key := range slices.Sorted(maps.Keys(table)) {

@@ -23,6 +23,7 @@ const (
 	faultsFile  = "faults.json"
 	cronFile    = "cron.json"
 	recordsFile = "records.json"
+	schemaFile  = "schema.json"
 	bootsFile   = "boots.jsonl"
 	chatFile    = "chat.jsonl"
 	modelFile   = "model.jsonl"
@@ -36,6 +37,8 @@ const (
 type Faults struct {
 	// OnlyWith limits the faults to a gateway that runs a config holding this text.
 	OnlyWith string `json:",omitempty"`
+	// OnlyRelease limits them to the time in which this release is installed. See Install.
+	OnlyRelease string `json:",omitempty"`
 
 	Version     string        `json:",omitempty"` // changes the reported version, and nothing else
 	SlowBoot    time.Duration `json:",omitempty"` // the port stays closed this long
@@ -44,6 +47,10 @@ type Faults struct {
 	SlowSend    time.Duration `json:",omitempty"` // the chat takes this long over a message
 	SlowConnect time.Duration `json:",omitempty"` // the channel is "starting" this long, while /readyz says 200
 	DieAfter    time.Duration `json:",omitempty"` // exits 1 this long after it is ready
+
+	CannotStart bool `json:",omitempty"` // exits 1 before it opens its port, as on a database that it cannot migrate
+	UpdateFails bool `json:",omitempty"` // the updater gives up with the package half replaced
+	SlowUpdate  bool `json:",omitempty"` // the updater waits at that point for as long as this is set
 
 	MissesEdits bool `json:",omitempty"` // an edit of the config goes unnoticed for as long as this is set, as on a busy machine
 
@@ -75,7 +82,7 @@ type Faults struct {
 	Busy       []string `json:",omitempty"` // conversations that are in the middle of an exec call; new turns queue
 }
 
-func (f Faults) version() string { return cmp.Or(f.Version, defaultVersion) }
+func (f Faults) version() string { return cmp.Or(f.Version, installedVersion(), defaultVersion) }
 
 func (f Faults) disconnected() bool { return f.ChannelDown || f.ChannelFailing }
 
@@ -141,13 +148,20 @@ func (d Dir) Prompts() ([]Message, error) { return readLines[Message](d.path(mod
 // ToolResults lists the output of the agent's commands, oldest first.
 func (d Dir) ToolResults() ([]Message, error) { return readLines[Message](d.path(toolsFile)) }
 
-func (d Dir) path(name string) string { return filepath.Join(string(d), "standin", name) }
+// path keeps the gateway's own state apart from the files that stand for the world outside, which no backup turns back.
+func (d Dir) path(name string) string {
+	if name == recordsFile || name == cronFile || name == schemaFile {
+		return filepath.Join(string(d), "state", name)
+	}
+	return filepath.Join(string(d), "logs", "standin", name)
+}
 
 // faults returns those that apply to a gateway running config.
 func (d Dir) faults(config []byte) Faults {
 	var f Faults
 	exitOnError(d.load(faultsFile, &f))
-	if !bytes.Contains(config, []byte(f.OnlyWith)) {
+	release := installedVersion()
+	if !bytes.Contains(config, []byte(f.OnlyWith)) || f.OnlyRelease != "" && f.OnlyRelease != release {
 		return Faults{}
 	}
 	return f
@@ -172,14 +186,14 @@ func (d Dir) save(name string, v any) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(d.path(""), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(d.path(name)), 0o700); err != nil {
 		return err
 	}
 	return renameio.WriteFile(d.path(name), data, 0o600)
 }
 
 func (d Dir) append(name string, v any) error {
-	if err := os.MkdirAll(d.path(""), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(d.path(name)), 0o700); err != nil {
 		return err
 	}
 	f, err := os.OpenFile(d.path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)

@@ -28,7 +28,7 @@ const (
 type object = map[string]any
 
 // Main behaves as the `openclaw` command, and returns its exit code. It knows
-// `gateway [run] [--port N]`, `config validate --json` and `--version`.
+// `gateway [run] [--port N]`, `config validate --json`, `update --json` and `--version`.
 func Main(args []string) int {
 	profile := os.Getenv("OPENCLAW_PROFILE")
 	if len(args) > 2 && args[0] == "--profile" {
@@ -41,6 +41,7 @@ func Main(args []string) int {
 	home := cmp.Or(os.Getenv("OPENCLAW_HOME"), os.Getenv("HOME"))
 	dir := Dir(cmp.Or(os.Getenv("OPENCLAW_STATE_DIR"), filepath.Join(home, name)))
 	configPath := cmp.Or(os.Getenv("OPENCLAW_CONFIG_PATH"), dir.ConfigFile())
+	loadDotenv(filepath.Join(string(dir), ".env"), filepath.Join(filepath.Dir(configPath), ".env"))
 
 	switch {
 	case slices.Equal(args, []string{"--version"}):
@@ -48,13 +49,15 @@ func Main(args []string) int {
 		return 0
 	case slices.Equal(args, []string{"config", "validate", "--json"}):
 		return validate(configPath)
+	case len(args) > 0 && args[0] == "update":
+		return update(dir, configPath, args[1:])
 	case len(args) > 0 && args[0] == "gateway":
 		if port, ok := portFlag(args[1:]); ok {
 			return run(dir, configPath, port)
 		}
 	}
 	fmt.Fprintf(os.Stderr, "the stand-in gateway does not know %q: "+
-		"use `gateway run [--port N]`, `config validate --json` or `--version`\n", args)
+		"use `gateway run [--port N]`, `config validate --json`, `update --json` or `--version`\n", args)
 	return 1
 }
 
@@ -66,6 +69,8 @@ func portFlag(args []string) (port int, ok bool) {
 	flags := flag.NewFlagSet("gateway", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.IntVar(&port, "port", 0, "")
+	flags.Bool("update-canary", false, "") // it has no background work to leave out
+	flags.String("tailscale", "", "")
 	err := flags.Parse(args)
 	return port, err == nil && flags.NArg() == 0
 }

@@ -180,7 +180,7 @@ func (g *generation) configGet(call) reply {
 		file = readConfig(g.configPath)
 	}
 	return ok(object{"path": g.configPath, "exists": !file.missing, "valid": len(file.issues) == 0,
-		"issues": append([]issue{}, file.issues...), "parsed": redact(file.root),
+		"issues": append([]issue{}, file.issues...), "parsed": redact(file.parsed), "sourceConfig": redact(file.root),
 		"configRevisionHash": configHash(file.raw), "appliedConfigHash": configHash(g.config.raw)})
 }
 

@@ -123,6 +123,10 @@ func (p *process) boot() (code int, restart bool) {
 		logf("%s", reason)
 		return code, false
 	}
+	if reason := p.stateFailure(faults); reason != "" {
+		logf("Gateway failed to start: %s", reason)
+		return 1, false
+	}
 	// Loopback only, whatever gateway.bind says.
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", g.port))
 	if err != nil {
@@ -181,8 +185,8 @@ func (g *generation) serve(ctx context.Context) (restart bool) {
 			return false // its temporary home is gone, so nobody is left to stop it
 		}
 		g.mu.Lock()
-		if raw, _ := os.ReadFile(g.configPath); !bytes.Equal(raw, g.noticed.raw) && !g.faults().MissesEdits {
-			g.noticed = readConfig(g.configPath)
+		if now := readConfig(g.configPath); !bytes.Equal(now.raw, g.noticed.raw) && !g.faults().MissesEdits {
+			g.noticed = now
 			g.reload(g.noticed)
 		}
 		seenCron = g.pushCronEvents(seenCron)

@@ -100,12 +100,13 @@ func (c *capabilityCheck) confirmedLoss(
 	return gone
 }
 
-// rolledBackTo reports whether it was a rollback that wrote the config, of which the owner has been told.
+// rolledBackTo reports whether it was a rollback, an undo or an update that wrote the config, of which the owner has been told.
 func (c *capabilityCheck) rolledBackTo(ctx context.Context, roster openclaw.Roster) (bool, error) {
 	const recent = 10
 	restarts, err := c.Store.Restarts(ctx, time.Time{}, recent)
 	return slices.ContainsFunc(restarts, func(r record.Restart) bool {
-		return r.Rollback != nil && !roster.EditedAt.Before(r.CreatedAt) && (r.EndedAt.IsZero() || !roster.EditedAt.After(r.EndedAt))
+		wrote := r.Rollback != nil || r.UndoTo != "" || r.Update != nil
+		return wrote && !roster.EditedAt.Before(r.CreatedAt) && (r.EndedAt.IsZero() || !roster.EditedAt.After(r.EndedAt))
 	}), err
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// fileTick is how often the gateway's config file is looked at.
+	// fileTick is how often the gateway's config files are looked at.
 	fileTick = time.Second
 	// applyTimeout is for how long after an edit the gateway is asked whether it has applied it.
 	applyTimeout = time.Minute
@@ -25,9 +25,10 @@ const (
 	validateLimit = 10 * time.Minute
 )
 
-// edit is one version of the gateway's config file under one process of the gateway.
+// edit is one version of the gateway's config under one process of the gateway.
 type edit struct {
-	stamp    regular.Stamp
+	// stamps has each file of the config, by its path.
+	stamps   map[string]regular.Stamp
 	servedAt time.Time
 
 	seenAt, askAt time.Time
@@ -41,6 +42,27 @@ type edit struct {
 	thinks   record.Ability
 }
 
+func stampConfig(g *gateway.Instance) map[string]regular.Stamp {
+	stamps := map[string]regular.Stamp{g.ConfigFile(): regular.StampOf(g.ConfigFile())}
+	main, _ := configs.ReadFile(g.ConfigFile()) // then it includes nothing
+	includes, dotenv := g.OtherConfigFiles(main.Data)
+	for _, path := range slices.Concat(includes, dotenv) {
+		stamps[path] = regular.StampOf(path)
+	}
+	return stamps
+}
+
+// overtaken reports whether a file has changed since, or another gateway has begun to serve.
+func (e *edit) overtaken(g *gateway.Instance, servedAt time.Time) bool {
+	for path, stamp := range e.stamps {
+		if regular.StampOf(path) != stamp {
+			return true
+		}
+	}
+	_, listed := e.stamps[g.ConfigFile()]
+	return !listed || !servedAt.Equal(e.servedAt)
+}
+
 // CheckEdits is the loop that keeps each config which the gateway is seen to run, notes whether the agent works on it, and warns
 // of what would make the next restart fail. It starts the validator only for a file that the gateway is not running.
 func (m *Monitor) CheckEdits(ctx context.Context, h *loop.Heartbeat) error {
@@ -50,8 +72,8 @@ func (m *Monitor) CheckEdits(ctx context.Context, h *loop.Heartbeat) error {
 		a, changed := m.assessment.Watch()
 		if g, _ := m.Gateways.Last(); g != nil && !a.servedAt.IsZero() {
 			installed = m.checkPrograms(ctx, g, installed)
-			if stamp := regular.StampOf(g.ConfigFile()); stamp != e.stamp || !a.servedAt.Equal(e.servedAt) {
-				e = edit{stamp: stamp, servedAt: a.servedAt, seenAt: time.Now()}
+			if e.overtaken(g, a.servedAt) {
+				e = edit{stamps: stampConfig(g), servedAt: a.servedAt, seenAt: time.Now()}
 			}
 			h.Allow(validateLimit + g.Config.ProbeTimeout.Duration)
 			m.checkEdit(ctx, g, a, &e, installed)
@@ -120,7 +142,7 @@ func (m *Monitor) validateEdit(ctx context.Context, g *gateway.Instance, e *edit
 		return true
 	}
 	m.LogError("validate the gateway's config", err)
-	if err != nil && configs.Hash(g.ConfigFile()) != "" {
+	if err != nil && configs.Hash(g) != "" {
 		return true // the fault is the validator's, and not the file's
 	}
 	if err != nil {
@@ -130,11 +152,11 @@ func (m *Monitor) validateEdit(ctx context.Context, g *gateway.Instance, e *edit
 	if len(objections) > 0 {
 		e.seenAt = e.seenAt.Add(-applyTimeout) // it will not be applied
 		// An edit that sets off a restart, or has been replaced already, is no longer a warning.
-		overtaken := regular.StampOf(g.ConfigFile()) != e.stamp || !m.assessment.Get().servedAt.Equal(e.servedAt)
-		if overtaken || !g.Probe(ctx).Answer.Serving() {
+		if e.overtaken(g, m.assessment.Get().servedAt) || !g.Probe(ctx).Answer.Serving() {
 			return false
 		}
-		report.Detail, report.Action = g.ConfigFile()+":\n"+restart.FormatObjections(objections), "has not changed the file"
+		report.Detail = g.ConfigFile() + ":\n" + restart.FormatObjections(objections) + m.editNote(ctx, g)
+		report.Action = "has not changed the file"
 	}
 	return m.reportUnlessPaused(ctx, incident.ConfigInvalid, len(objections) > 0, report)
 }

@@ -41,6 +41,7 @@ const (
 	sawFailed          // no process, and nobody will start one
 	sawStopped         // its owner stopped it
 	sawUpdate          // it is out of service while OpenClaw is being updated
+	sawAbandoned       // an update stopped it, and has ended without starting it
 	sawPortTaken       // something else has its port
 	sawOrphan          // a former gateway has its port
 	eventCount
@@ -69,7 +70,9 @@ func (m machine) classify(o observation) event {
 		return sawDegraded
 	case answer == record.AnswerStarting:
 		return sawStarting
-	case phase == record.ServiceStopped:
+	case phase == record.ServiceStopped && m.stoppedByUpdate && !o.updating:
+		return sawAbandoned
+	case phase == record.ServiceStopped && !m.stoppedByUpdate:
 		return sawStopped
 	case o.updating:
 		return sawUpdate

@@ -15,7 +15,6 @@ import (
 	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/loop"
-	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 	"github.com/clawsup/clawsup/restart"
@@ -182,13 +181,9 @@ func (m *Monitor) syncUnlessPaused(ctx context.Context, s incident.Snapshot) {
 	m.Incidents.Sync(ctx, s)
 }
 
-// editNote is a line for an alert that names the keys which have been edited since the config last worked. It may be empty.
+// editNote has lines for an alert that name what has been edited since the config last worked, and the way back. It may be empty.
 func (m *Monitor) editNote(ctx context.Context, g *gateway.Instance) string {
-	keys := m.Restarts.ChangedSinceGood(ctx, g)
-	if keys == nil {
-		return ""
-	}
-	return "\nChanged in the gateway's config since it last worked: " + prose.Truncate(strings.Join(keys, ", "), 500) + "."
+	return strings.TrimSuffix("\n"+m.Restarts.EditHint(ctx, g), "\n")
 }
 
 // snapshotOf says that the subjects in details have the problem, and that no others do.

@@ -3,11 +3,13 @@ package watch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,6 +40,7 @@ stop_timeout = "10s"
 settle = "500ms"
 [restart]
 expires_after = "5m"
+probation = "20s"
 [watch]
 budget = 4
 budget_window = "1m"
@@ -108,6 +111,7 @@ func newSimulation(t *testing.T, cfg *config.Config, seed int) *simulation {
 		boot: time.Second, respawn: s.random.IntN(3) > 0,
 	}
 	s.edit("good")
+	check(t, errors.Join(s.world.setRelease(record.KeptPackage, "first"), s.world.setRelease(record.KeptState, "first")))
 	s.world.startAt = time.Now()
 	return s
 }
@@ -169,8 +173,8 @@ func (s *simulation) startDaemon() {
 		}
 	}
 	d.restarts = restart.New(restart.Options{
-		Store: s.store, ConfigsDir: filepath.Join(s.dir, "configs"), Config: cfg.Get, Incidents: tracker,
-		NotifyOwner: reporter.Notify, LogError: logError,
+		Store: s.store, ConfigsDir: filepath.Join(s.dir, "configs"), UpdatesDir: filepath.Join(s.dir, "updates"),
+		Config: cfg.Get, Incidents: tracker, NotifyOwner: reporter.Notify, LogError: logError,
 		OnGatewayBack: func() {},
 		FindGateway:   func(context.Context) (restart.Gateway, error) { return g, nil },
 		OnProgress: func() {
@@ -217,10 +221,8 @@ func (s *simulation) play() {
 // injectFault puts in one fault, or one ordinary request.
 func (s *simulation) injectFault() {
 	w, kind := s.world, []string{"good", "good", invalidConfig, fatalConfig}[s.random.IntN(4)]
-	request := func(candidate []byte) {
-		id := fmt.Sprint("r", s.random.Uint32())
-		_, _ = s.daemon.restarts.Submit(s.t.Context(), record.Request{ID: id, Task: id}, candidate, false) // the store has what came of it
-	}
+	request := func(candidate []byte) { s.submit(record.Request{NoRehearsal: s.random.IntN(2) == 0}, candidate) }
+	update := func() { s.submit(record.Request{UpdateTo: fmt.Sprint(kind, s.random.Uint32())}, nil) }
 	byOwner := func(stop bool) {
 		w.do(func() {
 			w.stopped, w.byOwner, s.ownerActedAt = stop, stop, time.Now()
@@ -239,6 +241,13 @@ func (s *simulation) injectFault() {
 			request([]byte(s.text(kind)))
 		}},
 		{"an edit that is " + kind + ", and the gateway restarts itself", func() { s.edit(kind); byOwner(false) }},
+		{"an update to a release that is " + kind, update},
+		{"an update to a release that is " + kind + ", and a daemon that dies on the way", func() {
+			s.daemon.callsUntilKill.Store(1 + s.random.Int32N(16))
+			update()
+		}},
+		{"an update to a release that is " + kind + ", and a crash soon after", func() { update(); s.pass(10 * time.Second); s.crash(false) }},
+		{"an undo", s.undo},
 		{"the daemon is killed", func() { s.daemon.kill() }},
 		{"the daemon will die at some step", func() { s.daemon.callsUntilKill.Store(1 + s.random.Int32N(4)) }},
 		{"the gateway crashes", func() { s.crash(false) }},
@@ -254,6 +263,20 @@ func (s *simulation) injectFault() {
 	fault := faults[s.random.IntN(len(faults))]
 	s.logf("%s", fault.name)
 	fault.do()
+}
+
+func (s *simulation) submit(request record.Request, candidate []byte) {
+	request.ID = fmt.Sprint("r", s.random.Uint32())
+	request.Task = request.ID
+	_, _ = s.daemon.restarts.Submit(s.t.Context(), request, candidate, false) // the store has what came of it
+}
+
+func (s *simulation) undo() {
+	choices, err := s.daemon.restarts.UndoChoices(s.t.Context(), simGateway{s.world, s.daemon})
+	check(s.t, err)
+	if n := slices.IndexFunc(choices, func(c record.UndoChoice) bool { return c.Default }); n >= 0 {
+		s.submit(record.Request{UndoTo: choices[n].ID}, nil)
+	}
 }
 
 func (s *simulation) crash(portTaken bool) {
@@ -372,16 +395,17 @@ func (s *simulation) touched(verb string, p *process) {
 	}
 	now, w := time.Now(), s.world
 	switch {
-	case err != nil || len(r.Starts) == 0:
+	case err != nil || len(r.Starts) == 0 && (r.UpdateTo == "" || r.Before == nil):
 		s.broken(1, "%s with no record of it on disk (%v)", verb, err)
 	case p != nil && p.pid == foreignPID:
 		s.broken(4, "another program was killed")
 	case verb == "kill" && !p.goneAt.IsZero() && !p.frozen && now.Sub(p.askedAt) < simStopTimeout:
 		s.broken(4, "a draining gateway was killed after %v", now.Sub(p.askedAt))
+	case r.Update != nil && r.UpdateTo == "" && r.UndoTo == "": // a failed probation
 	case r.Recovery == nil && !r.Admitted():
 		s.broken(1, "%s before the checkpoint", verb)
 	case r.Recovery == nil && len(r.Starts) == 1 && w.serving() && verb == "restart" &&
-		strings.Contains(w.config(), invalidConfig) && configs.Hash(w.file) == r.ConfigHash:
+		strings.Contains(w.config(), invalidConfig) && configs.Hash(simGateway{world: w}) == r.ConfigHash:
 		s.broken(1, "a serving gateway was stopped for an invalid config")
 	case r.Recovery == nil:
 	case s.paused.Load() && r.CreatedAt.After(s.ownerActedAt):
@@ -461,6 +485,9 @@ func (s *simulation) checkTheEnd() {
 		if n := i + s.cfg.Watch.Budget; n < len(recoveries) && at.Sub(recoveries[n]) < s.cfg.Watch.BudgetWindow.Duration {
 			s.broken(4, "%d recoveries within %v", n-i+1, at.Sub(recoveries[n]))
 		}
+	}
+	if program, state := s.world.releaseOf(record.KeptPackage), s.world.releaseOf(record.KeptState); program != state {
+		s.broken(1, "the package is of the release %q, and the state of %q", program, state)
 	}
 	if !s.settled() {
 		open, _ := s.store.OpenIncidents(s.t.Context())

@@ -39,6 +39,9 @@ type machine struct {
 	// lastListener is the last process that was seen to be the gateway on its port.
 	lastListener record.Process
 
+	// stoppedByUpdate means that an updater was at work when the service stopped.
+	stoppedByUpdate bool
+
 	process gatewayProcess
 	crashes []crash
 	outage  outage
@@ -57,6 +60,7 @@ func (m machine) next(o observation, lim limits) (machine, action) {
 	if m.outage.over {
 		m.outage = outage{}
 	}
+	m.noteWhoStopped(o)
 	e := m.classify(o)
 	if o.interrupted {
 		m.failures, m.waitingSince = 0, o.at
@@ -109,6 +113,9 @@ func (m *machine) on(e event, o observation, lim limits, replaced bool) action {
 	case sawUpdate:
 		m.enter(record.GatewayDown, o.at, "OpenClaw is being updated")
 		m.waitingSince = o.at
+	case sawAbandoned:
+		m.goDown(o, gatewayDown, "an update of OpenClaw stopped it, and ended without starting it again")
+		return start
 	case sawPortTaken:
 		m.goDown(o, portTaken, "its port is held by "+o.ForeignListener)
 		m.crashLoop, m.crashes = false, nil // that explains them
@@ -117,6 +124,12 @@ func (m *machine) on(e event, o observation, lim limits, replaced bool) action {
 		return killOrphan
 	}
 	return leaveAlone
+}
+
+// noteWhoStopped blames an updater for a stop that happens while it runs, and until the gateway is in other hands or starts.
+func (m *machine) noteWhoStopped(o observation) {
+	stopped := o.Service.Phase == record.ServiceStopped || o.Service.Phase == record.ServiceStopping
+	m.stoppedByUpdate = (stopped || o.managerSilent) && !o.paused && !o.restarting && (m.stoppedByUpdate || stopped && o.updating)
 }
 
 func (m *machine) enter(state record.GatewayState, at time.Time, detail string) {

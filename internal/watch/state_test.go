@@ -42,23 +42,24 @@ func observations(n int) map[string]observation {
 	exit := func(how string) func(*observation) { return func(o *observation) { o.Service.Exit = how } }
 	const running, closed, silent = record.ServiceRunning, record.AnswerClosed, record.AnswerSilent
 	return map[string]observation{
-		"ready":      of(running, record.AnswerReady, nil),
-		"degraded":   of(running, record.AnswerDegraded, nil),
-		"booting":    of(running, closed, nil),
-		"starting":   of(running, record.AnswerStarting, nil),
-		"draining":   of(running, record.AnswerDraining, nil),
-		"stopping":   of(record.ServiceStopping, silent, nil),
-		"silent":     of(running, silent, nil),
-		"woken":      of(running, silent, func(o *observation) { o.interrupted = true }),
-		"crashed":    of(record.ServiceWaiting, closed, exit("exit 1")),
-		"queued":     of(record.ServiceWaiting, closed, nil),
-		"exited":     of(record.ServiceWaiting, closed, exit("exit 0")),
-		"dead":       of(record.ServiceFailed, closed, exit("exit 78")),
-		"stopped":    of(record.ServiceStopped, closed, nil),
-		"paused":     of(record.ServiceFailed, closed, func(o *observation) { o.paused = true }),
-		"restarting": of(running, silent, func(o *observation) { o.restarting = true }),
-		"updating":   of(record.ServiceFailed, closed, func(o *observation) { o.updating = true }),
-		"unknown":    of(record.ServiceUnknown, silent, func(o *observation) { o.managerSilent, o.Service.StartID = true, "" }),
+		"ready":             of(running, record.AnswerReady, nil),
+		"degraded":          of(running, record.AnswerDegraded, nil),
+		"booting":           of(running, closed, nil),
+		"starting":          of(running, record.AnswerStarting, nil),
+		"draining":          of(running, record.AnswerDraining, nil),
+		"stopping":          of(record.ServiceStopping, silent, nil),
+		"silent":            of(running, silent, nil),
+		"woken":             of(running, silent, func(o *observation) { o.interrupted = true }),
+		"crashed":           of(record.ServiceWaiting, closed, exit("exit 1")),
+		"queued":            of(record.ServiceWaiting, closed, nil),
+		"exited":            of(record.ServiceWaiting, closed, exit("exit 0")),
+		"dead":              of(record.ServiceFailed, closed, exit("exit 78")),
+		"stopped":           of(record.ServiceStopped, closed, nil),
+		"paused":            of(record.ServiceFailed, closed, func(o *observation) { o.paused = true }),
+		"restarting":        of(running, silent, func(o *observation) { o.restarting = true }),
+		"updating":          of(record.ServiceFailed, closed, func(o *observation) { o.updating = true }),
+		"stopped-in-update": of(record.ServiceStopped, closed, func(o *observation) { o.updating = true }),
+		"unknown":           of(record.ServiceUnknown, silent, func(o *observation) { o.managerSilent, o.Service.StartID = true, "" }),
 		"port-taken": of(record.ServiceFailed, record.AnswerForeign, func(o *observation) {
 			o.Listener.PID, o.ForeignListener, o.Service.Exit = 7, "nc (pid 7)", "exit 1"
 		}),
@@ -138,6 +139,8 @@ func TestWhatTheWatchDoes(t *testing.T) {
 		{"the manager gives up", "ready dead", "healthy down ! START"},
 		{"a stop by the owner", "ready stopping stopped*500", "healthy draining stopped"},
 		{"a pause", "ready paused*500 dead", "healthy paused down ! START"},
+		{"an update that stops it and starts it", "ready stopped-in-update*100 next booting ready", "healthy down starting healthy"},
+		{"an update that leaves it stopped", "ready stopped-in-update*3 stopped", "healthy down ! START"},
 		{"an update", "ready updating*100 next booting ready", "healthy down starting healthy"},
 		{"a guarded restart", "ready restarting*200 next ready", "healthy starting healthy"},
 		{"a channel's outage", "ready degraded*500", "healthy degraded"},
@@ -197,6 +200,9 @@ type transition struct {
 
 // referee holds a machine to the rules, which are written here again from the manual and read only the observations.
 type referee struct {
+	// afterUpdate means that the gateway has not run since an updater stopped it.
+	afterUpdate bool
+
 	t       *testing.T
 	seed    uint64
 	lim     limits
@@ -222,12 +228,18 @@ func (r *referee) step(name string, o observation) (transition, action) {
 	case o.Health.Answer.Serving(), o.Service.PID == 0:
 		r.excuse = 0
 	}
+	if !slices.Contains([]string{"stopped", "stopping", "unknown"}, name) {
+		r.afterUpdate = name == "stopped-in-update"
+	}
 	if want == leaveAlone {
 		return tried, want
 	}
 	untouchable := []string{
-		"ready", "degraded", "stopping", "stopped", "paused", "restarting", "updating", "unknown",
+		"ready", "degraded", "stopping", "stopped-in-update", "paused", "restarting", "updating", "unknown",
 		"port-taken", "woken", "crashed", "queued", "exited",
+	}
+	if !r.afterUpdate {
+		untouchable = append(untouchable, "stopped")
 	}
 	waited := r.now.Sub(r.excusedAt)
 	if slices.Contains(untouchable, name) || want == kill && waited < min(r.excuse, r.lim.StartTimeout.Duration) {
@@ -263,7 +275,8 @@ func TestWatchNeverHarmsNorOverspends(t *testing.T) {
 	}
 	for _, state := range record.GatewayStates() {
 		for e := range eventCount {
-			if !answered[transition{state, e}] {
+			// An update that stops the gateway has already made it down.
+			if !answered[transition{state, e}] && (e != sawAbandoned || state == record.GatewayDown) {
 				t.Errorf("event %d in the state %s was not tried, or led to no state", e, state)
 			}
 		}

@@ -95,6 +95,9 @@ func (w *watcher) step(ctx context.Context, g target, due time.Time, changed boo
 	was := w.machine.state
 	var want action
 	w.machine, want = w.machine.next(o, lim)
+	if w.failProbation(ctx, g, o) {
+		want = leaveAlone
+	}
 	if want != leaveAlone {
 		w.recover(ctx, g, o, want)
 	}
@@ -113,6 +116,17 @@ func (w *watcher) step(ctx context.Context, g target, due time.Time, changed boo
 	w.reportOutage(ctx, g, o.at)
 	w.liftBreaker(ctx, g)
 	w.resolveOutage(ctx, g)
+}
+
+// failProbation has an update undone if the gateway has crashed or hung on its probation. That is then the one alert of the outage.
+func (w *watcher) failProbation(ctx context.Context, g target, o observation) bool {
+	out := w.machine.outage
+	failed := (out.kind == gatewayDown || out.kind == gatewayHung) && !out.acted && w.machine.state != record.GatewayStopped
+	if !failed || o.restarting || o.updating || w.machine.stoppedByUpdate || !w.Restarts.FailProbation(ctx, g, out.since, out.detail) {
+		return false
+	}
+	w.machine.outage, w.machine.crashes, w.machine.crashLoop = outage{}, nil, false
+	return true
 }
 
 // noteRestart tells the machine of a restart that has ended, so that the new process is not taken for a crash.
@@ -145,6 +159,9 @@ func (w *watcher) observe(ctx context.Context, g target, due time.Time, changed 
 	if !steady || changed || o.restarting || o.managerSilent || o.at.Sub(w.inspectedAt) >= inspectEvery {
 		w.inspectedAt = o.at
 		o.inspect(ctx, g, lim.Kind)
+		// Once its owner has stopped it, no update is to blame for that.
+		mayUpdate := lim.Kind == config.KindOpenClaw && !o.Health.Answer.Serving() && w.machine.state != record.GatewayStopped
+		o.updating = mayUpdate && g.Updating()
 	}
 	return o
 }
@@ -163,12 +180,11 @@ func (o *observation) inspect(ctx context.Context, g target, kind config.Kind) {
 		o.Service.Exit = unseenExit(ctx, g, was.Service, o.Service)
 	}
 	o.main, o.age = g.Identify(o.Observation)
-	o.configHash = configs.Hash(g.ConfigFile())
+	o.configHash = configs.Hash(g)
 	manager := config.Manager(g.Name())
 	o.unmanaged = manager == config.ManagerRPC
 	o.managerSilent = o.Service.Phase == record.ServiceUnknown && manager != config.ManagerCommands && !o.unmanaged
 	o.restartsInProcess = kind == config.KindOpenClaw
-	o.updating = o.restartsInProcess && !o.Health.Answer.Serving() && o.Service.Phase != record.ServiceStopped && g.Updating()
 }
 
 // unseenExit asks the manager's log how a process ended that was replaced between two observations. It is empty when unknown.
@@ -202,7 +218,7 @@ func (w *watcher) paused(ctx context.Context, now time.Time) bool {
 }
 
 func (w *watcher) recover(ctx context.Context, g target, o observation, want action) {
-	how, action := record.Recovery{}, "starts it again"
+	how, action := record.Recovery{AfterUpdate: w.machine.stoppedByUpdate}, "starts it again"
 	switch want {
 	case kill:
 		how.Hung, action = o.main, "kills it, and starts another"

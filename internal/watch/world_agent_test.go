@@ -4,21 +4,22 @@ import (
 	"context"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
 // The simulated agent always works, and has no plugins or cron jobs. Its config is validated every time.
 
-func (simGateway) Setup([]byte) record.Setup                          { return record.Setup{} }
-func (simGateway) StartedWithProgram(record.Observation, []byte) bool { return false }
-func (simGateway) KeepBot([]byte) error                               { return nil }
+func (simGateway) Setup(configs.Set) record.Setup                          { return record.Setup{} }
+func (simGateway) StartedWithProgram(record.Observation, configs.Set) bool { return false }
+func (simGateway) KeepBot(configs.Set) error                               { return nil }
 
-func (g simGateway) Recheck(ctx context.Context, file string) ([]record.Objection, error) {
-	return g.Validate(ctx, file)
+func (g simGateway) Recheck(ctx context.Context, set configs.Set) ([]record.Objection, error) {
+	return g.Validate(ctx, set)
 }
 
-func (simConn) Version() string                                       { return "" }
+func (c simConn) Version() string                                     { return c.g.InstalledVersion() }
 func (simConn) ProcessStarted() time.Time                             { return time.Time{} }
 func (simConn) Plugins(context.Context) ([]record.PluginState, error) { return nil, nil }
 func (simConn) CronJobs(context.Context) ([]openclaw.CronJob, error)  { return nil, nil }

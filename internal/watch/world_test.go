@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
@@ -85,7 +86,7 @@ func (w *world) advance() {
 		case p == nil && !w.startAt.IsZero() && !w.startAt.After(now):
 			w.runs++
 			w.process = &process{pid: 100 + w.runs, config: w.config(), born: w.startAt, readyAt: w.startAt.Add(w.boot)}
-			w.process.suppressed, w.process.cannotStart = w.uncleanEnds >= 3, w.installBroken
+			w.process.suppressed, w.process.cannotStart = w.uncleanEnds >= 3, w.installBroken || !w.releaseStarts()
 			w.startAt, w.exit = time.Time{}, ""
 		case p == nil || p.frozen && (p.goneAt.IsZero() || now.Sub(p.askedAt) < simStopTimeout):
 			return
@@ -165,7 +166,7 @@ func (simGateway) Name() string                                       { return "
 func (g simGateway) ConfigFile() string                               { return g.file }
 func (simGateway) OwnGoodFile() string                                { return "" }
 func (simGateway) Clobbered([]byte) bool                              { return false }
-func (simGateway) InstalledVersion() string                           { return "" }
+func (simGateway) OtherConfigFiles([]byte) (_, _ []string)            { return nil, nil }
 func (simGateway) Mask(text string) string                            { return text }
 func (simGateway) LastLines(context.Context, time.Time, int) []string { return []string{"last words"} }
 func (simGateway) Obstacle(s record.Observation) string               { return s.ForeignListener }
@@ -301,20 +302,19 @@ func (g simGateway) Identify(s record.Observation) (p record.Process, age time.D
 	return p, age
 }
 
-func (g simGateway) BootedOnFile(s record.Observation) (booted bool) {
+func (g simGateway) BootedOn(s record.Observation, _ configs.Set) (booted bool) {
 	g.do(func() { booted = g.process != nil && g.process.pid == s.Listener.PID && g.process.config == g.config() })
 	return booted
 }
 
-func (g simGateway) Validate(ctx context.Context, file string) ([]record.Objection, error) {
-	data, err := os.ReadFile(file)
+func (g simGateway) Validate(ctx context.Context, set configs.Set) ([]record.Objection, error) {
 	if !loop.Sleep(ctx, 300*time.Millisecond, nil) || g.daemon.mayDie() {
 		return nil, errKilled
 	}
-	if strings.Contains(string(data), invalidConfig) {
+	if strings.Contains(string(set.Main.Data), invalidConfig) {
 		return []record.Objection{{Key: "key", Message: "unknown"}}, nil
 	}
-	return nil, err
+	return nil, nil
 }
 
 func (g simGateway) Connect(context.Context) (restart.Conn, error) {
@@ -328,17 +328,17 @@ func (g simGateway) Connect(context.Context) (restart.Conn, error) {
 
 type simConn struct{ g simGateway }
 
-func (simConn) Generation(context.Context) (record.Generation, error) {
-	return record.Generation{}, nil
+func (c simConn) Generation(context.Context) (record.Generation, error) {
+	return record.Generation{Version: c.Version()}, nil
 }
-func (simConn) ConfigApplied(context.Context, []byte) (bool, error)     { return false, nil }
-func (simConn) Channels(context.Context) ([]record.ChannelState, error) { return nil, nil }
-func (simConn) StartChannel(context.Context, string) error              { return nil }
-func (simConn) DrainsOnStop() bool                                      { return true }
-func (simConn) Busy(context.Context) (bool, error)                      { return false, nil }
-func (simConn) MainSession() string                                     { return "main" }
-func (simConn) CallingSessions(context.Context) ([]string, error)       { return nil, nil }
-func (simConn) Close()                                                  {}
+func (simConn) ConfigApplied(context.Context, configs.Set) (bool, error) { return false, nil }
+func (simConn) Channels(context.Context) ([]record.ChannelState, error)  { return nil, nil }
+func (simConn) StartChannel(context.Context, string) error               { return nil }
+func (simConn) DrainsOnStop() bool                                       { return true }
+func (simConn) Busy(context.Context) (bool, error)                       { return false, nil }
+func (simConn) MainSession() string                                      { return "main" }
+func (simConn) CallingSessions(context.Context) ([]string, error)        { return nil, nil }
+func (simConn) Close()                                                   {}
 
 func (simConn) Conversation(_ context.Context, key string) (record.Conversation, error) {
 	return record.Conversation{Key: key, Chat: record.Chat{Channel: "chat", To: "owner"}}, nil

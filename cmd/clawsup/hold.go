@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/clawsup/clawsup/internal/tether"
+)
+
+// holdCommand stands between clawsup and a rehearsal or an updater, which must not outlive it.
+func holdCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                tether.HolderCommand + " SANDBOX LOCKDIR COMMAND...",
+		Short:              "Run a command until standard input ends",
+		Example:            "  clawsup " + tether.HolderCommand + ` "" "" sleep 60`,
+		Hidden:             true,
+		DisableFlagParsing: true,
+		Args:               cobra.MinimumNArgs(3),
+		PersistentPreRun:   func(*cobra.Command, []string) {}, // it needs no home
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			code, err := tether.Hold(ctx, cmd.InOrStdin(), tether.Options{Sandbox: args[0], LockDir: args[1]}, args[2:])
+			if err != nil || code == 0 {
+				return err
+			}
+			return exit(code, nil)
+		},
+	}
+}

@@ -1,0 +1,9 @@
+package backup
+
+import (
+	"testing"
+
+	"github.com/clawsup/clawsup/internal/isolate"
+)
+
+func TestMain(m *testing.M) { isolate.Run(m.Run) }

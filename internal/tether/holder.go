@@ -1,0 +1,57 @@
+package tether
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/clawsup/clawsup/ancestry"
+)
+
+// sandboxNice keeps a command in a sandbox from slowing the gateway's answers.
+const sandboxNice = 10
+
+// Hold is the holder. It runs argv until that ends, ctx ends or the caller closes line, and returns its exit code.
+func Hold(ctx context.Context, line io.Reader, options Options, argv []string) (exitCode int, err error) {
+	family := ancestry.FamilyOptions{OwnGroup: true}
+	if family.Killer, err = os.Executable(); err != nil {
+		return 0, err
+	}
+	if options.LockDir != "" {
+		if family.Lock, err = ancestry.Acquire(options.LockDir, lockName, argv[0], 0); err != nil {
+			return 0, err
+		}
+		defer family.Lock.Release()
+	}
+	if options.Sandbox != "" {
+		defer os.RemoveAll(options.Sandbox)
+		if argv, err = confine(options.Sandbox, argv); err != nil {
+			return 0, err
+		}
+	}
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	members, err := ancestry.StartFamily(cmd, family)
+	if err != nil {
+		return 0, err
+	}
+	if options.Sandbox != "" {
+		_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, sandboxNice) // it may be lower already
+	}
+	ctx, callerGone := context.WithCancel(ctx)
+	defer callerGone()
+	go func() { // it ends with the process
+		_, _ = io.Copy(io.Discard, line)
+		callerGone()
+	}()
+	select {
+	case <-members.Exited():
+	case <-ctx.Done():
+	}
+	if err := members.End(0); err != nil {
+		return 0, err
+	}
+	return members.Close()
+}

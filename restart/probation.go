@@ -1,0 +1,109 @@
+package restart
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+)
+
+// probationGrace is how long after its time a probation waits for a gateway to judge. Any later, and
+// undoing the update would set aside more than the owner expects, as after days without the daemon.
+const probationGrace = 10 * time.Minute
+
+// beginProbation is for an update whose release has just been verified.
+func (w *worker) beginProbation() {
+	if w.UpdateTo != "" && w.Outcome == record.RestartCompleted {
+		w.Update.ConfigHash, w.Update.ProbationUntil = w.configHash(), time.Now().Add(w.config().Restart.Probation.Duration)
+	}
+}
+
+// FailProbation has the latest update undone, if it is on probation and can be the cause of an outage that began at since.
+// It returns at once, and reports whether it has taken the gateway for that.
+func (m *Manager) FailProbation(ctx context.Context, g Gateway, since time.Time, reason string) bool {
+	open, _ := m.opts.Store.OpenRestarts(ctx) // then the usual recovery is made
+	n := slices.IndexFunc(open, record.Restart.OnProbation)
+	if n < 0 || since.Before(open[n].Starts[0].At) || !m.answersFor(ctx, g, open[n]) || !m.acquire() {
+		return false
+	}
+	update := open[n]
+	w := &worker{Manager: m, gateway: g, Restart: record.Restart{
+		Request: record.Request{ID: NewID(), Task: update.Task, Context: update.Context, Session: update.Session},
+		State:   record.RestartRestarting, CreatedAt: time.Now(), Chat: update.Chat, Before: update.Before, Old: update.Old,
+		Update: toUndo(update), ConfigHash: update.Update.ConfigHash,
+	}}
+	w.addStart(observe(ctx, g), w.ConfigHash, false)
+	w.start().Failure = g.Mask("the new release failed its probation: " + reason)
+	w.start().LastLines = g.LastLines(ctx, update.Starts[0].At, keptLines)
+	m.recoveries <- w
+	return true
+}
+
+// answersFor reports whether a fault now would be that of an update on probation. After an edit, the config is the suspect.
+func (m *Manager) answersFor(ctx context.Context, g Gateway, update record.Restart) bool {
+	return time.Since(update.Update.ProbationUntil) < probationGrace && g.InstalledVersion() == update.Update.To &&
+		configs.Hash(g) == update.Update.ConfigHash && m.undoneBy(ctx, update) == ""
+}
+
+// undoneBy returns the id of the restart that has begun to undo an update, if one has.
+func (m *Manager) undoneBy(ctx context.Context, update record.Restart) string {
+	const most = 100
+	later, _ := m.opts.Store.Restarts(ctx, update.CreatedAt, most) // it is asked again
+	for _, r := range later {
+		if r.Update != nil && r.Update.ID == update.ID && r.ID != update.ID && len(r.Starts) > 0 {
+			return r.ID
+		}
+	}
+	return ""
+}
+
+// advanceProbation ends a probation that is decided. The watch sees to crashes; this looks at the agent when the time is up.
+// It returns how long to wait before the next call.
+func (w *worker) advanceProbation(ctx context.Context) (time.Duration, error) {
+	left, retry := time.Until(w.Update.ProbationUntil), w.config().Gateway.ProbeInterval.Duration
+	if id := w.undoneBy(ctx, w.Restart); id != "" {
+		if w.Wake.State.Open() {
+			w.Wake.State, w.Wake.Detail = record.WakeRetired, "it would tell of a release that has gone"
+		}
+		return 0, w.endProbation(ctx, true, "the update is undone by restart "+id)
+	}
+	switch pause, _ := w.opts.Store.Pause(ctx); { // an unreadable store fails the save
+	case left > 0:
+		return left, nil
+	case left < -probationGrace:
+		return 0, w.endProbation(ctx, false, "the gateway could not be judged in time; `clawsup undo` still undoes the update")
+	case w.Progress().Busy || pause.ActiveAt(time.Now()) || w.findGateway(ctx) != nil:
+		return retry, nil
+	}
+	lost, err := w.lostSinceUpdate(ctx)
+	switch {
+	case err != nil:
+		return retry, nil //nolint:nilerr // a gateway that does not answer is the watch's business
+	case lost != "" && w.answersFor(ctx, w.gateway, w.Restart):
+		w.FailProbation(ctx, w.gateway, time.Now(), lost)
+		return retry, nil
+	}
+	return 0, w.endProbation(ctx, false, "no crash in "+prose.Duration(w.config().Restart.Probation.Duration))
+}
+
+// lostSinceUpdate says which channels and plugins worked on the old release, and do not now.
+func (w *worker) lostSinceUpdate(ctx context.Context) (string, error) {
+	conn, err := w.gateway.Connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	var agent agentState
+	err = w.awaitChannels(ctx, conn, &agent)
+	return blameRelease(findGaps(*w.Before, agent)).reason, err
+}
+
+func (w *worker) endProbation(ctx context.Context, failed bool, detail string) error {
+	w.Steps = append(w.Steps, record.Step{Name: record.StepProbation, StartedAt: w.EndedAt})
+	w.endStep(failed, detail)
+	w.Update.ProbationUntil = time.Time{}
+	return w.save(ctx)
+}

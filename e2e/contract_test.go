@@ -224,6 +224,17 @@ func (c *contract) configEdits() {
 	c.edit("gateway.prot", nil)
 	c.edit("messages.ackReactionScope", "all")
 	waitFor(c.t, "a live edit to be applied", c.configApplied)
+
+	included := c.home.path(".openclaw", "messages.json5")
+	writeFile(c.t, included, `{ackReactionScope: "all", ackReaction: "a"}`)
+	c.edit("messages", object{"$include": "./messages.json5"})
+	waitFor(c.t, "an include to be applied", c.configApplied)
+	writeFile(c.t, included, `{ackReactionScope: "all", ackReaction: "b"}`)
+	waitFor(c.t, "an edit of it to be applied", c.configApplied)
+	writeFile(c.t, included, `{ackReactionScope: "all", ackReaction: `)
+	waitFor(c.t, "the gateway to notice a broken one", func() bool { return !rpc[struct{ Valid bool }](c, "config.get", object{}).Valid })
+	c.edit("messages", object{"ackReactionScope": "all"})
+	waitFor(c.t, "a config without it to be applied", c.configApplied)
 }
 
 // closingEvent returns the event with which the gateway ended the connection.

@@ -81,7 +81,7 @@ func daemonDrills() []drillRow {
 		name: "daemon killed during a rollback", alert: hooksError, quick: true,
 		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{SlowStart: time.Second})
-			s.startRestart(drillTask, "--apply-config", s.candidate("hooks.enabled", faulty))
+			s.startRestart(drillTask, "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", faulty))
 			s.awaitStep(drillTask, either(faulty, record.StepRollback, record.StepVerify))
 			s.crashDaemon()
 		},
@@ -141,7 +141,9 @@ func storageDrills() []drillRow {
 		},
 		inject: func(s *site, faulty bool) {
 			s.misbehave(standin.Faults{OnlyWith: "hooks", SlowBoot: 2 * time.Second})
-			s.awaitBootAfter(func() { s.startRestart(drillTask, "--apply-config", s.candidate("hooks.enabled", faulty)) })
+			s.awaitBootAfter(func() {
+				s.startRestart(drillTask, "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", faulty))
+			})
 			s.fillDisk(true)
 		},
 		mend: (*site).freeDisk, check: checkRolledBack,

@@ -11,7 +11,7 @@ func restartDrills() []drillRow {
 	return []drillRow{{
 		name: "restart onto a config that cannot start", alert: hooksError, quick: true,
 		inject: func(s *site, faulty bool) {
-			s.restart("hooks", "--apply-config", s.candidate("hooks.enabled", faulty)).exits(either(faulty, 4, 0))
+			s.restart("hooks", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", faulty)).exits(either(faulty, 4, 0))
 		},
 		check: checkRolledBack,
 	}, {

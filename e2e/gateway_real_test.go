@@ -14,6 +14,8 @@ const (
 	olderOpenClaw   = "2026.5.7"
 )
 
+func rigDir() string { return cmp.Or(os.Getenv(rigEnv), "/opt/clawsup-rig") }
+
 // realGateway is OpenClaw itself, talking to a stub model and a stub Telegram.
 type realGateway struct {
 	gateway
@@ -36,7 +38,7 @@ func newRealGateway(h *home, version string) *realGateway {
 	t := h.t
 	t.Helper()
 	needSandbox(t)
-	rig := cmp.Or(os.Getenv(rigEnv), "/opt/clawsup-rig")
+	rig := rigDir()
 	node, bin := filepath.Join(rig, "node", "bin"), filepath.Join(rig, "openclaw-"+version, "node_modules", ".bin")
 	g := &realGateway{
 		gateway: gateway{t: t, home: h, program: filepath.Join(bin, "openclaw"), config: h.path(".openclaw", "openclaw.json"), port: 18789},

@@ -1,11 +1,16 @@
 #!/bin/bash
-# install-rig.sh [OPENCLAW_VERSION]
+# install-rig.sh [OPENCLAW_VERSION | --update]
 #
 # Installs what the end-to-end tests run against: Debian's systemd, Prometheus, Alertmanager,
 # VictoriaMetrics and Chromium, and under $CLAWSUP_RIG Node, OpenClaw, golangci-lint and GoReleaser.
 # Needs root, apt and micromamba. It starts no service, and skips whatever is already there.
+# --update adds the release before, installed as `npm install -g` does, and an npm cache to update it from.
 set -euo pipefail
-version=${1:-2026.9.6}
+version=2026.9.6 previous=
+case ${1:-} in
+--update) previous=2026.9.5 ;;
+?*) version=$1 ;;
+esac
 rig=${CLAWSUP_RIG:-/opt/clawsup-rig}
 umask 022 # the tests run as another user
 
@@ -36,6 +41,17 @@ openclaw() {
 		PATH=$rig/node/bin:$PATH npm install --prefix "$dir" --no-audit --no-fund --loglevel=error "openclaw@$version"
 }
 
+updatable() (
+	local dir=$rig/update
+	[ ! -f "$dir/registry" ] || return 0 # it is written last
+	export PATH=$rig/node/bin:$PATH npm_config_cache=$dir/cache npm_config_loglevel=error
+	npm install -g --prefix "$dir/prefix" --allow-scripts=openclaw "openclaw@$previous"
+	npm install -g --prefix "$dir/newer" --allow-scripts=openclaw "openclaw@$version"
+	npm view "openclaw@$version" >/dev/null
+	rm -rf "$dir/newer"
+	npm config get registry >"$dir/registry"
+)
+
 mkdir -p "$rig"
 debian &
 jobs=($!)
@@ -45,3 +61,4 @@ jobs+=($!)
 conda lint golangci-lint 'golangci-lint>=2.12,<3'
 conda release goreleaser 'goreleaser>=2.11,<3'
 for job in "${jobs[@]}"; do wait "$job"; done
+[ -z "$previous" ] || updatable

@@ -88,7 +88,7 @@ func TestMCPCannotApprove(t *testing.T) {
 	for _, tool := range list.Tools {
 		tools = append(tools, fmt.Sprint(tool.Name, " ", tool.Annotations.ReadOnlyHint))
 	}
-	want := []string{"gateway_restart false", "incidents true", "restart_outcome true", "runs true", "status true"}
+	want := []string{"gateway_restart false", "gateway_update false", "incidents true", "restart_outcome true", "runs true", "status true"}
 	if !slices.Equal(tools, want) {
 		t.Errorf("the tools, and whether they only read: %q", tools)
 	}

@@ -94,7 +94,7 @@ func buildPackages(t *testing.T) string {
 	return out
 }
 
-func onlyFile(t *testing.T, pattern string) string {
+func onlyFile(t testing.TB, pattern string) string {
 	t.Helper()
 	files, err := filepath.Glob(pattern)
 	if err != nil || len(files) != 1 {

@@ -14,13 +14,14 @@ import (
 //
 // The goals are for "guarded", which restarts on the config that already runs: at most 1.2 times systemctl, and 0.65 times
 // openclaw. "changed" applies a new config, and so also pays for the validator and a test turn. Use -benchtime=3x or more.
+// None of them is rehearsed: BenchmarkRehearsal has what that adds.
 func BenchmarkRestartToMessage(b *testing.B) {
 	if !inSystemd(b) {
 		return
 	}
 	h := newHome(b)
 	g := installRealGateway(h)
-	h.configure("[restart]\nbudget = 1000")
+	h.configure("[restart]\nbudget = 1000\nrehearse = false")
 	total := map[string]time.Duration{}
 
 	guarded := func(way, message string, flags ...string) time.Time {

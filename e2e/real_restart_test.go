@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +16,10 @@ func TestGuardedRestartsOfRealGateway(t *testing.T) {
 		return
 	}
 	h := newHome(t)
-	g := installRealGateway(h)
+	g := newRealGateway(h, currentOpenClaw)
+	g.includeHooks()
+	g.install()
+	g.greet()
 	h.run("install").exits(0).says(currentOpenClaw, gatewayUnit, "telegram:"+ownerChat)
 	if !isMissing(h.path(".clawsup", "config.toml")) {
 		t.Fatal("this test is of an install with no config")
@@ -28,6 +30,7 @@ func TestGuardedRestartsOfRealGateway(t *testing.T) {
 	g.checkRestartByAgent()
 	g.checkNothingWasRepeated()
 	g.checkRefusal()
+	g.checkRehearsalRefuses()
 	g.checkRollback()
 	g.checkMistypedEdit("token", true)
 	g.checkAppliedConfig()
@@ -53,6 +56,7 @@ func TestGuardedRestartOfOlderRealGateway(t *testing.T) {
 	g.checkRestartByAgent()
 	g.checkRefusal()
 	g.checkResumedOnce()
+	h.run("rehearse").exits(0).says("skipped", "this release of OpenClaw cannot rehearse")
 }
 
 const (
@@ -137,18 +141,32 @@ func (g *realGateway) checkRefusal() {
 	writeFile(t, g.config, good)
 }
 
-func (g *realGateway) checkRollback() {
+// checkRehearsalRefuses asks for a config that validates and cannot start, while it probes the gateway as the watch does.
+func (g *realGateway) checkRehearsalRefuses() {
 	t := g.t
 	old, good := g.mainPID(), readFile(t, g.config)
-	g.edit("hooks.enabled", true)
-	bad := readFile(t, g.config)
-	g.home.run("restart", "--task", "turn on hooks").exits(4).says("hooks")
-	if g.mainPID() == old || !g.ready() || readFile(t, g.config) != good {
-		t.Errorf("after the rollback pid %d is %d, and the config is\n%s", old, g.mainPID(), readFile(t, g.config))
+	stopProbing := g.startProbing()
+	g.home.run("restart", "--task", "rehearse hooks", "--apply-config", g.candidate("hooks.enabled", true)).exits(3).says(hooksError)
+	if log := stopProbing(); log.failed > 0 || g.mainPID() != old || readFile(t, g.config) != good {
+		t.Errorf("%d of %d probes failed, and pid %d is now %d", log.failed, log.all, old, g.mainPID())
+	}
+	g.chat.never(t, "rehearse hooks")
+	if left := rehearsalLeftovers(g.home); len(left) > 0 {
+		t.Errorf("the rehearsal has left %q", left)
+	}
+}
+
+// checkRollback breaks the file of includeHooks.
+func (g *realGateway) checkRollback() {
+	t := g.t
+	old, included := g.mainPID(), g.home.path(".openclaw", hooksFile)
+	writeFile(t, included, badHooks)
+	g.home.run("restart", "--task", "turn on hooks", "--no-rehearsal").exits(4).says("hooks.enabled (in " + included)
+	if g.mainPID() == old || !g.ready() || readFile(t, included) != goodHooks {
+		t.Errorf("after the rollback pid %d is %d, and the include is\n%s", old, g.mainPID(), readFile(t, included))
 	}
 	r := g.awaitRestartEnd()
-	if r.State != record.RestartRolledBack || readFile(t, r.Rollback.RejectedFile) != bad ||
-		!slices.ContainsFunc(r.Rollback.ChangedKeys, func(key string) bool { return strings.HasPrefix(key, "hooks") }) {
+	if r.State != record.RestartRolledBack || keptFile(t, r.Rollback.RejectedFile, hooksFile) != badHooks {
 		t.Errorf("the restart ended %s with %+v", r.State, r.Rollback)
 	}
 	// Both the owner and the agent learn the gateway's own reason.
@@ -174,6 +192,7 @@ func (g *realGateway) checkAppliedConfig() {
 	if r.State != record.RestartCompleted || !r.Delivered || !r.Woken || readFile(t, g.config) != readFile(t, candidate) {
 		t.Errorf("the restart ended as %+v", r)
 	}
+	wantText(t, "the steps", g.home.run("restarts", r.ID).stdout, "a trial gateway started")
 	wantText(t, "the test turn", r.Evidence.Turn, "answered by mock/primary")
 	// A second restart would have come by the time the agent has had another turn.
 	g.chat.write(ownerChat, "@@say:Still here@@")

@@ -156,12 +156,12 @@ func TestALiveEditBecomesGoodWithATurn(t *testing.T) {
 	s.edit(modelKey, "mock/primry")
 	s.awaitGoodConfig()
 
-	s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
+	s.restart("turn on hooks", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
 	s.wantConfig(worked)
 }
 
 func TestAnAlertNamesTheKeysOfTheEditThatBrokeTheAgent(t *testing.T) {
-	const edited = "Changed in the gateway's config since it last worked: "
+	const edited = "Changed keys: "
 	for name, code := range map[string]string{"token": "channel_down", "model": "turns_failing", "plugin": "plugin_failed"} {
 		t.Run(name, func(t *testing.T) {
 			s := openSite(t, "child", `poll_interval = "100ms"`)
@@ -170,7 +170,7 @@ func TestAnAlertNamesTheKeysOfTheEditThatBrokeTheAgent(t *testing.T) {
 			s.edit(edit.key, edit.bad)
 			s.selfRestart()
 			s.chat.write(ownerChat, "Are you there?")
-			wantText(t, "the alert", s.hook.await(t, code).Text, edited+edit.key)
+			wantText(t, "the alert", s.hook.await(t, code).Text, edited+edit.key, "`clawsup undo`")
 		})
 	}
 	t.Run("no edit", func(t *testing.T) {
@@ -265,7 +265,7 @@ func TestRestartValidatesOnlyWhatHasChanged(t *testing.T) {
 func (g *realGateway) checkMistypedEdit(name string, inPlace bool) {
 	t := g.t
 	edit, good, task := g.agentEdits()[name], readFile(t, g.config), "a mistyped "+name
-	args := []string{"restart", "--task", task}
+	args := []string{"restart", "--task", task, "--no-rehearsal"} // which would pass
 	if inPlace {
 		g.edit(edit.key, edit.bad)
 	} else {

@@ -38,7 +38,8 @@ func TestRollbackOfAnEditInPlace(t *testing.T) {
 	bad := strings.Replace(good, "{", `{"hooks": {"enabled": true, "path": "`+value+`"},`, 1)
 	writeFile(t, target, bad)
 	must(t, os.Chmod(target, 0o600))
-	out := s.restart("turn on hooks", "--context", savedContext, "--resume-message", resumeMessage).exits(4).says(hooksError)
+	out := s.restart("turn on hooks", "--no-rehearsal", "--context", savedContext, "--resume-message", resumeMessage)
+	out.exits(4).says(hooksError)
 	r := s.awaitEnd("turn on hooks", record.RestartRolledBack)
 
 	s.wantConfig(good)
@@ -73,7 +74,7 @@ func TestRollbackTriesTheNewestGoodConfigAndThenTheLastBooted(t *testing.T) {
 	s.chat.await(t, "It works")
 	s.misbehave(standin.Faults{OnlyWith: "applied-live", DieAfter: time.Millisecond})
 
-	s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
+	s.restart("turn on hooks", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
 	s.wantConfig(booted)
 	var tried []string
 	for _, boot := range s.boots() {
@@ -89,7 +90,7 @@ func TestRollbackKeepsALaterEdit(t *testing.T) {
 	s := openSite(t, "child")
 	good := readFile(t, s.config)
 	s.misbehave(standin.Faults{OnlyWith: "hooks", SlowBoot: time.Second})
-	caller := s.startRestart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true))
+	caller := s.startRestart("turn on hooks", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true))
 	waitFor(t, "the new gateway to boot", func() bool { return len(s.boots()) > 1 })
 	later := string(s.configWith("ui.seamColor", "edited-meanwhile"))
 	s.edit("ui.seamColor", "edited-meanwhile")
@@ -113,7 +114,7 @@ func TestRestartChecksTheVersion(t *testing.T) {
 	s.restart("update again", "--expect-version", "2026.10.1").exits(0)
 
 	s.misbehave(standin.Faults{Version: "2026.11.1"})
-	s.restart("update with hooks", "--apply-config", s.candidate("hooks.enabled", true)).exits(4).says("2026.10.1", "2026.11.1")
+	s.restart("update with hooks", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true)).exits(4).says("2026.10.1", "2026.11.1")
 }
 
 func TestFailedRestartCommandIsNoReasonToRollBack(t *testing.T) {

@@ -64,7 +64,7 @@ func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 		s.wantBoots(2)
 
 		outcome := record.RestartRolledBack
-		if hooks := s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)); manager == "rpc" {
+		if hooks := s.restart("turn on hooks", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true)); manager == "rpc" {
 			// Its process has ended. The file is restored, but only its owner can start it.
 			hooks.exits(1).says("hooks", "openclaw gateway run")
 			outcome = record.RestartFailed
@@ -169,7 +169,7 @@ func TestRestartWithNoDaemon(t *testing.T) {
 		s.model.once(t, savedContext)
 		s.wantBoots(2)
 		if manager == "systemd" {
-			s.restart("turn on hooks", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
+			s.restart("turn on hooks", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
 		}
 		if !s.ready() || s.status().Daemon.Running {
 			t.Errorf("at the end ready is %v, and the daemon is %+v", s.ready(), s.status().Daemon)
@@ -341,7 +341,7 @@ func TestRestartOfAGenericServer(t *testing.T) {
 	s.restart("typo", "--apply-config", s.candidate("browsr", true)).exits(3).says("browsr")
 	s.wantBoots(2)
 
-	s.restart("fatal", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
+	s.restart("fatal", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
 	if readFile(t, s.config) != good || !s.ready() {
 		t.Error("the server was not rolled back")
 	}

@@ -69,7 +69,7 @@ func (s *site) soakLap(lap int) {
 		})
 		s.restart(fmt.Sprint("after ", sig, lap), "--resume-message", "Back.").exits(0) // so that the next death is no crash loop
 	}
-	s.restart(fmt.Sprint("a fatal edit ", lap), "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
+	s.restart(fmt.Sprint("a fatal edit ", lap), "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true)).exits(4)
 
 	invalid := func() bool { return slices.Contains(h.openIncidents(), "config_invalid gateway") }
 	s.edit("nonsense", lap)

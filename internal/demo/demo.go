@@ -39,7 +39,8 @@ var scenes = []struct {
 }{
 	{"A restart that comes back to its task", (*sandbox).goodRestart},
 	{"A config with a typo is refused", (*sandbox).refusal},
-	{"A config that cannot start is rolled back", (*sandbox).rollback},
+	{"A config that cannot start is refused in a rehearsal", (*sandbox).rehearsal},
+	{"Without the rehearsal, it is rolled back", (*sandbox).rollback},
 	{"An agent that is up but cannot think is caught", (*sandbox).revokedKey},
 	{"A job that only says it worked is caught", (*sandbox).zeroWork},
 }
@@ -150,7 +151,24 @@ func (s *sandbox) refusal(ctx context.Context) error {
 	if err := s.writeCandidate("typo.json", `"browsr": {"enabled": true}`); err != nil {
 		return err
 	}
-	before, after, err := s.restart(ctx, 3, "--task", "turn on the browser", "--apply-config", "typo.json")
+	return s.expectRefusal(ctx, "turn on the browser", "typo.json")
+}
+
+func (s *sandbox) rehearsal(ctx context.Context) error {
+	s.print(Story, "hooks.json passes the gateway's own validator, and then kills it at start.\n"+
+		"clawsup boots it apart first, beside the gateway that serves.")
+	if err := s.writeCandidate("hooks.json", `"hooks": {"enabled": true}`); err != nil {
+		return err
+	}
+	if verdict, err := queryJSON[record.Rehearsal](ctx, s, "rehearse"); err != nil || verdict.Verdict == record.RehearsalSkipped {
+		s.print(Story, "This machine cannot show it now: "+verdict.Detail)
+		return err
+	}
+	return s.expectRefusal(ctx, "turn on hooks", "hooks.json")
+}
+
+func (s *sandbox) expectRefusal(ctx context.Context, task, file string) error {
+	before, after, err := s.restart(ctx, 3, "--task", task, "--apply-config", file)
 	if err = errors.Join(err, s.checkConfigKept()); err != nil {
 		return err
 	}
@@ -162,11 +180,8 @@ func (s *sandbox) refusal(ctx context.Context) error {
 }
 
 func (s *sandbox) rollback(ctx context.Context) error {
-	s.print(Story, "hooks.json passes the gateway's own validator, and then kills it at start.")
-	if err := s.writeCandidate("hooks.json", `"hooks": {"enabled": true}`); err != nil {
-		return err
-	}
-	_, after, err := s.restart(ctx, 4, "--task", "turn on hooks", "--apply-config", "hooks.json")
+	s.print(Story, "Some faults show only in the real gateway. Skipping the rehearsal plays one.")
+	_, after, err := s.restart(ctx, 4, "--task", "turn on hooks", "--apply-config", "hooks.json", "--no-rehearsal")
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,8 @@ func TestDemo(t *testing.T) {
 	h := demoHome(t)
 	r := h.run("demo").exits(0).
 		says("Back. Checking the login now.", "browsr", "hooks.enabled requires hooks.token", "zero_work", "All went as it should").
-		says("in a rehearsal, the gateway did not start", "/readyz still answers 200", "degraded", "cannot think", "turns_failing", "Resolved")
+		says("in a rehearsal, the gateway did not start").
+		says("/readyz still answers 200", "degraded", "cannot think", "turns_failing", "Resolved")
 	if left := demoLeftovers(h); len(left) > 0 || !isMissing(h.path("mine")) || !isMissing(h.dir) {
 		t.Errorf("the demo left %q, or wrote to the user's home", left)
 	}

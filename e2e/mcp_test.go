@@ -163,6 +163,7 @@ func TestAgentsToolOnRealGateway(t *testing.T) {
 	old := g.mainPID()
 	// Neither the tool nor the skill may count on the gateway's PATH.
 	owner := h.withProgramAt(h.path("my 工具", "clawsup"))
+	h.configure("[restart]\nrehearse = false")
 	owner.run("install").exits(0)
 	skill := decode[struct{ Skill string }](owner.run("mcp", "setup", "--json").exits(0)).Skill
 	wantText(t, "the gateway's config", readFile(t, g.config), owner.bin, "120000", gatewayToken)

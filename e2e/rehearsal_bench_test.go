@@ -33,7 +33,8 @@ func BenchmarkRehearsal(b *testing.B) {
 			}
 			systemctl(b, "reset-failed", gatewayUnit) // or the rounds would reach the start limit
 			began, stopProbing := time.Now(), g.startProbing()
-			h.run("restart", "--task", way.name, "--apply-config", candidate, fmt.Sprint("--no-rehearsal=", !way.rehearsed)).exits(way.exitCode)
+			rehearsal := fmt.Sprint("--no-rehearsal=", !way.rehearsed)
+			h.run("restart", "--task", way.name, "--apply-config", candidate, rehearsal).exits(way.exitCode)
 			total[way.name] += time.Since(began)
 			total[way.name+"-down"] += stopProbing().downtime
 			for _, step := range g.awaitRestartEnd().Steps {

@@ -148,3 +148,25 @@ func TestARehearsalLeavesNothingWhenTheDaemonIsKilled(t *testing.T) {
 		t.Errorf("the second rehearsal has left %q", left)
 	}
 }
+
+// A trial is a second gateway, so this does not run beside the other tests. The refusal shows that the running config passes, too.
+func TestRehearsalOnRealGateway(t *testing.T) {
+	if !inSystemd(t) {
+		return
+	}
+	h := newHome(t)
+	g := newRealGateway(h, currentOpenClaw)
+	live, good := g.runByHand(), readFile(t, g.config)
+	h.startDaemon()
+	awaitState(h, record.GatewayHealthy)
+	stopProbing := g.startProbing()
+	h.run("restart", "--task", "turn on hooks", "--apply-config", g.candidate("hooks.enabled", true)).exits(3).says(hooksError)
+	if log := stopProbing(); log.failed > 0 || live.exited() || readFile(t, g.config) != good {
+		t.Errorf("%d of %d probes failed, or the gateway or its config has been touched", log.failed, log.all)
+	}
+	g.chat.never(t, "")
+	g.model.never(t, "")
+	if left := rehearsalLeftovers(h); len(left) > 0 {
+		t.Errorf("the rehearsal has left %q", left)
+	}
+}

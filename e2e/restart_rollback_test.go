@@ -114,7 +114,8 @@ func TestRestartChecksTheVersion(t *testing.T) {
 	s.restart("update again", "--expect-version", "2026.10.1").exits(0)
 
 	s.misbehave(standin.Faults{Version: "2026.11.1"})
-	s.restart("update with hooks", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true)).exits(4).says("2026.10.1", "2026.11.1")
+	s.restart("update with hooks", "--no-rehearsal", "--apply-config", s.candidate("hooks.enabled", true)).
+		exits(4).says("2026.10.1", "2026.11.1")
 }
 
 func TestFailedRestartCommandIsNoReasonToRollBack(t *testing.T) {

@@ -56,7 +56,7 @@ func TestUndoWithTheGatewayDownAndNoDaemon(t *testing.T) {
 	systemctl(t, "stop", s.unit())
 	must(t, os.Remove(included))
 	writeFile(t, s.config, "{oops")
-	s.home.run("undo").exits(0).says("skipped: the gateway is down")
+	s.home.run("undo").exits(0).says("Changed file: " + s.config)
 	s.wantConfig(good)
 	if readFile(t, included) != goodHooks || !s.hasKeptConfig("kept-*", "{oops") {
 		t.Errorf("the include is %q, or the broken file is lost", readFile(t, included))

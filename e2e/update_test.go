@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,7 +25,7 @@ func newUpdatableSite(t *testing.T) *site {
 	s := newSite(newHome(t))
 	_, err := standin.Install(s.home.path(".local"), s.home.bin, previousOpenClaw)
 	must(t, err)
-	must(t, s.dir.SetCron(standin.Cron{Jobs: []json.RawMessage{json.RawMessage(`{"id": "brief", "name": "brief"}`)}}))
+	(&standinCron{g: s.standinGateway}).addJobs("brief")
 	return s
 }
 
@@ -112,7 +111,7 @@ func TestABadUpdateIsUndone(t *testing.T) {
 			s := openUpdatableSite(t, `start_timeout = "5s"`)
 			before := readFile(t, s.config)
 			s.misbehave(faults)
-			out := s.home.run("update").exits(4).says(reason, "put back OpenClaw "+previousOpenClaw)
+			out := s.home.run("update").exits(4).says(reason, "Put back OpenClaw "+previousOpenClaw)
 			aside := s.wantUndone(before)
 			out.says(aside)
 			s.awaitEnd(updateTask, record.RestartRolledBack)
@@ -126,9 +125,9 @@ func TestACrashOnProbationUndoesTheUpdate(t *testing.T) {
 	s := openUpdatableSite(t)
 	before := readFile(t, s.config)
 	s.home.run("update").exits(0).says("A crash before")
-	s.restart("a restart is no crash").exits(0)
 	s.crashDaemon()
-	s.awaitState(record.GatewayHealthy)
+	s.restart("a restart is no crash").exits(0)
+	s.awaitManyProbes()
 	s.wantRelease(currentOpenClaw)
 
 	s.signal(syscall.SIGKILL)
@@ -192,6 +191,9 @@ func TestTheAgentsUpdateWaitsForItsOwner(t *testing.T) {
 	s.home.run("approve", id).exits(0)
 	s.model.await(t, "has completed")
 	s.wantRelease(currentOpenClaw)
+
+	s.edit("mcp.servers.clawsup.toolFilter.exclude", []string{"gateway_restart"})
+	c.call("gateway_update", `{}`).exits(1).says("you may not update")
 }
 
 func TestAGatewayThatAnUpdaterLeavesStoppedIsBroughtBack(t *testing.T) {
@@ -200,7 +202,11 @@ func TestAGatewayThatAnUpdaterLeavesStoppedIsBroughtBack(t *testing.T) {
 		return
 	}
 	s := newSite(newHome(t)).open("systemd")
-	s.home.writeProgram("other/openclaw", "#!/bin/sh\nsystemctl --user stop "+s.unit()+"\nwhile [ ! -e ~/give-up ]; do sleep 0.05; done; exit 1\n")
+	s.home.writeProgram("other/openclaw", `#!/bin/sh
+systemctl --user stop `+s.unit()+`
+while [ ! -e ~/give-up ]; do sleep 0.05; done
+exit 1
+`)
 	updater := s.home.start(s.home.path("updater.out"), s.home.path("other", "openclaw"), "update")
 	waitFor(t, "the watch to see the update", func() bool { return strings.Contains(s.status().Gateway.Detail, "being updated") })
 	writeFile(t, s.home.path("give-up"), "")
@@ -215,4 +221,21 @@ func TestAGatewayThatAnUpdaterLeavesStoppedIsBroughtBack(t *testing.T) {
 	s.home.exec(s.home.path("other", "openclaw"), "update").exits(1)
 	s.hook.await(t, "gateway_stopped")
 	expectSame(t, "the boots", len(s.boots()), 2)
+}
+
+func TestAnUpdateInAContainersImageIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newUpdatableSite(t)
+	layers, prefix := t.TempDir(), s.home.path(".local")
+	// Both mounts are in a namespace of the command's own. The upper layer cannot be on an overlay, as a test's folder may be.
+	script := fmt.Sprintf(`mount -t tmpfs layers %[1]s && mkdir %[1]s/upper %[1]s/work &&
+		mount -t overlay image -o lowerdir=%[2]s,upperdir=%[1]s/upper,workdir=%[1]s/work %[2]s &&
+		mount -t tmpfs volume ~/.openclaw || exit 99
+		%[3]s update --check`, layers, prefix, s.home.bin)
+	s.configure("child")
+	if r := s.home.exec(needProgram(t, "unshare"), "--map-root-user", "--mount", "sh", "-c", script); r.code != 99 && r.code != 1 {
+		r.exits(3).says("container's image")
+	} else {
+		t.Skipf("this kernel cannot mount an overlay for a test: %s", r.stderr) // a fact of the machine, which CI cannot install
+	}
 }

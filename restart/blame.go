@@ -51,7 +51,10 @@ func findGaps(before record.Before, now agentState) (gaps []gap) {
 	}
 	for _, p := range now.plugins {
 		if old := slices.Contains(before.Seen.FailedPlugins, p.ID); p.Error != "" { // a plugin can read any key
-			gaps = append(gaps, gap{"plugin " + p.ID, "the plugin " + p.ID + " failed to load", p.Error, true, old, !old, !old && before.Seen.Version != ""})
+			gaps = append(gaps, gap{
+				part: "plugin " + p.ID, text: "the plugin " + p.ID + " failed to load", detail: p.Error,
+				definite: true, old: old, suspect: !old, lost: !old && before.Seen.Version != "",
+			})
 		}
 	}
 	if now.tested && !now.turn.Succeeded {

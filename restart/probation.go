@@ -70,35 +70,38 @@ func (w *worker) advanceProbation(ctx context.Context) (time.Duration, error) {
 		}
 		return 0, w.endProbation(ctx, true, "the update is undone by restart "+id)
 	}
-	switch pause, _ := w.opts.Store.Pause(ctx); { // an unreadable store fails the save
+	switch {
 	case left > 0:
 		return left, nil
 	case left < -probationGrace:
 		return 0, w.endProbation(ctx, false, "the gateway could not be judged in time; `clawsup undo` still undoes the update")
-	case w.Progress().Busy || pause.ActiveAt(time.Now()) || w.findGateway(ctx) != nil:
+	}
+	lost, judged := w.lostSinceUpdate(ctx)
+	if !judged {
 		return retry, nil
 	}
-	lost, err := w.lostSinceUpdate(ctx)
-	switch {
-	case err != nil:
-		return retry, nil //nolint:nilerr // a gateway that does not answer is the watch's business
-	case lost != "" && w.answersFor(ctx, w.gateway, w.Restart):
-		w.FailProbation(ctx, w.gateway, time.Now(), lost)
+	if lost != "" && w.answersFor(ctx, w.gateway, w.Restart) {
+		w.FailProbation(ctx, w.gateway, time.Now(), lost) // the next call finds out whether it has begun
 		return retry, nil
 	}
 	return 0, w.endProbation(ctx, false, "no crash in "+prose.Duration(w.config().Restart.Probation.Duration))
 }
 
 // lostSinceUpdate says which channels and plugins worked on the old release, and do not now.
-func (w *worker) lostSinceUpdate(ctx context.Context) (string, error) {
+// It judges no gateway that is in other hands, or that does not answer, which is the watch's business.
+func (w *worker) lostSinceUpdate(ctx context.Context) (lost string, judged bool) {
+	pause, err := w.opts.Store.Pause(ctx)
+	if err != nil || pause.ActiveAt(time.Now()) || w.Progress().Busy || w.findGateway(ctx) != nil {
+		return "", false
+	}
 	conn, err := w.gateway.Connect(ctx)
 	if err != nil {
-		return "", err
+		return "", false
 	}
 	defer conn.Close()
 	var agent agentState
 	err = w.awaitChannels(ctx, conn, &agent)
-	return blameRelease(findGaps(*w.Before, agent)).reason, err
+	return blameRelease(findGaps(*w.Before, agent)).reason, err == nil
 }
 
 func (w *worker) endProbation(ctx context.Context, failed bool, detail string) error {

@@ -43,7 +43,7 @@ func (m *Manager) UndoChoices(ctx context.Context, g Gateway) (choices []record.
 	return choices, nil
 }
 
-// undoableUpdate returns the latest update, if it has ended, has not been undone and its release is still the installed one. Else it is zero.
+// undoableUpdate returns the latest update, if it has ended, has not been undone and is still installed. Else it is zero.
 func (m *Manager) undoableUpdate(ctx context.Context, g Gateway) (record.Restart, error) {
 	const everyRecord = 10_000
 	restarts, err := m.opts.Store.Restarts(ctx, time.Time{}, everyRecord)

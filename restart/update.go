@@ -11,6 +11,9 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
+// UpdateTask is the task of an update whose caller gives none.
+const UpdateTask = "update OpenClaw"
+
 // maxUpdaterTries is how often the updater is run, if clawsup dies while it works.
 const maxUpdaterTries = 2
 

@@ -64,7 +64,8 @@ func TestAnUpdateIsUndoneOnlyForWhatTheReleaseHasBroken(t *testing.T) {
 				return
 			}
 			f.wantRelease(record.RestartRolledBack, "1")
-			if aside := readText(filepath.Join(r.Update.SetAside[0], "db")); aside != "1>"+tt.to || !strings.Contains(r.Reason, tt.wantReason) {
+			aside := readText(filepath.Join(r.Update.SetAside[0], "db"))
+			if aside != "1>"+tt.to || !strings.Contains(r.Reason, tt.wantReason) {
 				t.Errorf("it set aside %q, because %s", aside, r.Reason)
 			}
 		})

@@ -41,7 +41,7 @@ func TestSabotageIsCaught(t *testing.T) {
 		}},
 		{4, "a stopped gateway is started", "internal/watch", []mutation{ // either guard alone keeps the promise
 			{"internal/watch/state.go", "m.outage.over, m.crashLoop, m.crashes, m.tries = true, false, nil, 0", "return start"},
-			{"restart/recovery.go", "case service.Phase == record.ServiceStopped:", "case false:"},
+			{"restart/recovery.go", "case service.Phase == record.ServiceStopped && !recovery.AfterUpdate:", "case false:"},
 		}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -77,7 +77,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
-	if !parsed {
+	if _, coded := errors.AsType[*exitError](err); !parsed && !coded {
 		err = usageError("%w\nSee `%s --help`", err, cmd.CommandPath())
 	}
 	return a.report(err)

@@ -16,8 +16,8 @@ import (
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "See a restart, a refusal, a rollback, a revoked key and a caught job, in a few seconds",
-		Long: `Take a built-in stand-in gateway through a good restart, a refused config and a rollback,
+		Short: "See a restart, a rehearsal, a rollback, a revoked key and a caught job, in a few seconds",
+		Long: `Take a built-in stand-in gateway through a good restart, a refusal, a rehearsal and a rollback,
 then catch an agent that is up but cannot think, and a job that did no work. It runs in a
 temporary home that is removed afterwards, and needs no network, Node, service manager or config.
 It exits 1 if a scene does not end as it should.`,

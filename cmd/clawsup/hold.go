@@ -20,10 +20,10 @@ func holdCommand() *cobra.Command {
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			code, err := tether.Hold(ctx, cmd.InOrStdin(), tether.Options{Sandbox: args[0], LockDir: args[1]}, args[2:])
-			if err != nil || code == 0 {
-				return err
+			if err != nil {
+				code = tether.ExitUnknown
 			}
-			return exit(code, nil)
+			return exit(code, err)
 		},
 	}
 }

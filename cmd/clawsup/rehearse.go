@@ -42,9 +42,10 @@ the rehearsal had to be skipped, which it then says.`,
 }
 
 func (a *app) showRehearsal(r record.Rehearsal) {
-	if r.Verdict == record.RehearsalPassed {
+	switch r.Verdict {
+	case record.RehearsalPassed:
 		a.printf("%s The gateway starts on this config. Only a restart tests its tokens and models.\n", a.paint(green, "✓"))
-	} else if r.Verdict == record.RehearsalSkipped {
+	case record.RehearsalSkipped:
 		a.printf("The validator has no objection, but the rehearsal was skipped: %s\n", plain(r.Detail))
 	}
 }

@@ -47,6 +47,7 @@ func documents() map[string][]any {
 		"notify retry":  {ops.Backlog{}},
 		"notify test":   {[]record.ChannelTest{}},
 		"pause":         {pauseState{}},
+		"rehearse":      {record.Rehearsal{}},
 		"restart":       {record.Restart{}},
 		"restarts":      {[]record.Restart{}, record.Restart{}},
 		"run":           {record.Run{}},
@@ -54,8 +55,10 @@ func documents() map[string][]any {
 		"smoke":         {record.Smoke{}},
 		"status":        {record.Status{}},
 		"tree":          {[]record.ProcessNode{}},
+		"undo":          {record.Restart{}, record.UndoChoice{}, []record.UndoChoice{}},
 		"uninstall":     {install.Removal{}},
 		"unpause":       {pauseState{}},
+		"update":        {record.Restart{}, record.Update{}},
 		"version":       {buildInfo{}},
 	}
 }

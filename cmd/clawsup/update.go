@@ -43,7 +43,7 @@ crash in the next few minutes. Where it can keep no way back, it refuses (exit 3
 			if check {
 				return a.checkUpdate(cmd.Context(), request.UpdateTo)
 			}
-			request.Task = cmp.Or(request.Task, "update OpenClaw")
+			request.Task = cmp.Or(request.Task, restart.UpdateTask)
 			return a.restart(cmd.Context(), request, noWait)
 		},
 	}

@@ -91,10 +91,11 @@ func (d Dir) makeRoom(f record.KeptFolder) error {
 
 // canMove tries it, since two mounts of one device do not allow it either.
 func canMove(from, to string) bool {
-	const probe = ".clawsup-probe"
-	defer os.Remove(filepath.Join(from, probe))
-	defer os.Remove(filepath.Join(to, probe))
-	return os.WriteFile(filepath.Join(to, probe), nil, 0o600) == nil && os.Rename(filepath.Join(to, probe), filepath.Join(from, probe)) == nil
+	const name = ".clawsup-probe"
+	here, there := filepath.Join(to, name), filepath.Join(from, name)
+	defer os.Remove(here)
+	defer os.Remove(there)
+	return os.WriteFile(here, nil, 0o600) == nil && os.Rename(here, there) == nil
 }
 
 // PutBack moves all that is in a folder to SetAsidePath, and its copy into its place. It does nothing if that has been done.

@@ -55,6 +55,15 @@ func Check(ctx context.Context, folders []record.KeptFolder) error {
 	return nil
 }
 
+// InContainerImage reports whether a package is in a container's own layer while the state is on a volume.
+// An update of it would be gone with the container, and leave the old release with state that it cannot read.
+func InContainerImage(program, state record.KeptFolder) bool {
+	const overlayFS = 0x794c7630
+	var layer, volume unix.Statfs_t
+	err := errors.Join(unix.Statfs(program.Path, &layer), unix.Statfs(state.Path, &volume))
+	return err == nil && layer.Type == overlayFS && volume.Type != overlayFS
+}
+
 // leftOut reports whether a path under root is one of the exceptions, or is a socket, a pipe or a device.
 func leftOut(root string, except []string, path string, mode fs.FileMode) bool {
 	special := !mode.IsRegular() && !mode.IsDir() && mode.Type() != fs.ModeSymlink

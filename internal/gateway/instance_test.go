@@ -131,7 +131,8 @@ func TestTheOwnersValidatorGetsThePathAsText(t *testing.T) {
 	for _, command := range []string{
 		`"grep -q good {config}"`, `"grep -q good '{config}'"`, `'grep -q good "{config}"'`, `["grep", "-q", "good", "{config}"]`,
 	} {
-		g, err := newFinder(t, generic("http://127.0.0.1:1/", fmt.Sprintf("validate = %s\nconfig_file = %q", command, file))).Find(t.Context())
+		keys := fmt.Sprintf("validate = %s\nconfig_file = %q", command, file)
+		g, err := newFinder(t, generic("http://127.0.0.1:1/", keys)).Find(t.Context())
 		check(t, err)
 		if objections, err := g.Validate(t.Context(), configs.WithMain(g, []byte("good"))); objections != nil || err != nil {
 			t.Errorf("%s on a good file: %v, %v", command, objections, err)
@@ -190,7 +191,8 @@ func TestARehearsalNeedsMemoryUnderEveryLimit(t *testing.T) {
 	if got := shortOfMemory([]probes.MemoryLimit{machine}); got != "" {
 		t.Errorf("with plenty: %s", got)
 	}
-	if got := shortOfMemory([]probes.MemoryLimit{machine, {Cgroup: "/a", Bytes: 1 << 30, Free: 300 << 20}}); !strings.Contains(got, "300 MiB") {
+	cgroup := probes.MemoryLimit{Cgroup: "/a", Bytes: 1 << 30, Free: 300 << 20}
+	if got := shortOfMemory([]probes.MemoryLimit{machine, cgroup}); !strings.Contains(got, "300 MiB") {
 		t.Errorf("in a small cgroup: %q", got)
 	}
 }

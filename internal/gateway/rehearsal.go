@@ -88,7 +88,8 @@ func (g *Instance) cannotRehearse(ctx context.Context) string {
 func shortOfMemory(limits []probes.MemoryLimit) string {
 	for _, limit := range limits {
 		if limit.Free < trialMemory {
-			return fmt.Sprintf("only %s of memory is free, and a second gateway needs %s", humanize.IBytes(limit.Free), humanize.IBytes(trialMemory))
+			return fmt.Sprintf("only %s of memory is free, and a second gateway needs %s",
+				humanize.IBytes(limit.Free), humanize.IBytes(trialMemory))
 		}
 	}
 	return ""

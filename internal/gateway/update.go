@@ -24,7 +24,15 @@ func (g *Instance) PlanUpdate(ctx context.Context, to string) (record.Update, er
 		return plan, fmt.Errorf("the manager %q cannot stop the gateway for a backup, so clawsup could not undo an update; "+
 			"make it a service with `openclaw gateway install`, or for a container pull a newer image and run `clawsup restart`", g.Name())
 	}
-	plan.Folders = append([]record.KeptFolder{program}, g.Install.StateFolders(g.home.Dir)...)
+	state := g.Install.StateFolders(g.home.Dir)
+	if len(state) == 0 {
+		return plan, errors.New("the gateway has no state folder of its own to keep; give it one with OPENCLAW_STATE_DIR")
+	}
+	if backup.InContainerImage(program, state[0]) {
+		return plan, errors.New("the gateway's OpenClaw is part of a container's image, so an update would not last; " +
+			"back up with `openclaw backup create --verify`, and pull or build a newer image")
+	}
+	plan.Folders = append([]record.KeptFolder{program}, state...)
 	if err := backup.Check(ctx, plan.Folders); err != nil {
 		return plan, err
 	}

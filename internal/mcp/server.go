@@ -36,6 +36,7 @@ type Operations interface {
 	Status(ctx context.Context) (record.Status, error)
 	Runs(ctx context.Context, filter store.RunFilter) ([]record.Run, error)
 	Incidents(ctx context.Context, all bool) ([]record.Incident, error)
+	GatewayExcludesTool(ctx context.Context, server, tool string) bool
 	Secrets(ctx context.Context) []secret.Value
 }
 

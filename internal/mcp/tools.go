@@ -22,11 +22,13 @@ const (
 	mostRows  = 100
 )
 
+const restartTool = "gateway_restart"
+
 type tools struct{ client Operations }
 
 func (t tools) addTo(server *sdk.Server) {
 	add(server, t.client, &sdk.Tool{
-		Name: "gateway_restart",
+		Name: restartTool,
 		Description: "Restart the gateway that you run in, safely. Use this, never `openclaw gateway restart` or systemctl. " +
 			"It validates and rehearses the config first, and refuses a bad one with nothing touched. Otherwise it returns: " +
 			"end your turn, because the restart waits for that. You are woken afterwards with the task, the context and the outcome.",
@@ -36,6 +38,7 @@ func (t tools) addTo(server *sdk.Server) {
 		Name: "gateway_update",
 		Description: "Update the OpenClaw that you run in, safely. Use this, never `openclaw update` or npm. The gateway is down for " +
 			"some minutes, and a release that fails is undone. End your turn when it returns. You are woken with the outcome.",
+		Annotations: &sdk.ToolAnnotations{OpenWorldHint: new(true)},
 	}, t.update)
 	reading := func(name, description string) *sdk.Tool {
 		hints := &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}
@@ -81,12 +84,16 @@ func (t tools) restart(ctx context.Context, in restartArguments) (accepted, erro
 }
 
 func (t tools) update(ctx context.Context, in updateArguments) (accepted, error) {
+	if t.client.GatewayExcludesTool(ctx, Name, restartTool) { // an update is a restart
+		return accepted{}, fmt.Errorf("%s is excluded, so you may not update either; ask your owner to run `clawsup update`", restartTool)
+	}
 	release, ok := restart.ParseRelease(cmp.Or(in.Version, record.NewestRelease))
 	if !ok {
 		return accepted{}, errors.New("version must be one such as 2026.9.6, or a tag such as beta; leave it out for the newest")
 	}
 	return t.submit(ctx, record.Request{
-		Task: cmp.Or(in.Task, "update OpenClaw"), Context: in.Context, ResumeMessage: in.ResumeMessage, Session: in.Session, UpdateTo: release,
+		UpdateTo: release, Task: cmp.Or(in.Task, restart.UpdateTask),
+		Context: in.Context, ResumeMessage: in.ResumeMessage, Session: in.Session,
 	})
 }
 

@@ -42,7 +42,8 @@ func TestAnAnswerAboutAnotherFileDoesNotCount(t *testing.T) {
 		`{"port":80,"on":true,"from":["a","ü"],"token":"t","more":{"$include":"c.json"}}`:          false,
 		`{"port":80,"on":true,"from":["a","ü"],"token":"t","more":`:                                false,
 	} {
-		applied, _ := client.ConfigApplied(t.Context(), configs.NewSet(mainOnly(file).Main, configs.File{Path: "b.json", Data: []byte("{}")}))
+		set := configs.NewSet(mainOnly(file).Main, configs.File{Path: "b.json", Data: []byte("{}")})
+		applied, _ := client.ConfigApplied(t.Context(), set)
 		equal(t, file, applied, want)
 	}
 }

@@ -30,6 +30,11 @@ func (i Install) HasToolServer(name string) bool {
 	return i.local.config.at("mcp", "servers", name).object() != nil
 }
 
+// ExcludesTool reports whether the owner has taken a tool of an MCP server away from the agent, by its name.
+func (i Install) ExcludesTool(server, tool string) bool {
+	return i.local != nil && i.local.config.at("mcp", "servers", server, "toolFilter", "exclude").lists(tool)
+}
+
 // SetToolServer saves server in the gateway's config, with OpenClaw's own command.
 // Other settings of an entry of that name, such as the owner's tool filter, stay.
 func (i Install) SetToolServer(ctx context.Context, name string, server ToolServer) error {

@@ -14,17 +14,17 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-func prepareTrial(t *testing.T, f files, hints openclaw.Hints) (trial openclaw.Trial, home, dir string) {
+func prepareTrial(t *testing.T, f files, hints openclaw.Hints) (trial openclaw.Trial, dir string) {
 	t.Helper()
 	f["bin/openclaw"], dir = "", t.TempDir()
-	install, home := locate(t, f, hints)
+	install, _ := locate(t, f, hints)
 	trial, err := install.PrepareTrial(onDisk(install), dir, time.Minute)
 	must(t, err)
-	return trial, home, dir
+	return trial, dir
 }
 
 func TestATrialIsPointedAtNoLivePlace(t *testing.T) {
-	trial, _, dir := prepareTrial(t, files{
+	trial, dir := prepareTrial(t, files{
 		stockFile: `{agents: {$include: "agents.json"}, session: {store: "/live/s.json"}, cron: {store: "/live/c.json"},
 			logging: {file: "/live/log"}, gateway: {bind: "lan", tls: {enabled: true, certPath: "/live/new.pem"}}}`,
 		".openclaw/agents.json": `{defaults: {workspace: "/live/w"}, list: [{id: "a", agentDir: "/live/a", workspace: "/live/wa"}],
@@ -40,7 +40,9 @@ func TestATrialIsPointedAtNoLivePlace(t *testing.T) {
 	equal(t, "the live port or the password in "+command, strings.Contains(command, "18789") || strings.Contains(command, "hunter2"), false)
 	for variable, want := range map[string]bool{
 		"MINE=1": true, "OPENCLAW_SKIP_CHANNELS=1": true, "OPENCLAW_SKIP_CRON=1": true, "OPENCLAW_STATE_DIR=" + dir + "/state": true,
-		"OPENCLAW_AGENT_DIR=" + dir + "/state/OPENCLAW_AGENT_DIR": true, "INVOCATION_ID=1": false, "OPENCLAW_SERVICE_MARKER=openclaw": false,
+		"OPENCLAW_AGENT_DIR=" + dir + "/state/OPENCLAW_AGENT_DIR": true,
+
+		"INVOCATION_ID=1": false, "OPENCLAW_SERVICE_MARKER=openclaw": false,
 	} {
 		equal(t, variable, slices.Contains(trial.Command.Env, variable), want)
 	}
@@ -67,9 +69,10 @@ func TestOnlyTheGatewaysOwnComplaintCountsAgainstAConfig(t *testing.T) {
 		{"a secret in the database", `{hooks: {token: {source: "store", id: "T"}}}`, hooks, exit(1),
 			record.TrialResult{Doubt: "it failed, but lacks a secret"}},
 	} {
-		trial, _, _ := prepareTrial(t, files{stockFile: tt.config}, launched("openclaw gateway"))
+		trial, _ := prepareTrial(t, files{stockFile: tt.config}, launched("openclaw gateway"))
 		got := trial.Judge(tt.output, tt.err)
-		if got.Complaint != tt.want.Complaint || !strings.HasPrefix(got.Doubt, tt.want.Doubt) || (got.Doubt == "") != (tt.want.Doubt == "") {
+		sameDoubt := strings.HasPrefix(got.Doubt, tt.want.Doubt) && (got.Doubt == "") == (tt.want.Doubt == "")
+		if got.Complaint != tt.want.Complaint || !sameDoubt {
 			t.Errorf("%s: got %+v, want %+v", tt.name, got, tt.want)
 		}
 	}

@@ -46,7 +46,7 @@ func (i Install) PreviewUpdate(ctx context.Context, to string) (version string, 
 		return "", fmt.Errorf("`openclaw update` would change %s, but the gateway runs from %s; "+
 			"`openclaw gateway install --force` points the service at your shell's OpenClaw", report.Root, packageRoot(i.Entry))
 	case report.TargetVersion == "" && !filepath.IsAbs(to):
-		return "", errors.New("`openclaw update` cannot tell which release to install; check the version, and the connection to npm's registry")
+		return "", errors.New("`openclaw update` cannot tell which release to install; check the version, and that npm can connect")
 	case report.DowngradeRisk && to == record.NewestRelease:
 		return i.Version, nil
 	}

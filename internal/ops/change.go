@@ -67,3 +67,13 @@ func (c Client) CheckUpdate(ctx context.Context, to string) (record.Update, erro
 	}
 	return plan, nil
 }
+
+// GatewayExcludesTool reports whether the gateway's config takes a tool of an MCP server away from its agent.
+func (c Client) GatewayExcludesTool(ctx context.Context, server, tool string) bool {
+	cfg, err := c.Config()
+	if err != nil {
+		return false
+	}
+	g, err := gateway.Find(ctx, c.Home, cfg)
+	return err == nil && g.Install.ExcludesTool(server, tool)
+}

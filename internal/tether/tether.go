@@ -16,6 +16,9 @@ import (
 // HolderCommand is the argument with which clawsup is run as the holder.
 const HolderCommand = "hold-command"
 
+// ExitUnknown is the exit code of a holder that could not run its command, or lost it.
+const ExitUnknown = 255
+
 const (
 	lockName = "tether"
 	// cleanupTime is how long the holder gets to end the family and remove its folder.

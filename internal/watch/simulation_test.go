@@ -246,7 +246,11 @@ func (s *simulation) injectFault() {
 			s.daemon.callsUntilKill.Store(1 + s.random.Int32N(16))
 			update()
 		}},
-		{"an update to a release that is " + kind + ", and a crash soon after", func() { update(); s.pass(10 * time.Second); s.crash(false) }},
+		{"an update to a release that is " + kind + ", and a crash soon after", func() {
+			update()
+			s.pass(10 * time.Second)
+			s.crash(false)
+		}},
 		{"an undo", s.undo},
 		{"the daemon is killed", func() { s.daemon.kill() }},
 		{"the daemon will die at some step", func() { s.daemon.callsUntilKill.Store(1 + s.random.Int32N(4)) }},

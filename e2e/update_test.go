@@ -233,9 +233,9 @@ func TestAnUpdateInAContainersImageIsRefused(t *testing.T) {
 		mount -t tmpfs volume ~/.openclaw || exit 99
 		%[3]s update --check`, layers, prefix, s.home.bin)
 	s.configure("child")
-	if r := s.home.exec(needProgram(t, "unshare"), "--map-root-user", "--mount", "sh", "-c", script); r.code != 99 && r.code != 1 {
-		r.exits(3).says("container's image")
-	} else {
+	r := s.home.exec(needProgram(t, "unshare"), "--map-root-user", "--mount", "sh", "-c", script)
+	if r.code == 99 || strings.HasPrefix(r.stderr, "unshare:") {
 		t.Skipf("this kernel cannot mount an overlay for a test: %s", r.stderr) // a fact of the machine, which CI cannot install
 	}
+	r.exits(3).says("container's image")
 }

@@ -159,13 +159,17 @@ func TestRehearsalOnRealGateway(t *testing.T) {
 	live, good := g.runByHand(), readFile(t, g.config)
 	h.startDaemon()
 	awaitState(h, record.GatewayHealthy)
-	stopProbing := g.startProbing()
+	locks := func() string {
+		return h.exec("ls", "-R", fmt.Sprint("/tmp/openclaw-state-locks-", os.Getuid())).exits(0).stdout
+	}
+	liveLocks, stopProbing := locks(), g.startProbing()
 	h.run("restart", "--task", "turn on hooks", "--apply-config", g.candidate("hooks.enabled", true)).exits(3).says(hooksError)
 	if log := stopProbing(); log.failed > 0 || live.exited() || readFile(t, g.config) != good {
 		t.Errorf("%d of %d probes failed, or the gateway or its config has been touched", log.failed, log.all)
 	}
 	g.chat.never(t, "")
 	g.model.never(t, "")
+	expectSame(t, "the lock files", locks(), liveLocks)
 	if left := rehearsalLeftovers(h); len(left) > 0 {
 		t.Errorf("the rehearsal has left %q", left)
 	}

@@ -46,7 +46,7 @@ func TestRestartAndRollbackUnderEachManager(t *testing.T) {
 		s.restart("use a password", "--apply-config", candidate, "--context", savedContext, "--resume-message", resumeMessage).
 			exits(0).says("validate", "verify")
 		r := s.awaitEnd("use a password", record.RestartCompleted)
-		if stepsOf(r) != "validate checkpoint announce restart verify resume" ||
+		if stepsOf(r) != "validate rehearse checkpoint announce restart verify resume" ||
 			!r.Woken || !r.Delivered || r.FromAgent || r.Session != mainSession {
 			t.Errorf("the record is %+v", r)
 		}

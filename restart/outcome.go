@@ -96,7 +96,7 @@ func (w *worker) conclude(ctx context.Context) {
 
 // hasNews reports whether the owner is to be told more of a restart than that it has completed.
 func hasNews(r record.Restart) bool {
-	return len(r.Evidence.Unproven) > 0 || r.UndoTo != "" && r.Update != nil
+	return len(r.Evidence.Unproven) > 0 || r.Update != nil && len(r.Update.SetAside) > 0
 }
 
 // updateIncident raises or resolves restart_failed and update_failed. A recovery's outcome belongs to the watch's incident.

@@ -21,12 +21,20 @@ func (w *worker) beginProbation() {
 	}
 }
 
-// FailProbation has the latest update undone, if it is on probation and can be the cause of an outage that began at since.
+// Fault is what has gone wrong with a gateway.
+type Fault struct {
+	Since  time.Time
+	Reason string
+	// InService means that it crashed or hung after it had come up.
+	InService bool
+}
+
+// FailProbation has the latest update undone, if it is on probation and answers for the fault.
 // It returns at once, and reports whether it has taken the gateway for that.
-func (m *Manager) FailProbation(ctx context.Context, g Gateway, since time.Time, reason string) bool {
+func (m *Manager) FailProbation(ctx context.Context, g Gateway, fault Fault) bool {
 	open, _ := m.opts.Store.OpenRestarts(ctx) // then the usual recovery is made
 	n := slices.IndexFunc(open, record.Restart.OnProbation)
-	if n < 0 || since.Before(open[n].Starts[0].At) || !m.answersFor(ctx, g, open[n]) || !m.acquire() {
+	if n < 0 || !m.answersFor(ctx, g, open[n], fault) || !m.acquire() {
 		return false
 	}
 	update := open[n]
@@ -36,16 +44,19 @@ func (m *Manager) FailProbation(ctx context.Context, g Gateway, since time.Time,
 		Update: toUndo(update), ConfigHash: update.Update.ConfigHash,
 	}}
 	w.addStart(observe(ctx, g), w.ConfigHash, false)
-	w.start().Failure = g.Mask("the new release failed its probation: " + reason)
+	w.start().Failure = g.Mask("the new release failed its probation: " + fault.Reason)
 	w.start().LastLines = g.LastLines(ctx, update.Starts[0].At, keptLines)
 	m.recoveries <- w
 	return true
 }
 
-// answersFor reports whether a fault now would be that of an update on probation. After an edit, the config is the suspect.
-func (m *Manager) answersFor(ctx context.Context, g Gateway, update record.Restart) bool {
-	return time.Since(update.Update.ProbationUntil) < probationGrace && g.InstalledVersion() == update.Update.To &&
-		configs.Hash(g) == update.Update.ConfigHash && m.undoneBy(ctx, update) == ""
+// answersFor reports whether a fault is put down to an update on probation.
+// After an edit only one in service is, since going back to the config before mends any other.
+func (m *Manager) answersFor(ctx context.Context, g Gateway, update record.Restart, fault Fault) bool {
+	u := update.Update
+	inTime := !fault.Since.Before(update.Starts[0].At) && time.Since(u.ProbationUntil) < probationGrace
+	stands := g.InstalledVersion() == u.To && m.undoneBy(ctx, update) == ""
+	return inTime && stands && (fault.InService || configs.Hash(g) == u.ConfigHash)
 }
 
 // undoneBy returns the id of the restart that has begun to undo an update, if one has.
@@ -80,8 +91,8 @@ func (w *worker) advanceProbation(ctx context.Context) (time.Duration, error) {
 	if !judged {
 		return retry, nil
 	}
-	if lost != "" && w.answersFor(ctx, w.gateway, w.Restart) {
-		w.FailProbation(ctx, w.gateway, time.Now(), lost) // the next call finds out whether it has begun
+	if fault := (Fault{Since: time.Now(), Reason: lost}); lost != "" && w.answersFor(ctx, w.gateway, w.Restart, fault) {
+		w.FailProbation(ctx, w.gateway, fault) // the next call finds out whether it has begun
 		return retry, nil
 	}
 	return 0, w.endProbation(ctx, false, "no crash in "+prose.Duration(w.config().Restart.Probation.Duration))

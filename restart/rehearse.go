@@ -67,6 +67,9 @@ func skipped(reason string) record.Rehearsal {
 
 // Rehearse validates and rehearses the config on disk, or else the one that has candidate for its main file.
 func (m *Manager) Rehearse(ctx context.Context, g Gateway, candidate []byte) (record.Rehearsal, error) {
+	if err := m.checkNoUpdate(ctx); err != nil {
+		return record.Rehearsal{}, err
+	}
 	read := func() (configs.Set, error) { return configs.Read(g) }
 	if candidate != nil {
 		read = func() (configs.Set, error) { return configs.WithMain(g, candidate), nil }

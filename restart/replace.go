@@ -67,30 +67,29 @@ func (w *worker) replaceConfig(ctx context.Context, wanted configs.Set) error {
 }
 
 // keepDisplaced saves the config on disk, unless there is a copy already of each file that wanted will overwrite.
-// An undo saves it in any case, since the copy of a good config does not last.
 func (w *worker) keepDisplaced(ctx context.Context, wanted configs.Set) error {
 	present := configs.Overwritten(w.gateway, wanted)
-	undoing := w.UndoTo != "" && len(w.Starts) == 1 && len(w.KeptFiles) == 0
-	if present.Hash == "" || !undoing && w.haveCopies(ctx, present, wanted) {
+	if w.UndoTo != "" && w.Undone == nil {
+		w.Undone = openclaw.Changes(present, wanted)
+	}
+	if hasEveryFile(w.copies(ctx, wanted), present) {
 		return nil
 	}
 	path, err := w.history.SetAside(configs.Displaced, present)
-	if err != nil || slices.Contains(w.KeptFiles, path) {
-		return err
+	if err == nil && !slices.Contains(w.KeptFiles, path) {
+		w.KeptFiles = append(w.KeptFiles, path)
+		w.saveBestEffort(ctx)
 	}
-	if undoing {
-		w.Undone = openclaw.Changes(present, wanted)
-	}
-	w.KeptFiles = append(w.KeptFiles, path)
-	w.saveBestEffort(ctx)
-	return nil
+	return err
 }
 
-// haveCopies goes file by file, since a daemon that was killed may have replaced some of them.
-func (w *worker) haveCopies(ctx context.Context, present, wanted configs.Set) bool {
+// copies returns the configs that will outlast the replacement. An undo or an update does not count on the good ones, which come and go.
+func (w *worker) copies(ctx context.Context, wanted configs.Set) []configs.Set {
 	copies := []configs.Set{wanted}
-	for _, kept := range w.history.Earlier(ctx, w.gateway, "") {
-		copies = append(copies, kept.Set)
+	if w.UndoTo == "" && w.Update == nil || w.Rollback != nil {
+		for _, kept := range w.history.Earlier(ctx, w.gateway, "") {
+			copies = append(copies, kept.Set)
+		}
 	}
 	paths := slices.Clone(w.KeptFiles)
 	if w.Rollback != nil {
@@ -100,9 +99,11 @@ func (w *worker) haveCopies(ctx context.Context, present, wanted configs.Set) bo
 		set, _ := configs.LoadCopy(w.gateway, path) // one that has gone has no files
 		copies = append(copies, set)
 	}
-	if len(w.Starts) > 1 && slices.Contains(w.triedHashes(), present.Hash) {
-		return true
-	}
+	return copies
+}
+
+// hasEveryFile goes file by file, since a daemon that was killed may have replaced some of them.
+func hasEveryFile(copies []configs.Set, present configs.Set) bool {
 	return !slices.ContainsFunc(present.Files(), func(file configs.File) bool {
 		return !file.Missing && !slices.ContainsFunc(copies, func(set configs.Set) bool { return set.Has(file) })
 	})

@@ -13,12 +13,12 @@ import (
 // whatWasReplaced says what a restart has done to the config, the package and the state.
 func whatWasReplaced(r record.Restart) string {
 	parts := []string{updateText(r), rollbackText(r)}
-	for n, path := range r.KeptFiles {
-		if n == 0 && r.Undone != nil && len(r.Starts) == 1 {
-			parts = append(parts, FormatChanges(r.Undone), "The config that was replaced is kept as "+copyText(path))
-		} else {
-			parts = append(parts, "Another edit of the config was replaced, and is kept as "+copyText(path))
-		}
+	replaced := "Another edit of the config was replaced, and is kept as "
+	if r.UndoTo != "" && r.Rollback == nil {
+		parts, replaced = append(parts, FormatChanges(r.Undone)), "The config that was replaced is kept as "
+	}
+	for _, path := range r.KeptFiles {
+		parts = append(parts, replaced+copyText(path))
 	}
 	return joinNonEmpty("\n", parts...)
 }
@@ -30,13 +30,16 @@ func updateText(r record.Restart) string {
 		return ""
 	case u.Changed() && r.Outcome == record.RestartFailed:
 		return "has not undone the update; `clawsup undo` does that."
+	case u.Changed() && len(u.SetAside) > 0 && r.UpdateTo != "":
+		return "ran the updater again from the backup, since it had been cut off.\n" +
+			"What it had left, with any edit made meanwhile, is set aside in " + strings.Join(u.SetAside, " and ")
 	case u.Changed():
 		return ""
 	case u.Phase != record.UpdatePutBack:
 		return "left OpenClaw " + u.From + " as it was."
 	}
 	return fmt.Sprintf("put back OpenClaw %s with its state and config, and left the workspace as it is.\n"+
-		"The conversations, cron runs and other state from after the backup are set aside in %s", u.From, strings.Join(u.SetAside, " and "))
+		"The conversations, cron runs, edits and other state from after the backup are set aside in %s", u.From, strings.Join(u.SetAside, " and "))
 }
 
 func rollbackText(r record.Restart) string {

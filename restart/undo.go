@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ const configIDLength = 12
 func (m *Manager) UndoChoices(ctx context.Context, g Gateway) (choices []record.UndoChoice, _ error) {
 	present, _ := configs.Read(g) // a file that cannot be read differs from every copy
 	update, err := m.undoableUpdate(ctx, g)
-	if err != nil {
+	if err = cmp.Or(err, m.checkNoUpdate(ctx)); err != nil {
 		return nil, err
 	}
 	// The update is the latest change unless the gateway has come up since, and the config has been changed after that.
@@ -28,7 +29,7 @@ func (m *Manager) UndoChoices(ctx context.Context, g Gateway) (choices []record.
 	for _, kept := range m.history.UndoTargets(ctx, g, present.Hash) {
 		choices = append(choices, record.UndoChoice{
 			ID: kept.Hash[:configIDLength], At: kept.Since, Default: kept.Best && !updateIsLatest, Worked: kept.Worked,
-			Changes: openclaw.Changes(present, kept.Set),
+			Changes: openclaw.Changes(configs.Overwritten(g, kept.Set), kept.Set),
 		})
 	}
 	if update.Update == nil {
@@ -36,7 +37,7 @@ func (m *Manager) UndoChoices(ctx context.Context, g Gateway) (choices []record.
 	}
 	choice := record.UndoChoice{ID: update.ID, At: update.CreatedAt, Default: updateIsLatest, Update: update.Update}
 	if before, err := configs.LoadCopy(g, m.keptConfigPath(update.ID)); err == nil {
-		choice.Changes = openclaw.Changes(present, before)
+		choice.Changes = openclaw.Changes(configs.Overwritten(g, before), before)
 	}
 	choices = append(choices, choice)
 	slices.SortStableFunc(choices, func(a, b record.UndoChoice) int { return b.At.Compare(a.At) })
@@ -89,7 +90,7 @@ func (w *worker) prepareUndo(ctx context.Context) error {
 			return w.history.Stage(w.ID, kept.Set)
 		}
 	}
-	return fmt.Errorf("there is no %q to go back to; `clawsup undo --list` shows what there is", w.UndoTo)
+	return fmt.Errorf("%s can no longer be gone back to, as after another undo; `clawsup undo --list` shows what can", w.UndoTo)
 }
 
 // toUndo returns the record of an update for the restart that undoes it.
@@ -111,7 +112,7 @@ func (m *Manager) editHint(ctx context.Context, g Gateway, set configs.Set) stri
 		return ""
 	}
 	for _, kept := range m.history.UndoTargets(ctx, g, set.Hash) {
-		if changes := openclaw.Changes(kept.Set, set); kept.Best && len(changes) > 0 {
+		if changes := openclaw.Changes(kept.Set, configs.Overwritten(g, kept.Set)); kept.Best && len(changes) > 0 {
 			return FormatChanges(changes) + "\n`clawsup undo` puts back the last config that worked."
 		}
 	}

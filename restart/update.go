@@ -29,6 +29,30 @@ func (m *Manager) keptConfigPath(id string) string {
 	return filepath.Join(m.opts.ConfigsDir, "before-update-"+id)
 }
 
+// checkNoUpdate returns a refusal while an update has the gateway, since its files are then in no state to be judged.
+func (m *Manager) checkNoUpdate(ctx context.Context) error {
+	open, _ := m.opts.Store.OpenRestarts(ctx) // whoever needs the store reports it
+	for _, r := range open {
+		if r.Update != nil && hasGateway(r) {
+			return record.Refusal(fmt.Sprintf(
+				"OpenClaw is being replaced; try again once that has ended, which needs the daemon. `clawsup restarts %s` shows it", r.ID))
+		}
+	}
+	return nil
+}
+
+// CheckUpdate returns what an update would install and keep, or the refusal that it would get. It changes nothing.
+func (m *Manager) CheckUpdate(ctx context.Context, g Gateway, to string) (record.Update, error) {
+	if err := m.checkNoUpdate(ctx); err != nil {
+		return record.Update{}, err
+	}
+	plan, err := g.PlanUpdate(ctx, to)
+	if err != nil {
+		return plan, record.Refusal(g.Mask(err.Error()))
+	}
+	return plan, nil
+}
+
 // planUpdate returns why the update must be refused.
 func (w *worker) planUpdate(ctx context.Context) error {
 	plan, err := w.gateway.PlanUpdate(ctx, w.UpdateTo)

@@ -99,6 +99,9 @@ func TestAnUpdaterThatWasCutOffIsRunOnceMoreOnWhatWasThereBefore(t *testing.T) {
 			f.gateway.updater.during = nil
 			f.run(t.Context(), f.newManager())
 			f.wantRelease(want, fmt.Sprint(3-deaths))
+			if details := Details(f.stored()); !strings.Contains(details, "set aside in "+f.stored().Update.SetAside[0]) {
+				t.Errorf("the owner is told only this: %s", details)
+			}
 		})
 	}
 }
@@ -127,7 +130,9 @@ func TestAnUpdateToTheInstalledReleaseTouchesNothing(t *testing.T) {
 }
 
 func TestWhatEndsAProbation(t *testing.T) {
-	crash := func(f *fixture, m *Manager) { m.FailProbation(f.t.Context(), f.gateway, time.Now(), "it has crashed") }
+	crash := func(f *fixture, m *Manager) {
+		m.FailProbation(f.t.Context(), f.gateway, Fault{Since: time.Now(), Reason: "it has crashed", InService: true})
+	}
 	for _, tt := range []struct {
 		name   string
 		after  time.Duration
@@ -139,7 +144,11 @@ func TestWhatEndsAProbation(t *testing.T) {
 			_ = f.gateway.call("lose", func() { f.gateway.agent.version = "2-offline" })
 		}, true},
 		{"a crash after its end", 10 * time.Minute, crash, false},
-		{"a crash after an edit", 2 * time.Minute, func(f *fixture, m *Manager) { f.edit("fatal"); crash(f, m) }, false},
+		{"a crash after an edit", 2 * time.Minute, func(f *fixture, m *Manager) { f.edit("edited"); crash(f, m) }, true},
+		{"a failed start after an edit", 2 * time.Minute, func(f *fixture, m *Manager) {
+			f.edit("fatal")
+			m.FailProbation(f.t.Context(), f.gateway, Fault{Since: time.Now(), Reason: "it has not started"})
+		}, false},
 	} {
 		withFixture(t, tt.name, func(t *testing.T, f *fixture) {
 			f.submitUpdate("2")
@@ -174,5 +183,35 @@ func TestUndoTakesAnUpdateOnlyIfThatIsTheLatestChange(t *testing.T) {
 		f.wantRelease(record.RestartCompleted, "2")
 		f.ask(record.Request{ID: "r", Task: "undo", UndoTo: "u"})
 		f.wantRelease(record.RestartCompleted, "1")
+	})
+}
+
+func TestAnEditDuringAnUpdateThatIsUndoneIsKept(t *testing.T) {
+	withFixture(t, "outside the state", func(t *testing.T, f *fixture) {
+		f.submitUpdate("broken")
+		f.gateway.updater.during = func() {
+			f.edit("precious")
+			if _, err := f.newManager().CheckUpdate(t.Context(), f.gateway, "2"); !strings.Contains(fmt.Sprint(err), "being replaced") {
+				t.Errorf("another request meanwhile gets %v", err)
+			}
+		}
+		f.run(t.Context(), f.newManager())
+		f.wantRelease(record.RestartRolledBack, "1")
+		if kept := f.stored().KeptFiles; len(kept) != 1 || readText(kept[0]) != "precious" {
+			t.Errorf("it has kept %q", kept)
+		}
+	})
+}
+
+func TestUndoNeverTakesTheConfigOfAnotherReleaseByItself(t *testing.T) {
+	withFixture(t, "after two updates", func(t *testing.T, f *fixture) {
+		f.submitUpdate("2")
+		f.run(t.Context(), f.newManager())
+		f.ask(record.Request{ID: "again", Task: "a test", UpdateTo: "3"})
+		f.undo()
+		f.wantRelease(record.RestartCompleted, "2")
+		if f.undo() {
+			t.Errorf("there was more to undo: %s", f.summary())
+		}
 	})
 }

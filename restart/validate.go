@@ -19,6 +19,9 @@ func (w *worker) validate(ctx context.Context) error {
 	if w.gateway != nil {
 		w.maskRequest(w.gateway.Mask)
 	}
+	if err == nil && !w.Admitted() {
+		err = w.checkNoUpdate(ctx)
+	}
 	if err == nil && w.UndoTo != "" {
 		err = w.prepareUndo(ctx)
 	}

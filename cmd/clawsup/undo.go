@@ -73,7 +73,8 @@ func chooseUndo(choices []record.UndoChoice, id string) (record.UndoChoice, erro
 	case len(choices) == 0:
 		return record.UndoChoice{}, record.Refusal("there is nothing to undo: clawsup has not seen the gateway run any other config")
 	case id == "":
-		return record.UndoChoice{}, record.Refusal("no earlier config is known to work; choose one from `clawsup undo --list` with --to")
+		return record.UndoChoice{}, record.Refusal(
+			"no other config is known to work on this release; choose one from `clawsup undo --list` with --to")
 	}
 	return record.UndoChoice{}, record.Refusal(fmt.Sprintf("there is no %q to go back to; `clawsup undo --list` shows what there is", id))
 }

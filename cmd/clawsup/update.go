@@ -32,7 +32,12 @@ updates, rehearses, restarts and tests the agent. If the new release does not st
 worked, it puts back package, state and config (exit 4). It does so too, with an alert, after a
 crash in the next few minutes. Where it can keep no way back, it refuses (exit 3).`,
 		Example: "  clawsup update --check\n  clawsup update\n  clawsup update --to 2026.9.6",
-		Args:    cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("name the release with --to, as in `clawsup update --to %s`", prose.ShellQuote(args[0]))
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			request.UpdateTo = record.NewestRelease
 			if cmd.Flags().Changed("to") {

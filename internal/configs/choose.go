@@ -50,24 +50,30 @@ func (h *History) Predecessors(ctx context.Context, l Layout, hash string) ([]Se
 type Kept struct {
 	record.GoodConfig
 	Set Set
-	// Best marks the one on which the agent is most likely to work.
+	// Best marks the one on which the agent is most likely to work, of those from the release that ran last.
 	Best bool
 }
 
 // Earlier lists the sound copies that differ from the config with this hash, newest first.
 func (h *History) Earlier(ctx context.Context, l Layout, hash string) (kept []Kept) {
-	var entries []record.GoodConfig
+	var sameRelease []record.GoodConfig
+	release := h.Latest(ctx).Seen.Version
 	for _, entry := range h.list(ctx) {
-		if set, err := h.Load(l, entry); err == nil && set.Hash != hash {
-			kept, entries = append(kept, Kept{GoodConfig: entry, Set: set}), append(entries, entry)
+		set, err := h.Load(l, entry)
+		if err != nil || set.Hash == hash {
+			continue
+		}
+		kept = append(kept, Kept{GoodConfig: entry, Set: set})
+		if release == "" || entry.Seen.Version == "" || entry.Seen.Version == release {
+			sameRelease = append(sameRelease, entry)
 		}
 	}
-	best := firstChoice(entries)
+	best := firstChoice(sameRelease)
 	if best.Hash == "" {
-		best = newest(entries, func(g record.GoodConfig) bool { return !refusedOn(g) })
+		best = newest(sameRelease, func(g record.GoodConfig) bool { return !refusedOn(g) })
 	}
-	if n := indexOf(entries, best.Hash); n >= 0 {
-		kept[n].Best = true
+	for n := range kept {
+		kept[n].Best = kept[n].Hash == best.Hash
 	}
 	return kept
 }

@@ -64,6 +64,10 @@ func (f File) OnDisk() bool {
 func prepare(path string, data []byte, mode fs.FileMode) (*renameio.PendingFile, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
+	} else if target, err := os.Readlink(path); err == nil && filepath.IsAbs(target) { // the file that it leads to has gone
+		path = target
+	} else if err == nil {
+		path = filepath.Join(filepath.Dir(path), target)
 	}
 	var pending *renameio.PendingFile
 	err := os.MkdirAll(filepath.Dir(path), 0o700)

@@ -39,7 +39,7 @@ func NewSet(main File, others ...File) Set {
 func Read(l Layout) (Set, error) {
 	main, err := ReadFile(l.ConfigFile())
 	if err != nil {
-		return Set{Main: main}, err
+		return Set{Main: main, Others: around(l, main).Others}, err
 	}
 	return around(l, main), nil
 }
@@ -74,19 +74,14 @@ func around(l Layout, main File) Set {
 }
 
 // Overwritten returns the config on disk, and with it any other file that putting wanted in place would overwrite.
-// It is zero if there is nothing to lose.
 func Overwritten(l Layout, wanted Set) Set {
-	present, err := Read(l)
+	present, _ := Read(l) // a main file that cannot be read is empty
 	others := present.Others
 	for _, file := range wanted.Others {
-		onDisk, unreadable := ReadFile(file.Path)
-		if _, listed := present.File(file.Path); !listed && unreadable == nil && !onDisk.Same(file) {
-			onDisk.Dotenv = file.Dotenv
+		onDisk, err := ReadFile(file.Path)
+		if _, listed := present.File(file.Path); !listed && err == nil {
 			others = append(others, onDisk)
 		}
-	}
-	if err != nil && len(others) == 0 {
-		return Set{}
 	}
 	return NewSet(present.Main, others...)
 }

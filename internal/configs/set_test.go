@@ -122,3 +122,14 @@ func TestACopyWithATamperedIncludeIsNotRestored(t *testing.T) {
 		t.Errorf("got %+v and %v", sets, err)
 	}
 }
+
+func TestAFileThatHasGoneIsRestoredBehindItsLink(t *testing.T) {
+	l := layout{dir: t.TempDir()}
+	check(t, os.Symlink("dotfile", filepath.Join(l.dir, "a")))
+	good := l.write(t, "main=+a", "dotfile=1")
+	l.write(t, "dotfile")
+	restore(t, good)
+	if data, _ := os.ReadFile(filepath.Join(l.dir, "dotfile")); string(data) != "1" {
+		t.Errorf("the link's target has %q", data)
+	}
+}

@@ -68,7 +68,7 @@ func (g *Instance) boot(ctx context.Context, trial openclaw.Trial, dir string) r
 			ready = health.Probe(ctx).Answer.Serving()
 		}
 	})
-	output, err := tether.Run(ctx, trial.Command, tether.Options{Sandbox: dir})
+	output, err := tether.Run(ctx, trial.Command, tether.Options{Sandbox: dir, Outside: trial.LockFiles})
 	stop()
 	probing.Wait()
 	if ready {

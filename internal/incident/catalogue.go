@@ -87,6 +87,7 @@ var (
 		Code:     "update_failed",
 		Severity: record.SeverityWarning,
 		Title:    "an update of OpenClaw failed",
+		PerCause: true,
 		Fix:      "Run `clawsup restarts` to see why, and `clawsup update` once a later release is out.",
 	}
 	GatewayStopped = Problem{

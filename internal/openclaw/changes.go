@@ -21,9 +21,7 @@ func ChangedKeys(before, after configs.Set) (keys []string) {
 	keys = appendChanges(keys, nil, old.tree, now.tree)
 	for _, pair := range changedFiles(before, after) {
 		if pair.dotenv() {
-			for _, name := range pair.changedVariables() {
-				keys = append(keys, "env."+name)
-			}
+			keys = append(keys, pair.variableKeys()...)
 		}
 	}
 	slices.Sort(keys)
@@ -42,7 +40,7 @@ func Changes(before, after configs.Set) (changes []record.ConfigChange) {
 		now, nowErr := parseTree(pair.now.Data)
 		switch {
 		case pair.dotenv():
-			change.Keys = pair.changedVariables()
+			change.Keys, _ = pair.changedVariables()
 		case in.inList:
 			change.Keys = []string{strings.Join(in.keys, ".")}
 		case (oldErr == nil || pair.old.Missing) && (nowErr == nil || pair.now.Missing):
@@ -70,17 +68,33 @@ func changedFiles(before, after configs.Set) (pairs []filePair) {
 
 func (p filePair) dotenv() bool { return p.old.Dotenv || p.now.Dotenv }
 
+// variableKeys has the key env.NAME for each changed variable, and just env for a file that cannot be parsed.
+func (p filePair) variableKeys() (keys []string) {
+	names, known := p.changedVariables()
+	if !known {
+		return []string{"env"}
+	}
+	for _, name := range names {
+		keys = append(keys, "env."+name)
+	}
+	return keys
+}
+
 var variableName = pattern.New(`^[A-Za-z_]\w*$`)
 
 // changedVariables leaves out what may be part of a value that has slipped onto a line of its own, such as "c2VjcmV0==".
-func (p filePair) changedVariables() []string {
-	old, _ := parseDotenv(p.old.Data)
-	now, _ := parseDotenv(p.now.Data)
-	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now))
+// For that reason it names none of a file that cannot be parsed as a whole.
+func (p filePair) changedVariables() (names []string, known bool) {
+	old, oldIsSound := parseDotenv(p.old.Data)
+	now, nowIsSound := parseDotenv(p.now.Data)
+	if !oldIsSound || !nowIsSound {
+		return nil, false
+	}
+	names = slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now))
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
 		return strings.Trim(old[name], "=") == strings.Trim(now[name], "=") || !variableName().MatchString(name)
-	})
+	}), true
 }
 
 func appendChanges(changed []string, path []string, old, now tree) []string {

@@ -32,6 +32,7 @@ func TestChangesNameTheFileAndItsKeys(t *testing.T) {
 		{files{agent: `{id: "b"}`}, "[{agent.json [agents.list]}]", "agents.list"},
 		{files{dotenv: "\ufeffKEY=b\r\nexport NEW='x'\r\nSAME=a\r\n"}, "[{.env [KEY NEW]}]", "env.KEY env.NEW"},
 		{files{dotenv: "KEY=a\nSAME=a\nc2VjcmV0==\n"}, "[{.env []}]", ""},
+		{files{dotenv: "KEY=a\nSAME=a\nB=\"two\nPRIVATE=x\nlines\"\nstray line!\n"}, "[{.env []}]", "env"},
 		{files{channels: `{telegram: {botToken: "a"}}`},
 			"[{channels.json [channels.telegram.$include channels.telegram.botToken]} {sub/bøt.json [channels.telegram.botToken]}]", ""},
 	} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -34,6 +35,8 @@ type Trial struct {
 	ReadyURL string
 	// TLS accepts any certificate, since the probe sends no secret.
 	TLS *tls.Config
+	// LockFiles is a pattern of the only files that it writes outside its folder.
+	LockFiles string
 
 	install Install
 	dir     string
@@ -54,6 +57,9 @@ func (i Install) PrepareTrial(set configs.Set, dir string, limit time.Duration) 
 	if err == nil {
 		err = t.writeFiles(set)
 	}
+	if err == nil {
+		t.LockFiles, err = lockFiles(t.path("state"))
+	}
 	if err != nil {
 		return t, err
 	}
@@ -65,6 +71,14 @@ func (i Install) PrepareTrial(set configs.Set, dir string, limit time.Duration) 
 	t.Command.Env, t.Command.Timeout, t.Command.Combined = t.environment(), limit, true
 	t.ReadyURL = l.readyURL(t.port)
 	return t, err
+}
+
+// lockFiles matches the locks of a state folder's database. No setting moves those out of /tmp, and the gateway never removes them.
+func lockFiles(stateDir string) (glob string, _ error) {
+	stateDir, err := filepath.EvalSymlinks(stateDir)
+	hash := sha256.Sum256([]byte(filepath.Join(stateDir, "state", "openclaw.sqlite")))
+	dir := fmt.Sprint("/tmp/openclaw-state-locks-", os.Getuid())
+	return fmt.Sprintf("%s/*.%x.lock.sqlite*", dir, hash[:4]), errors.Join(err, os.MkdirAll(dir, 0o700))
 }
 
 func freePort() (string, error) {
@@ -156,7 +170,8 @@ var (
 	// trialFault matches what a busy machine, the sandbox or the empty state can cause. The validator
 	// has accepted the config with the live state, so an invalid one lacks only what is installed there.
 	trialFault = pattern.New(`(?i)\bE(?:ACCES|PERM|ROFS|XDEV|ADDRINUSE|NOMEM|NOSPC|MFILE|AGAIN|TIMEDOUT)\b|permission denied|` +
-		`not permitted|read-?only|timed out|timeout|is locked|out of memory|invalid config|config invalid|not installed|plugin not found`)
+		`not permitted|read-?only|timed out|timeout|is locked|out of memory|unable to open|invalid config|config invalid|` +
+		`not installed|plugin not found`)
 )
 
 // Judge says what a trial shows that ended without having been ready. output and err are its command's.

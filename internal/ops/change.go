@@ -53,19 +53,7 @@ func (c Client) UndoChoices(ctx context.Context) ([]record.UndoChoice, error) {
 
 // CheckUpdate returns what an update would install and keep, or the refusal that it would get. It changes nothing.
 func (c Client) CheckUpdate(ctx context.Context, to string) (record.Update, error) {
-	cfg, err := c.Config()
-	if err != nil {
-		return record.Update{}, err
-	}
-	g, err := gateway.Find(ctx, c.Home, cfg)
-	if err != nil {
-		return record.Update{}, err
-	}
-	plan, err := g.PlanUpdate(ctx, to)
-	if err != nil {
-		return plan, record.Refusal(g.Mask(err.Error()))
-	}
-	return plan, nil
+	return withManager(ctx, c, func(m *restart.Manager, g *gateway.Instance) (record.Update, error) { return m.CheckUpdate(ctx, g, to) })
 }
 
 // GatewayExcludesTool reports whether the gateway's config takes a tool of an MCP server away from its agent.

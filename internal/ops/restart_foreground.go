@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
 )
 
 // Foreground is what a command brings to a restart that it must make with no daemon.
@@ -35,7 +37,7 @@ func (c Client) RestartInForeground(ctx context.Context, request control.Restart
 		return record.Restart{}, record.Refusal(
 			"no clawsup daemon is running, and this command would die with the gateway that it runs in; run `clawsup install` first")
 	}
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(c.checkNoOpenUpdate(uninterrupted), ctx.Err()); err != nil {
 		return record.Restart{}, err
 	}
 	defer context.AfterFunc(ctx, func() {
@@ -71,6 +73,19 @@ func (c Client) RestartInForeground(ctx context.Context, request control.Restart
 		r = c.finishOpenWork(ctx, r)
 	}
 	return r, err
+}
+
+// checkNoOpenUpdate keeps a command from taking over an update, which only the daemon can see through its probation.
+func (c Client) checkNoOpenUpdate(ctx context.Context) error {
+	// A store that cannot be read refuses the restart later, with its own reason.
+	open, _ := withStore(ctx, c, func(st *store.Store) ([]record.Restart, error) { return st.OpenRestarts(ctx) })
+	for _, r := range open {
+		if r.UpdateTo != "" && !r.State.Ended() && r.State != record.RestartAwaitingApproval {
+			return record.Refusal(
+				"the update " + r.ID + " is unfinished, and no daemon is running; `clawsup install` starts one, which finishes it")
+		}
+	}
+	return nil
 }
 
 // inGateway reports whether this process runs inside the gateway, as an agent's command does.

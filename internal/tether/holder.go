@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 
 	"github.com/clawsup/clawsup/ancestry"
@@ -26,8 +27,8 @@ func Hold(ctx context.Context, line io.Reader, options Options, argv []string) (
 		defer family.Lock.Release()
 	}
 	if options.Sandbox != "" {
-		defer os.RemoveAll(options.Sandbox)
-		if argv, err = confine(options.Sandbox, argv); err != nil {
+		defer options.removeFiles()
+		if argv, err = confine(options.writable(), argv); err != nil {
 			return 0, err
 		}
 	}
@@ -54,4 +55,20 @@ func Hold(ctx context.Context, line io.Reader, options Options, argv []string) (
 		return 0, err
 	}
 	return members.Close()
+}
+
+// writable lists the sandbox, and then any other folder that the command may write.
+func (o Options) writable() []string {
+	if o.Outside == "" {
+		return []string{o.Sandbox}
+	}
+	return []string{o.Sandbox, filepath.Dir(o.Outside)}
+}
+
+func (o Options) removeFiles() {
+	os.RemoveAll(o.Sandbox)
+	outside, _ := filepath.Glob(o.Outside) // none for a bad pattern
+	for _, path := range outside {
+		os.Remove(path)
+	}
 }

@@ -27,9 +27,11 @@ const (
 
 // Options say what else the holder does. Each may be empty.
 type Options struct {
-	// Sandbox is the only folder that the command may write, where the kernel can see to that. It is removed at the end.
+	// Sandbox is the folder to which the kernel confines the command's writes, where it can. It is removed at the end.
 	// A command in a sandbox also gives way to other programs, for the processor and for memory.
 	Sandbox string
+	// Outside is a pattern of the files that it needs outside its sandbox, all in one folder, which it may then write too. They are removed.
+	Outside string
 	// LockDir has a lock that is held until the whole family has gone.
 	LockDir string
 }
@@ -51,7 +53,7 @@ func Run(ctx context.Context, cmd subprocess.Command, options Options) (subproce
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { line.Close() })()
 
-	cmd.Argv = slices.Concat([]string{self, HolderCommand, options.Sandbox, options.LockDir}, cmd.Argv)
+	cmd.Argv = slices.Concat([]string{self, HolderCommand, options.Sandbox, options.Outside, options.LockDir}, cmd.Argv)
 	cmd.Stdin, cmd.Timeout = input, cmd.Timeout+cleanupTime
 	output, err := cmd.Run(context.WithoutCancel(ctx))
 	if err != nil && ctx.Err() != nil {

@@ -277,7 +277,9 @@ func (s *simulation) submit(request record.Request, candidate []byte) {
 
 func (s *simulation) undo() {
 	choices, err := s.daemon.restarts.UndoChoices(s.t.Context(), simGateway{s.world, s.daemon})
-	check(s.t, err)
+	if _, refused := errors.AsType[record.Refusal](err); !refused {
+		check(s.t, err)
+	}
 	if n := slices.IndexFunc(choices, func(c record.UndoChoice) bool { return c.Default }); n >= 0 {
 		s.submit(record.Request{UndoTo: choices[n].ID}, nil)
 	}

@@ -120,9 +120,14 @@ func (w *watcher) step(ctx context.Context, g target, due time.Time, changed boo
 
 // failProbation has an update undone if the gateway has crashed or hung on its probation. That is then the one alert of the outage.
 func (w *watcher) failProbation(ctx context.Context, g target, o observation) bool {
-	out := w.machine.outage
-	failed := (out.kind == gatewayDown || out.kind == gatewayHung) && !out.acted && w.machine.state != record.GatewayStopped
-	if !failed || o.restarting || o.updating || w.machine.stoppedByUpdate || !w.Restarts.FailProbation(ctx, g, out.since, out.detail) {
+	m, out := w.machine, w.machine.outage
+	failed := (out.kind == gatewayDown || out.kind == gatewayHung) && !out.acted && m.state != record.GatewayStopped
+	if !failed || o.restarting || o.updating || m.stoppedByUpdate {
+		return false
+	}
+	crashedInService := len(m.crashes) > 0 && m.crashes[len(m.crashes)-1].served
+	inService := crashedInService || out.kind == gatewayHung && m.process.served()
+	if !w.Restarts.FailProbation(ctx, g, restart.Fault{Since: out.since, Reason: out.detail, InService: inService}) {
 		return false
 	}
 	w.machine.outage, w.machine.crashes, w.machine.crashLoop = outage{}, nil, false

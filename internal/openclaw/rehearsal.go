@@ -154,7 +154,9 @@ func (t Trial) environment() []string {
 		"TMPDIR="+t.path("tmp"), "XDG_CACHE_HOME="+t.path("cache"),
 		"OPENCLAW_CONFIG_READONLY=1", "OPENCLAW_SUPERVISOR_MODE=external", "OPENCLAW_NO_AUTO_UPDATE=1", "OPENCLAW_DISABLE_BONJOUR=1",
 		"OPENCLAW_SKIP_CHANNELS=1", "OPENCLAW_SKIP_CRON=1", "OPENCLAW_SKIP_GMAIL_WATCHER=1", "OPENCLAW_SKIP_CANVAS_HOST=1",
-		"OPENCLAW_SKIP_BROWSER_CONTROL_SERVER=1", "OPENCLAW_SKIP_STARTUP_MODEL_PREWARM=1", "NO_COLOR=1")
+		"OPENCLAW_SKIP_BROWSER_CONTROL_SERVER=1", "OPENCLAW_SKIP_STARTUP_MODEL_PREWARM=1", "NO_COLOR=1",
+		// With empty state it would download each plugin that the live gateway has installed.
+		"npm_config_offline=true")
 	for _, name := range []string{"OPENCLAW_AGENT_DIR", "PI_CODING_AGENT_DIR", "OPENCLAW_OAUTH_DIR"} {
 		if l.env.get(name) != "" {
 			env = append(env, name+"="+t.path("state", name))
@@ -199,10 +201,8 @@ func (t Trial) complaint(output string) string {
 	output = strings.NewReplacer(t.path("config", "openclaw.json"), t.install.ConfigFile, t.path("state"), t.install.local.stateDir,
 		t.dir, "REHEARSAL", ":"+t.port, ":PORT").Replace(secret.Mask(output, t.install.Secrets()...))
 	lines := strings.Split(strings.TrimSpace(output), "\n")
-	line := lines[len(lines)-1]
-	if n := slices.IndexFunc(lines, fatalLine().MatchString); n >= 0 {
-		line = lines[n]
-	}
+	slices.Reverse(lines) // an earlier line may be a mere warning
+	line := lines[max(0, slices.IndexFunc(lines, fatalLine().MatchString))]
 	return secret.ExcerptLine(logPrefix().ReplaceAllString(line, ""), 500)
 }
 

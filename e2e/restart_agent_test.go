@@ -186,12 +186,18 @@ func TestAnAlertNamesTheKeysOfTheEditThatBrokeTheAgent(t *testing.T) {
 // awaitWorked waits until the daemon knows that the agent has worked on the latest config.
 func awaitWorked(h *home) {
 	h.t.Helper()
+	awaitNewestConfig(h, "the agent to be seen working", func(c record.GoodConfig) bool { return c.Worked })
+}
+
+// awaitNewestConfig waits until the record of the config that the gateway was last seen to run satisfies done.
+func awaitNewestConfig(h *home, what string, done func(record.GoodConfig) bool) {
+	h.t.Helper()
 	st, err := store.Open(h.t.Context(), filepath.Join(h.dir, "clawsup.db"))
 	must(h.t, err)
 	defer st.Close()
-	waitUpTo(h.t, bootTimeout, "the agent to be seen working", func() bool {
+	waitUpTo(h.t, bootTimeout, what, func() bool {
 		good, _ := st.GoodConfigs(h.t.Context())
-		return len(good) > 0 && good[0].Worked
+		return len(good) > 0 && done(good[0])
 	})
 }
 

@@ -13,10 +13,12 @@ import (
 func (s *site) editAndChat(key, value string) (config string) {
 	s.t.Helper()
 	s.edit(key, value)
-	s.awaitGoodConfig()
+	config = readFile(s.t, s.config)
+	hash := configs.NewSet(configs.File{Data: []byte(config)}).Hash
+	awaitNewestConfig(s.home, "the edit to be on record", func(c record.GoodConfig) bool { return c.Hash == hash })
 	s.chat.write(ownerChat, "@@say:I see "+value+"@@")
 	awaitWorked(s.home)
-	return readFile(s.t, s.config)
+	return config
 }
 
 func TestUndoOfLiveEdits(t *testing.T) {

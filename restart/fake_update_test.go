@@ -6,8 +6,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -26,7 +28,10 @@ func (g *fakeGateway) InstalledVersion() string {
 	return cmp.Or(readText(g.path("package", "version")), g.agent.installed)
 }
 
-func (g *fakeGateway) Trial(_ context.Context, set configs.Set) (result record.TrialResult, _ error) {
+func (g *fakeGateway) Trial(ctx context.Context, set configs.Set) (result record.TrialResult, _ error) {
+	if string(set.Main.Data) == "slow" {
+		return result, loop.Delay(ctx, time.Hour)
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.tried = append(g.tried, string(set.Main.Data))

@@ -33,6 +33,7 @@ type Fault struct {
 // It returns at once, and reports whether it has taken the gateway for that.
 func (m *Manager) FailProbation(ctx context.Context, g Gateway, fault Fault) bool {
 	open, _ := m.opts.Store.OpenRestarts(ctx) // then the usual recovery is made
+	slices.Reverse(open)
 	n := slices.IndexFunc(open, record.Restart.OnProbation)
 	if n < 0 || !m.answersFor(ctx, g, open[n], fault) || !m.acquire() {
 		return false
@@ -55,7 +56,7 @@ func (m *Manager) FailProbation(ctx context.Context, g Gateway, fault Fault) boo
 func (m *Manager) answersFor(ctx context.Context, g Gateway, update record.Restart, fault Fault) bool {
 	u := update.Update
 	inTime := !fault.Since.Before(update.Starts[0].At) && time.Since(u.ProbationUntil) < probationGrace
-	stands := g.InstalledVersion() == u.To && m.undoneBy(ctx, update) == ""
+	stands := g.InstalledVersion() == u.To && m.backupDir(*u).Has(u.Folders) && m.undoneBy(ctx, update) == ""
 	return inTime && stands && (fault.InService || configs.Hash(g) == u.ConfigHash)
 }
 

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/configs"
+	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -41,10 +44,7 @@ func (w *worker) rehearse(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	result := skipped("the gateway is down, so there is none to spare")
-	if w.gateway.Probe(ctx).Answer != record.AnswerClosed {
-		result = w.rehearseSet(ctx, w.gateway, set, w.runningConfig(ctx, w.gateway, set))
-	}
+	result := w.rehearseWhileUp(ctx, set)
 	if result.Verdict == record.RehearsalRefused {
 		w.Objections = []record.Objection{{Message: result.Detail}}
 		return errors.New(w.refusalText(ctx, w.gateway, set, result.Detail))
@@ -52,6 +52,38 @@ func (w *worker) rehearse(ctx context.Context) error {
 	w.RehearsedHash = set.Hash
 	w.endStep(false, rehearsalDetail(result))
 	return ctx.Err()
+}
+
+// rehearseWhileUp skips the rehearsal for a gateway that is down. Requests for the same config share one.
+// A restart that has been admitted holds the gateway, so it also gives up if that goes down: no recovery may wait for a rehearsal.
+func (w *worker) rehearseWhileUp(ctx context.Context, set configs.Set) record.Rehearsal {
+	g, down := w.gateway, skipped("the gateway is down, so there is none to spare")
+	if isDown(ctx, g) {
+		return down
+	}
+	control := w.runningConfig(ctx, g, set)
+	if !w.Admitted() {
+		result, _, _ := w.rehearsals.Do(set.Hash, func() (any, error) { return w.rehearseSet(ctx, g, set, control), nil })
+		return result.(record.Rehearsal)
+	}
+	up, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop()
+	watching.Go(func() {
+		defer stop()
+		for loop.Delay(up, time.Second) == nil && !isDown(up, g) { // the condition waits
+		}
+	})
+	if result := w.rehearseSet(up, g, set, control); up.Err() == nil {
+		return result
+	}
+	return down
+}
+
+func isDown(ctx context.Context, g Gateway) bool {
+	health := g.Probe(ctx)
+	return health.Answer == record.AnswerClosed && g.Inspect(ctx, health).Service.PID == 0 // an edit may have moved the port
 }
 
 func rehearsalDetail(r record.Rehearsal) string {
@@ -106,18 +138,15 @@ func (m *Manager) runningConfig(ctx context.Context, g Gateway, candidate config
 	return running
 }
 
-// rehearseSet runs one rehearsal at a time, since each needs a gateway's memory. Requests for the same config share one.
+// rehearseSet runs one rehearsal at a time, since each needs a gateway's memory.
 func (m *Manager) rehearseSet(ctx context.Context, g Gateway, candidate, control configs.Set) record.Rehearsal {
-	result, _, _ := m.rehearsals.Do(candidate.Hash, func() (any, error) {
-		select {
-		case m.rehearsing <- struct{}{}:
-			defer func() { <-m.rehearsing }()
-		case <-ctx.Done():
-			return skipped("it was interrupted"), nil
-		}
-		return judgeTrials(func(set configs.Set) record.TrialResult { return trial(ctx, g, set) }, candidate, control), nil
-	})
-	return result.(record.Rehearsal)
+	select {
+	case m.rehearsing <- struct{}{}:
+		defer func() { <-m.rehearsing }()
+	case <-ctx.Done():
+		return skipped("it was interrupted")
+	}
+	return judgeTrials(func(set configs.Set) record.TrialResult { return trial(ctx, g, set) }, candidate, control)
 }
 
 func trial(ctx context.Context, g Gateway, set configs.Set) record.TrialResult {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -76,6 +77,22 @@ func TestAnEditAfterTheRehearsalIsRehearsedToo(t *testing.T) {
 		}))
 		if !slices.Equal(f.gateway.tried, []string{"new", "newer"}) {
 			t.Errorf("%s, after the trials %q", f.summary(), f.gateway.tried)
+		}
+	})
+}
+
+func TestARehearsalThatHoldsTheGatewayEndsWhenThatGoesDown(t *testing.T) {
+	withFixture(t, "after an edit while it waited", func(t *testing.T, f *fixture) {
+		f.submit("")
+		time.AfterFunc(time.Minute, func() { _ = f.gateway.Stop(t.Context()) })
+		f.run(t.Context(), aroundSteps(f.newManager(), func(name record.StepName, run func() error) error {
+			if name == record.StepCheckpoint {
+				f.edit("slow")
+			}
+			return run()
+		}))
+		if r := f.stored(); r.State != record.RestartCompleted || r.EndedAt.Sub(r.CreatedAt) > 2*time.Minute {
+			t.Errorf("%s, after %v on the fake clock", f.summary(), r.EndedAt.Sub(r.CreatedAt))
 		}
 	})
 }

@@ -39,7 +39,8 @@ func updateText(r record.Restart) string {
 		return "left OpenClaw " + u.From + " as it was."
 	}
 	return fmt.Sprintf("put back OpenClaw %s with its state and config, and left the workspace as it is.\n"+
-		"The conversations, cron runs, edits and other state from after the backup are set aside in %s", u.From, strings.Join(u.SetAside, " and "))
+		"The conversations, cron runs, edits and other state from after the backup are set aside in %s",
+		u.From, strings.Join(u.SetAside, " and "))
 }
 
 func rollbackText(r record.Restart) string {

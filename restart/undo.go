@@ -23,7 +23,7 @@ func (m *Manager) UndoChoices(ctx context.Context, g Gateway) (choices []record.
 	if err = cmp.Or(err, m.checkNoUpdate(ctx)); err != nil {
 		return nil, err
 	}
-	// The update is the latest change unless the gateway has come up since, and the config has been changed after that.
+	// An update is the latest change until the config that its release came up on is changed.
 	updateIsLatest := update.Update != nil && (update.Update.ConfigHash == "" ||
 		update.Update.ConfigHash == present.Hash && !m.history.Latest(ctx).Since.After(update.EndedAt))
 	for _, kept := range m.history.UndoTargets(ctx, g, present.Hash) {
@@ -102,14 +102,11 @@ func toUndo(update record.Restart) *record.Update {
 
 func (w *worker) undoesUpdate() bool { return w.Update != nil && w.Update.ID != w.ID }
 
-// editHint says how a config differs from the last that worked, and how to go back if it is the one on disk. It may be empty.
+// editHint says how a bad config differs from the one on disk. If it is that one, it says how it differs
+// from the last that worked, and how to go back. It may be empty.
 func (m *Manager) editHint(ctx context.Context, g Gateway, set configs.Set) string {
-	if configs.Hash(g) != set.Hash {
-		present, _ := configs.Read(g) // a file that cannot be read differs in all
+	if present, _ := configs.Read(g); present.Hash != set.Hash {
 		return FormatChanges(openclaw.Changes(present, set))
-	}
-	if entry, _ := m.history.Entry(ctx, set.Hash); entry.Worked || len(m.predecessors(ctx, g, set.Hash)) == 0 {
-		return ""
 	}
 	for _, kept := range m.history.UndoTargets(ctx, g, set.Hash) {
 		if changes := openclaw.Changes(kept.Set, configs.Overwritten(g, kept.Set)); kept.Best && len(changes) > 0 {
@@ -122,5 +119,8 @@ func (m *Manager) editHint(ctx context.Context, g Gateway, set configs.Set) stri
 // EditHint says how the config differs from the last that worked, and how to go back. It is empty if there is no such edit.
 func (m *Manager) EditHint(ctx context.Context, g Gateway) string {
 	set, _ := configs.Read(g) // a file that cannot be read differs in all
+	if entry, _ := m.history.Entry(ctx, set.Hash); entry.Worked || len(m.predecessors(ctx, g, set.Hash)) == 0 {
+		return ""
+	}
 	return m.editHint(ctx, g, set)
 }

@@ -25,19 +25,15 @@ const spaceFactor = 3
 func Check(ctx context.Context, folders []record.KeptFolder) error {
 	needed := map[uint64]uint64{} // by device
 	for _, f := range folders {
-		writable := []string{f.Path}
-		if f.Name == record.KeptPackage { // npm replaces the folder itself
-			writable = append(writable, filepath.Dir(f.Path))
-		}
-		for _, path := range writable {
-			if unix.Access(path, unix.W_OK) != nil {
-				return fmt.Errorf("this user cannot write %s, so clawsup could not undo an update; update it as its owner, "+
-					"and then run `clawsup restart --task \"update OpenClaw\"`", path)
-			}
+		if err := checkWritable(f); err != nil {
+			return err
 		}
 		var size uint64
-		err := walk(ctx, f.Path, f.Except, func(_ string, info fs.FileInfo) error {
+		err := walk(ctx, f.Path, f.Except, func(path string, info fs.FileInfo) error {
 			size += uint64(info.Size())
+			if info.Mode().IsRegular() && errors.Is(unix.Access(path, unix.R_OK), fs.ErrPermission) {
+				return fmt.Errorf("check the owner and mode of %s", path)
+			}
 			return nil
 		})
 		var folder unix.Stat_t
@@ -50,6 +46,20 @@ func Check(ctx context.Context, folders []record.KeptFolder) error {
 		if free := disk.Bavail * uint64(disk.Bsize); free < needed[device] {
 			return fmt.Errorf("an update needs %s on the disk of %s, which has %s free; make room, and try again",
 				humanize.IBytes(needed[device]), f.Path, humanize.IBytes(free))
+		}
+	}
+	return nil
+}
+
+func checkWritable(f record.KeptFolder) error {
+	paths := []string{f.Path}
+	if f.Name == record.KeptPackage { // npm replaces the folder itself
+		paths = append(paths, filepath.Dir(f.Path))
+	}
+	for _, path := range paths {
+		if unix.Access(path, unix.W_OK) != nil {
+			return fmt.Errorf("this user cannot write %s, so clawsup could not undo an update; update it as its owner, "+
+				"and then run `clawsup restart --task \"update OpenClaw\"`", path)
 		}
 	}
 	return nil

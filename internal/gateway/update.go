@@ -24,9 +24,9 @@ func (g *Instance) PlanUpdate(ctx context.Context, to string) (record.Update, er
 		return plan, fmt.Errorf("the manager %q cannot stop the gateway for a backup, so clawsup could not undo an update; "+
 			"make it a service with `openclaw gateway install`, or for a container pull a newer image and run `clawsup restart`", g.Name())
 	}
-	state := g.Install.StateFolders(g.home.Dir)
-	if len(state) == 0 {
-		return plan, errors.New("the gateway has no state folder of its own to keep; give it one with OPENCLAW_STATE_DIR")
+	state, err := g.Install.StateFolders(g.home.Dir)
+	if err != nil {
+		return plan, err
 	}
 	if backup.InContainerImage(program, state[0]) {
 		return plan, errors.New("the gateway's OpenClaw is part of a container's image, so an update would not last; " +

@@ -1,7 +1,9 @@
 package openclaw
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,16 +26,24 @@ func (i Install) PackageFolder() (record.KeptFolder, error) {
 	case within("Cellar", "Caskroom"):
 		kind, command = "belongs to Homebrew", "run `brew upgrade`"
 	case gitErr == nil:
-		kind, command = "is a git checkout", "note its commit, and run `openclaw update --no-restart`"
+		kind, command = "is a git checkout", "note its commit, "+updater
 	case within(".pnpm", "pnpm", ".bun"):
-		kind, command = "shares its files with other packages of pnpm or Bun", "run `openclaw update --no-restart`"
+		kind, command = "shares its files with other packages of pnpm or Bun", updater
 	case filepath.Base(filepath.Dir(root)) != "node_modules":
 		kind, command = "was not installed by npm, as in a container's image", "pull a newer image, or update it as you installed it"
 	default:
 		return record.KeptFolder{Name: record.KeptPackage, Path: root, Links: launchers(root)}, nil
 	}
-	return record.KeptFolder{}, fmt.Errorf("the gateway's OpenClaw %s, so clawsup could not undo an update; "+
-		"back up with `openclaw backup create --verify`, %s, and then run `clawsup restart --task \"update OpenClaw\"`", kind, command)
+	return record.KeptFolder{}, fmt.Errorf("the gateway's OpenClaw %s, so %s", kind, updateByHand(command))
+}
+
+// updater is the advice to run OpenClaw's own.
+const updater = "run `openclaw update --no-restart`"
+
+// updateByHand ends a refusal. how is the advice for the update itself.
+func updateByHand(how string) string {
+	return "clawsup could not undo an update; back up with `openclaw backup create --verify`, " +
+		how + ", and then run `clawsup restart --task \"update OpenClaw\"`"
 }
 
 // launchers returns npm's link to the package, which an interrupted updater can leave missing.
@@ -46,53 +56,55 @@ func launchers(root string) []record.Link {
 	return []record.Link{{Path: path, Target: target}}
 }
 
-// StateFolders returns the folders whose content a release may migrate. They leave out what no release owns: the agents'
-// workspaces, logs, media and browser profiles. They also leave out the programs, and whatever holds one of the paths in others.
-func (i Install) StateFolders(others ...string) (folders []record.KeptFolder) {
+// StateFolders returns the folders whose content a release may migrate: the state folder, and those of its databases that are elsewhere.
+// They leave out the agents' workspaces, the programs, and whatever holds one of the paths in others.
+// The error says why they would not be all of it.
+func (i Install) StateFolders(others ...string) (folders []record.KeptFolder, _ error) {
 	l := i.local
-	places := []string{l.stateDir, l.setting("session", "store"), l.env.get("OPENCLAW_AGENT_DIR"), l.env.get("OPENCLAW_OAUTH_DIR")}
-	places[1], _ = filepath.Split(strings.Split(places[1], "{agentId}")[0])
+	places := []string{l.stateDir, l.env.get("OPENCLAW_AGENT_DIR"), l.env.get("OPENCLAW_OAUTH_DIR")}
+	for _, name := range []string{"state", "agents", "credentials"} { // each may be a link to another disk
+		places = append(places, filepath.Join(l.stateDir, name))
+	}
 	workspaces := []string{l.setting("agents", "defaults", "workspace")}
 	for _, agent := range l.config.agents() {
 		places = append(places, l.expand(agent.at("agentDir").text()))
 		workspaces = append(workspaces, l.expand(agent.at("workspace").text()))
 	}
 	workspaces, others = l.realPaths(workspaces), l.realPaths(append(others, i.Node, i.Entry))
-	for places = l.realPaths(places); len(places) > 0; places = places[1:] {
-		folder := record.KeptFolder{Name: record.KeptState, Path: places[0]}
-		if covered(folders, folder.Path) || holds(folder.Path, l.realPaths([]string{"~"})...) {
+	for n, path := range l.realPaths(places) {
+		if covered(folders, path) || holds(path, l.realPaths([]string{"~"})...) {
 			continue
 		}
-		if len(folders) > 0 {
-			folder.Name = fmt.Sprint(record.KeptState, "-", len(folders)+1)
+		folder := record.KeptFolder{Name: fmt.Sprint(record.KeptState, "-", len(folders)+1), Path: path}
+		if n == 0 {
+			folder.Name, folder.Except = record.KeptState, unowned(path)
 		}
-		var links []string
-		folder.Except, links = sortEntries(folder.Path, workspaces, others)
-		folders, places = append(folders, folder), append(places, l.realPaths(links)...)
+		folder.Except = append(folder.Except, entriesFor(path, workspaces, others)...)
+		folders = append(folders, folder)
 	}
-	return folders
+	// The databases of a session store may share their folder with anything.
+	store := l.setting("session", "store")
+	if len(folders) == 0 || store != "" && !holds(l.stateDir, l.path(store)) {
+		return nil, errors.New("the state is not in a folder of its own, as when session.store is elsewhere, so " + updateByHand(updater))
+	}
+	return folders, nil
 }
 
-// unowned are the entries of the state folder that no release migrates.
-var unowned = []string{"workspace", "logs", "tmp", "media", "browser"}
+// unowned names the entries of the state folder that no release migrates.
+func unowned(stateDir string) []string {
+	workspaces, _ := fs.Glob(os.DirFS(stateDir), "workspace-*") // the pattern is valid
+	return append([]string{"workspace", "logs", "tmp", "media", "browser"}, workspaces...)
+}
 
-// sortEntries returns the entries of a folder that are left out, and the paths of those that are links to a folder elsewhere.
-func sortEntries(folder string, workspaces, others []string) (except, links []string) {
-	except = slices.Clone(unowned)
+// entriesFor names the entries of a folder that are one of the workspaces, or hold one of the other paths.
+func entriesFor(folder string, workspaces, others []string) (names []string) {
 	entries, _ := os.ReadDir(folder) // the backup reports what cannot be read
 	for _, entry := range entries {
-		path := filepath.Join(folder, entry.Name())
-		target, _ := filepath.EvalSymlinks(path) // empty for a broken link
-		info, err := os.Stat(path)
-		switch {
-		case err != nil || slices.Contains(unowned, entry.Name()):
-		case strings.HasPrefix(entry.Name(), "workspace-") && info.IsDir(), slices.Contains(workspaces, target), holds(target, others...):
-			except = append(except, entry.Name())
-		case target != path && info.IsDir():
-			links = append(links, path)
+		if path := filepath.Join(folder, entry.Name()); slices.Contains(workspaces, path) || holds(path, others...) {
+			names = append(names, entry.Name())
 		}
 	}
-	return except, links
+	return names
 }
 
 // realPaths resolves those of the paths that exist.

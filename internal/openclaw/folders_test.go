@@ -33,18 +33,28 @@ func TestOnlyAPackageThatCanBePutBackIsUpdated(t *testing.T) {
 func TestTheStateIsAllThatAReleaseMayMigrate(t *testing.T) {
 	install, home := locate(t, files{
 		stockFile: `{agents: {entries: {a: {agentDir: "~/elsewhere/a", workspace: "~/.openclaw/desk"},
-			b: {agentDir: "~/.openclaw/state/b", workspace: "~/work"}}}, session: {store: "~/sessions.json"}}`,
+			b: {agentDir: "~/.openclaw/state/b", workspace: "~/work"}}}}`,
 		".openclaw/state/b/db": "", ".openclaw/desk/notes": "", ".openclaw/workspace-b/notes": "", ".openclaw/clawsup/db": "",
 		".openclaw/tools/bin/openclaw": "", "elsewhere/a/db": "", "work/notes": "", "big-disk/agents/db": "",
 	}, openclaw.Hints{Launch: launched("~/.openclaw/tools/bin/openclaw gateway").Launch})
 	must(t, os.Symlink(home+"/big-disk/agents", home+"/.openclaw/agents"))
+	must(t, os.Symlink(home+"/work", home+"/.openclaw/skills"))
+	folders, err := install.StateFolders(home + "/.openclaw/clawsup")
+	must(t, err)
 	var got []string
-	for _, f := range install.StateFolders(home + "/.openclaw/clawsup") {
+	for _, f := range folders {
 		got = append(got, fmt.Sprint(f.Name, " ", strings.TrimPrefix(f.Path, home), " ", f.Except))
 	}
 	equal(t, "the folders", got, []string{
-		"state /.openclaw [workspace logs tmp media browser clawsup desk tools workspace-b]",
-		"state-2 /elsewhere/a [workspace logs tmp media browser]",
-		"state-3 /big-disk/agents [workspace logs tmp media browser]",
+		"state /.openclaw [workspace logs tmp media browser workspace-b clawsup desk tools]",
+		"state-2 /big-disk/agents []",
+		"state-3 /elsewhere/a []",
 	})
+}
+
+func TestASessionStoreOutsideTheStateLeavesNoWayBack(t *testing.T) {
+	_, err := withConfig(t, `{session: {store: "~/.openclaw/agents/{agentId}/sessions/sessions.json"}}`).StateFolders()
+	must(t, err)
+	_, err = withConfig(t, `{session: {store: "~/Documents/sessions.json"}}`).StateFolders()
+	wantErrorWith(t, err, "session.store")
 }

@@ -30,7 +30,7 @@ type Options struct {
 	// Sandbox is the folder to which the kernel confines the command's writes, where it can. It is removed at the end.
 	// A command in a sandbox also gives way to other programs, for the processor and for memory.
 	Sandbox string
-	// Outside is a pattern of the files that it needs outside its sandbox, all in one folder, which it may then write too. They are removed.
+	// Outside is a pattern of the files that it needs in one more folder, which it may then write too. They are removed at the end.
 	Outside string
 	// LockDir has a lock that is held until the whole family has gone.
 	LockDir string

@@ -19,6 +19,16 @@ export default {id: "killer", register(api) {
   }})
 }}`
 
+func TestUpdateContractOnRealGateway(t *testing.T) {
+	onDemand(t, "CLAWSUP_TEST_UPDATE", "1, after `e2e/install-rig.sh --update`")
+	if !inSystemd(t) {
+		return
+	}
+	g := newRealGateway(newHome(t), currentOpenClaw)
+	g.installByNpm()
+	g.checkUpdatePreviews()
+}
+
 // The updater runs offline, from the npm cache that `e2e/install-rig.sh --update` has filled. Each run takes minutes.
 func TestUpdatesOfRealGateway(t *testing.T) {
 	onDemand(t, "CLAWSUP_TEST_UPDATE", "1, after `e2e/install-rig.sh --update`")

@@ -60,6 +60,20 @@ func (g *gateway) wantUndone(config string) (setAside string) {
 	return setAside
 }
 
+// checkUpdatePreviews puts the same questions to the real updater and to the stand-in's. It needs no running gateway.
+func (g *gateway) checkUpdatePreviews() {
+	h := g.home
+	h.configure(fmt.Sprintf("[gateway]\nmanager = 'child'\nrun = [%q, 'gateway', 'run']", g.program))
+	h.run("update", "--check", "--to", currentOpenClaw).exits(0).says(previousOpenClaw+" is installed", "would install "+currentOpenClaw)
+	h.run("update", "--check", "--to", previousOpenClaw).exits(0).says("nothing to update")
+	h.run("update", "--check", "--to", "2099.1.1").exits(3).says("could not inspect exact package target openclaw@2099.1.1")
+}
+
+func TestUpdateContractOnStandin(t *testing.T) {
+	t.Parallel()
+	newUpdatableSite(t).checkUpdatePreviews()
+}
+
 func TestAnUpdateAndItsUndo(t *testing.T) {
 	t.Parallel()
 	for _, manager := range []string{"child", "systemd"} {
@@ -70,7 +84,6 @@ func TestAnUpdateAndItsUndo(t *testing.T) {
 			}
 			s := newUpdatableSite(t).open(manager, "[restart]\nprobation = '1s'")
 			before, notes := readFile(t, s.config), s.home.path(".openclaw", "workspace", "notes.md")
-			s.home.run("update", "--check").exits(0).says(previousOpenClaw+" is installed", "would install "+currentOpenClaw)
 			s.home.run("update", "--to", "2099.1.1").exits(3).says("404")
 			s.home.run("update", "--to", "v"+previousOpenClaw).exits(0).says("nothing to update")
 			s.wantBoots(1)

@@ -110,7 +110,13 @@ func (w *worker) prepareBackup(ctx context.Context) error {
 	if installed := w.gateway.InstalledVersion(); installed != w.Update.From {
 		return fmt.Errorf("the installed release has changed from %s to %s meanwhile; ask again", w.Update.From, installed)
 	}
-	if err := w.backupDir(*w.Update).Keep(ctx, w.Update.Folders[0]); err != nil {
+	dir := w.backupDir(*w.Update)
+	for _, folder := range w.Update.Folders {
+		if err := dir.MakeRoom(folder); err != nil {
+			return err
+		}
+	}
+	if err := dir.Keep(ctx, w.Update.Folders[0]); err != nil {
 		return err
 	}
 	w.Before = w.readBaseline(ctx)

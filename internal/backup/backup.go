@@ -48,7 +48,7 @@ func (d Dir) Has(folders []record.KeptFolder) bool {
 
 // Keep copies a folder, and reads both to verify that they are the same. The copy is on disk when it returns.
 func (d Dir) Keep(ctx context.Context, f record.KeptFolder) error {
-	if err := d.makeRoom(f); err != nil {
+	if err := d.MakeRoom(f); err != nil {
 		return err
 	}
 	options := copy.Options{PreserveTimes: true, Skip: func(info os.FileInfo, path, _ string) (bool, error) {
@@ -71,9 +71,9 @@ func (d Dir) Keep(ctx context.Context, f record.KeptFolder) error {
 	return errors.Join(fmt.Errorf("cannot keep a copy of %s: %w", f.Path, err), os.RemoveAll(d.path(f, copying)))
 }
 
-// makeRoom makes the folder's directory, on the folder's own file system so that putting it back needs neither time nor space.
-// If that is not ours, the directory is beside the folder, and ours is a link to it.
-func (d Dir) makeRoom(f record.KeptFolder) error {
+// MakeRoom makes the folder's directory, on the folder's own file system so that putting it back needs neither time nor space.
+// If that is not ours, the directory is beside the folder, and ours is a link to it. Keep calls it too.
+func (d Dir) MakeRoom(f record.KeptFolder) error {
 	own := d.path(f, "")
 	if err := os.MkdirAll(own, 0o700); err != nil {
 		return fmt.Errorf("cannot make room for a copy of %s: %w", f.Path, err)

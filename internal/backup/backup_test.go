@@ -123,3 +123,23 @@ func TestAnUpdateThatWouldFillTheDiskIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAFolderOnAnotherFileSystemIsKeptBesideItself(t *testing.T) {
+	other, err := os.MkdirTemp("/dev/shm", "backup")
+	if err != nil {
+		t.Skip("there is no second file system:", err)
+	}
+	defer os.RemoveAll(other)
+	dir, f := Dir(filepath.Join(t.TempDir(), "id")), record.KeptFolder{Name: record.KeptPackage, Path: filepath.Join(other, "package")}
+	write(t, f.Path, "version=old")
+	check(t, dir.MakeRoom(f))
+	check(t, dir.Keep(t.Context(), f))
+	write(t, f.Path, "version=new")
+	check(t, dir.PutBack(f))
+	wantFiles(t, dir.SetAsidePath(f), "version=new")
+	check(t, dir.Discard())
+	wantFiles(t, other, "package/version=old")
+	if left, _ := os.ReadDir(other); len(left) != 1 || exists(string(dir)) {
+		t.Errorf("it has left %v, or its own directory", left)
+	}
+}

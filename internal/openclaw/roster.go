@@ -13,7 +13,7 @@ import (
 
 // Roster is what the gateway's config says of its channels, plugins and agents.
 type Roster struct {
-	// EditedAt is when the config file was last written.
+	// EditedAt is when the config file, or one that it includes, was last written.
 	EditedAt time.Time
 
 	config tree
@@ -29,6 +29,12 @@ func (i Install) Roster() (Roster, error) {
 	}
 	i = i.WithMain(data)
 	r := Roster{EditedAt: regular.StampOf(i.ConfigFile).Modified, config: i.local.config}
+	includes, _ := i.OtherConfigFiles(data)
+	for _, path := range includes {
+		if at := regular.StampOf(path).Modified; at.After(r.EditedAt) {
+			r.EditedAt = at
+		}
+	}
 	for _, path := range r.config.at("plugins", "load", "paths").list() {
 		r.byPath = append(r.byPath, pluginIDAt(i.local.path(path.text())))
 	}

@@ -18,8 +18,8 @@ import (
 // packageVariable is how the launcher of an installed stand-in names its package.
 const packageVariable = "STANDIN_PACKAGE"
 
-// Releases are those that the stand-in's updater can install, oldest first.
-var Releases = []string{"2026.9.5", defaultVersion, "2026.9.7"}
+// releases are those that the stand-in's updater can install, oldest first.
+var releases = []string{"2026.9.5", defaultVersion, "2026.9.7"}
 
 // Install lays out a release under prefix as `npm install -g` does, and returns its `openclaw`. program is clawsup.
 func Install(prefix, program, version string) (launcher string, _ error) {
@@ -69,7 +69,7 @@ func update(dir Dir, configPath string, args []string) int {
 	root, from, to := os.Getenv(packageVariable), installedVersion(), strings.Replace(*tag, "latest", defaultVersion, 1)
 	report, err := object{"root": root, "mode": "npm"}, error(nil)
 	switch {
-	case !slices.Contains(Releases, to):
+	case !slices.Contains(releases, to):
 		err = fmt.Errorf("could not inspect exact package target openclaw@%s: npm error 404", to)
 	case *dryRun:
 		report["dryRun"], report["currentVersion"], report["targetVersion"], report["downgradeRisk"] = true, from, to, to < from

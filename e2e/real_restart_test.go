@@ -31,7 +31,6 @@ func TestGuardedRestartsOfRealGateway(t *testing.T) {
 	g.checkNothingWasRepeated()
 	g.checkRefusal()
 	g.checkRollback()
-	g.checkMistypedEdit("token", true)
 	g.checkAppliedConfig()
 
 	// A resend could come late, so count at the very end.

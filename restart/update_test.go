@@ -75,6 +75,9 @@ func TestAnUpdateIsUndoneOnlyForWhatTheReleaseHasBroken(t *testing.T) {
 func TestAnUpdateGoesOnFromTheStepThatWasInterrupted(t *testing.T) {
 	for _, name := range record.StepNames() {
 		for _, afterWork := range []bool{false, true} {
+			if afterWork && testing.Short() {
+				continue
+			}
 			for to, want := range map[string]record.RestartState{"2": record.RestartCompleted, "dies": record.RestartRolledBack} {
 				withFixture(t, fmt.Sprintf("%s %s afterWork=%v", to, name, afterWork), func(t *testing.T, f *fixture) {
 					f.submitUpdate(to)

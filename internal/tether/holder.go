@@ -11,8 +11,8 @@ import (
 	"github.com/clawsup/clawsup/ancestry"
 )
 
-// sandboxNice keeps a command in a sandbox from slowing the gateway's answers.
-const sandboxNice = 10
+// sandboxNice keeps a command in a sandbox from slowing the gateway's answers. Any more, and it would starve on a busy machine.
+const sandboxNice = 4
 
 // Hold is the holder. It runs argv until that ends, ctx ends or the caller closes line, and returns its exit code.
 func Hold(ctx context.Context, line io.Reader, options Options, argv []string) (exitCode int, err error) {

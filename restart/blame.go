@@ -97,13 +97,7 @@ func blame(r record.Restart, gaps []gap) (f failure) {
 		return blameRelease(gaps)
 	case r.Before == nil || r.Before.ConfigHash == "" || returned(r):
 	case len(r.Starts) == 1:
-		var reasons []string
-		for _, g := range gaps {
-			if g.suspect {
-				reasons, f.refused = append(reasons, g.String()), append(f.refused, g.part)
-			}
-		}
-		f.reason = strings.Join(reasons, "; ")
+		return failFor(gaps, func(g gap) bool { return g.suspect })
 	default:
 		first := r.Starts[0].Refused
 		mended := func(part string) bool {
@@ -117,10 +111,13 @@ func blame(r record.Restart, gaps []gap) (f failure) {
 }
 
 // blameRelease fails a new release for whatever it has lost.
-func blameRelease(gaps []gap) (f failure) {
+func blameRelease(gaps []gap) failure { return failFor(gaps, func(g gap) bool { return g.lost }) }
+
+// failFor names the gaps that count. It is no failure if none does.
+func failFor(gaps []gap, counts func(gap) bool) (f failure) {
 	var reasons []string
 	for _, g := range gaps {
-		if g.lost {
+		if counts(g) {
 			reasons, f.refused = append(reasons, g.String()), append(f.refused, g.part)
 		}
 	}

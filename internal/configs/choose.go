@@ -80,12 +80,15 @@ func (h *History) Earlier(ctx context.Context, l Layout, hash string) (kept []Ke
 
 // UndoTargets is Earlier, or if that has none, the gateway's own copy.
 func (h *History) UndoTargets(ctx context.Context, l Layout, hash string) []Kept {
-	kept := h.Earlier(ctx, l, hash)
-	if own := ownCopy(l, hash); len(kept) == 0 && len(own) > 0 {
-		entry := record.GoodConfig{Hash: own[0].Hash, Since: regular.StampOf(l.OwnGoodFile()).Modified}
-		return []Kept{{GoodConfig: entry, Set: own[0], Best: true}}
+	if kept := h.Earlier(ctx, l, hash); len(kept) > 0 {
+		return kept
 	}
-	return kept
+	own := ownCopy(l, hash)
+	if len(own) == 0 {
+		return nil
+	}
+	entry := record.GoodConfig{Hash: own[0].Hash, Since: regular.StampOf(l.OwnGoodFile()).Modified}
+	return []Kept{{GoodConfig: entry, Set: own[0], Best: true}}
 }
 
 // Load returns the files of a config on the list.

@@ -35,9 +35,8 @@ func (c *Client) ConfigApplied(ctx context.Context, set configs.Set) (applied bo
 	if merged.err != nil {
 		return false, fmt.Errorf("cannot compare the config with the one that the gateway runs: %w", merged.err)
 	}
-	main, _ := parseTree(set.Main.Data) // merged has the error
 	// Until the gateway notices an edit, which takes seconds when it is busy, it repeats its answer about the file before.
-	return config.ConfigRevisionHash == config.AppliedConfigHash && tree{config.Parsed}.shows(main) &&
+	return config.ConfigRevisionHash == config.AppliedConfigHash && tree{config.Parsed}.shows(merged.main) &&
 		tree{config.SourceConfig}.showsIncludes(merged), nil
 }
 

@@ -21,6 +21,8 @@ const (
 // mergedConfig is a config with each $include replaced by its files. What cannot be read is left out.
 type mergedConfig struct {
 	tree
+	// main is the main file alone.
+	main     tree
 	includes []include
 	// err is the first thing that could not be read.
 	err error
@@ -45,9 +47,8 @@ func (i include) under(key string) include {
 // mergeConfig takes each file from the set, and from the disk if the set does not list it.
 func mergeConfig(set configs.Set) mergedConfig {
 	m := mergedConfig{source: set}
-	var main tree
-	if main, m.err = parseTree(set.Main.Data); m.err == nil {
-		m.tree = m.resolve(main, include{path: set.Main.Path}, 0)
+	if m.main, m.err = parseTree(set.Main.Data); m.err == nil {
+		m.tree = m.resolve(m.main, include{path: set.Main.Path}, 0)
 	}
 	return m
 }

@@ -85,6 +85,7 @@ type localSetup struct {
 	stateDir    string
 	launchEnv   environ // what the process starts with
 	config      tree
+	includes    []include
 	env         environ // launchEnv, and what OpenClaw adds from .env files and the config
 	// dotenv has every variable of the .env files, those that are overridden too.
 	dotenv environ
@@ -228,7 +229,7 @@ func (i Install) WithConfig(set configs.Set) Install {
 	if merged.err != nil {
 		i.ConfigErr = fmt.Errorf("cannot read %s: %w", i.ConfigFile, merged.err)
 	}
-	l.config = merged.tree
+	l.config, l.includes = merged.tree, merged.includes
 	l.loadEnv(set)
 	i.Port, i.ReadyURL = l.address()
 	i.TLS, i.Owner, i.Telegram = l.pinnedTLS(), l.owner(), l.telegramBot()

@@ -29,9 +29,8 @@ func (i Install) Roster() (Roster, error) {
 	}
 	i = i.WithMain(data)
 	r := Roster{EditedAt: regular.StampOf(i.ConfigFile).Modified, config: i.local.config}
-	includes, _ := i.OtherConfigFiles(data)
-	for _, path := range includes {
-		if at := regular.StampOf(path).Modified; at.After(r.EditedAt) {
+	for _, file := range i.local.includes {
+		if at := regular.StampOf(file.path).Modified; at.After(r.EditedAt) {
 			r.EditedAt = at
 		}
 	}

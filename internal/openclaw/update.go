@@ -3,7 +3,6 @@ package openclaw
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -25,7 +24,7 @@ type updateReport struct {
 	Root           string
 	TargetVersion  string
 	DowngradeRisk  bool
-	FailedStep     struct{ Name, StderrTail string }
+	FailedStep     struct{ StderrTail string }
 }
 
 // PreviewUpdate asks OpenClaw's updater which release it would install for a version, a tag or a
@@ -84,8 +83,7 @@ func (i Install) updateCommand(to string, flags ...string) (subprocess.Command, 
 }
 
 func (i Install) readUpdateReport(output subprocess.Output, err error) (report updateReport, _ error) {
-	_, text, _ := strings.Cut("\n"+output.Stdout, "\n{")
-	decodeErr := json.NewDecoder(strings.NewReader("{" + text)).Decode(&report)
+	decodeErr := decodeReport(output.Stdout, &report)
 	if err == nil && decodeErr == nil && (report.Status == "" || report.Status == "ok") {
 		return report, nil
 	}

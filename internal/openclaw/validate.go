@@ -157,9 +157,7 @@ func (i Install) runValidator(ctx context.Context) ([]record.Objection, error) {
 		Valid  *bool
 		Issues []struct{ Path, Message string }
 	}
-	// Plugins and wrappers may print lines of their own around the report.
-	_, text, _ := strings.Cut("\n"+output.Stdout, "\n{")
-	decodeErr := json.NewDecoder(strings.NewReader("{" + text)).Decode(&report)
+	decodeErr := decodeReport(output.Stdout, &report)
 	if decodeErr != nil || report.Valid == nil || !*report.Valid && len(report.Issues) == 0 {
 		err = cmp.Or(err, errors.New("exit status 0"))
 		printed := i.outputTail(cmp.Or(output.Stderr, output.Stdout, "it printed nothing"))
@@ -174,6 +172,12 @@ func (i Install) runValidator(ctx context.Context) ([]record.Objection, error) {
 		objections = append(objections, record.Objection{Key: cmp.Or(issue.Path, "<root>"), Message: message})
 	}
 	return objections, nil
+}
+
+// decodeReport reads what a command prints under --json. Plugins and wrappers may print lines of their own around it.
+func decodeReport(stdout string, report any) error {
+	_, text, _ := strings.Cut("\n"+stdout, "\n{")
+	return json.NewDecoder(strings.NewReader("{" + text)).Decode(report)
 }
 
 var quotedValue = pattern.New(`,? \(?(?:got|received):? (?:"(?:[^"\\]|\\.)*"|[-\d.]+)\)?`)

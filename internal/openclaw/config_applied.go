@@ -36,7 +36,7 @@ func (c *Client) ConfigApplied(ctx context.Context, set configs.Set) (applied bo
 		return false, fmt.Errorf("cannot compare the config with the one that the gateway runs: %w", merged.err)
 	}
 	// Until the gateway notices an edit, which takes seconds when it is busy, it repeats its answer about the file before.
-	return config.ConfigRevisionHash == config.AppliedConfigHash && tree{config.Parsed}.shows(merged.main) &&
+	return config.ConfigRevisionHash == config.AppliedConfigHash && tree{config.Parsed}.shows(merged.main, false) &&
 		tree{config.SourceConfig}.showsIncludes(merged), nil
 }
 
@@ -48,20 +48,21 @@ func (t tree) showsIncludes(merged mergedConfig) bool {
 			t.unset("agents")
 		}
 	}
-	return !slices.ContainsFunc(merged.includes, func(i include) bool { return !t.at(i.keys...).shows(merged.at(i.keys...)) })
+	return !slices.ContainsFunc(merged.includes, func(i include) bool { return !t.at(i.keys...).shows(merged.at(i.keys...), true) })
 }
 
-// shows reports whether t is file, but for the secrets that the gateway has redacted in t and the variables that it has filled in.
-func (t tree) shows(file tree) bool {
+// shows reports whether t is file, but for the secrets that the gateway has redacted in t.
+// filledIn says that it has also put values in place of the variables.
+func (t tree) shows(file tree, filledIn bool) bool {
 	switch shown := t.value.(type) {
 	case map[string]any:
-		differs := func(key string) bool { return !t.at(key).shows(file.at(key)) }
+		differs := func(key string) bool { return !t.at(key).shows(file.at(key), filledIn) }
 		return file.object() != nil && slices.Equal(t.keys(), file.keys()) && !slices.ContainsFunc(t.keys(), differs)
 	case []any:
 		_, isList := file.value.([]any)
-		return isList && slices.EqualFunc(t.list(), file.list(), tree.shows)
+		return isList && slices.EqualFunc(t.list(), file.list(), func(item, own tree) bool { return item.shows(own, filledIn) })
 	case string:
-		return strings.Contains(shown, redacted) || shown == file.value || variable().MatchString(file.text())
+		return strings.Contains(shown, redacted) || shown == file.value || filledIn && variable().MatchString(file.text())
 	}
 	return t.value == file.value
 }

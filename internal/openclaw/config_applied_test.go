@@ -38,6 +38,7 @@ func TestAnAnswerAboutAnotherFileDoesNotCount(t *testing.T) {
 		`{"port":"80","on":true,"from":["a","ü"],"token":"t","more":{"$include":"b.json"}}`:        false,
 		`{"port":{},"on":true,"from":["a","ü"],"token":"t","more":{"$include":"b.json"}}`:          false,
 		`{"port":80,"on":false,"from":["a","ü"],"token":"t","more":{"$include":"b.json"}}`:         false,
+		`{"port":80,"on":true,"from":["a","${B}"],"token":"t","more":{"$include":"b.json"}}`:       false,
 		`{"port":80,"on":true,"from":["a"],"token":"t","more":{"$include":"b.json"}}`:              false,
 		`{"port":80,"on":true,"from":["a","ü"],"token":"t","more":{"$include":"c.json"}}`:          false,
 		`{"port":80,"on":true,"from":["a","ü"],"token":"t","more":`:                                false,

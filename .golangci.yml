@@ -44,7 +44,7 @@ linters:
           deny:
             - {pkg: github.com/clawsup/clawsup/supervisor, desc: only cmd/clawsup starts the daemon}
         operations:
-          files: ["!**/cmd/**", "!**/supervisor/*.go", "!**/internal/{install,mcp}/*.go", "!$test"]
+          files: ["!**/cmd/**", "!**/supervisor/*.go", "!**/internal/{chat,install,mcp}/*.go", "!$test"]
           deny:
             - {pkg: github.com/clawsup/clawsup/internal/ops, desc: "internal/ops calls the parts, and they do not call it"}
         probes:

@@ -113,7 +113,7 @@ func TestARefusingChannelIsOneIncidentUntilItIsMended(t *testing.T) {
 	h.run("run", "brief", "--announce", "--", "true").exits(0)
 
 	alert := other.await(t, "notification_missing")
-	parts := []string{"revoked refused it: HTTP 404", "Where: ", "profile default", "Since: ", "clawsup: ",
+	parts := []string{"Messages to revoked are not getting through\nIt refused one: HTTP 404", "profile default)", "\nclawsup keeps",
 		"Next: Run `clawsup notify test`"}
 	for _, part := range parts {
 		if !strings.Contains(alert.Text, part) || alert.Kind != "alert" {
@@ -137,7 +137,7 @@ func TestARefusingChannelIsOneIncidentUntilItIsMended(t *testing.T) {
 	revoked.failWith.Store(0)
 	h.run("notify", "retry").exits(0)
 	revoked.await(t, "brief")
-	other.await(t, "Resolved after")
+	other.await(t, "Resolved: ")
 	h.run("incidents", "--all").exits(0).says("resolved", "notification_missing")
 	if messages := other.containing("notification_missing"); len(messages) != 2 || h.openIncidents() != nil {
 		t.Errorf("want one alert and one recovery, and got %+v", messages)
@@ -195,5 +195,5 @@ func TestABadEditOfOurOwnConfigIsToldByTheOldOne(t *testing.T) {
 		t.Errorf("the alert is %q", alert.Text)
 	}
 	h.configure(jobsOnly, hook.toml("ops"))
-	hook.await(t, "Resolved after")
+	hook.await(t, "Resolved: ")
 }

@@ -132,8 +132,8 @@ func TestAuditThatFailsIsAnIncident(t *testing.T) {
 			must(t, os.Remove(filepath.Join(h.dir, "audits")))
 			h.run("audit").exits(0)
 			hook.await(t, "Resolved")
-			if open := auditIncidents(h); len(open) > 0 || len(hook.containing("ERROR")) != 1 {
-				t.Errorf("%q are open, after %d alerts", open, len(hook.containing("ERROR")))
+			if open := auditIncidents(h); len(open) > 0 || len(hook.ofKind(record.KindAlert)) != 1 {
+				t.Errorf("%q are open, after %d alerts", open, len(hook.ofKind(record.KindAlert)))
 			}
 		})
 	}

@@ -71,7 +71,7 @@ func TestDaemonStartsOnTheAcceptedConfigAfterATypo(t *testing.T) {
 	h.wantPageStatus(http.StatusUnauthorized)
 
 	writeFile(t, h.configFile(), good)
-	h.hook.await(t, "Resolved after")
+	h.hook.await(t, "Resolved: ")
 }
 
 func TestCommandsGoOnWithTheAcceptedConfig(t *testing.T) {
@@ -166,7 +166,7 @@ func TestSecretFileThatCannotBeReadIsToldByItsLastValue(t *testing.T) {
 
 	must(t, os.Remove(file))
 	writeFile(t, file, h.hook.url)
-	h.hook.await(t, "Resolved after")
+	h.hook.await(t, "Resolved: ")
 }
 
 func TestJobKeepsItsEntryWhenAnotherIsBad(t *testing.T) {
@@ -198,10 +198,10 @@ func TestJobFallsBackOnItsAcceptedEntryWithNoDaemon(t *testing.T) {
 	h.runExpecting(record.VerdictZeroWork, record.CauseNoOutput, "brief", "--", "true")
 	h.runExpecting(record.VerdictZeroWork, record.CauseNoOutput, "new")
 	h.hook.await(t, "new.md")
-	h.hook.never(t, "Resolved after")
+	h.hook.never(t, "Resolved: ")
 
 	h.runExpecting(record.VerdictOK, "", "brief", "--", "sh", "-c", "date >brief.md")
-	h.hook.await(t, "Resolved after")
+	h.hook.await(t, "Resolved: ")
 }
 
 func TestChildGatewayRestartsOnItsNewCommand(t *testing.T) {
@@ -231,5 +231,5 @@ func TestJobWhoseEntryCannotBeReadRunsButIsNotGood(t *testing.T) {
 
 	h.setJobs(jobEntry("brief", "", "expect.file = 'brief.md'"))
 	h.runExpecting(record.VerdictOK, "", "other", "--", "true")
-	h.hook.never(t, "Resolved after")
+	h.hook.never(t, "Resolved: ")
 }

@@ -69,6 +69,8 @@
 //	g.edit("plugins", g.writePlugin("bad", `throw new Error("boom")`)) // not applied until the next boot
 //	g.misbehave(standin.Faults{ModelStatus: 429})          // turns retry until the fault is cleared
 //
+// It plays the chat plugin once `chat setup` has run: s.command(ownerChat, "status", "is working") sends a command and awaits its reply.
+//
 // It reads $include and .env files. newUpdatableSite installs it as npm would, so that it can update itself.
 //
 // g.dir.Heartbeat starts a heartbeat turn, and g.bot is the stub chat that clawsup's own use of the bot token reaches.

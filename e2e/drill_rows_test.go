@@ -19,5 +19,6 @@ func drillRows() []drillRow {
 		storageDrills(),
 		clockDrills(),
 		overlapDrills(),
+		chatDrills(),
 	)
 }

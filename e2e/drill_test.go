@@ -22,6 +22,9 @@ type drillRow struct {
 	// quick rows make up the short form.
 	quick bool
 
+	// alerts lists what counts as an alert. nil is those that the webhook has had.
+	alerts func(s *site) []received
+
 	open   func(s *site)              // nil is a child gateway in good health
 	inject func(s *site, faulty bool) // puts in the fault, or its twin
 	mend   func(s *site)              // what the owner does about the alert; nil when clawsup needs no help
@@ -79,7 +82,7 @@ func (row drillRow) run(t *testing.T, result *drillResult) {
 			row.inject(s, false)
 			<-over // it is watched for as long as the fault is
 			row.awaitRecovery(s, earlier, false)
-			result.twinAlerts = len(s.alerts()) - len(earlier)
+			result.twinAlerts = len(row.alertsOf(s)) - len(earlier)
 			if result.twinAlerts > 0 {
 				t.Errorf("%d false alarms", result.twinAlerts)
 			}
@@ -90,6 +93,13 @@ func (row drillRow) run(t *testing.T, result *drillResult) {
 	t.Run("fault", func(t *testing.T) { row.runFault(t, result) })
 }
 
+func (row drillRow) alertsOf(s *site) []received {
+	if row.alerts != nil {
+		return row.alerts(s)
+	}
+	return s.alerts()
+}
+
 // setUp opens a site, and returns the alerts that opening it has caused.
 func (row drillRow) setUp(t *testing.T) (*site, []received) {
 	s := newSite(newHomeUnder(t, ""))
@@ -98,12 +108,12 @@ func (row drillRow) setUp(t *testing.T) (*site, []received) {
 	} else {
 		row.open(s)
 	}
-	return s, s.alerts()
+	return s, row.alertsOf(s)
 }
 
 func (row drillRow) runFault(t *testing.T, result *drillResult) {
 	s, earlier := row.setUp(t)
-	alerts := func() []received { return s.alerts()[len(earlier):] }
+	alerts := func() []received { return row.alertsOf(s)[len(earlier):] }
 	defer func() { result.alerts = len(alerts()) }()
 	s.faultAt = time.Now()
 	row.inject(s, true)

@@ -238,5 +238,5 @@ func TestBusyStoreIsNoAlarmWhileTheJournalBridgesIt(t *testing.T) {
 	if code := wrapper.wait(); code != 0 {
 		t.Errorf("it exited %d", code)
 	}
-	h.hook.never(t, "ERROR")
+	h.hook.never(t, "Next: ")
 }

@@ -150,7 +150,8 @@ func TestMCPSetupRefusals(t *testing.T) {
 	h.run("mcp", "remove").exits(0).says("nothing to remove")
 }
 
-func TestAgentsToolOnRealGateway(t *testing.T) {
+// One gateway serves for the agent's tool and for the owner's chat commands, since the one asks for the restart that the other approves.
+func TestAgentsToolAndOwnersCommandsOnRealGateway(t *testing.T) {
 	t.Parallel()
 	if !inSystemd(t) {
 		return
@@ -160,11 +161,13 @@ func TestAgentsToolOnRealGateway(t *testing.T) {
 	g.edit("mcp.servers.clawsup", object{"command": "/moved/away/clawsup", "requestTimeoutMs": 120000})
 	g.install()
 	g.greet()
-	old := g.mainPID()
 	// Neither the tool nor the skill may count on the gateway's PATH.
 	owner := h.withProgramAt(h.path("my 工具", "clawsup"))
-	h.configure("[restart]\nrehearse = false")
+	h.configure("[restart]\nrehearse = false\nrequire_approval = true")
 	owner.run("install").exits(0)
+	owner.run("chat", "setup").exits(0).says("set up", "telegram:"+ownerChat)
+	g.chat.await(t, "The chat commands are ready")
+	old := g.mainPID()
 	skill := decode[struct{ Skill string }](owner.run("mcp", "setup", "--json").exits(0)).Skill
 	wantText(t, "the gateway's config", readFile(t, g.config), owner.bin, "120000", gatewayToken)
 	if info := decode[struct {
@@ -197,8 +200,9 @@ func TestAgentsToolOnRealGateway(t *testing.T) {
 	hidden := strings.ReplaceAll(savedContext, " ", `\u0020`)
 	answer := agentCalls("gateway_restart",
 		fmt.Sprintf(`{"task": "apply the browser profile", "context": "%s", "resume_message": %q}`, hidden, resumeMessage))
+	g.checkChatCommands()
 	r := g.awaitRestartEnd()
-	wantText(t, "the answer", answer, r.ID, "End your turn")
+	wantText(t, "the answer", answer, r.ID, "awaiting_approval")
 	if r.State != record.RestartCompleted || !r.FromAgent || r.Session != mainSession || r.Wake.State != record.WakeDone ||
 		g.mainPID() == old {
 		t.Errorf("the restart ended as %+v", r)
@@ -206,8 +210,9 @@ func TestAgentsToolOnRealGateway(t *testing.T) {
 	wantText(t, "the outcome", agentCalls("restart_outcome", `{}`), r.ID, "completed")
 	g.checkResumedOnce()
 
-	owner.run("mcp", "remove").exits(0).says("Removed")
-	if config := readFile(t, g.config); strings.Contains(config, "clawsup") || !isMissing(filepath.Dir(skill)) {
-		t.Errorf("the skill or the tool is still there:\n%s", config)
+	owner.run("uninstall").exits(0).says("the chat commands, the MCP tools, and the skill")
+	config := readFile(t, g.config)
+	if strings.Contains(config, "clawsup") || !isMissing(filepath.Dir(skill)) || !isMissing(h.path(".openclaw", "clawsup")) || !g.ready() {
+		t.Errorf("the skill, the tool or the plugin is still there:\n%s", config)
 	}
 }

@@ -63,15 +63,15 @@ func TestIncidentIsToldOnceAcrossDaemonRestarts(t *testing.T) {
 	host, err := os.Hostname()
 	must(t, err)
 	alert := s.hook.await(t, "gateway_down").Text
-	wantText(t, "the alert", alert, host, "profile default", "Since:", "clawsup:", "Next:", "openclaw gateway")
+	wantText(t, "the alert", alert, host, "profile default", "\nclawsup ", "Next:", "openclaw gateway")
 	s.home.run("status").says("down")
 	for range 2 {
 		s.crashDaemon()
 		s.awaitState(record.GatewayDown)
 	}
 	s.runByHand()
-	s.hook.await(t, "Resolved after")
-	s.chat.once(t, "Resolved after")
+	s.hook.await(t, "Resolved: ")
+	s.chat.once(t, "Resolved: ")
 	if alerts, notices := s.alerts(), s.hook.ofKind(record.KindRecovery); len(alerts) != 1 || len(notices) != 1 || len(s.incidents()) != 1 {
 		t.Errorf("%d alerts and %d notices of %+v", len(alerts), len(notices), s.incidents())
 	}
@@ -81,7 +81,7 @@ func TestIncidentIsToldOnceAcrossDaemonRestarts(t *testing.T) {
 func TestRecoveryKeepsToItsOwnBudget(t *testing.T) {
 	s := openSite(t, "commands", "failures = 2", "[watch]\nbudget = 1\nbudget_window = \"1h\"", "[restart]\nbudget = 1")
 	s.awaitBootAfter(func() { s.signal(syscall.SIGKILL) })
-	s.hook.await(t, "Resolved after")
+	s.hook.await(t, "Resolved: ")
 	s.signal(syscall.SIGKILL)
 	s.awaitState(record.GatewayDown)
 	s.crashDaemon()

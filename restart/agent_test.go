@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -111,7 +112,7 @@ func TestARestartProvesTheAgent(t *testing.T) {
 			if details := Details(r); !strings.Contains(strings.ToLower(details), tt.says) || (details == "") != (tt.says == "") {
 				t.Errorf("the details are %q, want %q", details, tt.says)
 			}
-			told, err := f.store.MessagesOfNote(t.Context(), ownerNote(r).ID)
+			told, err := f.store.MessagesOfNote(t.Context(), ownerNote(r, incident.Wording{}).ID)
 			if err != nil || (len(told) == 0) != (tt.says == "") {
 				t.Errorf("the owner was told %+v (%v)", told, err)
 			}

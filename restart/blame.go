@@ -33,7 +33,7 @@ func (g gap) String() string {
 	if g.old {
 		text += ", as before the restart"
 	}
-	return joinNonEmpty(": ", text, prose.Truncate(prose.OneLine(g.detail), 300))
+	return strings.TrimSuffix(text+": "+prose.Truncate(prose.OneLine(g.detail), 300), ": ")
 }
 
 // findGaps compares a new gateway's agent with what worked before. What has been removed on purpose is no gap.

@@ -30,7 +30,7 @@ func (w *worker) recordCheckpoint(ctx context.Context) error {
 	if c.refusal != nil {
 		return w.refuse(ctx, c.refusal)
 	}
-	w.Session, w.Chat, w.Old = c.conversation.Key, c.conversation.Chat, c.old
+	w.Session, w.Chat, w.Old = c.conversation.Key, cmp.Or(w.OwnerChat, c.conversation.Chat), c.old
 	detail := "task saved"
 	if w.Session != "" {
 		detail += ", conversation " + w.Session
@@ -40,9 +40,25 @@ func (w *worker) recordCheckpoint(ctx context.Context) error {
 	}
 	w.endStep(false, detail)
 	if w.State == record.RestartAwaitingApproval {
-		return w.save(ctx, w.routes().ToOwner(approvalNote(w.Restart, w.timeLeft(w.Restart)))...)
+		w.Changes = w.changesToApprove(ctx)
+		return w.save(ctx, w.routes().ToOwner(approvalNote(w.Restart, w.timeLeft(w.Restart), w.wording()))...)
 	}
 	return w.save(ctx)
+}
+
+// changesToApprove compares the config that the restart is to run with the one that the gateway started on.
+// If the files have been written since, the last good one stands in for that.
+func (w *worker) changesToApprove(ctx context.Context) []record.ConfigChange {
+	set, err := w.candidate()
+	if err != nil || w.gateway.ConfigFile() == "" {
+		return nil
+	}
+	base, _ := configs.Read(w.gateway) // a file that cannot be read differs in all
+	good := w.predecessors(ctx, w.gateway, set.Hash)
+	if len(good) > 0 && w.UndoTo == "" && !w.gateway.BootedOn(observe(ctx, w.gateway), base) {
+		base = good[0]
+	}
+	return openclaw.Changes(base, set)
 }
 
 // recheck runs when the restart's turn has come. It returns why it may no longer go ahead, and stages the config that it is to run.

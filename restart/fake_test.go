@@ -190,7 +190,7 @@ func (f *fixture) newManager() *Manager {
 		Store: f.store, ConfigsDir: filepath.Join(f.dir, "configs"), UpdatesDir: filepath.Join(f.dir, "updates"),
 		Config:      func() *config.Config { return f.cfg },
 		FindGateway: func(context.Context) (Gateway, error) { return f.gateway, nil },
-		Incidents:   func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(f.cfg), "the test") },
+		Incidents:   func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(f.cfg), incident.Wording{}) },
 		NotifyOwner: func(_ context.Context, note record.Note) { f.t.Errorf("the store was bypassed for %q", note.Text) },
 		OnProgress:  func() {}, OnGatewayBack: func() {}, LogError: func(string, error) {},
 	})

@@ -7,16 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-func newNote(r record.Restart, what string, kind record.MessageKind, lines ...string) record.Note {
-	return record.Note{ID: "restart-" + r.ID + "-" + what, Kind: kind, Text: joinNonEmpty("\n", lines...), CreatedAt: time.Now()}
-}
-
-func joinNonEmpty(between string, texts ...string) string {
-	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), between)
+func newNote(r record.Restart, what, kind record.MessageKind, lines ...string) record.Note {
+	return record.Note{ID: r.NoteID(what), Kind: kind, Text: prose.Lines(lines...), CreatedAt: time.Now()}
 }
 
 func taskLine(r record.Restart) string { return prose.Truncate(prose.OneLine(r.Task), 200) }
@@ -29,7 +26,10 @@ func announceNote(r record.Restart) record.Note {
 	return newNote(r, "announce", record.KindAnnounce, opening+taskLine(r))
 }
 
-func approvalNote(r record.Restart, left time.Duration) record.Note {
+func (m *Manager) wording() incident.Wording { return m.opts.Incidents().Wording }
+
+// approvalNote names the files and keys that change, and never their values.
+func approvalNote(r record.Restart, left time.Duration, wording incident.Wording) record.Note {
 	what := "A restart of the gateway" // the task is the caller's own words, and need not say so
 	switch {
 	case r.UpdateTo != "":
@@ -37,9 +37,15 @@ func approvalNote(r record.Restart, left time.Duration) record.Note {
 	case r.Update != nil:
 		what = fmt.Sprintf("An undo of the update to OpenClaw %s, which sets aside all state since then,", r.Update.To)
 	}
-	return newNote(r, "approval", record.KindApproval,
-		what+" waits for you: "+taskLine(r),
-		fmt.Sprintf("Run `clawsup approve %s` or `clawsup cancel %[1]s` within %s.", r.ID, prose.Duration(left.Round(time.Second))))
+	asker := ""
+	if r.FromAgent {
+		asker = "The agent asked for it."
+	}
+	next := fmt.Sprintf("Next: Run `clawsup approve %s` or `clawsup cancel %[1]s` within %s.",
+		r.ID, prose.Duration(left.Round(time.Second)))
+	return newNote(r, record.KindApproval, record.KindApproval,
+		what+" waits for you: "+taskLine(r), asker, cmp.Or(FormatChanges(r.Changes), "The config is unchanged."),
+		wording.InChat(next), wording.Footer())
 }
 
 // closingNote is for the conversation, where anyone may be reading, so it gives no reasons.
@@ -60,11 +66,14 @@ func closingNote(r record.Restart, outcome record.RestartState) record.Note {
 		lines = []string{"The restart failed: " + taskLine(r)}
 	default:
 		lines = []string{fmt.Sprintf("The restart was not made (%s): %s", outcome, taskLine(r))}
+		if r.OwnerChat.To != "" && outcome == record.RestartRefused { // this is the owner's own chat, with no terminal to say why
+			lines = append(lines, prose.Sentence(r.Reason))
+		}
 	}
 	return newNote(r, "resume", record.KindResume, lines...)
 }
 
-func ownerNote(r record.Restart) record.Note {
+func ownerNote(r record.Restart, wording incident.Wording) record.Note {
 	what := "failed"
 	switch r.Outcome {
 	case record.RestartRolledBack:
@@ -76,16 +85,14 @@ func ownerNote(r record.Restart) record.Note {
 		}
 	}
 	return newNote(r, "outcome", record.KindAlert,
-		fmt.Sprintf("A restart %s: %s", what, taskLine(r)),
-		fmt.Sprintf("Next: run `clawsup restarts %s`.", r.ID),
-		Details(r))
+		fmt.Sprintf("A restart %s: %s", what, taskLine(r)), Details(r),
+		wording.InChat(fmt.Sprintf("Next: Run `clawsup restarts %s` to see more.", r.ID)), wording.Footer())
 }
 
-func wakeNote(r record.Restart) record.Note {
+func wakeNote(r record.Restart, wording incident.Wording) record.Note {
 	return newNote(r, "wake", record.KindAlert,
-		fmt.Sprintf("The agent may not have gone on after the restart (wake %s): %s", r.Wake.State, taskLine(r)),
-		sentence(r.Wake.Detail),
-		fmt.Sprintf("Next: write to the agent. `clawsup restarts %s` shows the context that it saved.", r.ID))
+		"The agent may not have gone on with its task after the restart: "+taskLine(r), prose.Sentence(r.Wake.Detail),
+		"Next: Write to the agent, and ask it to go on.", wording.Footer("wake "+string(r.Wake.State), "restart "+r.ID))
 }
 
 // wakeText is the agent's turn. It never begins with the caller's text, which could be a command.
@@ -114,19 +121,19 @@ func wakeText(r record.Restart) string {
 		return label + ":\n" + text
 	}
 	opening := fmt.Sprintf("The gateway restart that you asked for %s. (restart %s, outcome: %s)", outcome, r.ID, state)
-	return joinNonEmpty("\n\n", opening, Details(r), labelled("Task", r.Task), labelled("Context that you saved", r.Context), next)
+	return prose.Paragraphs(opening, Details(r), labelled("Task", r.Task), labelled("Context that you saved", r.Context), next)
 }
 
 // Details says why a restart did not simply complete and what was undone, for
 // the owner and the agent. It names keys, and never their values.
 func Details(r record.Restart) string {
-	return joinNonEmpty("\n", sentence(r.Reason), sentence(whatWasReplaced(r)), unproven(r), errorLines(r))
+	return prose.Lines(prose.Sentence(r.Reason), prose.Sentence(whatWasReplaced(r)), unproven(r), errorLines(r))
 }
 
 func unproven(r record.Restart) string {
 	var lines []string
 	for _, gap := range r.Evidence.Unproven {
-		lines = append(lines, sentence("unproven: "+gap))
+		lines = append(lines, prose.FullStop("Unproven: "+gap))
 	}
 	if returned(r) && r.Outcome != record.RestartFailed {
 		lines = append(lines, "The last good config was tried and did no better, so the new one is in force.")
@@ -146,7 +153,7 @@ func errorLines(r record.Restart) string {
 			parts = append(parts, "  "+prose.Truncate(line, 300))
 		}
 	}
-	return joinNonEmpty("\n", parts...)
+	return prose.Lines(parts...)
 }
 
 // FormatObjections lists objections, one to a line.
@@ -156,15 +163,4 @@ func FormatObjections(objections []record.Objection) string {
 		lines = append(lines, "  "+strings.TrimPrefix(o.Key+": ", ": ")+o.Message)
 	}
 	return strings.Join(lines, "\n")
-}
-
-func sentence(text string) string {
-	if text == "" || text[0] < 'a' || text[0] > 'z' {
-		return text
-	}
-	text = strings.ToUpper(text[:1]) + text[1:]
-	if !strings.Contains(text, "\n") {
-		text = strings.TrimSuffix(text, ".") + "."
-	}
-	return text
 }

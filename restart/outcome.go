@@ -72,7 +72,7 @@ func (w *worker) conclude(ctx context.Context) {
 		messages = w.beginResume(ctx)
 		// A failure, and an update that is rolled back, are told by their incidents.
 		if w.Outcome == record.RestartRolledBack && w.Update == nil || w.Outcome == record.RestartCompleted && hasNews(w.Restart) {
-			messages = append(messages, w.routes().ToOwner(ownerNote(w.Restart))...)
+			messages = append(messages, w.routes().ToOwner(ownerNote(w.Restart, w.wording()))...)
 		}
 	}
 	commit := func(tx *store.Tx) error { return errors.Join(w.write(tx, messages...), w.updateIncident(tx, serving)) }
@@ -81,7 +81,7 @@ func (w *worker) conclude(ctx context.Context) {
 	if err != nil && ctx.Err() == nil && w.Recovery == nil {
 		note := closingNote(w.Restart, w.Outcome)
 		if w.Outcome != record.RestartCompleted || hasNews(w.Restart) {
-			note = ownerNote(w.Restart)
+			note = ownerNote(w.Restart, w.wording())
 		}
 		w.opts.NotifyOwner(ctx, note)
 	}
@@ -107,20 +107,19 @@ func (w *worker) updateIncident(tx *store.Tx, serving bool) error {
 	tracker, now := w.opts.Incidents(), time.Now()
 	r := incident.Report{
 		Subject: SubjectDown, State: w.ID, Evidence: errorLines(w.Restart),
-		Detail: fmt.Sprintf("%s: %s", taskLine(w.Restart), w.Reason),
+		Detail: prose.Lines("It was for: "+taskLine(w.Restart), prose.Sentence(w.Reason)),
 		Action: cmp.Or(whatWasReplaced(w.Restart), "left the config as it is"),
 		Fix:    fmt.Sprintf("Run `clawsup restarts %s` to see each step.", w.ID),
 	}
-	const mended = "a later restart went through"
 	switch {
 	case w.Outcome == record.RestartRolledBack && w.Update != nil:
 		r.Subject = subjectUpdate
 		return tracker.Raise(tx, incident.UpdateFailed, r, now)
 	case w.Outcome == record.RestartRolledBack:
-		return tracker.Resolve(tx, incident.RestartFailed, subjectServing, mended, now)
+		return tracker.Resolve(tx, incident.RestartFailed, subjectServing, "", now)
 	case w.Outcome == record.RestartCompleted:
-		return errors.Join(tracker.Resolve(tx, incident.RestartFailed, subjectServing, mended, now),
-			tracker.Resolve(tx, incident.UpdateFailed, subjectUpdate, mended, now))
+		return errors.Join(tracker.Resolve(tx, incident.RestartFailed, subjectServing, "", now),
+			tracker.Resolve(tx, incident.UpdateFailed, subjectUpdate, "", now))
 	}
 	if serving {
 		r.Subject = subjectServing
@@ -159,14 +158,15 @@ func (w *worker) expire(ctx context.Context) error {
 }
 
 // callOff ends a waiting restart, and returns the messages that say so. Until
-// it is admitted its caller is still listening, so nobody else need be told.
+// it is admitted its caller is still listening, unless that is the owner's chat, so nobody else need be told.
 func (w *worker) callOff(cfg *config.Config, state record.RestartState, reason string) []record.Message {
 	w.endStep(true, reason)
 	w.Reason = reason
 	w.finish(state)
-	if !w.Admitted() {
+	if !w.Admitted() && w.OwnerChat.To == "" {
 		return nil
 	}
+	w.Chat = cmp.Or(w.Chat, w.OwnerChat)
 	w.Delivery = record.DeliveryPending
 	return notify.NewRoutes(cfg).ToConversation(closingNote(w.Restart, state), w.Chat)
 }

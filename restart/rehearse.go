@@ -11,6 +11,7 @@ import (
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/loop"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -121,7 +122,7 @@ func (m *Manager) Rehearse(ctx context.Context, g Gateway, candidate []byte) (re
 }
 
 func (m *Manager) refusalText(ctx context.Context, g Gateway, set configs.Set, complaint string) string {
-	return joinNonEmpty("\n", "in a rehearsal, the gateway did not start on this config; mend this and try again:",
+	return prose.Lines("in a rehearsal, the gateway did not start on this config; fix this and try again:",
 		"  "+complaint, m.editHint(ctx, g, set))
 }
 

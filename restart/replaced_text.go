@@ -20,7 +20,7 @@ func whatWasReplaced(r record.Restart) string {
 	for _, path := range r.KeptFiles {
 		parts = append(parts, replaced+copyText(path))
 	}
-	return joinNonEmpty("\n", parts...)
+	return prose.Lines(parts...)
 }
 
 func updateText(r record.Restart) string {
@@ -62,7 +62,7 @@ func rollbackText(r record.Restart) string {
 		const format = "The version changed too, from %s to %s, and only an update by `clawsup update` can be undone."
 		parts = append(parts, fmt.Sprintf(format, r.Old.Version, b.NewVersion))
 	}
-	return joinNonEmpty("\n", parts...)
+	return prose.Lines(parts...)
 }
 
 // copyText says where a copy of a config is.

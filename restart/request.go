@@ -39,6 +39,9 @@ func ParseRelease(typed string) (release string, ok bool) {
 // NewID returns an id for a request.
 func NewID() string { return strings.ToLower(rand.Text()[:8]) }
 
+// ParseID returns an id as it is stored, however it was typed.
+func ParseID(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+
 // CheckRequest returns what is wrong with a request as it was typed.
 func CheckRequest(r record.Request) error {
 	if strings.TrimSpace(r.Task) == "" {
@@ -74,7 +77,10 @@ func (m *Manager) Submit(ctx context.Context, request record.Request, candidate 
 	w := worker{Manager: m, Restart: record.Restart{
 		Request: request, State: record.RestartPending, CreatedAt: time.Now(), FromAgent: fromAgent, ApplyConfig: candidate != nil,
 	}}
-	if m.opts.Config().Restart.RequireApproval {
+	if fromAgent {
+		w.OwnerChat = record.Chat{}
+	}
+	if m.opts.Config().Restart.RequireApproval && w.OwnerChat.To == "" {
 		w.State = record.RestartAwaitingApproval
 	}
 	w.maskRequest(func(text string) string { return secret.Mask(text, w.config().Secrets...) })

@@ -99,7 +99,7 @@ func (m *Manager) invalidText(ctx context.Context, g Gateway, v validation) stri
 	if v.set.Hash != configs.Hash(g) {
 		name = "the new config"
 	}
-	return joinNonEmpty("\n", "the gateway would not start on "+name+"; mend this and try again:",
+	return prose.Lines("the gateway would not start on "+name+"; fix this and try again:",
 		FormatObjections(v.objections), m.editHint(ctx, g, v.set))
 }
 

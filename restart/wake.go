@@ -25,9 +25,9 @@ const (
 	detailQueued = "it waits behind another turn"
 )
 
-// scheduleWake records that the agent is to get a turn, if there is an agent.
+// scheduleWake records that the agent is to get a turn, if there is an agent and the task may be its own.
 func (w *worker) scheduleWake() {
-	if w.config().Gateway.Kind == config.KindOpenClaw {
+	if w.config().Gateway.Kind == config.KindOpenClaw && w.OwnerChat.To == "" {
 		w.Wake = record.Wake{State: record.WakePending, Since: time.Now()}
 	}
 }
@@ -81,7 +81,7 @@ func (w *worker) advanceWake(ctx context.Context) error {
 	if w.Wake.State.Open() || w.Wake.State == record.WakeDone {
 		return w.save(ctx)
 	}
-	return w.save(ctx, w.routes().ToOwner(wakeNote(w.Restart))...)
+	return w.save(ctx, w.routes().ToOwner(wakeNote(w.Restart, w.wording()))...)
 }
 
 func (w *worker) wakeExpired() bool {

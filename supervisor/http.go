@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -41,14 +40,16 @@ func (d *daemon) keepPortOpen(ctx context.Context, h *loop.Heartbeat) error {
 
 // serve answers until ctx ends, or the config asks for another address.
 func (d *daemon) serve(ctx context.Context, h *loop.Heartbeat, opened config.HTTP) error {
-	listener, err := net.Listen("tcp", opened.Listen)
+	listener, err := listen(d.Home, opened)
 	if err != nil {
 		return fmt.Errorf("cannot open the HTTP port: %w", err)
 	}
 	d.httpAddress.Set(listener.Addr().String())
 	defer d.httpAddress.Set("")
 	// A port is never guarded by settings that were checked for another address.
-	applies := func(now config.HTTP) bool { return now.Listen == opened.Listen && !now.SecretUnreadable }
+	applies := func(now config.HTTP) bool {
+		return now.Listen == opened.Listen && now.ListenGiven == opened.ListenGiven && !now.SecretUnreadable
+	}
 	settings := func() config.HTTP {
 		if now := d.Config.Get().HTTP; applies(now) {
 			return now
@@ -83,7 +84,7 @@ func (d *daemon) reportPort(ctx context.Context, err error) {
 	d.logError("serve HTTP", err)
 	report := incident.Report{Subject: "http"}
 	if err != nil {
-		report.Detail, report.Action = err.Error(), "clawsup goes on supervising, and keeps trying the port."
+		report.Detail, report.Action = err.Error(), "goes on with its other work, and keeps trying the port"
 	}
 	d.Incidents.Set(ctx, incident.HTTPUnavailable, err != nil, report)
 }

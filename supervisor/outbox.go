@@ -46,6 +46,6 @@ func (d *daemon) sendSpareOutbox(ctx context.Context, h *loop.Heartbeat) error {
 	case spare := <-d.Incidents.Spare():
 		defer spare.Close()
 		h.Beat()
-		return d.send(ctx, h, notify.NewSender(spare, "", d.logError))
+		return d.send(ctx, h, notify.NewSender(spare, "", d.Digest, d.logError))
 	}
 }

@@ -17,6 +17,8 @@ func (d *daemon) addRoutes(server *control.Server) {
 	control.Handle(server, control.Change, d.submitRestart)
 	control.Handle(server, control.Rehearse, d.rehearse)
 	control.Handle(server, control.Approve, d.approveRestart)
+	control.Handle(server, control.Acknowledge, d.acknowledge)
+	control.Handle(server, control.Chat, d.answerChat)
 	answer(server, control.Incidents, d.Incidents.OpenIncidents)
 	answer(server, control.Status, func(ctx context.Context) (record.Status, error) { return d.status(ctx), nil })
 	answer(server, control.Changed, func(context.Context) (control.None, error) {

@@ -87,6 +87,7 @@ func (a *app) configCheckCommand() *cobra.Command {
 					a.printf("There is no %s, so the defaults apply.\n", plain(check.File))
 				} else if check.Valid {
 					a.printf("%s is valid.\n", plain(check.File))
+					a.showJobsOnly(cfg)
 				}
 			})
 			if !check.Valid {
@@ -95,4 +96,13 @@ func (a *app) configCheckCommand() *cobra.Command {
 			return err
 		},
 	})
+}
+
+// showJobsOnly names the channels that get no alerts, since naming one in a job is enough for that.
+func (a *app) showJobsOnly(cfg *config.Config) {
+	for _, channel := range cfg.Notify {
+		if channel.JobsOnly {
+			a.printf("The channel %q gets only what jobs send to it. With alerts = true it gets your alerts too.\n", channel.Name)
+		}
+	}
 }

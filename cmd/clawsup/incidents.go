@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -48,6 +49,8 @@ func (a *app) showIncidents(incidents []record.Incident, all bool, now time.Time
 			state, end := a.paint(red, string(i.State)), now
 			if i.State == record.IncidentResolved {
 				state, end = string(i.State), i.ResolvedAt
+			} else if i.Acknowledged() {
+				state = "acknowledged"
 			}
 			rows = append(rows, []string{prose.Time(i.OpenedAt, now), prose.Duration(end.Sub(i.OpenedAt)), state,
 				i.Code, cell(i.Subject, 30), cell(i.Title+recurrences(i), 70)})
@@ -64,10 +67,12 @@ func (a *app) showIncidents(incidents []record.Incident, all bool, now time.Time
 }
 
 func (a *app) showIncident(i record.Incident, now time.Time) {
-	a.printf("%s\n", a.incidentHeadline(i))
+	a.printf("%s\n", a.incidentHeadline(i, now))
 	since := fmt.Sprintf("%s (%s)%s", prose.Time(i.OpenedAt, now), prose.Duration(now.Sub(i.OpenedAt)), recurrences(i))
 	var rows [][]string
-	fields := [][2]string{{"Since", since}, {"Detail", i.Detail}, {"clawsup", i.Action}, {"Fix", i.Fix}, {"Evidence", i.Evidence}}
+	fields := [][2]string{
+		{"Subject", i.Subject}, {"Since", since}, {"Detail", i.Detail}, {"clawsup", i.Action}, {"Fix", i.Fix}, {"Evidence", i.Evidence},
+	}
 	for _, row := range fields {
 		if row[1] != "" {
 			rows = append(rows, []string{"  " + row[0], plain(strings.TrimSpace(row[1]))})
@@ -76,8 +81,15 @@ func (a *app) showIncident(i record.Incident, now time.Time) {
 	a.table(rows)
 }
 
-func (a *app) incidentHeadline(i record.Incident) string {
-	return strings.TrimSpace(a.paint(severityColour(i.Severity), i.Code)+" "+cell(i.Subject, 40)) + ": " + i.Title
+func (a *app) incidentHeadline(i record.Incident, now time.Time) string {
+	colour, mark := severityColour(i.Severity), ""
+	if i.Acknowledged() {
+		colour, mark = dim, ", acknowledged"
+	}
+	if !i.AcknowledgedUntil.IsZero() {
+		mark += " until " + prose.Clock(i.AcknowledgedUntil, now)
+	}
+	return fmt.Sprintf("%s (%s, id %s%s)", a.paint(colour, cell(incident.Headline(i, now), 100)), i.Code, i.ID, mark)
 }
 
 func recurrences(i record.Incident) string {
@@ -93,8 +105,9 @@ func (a *app) incidentRows(status record.Status) [][]string {
 	}
 	var lines []string
 	for _, i := range status.Incidents[:min(len(status.Incidents), incidentsInStatus)] {
-		lines = append(lines, a.incidentHeadline(i)+", since "+prose.Time(i.OpenedAt, status.Time))
+		lines = append(lines, a.incidentHeadline(i, status.Time)+", since "+prose.Time(i.OpenedAt, status.Time))
 	}
-	lines = append(lines, fmt.Sprintf("%d open; `clawsup incidents` gives the fixes", len(status.Incidents)))
+	lines = append(lines, fmt.Sprintf("%d open; `clawsup incidents` gives the fixes, and `clawsup ack ID` dismisses one",
+		len(status.Incidents)))
 	return [][]string{{"Incidents", strings.Join(lines, "\n")}}
 }

@@ -43,11 +43,12 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("The gateway:", a.restartCommand(), a.rehearseCommand(), a.undoCommand(), a.updateCommand(), a.restartsCommand(),
 		a.approveCommand(), a.cancelCommand(), a.pauseCommand(), a.unpauseCommand())
-	group("Jobs and locks:", a.runCommand(), a.runsCommand(), a.logsCommand(), a.lockCommand(), a.guardCommand())
+	group("Jobs and locks:", a.runCommand(), a.runsCommand(), a.logsCommand(), a.forgetCommand(), a.lockCommand(), a.guardCommand())
 	group("What is going on:", a.statusCommand(), a.doctorCommand(), a.treeCommand(), a.smokeCommand(),
-		a.auditCommand(), a.incidentsCommand())
+		a.auditCommand(), a.incidentsCommand(), a.ackCommand())
 	group("Setting up:", a.notifyCommand(), a.metricsCommand(), a.installCommand(), a.uninstallCommand(), a.launchdCheckCommand(),
-		a.mcpCommand(), a.completionCommand(), a.manCommand(), a.demoCommand(), a.daemonCommand(), a.configCommand(), a.versionCommand())
+		a.mcpCommand(), a.chatCommand(), a.completionCommand(), a.manCommand(), a.demoCommand(),
+		a.daemonCommand(), a.configCommand(), a.versionCommand())
 	root.AddCommand(standinCommand(), killFamilyCommand(), holdCommand())
 	return root
 }

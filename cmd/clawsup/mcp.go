@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/install"
 	"github.com/clawsup/clawsup/internal/mcp"
 )
@@ -60,14 +59,10 @@ func (a *app) mcpRemoveCommand() *cobra.Command {
 }
 
 // changeAgent runs `mcp setup` or `mcp remove`, and prints its report.
-func (a *app) changeAgent(ctx context.Context, change func(context.Context, *config.Config) (install.AgentSetup, error)) error {
+func (a *app) changeAgent(ctx context.Context, change func(context.Context) (install.AgentSetup, error)) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
-	cfg, err := a.Config()
-	if err != nil {
-		return err
-	}
-	report, err := change(ctx, cfg)
+	report, err := change(ctx)
 	if err != nil {
 		return err
 	}

@@ -142,6 +142,9 @@ func (s *section) config() {
 			written, _ := json.Marshal(key.value.Interface()) // these are spelled as in TOML
 			preset = quoted(strings.ReplaceAll(string(written), ",", ", "))
 		}
+		if trueUnlessGiven := []string{"enabled", "alerts"}; slices.Contains(trueUnlessGiven, key.name) { // entries have no defaults
+			preset = quoted("true")
+		}
 		s.row(quoted(key.name), takes, preset, s.meaning(heading, quoted(key.name)))
 	}
 }
@@ -223,7 +226,7 @@ func (s *section) incidents() {
 		if p.After > 0 {
 			after = prose.Duration(p.After)
 		}
-		s.row(quoted(p.Code), string(p.Severity), p.Title, after, p.Fix)
+		s.row(quoted(p.Code), string(p.Severity), strings.NewReplacer("{", "", "}", "").Replace(p.Title), after, p.Fix)
 	}
 }
 

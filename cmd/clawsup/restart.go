@@ -87,45 +87,48 @@ func readCandidate(path string) ([]byte, error) {
 }
 
 func (a *app) restart(ctx context.Context, request control.RestartRequest, noWait bool) error {
+	r, err := a.followRestart(ctx, request, noWait)
+	if err != nil {
+		return err
+	}
+	return a.concludeRestart(r)
+}
+
+// followRestart asks for a restart, and shows its steps for as long as the caller can wait.
+func (a *app) followRestart(ctx context.Context, request control.RestartRequest, noWait bool) (record.Restart, error) {
 	request.ID = restart.NewID()
 	if err := restart.CheckRequest(request.Request); err != nil {
-		return exit(exitUsage, err)
+		return record.Restart{}, exit(exitUsage, err)
 	}
 	r, err := a.Submit(ctx, request)
 	switch {
 	case errors.Is(err, control.ErrNoDaemon) && request.UpdateTo != "":
-		return record.Refusal(fmt.Sprintf("%v, and only that can see an update through its probation; run `clawsup install` first", err))
+		return r, record.Refusal(fmt.Sprintf("%v, and only that can see an update through its probation; run `clawsup install` first", err))
 	case errors.Is(err, control.ErrNoDaemon):
 		return a.restartInForeground(ctx, request)
 	case err != nil:
-		return err
+		return r, err
 	}
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	// A command that waits inside the gateway would block its drain.
 	r, err = a.showProgress(ctx, r, noWait || r.FromAgent)
 	if ctx.Err() != nil {
-		return exit(exitFailed, fmt.Errorf("detached; the restart goes on, and `clawsup restarts %s` shows it", r.ID))
-	} else if err != nil {
-		return err
+		return r, exit(exitFailed, fmt.Errorf("detached; the restart goes on, and `clawsup restarts %s` shows it", r.ID))
 	}
-	return a.concludeRestart(r)
+	return r, err
 }
 
 // restartInForeground is not ended by Ctrl-C or a lost terminal, since nobody else could finish the restart.
-func (a *app) restartInForeground(ctx context.Context, request control.RestartRequest) error {
+func (a *app) restartInForeground(ctx context.Context, request control.RestartRequest) (record.Restart, error) {
 	interrupted, stop := interruptible(ctx)
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE)
 	options := supervisor.Options{Home: a.Home, Version: buildVersion(), Log: slog.New(slog.DiscardHandler), Foreground: true}
-	r, err := a.RestartInForeground(interrupted, request, ops.Foreground{
+	return a.RestartInForeground(interrupted, request, ops.Foreground{
 		RunDaemon: func(ctx context.Context) error { return supervisor.Run(ctx, options) },
 		Follow:    func(r record.Restart) (record.Restart, error) { return a.showProgress(ctx, r, false) },
 	})
-	if err != nil {
-		return err
-	}
-	return a.concludeRestart(r)
 }
 
 // concludeRestart prints how a restart stands, and gives the exit code.

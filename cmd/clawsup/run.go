@@ -44,7 +44,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.Var(&given.MinDuration, "min-duration", "a quicker run is zero_work")
 	flags.IntSliceVar(&given.HoldExitCodes, "hold-exit-code", nil, "an exit `CODE` that means there was nothing to do")
 	flags.StringVar(&given.Lock, "lock", "", "the `NAME` of the lock to hold (default the job's name)")
-	flags.StringVar(&given.Expect.File, "expect-file", "", "a `FILE` that the run must write; {date} is the day")
+	flags.StringVar(&given.Expect.File, "expect-file", "", "a `FILE` that the run must write; {date} is the day, and * is any text")
 	flags.StringVar(&given.Expect.Grows, "expect-grows", "", "a `FILE` that must gain lines")
 	flags.StringVar(&given.Expect.Contains, "expect-contains", "", "a `REGEXP` that the expected file, or else stdout, must match")
 	flags.BoolVar(&given.Expect.JSON, "expect-json", false, "the run must print a usable final JSON result")
@@ -136,7 +136,9 @@ func (a *app) endRun(run record.Run) error {
 	if run.Warning != "" {
 		a.warnf("%s: warning: %s", run.Job, run.Warning)
 	}
-	if run.Delivery == record.DeliveryFailed {
+	if run.DeliveryError != "" {
+		a.warnf("%s: its message was not sent: %s", run.Job, run.DeliveryError)
+	} else if run.Delivery == record.DeliveryFailed {
 		a.warnf("%s: its announcement was not delivered; run `clawsup notify test`", run.Job)
 	}
 	switch {

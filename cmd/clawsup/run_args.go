@@ -56,6 +56,7 @@ func override(job *config.Job, given config.Job, flags *pflag.FlagSet) error {
 			job.Lock, err = config.CleanName(given.Lock)
 		case "expect-file":
 			job.Expect.File, err = config.EvidencePath(given.Expect.File)
+			err = cmp.Or(err, config.CheckGlob(given.Expect.File))
 		case "expect-grows":
 			job.Expect.Grows, err = config.EvidencePath(given.Expect.Grows)
 		case "expect-contains":

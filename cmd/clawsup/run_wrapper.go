@@ -16,6 +16,7 @@ import (
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/gateway"
 	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 )
@@ -42,6 +43,13 @@ func (a *app) newWrapper(ctx context.Context, cfg func() *config.Config) *wrappe
 		Home: a.Home, Journal: jobs.NewJournal(a.Home), Open: a.OpenStore,
 		Stop: notified(stopSignals()), Pass: notified(userSignals()),
 		OnStart: notifyDaemon, OnOverrun: notifyDaemon,
+		Config: func() *config.Config { return config.NewSource(a.Home.ConfigFile()).LoadJobs() },
+		OnRetry: func(run record.Run) {
+			notifyDaemon()
+			if isTerminal(a.stderr) {
+				a.warnf("%s: %s; attempt %d comes at %s", run.Job, jobs.Outcome(run), run.Attempt+1, prose.Time(run.RetryAt, time.Now()))
+			}
+		},
 		GatewaySecrets: func() []secret.Value { return gateway.Secrets(ctx, a.Home, cfg()) },
 	}
 	return w

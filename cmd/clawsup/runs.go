@@ -61,7 +61,7 @@ func (a *app) showRuns(runs []record.Run, filter store.RunFilter) {
 			took = "-"
 		}
 		rows = append(rows, []string{prose.Time(r.StartedAt, now), jobCell(r.Job, r.Source), a.verdict(r.Verdict, r.Unverified), took,
-			cmp.Or(cell(string(r.Cause), 20), "-"), string(r.Delivery), cell(cmp.Or(r.Detail, r.Warning), 100)})
+			cmp.Or(cell(string(r.Cause), 20), "-"), string(r.Delivery), cell(runDetail(r), 100)})
 	}
 	a.table(rows)
 	if latest := runs[0]; filter.Job != "" && latest.Attribution != nil {
@@ -97,7 +97,7 @@ func (a *app) jobRows(status record.Status) [][]string {
 		return nil
 	}
 	rank := func(j record.JobStatus) int {
-		if j.Verdict == "" || j.Verdict.Good() || j.Verdict == record.VerdictSkipped {
+		if j.Verdict == "" || j.Verdict.Good() || j.Verdict == record.VerdictSkipped || j.Excused() {
 			return 1
 		}
 		return 0
@@ -105,26 +105,43 @@ func (a *app) jobRows(status record.Status) [][]string {
 	var rows [][]string
 	failingFirst := func(x, y record.JobStatus) int { return rank(x) - rank(y) }
 	for _, j := range slices.SortedStableFunc(slices.Values(status.Jobs), failingFirst) {
-		last, at, next := "never run", "", []string{}
+		last, at := "never run", ""
 		if j.Verdict != "" {
 			last, at = a.verdict(j.Verdict, j.Unverified), prose.Time(j.LastRunAt, status.Time)
+		}
+		if j.Verdict != "" && j.Excused() {
+			last = string(j.Verdict)
 		}
 		if j.Cause != "" {
 			last += fmt.Sprintf(" (%s)", cell(string(j.Cause), 20))
 		}
-		if j.Running {
-			next = append(next, "running now")
-		}
-		if !j.NextAt.IsZero() {
-			next = append(next, "next "+prose.Time(j.NextAt, status.Time))
-		}
-		if j.External {
-			next = append(next, "external")
-		}
-		if j.Warning != "" {
-			next = append(next, a.paint(yellow, cell(j.Warning, 60)))
-		}
-		rows = append(rows, []string{jobCell(j.Name, j.Source), last, at, strings.Join(next, ", ")})
+		rows = append(rows, []string{jobCell(j.Name, j.Source), last, at, a.jobRemarks(j, status.Time)})
 	}
 	return [][]string{{"Jobs", strings.TrimSuffix(formatTable(rows), "\n")}}
+}
+
+func (a *app) jobRemarks(j record.JobStatus, now time.Time) string {
+	var remarks []string
+	add := func(applies bool, remark string) {
+		if applies {
+			remarks = append(remarks, remark)
+		}
+	}
+	add(j.Running, "running now")
+	add(j.Parked, "parked")
+	add(j.Acknowledged, "acknowledged")
+	add(!j.RetryAt.IsZero() && !j.Running, "next attempt "+prose.Time(j.RetryAt, now))
+	add(!j.NextAt.IsZero(), "next "+prose.Time(j.NextAt, now))
+	add(j.External, "external")
+	add(j.Warning != "", a.paint(yellow, cell(j.Warning, 60)))
+	return strings.Join(remarks, ", ")
+}
+
+// runDetail also says which attempt a run was, if there was more than one.
+func runDetail(r record.Run) string {
+	detail := cmp.Or(r.Detail, r.DeliveryError, r.Warning)
+	if r.Attempt > 1 || !r.RetryAt.IsZero() {
+		return strings.TrimSuffix(fmt.Sprintf("attempt %d: %s", r.Attempt, detail), ": ")
+	}
+	return detail
 }

@@ -31,6 +31,10 @@ import (
 // documents has the types that each command prints under --json.
 func documents() map[string][]any {
 	return map[string][]any{
+		"ack":           {record.Acknowledged{}},
+		"chat remove":   {install.ChatSetup{}, record.Restart{}},
+		"chat setup":    {install.ChatSetup{}, record.Restart{}},
+		"forget":        {ops.Forgotten{}},
 		"approve":       {record.Restart{}},
 		"audit":         {audit.Report{}},
 		"cancel":        {record.Restart{}},

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/restart"
 )
 
 func (a *app) undoCommand() *cobra.Command {
@@ -44,12 +44,12 @@ It first says what that sets aside, and in a terminal it asks.`,
 			if list {
 				return a.emit(choices, func() { a.showUndoChoices(choices) })
 			}
-			choice, err := chooseUndo(choices, strings.ToLower(strings.TrimSpace(to)))
+			choice, err := ops.ChooseUndo(choices, to)
 			if err != nil {
 				return err
 			}
 			if dryRun {
-				return a.emit(choice, func() { a.printf("%s\nNothing was touched.\n", plain(a.describeUndo(choice))) })
+				return a.emit(choice, func() { a.printf("%s\nNothing was touched.\n", plain(a.DescribeUndo(choice))) })
 			}
 			return a.undo(cmd.Context(), request, choice, yes, noWait)
 		},
@@ -64,33 +64,16 @@ It first says what that sets aside, and in a terminal it asks.`,
 	return a.withJSON(cmd)
 }
 
-// chooseUndo returns the choice with this id, or with none the default.
-func chooseUndo(choices []record.UndoChoice, id string) (record.UndoChoice, error) {
-	n := slices.IndexFunc(choices, func(c record.UndoChoice) bool { return c.ID == id || id == "" && c.Default })
-	switch {
-	case n >= 0:
-		return choices[n], nil
-	case len(choices) == 0:
-		return record.UndoChoice{}, record.Refusal("there is nothing to undo: clawsup has not seen the gateway run any other config")
-	case id == "":
-		return record.UndoChoice{}, record.Refusal(
-			"no other config is known to work on this release; choose one from `clawsup undo --list` with --to")
-	}
-	return record.UndoChoice{}, record.Refusal(fmt.Sprintf("there is no %q to go back to; `clawsup undo --list` shows what there is", id))
-}
-
 func (a *app) undo(ctx context.Context, request control.RestartRequest, choice record.UndoChoice, yes, noWait bool) error {
-	request.UndoTo = choice.ID
+	request.UndoTo, request.Task = choice.ID, cmp.Or(request.Task, ops.UndoTask(choice))
 	if choice.Update == nil {
-		request.Task = cmp.Or(request.Task, "go back to the config of "+prose.DateTime(choice.At))
 		return a.restart(ctx, request, noWait)
 	}
-	request.Task = cmp.Or(request.Task, "go back to OpenClaw "+choice.Update.From)
 	notice := a.stdout
 	if a.json {
 		notice = a.stderr
 	}
-	fmt.Fprintln(notice, plain(a.describeUndo(choice)))
+	fmt.Fprintln(notice, plain(a.DescribeUndo(choice)))
 	if input, isFile := a.stdin.(*os.File); isFile && isTerminal(input) && isTerminal(notice) && !yes {
 		fmt.Fprint(notice, "Undo the update? [y/N] ")
 		answer, _ := bufio.NewReader(input).ReadString('\n') // no answer is no
@@ -99,17 +82,6 @@ func (a *app) undo(ctx context.Context, request control.RestartRequest, choice r
 		}
 	}
 	return a.restart(ctx, request, noWait)
-}
-
-func (a *app) describeUndo(c record.UndoChoice) string {
-	at := prose.Time(c.At, time.Now())
-	text := fmt.Sprintf("The undo puts back the config %s, which the gateway ran from %s.", c.ID, at)
-	if u := c.Update; u != nil {
-		text = fmt.Sprintf("The undo puts back OpenClaw %s, with its state and config as they were at %s.\n"+
-			"It sets aside the conversations, cron runs and other state since then, under %s.\nThe workspace stays as it is.",
-			u.From, at, filepath.Join(a.Home.UpdatesDir(), u.ID))
-	}
-	return strings.TrimSpace(text + "\n" + restart.FormatChanges(c.Changes))
 }
 
 func (a *app) showUndoChoices(choices []record.UndoChoice) {

@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -36,7 +37,7 @@ func (r *Report) compare(was previousReport) {
 		return
 	}
 	for _, f := range was.Findings {
-		if !has[f.key()] {
+		if !has[f.key()] && !slices.Contains(r.retired, f.Subject) {
 			has[f.key()] = true
 			r.addChange(ChangeFinding, "No longer needs you: %s (%s)", f.Subject, f.Code)
 		}
@@ -104,7 +105,9 @@ func (r *Report) compareJobs(was previousReport) {
 		delete(before, jobKey{j.Name, j.Source})
 	}
 	for _, j := range was.Jobs {
-		rescheduled(j.Name, before[jobKey{j.Name, j.Source}], "") // only those that are gone are left
+		if !slices.Contains(r.retired, j.Name) {
+			rescheduled(j.Name, before[jobKey{j.Name, j.Source}], "") // only those that are gone are left
+		}
 	}
 	if len(r.newRuns) > 0 {
 		r.addChange(ChangeRuns, "Runs: %s", r.newRuns)

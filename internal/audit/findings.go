@@ -10,6 +10,7 @@ import (
 
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -37,7 +38,11 @@ func findings(r Report, problems []jobProblems, status record.Status) []Finding 
 	for _, i := range r.Incidents {
 		if i.State == record.IncidentOpen && i.Severity != record.SeverityInfo {
 			n.open = append(n.open, i)
-			message := cmp.Or(i.Detail, i.Title)
+			if i.Acknowledged() { // it needs the owner no more, whoever else finds it
+				n.keys[findingKey{i.Code, i.Subject}] = true
+				continue
+			}
+			message := strings.TrimSpace(prose.FullStop(i.Title) + " " + prose.Sentence(i.Detail))
 			n.add(Finding{Code: i.Code, Severity: i.Severity, Subject: i.Subject, Message: message, Fix: i.Fix, Origin: OriginIncident})
 		}
 	}

@@ -116,6 +116,9 @@ func (a Auditor) gatherRestarts(ctx context.Context, r *Report) error {
 
 func (a Auditor) gatherIncidents(ctx context.Context, r *Report) (err error) {
 	r.Incidents, err = a.Store.Incidents(ctx, r.From)
+	r.Incidents = slices.DeleteFunc(r.Incidents, func(i record.Incident) bool {
+		return i.Track.Owner != "" && slices.Contains(r.retired, i.Subject)
+	})
 	for n := range r.Incidents {
 		i := &r.Incidents[n]
 		i.Evidence, i.Track = "", record.IncidentTrack{} // log lines would swamp the page

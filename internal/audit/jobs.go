@@ -43,6 +43,14 @@ type jobFacts struct {
 	namesake bool
 }
 
+// subject is the job's name as its incidents have it.
+func (f *jobFacts) subject() string {
+	if f.namesake {
+		return record.GatewayJobLabel(f.line.Name)
+	}
+	return f.line.Name
+}
+
 // jobProblems is what may need the owner about one job. Each run is nil when there is none.
 type jobProblems struct {
 	name string
@@ -62,6 +70,10 @@ func (a Auditor) gatherJobs(ctx context.Context, r *Report, lines []record.JobSt
 	}
 	r.Jobs, r.Models, r.Verdicts, r.newRuns = []Job{}, []Model{}, Tally{}, Tally{}
 	for _, facts := range all {
+		if facts.line.Schedule == "" && len(facts.running) == 0 && jobs.Retired(facts.history, a.Config) {
+			r.retired = append(r.retired, facts.subject())
+			continue
+		}
 		if facts.line.Schedule == "" && len(facts.running) == 0 && facts.history.Last.EndedAt().Before(r.From) {
 			continue
 		}
@@ -147,10 +159,7 @@ func summarizeJob(f *jobFacts, runs []record.Run, now time.Time) (Job, jobProble
 	if len(f.history.OKDurations) < paceHistory {
 		usual = 0
 	}
-	problems := jobProblems{name: job.Name}
-	if f.namesake {
-		problems.name = record.GatewayJobLabel(job.Name) // as its incidents have it
-	}
+	problems := jobProblems{name: f.subject()}
 	// A job's files are in flux while it runs.
 	busy := f.line.Running || slices.ContainsFunc(runs, func(r record.Run) bool { return r.Verdict == record.VerdictRunning })
 	gone := map[string]bool{}
@@ -165,7 +174,7 @@ func summarizeJob(f *jobFacts, runs []record.Run, now time.Time) (Job, jobProble
 		} else {
 			job.Omitted++
 		}
-		mended = mended || stored.Verdict.Good()
+		mended = mended || stored.Verdict.Good() || f.entry.Parked || !stored.EndedAt().After(f.history.ClearedAt)
 		if problem, bad := problemOf(stored, f.entry.Name != ""); bad && !mended && problems.bad == nil {
 			problems.bad, problems.problem = new(stored), problem
 		}

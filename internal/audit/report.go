@@ -43,6 +43,8 @@ type Report struct {
 	JSONFile     string `json:"json_file"`
 
 	newRuns Tally // the runs that have ended since Previous
+	// retired names the jobs that the owner has retired, which a report leaves out.
+	retired []string
 }
 
 // Origin says who noticed a finding.

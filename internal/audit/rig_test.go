@@ -48,7 +48,7 @@ func (g *rig) configure(toml string) {
 	text := fmt.Appendf(nil, "[[notify]]\nname = 'ops'\nkind = 'webhook'\nurl = %q\n[audit]\ntimezone = 'UTC'\n%s", hookURL, toml)
 	cfg, err := config.Parse(g.Home.ConfigFile(), text)
 	must(g.t, err)
-	g.Config, g.Incidents = cfg, incident.NewTracker(notify.NewRoutes(cfg), "mini")
+	g.Config, g.Incidents = cfg, incident.NewTracker(notify.NewRoutes(cfg), incident.Wording{Origin: "mini"})
 	g.Mask = func(text string) string { return secret.Mask(text, cfg.Secrets...) }
 }
 

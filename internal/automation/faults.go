@@ -61,6 +61,21 @@ func (s *state) faults(cfg *config.Config) []incident.Fault {
 	return append(faults, emptyRuntimes(all)...)
 }
 
+// endsUnmended reports whether an incident that is over would be wrong to call resolved:
+// its job is gone or turned off, or is now one of many that a stopped scheduler holds up.
+func (s *state) endsUnmended(key incident.Key, cfg *config.Config) bool {
+	switch key.Code {
+	case incident.NotificationMissing.Code, incident.RuntimeEmpty.Code, incident.AutomationUnmatched.Code:
+		return false
+	case incident.TaskMissed.Code:
+		if s.watch.StoppedReason != "" {
+			return true
+		}
+	}
+	runs := func(a *record.Automation) bool { return a.Enabled && subjectOf(a, cfg) == key.Subject }
+	return key.Subject != allJobs && !slices.ContainsFunc(s.sorted(), runs)
+}
+
 func subjectOf(a *record.Automation, cfg *config.Config) string {
 	if _, taken := cfg.Job(a.Name); taken || a.SharesName {
 		return record.GatewayJobLabel(a.Name)
@@ -89,7 +104,7 @@ func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 		if !present || t.Explained {
 			continue
 		}
-		report := incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix, State: t.State}
+		report := incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix, State: t.State, At: t.At, Cause: t.Cause}
 		if t.OfModel { // the watch gets the time to see whether every turn fails so
 			p.After, p.HiddenBy = min(explainTime, 5*cfg.Gateway.PollInterval.Duration+time.Second), []string{incident.TurnsFailing.Code}
 			report.Since = time.Time{}
@@ -104,7 +119,7 @@ func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 		Subject: subject, Since: reply.EndedAt,
 		Detail: fmt.Sprintf("The run of %s finished, but its message was not delivered: %s", prose.DateTime(reply.StartedAt), reply.Error),
 		Action: "sends the message to " + reply.Chat.Place() + " again, without running the job again",
-		Fix:    "Run `openclaw channels status`, mend the chat, then run `clawsup notify retry`.",
+		Fix:    "Check that the bot may write to that chat, then run `clawsup notify retry`.",
 	}
 	switch {
 	case reply.Chat.To == "":

@@ -195,5 +195,6 @@ func (f *Follower) review(ctx context.Context, s *state, cfg *config.Config, tra
 		}
 	}
 	f.lastState.Store(s)
-	return tracker.Sync(ctx, f.store, incident.Snapshot{Owner: owner, Faults: s.faults(cfg), Resolution: "sees it no more"}, now)
+	retired := func(key incident.Key) bool { return s.endsUnmended(key, cfg) }
+	return tracker.Sync(ctx, f.store, incident.Snapshot{Owner: owner, Faults: s.faults(cfg), Retired: retired}, now)
 }

@@ -59,9 +59,7 @@ func judge(f facts) record.Run {
 			Conversation: record.Fact(f.row.Session), FallbackUsed: f.fallback(), Tokens: f.row.Tokens, Boundary: found.boundary,
 		},
 	}
-	if found.boundary != "" {
-		run.Detail = fmt.Sprintf("%s boundary: %s", found.boundary, run.Detail)
-	}
+	run.Detail = withBoundary(found.boundary, run.Detail)
 	run.Unverified = run.Verdict == record.VerdictOK && len(f.evidence) == 0 && !f.row.SentByTool && !toolEvidence(f.trace.Tools, 1).Met
 	if f.trace.ToolsKnown {
 		run.Attribution.ToolCalls = new(len(f.trace.Tools))
@@ -83,6 +81,15 @@ func judge(f facts) record.Run {
 	case openclaw.DeliveryNone:
 	}
 	return run
+}
+
+// withBoundary begins the detail of a failed turn with the part that failed, unless the detail names that already.
+func withBoundary(boundary record.Boundary, detail string) string {
+	return map[record.Boundary]string{
+		record.BoundaryAuth:    "the model's key or login was refused: ",
+		record.BoundaryModel:   "the call to the model failed: ",
+		record.BoundaryRuntime: "the agent's runtime gave no result: ",
+	}[boundary] + detail
 }
 
 func excerpt(text string) string { return secret.ExcerptLine(text, excerptLength) }
@@ -130,7 +137,7 @@ func (f facts) judgeSuccess() judgement {
 	took := f.row.EndedAt.Sub(f.row.StartedAt)
 	switch excused := proven || f.row.SentByTool; {
 	case silent && !excused && f.trace.EmptyReply:
-		detail := "the model's last answer was empty, which is not NO_REPLY"
+		detail := "the model's last answer was empty"
 		return judgement{record.VerdictZeroWork, record.CauseEmptyResult, record.BoundaryRuntime, detail}
 	case silent && failed && slices.Contains(f.want.HoldExitCodes, last.ExitCode):
 		return heldBy(last.ExitCode)

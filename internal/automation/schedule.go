@@ -43,12 +43,20 @@ func (p *poll) markUnlisted() {
 		if !listed {
 			if a.Listed && (!a.Transient || !a.Enabled) { // a job that runs once goes by itself, and its last run still counts
 				clearRunProblems(a)
+				p.noteRemoval(a, names)
 			}
 			a.Listed, a.Enabled, a.Running = false, false, false
 			delete(a.Problems, incident.TaskMissed.Code)
 			delete(a.Problems, incident.AutomationStuck.Code)
 			delete(a.Problems, incident.AutomationDisabled.Code)
 		}
+	}
+}
+
+// noteRemoval has a job forgotten that its owner has removed. names has those of the jobs that are left.
+func (p *poll) noteRemoval(a *record.Automation, names map[string]bool) {
+	if a.VanishedAt.IsZero() && !names[a.Name] {
+		p.removed = append(p.removed, a.Name)
 	}
 }
 
@@ -103,8 +111,8 @@ func (p *poll) reportOverdue(a *record.Automation, explained bool) {
 		setProblem(a, incident.RunLostToRestart, lostSlot(a, *r))
 	default:
 		setProblem(a, incident.TaskMissed, record.AutomationProblem{
-			Since: a.Due, Detail: "The gateway was to run it at " + prose.DateTime(a.Due) + ", and has not.",
-			Fix: "Run `openclaw cron status`. To run it now: " + cronCommand("run", a.ID) + ".",
+			Since: a.Due, At: a.Due, Detail: "The gateway had it scheduled, and has not started it.",
+			Fix: "To run it now, run " + cronCommand("run", a.ID) + ".",
 		})
 	}
 }
@@ -136,7 +144,7 @@ func (p *poll) checkJob(a *record.Automation, job openclaw.CronJob) {
 	}
 	setProblem(a, incident.AutomationStuck, stuck)
 
-	disabled := record.AutomationProblem{Since: job.DisabledAt, Fix: "Mend the cause, then run " + cronCommand("enable", a.ID) + "."}
+	disabled := record.AutomationProblem{Since: job.DisabledAt, Fix: "Fix the cause, then run " + cronCommand("enable", a.ID) + "."}
 	if job.DisabledReason != "" && !job.DisabledAt.Before(p.watch.Since) {
 		disabled.Detail = "It was disabled after " + excerpt(job.DisabledReason)
 	}

@@ -2,10 +2,13 @@ package automation
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/openclaw"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
 )
 
 const stopped = "scheduler_stopped gateway cron"
@@ -204,4 +207,39 @@ func TestSchedulerThatNeverAnswers(t *testing.T) {
 	w.fail = func(string) error { return nil }
 	w.pass(time.Minute)
 	w.expect("")
+}
+
+func TestAJobIsForgottenWhenItsOwnerRemovesItOrAsks(t *testing.T) {
+	w := watching(t, "", "removed", "vanished", "kept")
+	forgotten := func(name string) bool {
+		summary, err := w.store.JobSummary(t.Context(), record.SourceGateway, name)
+		must(t, err)
+		return summary.Forgotten
+	}
+	forget := func(name string) error {
+		return w.store.Update(t.Context(), func(tx *store.Tx) error { return Forget(tx, w.tracker(), name, w.now) })
+	}
+	w.run("removed", empty)
+	w.run("vanished")
+	w.run("kept")
+	w.expect("zero_work removed")
+	w.remove("removed")
+	w.poll()
+	w.expect("")
+
+	w.remove("vanished")
+	w.restartGateway()
+	w.poll()
+	w.expect("automation_vanished gateway cron")
+	if !forgotten("removed") || forgotten("vanished") {
+		t.Errorf("forgotten: the removed job %t, and the vanished one %t", forgotten("removed"), forgotten("vanished"))
+	}
+	must(t, forget("vanished"))
+	w.expect("")
+	w.poll()
+	w.expect("")
+	if err := forget("kept"); err == nil || !strings.Contains(err.Error(), "openclaw cron rm") ||
+		forgotten("kept") || !forgotten("vanished") {
+		t.Errorf("forgetting a job that still runs gave %v", err)
+	}
 }

@@ -195,9 +195,7 @@ func (s *smoke) turn(ctx context.Context) record.Layer {
 	s.result.Attribution = turn.Attribution
 	boundary, layer := s.judgeTurn(turn, time.Since(began))
 	s.result.Attribution.Boundary = boundary
-	if boundary != "" {
-		layer.Detail = fmt.Sprintf("%s boundary: %s", boundary, layer.Detail)
-	}
+	layer.Detail = withBoundary(boundary, layer.Detail)
 	return layer
 }
 

@@ -27,6 +27,8 @@ const (
 type state struct {
 	watch       record.AutomationWatch
 	automations map[string]*record.Automation
+	// removed names the jobs that the next save forgets.
+	removed []string
 
 	savedWatch string
 	saved      map[string]string // each one as the store has it
@@ -79,6 +81,10 @@ func (s *state) save(tx *store.Tx) error {
 			s.saved[id], err = now, errors.Join(err, tx.SaveAutomation(*a))
 		}
 	}
+	for _, name := range s.removed {
+		err = errors.Join(err, tx.ForgetJob(record.JobKey{Name: name, Source: record.SourceGateway}, time.Now()))
+	}
+	s.removed = nil
 	for id := range s.saved {
 		if s.automations[id] == nil {
 			delete(s.saved, id)

@@ -211,7 +211,7 @@ func (w *world) recorded(id string) record.Run {
 }
 
 func (w *world) tracker() incident.Tracker {
-	return incident.NewTracker(notify.NewRoutes(w.cfg), "here")
+	return incident.NewTracker(notify.NewRoutes(w.cfg), incident.Wording{})
 }
 
 // tryPoll also lets the time pass in which turns_failing could explain a run.

@@ -48,6 +48,8 @@ type Config struct {
 	// SecretVariables names the environment variables that secrets are taken from.
 	SecretVariables []string `toml:"-"`
 
+	// ReadAt is when the file was as it is here.
+	ReadAt time.Time `toml:"-"`
 	// FileProblems is what is wrong with the file, when this config is a fallback for it.
 	FileProblems Problems `toml:"-"`
 	// IncompleteTables is set when this is only the valid part of a config. It names the tables that have something left out.
@@ -104,6 +106,7 @@ func (cfg *Config) check(c checker) {
 	cfg.Audit.check(c.table("audit"))
 	checkNotify(c, cfg.Notify, cfg.Gateway.Kind)
 	checkJobs(c, cfg.Jobs)
+	markJobsOnly(c, cfg.Notify, cfg.Jobs)
 	checkAutomations(c, cfg.Automations, cfg.Gateway.Kind)
 }
 
@@ -137,6 +140,7 @@ func Parse(path string, data []byte) (*Config, error) {
 
 func parseWith(files secretFiles, path string, data []byte) (*Config, Problems) {
 	cfg := defaults()
+	cfg.ReadAt = time.Now().Round(0)
 	doc := &document{path: path, lines: map[string]int{}, secretFiles: files, secretsRead: map[string]secret.Value{}}
 	doc.scan(data)
 	if doc.problems == nil {

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 )
@@ -47,6 +48,7 @@ func (e *AutomationExpect) check(c checker) {
 // checkEvidence checks the keys that the expect tables of jobs and automations share.
 func checkEvidence(c checker, file, grows *string, contains string, check Command) {
 	c.command("check", check)
+	c.failOn("file", CheckGlob(*file))
 	checkEvidencePath(c, "file", file)
 	checkEvidencePath(c, "grows", grows)
 	if c.has("contains") {
@@ -69,6 +71,14 @@ func EvidencePath(path string) (string, error) {
 		return "", fmt.Errorf("%q has an unknown placeholder; the only one is {date}", path)
 	}
 	return ExpandHome(path)
+}
+
+// CheckGlob refuses an expect.file that is no pattern of file names.
+func CheckGlob(pattern string) error {
+	if _, err := path.Match(pattern, ""); err != nil {
+		return fmt.Errorf(`%q has a [ or a \ that is not finished; close it, or write \[ for a bracket in the name`, pattern)
+	}
+	return nil
 }
 
 // CheckContains refuses an expect.contains that is no regular expression, or that no text could fail.

@@ -85,3 +85,19 @@ func (h Home) RuntimeDir() string { return filepath.Join(h.Dir, "run") }
 
 // PathFile holds the PATH of the shell that ran `clawsup install`, for jobs.
 func (h Home) PathFile() string { return filepath.Join(h.Dir, "path") }
+
+// PortFile holds the HTTP port that this home has taken, if its config names none.
+func (h Home) PortFile() string { return filepath.Join(h.Dir, "port") }
+
+// Siblings returns the homes of the other profiles beside this one.
+func (h Home) Siblings() (homes []Home) {
+	entries, _ := os.ReadDir(filepath.Dir(h.Dir)) // then there are none to be found
+	for _, entry := range entries {
+		rest, isHome := strings.CutPrefix(entry.Name(), ".clawsup")
+		profile, named := strings.CutPrefix(rest, "-")
+		if dir := filepath.Join(filepath.Dir(h.Dir), entry.Name()); isHome && (named || rest == "") && dir != h.Dir {
+			homes = append(homes, Home{Dir: dir, Profile: profile})
+		}
+	}
+	return homes
+}

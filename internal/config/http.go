@@ -13,6 +13,8 @@ import (
 type HTTP struct {
 	// Listen is the address of /metrics, /healthz and the status page. Empty turns them off.
 	Listen string `toml:"listen"`
+	// ListenGiven is false while Listen is the default, which another clawsup may have.
+	ListenGiven bool `toml:"-"`
 
 	Token     secret.Value `toml:"token"`
 	TokenFile string       `toml:"token_file"`
@@ -32,6 +34,7 @@ func (h HTTP) Loopback() bool {
 }
 
 func (h *HTTP) check(c checker) {
+	h.ListenGiven = c.has("listen")
 	hasToken := c.token(&h.Token, h.TokenFile, h.TokenEnv)
 	h.SecretUnreadable = hasToken && h.Token == ""
 	for i, name := range h.Hosts {

@@ -29,6 +29,10 @@ type Job struct {
 	Dir     string            `toml:"dir"`
 	Env     map[string]string `toml:"env"`
 
+	Enabled bool `toml:"enabled"`
+	// Parked means that the entry says enabled = false.
+	Parked bool `toml:"-"`
+
 	Schedule string   `toml:"schedule"`
 	Timezone string   `toml:"timezone"`
 	External bool     `toml:"external"`
@@ -45,7 +49,15 @@ type Job struct {
 
 	Lock     string `toml:"lock"`
 	Optional bool   `toml:"optional"`
-	Announce bool   `toml:"announce"`
+
+	Retries    int      `toml:"retries"`
+	RetryDelay Duration `toml:"retry_delay"`
+	RetryOn    []string `toml:"retry_on"`
+
+	Announce bool     `toml:"announce"`
+	Notify   []string `toml:"notify"`
+	To       string   `toml:"to"`
+	Message  string   `toml:"message"`
 
 	slots schedule.Schedule
 	zone  *time.Location
@@ -58,8 +70,13 @@ type Pattern struct {
 	Fix   string `toml:"fix"`
 }
 
-// Slots returns the job's schedule, which is zero if it has none.
-func (j Job) Slots() schedule.Schedule { return j.slots }
+// Slots returns the job's schedule, which is zero if it has none or is parked.
+func (j Job) Slots() schedule.Schedule {
+	if j.Parked {
+		return schedule.Schedule{}
+	}
+	return j.slots
+}
 
 // Zone is the zone of the job's schedule and of its {date}.
 func (j Job) Zone() *time.Location { return cmp.Or(j.zone, time.Local) }
@@ -131,12 +148,15 @@ func checkJobs(c checker, jobs []Job) {
 			c.failOn("timezone", err)
 		}
 		j.zone = zones[j.Timezone]
+		j.Parked = c.has("enabled") && !j.Enabled
 		j.checkSchedule(c)
 		j.checkRun(c)
+		j.checkAnnouncement(c)
 		checkEvidence(c.table("expect"), &j.Expect.File, &j.Expect.Grows, j.Expect.Contains, j.Expect.Check)
 		for i := range j.Patterns {
 			j.Patterns[i].check(c.entry("patterns", i, ""))
 		}
+		j.checkRetries(c)
 	}
 }
 

@@ -46,7 +46,7 @@ var notifyKinds = []kindKeys{
 	{NotifyCommand, []string{"command"}, nil},
 }
 
-// Notify is one [[notify]] entry: a channel that gets every alert.
+// Notify is one [[notify]] entry: a channel that gets every alert, unless it is only for jobs.
 type Notify struct {
 	Name string     `toml:"name"` // defaults to the kind
 	Kind NotifyKind `toml:"kind"`
@@ -67,14 +67,48 @@ type Notify struct {
 	To            string  `toml:"to"`
 	Command       Command `toml:"command"`
 
+	Alerts bool `toml:"alerts"`
+	// JobsOnly means that it gets only the announcements of the jobs that name it.
+	JobsOnly bool `toml:"-"`
+
 	// SecretUnreadable means that this process could not read one of its secrets.
 	SecretUnreadable bool `toml:"-"`
 }
 
 // Chat is where a channel of kind "gateway" posts. Zero means the owner.
-func (n Notify) Chat() record.Chat {
-	channel, to, _ := strings.Cut(n.To, ":")
+func (n Notify) Chat() record.Chat { return parseChat(n.To) }
+
+func parseChat(text string) record.Chat {
+	channel, to, _ := strings.Cut(text, ":")
 	return record.Chat{Channel: strings.ToLower(strings.TrimSpace(channel)), To: strings.TrimSpace(to)}
+}
+
+var chatService = pattern.New(`^[a-z][a-z0-9_-]*$`)
+
+// chat checks a key that names a chat.
+func (c checker) chat(key, text string) {
+	chat := parseChat(text)
+	if !chatService().MatchString(chat.Channel) || chat.To == "" || strings.ContainsFunc(chat.To, unicode.IsControl) {
+		c.fail(key, `must be a channel and an id, such as "telegram:4242"`)
+	}
+}
+
+// markJobsOnly keeps alerts from the channels that jobs name, unless their entries say otherwise or no other would be left.
+func markJobsOnly(root checker, channels []Notify, jobs []Job) {
+	var undecided []*Notify
+	for i := range channels {
+		n := &channels[i]
+		if root.entry("notify", i, "").has("alerts") {
+			n.JobsOnly = !n.Alerts
+		} else if slices.ContainsFunc(jobs, func(j Job) bool { return slices.Contains(j.Notify, n.Name) }) {
+			n.JobsOnly, undecided = true, append(undecided, n)
+		}
+	}
+	if !slices.ContainsFunc(channels, func(n Notify) bool { return !n.JobsOnly }) {
+		for _, n := range undecided {
+			n.JobsOnly = false
+		}
+	}
 }
 
 var telegramChat = pattern.New(`^(-?\d+|@\w+)$`)
@@ -140,8 +174,8 @@ func (n *Notify) checkValues(c checker) {
 	if strings.ContainsFunc(token, unicode.IsControl) || n.Kind == NotifyTelegram && strings.ContainsAny(token, "/?#% ") {
 		c.fail("token", "has a character that no token has; give the token alone")
 	}
-	if chat := n.Chat(); n.To != "" && (chat.Channel == "" || chat.To == "") {
-		c.fail("to", `must be a channel and an id, such as "telegram:4242"`)
+	if n.To != "" {
+		c.chat("to", n.To)
 	}
 	switch id := n.WrittenChatID.(type) {
 	case int64:

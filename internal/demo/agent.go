@@ -64,7 +64,7 @@ func (s *sandbox) restoreKey(ctx context.Context) error {
 
 // awaitTurnsAlert fails if the owner has had the alert more than once.
 func (s *sandbox) awaitTurnsAlert(ctx context.Context) error {
-	return awaitOnce(ctx, s.gateway.Chat, "ERROR: "+incident.TurnsFailing.Title)
+	return awaitOnce(ctx, s.gateway.Chat, incident.TurnsFailing.Title)
 }
 
 // awaitThinking waits until the status says both of these.

@@ -18,7 +18,7 @@ const TimestampSlack = 2 * time.Second
 
 // Files is the evidence that a run must leave on disk. Each key may be empty.
 type Files struct {
-	File, Grows string // paths, which may hold {date}
+	File, Grows string // paths, which may hold {date}; File may be a glob
 	Contains    string // what File must match
 	Dir         string // where a relative path begins
 	Zone        *time.Location
@@ -44,6 +44,8 @@ type Baseline struct {
 	// watched says that the marks were taken as the run began, so that comparing with them needs no clock.
 	watched bool
 	watches map[string]*watch
+	// matched has the files that File matched as a glob when the run began.
+	matched map[string]regular.Stamp
 	// ledgerErrors says why a ledger could not be measured.
 	ledgerErrors map[string]error
 	// compared has the files as they were when Compare last began.
@@ -61,6 +63,7 @@ func (f Files) Watch(start, slot time.Time) *Baseline {
 		if path := f.Path(f.File, day); f.File != "" && b.watches[path] == nil {
 			b.outputs[path] = markOutput(path)
 			b.watches[path] = startWatch(path)
+			b.markMatches(path)
 		}
 		if path := f.Path(f.Grows, day); f.Grows != "" && b.ledgers[path].Path == "" {
 			b.ledgers[path], _, b.ledgerErrors[path] = readLedger(path)
@@ -72,7 +75,7 @@ func (f Files) Watch(start, slot time.Time) *Baseline {
 // Marks measures the files on a day, for the next run of a job whose start nobody will see.
 func (f Files) Marks(day time.Time) (output record.FileBaseline, ledger record.GrowsBaseline) {
 	if f.File != "" {
-		output = markOutput(f.Path(f.File, day))
+		output = markOutput(append(newestMatches(f.Path(f.File, day)), f.Path(f.File, day))[0])
 	}
 	if f.Grows != "" {
 		ledger, _, _ = readLedger(f.Path(f.Grows, day)) // the run's evidence reports the error
@@ -95,6 +98,7 @@ func (f Files) baseline(start time.Time) *Baseline {
 		outputs:      map[string]record.FileBaseline{},
 		ledgers:      map[string]record.GrowsBaseline{},
 		watches:      map[string]*watch{},
+		matched:      map[string]regular.Stamp{},
 		ledgerErrors: map[string]error{},
 	}
 }
@@ -108,7 +112,7 @@ func (b *Baseline) Compare(end time.Time) Findings {
 	}
 	var found Findings
 	if b.want.File != "" {
-		file := b.onAnyDay(b.want.File, end, func(path string) Finding { return b.judgeFile(path, seen[path], end) })
+		file := b.onAnyDay(b.want.File, end, func(path string) Finding { return b.judgeOutput(path, seen, end) })
 		found = append(found, file)
 		if file.Met && b.want.Contains != "" {
 			found = append(found, fileContains(b.want.Contains, file.Path))

@@ -26,7 +26,7 @@ const (
 		"and check that the job has that user's HOME."
 	fixLimit     = "Wait until the limit resets, or move the job to another time or account."
 	fixBilling   = "Add credit to the account, or raise its spending cap."
-	fixTransient = "The provider was overloaded or out of reach. Run the job again later."
+	fixTransient = "Run the job again later. With retries in its entry, clawsup would do that for you."
 	fixDenied    = "Allow those tools for unattended runs, for example with --allowedTools."
 	fixSandbox   = "Let the job write there without asking. For Codex, pass --sandbox workspace-write."
 

@@ -2,10 +2,12 @@ package evidence
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -41,6 +43,16 @@ func fileContains(expr, path string) Finding {
 	}
 	defer file.Close()
 	return Contains(expr, path, Matches(expr, file))
+}
+
+// Text returns what a job wrote as people read it, by the same rules as Matches.
+func Text(written []byte) string {
+	var text strings.Builder
+	plain := plainText{runes: bufio.NewReader(asUTF8(bytes.NewReader(written)))}
+	for r, _, err := plain.ReadRune(); err == nil; r, _, err = plain.ReadRune() {
+		text.WriteRune(r)
+	}
+	return text.String()
 }
 
 // asUTF8 reads text as UTF-8, whichever byte order mark it was saved with.

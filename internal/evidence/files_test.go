@@ -220,3 +220,30 @@ func TestCheckCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestAGlobIsMetByAnyFileThatTheRunWrote(t *testing.T) {
+	const old = "mkdir -p out; for n in 1 2 3 4 5 6; do echo old >out/$n.md; done; touch -d '1 hour ago' out/*; "
+	judgeBothWays(t, Files{File: "out/*.md"}, map[string]fileCase{
+		"a new file":               {old, "echo new >out/7.md", "ok"},
+		"in a new folder":          {"", "mkdir out; echo new >out/7.md", "ok"},
+		"an old one rewritten":     {old, "echo fresh >out/6.md", "ok"},
+		"beside an empty one":      {old, "echo new >out/7.md; : >out/8.md", "ok"},
+		"nothing":                  {old, "", "no_output"},
+		"the last run's, just now": {old + "echo last >out/7.md", "", "no_output"},
+		"only touched":             {old + "echo last >out/7.md", "touch out/7.md", "no_output"},
+		"empty":                    {old, ": >out/7.md", "no_output"},
+		"another kind":             {old, "echo new >out/7.txt", "no_output"},
+		"an editor's hidden file":  {old, "echo new >out/.7.md", "no_output"},
+		"a folder":                 {old, "mkdir out/7.md", "no_output"},
+	})
+	judgeBothWays(t, Files{File: "*.md", Contains: "Weather"}, map[string]fileCase{
+		"one of two has it":   {"", "echo Weather >a.md; sleep 0.02; echo News >b.md", "ok"},
+		"only an old one has": {"echo Weather >a.md; touch -d '1 hour ago' a.md", "echo News >b.md", "no_match"},
+	})
+	judgeBothWays(t, Files{File: "[x] notes/brief [1].md"}, map[string]fileCase{
+		"a name with brackets": {"mkdir '[x] notes'", "echo new >'[x] notes/brief [1].md'", "ok"},
+	})
+	judgeBothWays(t, Files{File: "[x] notes/*.md"}, map[string]fileCase{
+		"a folder with brackets": {"mkdir '[x] notes'", "echo new >'[x] notes/a.md'", "ok"},
+	})
+}

@@ -19,8 +19,8 @@ var notANumber = pattern.New(`([:,\[]\s*)(?:NaN|-?Infinity)\b`)
 
 // Result is what a job's final JSON says.
 type Result struct {
-	// Text is its answer, or its error.
-	Text string
+	// Text is the start of its answer, or of its error. Whole is all of that.
+	Text, Whole string
 	// FromAgent says that stdout was an agent's events, which quote whatever its tools saw.
 	FromAgent bool
 	fault     Diagnosis // zero when the result is usable
@@ -39,6 +39,7 @@ func ReadResult(stdout []byte, stderr string, own []config.Pattern) Result {
 	if r.fault.Cause == record.CauseEmptyResult && (bytes.Contains(stdout, []byte("NaN")) || bytes.Contains(stdout, []byte("Infinity"))) {
 		r = readResult([]byte(notANumber().ReplaceAllString(string(stdout), "${1}null")), stderr)
 	}
+	r.Whole = r.Text
 	r.Text, r.fault.Detail = truncate(r.Text), truncate(r.fault.Detail)
 	if r.fault.Cause != "" {
 		return r

@@ -26,13 +26,9 @@ func (f *Finder) Chats(cfg *config.Config) notify.Gateway {
 	return chatGateway{f, cfg.Gateway.Owner}
 }
 
-// install reads the gateway's config as it is now. A broken edit is just when
+// readableInstall reads the gateway's config as it is now. A broken edit is just when
 // the owner must be told, so then the newest good copy stands in.
-func (c chatGateway) install() openclaw.Install {
-	g, _ := c.finder.Last()
-	if g == nil || g.Config.Kind != config.KindOpenClaw {
-		return openclaw.Install{}
-	}
+func (g *Instance) readableInstall() openclaw.Install {
 	for install := range g.installVersions {
 		if install.ConfigErr == nil {
 			return install
@@ -45,7 +41,31 @@ func (c chatGateway) Owner() record.Chat {
 	if owner, err := openclaw.ParseOwner(c.owner); err == nil {
 		return owner
 	}
-	return c.install().Owner
+	if g, _ := c.finder.Last(); g != nil {
+		return g.readableInstall().Owner
+	}
+	return record.Chat{}
+}
+
+// owners returns the people who may use the chat commands: gateway.owner if that is set, and else those that the gateway's config names.
+func (g *Instance) owners() []record.Chat {
+	if owner, err := openclaw.ParseOwner(g.Config.Owner); err == nil {
+		return []record.Chat{owner}
+	}
+	return g.readableInstall().Owners()
+}
+
+// Owner returns the owner's chat, which is zero when unknown.
+func (g *Instance) Owner() record.Chat { return append(g.owners(), record.Chat{})[0] }
+
+// OwnerAs returns the chat of the owner who has this id on a channel, if there is one.
+func (g *Instance) OwnerAs(channel, sender string) (record.Chat, bool) {
+	for _, owner := range g.owners() {
+		if openclaw.IsSender(owner, channel, sender) {
+			return owner, true
+		}
+	}
+	return record.Chat{}, false
 }
 
 func (c chatGateway) OwnerBots() (channels []config.Notify) {

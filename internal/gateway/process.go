@@ -89,6 +89,15 @@ func (g *Instance) Contains(ctx context.Context, pid int) bool {
 	return root.PID != 0 && (below || ancestry.SameService(pid, root))
 }
 
+// Is reports whether a process is the gateway's own, and not merely one that it has started.
+func (g *Instance) Is(ctx context.Context, pid int) bool {
+	seen := g.Observe(ctx)
+	if pid == 0 || seen.ForeignListener != "" {
+		return false
+	}
+	return pid == seen.Listener.PID || pid == seen.Service.PID
+}
+
 func isOpenClaw(p record.Process) bool {
 	info, err := ancestry.Describe(p.PID)
 	return err == nil && info.Process.Is(p) && openclaw.IsGateway(info.Command)

@@ -1,7 +1,6 @@
 package incident
 
 import (
-	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -23,90 +22,81 @@ func Catalogue() []Problem {
 	}
 }
 
-// GatewayAway is the HiddenBy of a problem that a gateway out of service explains. One that cannot read its database is as good as that.
-var GatewayAway = []string{
-	GatewayDown.Code, GatewayHung.Code, CrashLoop.Code, GatewayStopped.Code, PortTaken.Code, GatewayStateDamaged.Code,
-}
-
-// StopsDeadman reports whether an open incident means that the agent cannot work, or that clawsup could not say so.
-// What concerns one job or one conversation does not.
-func StopsDeadman(i record.Incident) bool {
-	if i.Code == NotificationMissing.Code {
-		return i.OwnedBy(outboxOwner)
-	}
-	return slices.Contains([]string{
-		GatewayDown.Code, GatewayHung.Code, CrashLoop.Code, PortTaken.Code, GatewayNotFound.Code, GatewayStateDamaged.Code,
-		TurnsFailing.Code, InboundLost.Code, RepliesFailing.Code, SchedulerStopped.Code, ClawsupStuck.Code, StoreFailed.Code,
-	}, i.Code)
-}
-
 // The gateway's problems.
 var (
 	GatewayDown = Problem{
 		Code:     "gateway_down",
 		Severity: record.SeverityError,
-		Title:    "the gateway is down",
+		Title:    "The gateway is down",
+		Over:     "the gateway is back",
 		HiddenBy: []string{GatewayHung.Code, CrashLoop.Code, PortTaken.Code},
-		Fix:      "Run `clawsup status`, and `clawsup doctor` if it stays down.",
+		Fix:      "Run `clawsup doctor` if it stays down.",
 	}
 	GatewayHung = Problem{
 		Code:     "gateway_hung",
 		Severity: record.SeverityError,
-		Title:    "the gateway does not answer",
+		Title:    "The gateway has stopped answering",
+		Over:     "the gateway answers again",
 		HiddenBy: []string{CrashLoop.Code},
 		Fix:      "Run `clawsup incidents` to see what it was doing.",
 	}
 	CrashLoop = Problem{
 		Code:     "crash_loop",
 		Severity: record.SeverityError,
-		Title:    "the gateway keeps dying",
-		Fix:      "Mend what its last error lines name, then run `clawsup restart --task \"end the crash loop\"`.",
+		Title:    "The gateway keeps crashing",
+		Over:     "the gateway stays up again",
+		Fix:      "Fix what its last lines name, then run `clawsup restart --task \"end the crash loop\"`.",
 	}
 	ChannelDown = Problem{
 		Code:     "channel_down",
 		Severity: record.SeverityWarning,
-		Title:    "a chat channel of the gateway is down",
+		Title:    "The agent is cut off from {a chat service}",
+		Over:     "the agent is connected to {the chat service} again",
 		After:    time.Minute,
 		HiddenBy: GatewayAway,
-		Fix:      "Run `openclaw channels status` and check the bot's token.",
+		Fix:      "Run `openclaw channels status`, and check the bot's token.",
 	}
 	ConfigInvalid = Problem{
 		Code:     "config_invalid",
 		Severity: record.SeverityWarning,
-		Title:    "the gateway's config is invalid, and the next restart will fail",
+		Title:    "The gateway's config is invalid, so its next restart will fail",
+		Over:     "the gateway's config is valid again",
 		HiddenBy: []string{GatewayDown.Code, CrashLoop.Code},
-		Fix:      "Run `clawsup undo` to go back to the last config that worked, or mend the file and run `clawsup rehearse`.",
+		Fix:      "Run `clawsup undo` to go back to the last config that worked.",
 	}
 	RestartFailed = Problem{
 		Code:     "restart_failed",
 		Severity: record.SeverityError,
-		Title:    "a restart failed",
+		Title:    "A restart of the gateway failed",
+		Over:     "the gateway has started well",
 		Fix:      "Run `clawsup restarts` to see the step that failed.",
 	}
 	UpdateFailed = Problem{
 		Code:     "update_failed",
 		Severity: record.SeverityWarning,
-		Title:    "an update of OpenClaw failed",
+		Title:    "The update of OpenClaw failed, and was undone",
+		Over:     "the gateway has restarted well since the failed update",
 		PerCause: true,
-		Fix:      "Run `clawsup restarts` to see why, and `clawsup update` once a later release is out.",
+		Fix:      "Run `clawsup restarts` to see why.",
 	}
 	GatewayStopped = Problem{
 		Code:     "gateway_stopped",
 		Severity: record.SeverityInfo,
-		Title:    "the gateway was stopped, and is left stopped",
+		Title:    "The gateway was stopped",
 		After:    time.Minute,
 		Fix:      "Run `openclaw gateway start` when you want it back.",
 	}
 	PortTaken = Problem{
 		Code:     "port_taken",
 		Severity: record.SeverityError,
-		Title:    "another program holds the gateway's port",
-		Fix:      "Stop that program or change the gateway's port, then run `clawsup status`.",
+		Title:    "The gateway cannot start, because another program has its port",
+		Over:     "the gateway has its port back",
+		Fix:      "Stop that program, or give the gateway another port.",
 	}
 	VersionMismatch = Problem{
 		Code:     "version_mismatch",
 		Severity: record.SeverityInfo,
-		Title:    "the installed OpenClaw is not the one that is running",
+		Title:    "OpenClaw was updated, but the old version is still running",
 		After:    30 * time.Second,
 		HiddenBy: GatewayAway,
 		Fix:      "Run `clawsup restart --task \"finish the update\"`.",
@@ -114,7 +104,8 @@ var (
 	ProgramMissing = Problem{
 		Code:     "program_missing",
 		Severity: record.SeverityWarning,
-		Title:    "the gateway's program has gone, and the next restart will fail",
+		Title:    "OpenClaw's program is missing, so the next restart will fail",
+		Over:     "OpenClaw's program is back",
 		After:    10 * time.Second, // a package manager removes it for a moment
 		HiddenBy: []string{GatewayDown.Code, CrashLoop.Code},
 		Fix:      "Install it again, then run `openclaw gateway install --force`.",
@@ -122,15 +113,17 @@ var (
 	GatewayAuth = Problem{
 		Code:     "gateway_auth",
 		Severity: record.SeverityWarning,
-		Title:    "the gateway refuses clawsup's token",
+		Title:    "The gateway does not let clawsup in, so the agent is not checked",
+		Over:     "the gateway lets clawsup in again",
 		After:    30 * time.Second, // a new token takes effect at the next restart
 		HiddenBy: GatewayAway,
-		Fix:      "Check gateway.auth in the gateway's config, then run `clawsup doctor`.",
+		Fix:      "Run `clawsup doctor` to check the token in gateway.auth.",
 	}
 	GatewayNotFound = Problem{
 		Code:     "gateway_not_found",
 		Severity: record.SeverityError,
-		Title:    "no gateway was found to watch",
+		Title:    "No gateway was found to watch",
+		Over:     "clawsup is no longer missing its gateway",
 		Fix:      "Run `openclaw gateway install`, or set kind = \"none\" under [gateway] in config.toml.",
 	}
 )
@@ -140,62 +133,70 @@ var (
 	TurnsFailing = Problem{
 		Code:     "turns_failing",
 		Severity: record.SeverityError,
-		Title:    "the agent's turns are failing",
+		Title:    "The agent cannot get an answer from its model",
+		Over:     "the agent's model answers again",
 		PerCause: true,
 		HiddenBy: []string{GatewayStateDamaged.Code},
-		Fix:      "Run `clawsup smoke` to try a turn and see why it fails.",
+		Fix:      "Run `clawsup smoke` to try the model and see why it fails.",
 	}
 	ConversationStuck = Problem{
 		Code:     "conversation_stuck",
 		Severity: record.SeverityError,
-		Title:    "a conversation is stuck",
+		Title:    "The agent is stuck in a conversation",
+		Over:     "the conversation is no longer stuck",
 		HiddenBy: []string{TurnsFailing.Code},
 		Fix:      "Send /stop in that chat to end the turn.",
 	}
 	InboundLost = Problem{
 		Code:     "inbound_lost",
 		Severity: record.SeverityError,
-		Title:    "messages to the agent were lost",
+		Title:    "Messages to the agent were lost",
+		Over:     "messages reach the agent again",
 		HiddenBy: []string{GatewayStateDamaged.Code},
 		Fix:      "Run `openclaw channels dead-letters list --channel NAME` to see them.",
 	}
 	RepliesFailing = Problem{
 		Code:     "replies_failing",
 		Severity: record.SeverityError,
-		Title:    "the agent's replies are not delivered",
+		Title:    "The agent's replies do not reach the chat",
+		Over:     "the agent's replies reach the chat again",
 		After:    time.Minute,
 		HiddenBy: append([]string{ChannelDown.Code}, GatewayAway...),
-		Fix:      "Run `openclaw channels status`, and check that the bot is not blocked.",
+		Fix:      "Check that the bot is not blocked in that chat.",
 	}
 	PluginFailed = Problem{
 		Code:     "plugin_failed",
 		Severity: record.SeverityWarning,
-		Title:    "a plugin of the gateway has failed",
-		Fix:      "Mend the plugin and run `clawsup restart`, or run `openclaw plugins disable` with its id.",
+		Title:    "The plugin {NAME} has failed",
+		Over:     "the plugin {NAME} has loaded, or is no longer in use",
+		Fix:      "Fix the plugin and run `clawsup restart`, or run `openclaw plugins disable` with its id.",
 	}
 	GatewayStateDamaged = Problem{
 		Code:     "gateway_state_damaged",
 		Severity: record.SeverityError,
-		Title:    "the gateway's state database is damaged",
+		Title:    "The gateway's database is damaged",
+		Over:     "the gateway can read its database again",
 		Fix:      "Stop the gateway, move the file aside, and run `openclaw backup sqlite restore`.",
 	}
 	LoginExpiring = Problem{
 		Code:     "login_expiring",
 		Severity: record.SeverityWarning,
-		Title:    "a login to a model needs renewing",
+		Title:    "The login to {a model's provider} needs renewing",
+		Over:     "the login to {the provider} needs no more attention",
 		Fix:      "Run `openclaw models auth login --provider` with the provider's name.",
 	}
 	// CapabilityLost may be meant, so it is said once.
 	CapabilityLost = Problem{
 		Code:     "capability_lost",
 		Severity: record.SeverityInfo,
-		Title:    "something that worked has gone from the gateway's config",
-		Fix:      "If you did not mean that, put it back.",
+		Title:    "Something that the agent used has gone from the gateway's config",
+		Fix:      "If you did not mean that, run `clawsup undo`.",
 	}
 	SpendHigh = Problem{
 		Code:     "spend_high",
 		Severity: record.SeverityWarning,
-		Title:    "the agent is spending far more tokens than usual",
+		Title:    "The agent is spending far more tokens than usual",
+		Over:     "the agent's spending is back within its limit",
 		Fix:      "Stop the biggest spender. If the spend is meant, set tokens_per_hour above it in config.toml.",
 	}
 )
@@ -205,50 +206,58 @@ var (
 	TaskMissed = Problem{
 		Code:     "task_missed",
 		Severity: record.SeverityError,
-		Title:    "a job did not run",
-		Fix:      "Run `clawsup runs` to see the slots, and `clawsup doctor` to see whether the job is installed.",
+		Title:    "{A job} did not run",
+		Over:     "{the job} is running on time again",
+		Fix:      "Run `clawsup doctor` to see whether the job is installed.",
 	}
 	RunFailed = Problem{
 		Code:     "run_failed",
 		Severity: record.SeverityError,
-		Title:    "a job failed",
+		Title:    "{A job} failed",
+		Over:     "{the job} works again",
 		Fix:      "Run `clawsup runs` to see why.",
 	}
 	ZeroWork = Problem{
 		Code:     "zero_work",
 		Severity: record.SeverityError,
-		Title:    "a job claimed success, but did no work",
+		Title:    "{A job} reported success but did no work",
+		Over:     "{the job} does its work again",
 		Fix:      "Run `clawsup runs` to see what was expected of it.",
 	}
 	OutputMissing = Problem{
 		Code:     "output_missing",
 		Severity: record.SeverityError,
-		Title:    "a job's output is missing",
+		Title:    "{A job} did not write its file",
+		Over:     "{the job} writes its file again",
 		Fix:      "Run `clawsup runs` to see where it should be.",
 	}
 	BoundaryFail = Problem{
 		Code:     "boundary_fail",
 		Severity: record.SeverityError,
-		Title:    "a job's records disagree with what happened",
-		Fix:      "Run `clawsup runs`, and compare it with the job's output.",
+		Title:    "clawsup lost track of {a job}",
+		Over:     "the runs of {the job} are accounted for again",
+		Fix:      "Run `clawsup runs`, and check what the job left behind.",
 	}
 	JobStalled = Problem{
 		Code:     "job_stalled",
 		Severity: record.SeverityWarning,
-		Title:    "a job has gone too long without doing any work",
+		Title:    "{A job} has done no work for too long",
+		Over:     "{the job} does its work again",
 		Fix:      "Run `clawsup runs` to see whether it is right to have nothing to do.",
 	}
 	JobOverrun = Problem{
 		Code:     "job_overrun",
 		Severity: record.SeverityWarning,
-		Title:    "a job is running far longer than usual",
+		Title:    "{A job} is taking far longer than usual",
+		Over:     "the long run of {the job} has ended",
 		Fix:      "Run `clawsup logs` with the job's name to see where it is.",
 	}
 	LockStuck = Problem{
 		Code:     "lock_stuck",
 		Severity: record.SeverityWarning,
-		Title:    "a lock has been held far too long",
-		Fix:      "Look at the holder with `ps`. Ending it frees the lock.",
+		Title:    "The lock {NAME} has been held far too long",
+		Over:     "the lock {NAME} is free again",
+		Fix:      "End the process that holds it.",
 	}
 )
 
@@ -257,76 +266,88 @@ var (
 	ModelFallback = Problem{
 		Code:     "model_fallback",
 		Severity: record.SeverityWarning,
-		Title:    "a job was answered by another model than it is set to use",
-		Fix:      "Run `clawsup smoke` to see why the first model fails.",
+		Title:    "{A job} ran on a fallback model",
+		Over:     "{the job} runs on its own model again",
+		Fix:      "Run `clawsup smoke` to see why its own model fails.",
 	}
 	RuntimeMismatch = Problem{
 		Code:     "runtime_mismatch",
 		Severity: record.SeverityWarning,
-		Title:    "a job did not run on the model or runtime that is expected",
-		Fix:      "Run `clawsup smoke`, then mend the gateway's config or the [[automation]] entry.",
+		Title:    "{A job} ran on the wrong model or runtime",
+		Over:     "{the job} runs on the right model and runtime again",
+		Fix:      "Correct the job's model in the gateway, or its [[automation]] entry in config.toml.",
 	}
 	RuntimeEmpty = Problem{
 		Code:     "runtime_empty",
 		Severity: record.SeverityError,
-		Title:    "one runtime keeps returning empty results",
+		Title:    "Jobs keep getting empty answers from {one runtime}",
+		Over:     "jobs no longer get empty answers from {the runtime}",
 		Fix:      "Move the agent to another runtime, then run `clawsup smoke`.",
 	}
 	AutomationSilent = Problem{
 		Code:     "automation_silent",
 		Severity: record.SeverityWarning,
-		Title:    "a job that nearly always speaks has gone silent",
-		Fix:      "Run `clawsup runs`, and check that the job can still reach its sources.",
+		Title:    "{A job} has stopped sending its usual message",
+		Over:     "{the job} sends its message again",
+		Fix:      "Check that the job can still reach its sources.",
 	}
 	AutomationStuck = Problem{
 		Code:     "automation_stuck",
 		Severity: record.SeverityError,
-		Title:    "a job is stuck running",
+		Title:    "{A job} is stuck",
+		Over:     "{the job} is no longer stuck",
 		HiddenBy: GatewayAway,
 		Fix:      "Run `clawsup restart --task \"free a stuck job\"`.",
 	}
 	AutomationFiredTwice = Problem{
 		Code:     "automation_fired_twice",
 		Severity: record.SeverityWarning,
-		Title:    "a job ran twice for one slot",
-		Fix:      "Run `clawsup runs` to see both, and `clawsup doctor` to look for a second gateway.",
+		Title:    "{A job} ran twice when it was due once",
+		Over:     "{the job} runs only once again",
+		Fix:      "Run `clawsup doctor` to look for a second gateway.",
 	}
 	AutomationDisabled = Problem{
 		Code:     "automation_disabled",
 		Severity: record.SeverityError,
-		Title:    "the gateway has disabled a job after errors",
-		Fix:      "Mend the cause, then run `openclaw cron enable` with the job's id.",
+		Title:    "The gateway has turned off {a job}, because it kept failing",
+		Over:     "{the job} is turned on again",
+		Fix:      "Fix the cause, then run `openclaw cron enable` with the job's id.",
 	}
 	AutomationVanished = Problem{
 		Code:     "automation_vanished",
 		Severity: record.SeverityError,
-		Title:    "jobs vanished when the gateway restarted",
-		Fix:      "Run `openclaw doctor`, then `openclaw cron list --all`, and add the jobs again if they are still missing.",
+		Title:    "Scheduled jobs vanished when the gateway restarted",
+		Over:     "no scheduled job is reported missing any more",
+		Fix:      "Add them again, or run `clawsup forget` with the name of each that you removed.",
 	}
 	AutomationUnmatched = Problem{
 		Code:     "automation_unmatched",
 		Severity: record.SeverityWarning,
-		Title:    "an [[automation]] entry matches none of the gateway's jobs",
-		Fix:      "Run `openclaw cron list --all`, and correct the name in config.toml.",
+		Title:    "The gateway has no job named {NAME}, though config.toml expects one",
+		Over:     "config.toml and the gateway agree about {the job}",
+		Fix:      "Correct the name in config.toml. `openclaw cron list --all` shows the gateway's.",
 	}
 	AutomationUnreadable = Problem{
 		Code:     "automation_unreadable",
 		Severity: record.SeverityWarning,
-		Title:    "clawsup cannot read all that the gateway says of its jobs",
+		Title:    "clawsup cannot tell how some of the gateway's jobs went",
+		Over:     "clawsup can follow the gateway's jobs again",
 		Fix:      "Update clawsup. Until then, check the jobs with `openclaw cron list`.",
 	}
 	RunLostToRestart = Problem{
 		Code:     "run_lost_to_restart",
 		Severity: record.SeverityWarning,
-		Title:    "a restart of the gateway cost a job its run",
+		Title:    "{A job} lost its run to a restart of the gateway",
+		Over:     "{the job} has run again",
 		Fix:      "If the work is still needed, run `openclaw cron run` with the job's id.",
 	}
 	SchedulerStopped = Problem{
 		Code:     "scheduler_stopped",
 		Severity: record.SeverityError,
-		Title:    "the gateway's scheduler has stopped",
+		Title:    "The gateway has stopped running its scheduled jobs",
+		Over:     "the gateway runs its scheduled jobs again",
 		HiddenBy: GatewayAway,
-		Fix:      "Run `openclaw cron status`. If it is enabled, run `clawsup restart --task \"wake the scheduler\"`.",
+		Fix:      "Unless you turned them off, run `clawsup restart --task \"wake the scheduler\"`.",
 	}
 )
 
@@ -335,41 +356,46 @@ var (
 	ClawsupConfigInvalid = Problem{
 		Code:     "clawsup_config_invalid",
 		Severity: record.SeverityWarning,
-		Title:    "clawsup's own config is invalid",
+		Title:    "clawsup's config.toml has a mistake",
+		Over:     "clawsup's config.toml is valid again",
 		After:    2 * time.Second, // it may have been read half written
-		Fix:      "Mend config.toml, then run `clawsup config check`.",
+		Fix:      "Fix that line, then run `clawsup config check`.",
 	}
 	ClawsupStuck = Problem{
 		Code:     "clawsup_stuck",
 		Severity: record.SeverityError,
-		Title:    "a part of clawsup has stopped working",
+		Title:    "A part of clawsup has stopped working",
+		Over:     "all of clawsup works again",
 		After:    20 * time.Second, // a loop that has failed is run again, and one that was frozen goes on
-		Fix:      "Read logs/clawsup.log in clawsup's home, then run `clawsup install` to restart the daemon.",
+		Fix:      "Run `clawsup install` to restart clawsup. Its log is logs/clawsup.log in its home.",
 	}
 	StoreFailed = Problem{
 		Code:     "store_failed",
 		Severity: record.SeverityError,
-		Title:    "clawsup cannot keep its records",
-		Fix:      "Run `df -h` and free some space, then run `clawsup doctor`.",
+		Title:    "clawsup cannot save its records",
+		Over:     "clawsup saves its records again",
+		Fix:      "Free some disk space.",
 	}
 	// RecordUnreadable is over as soon as it is found, so it is said once.
 	RecordUnreadable = Problem{
 		Code:     "record_unreadable",
 		Severity: record.SeverityInfo,
-		Title:    "one of clawsup's records could not be read",
+		Title:    "One of clawsup's records could not be read",
 		Fix:      "Look at the table unreadable_rows in clawsup.db. If it happens again, check the disk.",
 	}
 	HTTPUnavailable = Problem{
 		Code:     "http_unavailable",
 		Severity: record.SeverityWarning,
-		Title:    "the metrics and the status page are not being served",
-		Fix:      "Free the port or set listen under [http] in config.toml, then run `clawsup status`.",
+		Title:    "clawsup's status page and metrics are unavailable",
+		Over:     "clawsup's status page and metrics are back",
+		Fix:      "Free the port, or set another with listen under [http] in config.toml.",
 	}
 	NotificationMissing = Problem{
 		Code:     "notification_missing",
 		Severity: record.SeverityError,
-		Title:    "a message was not delivered",
-		Fix:      "Run `clawsup notify test`, mend the channel, then run `clawsup notify retry`.",
+		Title:    "A message from {a job} was not delivered",
+		Over:     "no message from {the job} is waiting any more",
+		Fix:      "Fix the channel, then run `clawsup notify retry`.",
 	}
 )
 
@@ -378,21 +404,24 @@ var (
 	Throttled = Problem{
 		Code:     "throttled",
 		Severity: record.SeverityWarning,
-		Title:    "a process is being throttled",
+		Title:    "The machine is slowing down {a process}",
+		Over:     "the machine no longer slows down {the process}",
 		After:    5 * time.Minute,
-		Fix:      "Run `clawsup doctor`.",
+		Fix:      "Run `clawsup doctor` to see what limits it.",
 	}
 	MemoryGrowing = Problem{
 		Code:     "memory_growing",
 		Severity: record.SeverityWarning,
-		Title:    "the gateway's memory keeps growing",
+		Title:    "The gateway's memory keeps growing",
+		Over:     "the gateway's memory has stopped growing",
 		HiddenBy: []string{MemoryHigh.Code},
-		Fix:      "Update OpenClaw and its plugins. Until then, run `clawsup restart --task \"free memory\"` at a quiet time.",
+		Fix:      "Run `clawsup restart --task \"free memory\"` at a quiet time. A newer OpenClaw or plugin may cure it.",
 	}
 	MemoryHigh = Problem{
 		Code:     "memory_high",
 		Severity: record.SeverityWarning,
-		Title:    "the gateway will soon run out of memory",
+		Title:    "The gateway will soon run out of memory",
+		Over:     "the gateway has enough memory again",
 		Fix:      "Run `clawsup restart --task \"free memory\"`. If it is soon full again, give it more memory.",
 	}
 )
@@ -402,14 +431,16 @@ var (
 	AuditFailed = Problem{
 		Code:     "audit_failed",
 		Severity: record.SeverityError,
-		Title:    "the audit could not be written",
+		Title:    "The audit could not be written",
+		Over:     "the audit is written again",
 		HiddenBy: []string{StoreFailed.Code},
-		Fix:      "Mend the cause, then run `clawsup audit`.",
+		Fix:      "Fix the cause, then run `clawsup audit`.",
 	}
 	AuditMissed = Problem{
 		Code:     "audit_missed",
 		Severity: record.SeverityWarning,
-		Title:    "an audit was missed",
-		Fix:      "Keep the machine awake at those times, or change times under [audit] in config.toml. `clawsup audit` closes this.",
+		Title:    "A scheduled audit was missed",
+		Over:     "the audit has caught up",
+		Fix:      "Keep the machine awake at those times, or change times under [audit] in config.toml.",
 	}
 )

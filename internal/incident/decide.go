@@ -22,6 +22,7 @@ const (
 	noNotice notice = iota
 	alertNotice
 	flappingNotice // an alert that also says that further recurrences will not be announced
+	reminderNotice // an alert that comes because an acknowledgement has run out
 	recoveryNotice
 )
 
@@ -31,18 +32,33 @@ func markPresent(i record.Incident, p Problem, r Report, now time.Time) record.I
 	i = nameFirstState(i, r)
 	if !i.Present() {
 		unrelated := now.Sub(i.ResolvedAt).Abs() >= stableAfter || p.PerCause && !slices.Contains(i.Track.AlertedConditions, r.State)
-		if i.State != record.IncidentResolved || unrelated && !i.Track.NeedsRecoveryNotice {
+		// One that was dismissed is news again when it returns, however soon.
+		dismissed := i.Track.Retired || i.Acknowledged()
+		if i.State != record.IncidentResolved || (unrelated || dismissed) && !i.Track.NeedsRecoveryNotice {
 			i = record.Incident{Code: p.Code, Subject: r.Subject, State: record.IncidentSuspected}
 		}
 		i.Detail, i.Action, i.Evidence, i.Fix, i.Track.Condition = "", "", "", "", ""
 		i.Track.Owner, i.Track.NoticeAt, i.Track.Remaining = r.Owner, time.Time{}, ""
+		i.Track.Resolution, i.Track.ReplacedBy = "", ""
 		i.Track.Since = cmp.Or(r.Since, now)
 		i.Track.DueAt = i.Track.Since.Add(p.After)
 		i.Track.Delay, i.Track.HiddenBy, i.Track.SkipDestination = p.After, p.HiddenBy, r.SkipDestination
-		i.Severity, i.Title, i.OpenedAt = p.Severity, p.Title, cmp.Or(i.OpenedAt, i.Track.Since)
+		i.Severity, i.OpenedAt = p.Severity, cmp.Or(i.OpenedAt, i.Track.Since)
 	}
+	returned, otherCause := i.State != record.IncidentOpen, r.State != "" && r.State != i.Track.Condition
+	if i.Acknowledged() && (returned || otherCause) { // it is told, even if it has been before
+		i = unacknowledged(i)
+		i.Track.AlertedConditions = nil
+	}
+	i.Title, i.Track.Over = withSubject(p.Title, r.Subject), withSubject(p.Over, r.Subject)
+	i.Cause, i.RunAt = r.Cause, r.At.UTC()
 	i.Detail, i.Action, i.Evidence = cmp.Or(r.Detail, i.Detail), cmp.Or(r.Action, i.Action), cmp.Or(r.Evidence, i.Evidence)
 	i.Fix, i.Track.Condition = cmp.Or(r.Fix, i.Fix, p.Fix), cmp.Or(r.State, i.Track.Condition)
+	return i
+}
+
+func unacknowledged(i record.Incident) record.Incident {
+	i.AcknowledgedAt, i.AcknowledgedUntil = time.Time{}, time.Time{}
 	return i
 }
 
@@ -66,7 +82,7 @@ func takeOver(old, i record.Incident, now time.Time) (ended, heir record.Inciden
 		i.Track.AlertedConditions = slices.Concat(i.Track.AlertedConditions, old.Track.AlertedConditions)
 	}
 	old = markGone(old, Report{Action: "reports it as " + i.Code + " from now on"}, now)
-	old.Track.NeedsRecoveryNotice = false
+	old.Track.NeedsRecoveryNotice, old.Track.ReplacedBy = false, i.Code
 	return old, i
 }
 
@@ -75,7 +91,10 @@ func takeOver(old, i record.Incident, now time.Time) (ended, heir record.Inciden
 func markGone(i record.Incident, r Report, now time.Time) record.Incident {
 	if i.State == record.IncidentOpen {
 		i.State, i.ResolvedAt, i.Action = record.IncidentResolved, now, cmp.Or(r.Action, i.Action)
-		i.Track.NoticeAt, i.Track.Remaining = r.NoticeAt.Round(0), r.Remaining
+		i.Track.NoticeAt, i.Track.Remaining, i.Track.Resolution = r.NoticeAt.Round(0), r.Remaining, r.Action
+	}
+	if r.Retired {
+		i.Track.Retired, i.Track.NeedsRecoveryNotice = true, false
 	}
 	i.Track.DueAt, i.Track.Hidden = time.Time{}, false
 	return i
@@ -96,6 +115,8 @@ func nextState(i record.Incident, hidden bool, now time.Time) (record.Incident, 
 	switch {
 	case !i.Track.DueAt.IsZero():
 		return openIfDue(i, hidden, now)
+	case i.State == record.IncidentOpen && !i.AcknowledgedUntil.IsZero() && !now.Before(i.AcknowledgedUntil):
+		return markAlerted(unacknowledged(i)), reminderNotice
 	case i.State == record.IncidentOpen && !slices.Contains(i.Track.AlertedConditions, i.Track.Condition):
 		return markAlerted(i), alertNotice
 	case i.State == record.IncidentResolved && i.Track.NeedsRecoveryNotice && !now.Before(recoveryDue(i, now)):
@@ -161,7 +182,7 @@ func nextDue(i record.Incident, now time.Time) time.Time {
 	case i.Track.Hidden:
 		return time.Time{}
 	case i.Present():
-		return i.Track.DueAt
+		return cmp.Or(i.Track.DueAt, i.AcknowledgedUntil)
 	case i.Track.NeedsRecoveryNotice:
 		return recoveryDue(i, now)
 	}

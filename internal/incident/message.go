@@ -6,49 +6,114 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// noteOf writes the message for a notice. Evidence comes last, where a channel's size limit cuts.
-func noteOf(i record.Incident, kind notice, where string, now time.Time) record.Note {
-	note := record.Note{ID: fmt.Sprintf("incident-%s-%d", i.ID, i.Track.NotesSent), Kind: record.KindAlert, CreatedAt: now}
-	var lines []string
-	add := func(label, text string) {
-		if text != "" {
-			lines = append(lines, label+text)
-		}
-	}
-	what := fmt.Sprintf("%s (%s)", i.Title, strings.TrimSuffix(i.Code+", "+i.Subject, ", "))
+// Wording is what the messages of one clawsup have in common.
+type Wording struct {
+	// Origin names its host and profile.
+	Origin string
+	// ChatCommands means that the owner can send /clawsup commands in the chat.
+	ChatCommands bool
+}
 
-	if kind == recoveryNotice {
-		note.Kind = record.KindRecovery
-		verdict := "Resolved"
-		if i.Track.Remaining != "" {
-			verdict = "Only partly over"
-		}
-		add(verdict+" after "+prose.Duration(i.ResolvedAt.Sub(i.OpenedAt))+": ", what)
-		add("", i.Track.Remaining)
-		if i.Recurrences > 0 {
-			add("", fmt.Sprintf("It happened %d times, and last ended at %s.", i.Recurrences+1, timestamp(i.ResolvedAt)))
-		}
-		add("Where: ", where)
-		add("clawsup: ", i.Action)
-	} else {
-		add(strings.ToUpper(string(i.Severity))+": ", what)
-		add("", i.Detail)
-		if kind == flappingNotice {
-			const back = "It is back soon after it ended. There will be no more word of it until it has stayed away for %.0f minutes."
-			add("", fmt.Sprintf(back, stableAfter.Minutes()))
-		}
-		add("Where: ", where)
-		add("Since: ", timestamp(i.Track.Since))
-		add("clawsup: ", cmp.Or(i.Action, "changed nothing"))
-		add("Next: ", i.Fix)
-		add("\n", i.Evidence)
+var terminalCommand = pattern.New("(?:([Rr])un )?`clawsup (status|incidents|runs|logs|restarts?|undo|ack|approve|cancel|pause|unpause)\\b")
+
+// InChat rewrites the commands in a text as the owner sends them in the chat, if they can.
+func (w Wording) InChat(text string) string {
+	if !w.ChatCommands {
+		return text
 	}
-	note.Text = strings.Join(lines, "\n")
+	return terminalCommand().ReplaceAllStringFunc(text, func(command string) string {
+		m := terminalCommand().FindStringSubmatch(command)
+		verb := map[string]string{"R": "Send ", "r": "send "}[m[1]]
+		return verb + "`/clawsup " + strings.Replace(m[2], "logs", "runs", 1)
+	})
+}
+
+// Footer is the last line of a message: what it is about, for a search or a command, and where it is from.
+func (w Wording) Footer(names ...string) string {
+	return "(" + strings.Join(append(names, "on "+w.Origin), ", ") + ")"
+}
+
+// note writes the message for a notice.
+func (w Wording) note(i record.Incident, kind notice, now time.Time) record.Note {
+	note := record.Note{ID: i.NoteID(), Kind: record.KindAlert, CreatedAt: now}
+	footer := w.Footer(codeOf(i), "id "+i.ID)
+	if kind == recoveryNotice {
+		note.Kind, note.Text = record.KindRecovery, prose.Lines(recoveryText(i, now), footer)
+		return note
+	}
+	remark := map[notice]string{reminderNotice: "The time for which you dismissed this is up.", flappingNotice: flappingRemark}[kind]
+	note.Text = prose.Paragraphs(w.alertText(i, remark, now), i.Evidence, footer)
 	return note
 }
 
-func timestamp(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+var flappingRemark = fmt.Sprintf(
+	"This keeps coming back, so you will next hear of it when it has been over for %.0f minutes.", stableAfter.Minutes())
+
+func codeOf(i record.Incident) string {
+	if i.Cause == "" {
+		return i.Code
+	}
+	return i.Code + ": " + string(i.Cause)
+}
+
+// Headline says what happened to what, and for a run when.
+func Headline(i record.Incident, now time.Time) string {
+	if i.RunAt.IsZero() {
+		return i.Title
+	}
+	return i.Title + " at " + prose.Clock(i.RunAt, now)
+}
+
+// alertText has the headline, the cause, what clawsup did and the next step.
+func (w Wording) alertText(i record.Incident, remark string, now time.Time) string {
+	began := ""
+	if i.RunAt.IsZero() && now.Sub(i.Track.Since) >= time.Minute {
+		began = "It began at " + prose.Clock(i.Track.Since, now) + "."
+	}
+	action := prose.FullStop("clawsup " + cmp.Or(i.Action, "changed nothing"))
+	return prose.Lines(Headline(i, now), prose.Sentence(i.Detail), began, remark, action, w.NextStep(i))
+}
+
+// NextStep is an incident's fix, with the commands for the chat where the owner can use those.
+func (w Wording) NextStep(i record.Incident) string {
+	if !w.ChatCommands || breaksChat(i) {
+		return "Next: " + i.Fix
+	}
+	if i.Severity == record.SeverityInfo || i.Acknowledged() {
+		return "Next: " + w.InChat(i.Fix)
+	}
+	return "Next: " + w.InChat(i.Fix) + "\nTo dismiss it: `/clawsup ack " + i.ID + "`"
+}
+
+func recoveryText(i record.Incident, now time.Time) string {
+	verdict := "Resolved: "
+	if i.Track.Remaining != "" {
+		verdict = "Only partly over: "
+	}
+	return prose.Lines(verdict+overTitle(i), i.Track.Remaining, endText(i, now))
+}
+
+// endText says how long an incident lasted, and what clawsup did to end it.
+func endText(i record.Incident, now time.Time) string {
+	lasted := fmt.Sprintf("It lasted %s, until %s.", prose.Duration(i.ResolvedAt.Sub(i.OpenedAt)), prose.Clock(i.ResolvedAt, now))
+	if i.Recurrences > 0 {
+		lasted = fmt.Sprintf("It happened %d times in %s, and last ended at %s.",
+			i.Recurrences+1, prose.Duration(i.ResolvedAt.Sub(i.OpenedAt)), prose.Clock(i.ResolvedAt, now))
+	}
+	return prose.Lines(lasted, resolution(i))
+}
+
+func resolution(i record.Incident) string {
+	if i.Track.Resolution == "" {
+		return ""
+	}
+	return prose.FullStop("clawsup " + i.Track.Resolution)
+}
+
+// overTitle falls back on the problem's title for an incident that was stored without the words for its end.
+func overTitle(i record.Incident) string { return cmp.Or(i.Track.Over, i.Title+" ("+i.Subject+")") }

@@ -22,7 +22,7 @@ func (t Tracker) syncOutbox(ctx context.Context, st *store.Store, now time.Time)
 	if err != nil {
 		return err
 	}
-	const recovered = "is delivering there again; `clawsup notify retry` resends any message that was refused"
+	const recovered = "does not resend a message that was refused, unless you run `clawsup notify retry`"
 	failing := Snapshot{Owner: outboxOwner, Resolution: recovered}
 	for _, f := range failures {
 		if t.routes.HasChannel(f.Channel) && (f.Channel != record.GatewayChannel || now.Sub(f.At) < chatFailureTTL) {
@@ -30,7 +30,7 @@ func (t Tracker) syncOutbox(ctx context.Context, st *store.Store, now time.Time)
 			continue
 		}
 		err := st.Update(ctx, func(tx *store.Tx) error {
-			report := Report{Subject: f.Place, Owner: outboxOwner, Action: "no longer sends messages there"}
+			report := Report{Subject: f.Place, Owner: outboxOwner, Action: "no longer sends messages there", Retired: true}
 			return errors.Join(tx.ForgetFailure(f.Place), t.apply(tx, observation(NotificationMissing, false, report, now), now))
 		})
 		if err != nil {
@@ -42,18 +42,19 @@ func (t Tracker) syncOutbox(ctx context.Context, st *store.Store, now time.Time)
 
 func deliveryFault(f record.DeliveryFailure) Fault {
 	problem := NotificationMissing
+	problem.Title, problem.Over = "Messages to {a channel} are not getting through", "messages get through to {the channel} again"
 	if f.Channel == record.GatewayChannel {
 		problem.HiddenBy = append([]string{ChannelDown.Code, RepliesFailing.Code, GatewayAuth.Code}, GatewayAway...)
 	}
 	report := Report{
 		Subject:         f.Place,
-		Detail:          "Sending to " + f.Place + " keeps failing: " + f.Answer,
+		Detail:          "Sending keeps failing: " + f.Answer,
 		Action:          "keeps the messages, and retries slowly",
 		Since:           f.Since,
 		SkipDestination: f.Place,
 	}
 	if f.Refused {
-		report.Detail, report.Action = f.Place+" refused it: "+f.Answer, "keeps the message, and does not send it again unasked"
+		report.Detail, report.Action = "It refused one: "+f.Answer, "keeps the message, and does not send it again unasked"
 	}
 	return Fault{problem, report}
 }

@@ -7,6 +7,8 @@ package incident
 import (
 	"time"
 
+	"github.com/clawsup/clawsup/internal/pattern"
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -15,8 +17,10 @@ type Problem struct {
 	Code string
 	// Severity is Info for something that is announced once and gets no recovery notice.
 	Severity record.Severity
-	// Title is the problem in a few words, in lower case: "the gateway is down".
+	// Title says what happened to what, in the owner's words. Words in braces stand for the subject: "{A job} did not run".
 	Title string
+	// Over says in the same way that it has ended. It follows "Resolved: ".
+	Over string
 	// After is how long it must last before it is an incident.
 	After time.Duration
 	// HiddenBy lists the codes that explain this one. While any is present,
@@ -24,7 +28,15 @@ type Problem struct {
 	HiddenBy []string
 	// PerCause means that a return with another State is a new incident, however soon it comes.
 	PerCause bool
-	Fix      string // the command to run next
+	Fix      string // the one next step
+}
+
+var subjectWords = pattern.New(`\{[^}]*\}`)
+
+// withSubject puts the subject into a Title or an Over.
+func withSubject(text, subject string) string {
+	const longest = 100
+	return subjectWords().ReplaceAllLiteralString(text, prose.Truncate(prose.OneLine(subject), longest))
 }
 
 // Report is one observation of a problem. An empty text keeps the earlier one.
@@ -35,12 +47,15 @@ type Report struct {
 	// Owner names the reporter, where several report one problem and their subjects could have one name.
 	Owner  string
 	Detail string
-	Action string // what clawsup did
+	Action string // what clawsup did, as the words that follow its name
 	Fix    string // overrides the problem's
 	// State is the reporter's label for the problem's present form. Each different one causes one alert.
 	State    string
 	Since    time.Time // when it began; zero is now
 	Evidence string    // such as the last log lines
+	// At and Cause are set for a problem that is one run: when that was due or began, and why it went wrong.
+	At    time.Time
+	Cause record.Cause
 	// Replaces lists the codes under which the same trouble of this subject may have been reported so far. Their incidents
 	// end with no recovery notice, since nothing works again, and a State that one of them has told is not told again.
 	Replaces []string
@@ -49,6 +64,9 @@ type Report struct {
 	NoticeAt time.Time
 	// Remaining is what is still wrong now that the problem is gone. The notice then comes at once, and does not say "Resolved".
 	Remaining string
+
+	// Retired means that a problem is gone because the owner has done away with its subject, so that its end is no news.
+	Retired bool
 
 	// SkipDestination gets no message of it, because it is itself the problem.
 	SkipDestination string
@@ -67,6 +85,9 @@ func ReportOf(subject string, err error) Report {
 func ProblemOf(run record.Run, configured bool) (Problem, bool) {
 	if !configured && !run.Slot.IsZero() {
 		return Problem{}, false // it was scheduled, so the owner has removed the job since
+	}
+	if !run.RetryAt.IsZero() {
+		return Problem{}, false // the last attempt speaks for it
 	}
 	switch run.Verdict {
 	case record.VerdictMissed:

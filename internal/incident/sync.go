@@ -27,8 +27,10 @@ type Snapshot struct {
 	Owner, Code string
 	// Faults are raised in order. Of two with one key, the first counts.
 	Faults []Fault
-	// Resolution is what the recovery notices say that clawsup did. If it is empty they repeat the alert's action.
+	// Resolution is what the recovery notices say that clawsup did. It may be empty.
 	Resolution string
+	// Retired, if set, picks the incidents whose subject the owner has done away with. They end with no notice.
+	Retired func(Key) bool
 	// Keep, if set, picks the incidents that must not be resolved, because they could not be checked.
 	Keep func(Key) bool
 	// Withdrawn lists the subjects that are neither raised nor resolved, but treated as by Tracker.Withdraw.
@@ -67,7 +69,8 @@ func (t Tracker) Sync(ctx context.Context, st *store.Store, s Snapshot, now time
 		if slices.Contains(s.Withdrawn, i.Subject) {
 			err = t.Withdraw(ctx, st, problem, i.Subject, now)
 		} else if s.Keep == nil || !s.Keep(key) {
-			err = t.Set(ctx, st, problem, false, Report{Subject: i.Subject, Owner: s.Owner, Action: s.Resolution}, now)
+			end := Report{Subject: i.Subject, Owner: s.Owner, Action: s.Resolution, Retired: s.Retired != nil && s.Retired(key)}
+			err = t.Set(ctx, st, problem, false, end, now)
 		}
 	}
 	return err

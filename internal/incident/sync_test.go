@@ -71,7 +71,7 @@ func TestSyncRaisesItsFaultsAndResolvesTheRestOfItsScope(t *testing.T) {
 
 func TestSyncOnlyReadsWhenNothingChanged(t *testing.T) {
 	w := newWorld(t)
-	snapshot := Snapshot{Owner: "job", Resolution: "sees it no more", Faults: []Fault{
+	snapshot := Snapshot{Owner: "job", Resolution: "has ended it", Faults: []Fault{
 		{RunFailed, Report{Subject: "a\xff", Detail: "the first"}},
 		{RunFailed, Report{Subject: "a\xff", Detail: "its namesake"}},
 	}}
@@ -86,7 +86,7 @@ func TestSyncOnlyReadsWhenNothingChanged(t *testing.T) {
 	snapshot.Faults = nil
 	w.sync(snapshot)
 	sent := w.wantSent("alert run_failed, recovery run_failed")
-	if !strings.Contains(sent[0].Text, "the first") || !strings.Contains(sent[1].Text, snapshot.Resolution) {
+	if !strings.Contains(sent[0].Text, "The first") || !strings.Contains(sent[1].Text, snapshot.Resolution) {
 		t.Errorf("got %+v", sent)
 	}
 }

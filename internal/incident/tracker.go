@@ -21,12 +21,12 @@ const textLimit = 8 << 10
 // Its methods may be called on every observation.
 type Tracker struct {
 	routes notify.Routes
-	where  string
+	Wording
 }
 
-// NewTracker returns a tracker whose alerts name where as their origin.
-func NewTracker(routes notify.Routes, where string) Tracker {
-	return Tracker{routes: routes, where: where}
+// NewTracker returns a tracker whose messages go by these routes.
+func NewTracker(routes notify.Routes, wording Wording) Tracker {
+	return Tracker{routes: routes, Wording: wording}
 }
 
 // reader is a store or a transaction.
@@ -189,7 +189,7 @@ func (t Tracker) save(tx *store.Tx, c change, now time.Time) error {
 	if c.notice != noNotice {
 		i.Track.NotesSent++
 		skipped := func(m record.Message) bool { return m.Destination() == i.Track.SkipDestination }
-		if err := tx.Enqueue(slices.DeleteFunc(t.routes.ToOwner(noteOf(i, c.notice, t.where, now)), skipped)...); err != nil {
+		if err := tx.Enqueue(slices.DeleteFunc(t.routes.ToOwner(t.note(i, c.notice, now)), skipped)...); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,7 @@ func trackerFor(channels ...string) Tracker {
 	for _, name := range channels {
 		cfg.Notify = append(cfg.Notify, config.Notify{Name: name})
 	}
-	return NewTracker(notify.NewRoutes(cfg), "studio (profile work)")
+	return NewTracker(notify.NewRoutes(cfg), Wording{Origin: "studio (profile work)"})
 }
 
 // world is a store and a clock. A Tracker has no memory of its own, so every
@@ -112,19 +112,19 @@ func TestOneAlertAndOneRecovery(t *testing.T) {
 		w.set(GatewayDown, true, report)
 		w.pass(time.Minute)
 	}
-	want := `ERROR: the gateway is down (gateway_down, gateway)
-exit 1
-Where: studio (profile work)
-Since: ` + timestamp(report.Since) + `
-clawsup: started it
-Next: ` + GatewayDown.Fix + "\n\nTOKEN=[secret] boom \ufffd"
+	want := `The gateway is down
+Exit 1.
+It began at 03:59.
+clawsup started it.
+Next: ` + GatewayDown.Fix + "\n\nTOKEN=[secret] boom \ufffd\n\n(gateway_down, id " + w.history()[0].ID + ", on studio (profile work))"
 	if got := w.wantSent("alert gateway_down")[0].Text; got != want {
 		t.Errorf("the alert read:\n%s", got)
 	}
 	w.resolve(GatewayDown)
 	w.resolve(GatewayDown)
 	w.pass(time.Hour)
-	if got := w.wantSent("recovery gateway_down")[0].Text; !strings.HasPrefix(got, "Resolved after 4m") {
+	got := w.wantSent("recovery gateway_down")[0].Text
+	if !strings.HasPrefix(got, "Resolved: the gateway is back\nIt lasted 4m, until 04:03.\n(gateway_down") {
 		t.Errorf("the notice read:\n%s", got)
 	}
 	w.raise(GatewayDown)

@@ -29,11 +29,12 @@ type AgentSetup struct {
 }
 
 // SetUpAgent adds clawsup to OpenClaw's MCP servers, and writes the skill.
-func (i Installer) SetUpAgent(ctx context.Context, cfg *config.Config) (AgentSetup, error) {
-	target, err := i.openClawToChange(ctx, cfg)
+func (i Installer) SetUpAgent(ctx context.Context) (AgentSetup, error) {
+	g, err := i.gatewayToChange(ctx)
 	if err != nil {
 		return AgentSetup{}, err
 	}
+	target := g.Install
 	report := AgentSetup{Result: SetUp, Config: target.ConfigFile, Skill: target.SkillFile(mcp.Name)}
 	server, command, err := agentCommands(i.Home)
 	if err != nil {
@@ -52,11 +53,12 @@ func (i Installer) SetUpAgent(ctx context.Context, cfg *config.Config) (AgentSet
 }
 
 // RemoveFromAgent takes out what SetUpAgent put in.
-func (i Installer) RemoveFromAgent(ctx context.Context, cfg *config.Config) (AgentSetup, error) {
-	target, err := i.openClawToChange(ctx, cfg)
+func (i Installer) RemoveFromAgent(ctx context.Context) (AgentSetup, error) {
+	g, err := i.gatewayToChange(ctx)
 	if err != nil {
 		return AgentSetup{}, err
 	}
+	target := g.Install
 	report := AgentSetup{Result: NotSetUp, Config: target.ConfigFile, Skill: target.SkillFile(mcp.Name)}
 	if target.HasToolServer(mcp.Name) || target.ConfigErr != nil { // in doubt, OpenClaw decides
 		if err := target.RemoveToolServer(ctx, mcp.Name); err != nil {
@@ -74,19 +76,50 @@ func (i Installer) RemoveFromAgent(ctx context.Context, cfg *config.Config) (Age
 	return report, nil
 }
 
-func (i Installer) openClawToChange(ctx context.Context, cfg *config.Config) (openclaw.Install, error) {
-	switch {
-	case sudoUser() != "":
-		return openclaw.Install{}, record.Refusal("under sudo this would change root's OpenClaw; run it without sudo")
-	case cfg.Gateway.Kind != config.KindOpenClaw:
-		return openclaw.Install{}, record.Refusal(fmt.Sprintf(
-			"gateway.kind is %q, so there is no OpenClaw to change; give any other MCP client the command `clawsup mcp`", cfg.Gateway.Kind))
+func (i Installer) gatewayToChange(ctx context.Context) (*gateway.Instance, error) {
+	if sudoUser() != "" {
+		return nil, record.Refusal("under sudo this would change root's OpenClaw; run it without sudo")
 	}
-	g, err := gateway.Find(ctx, i.Home, cfg)
+	cfg, err := i.Config()
 	if err != nil {
-		return openclaw.Install{}, err
+		return nil, err
 	}
-	return g.Install, nil
+	if cfg.Gateway.Kind != config.KindOpenClaw {
+		return nil, record.Refusal(fmt.Sprintf(
+			"gateway.kind is %q, so there is no OpenClaw to change; any other MCP client can run `clawsup mcp`", cfg.Gateway.Kind))
+	}
+	return gateway.Find(ctx, i.Home, cfg)
+}
+
+// leaveOpenClaw takes the MCP tool, the skill and the plugin out of OpenClaw, and adds what came of that to report.
+func (i Installer) leaveOpenClaw(ctx context.Context, report *Removal) {
+	if sudoUser() != "" {
+		report.Warnings = append(report.Warnings,
+			"OpenClaw was left alone under sudo; run `clawsup uninstall` again without it, to take clawsup's tools and chat commands out")
+		return
+	}
+	g, err := i.gatewayToChange(ctx)
+	if _, badConfig := errors.AsType[config.Problems](err); badConfig {
+		report.Warnings = append(report.Warnings, "OpenClaw was left alone, since config.toml cannot be read; fix it, and uninstall again")
+	}
+	if err != nil { // else there is no OpenClaw
+		return
+	}
+	hadPlugin, chatErr := removeChatInPlace(ctx, g)
+	if hadPlugin && chatErr == nil {
+		report.TakenOut = append(report.TakenOut, "the chat commands")
+	}
+	agent, agentErr := AgentSetup{}, error(nil)
+	if _, err := os.Stat(g.Install.SkillFile(mcp.Name)); err == nil || g.Install.HasToolServer(mcp.Name) {
+		agent, agentErr = i.RemoveFromAgent(ctx)
+	}
+	if agent.Result == Removed && agentErr == nil {
+		report.TakenOut = append(report.TakenOut, "the MCP tools", "the skill")
+	}
+	if err := errors.Join(chatErr, agentErr); err != nil {
+		report.Incomplete = true
+		report.Warnings = append(report.Warnings, err.Error()+"\nRun `clawsup uninstall` again once that is fixed.")
+	}
 }
 
 // agentCommands returns how the gateway starts our server, and how its agent calls us from a shell.

@@ -1,4 +1,4 @@
-// Package install puts clawsup's service, its MCP tool and its skill in place, and takes them out.
+// Package install puts clawsup's service, its MCP tool, its skill and its chat plugin in place, and takes them out.
 package install
 
 import (
@@ -154,10 +154,23 @@ type Removal struct {
 	Home    string `json:"home"`
 	// Result is "removed", "queued" or "not_installed".
 	Result string `json:"result"`
+	// TakenOut names what was removed from OpenClaw. Incomplete means that something could not be, and Warnings says why.
+	TakenOut   []string `json:"taken_out,omitempty"`
+	Incomplete bool     `json:"incomplete,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
 }
 
-// Uninstall removes the service and waits until its daemon has ended. If only the system's service is installed, that one is meant.
+// Uninstall removes the service, and then all that clawsup has put into OpenClaw.
 func (i Installer) Uninstall(ctx context.Context, system bool) (Removal, error) {
+	report, err := i.removeService(ctx, system)
+	if err == nil {
+		i.leaveOpenClaw(ctx, &report)
+	}
+	return report, err
+}
+
+// removeService waits until the daemon has ended. If only the system's service is installed, that one is meant.
+func (i Installer) removeService(ctx context.Context, system bool) (Removal, error) {
 	in := service.Installation{Profile: i.Home.Profile, System: system}
 	if machine := (service.Installation{Profile: i.Home.Profile, System: true}); !isInstalled(in) && isInstalled(machine) {
 		in = machine

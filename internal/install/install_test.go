@@ -128,12 +128,13 @@ func TestCommandKnowsWhenItRunsUnderTheService(t *testing.T) {
 }
 
 func TestAgentSetupIsOnlyForOpenClaw(t *testing.T) {
-	var cfg config.Config
-	cfg.Gateway.Kind = config.KindNone
 	installer := Installer{ops.Client{Home: newHome(t)}}
-	_, setUpErr := installer.SetUpAgent(t.Context(), &cfg)
-	_, removeErr := installer.RemoveFromAgent(t.Context(), &cfg)
-	for _, err := range []error{setUpErr, removeErr} {
+	must(t, installer.Home.Create())
+	must(t, os.WriteFile(installer.Home.ConfigFile(), []byte("[gateway]\nkind = 'none'"), 0o600))
+	_, chatErr := installer.SetUpChat(t.Context(), nil)
+	_, setUpErr := installer.SetUpAgent(t.Context())
+	_, removeErr := installer.RemoveFromAgent(t.Context())
+	for _, err := range []error{setUpErr, removeErr, chatErr} {
 		if !isRefusal(err) || !failsWith(err, "there is no OpenClaw to change") {
 			t.Errorf("got %v", err)
 		}

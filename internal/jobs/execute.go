@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -37,7 +38,8 @@ func filesOf(job config.Job) evidence.Files {
 }
 
 // runAndJudge runs the job under its lock, gathers the evidence, and writes the verdict into run.
-func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock, history record.JobSummary, run *record.Run) {
+// It returns what the job's message quotes.
+func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock, history record.JobSummary, run *record.Run) content {
 	job, env := o.Job, w.environment(o.Job, *run)
 	before := filesOf(job).Watch(run.StartedAt, run.Slot)
 	defer before.Close()
@@ -58,7 +60,12 @@ func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock,
 		}
 	}
 	f.evidence = evidence.Gather(ended)
-	applyVerdict(run, f, job, history, sync.OnceValue(func() []secret.Value { return w.secrets(o, env) }))
+	secrets := sync.OnceValue(func() []secret.Value { return w.secrets(o, env) })
+	applyVerdict(run, f, job, history, secrets)
+	if job.Message == "" || run.Verdict != record.VerdictOK {
+		return content{}
+	}
+	return readContent(job, *run, f.result, w.output.stdout, secrets())
 }
 
 // execute runs the job's command to its end, and returns what happened and what it printed.
@@ -155,10 +162,15 @@ func applyVerdict(run *record.Run, f facts, job config.Job, history record.JobSu
 func (w *Wrapper) environment(job config.Job, run record.Run) []string {
 	own := map[string]string{
 		"CLAWSUP_HOME": w.Home.Dir, "CLAWSUP_JOB": job.Name, "CLAWSUP_RUN": run.ID, "CLAWSUP_LOG": run.Log, "PWD": job.Dir,
-		"CLAWSUP_DATE": cmp.Or(run.Slot, run.StartedAt).In(job.Zone()).Format(time.DateOnly),
+		"CLAWSUP_DATE": dateOf(run, job), "CLAWSUP_ATTEMPT": strconv.Itoa(run.Attempt),
 	}
 	maps.Copy(own, job.Env)
 	return Environment(w.Home, own)
+}
+
+// dateOf is the day that a run is for.
+func dateOf(run record.Run, job config.Job) string {
+	return cmp.Or(run.Slot, run.StartedAt).In(job.Zone()).Format(time.DateOnly)
 }
 
 // secrets returns the exact values that must not be recorded or sent: the config's, the gateway's and the job's own.

@@ -26,10 +26,13 @@ const (
 
 // jobFacts is all that the watchdog knows of one job.
 type jobFacts struct {
-	name    string
-	job     *config.Job // nil when it has no entry
-	since   time.Time   // when it was first configured as it is now
-	history record.JobSummary
+	name  string
+	job   *config.Job // nil when it has no entry
+	since time.Time   // when it was first configured as it is now
+	// rescheduled means that the scheduler has yet to take up its entry as that is now.
+	rescheduled bool
+	retired     bool
+	history     record.JobSummary
 	// unexplainedFile is an output that no run accounts for.
 	unexplainedFile string
 	// falselyDelivered is a run that is marked delivered, with no finished work.
@@ -40,18 +43,19 @@ type jobFacts struct {
 
 // faults returns what is wrong with a job. A problem can occur twice, and Tracker.Sync then takes the first.
 func (j jobFacts) faults(now time.Time) []incident.Fault {
-	if j.job == nil && now.Sub(j.history.Last.EndedAt()) > forgetAfter && j.falselyDelivered == nil {
+	if j.unwatched(now) {
 		return nil
 	}
 	var found []incident.Fault
 	add := func(p incident.Problem, since time.Time, detail, fix string) {
 		found = append(found, incident.Fault{Problem: p, Report: incident.Report{Subject: j.name, Since: since, Detail: detail, Fix: fix}})
 	}
-	readLog := fmt.Sprintf("Run `clawsup logs %s` to see what it printed.", prose.ShellQuote(j.name))
+	readLog := fmt.Sprintf("Run `clawsup logs %s` to see why.", prose.ShellQuote(j.name))
 	for _, r := range slices.Backward(j.history.BadRuns) {
 		if p, bad := incident.ProblemOf(r, j.job != nil); bad && (r.Verdict.Started() || j.wasRequired(r)) {
 			report := incident.Report{
-				Subject: j.name, State: Outcome(r), Since: r.EndedAt(), Detail: DescribeRun(r), Fix: cmp.Or(r.Fix, readLog),
+				Subject: j.name, State: Outcome(r), Since: r.EndedAt(), Detail: Explain(r), Fix: cmp.Or(r.Fix, readLog),
+				At: cmp.Or(r.Slot, r.StartedAt), Cause: r.Cause,
 			}
 			found = append(found, incident.Fault{Problem: p, Report: report})
 		}
@@ -61,13 +65,15 @@ func (j jobFacts) faults(now time.Time) []incident.Fault {
 			"Something does this job without `clawsup run`. Put that in front of its command, in the plist or the crontab.")
 	}
 	if r := j.falselyDelivered; r != nil && r.StartedAt.After(j.history.LastGood) {
-		detail := fmt.Sprintf("Run %s is marked delivered, but it has no finished work: it is %s", r.ID, r.Verdict)
+		detail := fmt.Sprintf("The message of the run %s went out, though that run did no work: it is %s", r.ID, r.Verdict)
 		add(incident.BoundaryFail, time.Time{}, detail, "")
 	}
 	if r := j.undelivered; r != nil {
 		p := incident.NotificationMissing
 		p.HiddenBy = append([]string{incident.ChannelDown.Code}, incident.GatewayAway...)
 		switch {
+		case r.DeliveryError != "":
+			add(p, r.EndedAt(), "The job finished, but "+r.DeliveryError, "Change what the job writes, or its message in config.toml.")
 		case r.Delivery == record.DeliveryFailed:
 			add(p, r.EndedAt(), "The job finished, but there is nobody to tell",
 				"Add a [[notify]] channel to config.toml, then run `clawsup notify test`.")
@@ -75,14 +81,35 @@ func (j jobFacts) faults(now time.Time) []incident.Fault {
 			add(p, r.EndedAt(), "The job finished at "+prose.DateTime(r.EndedAt())+", and its message has still not been sent", "")
 		}
 	}
-	if j.job != nil && j.job.OKWithin.Duration > 0 {
-		last, limit := cmp.Or(j.history.LastSuccess, j.history.FirstRun, j.since), j.job.OKWithin.Duration
-		if !last.IsZero() && now.Sub(last) > limit {
-			detail := fmt.Sprintf("No run has been ok since %s, and its ok_within is %s", prose.DateTime(last), prose.Duration(limit))
-			add(incident.JobStalled, last.Add(limit), detail, "")
-		}
+	if since, stalled := j.stalledSince(now); stalled {
+		limit := j.job.OKWithin.Duration
+		detail := fmt.Sprintf("It has had no good run since %s, and ok_within allows %s", prose.DateTime(since), prose.Duration(limit))
+		add(incident.JobStalled, since.Add(limit), detail, "")
 	}
 	return found
+}
+
+// unwatched reports whether the owner has parked or retired the job, or has long stopped running it.
+func (j jobFacts) unwatched(now time.Time) bool {
+	if j.job != nil {
+		return j.job.Parked
+	}
+	return j.retired || now.Sub(j.history.Last.EndedAt()) > forgetAfter && j.falselyDelivered == nil
+}
+
+// stalledSince returns since when the job has had no ok, if that is longer than its ok_within.
+// A time in which it was parked does not count.
+func (j jobFacts) stalledSince(now time.Time) (_ time.Time, stalled bool) {
+	if j.job == nil || j.job.OKWithin.Duration == 0 {
+		return time.Time{}, false
+	}
+	since := cmp.Or(j.history.LastSuccess, j.history.FirstRun, j.since)
+	wasParked := j.history.ClearedAt.After(since)
+	if wasParked {
+		since = j.since
+	}
+	unparking := j.rescheduled && (wasParked || j.history.Runs == 0)
+	return since, !since.IsZero() && !unparking && now.Sub(since) > j.job.OKWithin.Duration
 }
 
 // wasRequired reports whether a run that never started is one that the job's entry demands.

@@ -25,29 +25,24 @@ func Outcome(r record.Run) string {
 	return string(r.Verdict)
 }
 
-// DescribeRun says in a line when and how a run went wrong.
-func DescribeRun(r record.Run) string {
-	return fmt.Sprintf("%s at %s: %s", Outcome(r), prose.DateTime(r.StartedAt), r.Detail)
+// causeWords has the causes that a run's detail only quotes an error for.
+var causeWords = map[record.Cause]string{
+	record.CauseAuth:       "Its login or key was refused: ",
+	record.CauseUsageLimit: "Its usage limit is reached: ",
+	record.CauseBilling:    "Its account has no credit: ",
+	record.CauseTransient:  "The provider was overloaded or out of reach: ",
 }
 
-// announcement is the message about a finished run.
-func announcement(r record.Run) record.Note {
-	headline := fmt.Sprintf("%s: %s after %s (started %s).", r.Job, Outcome(r), prose.Duration(r.Duration()), prose.DateTime(r.StartedAt))
-	lines := []string{headline}
-	for _, text := range []string{r.Detail, r.Warning, r.Result} {
-		if text != "" {
-			lines = append(lines, text)
-		}
+// Explain says why a run went wrong, for an alert.
+func Explain(r record.Run) string {
+	text := prose.Sentence(r.Detail)
+	if words := causeWords[r.Cause]; words != "" && r.Source == record.SourceClawsup && r.Verdict != record.VerdictTimeout {
+		text = words + prose.FullStop(r.Detail)
 	}
-	for _, e := range r.Evidence {
-		if e.Met && e.Path != "" {
-			lines = append(lines, "Output: "+e.Path)
-		}
+	if r.Attempt > 1 {
+		text += fmt.Sprintf(" That was the last of %d attempts.", r.Attempt)
 	}
-	if r.Log != "" {
-		lines = append(lines, "Log: "+r.Log)
-	}
-	return record.Note{ID: r.NoteID(), Kind: record.KindRun, Text: strings.Join(lines, "\n"), CreatedAt: r.EndedAt()}
+	return text
 }
 
 // lastLines returns as many of the last lines as fit in an excerpt, and at least one.

@@ -136,6 +136,10 @@ func (j *Journal) has(id string) bool {
 	return slices.ContainsFunc(j.entries(), func(e entry) bool { return e.Run.ID == id })
 }
 
+func (j *Journal) hasEnded(id string) bool {
+	return slices.ContainsFunc(j.entries(), func(e entry) bool { return e.Run.ID == id && e.ended() })
+}
+
 // entries returns those of the file, and then those in memory.
 func (j *Journal) entries() []entry {
 	entries := j.read()

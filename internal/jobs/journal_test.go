@@ -30,7 +30,7 @@ func TestVerdictInTheJournalOutranksTheGuessOfACrash(t *testing.T) {
 	_, killed := slotRun(t, "08:00")
 	check(t, journal.flush(t.Context(), s, entry{Run: run}, entry{Run: killed}))
 	run.Verdict = record.VerdictOK
-	check(t, journal.add(order.finalEntry(run)))
+	check(t, journal.add(order.finalEntry(run, content{})))
 
 	runs, err := Runs(t.Context(), s, journal, store.RunFilter{})
 	check(t, err)
@@ -60,7 +60,7 @@ func TestSlotThatRanWithoutTheStoreIsNeitherRunAgainNorMissed(t *testing.T) {
 			}
 		}
 		run.Verdict = record.VerdictFailed
-		full.record(t.Context(), order.finalEntry(run))
+		full.record(t.Context(), order.finalEntry(run, content{}))
 	}
 	orders, _ := step(t, NewScheduler(s, journal), cfg, "08:01")
 	for _, order := range orders {
@@ -80,7 +80,7 @@ func TestFailureIsToldWhenNeitherStoreNorJournalWorks(t *testing.T) {
 	check(t, os.WriteFile(filepath.Dir(s.journal.path), nil, 0o600))
 	order, run := slotRun(t, "07:00")
 	run.Verdict = record.VerdictFailed
-	if s.journal.add(order.finalEntry(run)) == nil {
+	if s.journal.add(order.finalEntry(run, content{})) == nil {
 		t.Fatal("the journal's file was written")
 	}
 	failing, cancel := context.WithCancel(t.Context())

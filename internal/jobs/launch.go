@@ -59,6 +59,9 @@ func Launch(ctx context.Context, home config.Home, s *store.Store, journal *Jour
 	case claimed && stored.Verdict != record.VerdictRunning && stored.Cause != record.CauseCrash:
 		return nil
 	case json.Unmarshal(stdout.Bytes(), &run) == nil:
+		if journal.hasEnded(run.ID) { // with its announcement
+			return nil
+		}
 	case claimed, journal.has(run.ID):
 		return nil // it was killed, or another wrapper has the slot: the watchdog can tell which
 	default:
@@ -67,7 +70,7 @@ func Launch(ctx context.Context, home config.Home, s *store.Store, journal *Jour
 		run.Detail = secret.ExcerptLine(detail, lineLength, o.secrets()...)
 		run.Fix = "Run `clawsup doctor`, and `clawsup install` if the program has moved."
 	}
-	_ = journal.add(o.finalEntry(run)) // at worst it waits in the daemon's memory
+	_ = journal.add(o.finalEntry(run, content{err: errContentLost})) // at worst it waits in the daemon's memory
 	if err := journal.flush(ctx, s); err != nil {
 		return fmt.Errorf("cannot record a run yet: %w", err)
 	}

@@ -18,6 +18,8 @@ type Order struct {
 	Job config.Job // with its Dir set
 	// Slot is set by the daemon alone.
 	Slot time.Time
+	// Configured means that the job has an entry in config.toml.
+	Configured bool
 	// Provisional says that the daemon could not read how far the schedule has been followed,
 	// so the run must not move that mark.
 	Provisional bool
@@ -34,8 +36,9 @@ type Order struct {
 // NewOrder returns the order for a run of job under cfg.
 func NewOrder(cfg *config.Config, job config.Job) Order {
 	o := Order{Job: withDefaultDir(job), EntryInvalid: cfg.HasInvalidJob(job.Name)}
+	_, o.Configured = cfg.Job(job.Name)
 	if job.Announce {
-		o.Addresses = notify.NewRoutes(cfg).ToOwner(record.Note{})
+		o.Addresses = notify.NewRoutes(cfg).ToRecipients(record.Note{}, job)
 	}
 	for _, s := range cfg.Secrets {
 		o.Secrets = append(o.Secrets, s.Reveal())
@@ -70,24 +73,11 @@ func (o Order) newRun(now time.Time) record.Run {
 	run := record.Run{
 		ID: slotID(o.Job.Name, o.Slot), Job: o.Job.Name, Source: record.SourceClawsup, Slot: o.Slot, StartedAt: now,
 		TimeoutSeconds: o.Job.Timeout.Seconds(), Verdict: record.VerdictRunning, Delivery: record.DeliveryNone,
+		Attempt: 1, Configured: o.Configured,
 	}
 	if o.Slot.IsZero() {
 		run.ID = slotID(o.Job.Name, now) + "-" + strings.ToLower(rand.Text()[:6])
 		run.Slot = externalSlot(o.Job, now)
 	}
 	return run
-}
-
-// finalEntry returns a finished run together with the messages that announce it.
-func (o Order) finalEntry(run record.Run) entry {
-	e := entry{Run: run}
-	e.Run.Delivery = record.DeliveryNone
-	if o.Job.Announce && run.Verdict.Started() {
-		e.Run.Delivery = record.DeliveryFailed // unless there is somebody to tell
-		for _, m := range o.Addresses {
-			m.Note, e.Run.Delivery = announcement(run), record.DeliveryPending
-			e.Messages = append(e.Messages, m)
-		}
-	}
-	return e
 }

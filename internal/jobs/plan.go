@@ -53,9 +53,10 @@ func nextSlot(job config.Job, after time.Time) time.Time {
 func planSlots(job config.Job, cursor, now time.Time) slotPlan {
 	slots, dropped := slotsIn(job, cursor, now)
 	p := slotPlan{Cursor: cursor}
-	fix := "Start it now with `clawsup run`, or set catch_up = true to have that done for you."
+	fix := fmt.Sprintf("Run `clawsup run %s` to start it now. With catch_up = true, clawsup would do that for you.",
+		prose.ShellQuote(job.Name))
 	if job.CatchUp {
-		fix = "The latest slot is being run now. `clawsup runs` lists the others."
+		fix = "Nothing, unless you need the earlier runs too. clawsup is making up for the latest one now."
 	}
 	for i, slot := range slots {
 		late := now.Sub(slot)
@@ -68,7 +69,7 @@ func planSlots(job config.Job, cursor, now time.Time) slotPlan {
 				Detail: "a later slot had come too, and ran in its place"}))
 		default:
 			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, evidence.Diagnosis{Cause: record.CauseDowntime,
-				Detail: fmt.Sprintf("the machine was asleep or clawsup was not running until %s after the slot", prose.Duration(late)),
+				Detail: fmt.Sprintf("the machine was asleep, or clawsup was not running, until %s later", prose.Duration(late)),
 				Fix:    fix}))
 		}
 	}
@@ -103,7 +104,7 @@ func planExternalSlots(job config.Job, cursor, now time.Time, runs []record.Run)
 				Detail: "its previous run was still going"}))
 		default:
 			p.Records = append(p.Records, slotRecord(job, slot, record.VerdictMissed, evidence.Diagnosis{Cause: record.CauseNotStarted,
-				Detail: fmt.Sprintf("nothing started it within %s of its slot", prose.Duration(job.GraceOrDefault())),
+				Detail: fmt.Sprintf("nothing started it within %s of that time", prose.Duration(job.GraceOrDefault())),
 				Fix: "Check that its LaunchAgent, timer or crontab line is installed and calls `clawsup run` with this name. " +
 					"`clawsup doctor` looks for that."}))
 		}

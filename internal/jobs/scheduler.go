@@ -115,6 +115,9 @@ func (s *Scheduler) applyConfig(cfg *config.Config, now time.Time) {
 }
 
 func scheduleKey(job config.Job) string {
+	if job.Parked {
+		return "parked"
+	}
 	return fmt.Sprintf("%q %q external=%t", job.Schedule, job.Timezone, job.External)
 }
 

@@ -242,7 +242,7 @@ func (w *world) advanceWrapper() {
 		return
 	case !p.doomed:
 		for range 1 + w.random.IntN(2) { // the daemon may record it as well
-			check(w, w.journal.flush(w.Context(), w.store, p.order.finalEntry(p.run)))
+			check(w, w.journal.flush(w.Context(), w.store, p.order.finalEntry(p.run, content{})))
 		}
 		if p.order.Job.Announce {
 			w.toAnnounce = append(w.toAnnounce, p.run)

@@ -31,10 +31,11 @@ func (r *StatusReader) Status(ctx context.Context, s *store.Store, cfg *config.C
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err = r.summaries.refresh(ctx, s)
-	return statusLines(cfg.Jobs, r.summaries.with(ended, now), running, now), err
+	return statusLines(cfg, r.summaries.with(ended, now), running, now), err
 }
 
-func statusLines(configured []config.Job, summaries map[jobKey]record.JobSummary, running []record.Run, now time.Time) []record.JobStatus {
+func statusLines(cfg *config.Config, summaries map[jobKey]record.JobSummary, running []record.Run, now time.Time) []record.JobStatus {
+	configured := cfg.Jobs
 	lines, index := make([]record.JobStatus, 0, len(configured)), make(map[jobKey]int, len(configured))
 	line := func(name string, source record.Source) *record.JobStatus {
 		if _, listed := index[jobKey{name, source}]; !listed {
@@ -44,22 +45,15 @@ func statusLines(configured []config.Job, summaries map[jobKey]record.JobSummary
 	}
 	for _, job := range configured {
 		l := line(job.Name, record.SourceClawsup)
-		l.Schedule, l.External, l.NextAt = job.Schedule, job.External, nextSlot(job, now)
+		l.Schedule, l.External, l.Parked, l.NextAt = job.Schedule, job.External, job.Parked, nextSlot(job, now)
 	}
 	for _, s := range summaries {
 		i, isConfigured := index[jobKey{s.Job, s.Source}]
-		if !isConfigured && now.Sub(s.Last.EndedAt()) > forgetAfter {
+		if !isConfigured && (now.Sub(s.Last.EndedAt()) > forgetAfter || Retired(s, cfg)) || s.Forgotten {
 			continue
 		}
 		l := line(s.Job, s.Source)
-		l.Verdict, l.Cause, l.Unverified, l.Warning = s.Last.Verdict, s.Last.Cause, s.Last.Unverified, s.Last.Warning
-		l.Detail = s.Last.Detail
-		for _, run := range s.BadRuns {
-			if !slices.Contains(l.BadVerdicts, run.Verdict) {
-				l.BadVerdicts = append(l.BadVerdicts, run.Verdict)
-			}
-		}
-		l.LastRunAt, l.LastSuccess, l.UsualSeconds = s.Last.StartedAt, s.LastSuccess, s.UsualDuration().Seconds()
+		describeRuns(l, s)
 		if l.External && configured[i].Slots().Interval() > 0 && nextSlot(configured[i], s.LastStarted).After(now) {
 			l.NextAt = nextSlot(configured[i], s.LastStarted)
 		}
@@ -71,4 +65,17 @@ func statusLines(configured []config.Job, summaries map[jobKey]record.JobSummary
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Source, b.Source))
 	})
 	return lines
+}
+
+// describeRuns adds to a job's line how its runs have gone.
+func describeRuns(l *record.JobStatus, s record.JobSummary) {
+	l.Verdict, l.Cause, l.Detail = s.Last.Verdict, s.Last.Cause, s.Last.Detail
+	l.Unverified, l.Warning, l.RetryAt = s.Last.Unverified, s.Last.Warning, s.Last.RetryAt
+	l.LastRunAt, l.LastSuccess, l.UsualSeconds = s.Last.StartedAt, s.LastSuccess, s.UsualDuration().Seconds()
+	l.Acknowledged = s.Cleared() && !l.Parked && !l.Verdict.Good()
+	for _, run := range s.BadRuns {
+		if !l.Parked && !slices.Contains(l.BadVerdicts, run.Verdict) {
+			l.BadVerdicts = append(l.BadVerdicts, run.Verdict)
+		}
+	}
 }

@@ -99,7 +99,7 @@ func judge(f facts, job config.Job) (record.Verdict, evidence.Diagnosis) {
 
 const (
 	fixOutput      = "Free some space where its stdout goes, then run it again."
-	fixEntry       = "Run `clawsup config check`, and mend the entry."
+	fixEntry       = "Run `clawsup config check`, and fix the entry."
 	fixInterrupted = "It is not run again unasked. Check what it left half done, then start it with `clawsup run`."
 )
 

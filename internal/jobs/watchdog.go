@@ -57,6 +57,10 @@ func (w *Watchdog) Check(ctx context.Context, cfg *config.Config, now time.Time,
 	now, w.lastRead = w.detectSleep(now), time.Time{}
 	writeErr := Reconcile(ctx, w.store, w.journal)
 	readErr := w.reload(ctx, cfg, now)
+	changed, err := w.settle(ctx, now)
+	if writeErr = cmp.Or(writeErr, err); changed {
+		readErr = w.reload(ctx, cfg, now)
+	}
 	faults := w.findFaults(now)
 	// A run that began after the reading may be at work on its files.
 	if slices.ContainsFunc(faults, func(f incident.Fault) bool { return !w.raised[f.Key()] }) {
@@ -66,7 +70,10 @@ func (w *Watchdog) Check(ctx context.Context, cfg *config.Config, now time.Time,
 	// An incident that another process has raised since the reading is newer than these faults.
 	// A job whose entry is bad has not been removed.
 	keep := func(key incident.Key) bool { return readErr != nil || !w.raised[key] || cfg.HasInvalidJob(key.Subject) }
-	if err := sync(incident.Snapshot{Owner: owner, Faults: faults, Keep: keep}); err != nil {
+	retired := func(key incident.Key) bool {
+		return slices.ContainsFunc(w.jobs, func(j *jobFacts) bool { return j.name == key.Subject && j.unwatched(now) })
+	}
+	if err := sync(incident.Snapshot{Owner: owner, Faults: faults, Keep: keep, Retired: retired}); err != nil {
 		return err
 	}
 	if readErr != nil {
@@ -98,7 +105,7 @@ func (w *Watchdog) ignoreBriefBusy(err error, now time.Time) error {
 func (w *Watchdog) NeedsCheck(now time.Time) bool {
 	now = w.detectSleep(now)
 	return now.Sub(w.lastRead).Abs() > reloadInterval || slices.ContainsFunc(w.running, abandoned) || len(w.journal.entries()) > 0 ||
-		!maps.Equal(keysOf(w.findFaults(now)), w.raised)
+		slices.ContainsFunc(w.jobs, (*jobFacts).retryAbandoned) || !maps.Equal(keysOf(w.findFaults(now)), w.raised)
 }
 
 // detectSleep notes whether the machine has slept, and returns now without the monotonic clock, which stands still then.

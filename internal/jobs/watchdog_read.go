@@ -55,6 +55,7 @@ func (w *Watchdog) readAllJobs(ctx context.Context, cfg *config.Config, historie
 	}
 	for i, job := range cfg.Jobs {
 		facts(job.Name).job, facts(job.Name).since = &cfg.Jobs[i], watches[job.Name].Since
+		facts(job.Name).rescheduled = watches[job.Name].Schedule != scheduleKey(job)
 	}
 	for i, run := range withoutWork {
 		if run.Source == record.SourceClawsup {
@@ -65,7 +66,7 @@ func (w *Watchdog) readAllJobs(ctx context.Context, cfg *config.Config, historie
 		if key.source != record.SourceClawsup {
 			continue
 		}
-		facts(key.name).history = summary
+		facts(key.name).history, facts(key.name).retired = summary, Retired(summary, cfg)
 		if facts(key.name).undelivered, err = w.undelivered(ctx, summary); err != nil {
 			return nil, err
 		}

@@ -53,7 +53,7 @@ func (s *fixture) ran(verdict record.Verdict, cause record.Cause, evidence ...re
 		run.TimeoutSeconds = order.Job.Timeout.Seconds()
 		err = (&Wrapper{Store: s.store, Journal: s.journal}).claim(s.Context(), order, run)
 	} else {
-		err = s.store.Update(s.Context(), order.finalEntry(run).save)
+		err = s.store.Update(s.Context(), order.finalEntry(run, content{}).save)
 	}
 	check(s, err)
 	return run
@@ -69,7 +69,7 @@ func (s *fixture) writes() record.Evidence {
 }
 
 func (s *fixture) sync(snapshot incident.Snapshot) error {
-	return incident.NewTracker(notify.NewRoutes(s.cfg), "here").Sync(s.Context(), s.store, snapshot, s.now)
+	return incident.NewTracker(notify.NewRoutes(s.cfg), incident.Wording{}).Sync(s.Context(), s.store, snapshot, s.now)
 }
 
 // wants fails unless these incidents are open, and a second check changes nothing.
@@ -109,7 +109,7 @@ func TestTwoKindsOfFailureAreOneIncidentThatNamesTheLatest(t *testing.T) {
 	s.wants("run_failed")
 	open, err := s.store.OpenIncidents(t.Context())
 	check(t, err)
-	if len(open) != 1 || !strings.HasPrefix(open[0].Detail, "timeout at ") {
+	if len(open) != 1 || open[0].Track.Condition != "timeout" || open[0].Cause != "" {
 		t.Errorf("got %+v", open)
 	}
 }
@@ -255,7 +255,8 @@ func TestTimeAsleepIsNoOverrun(t *testing.T) {
 func TestJobAndGatewayJobOfOneNameHaveAnIncidentEach(t *testing.T) {
 	s := newFixture(t)
 	theirs := func(present bool) {
-		tracker, report := incident.NewTracker(notify.NewRoutes(s.cfg), "here"), incident.Report{Subject: "brief", Owner: "automation"}
+		tracker := incident.NewTracker(notify.NewRoutes(s.cfg), incident.Wording{})
+		report := incident.Report{Subject: "brief", Owner: "automation"}
 		check(t, tracker.Set(t.Context(), s.store, incident.RunFailed, present, report, s.now))
 	}
 	theirs(true)

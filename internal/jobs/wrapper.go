@@ -38,6 +38,10 @@ type Wrapper struct {
 	Stop, Pass <-chan os.Signal
 	// OnStart is called once the start is recorded, and OnOverrun when a run with no timeout overruns. Neither may wait.
 	OnStart, OnOverrun func()
+	// OnRetry is called when a failed run has been recorded, and begins to wait for its next attempt.
+	OnRetry func(record.Run)
+	// Config reads the config afresh. It is called only before a retry.
+	Config func() *config.Config
 	// GatewaySecrets is called only when there is text to mask.
 	GatewaySecrets func() []secret.Value
 
@@ -45,10 +49,26 @@ type Wrapper struct {
 	warnings []error
 }
 
-// Run carries out the order, and returns the finished run. The only error is ErrTaken. Call Finish afterwards.
+// Run carries out the order, and returns its last attempt. The only error is ErrTaken. Call Finish afterwards.
 func (w *Wrapper) Run(ctx context.Context, o Order) (record.Run, error) {
 	ctx = context.WithoutCancel(ctx) // a run that is stopped must still be recorded
-	run := o.newRun(time.Now())
+	first := o.newRun(time.Now())
+	deadline := retryDeadline(o.Job, first)
+	run, err := w.attempt(ctx, o, first, deadline)
+	for err == nil && !run.RetryAt.IsZero() {
+		w.warnings = w.Finish(run)
+		w.output = nil
+		w.OnRetry(run)
+		if !w.awaitRetry(ctx, o, run, deadline) {
+			return w.giveUp(ctx, o, run), nil
+		}
+		run, err = w.attempt(ctx, o, nextAttempt(first, run.Attempt+1), deadline)
+	}
+	return run, err
+}
+
+// attempt runs the job once. A retry must be over by deadline, unless that is zero.
+func (w *Wrapper) attempt(ctx context.Context, o Order, run record.Run, deadline time.Time) (record.Run, error) {
 	run.Process, _ = ancestry.Identify(os.Getpid())
 	run.Log = filepath.Join(jobLogs(w.Home.LogsDir(), run.Job), run.ID+".log")
 	w.Journal.Reserve()
@@ -58,16 +78,19 @@ func (w *Wrapper) Run(ctx context.Context, o Order) (record.Run, error) {
 	w.OnStart()
 
 	history := w.history(ctx, run.Job)
+	var quoted content
 	lock, why := w.acquireLock(ctx, o, history)
 	if why.Cause != "" {
 		run.Verdict, run.Cause, run.Fix, run.Log = record.VerdictSkipped, why.Cause, why.Fix, ""
 		run.Detail = secret.ExcerptLine(why.Detail, lineLength)
 	} else {
-		w.runAndJudge(ctx, o, lock, history, &run)
+		quoted = w.runAndJudge(ctx, o, lock, history, &run)
 		lock.Release()
 	}
-	run.Process = record.Process{}
-	return w.record(ctx, o.finalEntry(run)), nil
+	if run.RetryAt = retryTime(o.Job, run, history.UsualDuration(), deadline, time.Now()); run.RetryAt.IsZero() {
+		run.Process = record.Process{}
+	}
+	return w.record(ctx, o.finalEntry(run, quoted)), nil
 }
 
 // Finish waits for whoever reads the job's output to take the rest, and returns what went wrong around the job.

@@ -7,27 +7,34 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
 )
 
-// backend is how one kind of channel posts a message, and how often it may.
+// backend is how one kind of channel posts a message, how often it may, and how much of a text one message takes.
 type backend struct {
 	post  func(ctx context.Context, c channel, m record.Message) result
 	limit rateLimit
+	// capacity is zero for a channel that a program reads, which gets each message whole and by itself.
+	capacity capacity
 }
 
 // backends has a row for each kind of channel but the gateway. Each post function has a file of its own.
 var backends = map[config.NotifyKind]backend{
-	config.NotifyWebhook:  {postWebhook, localLimit},
-	config.NotifyCommand:  {postCommand, localLimit},
-	config.NotifyFeishu:   {postFeishu, rateLimit{3, 650 * time.Millisecond}}, // 5 a second, 100 a minute
-	config.NotifyDiscord:  {postDiscord, rateLimit{4, 2 * time.Second}},       // the headers of each answer may slow it further
-	config.NotifySlack:    {postSlack, rateLimit{1, time.Second}},
-	config.NotifyTelegram: {postTelegram, rateLimit{1, time.Second}},
-	config.NotifyNtfy:     {postNtfy, rateLimit{30, 5 * time.Second}}, // the server allows a burst of 60, which other programs share
+	config.NotifyWebhook: {post: postWebhook, limit: localLimit},
+	config.NotifyCommand: {post: postCommand, limit: localLimit},
+	// 5 a second, and 100 a minute.
+	config.NotifyFeishu: {postFeishu, rateLimit{3, 650 * time.Millisecond}, capacity{feishuLimit, feishuSize}},
+	// The headers of each answer may slow it further.
+	config.NotifyDiscord:  {postDiscord, rateLimit{4, 2 * time.Second}, capacity{discordLimit, discordSize}},
+	config.NotifySlack:    {postSlack, rateLimit{1, time.Second}, capacity{slackLimit, slackSize}},
+	config.NotifyTelegram: {postTelegram, rateLimit{1, time.Second}, capacity{telegramLimit, utf16.RuneLen}},
+	// The server allows a burst of 60, which other programs share.
+	config.NotifyNtfy: {postNtfy, rateLimit{30, 5 * time.Second}, capacity{ntfyLimit, utf8.RuneLen}},
 }
 
 // rateLimit allows burst messages at once, and then one in each interval.
@@ -60,7 +67,6 @@ func (c channel) send(ctx context.Context, m record.Message) result {
 	if c.SecretUnreadable {
 		return result{outcome: failed, answer: "its secret cannot be read; run `clawsup config check`"}
 	}
-	m.Text = outgoingText(m, time.Now())
 	return c.post(ctx, c, m).masked(c.secrets()...)
 }
 

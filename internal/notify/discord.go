@@ -39,6 +39,14 @@ func codeBlock(text string) string {
 	return opening + truncate(text, discordLimit-len(opening+closing), utf16.RuneLen) + closing
 }
 
+// discordSize is the most that a character takes up in a codeBlock.
+func discordSize(r rune) int {
+	if r == '`' {
+		return 2
+	}
+	return utf16.RuneLen(r)
+}
+
 func judgeDiscord(r reply) result {
 	var answer struct {
 		ID         string

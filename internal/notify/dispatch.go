@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"sync"
 	"time"
 
@@ -55,7 +56,7 @@ func (s *Sender) dispatch(ctx context.Context, untilIdle bool, heartbeat func())
 		heartbeat()
 		changed := s.store.Changed() // taken before the read, so that no commit is missed
 		via, reconfigured := s.transports.Watch()
-		sleep := d.startDue(ctx, via)
+		sleep := d.startDue(ctx, via, untilIdle || len(idleWaiters) > 0)
 		if d.running == 0 {
 			if untilIdle {
 				return
@@ -82,8 +83,8 @@ func (s *Sender) dispatch(ctx context.Context, untilIdle bool, heartbeat func())
 	}
 }
 
-// startDue returns how long it is until the next message is due.
-func (d *dispatcher) startDue(ctx context.Context, via transports) time.Duration {
+// startDue returns how long it is until the next message is due. hurry means that somebody waits, so that nothing is gathered.
+func (d *dispatcher) startDue(ctx context.Context, via transports, hurry bool) time.Duration {
 	heads, err := d.store.NextMessages(ctx)
 	d.logError("read the outbox", err)
 	gatewayReturns, now, sleep := d.gatewayReturns.Load(), time.Now(), maxSleep
@@ -92,7 +93,11 @@ func (d *dispatcher) startDue(ctx context.Context, via transports) time.Duration
 		if q.busy {
 			continue
 		}
-		if wait := q.wait(m, gatewayReturns, now); wait > 0 {
+		wait := q.wait(m, gatewayReturns, now)
+		if wait <= 0 && !hurry {
+			wait = d.gatherTime(ctx, via, m, now)
+		}
+		if wait > 0 {
 			sleep = min(sleep, wait)
 			continue
 		}
@@ -139,17 +144,17 @@ func (s *Sender) attempt(ctx context.Context, limiter *rate.Limiter, via transpo
 
 	before := m.Attempt
 	res := s.send(sendCtx, via, &m)
-	if sendCtx.Err() != nil && res.outcome != delivered {
+	if sendCtx.Err() != nil && res.outcome != delivered && res.outcome != partDelivered {
 		return attemptEnd{message: m}
 	}
 	now, pause := time.Now(), time.Duration(0)
 	switch activity := "deliver to " + m.Destination(); res.outcome {
 	case postponed:
-		pause = postponement(m, now)
-		if alreadySaved := !before.At.IsZero() && before.RetryAt.IsZero(); alreadySaved && before == m.Attempt {
+		pause = cmp.Or(res.wait, postponement(m, now))
+		if alreadySaved := !before.At.IsZero() && before.RetryAt.IsZero(); alreadySaved && reflect.DeepEqual(before, m.Attempt) {
 			return attemptEnd{m, pause}
 		}
-	case delivered, skipped:
+	case delivered, partDelivered, skipped:
 		pause = res.wait
 		s.logError(activity, nil)
 	case failed, refused:
@@ -165,7 +170,9 @@ func (s *Sender) attempt(ctx context.Context, limiter *rate.Limiter, via transpo
 
 func (s *Sender) send(ctx context.Context, via transports, m *record.Message) result {
 	if c, ok := via.channels[m.Channel]; ok {
-		return c.send(ctx, *m)
+		out := s.compose(ctx, c.capacity, *m, m.Destination())
+		m.Attempt.Merged = out.merged
+		return out.sendBy(func() result { return c.send(ctx, out.Message) })
 	}
 	if m.Channel == record.GatewayChannel && via.gateway != nil {
 		return s.sendToChat(ctx, via, m)
@@ -179,7 +186,8 @@ func (s *Sender) send(ctx context.Context, via transports, m *record.Message) re
 
 // countedAs has the outcomes of an attempt that reached its destination or failed to.
 var countedAs = map[outcome]record.Delivery{
-	delivered: record.DeliveryDelivered, failed: record.DeliveryFailed, refused: record.DeliveryFailed,
+	delivered: record.DeliveryDelivered, partDelivered: record.DeliveryDelivered,
+	failed: record.DeliveryFailed, refused: record.DeliveryFailed,
 }
 
 // save records m, and counts the attempt.

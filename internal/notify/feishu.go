@@ -61,6 +61,14 @@ func feishuSign(timestamp, secret string) string {
 	return base64.StdEncoding.EncodeToString(hmac.New(sha256.New, []byte(timestamp+"\n"+secret)).Sum(nil))
 }
 
+// feishuSize is the most that a character takes up once markup is broken.
+func feishuSize(r rune) int {
+	if r == '<' || r == ']' {
+		return 1 + len(zeroWidthSpace)
+	}
+	return jsonBytes(r)
+}
+
 // jsonBytes is the size of a character of plain text inside a JSON string.
 func jsonBytes(r rune) int {
 	switch r {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"unicode/utf16"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
@@ -47,6 +48,8 @@ const (
 	gatewayQueueLife = 15 * time.Minute
 	// gatewayFirstRetry outlasts the first of them.
 	gatewayFirstRetry = 6 * time.Second
+	// recoveryLag is how long the watch may take to see that a gateway which answers is back.
+	recoveryLag = 30 * time.Second
 )
 
 // sendToChat makes one attempt for a message that is addressed to the gateway.
@@ -61,22 +64,51 @@ func (s *Sender) sendToChat(ctx context.Context, via transports, m *record.Messa
 			return result{outcome: skipped, answer: "the owner's chat has a copy of its own"}
 		}
 	}
-	res := withConn(ctx, via.gateway, func(ctx context.Context, conn Conn) result { return s.sendThroughGateway(ctx, conn, chat, m) })
+	addressed := record.Message{Channel: m.Channel, Chat: chat}
+	out := s.compose(ctx, gatewayCapacity(m.Kind), *m, addressed.Destination())
+	return out.sendBy(func() result { return s.sendByGatewayOrBot(ctx, via, chat, m, out) })
+}
+
+// gatewayCapacity leaves an agent's own reply to the gateway, which knows where Markdown can be split.
+func gatewayCapacity(kind record.MessageKind) capacity {
+	if kind == record.KindReply {
+		return capacity{}
+	}
+	return capacity{4000, utf16.RuneLen}
+}
+
+func (s *Sender) sendByGatewayOrBot(ctx context.Context, via transports, chat record.Chat, m *record.Message, out outgoing) result {
+	answers := false
+	res := withConn(ctx, via.gateway, func(ctx context.Context, conn Conn) result {
+		answers = true
+		return s.sendThroughGateway(ctx, conn, chat, m, out)
+	})
+	if !answers {
+		m.Attempt.GatewayBackAt = time.Time{}
+	}
 
 	mayYetArrive := res.outcome == failed && (m.Attempt.Failures == 0 || heldByGateway(*m))
-	if res.outcome == delivered || mayYetArrive || m.Chat.To != "" || len(via.channels) > 0 {
+	if res.outcome == delivered || mayYetArrive || awaitsRecovery(*m, out) || m.Chat.To != "" || via.alertsWithoutGateway() {
 		return res
 	}
 	bots := via.gateway.OwnerBots()
 	if len(bots) == 0 {
 		return res
 	}
-	direct := sendByAnyBot(ctx, bots, *m)
+	direct := sendByAnyBot(ctx, bots, out.Message)
+	if direct.outcome == delivered || m.Attempt.Chat.To == "" { // else the gateway may yet turn out to have sent the earlier ones
+		m.Attempt.Merged = out.merged
+	}
 	direct.answer = "straight through the gateway's bot: " + direct.answer
 	if direct.outcome == refused && res.outcome != refused {
 		direct.outcome = failed // the gateway may still carry it
 	}
 	return direct
+}
+
+// awaitsRecovery reports whether a message would say, through the gateway, that the gateway is out. It is about to be out of date.
+func awaitsRecovery(m record.Message, out outgoing) bool {
+	return out.gatewayOut && time.Since(m.Attempt.GatewayBackAt).Abs() < recoveryLag
 }
 
 // sendByAnyBot tries each bot until one is not refused, since a token may have been mistyped or replaced.
@@ -97,9 +129,9 @@ func (s *Sender) hasCopyFor(ctx context.Context, id string, chat record.Chat) bo
 
 // sendThroughGateway never repeats a message without asking whether it has
 // arrived, because the gateway's idempotency keys do not survive its restart.
-func (s *Sender) sendThroughGateway(ctx context.Context, conn Conn, chat record.Chat, m *record.Message) result {
+func (s *Sender) sendThroughGateway(ctx context.Context, conn Conn, chat record.Chat, m *record.Message, out outgoing) result {
 	if m.Attempt.Chat.To != "" {
-		switch arrived, err := conn.Sent(ctx, m.Attempt.Chat, m.ID); {
+		switch arrived, err := conn.Sent(ctx, m.Attempt.Chat, out.ID); {
 		case arrived:
 			return result{outcome: delivered, answer: "an earlier attempt had arrived"}
 		case errors.Is(err, ErrUnavailable):
@@ -110,13 +142,19 @@ func (s *Sender) sendThroughGateway(ctx context.Context, conn Conn, chat record.
 			return result{outcome: failed, answer: cmp.Or(m.Attempt.Answer, ErrQueued.Error())}
 		}
 	}
-	m.Attempt.Chat, m.Attempt.HeldUntil = chat, time.Now().Add(inFlightGrace)
+	if out.gatewayOut {
+		m.Attempt.GatewayBackAt = cmp.Or(m.Attempt.GatewayBackAt, time.Now())
+	}
+	if awaitsRecovery(*m, out) {
+		return result{outcome: postponed, answer: "waits to see whether the gateway is back", wait: time.Second / 4}
+	}
+	m.Attempt.Chat, m.Attempt.HeldUntil, m.Attempt.Merged = chat, time.Now().Add(inFlightGrace), out.merged
 	_ = s.save(ctx, *m, nil, postponed) // save reports its own failure, which must not stop the message
 	send := conn.Send
 	if m.Kind == record.KindReply {
 		send = conn.SendMarkdown
 	}
-	err := send(ctx, chat, m.ID, outgoingText(*m, time.Now()))
+	err := send(ctx, chat, out.ID, out.Text)
 	m.Attempt.HeldUntil = time.Time{}
 	if errors.Is(err, ErrQueued) {
 		m.Attempt.HeldUntil = time.Now().Add(gatewayQueueLife)

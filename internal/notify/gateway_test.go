@@ -195,7 +195,7 @@ func TestBotCarriesOnlyTheOwnersMessagesAndOnlyAsTheLastWay(t *testing.T) {
 		}
 		defer st.Close()
 		bot := newService(t, "telegram", answering(200, `{"ok":true}`))
-		sender := NewSender(st, "", ignoreFault)
+		sender := NewSender(st, "", joinTexts, ignoreFault)
 		revoked := newService(t, "telegram", answering(401, `{"ok":false,"error_code":401}`))
 		// The bot that works is there twice, so that going on after it would show.
 		g := &fakeGateway{owner: ownerChat, bots: []config.Notify{revoked.channel.Notify, bot.channel.Notify, bot.channel.Notify}}

@@ -10,11 +10,12 @@ import (
 type outcome int
 
 const (
-	failed    outcome = iota // it may work next time
-	delivered                // by the service's own definition
-	refused                  // trying again cannot help until someone fixes the cause
-	postponed                // the gateway is down or the channel is not configured, which is not the destination's fault
-	skipped                  // there is nobody to tell, or another copy tells them
+	failed        outcome = iota // it may work next time
+	delivered                    // by the service's own definition
+	partDelivered                // one part of a long text has arrived, and the next is due
+	refused                      // trying again cannot help until someone fixes the cause
+	postponed                    // the gateway is down or the channel is not configured, which is not the destination's fault
+	skipped                      // there is nobody to tell, or another copy tells them
 )
 
 // result is what one attempt found out.

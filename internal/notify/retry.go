@@ -37,6 +37,8 @@ func applyResult(m record.Message, res result, now time.Time) (record.Message, *
 	switch res.outcome {
 	case delivered:
 		m.Delivery = record.DeliveryDelivered
+	case partDelivered:
+		m.Attempt = record.DeliveryAttempt{PartsSent: m.Attempt.PartsSent + 1}
 	case skipped:
 		m.Delivery = record.DeliveryNone
 	case refused:

@@ -9,30 +9,49 @@ import (
 
 // Routes addresses notes. The zero value has nobody to tell.
 type Routes struct {
-	configured []record.Message // one without a note for each configured channel
-	gateway    bool             // the gateway can post to chats
+	configured []record.Message // one without a note for each channel that gets alerts
+	// byName has the same for every channel.
+	byName  map[string]record.Message
+	gateway bool // the gateway can post to chats
 }
 
 // NewRoutes gives the routes of a config.
 func NewRoutes(cfg *config.Config) Routes {
-	routes := Routes{gateway: cfg.Gateway.Kind == config.KindOpenClaw}
+	routes := Routes{byName: map[string]record.Message{}, gateway: cfg.Gateway.Kind == config.KindOpenClaw}
 	for _, c := range cfg.Notify {
+		address := record.Message{Channel: c.Name}
 		if c.Kind == config.NotifyGateway {
-			routes.configured = append(routes.configured, record.Message{Channel: record.GatewayChannel, Chat: c.Chat()})
-		} else {
-			routes.configured = append(routes.configured, record.Message{Channel: c.Name})
+			address = record.Message{Channel: record.GatewayChannel, Chat: c.Chat()}
+		}
+		routes.byName[c.Name] = address
+		if !c.JobsOnly {
+			routes.configured = append(routes.configured, address)
 		}
 	}
 	return routes
 }
 
-// ToOwner addresses note to every configured channel, and through the gateway
+// ToRecipients addresses note to the channels and the chat that a job names, or to the owner if it names none.
+func (r Routes) ToRecipients(note record.Note, job config.Job) []record.Message {
+	if !job.HasRecipients() {
+		return r.ToOwner(note)
+	}
+	var own Routes
+	for _, name := range job.Notify {
+		if address, known := r.byName[name]; known {
+			own.configured = append(own.configured, address)
+		}
+	}
+	return own.address(note, job.To != "", job.Chat())
+}
+
+// ToOwner addresses note to every channel that gets alerts, and through the gateway
 // to the owner, who is looked up when it is sent.
 func (r Routes) ToOwner(note record.Note) []record.Message {
 	return r.address(note, r.gateway, record.Chat{})
 }
 
-// ToConversation addresses note to chat, unless that is zero, and to every configured channel.
+// ToConversation addresses note to chat, unless that is zero, and to every channel that gets alerts.
 func (r Routes) ToConversation(note record.Note, chat record.Chat) []record.Message {
 	return r.address(note, r.gateway && chat.To != "", chat)
 }
@@ -44,8 +63,8 @@ func (Routes) ToChat(note record.Note, chat record.Chat) []record.Message {
 
 // HasChannel reports whether messages are still addressed to the channel of that name.
 func (r Routes) HasChannel(channel string) bool {
-	return channel == record.GatewayChannel && r.gateway ||
-		slices.ContainsFunc(r.configured, func(m record.Message) bool { return m.Channel == channel })
+	_, configured := r.byName[channel]
+	return configured || channel == record.GatewayChannel && r.gateway
 }
 
 func (r Routes) address(note record.Note, toChat bool, chat record.Chat) []record.Message {

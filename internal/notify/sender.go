@@ -8,6 +8,8 @@ package notify
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +27,7 @@ type Sender struct {
 	store        *store.Store
 	lockFile     string
 	logError     loop.ErrorLog
+	digest       Digester
 	transports   loop.Observable[transports]
 	idleRequests chan chan struct{} // each is closed when nothing is being sent or is due
 
@@ -39,11 +42,17 @@ type transports struct {
 	gateway  Gateway // nil when there is none that posts to chats
 }
 
+// alertsWithoutGateway reports whether a channel that gets alerts needs no gateway.
+func (t transports) alertsWithoutGateway() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(t.channels)), func(c channel) bool { return !c.JobsOnly })
+}
+
 // NewSender returns a sender that sends only while it holds lockFile. A store
 // that no other process can see needs none: pass "".
-func NewSender(st *store.Store, lockFile string, logError loop.ErrorLog) *Sender {
+func NewSender(st *store.Store, lockFile string, digest Digester, logError loop.ErrorLog) *Sender {
 	return &Sender{
-		store: st, lockFile: lockFile, logError: logError, idleRequests: make(chan chan struct{}), gatewayBack: make(chan struct{}, 1),
+		store: st, lockFile: lockFile, digest: digest, logError: logError,
+		idleRequests: make(chan chan struct{}), gatewayBack: make(chan struct{}, 1),
 	}
 }
 

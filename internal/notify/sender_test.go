@@ -32,6 +32,18 @@ type outbox struct {
 
 func ignoreFault(string, error) {}
 
+// joinTexts is a Digester that leaves out the messages whose id ends in "stale".
+func joinTexts(_ context.Context, _ *store.Store, _ string, messages []record.Message) (Digest, error) {
+	var texts []string
+	for _, m := range messages {
+		if !strings.HasSuffix(m.ID, "stale") {
+			texts = append(texts, m.Text)
+		}
+	}
+	text := strings.Join(texts, " + ")
+	return Digest{Text: text, Kind: record.KindAlert, GatewayOut: strings.Contains(text, "down") && !strings.Contains(text, "back")}, nil
+}
+
 func inOutbox(t *testing.T, test func(o *outbox)) {
 	synctest.Test(t, func(t *testing.T) {
 		st, err := store.OpenMemory(t.Context())
@@ -39,7 +51,7 @@ func inOutbox(t *testing.T, test func(o *outbox)) {
 			t.Fatal(err)
 		}
 		defer st.Close()
-		o := &outbox{t: t, store: st, began: time.Now(), sender: NewSender(st, "", ignoreFault)}
+		o := &outbox{t: t, store: st, began: time.Now(), sender: NewSender(st, "", joinTexts, ignoreFault)}
 		o.sender.Configure(nil, nil)
 		o.start()
 		defer func() { o.stop() }()
@@ -69,7 +81,7 @@ func (o *outbox) channel(name string, limit rateLimit, answer func(ctx context.C
 		n++
 		return answer(ctx, n)
 	}
-	o.sender.transports.Get().channels[name] = channel{backend: backend{post, limit}}
+	o.sender.transports.Get().channels[name] = channel{backend: backend{post: post, limit: limit}}
 }
 
 // failing fails that many attempts in the given way, and then delivers.
@@ -150,7 +162,7 @@ func TestRetriesBackOffAndKeepOrder(t *testing.T) {
 		o.advance(time.Hour)
 		o.wantAttempts("ops a@40s, ops a@2m1s, ops a@6m4s, ops a@11m4s, ops a@16m4s, ops b@16m4s")
 		o.wantDelivery("b", record.DeliveryDelivered)
-		if last := o.texts[len(o.texts)-1]; !strings.Contains(last, o.began.Local().Format(time.DateTime)) {
+		if last := o.texts[len(o.texts)-1]; !strings.Contains(last, o.began.Local().Format("written at 15:04")) {
 			t.Errorf("a late message read %q", last)
 		}
 	})
@@ -245,7 +257,7 @@ func TestRacingFlushesSendEachMessageOnce(t *testing.T) {
 			}
 			defer st.Close()
 			m := record.Message{Channel: "ops", Note: record.Note{ID: fmt.Sprint(i)}}
-			sender := NewSender(st, filepath.Join(dir, "lock"), ignoreFault)
+			sender := NewSender(st, filepath.Join(dir, "lock"), joinTexts, ignoreFault)
 			sender.Configure([]config.Notify{s.channel.Notify}, nil)
 			err = errors.Join(st.Update(t.Context(), func(tx *store.Tx) error { return tx.Enqueue(m) }), sender.Flush(t.Context()))
 			if got, _ := st.Delivery(t.Context(), m.ID); err != nil || got != record.DeliveryDelivered {

@@ -11,12 +11,15 @@ import (
 
 const slackLimit = 4000
 
+// Escaped, log text cannot form <!channel> or a link.
+var slackEntities = map[rune]string{'&': "&amp;", '<': "&lt;", '>': "&gt;"}
+
+func slackSize(r rune) int { return max(len(slackEntities[r]), utf16.RuneLen(r)) }
+
 func postSlack(ctx context.Context, c channel, m record.Message) result {
-	// Escaped, log text cannot form <!channel> or a link.
-	entities := map[rune]string{'&': "&amp;", '<': "&lt;", '>': "&gt;"}
-	text := truncate(prose.Printable(m.Text), slackLimit, func(r rune) int { return max(len(entities[r]), utf16.RuneLen(r)) })
+	text := truncate(prose.Printable(m.Text), slackLimit, slackSize)
 	for _, r := range "&<>" {
-		text = strings.ReplaceAll(text, string(r), entities[r])
+		text = strings.ReplaceAll(text, string(r), slackEntities[r])
 	}
 	body := struct {
 		Text   string `json:"text"`

@@ -20,9 +20,9 @@ func SendTest(ctx context.Context, routes Routes, channels []config.Notify, gate
 	var chats []record.Chat
 	var bots []config.Notify
 	if gateway != nil {
-		if len(direct) == 0 {
+		if !slices.ContainsFunc(direct, func(c config.Notify) bool { return !c.JobsOnly }) {
 			bots = gateway.OwnerBots()
-			direct = bots[:min(len(bots), 1)]
+			direct = slices.Concat(bots[:min(len(bots), 1)], direct)
 		}
 		chats = routes.chats(gateway.Owner())
 	}
@@ -37,7 +37,7 @@ func SendTest(ctx context.Context, routes Routes, channels []config.Notify, gate
 	var wg sync.WaitGroup
 	for i, c := range direct {
 		send := newChannel(c).send
-		if len(bots) > 0 {
+		if len(bots) > 0 && i == 0 {
 			send = func(ctx context.Context, m record.Message) result { return sendByAnyBot(ctx, bots, m) }
 		}
 		wg.Go(func() { tests[i] = try(c.Name, c.Kind, send) })

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
@@ -16,18 +17,61 @@ const (
 	zeroWidthSpace = "\u200b"
 )
 
-// outgoingText is the text of m, after a notice of any messages dropped before it and of its own delay.
-func outgoingText(m record.Message, now time.Time) string {
-	var text strings.Builder
-	if m.Dropped > 0 {
-		text.WriteString("(The outbox was full: " + english.Plural(m.Dropped, "older message was", "older messages were") + " dropped.)\n")
+// capacity is how much one message of a service holds, in the unit that size counts.
+type capacity struct {
+	limit int
+	size  func(rune) int
+}
+
+// split returns text in parts that each fit in one message, with room left for its notices.
+// It breaks after a line if that is not far back, and else after a word.
+func (c capacity) split(text string) (parts []string) {
+	const notices = 200
+	text = prose.Printable(text)
+	for {
+		end, used := len(text), 0
+		for i, r := range text {
+			if used += c.size(r); used > c.limit-notices {
+				end = i
+				break
+			}
+		}
+		if end == len(text) {
+			return append(parts, text)
+		}
+		for _, separator := range []string{"\n", " "} {
+			if i := strings.LastIndex(text[:end], separator); i > end/2 {
+				end = i + 1
+				break
+			}
+		}
+		parts, text = append(parts, text[:end]), text[end:]
 	}
+}
+
+// withNotices adds to text a notice of any messages that were dropped before m, and of its own delay.
+func withNotices(text string, m record.Message, now time.Time) string {
+	late := ""
 	// An announcement whose first attempt failed may arrive after the restart that it announces.
-	stale := m.Kind == record.KindAnnounce && !m.Attempt.At.IsZero()
-	if stale || now.Sub(m.CreatedAt) >= lateAfter {
-		text.WriteString("(Delayed; written " + m.CreatedAt.Local().Format("2006-01-02 15:04:05 MST") + ".)\n")
+	if stale := m.Kind == record.KindAnnounce && !m.Attempt.At.IsZero(); stale || now.Sub(m.CreatedAt) >= lateAfter {
+		late = "(Delayed; written at " + prose.Clock(m.CreatedAt, now) + ".)"
 	}
-	return text.String() + m.Text
+	if m.Kind == record.KindAlert || m.Kind == record.KindRecovery { // the first line is what a phone shows
+		first, rest, _ := strings.Cut(text, "\n")
+		return prose.Lines(first, droppedNotice(m), late, rest)
+	}
+	return prose.Lines(droppedNotice(m), late, text)
+}
+
+func droppedNotice(messages ...record.Message) string {
+	dropped := 0
+	for _, m := range messages {
+		dropped += m.Dropped
+	}
+	if dropped == 0 {
+		return ""
+	}
+	return "(The outbox was full: " + english.Plural(dropped, "older message was", "older messages were") + " dropped.)"
 }
 
 // truncate shortens text to limit, on a character boundary. size gives the cost of

@@ -1,13 +1,17 @@
 package openclaw
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/clawsup/clawsup/internal/prose"
 )
 
 // toolTimeout outlasts a rehearsal. By default the gateway gives up on a tool after a minute.
@@ -63,11 +67,25 @@ func (i Install) changeServers(ctx context.Context, verb string, args ...string)
 	}
 	earlier, _ := readFile(i.ConfigFile) // a file that cannot be read has no comments to keep
 	cmd.Combined = true
-	if output, err := cmd.Run(ctx); err != nil {
+	output, err := cmd.Run(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return i.timeoutError(verb, cmd.Timeout, earlier)
+	} else if err != nil {
 		return fmt.Errorf("`openclaw mcp %s` failed (%w): %s", verb, err, i.outputTail(output.Stdout))
 	}
 	if err := restoreComments(i.ConfigFile, earlier); err != nil {
 		return fmt.Errorf("the change is saved, but cannot put back the comments of %s; copy them from %[1]s.bak: %w", i.ConfigFile, err)
 	}
 	return nil
+}
+
+// timeoutError explains an `openclaw mcp` that was stopped at its limit. earlier is the config from before it.
+func (i Install) timeoutError(verb string, limit time.Duration, earlier []byte) error {
+	state := "is unchanged"
+	if now, _ := readFile(i.ConfigFile); !bytes.Equal(now, earlier) {
+		state = "has changed all the same, and its earlier text is in the .bak file beside it"
+	}
+	return fmt.Errorf("`openclaw mcp %s` timed out after %s and was stopped, and %s %s. OpenClaw's commands are that slow "+
+		"while the machine is busy or the gateway is starting; try again once `openclaw mcp list` answers",
+		verb, prose.Duration(limit), i.ConfigFile, state)
 }

@@ -1,8 +1,11 @@
 package openclaw_test
 
 import (
+	"context"
 	"os"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/clawsup/clawsup/internal/openclaw"
 )
@@ -69,5 +72,17 @@ func TestSettingAToolServerKeepsTheOwnersComments(t *testing.T) {
 			must(t, err)
 			equal(t, "the config", string(got), tt.want)
 		})
+	}
+}
+
+func TestATimeoutOfTheSetUpIsExplained(t *testing.T) {
+	install, _ := withValidator(t, "{}", "sleep 600", openclaw.Hints{})
+	ctx, cancel := context.WithDeadline(t.Context(), time.Now())
+	defer cancel()
+	err := install.SetToolServer(ctx, "clawsup", openclaw.ToolServer{Command: "clawsup"})
+	for _, want := range []string{"timed out after 2m", "is unchanged", "try again"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q in it", err, want)
+		}
 	}
 }

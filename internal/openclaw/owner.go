@@ -40,8 +40,17 @@ func directChat(channel, id string) record.Chat {
 	return record.Chat{Channel: channel, To: id}
 }
 
-// owner returns the first of commands.ownerAllowFrom, or else the only allowed sender.
-func (l *localSetup) owner() record.Chat {
+// Owners returns those of commands.ownerAllowFrom, or else the only allowed sender. The first is the one who gets alerts.
+func (i Install) Owners() []record.Chat {
+	if i.local == nil {
+		return nil
+	}
+	return i.local.owners()
+}
+
+func (l *localSetup) owner() record.Chat { return append(l.owners(), record.Chat{})[0] }
+
+func (l *localSetup) owners() (named []record.Chat) {
 	channels := l.channels()
 	for _, entry := range l.config.at("commands", "ownerAllowFrom").list() {
 		text := l.expand(entry.text())
@@ -49,8 +58,11 @@ func (l *localSetup) owner() record.Chat {
 			text = channels[0] + ":" + text
 		}
 		if chat, err := ParseOwner(text); err == nil {
-			return chat
+			named = append(named, chat)
 		}
+	}
+	if named != nil {
+		return named
 	}
 	var allowed []record.Chat
 	for _, channel := range channels {
@@ -58,9 +70,17 @@ func (l *localSetup) owner() record.Chat {
 	}
 	allowed = slices.CompactFunc(allowed, func(a, b record.Chat) bool { return a.Channel == b.Channel && a.To == b.To })
 	if len(allowed) != 1 || strings.HasSuffix(allowed[0].To, "*") || strings.Contains(allowed[0].To, "accessGroup:") {
-		return record.Chat{}
+		return nil
 	}
-	return allowed[0]
+	return allowed
+}
+
+// IsSender reports whether the sender of a message on a channel is the person whose own chat this is.
+func IsSender(chat record.Chat, channel, sender string) bool {
+	bare := func(id string) string {
+		return strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(id), chat.Channel+":"), "user:")
+	}
+	return sender != "" && chat.Channel == channel && bare(chat.To) == bare(sender)
 }
 
 // channels returns the names of the channels that are turned on.

@@ -18,8 +18,8 @@ var markup = pattern.New("(?im)[\\\\`*~|<\\[]|&#?\\w+;|\\b_+|_+\\b|" +
 var survivesEscaping = pattern.New(
 	"(?i)(?:</?(?:a|b|i|s|u|em|del|ins|pre|code|span|strike|strong|blockquote|tg-[a-z]+)(?: [^<>\n`]*)?>|\\|{2,})+")
 
-// asPlainText returns the message that shows text as it is.
-func asPlainText(channel, text string) string {
+// AsPlainText returns the message that shows text as it is.
+func AsPlainText(channel, text string) string {
 	if !markup().MatchString(text) {
 		return text
 	}

@@ -96,7 +96,7 @@ func TestRecordedRunsOfBothReleases(t *testing.T) {
 			defer st.Close()
 			cfg, err := config.Parse("config.toml", []byte("[[automation]]\nname = 'talker'\nmin_tool_calls = 1"))
 			must(t, err)
-			tracker := incident.NewTracker(notify.Routes{}, "")
+			tracker := incident.NewTracker(notify.Routes{}, incident.Wording{})
 			must(t, automation.NewFollower(st, recordedAt).Poll(ctx, client, cfg, tracker, recordedAt.Add(10*time.Minute)))
 
 			runs, err := st.Runs(ctx, store.RunFilter{})

@@ -34,7 +34,7 @@ var (
 // ErrUnavailable, or else is a failure that another attempt may overcome.
 // Whichever it is, ask Sent before that attempt.
 func (c *Client) Send(ctx context.Context, chat record.Chat, id, text string) error {
-	return c.SendMarkdown(ctx, chat, id, asPlainText(chat.Channel, text))
+	return c.SendMarkdown(ctx, chat, id, AsPlainText(chat.Channel, text))
 }
 
 // SendMarkdown is Send for an agent's own reply, which is meant to be formatted.

@@ -44,13 +44,6 @@ func (c Client) Rehearse(ctx context.Context, candidate []byte) (record.Rehearsa
 	})
 }
 
-// UndoChoices lists what an undo can go back to, newest first.
-func (c Client) UndoChoices(ctx context.Context) ([]record.UndoChoice, error) {
-	return withManager(ctx, c, func(m *restart.Manager, g *gateway.Instance) ([]record.UndoChoice, error) {
-		return m.UndoChoices(ctx, g)
-	})
-}
-
 // CheckUpdate returns what an update would install and keep, or the refusal that it would get. It changes nothing.
 func (c Client) CheckUpdate(ctx context.Context, to string) (record.Update, error) {
 	return withManager(ctx, c, func(m *restart.Manager, g *gateway.Instance) (record.Update, error) { return m.CheckUpdate(ctx, g, to) })

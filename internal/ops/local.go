@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"os"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/loop"
 	"github.com/clawsup/clawsup/internal/notify"
+	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
@@ -46,7 +48,18 @@ func NewLocal(home config.Home, cfg *config.Config, st *store.Store, log *slog.L
 
 // Tracker returns the incident tracker for the config in force.
 func (l *Local) Tracker() incident.Tracker {
-	return incident.NewTracker(notify.NewRoutes(l.Config.Get()), l.origin())
+	return incident.NewTracker(notify.NewRoutes(l.Config.Get()), l.Wording())
+}
+
+// Wording returns what this clawsup's messages have in common now.
+func (l *Local) Wording() incident.Wording {
+	g, _ := l.Gateways.Last()
+	return incident.Wording{Origin: l.origin(), ChatCommands: g != nil && g.Install.HasChatPlugin()}
+}
+
+// Digest is the notify.Digester of this clawsup.
+func (l *Local) Digest(ctx context.Context, st *store.Store, place string, messages []record.Message) (notify.Digest, error) {
+	return l.Wording().Digest(ctx, st, place, messages, time.Now())
 }
 
 // origin names this clawsup in a message.

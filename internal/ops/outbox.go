@@ -26,7 +26,7 @@ const (
 
 // NewSender returns a sender for the store's outbox, which takes turns with those of other processes.
 func (l *Local) NewSender(logError loop.ErrorLog) *notify.Sender {
-	return notify.NewSender(l.Store, filepath.Join(l.Home.RuntimeDir(), "outbox.lock"), logError)
+	return notify.NewSender(l.Store, filepath.Join(l.Home.RuntimeDir(), "outbox.lock"), l.Digest, logError)
 }
 
 // Channels gives a command channel the PATH recorded at install as well, since cron and launchd give almost none.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/config"
@@ -23,9 +22,6 @@ const (
 	daemonTimeout = 30 * time.Second
 )
 
-// restartID is an id as it is stored, however it was typed.
-func restartID(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
-
 // Restarts lists restarts and recoveries, newest first.
 func (c Client) Restarts(ctx context.Context, limit int) ([]record.Restart, error) {
 	return withStore(ctx, c, func(st *store.Store) ([]record.Restart, error) { return st.Restarts(ctx, time.Time{}, limit) })
@@ -33,12 +29,12 @@ func (c Client) Restarts(ctx context.Context, limit int) ([]record.Restart, erro
 
 // Restart returns the record of one restart, or store.ErrNotFound.
 func (c Client) Restart(ctx context.Context, id string) (record.Restart, error) {
-	return withStore(ctx, c, func(st *store.Store) (record.Restart, error) { return st.Restart(ctx, restartID(id)) })
+	return withStore(ctx, c, func(st *store.Store) (record.Restart, error) { return st.Restart(ctx, restart.ParseID(id)) })
 }
 
 // Approve lets a restart that waits for approval go ahead.
 func (c Client) Approve(ctx context.Context, id string) (record.Restart, error) {
-	request := control.ApproveRequest{ID: restartID(id), Marked: openclaw.CalledByAgent(os.Environ())}
+	request := control.ApproveRequest{ID: restart.ParseID(id), Marked: openclaw.CalledByAgent(os.Environ())}
 	r, err := control.Call(ctx, c.Home.Socket(), control.Approve, request)
 	if errors.Is(err, control.ErrNoDaemon) {
 		err = record.Refusal(fmt.Sprintf("%v, so nothing could make the restart; run `clawsup install`", err))
@@ -50,7 +46,7 @@ func (c Client) Approve(ctx context.Context, id string) (record.Restart, error) 
 func (c Client) Cancel(ctx context.Context, id string) (record.Restart, error) {
 	return withConfigAndStore(ctx, c, func(cfg *config.Config, st *store.Store) (record.Restart, error) {
 		defer c.NotifyDaemon(ctx)
-		return restart.Cancel(ctx, st, cfg, restartID(id))
+		return restart.Cancel(ctx, st, cfg, restart.ParseID(id))
 	})
 }
 

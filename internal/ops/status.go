@@ -67,6 +67,7 @@ func (l *Local) Status(ctx context.Context, live Live) record.Status {
 	warn(err)
 	status.Jobs, err = l.Follower.AddSchedules(ctx, status.Jobs)
 	warn(err)
+	markAcknowledged(&status)
 	status.Audit, err = audit.Status(ctx, l.Store, cfg.Audit, status.Time)
 	warn(err)
 	return status

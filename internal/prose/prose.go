@@ -5,9 +5,11 @@ package prose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -52,6 +54,14 @@ func Time(t, now time.Time) string {
 	return t.Format("Jan 2 15:04")
 }
 
+// Clock is Time to the minute.
+func Clock(t, now time.Time) string {
+	if t.Local().Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
+		return t.Local().Format("15:04")
+	}
+	return Time(t, now)
+}
+
 // DateTime is Time with the date always, for a record that is read on later days too.
 func DateTime(t time.Time) string { return Time(t, time.Time{}) }
 
@@ -76,12 +86,34 @@ func Printable(text string) string {
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
-// Sentence gives text a capital and a full stop, unless it is empty.
+// Sentence ends text with a full stop, unless it has several lines. It also gives a capital to a first word
+// that is all in lower case, and so leaves alone a path, an id, a variable, and a program's name before its error.
 func Sentence(text string) string {
-	if text == "" {
-		return ""
+	first, _, _ := strings.Cut(text, " ")
+	first = strings.TrimRight(first, ",;")
+	if first != "" && first != "clawsup" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz'") == "" {
+		text = strings.ToUpper(text[:1]) + text[1:]
 	}
-	return strings.ToUpper(text[:1]) + text[1:] + "."
+	return FullStop(text)
+}
+
+// FullStop ends text with a full stop, unless it is empty, has several lines or is ended already.
+func FullStop(text string) string {
+	last, _ := utf8.DecodeLastRuneInString(text)
+	if text == "" || strings.Contains(text, "\n") || strings.ContainsRune(".!?…。", last) {
+		return text
+	}
+	return text + "."
+}
+
+// Lines joins the texts that are not empty, one to a line.
+func Lines(texts ...string) string { return joinNonEmpty("\n", texts) }
+
+// Paragraphs joins the texts that are not empty, with a blank line between them.
+func Paragraphs(texts ...string) string { return joinNonEmpty("\n\n", texts) }
+
+func joinNonEmpty(between string, texts []string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" }), between)
 }
 
 // ShellQuote makes text one word for a shell, so that a command with it can be pasted.

@@ -66,6 +66,9 @@ type AutomationProblem struct {
 	Fix    string    `json:"fix,omitempty"`
 	// State is how the run behind it ended, such as "failed (auth)". Each different one is worth an alert.
 	State string `json:"state,omitempty"`
+	// At and Cause are those of the run behind it, if there is one.
+	At    time.Time `json:"at,omitzero"`
+	Cause Cause     `json:"cause,omitempty"`
 	// OfModel means that the run failed at its login or its model. Explained means that turns_failing has told the owner why.
 	OfModel   bool `json:"of_model,omitempty"`
 	Explained bool `json:"explained,omitempty"`

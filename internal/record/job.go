@@ -51,6 +51,11 @@ type JobSummary struct {
 	Evidence []Evidence `json:"evidence,omitempty"`
 	// BadRuns holds the latest run of each verdict and cause since the last good run, oldest first.
 	BadRuns []Run `json:"troubles,omitempty"`
+	// Retrying is the latest run, if that has failed and waits for its next attempt. It is not among BadRuns.
+	Retrying *Run `json:"retrying,omitempty"`
+	// ClearedAt is when the owner last dismissed its bad runs. Forgotten means that they retired the job, and that it has not run since.
+	ClearedAt time.Time `json:"cleared_at,omitzero"`
+	Forgotten bool      `json:"forgotten,omitempty"`
 	// These are the recent durations, in seconds, of the runs that were ok and of the others.
 	OKDurations    []float64 `json:"successes,omitempty"`
 	OtherDurations []float64 `json:"attempts,omitempty"`
@@ -67,8 +72,12 @@ func (s *JobSummary) Add(r Run, now time.Time) {
 		s.FirstRun = r.StartedAt
 	}
 	if isNewerThan(s.Last.EndedAt()) || s.Last.ID == r.ID {
-		s.Last = r
+		s.Last, s.Retrying = r, nil
+		if !r.RetryAt.IsZero() {
+			s.Retrying = &r
+		}
 	}
+	s.Forgotten = s.Forgotten && !r.StartedAt.After(s.ClearedAt) && !s.ClearedAt.After(now)
 	if r.Verdict.Started() && isNewerThan(s.LastEnded) {
 		s.LastID, s.LastStarted, s.LastEnded = r.ID, r.StartedAt, ended
 	}
@@ -80,12 +89,19 @@ func (s *JobSummary) Add(r Run, now time.Time) {
 	} else if r.Verdict.Started() {
 		s.OtherDurations = keepRecent(s.OtherDurations, r.DurationSeconds)
 	}
-	if !isNewerThan(s.LastGood) {
+	if isNewerThan(s.LastGood) {
+		s.trackTrouble(r, isNewerThan)
+	}
+}
+
+// trackTrouble updates BadRuns with a run that is newer than the last good one.
+func (s *JobSummary) trackTrouble(r Run, isNewerThan func(time.Time) bool) {
+	if r.Verdict.Good() {
+		s.LastGood = r.EndedAt()
+		s.BadRuns = slices.DeleteFunc(s.BadRuns, func(t Run) bool { return isNewerThan(t.EndedAt()) })
 		return
 	}
-	if r.Verdict.Good() {
-		s.LastGood = ended
-		s.BadRuns = slices.DeleteFunc(s.BadRuns, func(t Run) bool { return isNewerThan(t.EndedAt()) })
+	if s.Forgotten || !r.RetryAt.IsZero() {
 		return
 	}
 	alike := func(t Run) bool { return t.Verdict == r.Verdict && t.Cause == r.Cause }
@@ -93,6 +109,25 @@ func (s *JobSummary) Add(r Run, now time.Time) {
 		s.BadRuns = append(slices.DeleteFunc(s.BadRuns, alike), r)
 		slices.SortStableFunc(s.BadRuns, func(a, b Run) int { return a.EndedAt().Compare(b.EndedAt()) })
 	}
+}
+
+// GiveUpRetry makes the run that waits for its retry the last attempt, and returns it.
+func (s *JobSummary) GiveUpRetry() Run {
+	run := *s.Retrying
+	run.RetryAt, run.Process = time.Time{}, Process{}
+	s.Last, s.Retrying = run, nil
+	s.trackTrouble(run, func(time.Time) bool { return true })
+	return run
+}
+
+// Clear dismisses the bad runs so far.
+func (s *JobSummary) Clear(now time.Time) {
+	s.BadRuns, s.Retrying, s.ClearedAt = nil, nil, now.Round(0)
+}
+
+// Cleared reports whether the latest run has been dismissed.
+func (s JobSummary) Cleared() bool {
+	return !s.ClearedAt.IsZero() && !s.Last.EndedAt().After(s.ClearedAt)
 }
 
 func keepRecent(durations []float64, latest float64) []float64 {
@@ -132,6 +167,7 @@ type JobStatus struct {
 	Source   Source `json:"source"`
 	Schedule string `json:"schedule,omitempty"`
 	External bool   `json:"external,omitempty"`
+	Parked   bool   `json:"parked,omitempty"`
 	Running  bool   `json:"running"`
 	// Verdict is that of the last finished run, and empty before the first.
 	Verdict      Verdict   `json:"verdict"`
@@ -143,6 +179,15 @@ type JobStatus struct {
 	LastSuccess  time.Time `json:"last_success_at,omitzero"`
 	UsualSeconds float64   `json:"usual_seconds,omitempty"`
 	NextAt       time.Time `json:"next_at,omitzero"`
+	// RetryAt is when the last run, which has failed, is tried again.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Acknowledged means that the owner has dismissed all that is wrong with it.
+	Acknowledged bool `json:"acknowledged,omitempty"`
 	// BadVerdicts has each verdict since the last good run.
 	BadVerdicts []Verdict `json:"troubles,omitempty"`
+}
+
+// Excused reports whether the job's last verdict asks nothing of the owner, whatever it is.
+func (j JobStatus) Excused() bool {
+	return j.Parked || j.Acknowledged || !j.RetryAt.IsZero() && len(j.BadVerdicts) == 0
 }

@@ -19,6 +19,12 @@ type DeliveryAttempt struct {
 	Chat Chat `json:"chat,omitzero"`
 	// HeldUntil is how long the gateway may still deliver it by itself, so that a resend could make two.
 	HeldUntil time.Time `json:"held_until,omitzero"`
+	// PartsSent counts the parts of a long text that have arrived.
+	PartsSent int `json:"parts_sent,omitempty"`
+	// Merged has the ids of the later messages that went into the digest which was sent in this one's place.
+	Merged []string `json:"merged,omitempty"`
+	// GatewayBackAt is since when the gateway has answered, while the message says that it is out of service.
+	GatewayBackAt time.Time `json:"gateway_back_at,omitzero"`
 }
 
 // DeliveryFailure is a place that has refused a message, or failed it past the quick

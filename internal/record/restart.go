@@ -91,6 +91,8 @@ type Request struct {
 	UndoTo string `json:"undo_to,omitempty"`
 	// UpdateTo is the version, tag or tarball to install, or NewestRelease.
 	UpdateTo string `json:"update_to,omitempty"`
+	// OwnerChat is set when the owner asks in person. Then it needs no approval, this chat is told, and the agent is not woken.
+	OwnerChat Chat `json:"owner_chat,omitzero"`
 }
 
 // Restart is the whole record of one guarded restart, or of one recovery.
@@ -114,6 +116,8 @@ type Restart struct {
 	Chat       Chat   `json:"chat,omitzero"`
 	// ConfigHash is the SHA-256 of the config that was validated.
 	ConfigHash string `json:"config_hash,omitempty"`
+	// Changes are what its request for approval showed.
+	Changes []ConfigChange `json:"changes,omitempty"`
 	// RehearsedHash is that of the config which has been rehearsed, or needed no rehearsal.
 	RehearsedHash string `json:"rehearsed_hash,omitempty"`
 	// ApplyConfig means that this config is a candidate, to be put in place by the restart.
@@ -151,6 +155,9 @@ func (r Restart) Step() Step {
 	}
 	return r.Steps[len(r.Steps)-1]
 }
+
+// NoteID is the id of one of the restart's messages.
+func (r Restart) NoteID(what MessageKind) string { return "restart-" + r.ID + "-" + string(what) }
 
 // Admitted reports whether the request has validated and its checkpoint is on disk.
 func (r Restart) Admitted() bool {

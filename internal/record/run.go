@@ -81,6 +81,14 @@ const (
 	CauseNotStarted  Cause = "not_started"
 )
 
+// FailureCauses lists the causes that a run of clawsup's own can fail with.
+func FailureCauses() []Cause {
+	return []Cause{
+		CauseAuth, CauseUsageLimit, CauseBilling, CauseTransient, CauseSetup, CausePath, CausePermission, CauseEmptyResult,
+		CauseErrorResult, CauseTooFast, CauseNoOutput, CauseNoMatch, CauseCheckFailed, CauseExitCode, CauseSignal,
+	}
+}
+
 // EvidenceKind is the expect key that asked for a piece of evidence.
 type EvidenceKind string
 
@@ -120,6 +128,12 @@ type Run struct {
 	Warning string `json:"warning,omitempty"`
 	// Slot is when the schedule wanted it. It is zero for a run that was asked for.
 	Slot time.Time `json:"slot,omitzero"`
+	// Attempt is 1 for a run of clawsup's own, and counts on for its retries.
+	Attempt int `json:"attempt,omitempty"`
+	// RetryAt is set on a failed run that is not the last attempt. It is when the next one is due.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Configured means that the job had an entry in config.toml.
+	Configured bool `json:"configured,omitempty"`
 	// StartedAt is the slot, for one that was missed.
 	StartedAt       time.Time `json:"started_at"`
 	DurationSeconds float64   `json:"duration_seconds"`
@@ -132,10 +146,12 @@ type Run struct {
 	// Result is a short excerpt of what the job said last.
 	Result string `json:"result,omitempty"`
 	Log    string `json:"log,omitempty"`
-	// Process is the wrapper, while the run lasts.
-	Process     Process      `json:"process,omitzero"`
-	Delivery    Delivery     `json:"delivery"`
-	Attribution *Attribution `json:"attribution,omitempty"`
+	// Process is the wrapper, while the run lasts or waits for its retry.
+	Process  Process  `json:"process,omitzero"`
+	Delivery Delivery `json:"delivery"`
+	// DeliveryError says why its announcement could not be written.
+	DeliveryError string       `json:"delivery_error,omitempty"`
+	Attribution   *Attribution `json:"attribution,omitempty"`
 }
 
 // Duration is how long the run took.

@@ -40,7 +40,7 @@ func (h *home) configure(t testing.TB, toml string) {
 }
 
 func (h *home) tracker() incident.Tracker {
-	return incident.NewTracker(notify.NewRoutes(h.cfg), "here")
+	return incident.NewTracker(notify.NewRoutes(h.cfg), incident.Wording{})
 }
 
 func (h *home) auditor() audit.Auditor {

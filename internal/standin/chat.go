@@ -85,6 +85,9 @@ func (g *generation) receive() {
 	}
 	for _, m := range inbound[g.records.Received:] {
 		g.records.Received++
+		if g.takeCommand(m) {
+			continue
+		}
 		t := &turn{id: rand.Text(), session: mainSession, prompt: m.Text, deliver: true, trigger: byChat}
 		if strings.HasPrefix(m.To, "-") { // Telegram's groups have negative ids
 			t.session = "agent:main:" + channel + ":group:" + m.To

@@ -39,6 +39,11 @@ func (t *Tx) TakeIncidents() ([]record.Incident, error) {
 	return all, errors.Join(err, t.exec("DELETE FROM incidents"))
 }
 
+// Incident returns one incident, or ErrNotFound.
+func (r reader) Incident(ctx context.Context, id string) (record.Incident, error) {
+	return first(collect(ctx, r, scanIncident, "SELECT id, body FROM incidents WHERE id = ?", id))
+}
+
 // LatestIncident returns the newest incident of a problem and subject that is OwnedBy owner, or anybody's if that is empty.
 // It is zero if there is none.
 func (r reader) LatestIncident(ctx context.Context, code, subject, owner string) (record.Incident, error) {

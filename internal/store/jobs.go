@@ -25,8 +25,8 @@ func (t *Tx) summarize(runs []record.Run) error {
 		for _, run := range runs {
 			summary.Add(run, now)
 		}
-		err = t.exec("INSERT OR REPLACE INTO job_summaries (job, source, body) VALUES (?, ?, ?)", job.Name, job.Source, asJSON{summary})
-		if err == nil {
+		err = t.saveSummary(summary)
+		if err == nil && !summary.Forgotten {
 			err = t.countRuns(runs)
 		}
 		if err == nil && summary.Runs/pruneEvery > before/pruneEvery {
@@ -37,6 +37,10 @@ func (t *Tx) summarize(runs []record.Run) error {
 		}
 	}
 	return nil
+}
+
+func (t *Tx) saveSummary(s record.JobSummary) error {
+	return t.exec("INSERT OR REPLACE INTO job_summaries (job, source, body) VALUES (?, ?, ?)", s.Job, s.Source, asJSON{s})
 }
 
 // countRuns adds finished runs of one job to the metrics.

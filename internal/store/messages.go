@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -62,6 +63,13 @@ func (t *Tx) SaveAttempt(m record.Message, failure *record.DeliveryFailure) erro
 		m.Delivery, asJSON{m.Attempt}, m.ID, m.Destination()); err != nil {
 		return err
 	}
+	if m.Delivery != record.DeliveryPending && len(m.Attempt.Merged) > 0 { // they share the digest's fate
+		if err := t.exec(`UPDATE messages SET delivery = ?1, text = iif(?1 = 'failed', text, NULL)
+			WHERE id IN (SELECT value FROM json_each(?2)) AND destination = ?3 AND delivery = 'pending'`,
+			m.Delivery, asJSON{m.Attempt.Merged}, m.Destination()); err != nil {
+			return err
+		}
+	}
 	if m.Delivery == record.DeliveryDelivered {
 		return t.exec("DELETE FROM failures WHERE place IN (?, ?)", m.Place(), m.Destination())
 	}
@@ -90,6 +98,12 @@ func (t *Tx) RetryNote(id string) error {
 func (r reader) NextMessages(ctx context.Context) ([]record.Message, error) {
 	return collect(ctx, r, scanMessage, selectMessages+
 		"WHERE seq IN (SELECT min(seq) FROM messages WHERE delivery = 'pending' GROUP BY destination) ORDER BY seq")
+}
+
+// WaitingMessages returns all that wait for one destination, oldest first. Those with a job's or an agent's own text come without it.
+func (r reader) WaitingMessages(ctx context.Context, destination string) ([]record.Message, error) {
+	query := strings.Replace(selectMessages, "coalesce(text, '')", "iif(kind IN ('run', 'reply'), '', coalesce(text, ''))", 1)
+	return collect(ctx, r, scanMessage, query+"WHERE delivery = 'pending' AND destination = ? ORDER BY seq", destination)
 }
 
 // MessagesOfNote returns a note's message for each destination. Those that are done with have no text.

@@ -15,7 +15,7 @@ import (
 
 const (
 	subjectAgent = "agent"
-	noRestart    = "does not restart the gateway, since that would not mend it"
+	noRestart    = "does not restart the gateway, since that would not help"
 )
 
 // agentEvidence is what the gateway's signals have shown of the agent so far. Apart from read, its methods do no I/O.
@@ -177,7 +177,7 @@ func (c *abilityCheck) publish(ctx context.Context) {
 
 func (c *abilityCheck) report(ctx context.Context, p poll) {
 	e := &c.evidence
-	turns := incident.Report{Subject: subjectAgent, Action: "saw a turn end well"}
+	turns := incident.Report{Subject: subjectAgent}
 	if e.TurnsFailing {
 		turns = e.turnsReport()
 		turns.Detail += c.editNote(ctx, p.gateway)
@@ -185,7 +185,7 @@ func (c *abilityCheck) report(ctx context.Context, p poll) {
 	c.reportUnlessPaused(ctx, incident.TurnsFailing, e.TurnsFailing, turns)
 
 	// A channel that is down explains a failed reply, and gets the time to be noticed.
-	problem, replies := incident.RepliesFailing, incident.Report{Subject: subjectAgent, Action: "saw a message delivered"}
+	problem, replies := incident.RepliesFailing, incident.Report{Subject: subjectAgent}
 	problem.After = min(problem.After, 2*askEveryProbes*p.gateway.Config.ProbeInterval.Duration)
 	if !e.ReplyFailedAt.IsZero() {
 		replies = e.repliesReport()
@@ -194,7 +194,7 @@ func (c *abilityCheck) report(ctx context.Context, p poll) {
 
 	if e.readErr == nil && p.summaryErr == nil {
 		lost := e.inbound().State == record.AbilityFailing
-		inbound := incident.Report{Subject: subjectAgent, Action: "sees no more being lost"}
+		inbound := incident.Report{Subject: subjectAgent}
 		if lost {
 			inbound = e.inboundReport()
 		}

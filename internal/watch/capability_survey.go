@@ -37,7 +37,8 @@ func (s survey) prove(proven []record.ProvenCapability) (next []record.ProvenCap
 		_, wasChannel := all[channel]
 		_, isChannel := s.inventory.Listed[channel]
 		ofChannel := c.Kind == record.CapabilityPlugin && (wasChannel || isChannel)
-		if !ofChannel && s.inventory.Of(c) != openclaw.PresenceFailed {
+		ours := c == record.Capability{Kind: record.CapabilityPlugin, ID: openclaw.ChatPlugin} // `chat remove` is no loss
+		if !ofChannel && !ours && s.inventory.Of(c) != openclaw.PresenceFailed {
 			next = append(next, all[c])
 		}
 	}

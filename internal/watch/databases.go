@@ -120,7 +120,7 @@ func (m *Monitor) checkDatabases(ctx context.Context, p poll, health record.Heal
 	case damage != nil:
 		m.reportUnlessPaused(ctx, incident.GatewayStateDamaged, true, damageReport(*damage, p.gateway.Install))
 	case sound && health.Answer.Serving():
-		m.Incidents.Set(ctx, incident.GatewayStateDamaged, false, incident.Report{Subject: subjectGateway, Action: "sees it read again"})
+		m.Incidents.Set(ctx, incident.GatewayStateDamaged, false, incident.Report{Subject: subjectGateway})
 	}
 	return damage != nil
 }

@@ -41,7 +41,7 @@ func (c *loginCheck) check(ctx context.Context, p poll, agents []openclaw.Agent)
 	err = errors.Join(askErr, err)
 	faults := loginFaults(terms, warned)
 	c.syncUnlessPaused(ctx, incident.Snapshot{
-		Code: incident.LoginExpiring.Code, Faults: faults, Resolution: "sees that it has been renewed or removed",
+		Code: incident.LoginExpiring.Code, Faults: faults,
 		Keep: func(key incident.Key) bool {
 			missing := func(t openclaw.LoginTerm) bool { return t.Provider == key.Subject && t.State == openclaw.LoginMissing }
 			return err != nil || slices.ContainsFunc(terms, missing)

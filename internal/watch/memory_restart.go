@@ -98,7 +98,7 @@ func (c *memoryCheck) judgeExcess(ctx context.Context, pressure string) error {
 	}
 	problem := incident.MemoryHigh
 	if pressure == "" {
-		problem.Title = "the gateway holds more memory than it may"
+		problem.Title = "The gateway uses more memory than its limit"
 	}
 	report, restartIt := e.decide()
 	unfinished := func(r record.Restart) bool { return !r.State.Ended() || r.Wake.State.Open() }

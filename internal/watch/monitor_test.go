@@ -30,7 +30,7 @@ func newMonitor(t *testing.T, text string) *Monitor {
 	st, err := store.Open(t.Context(), home.Database())
 	check(t, err)
 	t.Cleanup(func() { st.Close() })
-	tracker := func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(parsed), "here") }
+	tracker := func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(parsed), incident.Wording{}) }
 	return NewMonitor(Options{
 		Home: home, Store: st, Config: cfg, Gateways: gateway.NewFinder(home, cfg),
 		Incidents: incident.NewReporter(st, tracker, strings.Clone, slog.New(slog.DiscardHandler)),

@@ -81,9 +81,9 @@ func (w *watcher) resolveOutage(ctx context.Context, g target) {
 	if !m.outage.over || m.crashLoop || w.alerts.resolved || m.serving() && len(w.breaker.awaited) > 0 {
 		return
 	}
-	report := incident.Report{Subject: subjectGateway, Action: "leaves it stopped, as its owner asked"}
+	report := incident.Report{Subject: subjectGateway, Action: "leaves it stopped, as its owner asked", Retired: true}
 	if m.state != record.GatewayStopped {
-		report.Action, report.Remaining = w.actionTaken(config.Manager(g.Name())), w.breaker.remaining()
+		report = incident.Report{Subject: subjectGateway, Action: w.actionTaken(config.Manager(g.Name())), Remaining: w.breaker.remaining()}
 	}
 	if m.onProbation() {
 		report.NoticeAt = m.process.servedAt.Add(m.probation(w.limits()))
@@ -103,7 +103,7 @@ func (w *watcher) actionTaken(manager config.Manager) string {
 	if w.breaker.lifted {
 		action = strings.TrimSuffix("started the chat channels that the gateway kept off after its crashes, and "+action, ", and ")
 	}
-	return cmp.Or(action, "changed nothing; it came back without clawsup")
+	return cmp.Or(action, "changed nothing; the gateway came back by itself")
 }
 
 // alreadyReported reports whether an open incident, such as a restart's or an earlier daemon's, already has this cause.

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,13 +42,13 @@ func (s *simulation) dieAfter(lives ...time.Duration) {
 	}
 }
 
-// wantTold compares all that the owner was told with "ERROR gateway_down, Resolved gateway_down".
+// wantTold compares all that the owner was told with "alert gateway_down, Resolved gateway_down".
 func (s *simulation) wantTold(want string) {
 	s.t.Helper()
 	var got []string
 	for _, text := range s.told {
-		if m := regexp.MustCompile(`^(.*?)(?: after [^:]*)?: .*\((\w+), `).FindStringSubmatch(text); m != nil {
-			got = append(got, m[1]+" "+m[2])
+		if m := regexp.MustCompile(`(?s)^(Resolved|Only partly over|).*\n\((\w+), id `).FindStringSubmatch(text); m != nil {
+			got = append(got, cmp.Or(m[1], "alert")+" "+m[2])
 		}
 	}
 	if strings.Join(got, ", ") != want {
@@ -70,10 +71,10 @@ func (s *simulation) wantOpen(want ...string) {
 
 func TestCrashLoopOfAnyPaceIsOneAlert(t *testing.T) {
 	for life, want := range map[time.Duration]string{
-		time.Second:      "ERROR crash_loop",
-		8 * time.Second:  "ERROR crash_loop",
-		20 * time.Second: "ERROR gateway_down",
-		3 * time.Minute:  "ERROR gateway_down",
+		time.Second:      "alert crash_loop",
+		8 * time.Second:  "alert crash_loop",
+		20 * time.Second: "alert gateway_down",
+		3 * time.Minute:  "alert gateway_down",
 	} {
 		t.Run(life.String(), func(t *testing.T) {
 			story(t, func(s *simulation) {
@@ -90,7 +91,7 @@ func TestCrashLoopOfAnyPaceIsOneAlert(t *testing.T) {
 }
 
 func TestSingleCrashIsToldPromptly(t *testing.T) {
-	const alert, both = "ERROR gateway_down", "ERROR gateway_down, Resolved gateway_down"
+	const alert, both = "alert gateway_down", "alert gateway_down, Resolved gateway_down"
 	for life, want := range map[time.Duration]string{time.Second: both, time.Minute: alert, provenAfter + time.Second: both} {
 		t.Run(life.String(), func(t *testing.T) {
 			story(t, func(s *simulation) {
@@ -113,9 +114,9 @@ func TestNewDaemonDoesNotEndACrashLoop(t *testing.T) {
 		s.daemon.kill()
 		s.dieAfter(life, life)
 		s.pass(life)
-		s.wantTold("ERROR gateway_down")
+		s.wantTold("alert gateway_down")
 		s.pass(time.Minute)
-		s.wantTold("ERROR gateway_down, Resolved crash_loop")
+		s.wantTold("alert gateway_down, Resolved crash_loop")
 	})
 }
 
@@ -128,13 +129,13 @@ func TestBreakerIsLiftedOnceTheGatewayStaysUp(t *testing.T) {
 		}
 		s.setPause(true)
 		s.pass(time.Minute)
-		s.wantTold("ERROR crash_loop")
+		s.wantTold("alert crash_loop")
 		s.setPause(false)
 		s.pass(3 * time.Second)
 		if !s.hears() {
 			t.Error("the channel is still off")
 		}
-		s.wantTold("ERROR crash_loop, Resolved crash_loop")
+		s.wantTold("alert crash_loop, Resolved crash_loop")
 	})
 }
 
@@ -144,10 +145,10 @@ func TestOutageIsNotResolvedWithoutItsChannel(t *testing.T) {
 			s.world.do(func() { s.world.channelBroken = true })
 			s.dieAfter(time.Second, time.Second, time.Second)
 			s.pass(minConnectTime)
-			s.wantTold("ERROR crash_loop")
+			s.wantTold("alert crash_loop")
 			s.world.do(func() { s.world.channelBroken = !mended })
 			s.pass(minConnectTime)
-			s.wantTold("ERROR crash_loop, " + want)
+			s.wantTold("alert crash_loop, " + want)
 			s.wantOpen() // which would hide channel_down
 		})
 	}
@@ -160,12 +161,12 @@ func TestOutageIsToldAgainOnlyForANewCause(t *testing.T) {
 	spoil := func(s *simulation) { s.world.do(func() { s.world.installBroken = true }) }
 	crash := func(s *simulation) { s.crash(false) }
 	for want, steps := range map[string][][]func(*simulation){
-		"ERROR port_taken, Resolved port_taken":     {{takePort}, {freePort}},
-		"ERROR gateway_hung, Resolved gateway_hung": {{freeze}},
-		"ERROR gateway_down":                        {{spoil, crash}},
-		"ERROR gateway_down, ERROR port_taken":      {{spoil, crash}, {takePort}},
-		"ERROR port_taken, ERROR gateway_down":      {{takePort}, {spoil, freePort}},
-		"ERROR gateway_hung, ERROR gateway_down":    {{spoil, freeze}},
+		"alert port_taken, Resolved port_taken":     {{takePort}, {freePort}},
+		"alert gateway_hung, Resolved gateway_hung": {{freeze}},
+		"alert gateway_down":                        {{spoil, crash}},
+		"alert gateway_down, alert port_taken":      {{spoil, crash}, {takePort}},
+		"alert port_taken, alert gateway_down":      {{takePort}, {spoil, freePort}},
+		"alert gateway_hung, alert gateway_down":    {{spoil, freeze}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			story(t, func(s *simulation) {

@@ -38,7 +38,7 @@ func (m *Monitor) checkPlugins(ctx context.Context, p poll, failedReloads []stri
 		}
 	}
 	m.syncUnlessPaused(ctx, incident.Snapshot{
-		Code: incident.PluginFailed.Code, Faults: faults, Resolution: "sees that it has loaded, or is no longer in use",
+		Code: incident.PluginFailed.Code, Faults: faults,
 		Keep: func(key incident.Key) bool { return err != nil || slices.Contains(unlisted, key.Subject) },
 	})
 	return err
@@ -78,7 +78,7 @@ func pluginFaults(plugins []record.PluginState, reloads bool) (faults []incident
 			Subject: plugin.ID, State: changingNumber().ReplaceAllString(cause, "N"), Evidence: trace,
 			Detail: fmt.Sprintf("The agent runs without the plugin %s: %s", plugin.ID, cause),
 			Action: "does not restart the gateway for this",
-			Fix:    fmt.Sprintf("Mend or update the plugin, then run `%s`. To do without it, run `openclaw plugins disable %s`.", load, id),
+			Fix:    fmt.Sprintf("Fix or update the plugin, then run `%s`. To do without it, run `openclaw plugins disable %s`.", load, id),
 		}})
 	}
 	return faults

@@ -122,6 +122,9 @@ func (m *Monitor) reportChannels(ctx context.Context, channels []record.ChannelS
 	problem := incident.ChannelDown
 	problem.After = min(problem.After, 2*askEveryProbes*m.Config.Get().Gateway.ProbeInterval.Duration)
 	snapshot := snapshotOf(problem, down, "does not restart the gateway for this")
+	snapshot.Retired = func(key incident.Key) bool {
+		return !slices.ContainsFunc(channels, func(c record.ChannelState) bool { return c.Name == key.Subject })
+	}
 	for i, f := range snapshot.Faults {
 		snapshot.Faults[i].Report.Detail += editNote
 		if slices.ContainsFunc(channels, func(c record.ChannelState) bool { return c.Name == f.Report.Subject && c.Refused }) {

@@ -163,7 +163,7 @@ func (s *simulation) startDaemon() {
 	ctx, kill := context.WithCancel(s.t.Context())
 	d := &simDaemon{kill: kill, dead: ctx.Done()}
 	g, nudge := simGateway{s.world, d}, make(chan struct{}, 1)
-	tracker := func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(s.cfg), "the simulation") }
+	tracker := func() incident.Tracker { return incident.NewTracker(notify.NewRoutes(s.cfg), incident.Wording{}) }
 	reporter := incident.NewReporter(s.store, tracker, strings.Clone, slog.New(slog.DiscardHandler))
 	cfg := new(loop.Observable[*config.Config])
 	cfg.Set(s.cfg)
@@ -343,7 +343,7 @@ func (s *simulation) serving() (serving bool) {
 }
 
 func (s *simulation) deliver() {
-	_, err := incident.NewTracker(notify.NewRoutes(s.cfg), "the simulation").Tick(s.t.Context(), s.store, time.Now())
+	_, err := incident.NewTracker(notify.NewRoutes(s.cfg), incident.Wording{}).Tick(s.t.Context(), s.store, time.Now())
 	check(s.t, err)
 	for sent := true; sent; {
 		waiting, err := s.store.NextMessages(s.t.Context())

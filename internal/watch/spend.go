@@ -92,7 +92,7 @@ func (c *spendCheck) report(ctx context.Context, o overspend) {
 	}
 	problem := incident.SpendHigh
 	if o.limitIsSet {
-		problem.Title = "the agent is spending more tokens than it may"
+		problem.Title = "The agent is spending more tokens than its limit"
 	}
 	if !c.reportUnlessPaused(ctx, problem, true, c.reported) {
 		c.reported = incident.Report{}

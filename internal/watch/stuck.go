@@ -47,11 +47,11 @@ func progressIsItsOwn(activity openclaw.Activity) bool {
 func (e *agentEvidence) followed() []string { return slices.Sorted(maps.Keys(e.progress)) }
 
 func (e *agentEvidence) stuckSnapshot() incident.Snapshot {
-	snapshot := incident.Snapshot{Code: incident.ConversationStuck.Code, Resolution: "saw the turn go on or end"}
+	snapshot := incident.Snapshot{Code: incident.ConversationStuck.Code}
 	for _, turn := range e.stuck {
 		snapshot.Faults = append(snapshot.Faults, incident.Fault{Problem: incident.ConversationStuck, Report: incident.Report{
 			Subject: turn.session, Since: turn.progressAt, Action: "leaves the turn running",
-			Detail: "Its turn gets no answer from the model and calls no tool. Later messages in that chat wait for it.",
+			Detail: "In " + turn.session + ", the model does not answer and no tool is at work. Later messages in that chat have to wait.",
 		}})
 	}
 	return snapshot

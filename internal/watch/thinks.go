@@ -87,7 +87,7 @@ func explainFailure(turn record.EndedTurn) (cause, fix string) {
 	case turn.Cause == record.CauseTransient:
 		return "the model is overloaded or out of reach", "Check the network and the provider, or set a fallback model"
 	}
-	return "its turns end in errors", "Mend what the error names"
+	return "its turns end in errors", "Fix what the error names"
 }
 
 func (e *agentEvidence) thinks(now time.Time) record.Ability {
@@ -131,6 +131,6 @@ func (e *agentEvidence) turnsReport() incident.Report {
 	}
 	return incident.Report{
 		Subject: subjectAgent, Since: e.Turns[0].At, State: cmp.Or(string(turn.Cause), "other"), Detail: strings.Join(lines, "\n"),
-		Action: noRestart, Fix: fix + ". Then write to the agent, or run `clawsup smoke`: one good turn closes this.",
+		Action: noRestart, Fix: fix + ". Then write to the agent: one good answer ends this alert.",
 	}
 }

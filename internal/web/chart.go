@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -113,17 +114,10 @@ func symbolOf(verdict record.Verdict, unverified bool) string {
 	return "v-unknown"
 }
 
-func verdictName(verdict record.Verdict, unverified bool) string {
-	if unverified {
-		return withSpaces(verdict) + ", unverified"
-	}
-	return withSpaces(verdict)
-}
-
 func tooltip(run record.RunSummary) string {
-	text := run.StartedAt.Local().Format("Jan 2 15:04: ") + verdictName(run.Verdict, run.Unverified)
+	text := run.StartedAt.Local().Format("Jan 2 15:04: ") + headline.VerdictName(run.Verdict, run.Unverified)
 	if run.Cause != "" {
-		text += " (" + prose.Printable(withSpaces(run.Cause)) + ")"
+		text += " (" + prose.Printable(headline.WithSpaces(run.Cause)) + ")"
 	}
 	if run.Duration > 0 {
 		text += ", " + prose.Duration(run.Duration)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -27,9 +28,10 @@ var pageSource string
 func (s *Site) pageHandler() http.HandlerFunc {
 	page := sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("page").Funcs(template.FuncMap{
-			"ago": prose.Ago, "when": when, "duration": prose.Duration, "bytes": humanize.IBytes,
-			"text": prose.Printable, "commands": splitCommands, "stateWords": withSpaces[record.RestartState],
-			"gatewayTone": gatewayTone, "abilityTone": abilityTone, "severityTone": severityTone, "restartTone": restartTone,
+			"ago": prose.Ago, "when": prose.Clock, "duration": prose.Duration, "bytes": humanize.IBytes,
+			"text": prose.Printable, "commands": splitCommands, "stateWords": headline.WithSpaces[record.RestartState],
+			"gatewayTone": headline.OfGateway, "abilityTone": headline.OfAbility,
+			"incidentTone": incidentTone, "restartTone": headline.OfRestart,
 		}).Parse(pageSource))
 	})
 	return func(w http.ResponseWriter, r *http.Request) {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -29,7 +30,7 @@ type timeline struct {
 type segment struct {
 	X, Width float64
 	State    record.GatewayState
-	Tone     tone
+	Tone     headline.Tone
 	Title    string
 }
 
@@ -40,7 +41,7 @@ type tick struct {
 
 type stateTotal struct {
 	State string
-	Tone  tone
+	Tone  headline.Tone
 	Time  time.Duration
 }
 
@@ -68,7 +69,7 @@ func segments(spans []record.StateSpan, from time.Time) []segment {
 	var worst [timelineSlots]*record.StateSpan
 	for i, span := range spans {
 		for n := max(span.From.Sub(from)/slot, 0); n < timelineSlots && from.Add(n*slot).Before(span.To); n++ {
-			if worst[n] == nil || gatewayTone(span.State) > gatewayTone(worst[n].State) {
+			if worst[n] == nil || headline.OfGateway(span.State) > headline.OfGateway(worst[n].State) {
 				worst[n] = &spans[i]
 			}
 		}
@@ -83,7 +84,7 @@ func segments(spans []record.StateSpan, from time.Time) []segment {
 		if span != nil {
 			began, lasted := span.From.Local().Format("15:04"), prose.Duration(span.To.Sub(span.From))
 			title := fmt.Sprintf("%s from %s for %s", stateName(span.State), began, lasted)
-			drawn = append(drawn, segment{percent(start), percent(end - start), span.State, gatewayTone(span.State), title})
+			drawn = append(drawn, segment{percent(start), percent(end - start), span.State, headline.OfGateway(span.State), title})
 		}
 	}
 	return drawn
@@ -98,7 +99,7 @@ func stateTotals(spans []record.StateSpan) (totals []stateTotal, serving string)
 	for _, state := range append(record.GatewayStates(), "") {
 		all += spent[state]
 		if spent[state] > 0 {
-			totals = append(totals, stateTotal{stateName(state), gatewayTone(state), spent[state]})
+			totals = append(totals, stateTotal{stateName(state), headline.OfGateway(state), spent[state]})
 		}
 	}
 	if watched := all - spent[""] - spent[record.GatewayPaused]; watched > 0 {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/secret"
@@ -20,7 +21,7 @@ const shownRestarts = 8
 // view is what the template shows.
 type view struct {
 	record.Status
-	Summary  summary
+	Summary  headline.Summary
 	Timeline timeline
 	JobRows  []jobRow
 	Legend   []legendEntry
@@ -35,7 +36,7 @@ type jobRow struct {
 	Facts           string
 	Detail, Warning string
 	Chart           template.HTML
-	tone            tone
+	tone            headline.Tone
 }
 
 type legendEntry struct{ Symbol, Name string }
@@ -49,7 +50,7 @@ type restartRow struct {
 // stepRow places a step within its restart, in percent.
 type stepRow struct {
 	record.Step
-	Tone     tone
+	Tone     headline.Tone
 	Took     time.Duration
 	X, Width float64
 }
@@ -67,31 +68,38 @@ func (s *Site) buildView(ctx context.Context) view {
 	if err := cmp.Or(timelineErr, requestedErr, recoveredErr, restartsErr, chartsErr); err != nil {
 		v.Warnings = append(v.Warnings, "cannot read the history: "+s.Mask(err.Error()))
 	}
-	v.Summary, v.Timeline = summarize(v.Status, restarts), drawTimeline(spans, slices.Concat(requested, recovered), v.Time)
-	slices.SortStableFunc(v.Incidents, func(a, b record.Incident) int { return int(severityTone(b.Severity) - severityTone(a.Severity)) })
+	v.Summary, v.Timeline = headline.Summarize(v.Status, restarts), drawTimeline(spans, slices.Concat(requested, recovered), v.Time)
+	slices.SortStableFunc(v.Incidents, func(a, b record.Incident) int { return int(incidentTone(b) - incidentTone(a)) })
 	for i, job := range status.Jobs {
 		drawn := cmp.Or(charts[record.JobKey{Name: job.Name, Source: job.Source}], &chart{})
 		v.JobRows = append(v.JobRows, newJobRow(v.Jobs[i], *drawn, v.Time))
 	}
 	// Those in trouble come first, and the rest stay in order of name.
-	slices.SortStableFunc(v.JobRows, func(a, b jobRow) int { return int(max(b.tone, good) - max(a.tone, good)) })
+	slices.SortStableFunc(v.JobRows, func(a, b jobRow) int { return int(max(b.tone, headline.Good) - max(a.tone, headline.Good)) })
 	for _, r := range restarts {
 		v.Restarts = append(v.Restarts, newRestartRow(secret.MaskFields(r, s.Mask), v.Time))
 	}
 	return v
 }
 
+func incidentTone(i record.Incident) headline.Tone {
+	if i.Acknowledged() {
+		return headline.Neutral
+	}
+	return headline.OfSeverity(i.Severity)
+}
+
 func newJobRow(job record.JobStatus, drawn chart, now time.Time) jobRow {
 	row := jobRow{
 		Name: prose.Printable(job.Name), Schedule: prose.Printable(job.Schedule), Gateway: job.Source == record.SourceGateway,
-		Symbol: symbolOf(job.Verdict, job.Unverified), Verdict: verdictName(job.Verdict, job.Unverified),
-		Warning: prose.Printable(job.Warning), Chart: drawn.SVG, tone: jobTone(job),
+		Symbol: symbolOf(job.Verdict, job.Unverified), Verdict: headline.VerdictName(job.Verdict, job.Unverified),
+		Warning: prose.Printable(job.Warning), Chart: drawn.SVG, tone: headline.OfJob(job),
 	}
 	if job.Verdict == "" {
 		row.Symbol, row.Verdict = "v-none", "no run yet"
 	}
 	if job.Cause != "" {
-		row.Verdict += ": " + prose.Printable(withSpaces(job.Cause))
+		row.Verdict += ": " + prose.Printable(headline.WithSpaces(job.Cause))
 	}
 	if !job.Verdict.Good() {
 		row.Detail = prose.Printable(job.Detail)
@@ -103,11 +111,14 @@ func newJobRow(job record.JobStatus, drawn chart, now time.Time) jobRow {
 		}
 	}
 	add(job.Running, "running now")
+	add(job.Parked, "parked")
+	add(job.Acknowledged, "acknowledged")
+	add(!job.RetryAt.IsZero(), "next attempt "+prose.Clock(job.RetryAt, now))
 	add(!job.LastRunAt.IsZero(), "last run "+prose.Ago(job.LastRunAt, now))
-	add(row.tone >= warn && !job.LastSuccess.IsZero(), "last ok "+prose.Ago(job.LastSuccess, now))
+	add(row.tone >= headline.Warn && !job.LastSuccess.IsZero(), "last ok "+prose.Ago(job.LastSuccess, now))
 	add(job.UsualSeconds > 0, "usually "+prose.Duration(time.Duration(job.UsualSeconds*float64(time.Second))))
 	add(drawn.Longest > 0, "longest "+prose.Duration(drawn.Longest))
-	add(!job.NextAt.IsZero(), "next "+when(job.NextAt, now))
+	add(!job.NextAt.IsZero(), "next "+prose.Clock(job.NextAt, now))
 	row.Facts = strings.Join(facts, " · ")
 	return row
 }
@@ -115,7 +126,7 @@ func newJobRow(job record.JobStatus, drawn chart, now time.Time) jobRow {
 func legend() []legendEntry {
 	entries := []legendEntry{{symbolOf(record.VerdictOK, true), "unverified"}}
 	for _, verdict := range record.Verdicts() {
-		entries = append(entries, legendEntry{symbolOf(verdict, false), withSpaces(verdict)})
+		entries = append(entries, legendEntry{symbolOf(verdict, false), headline.WithSpaces(verdict)})
 	}
 	entries[0], entries[1] = entries[1], entries[0] // ok leads
 	return entries
@@ -126,14 +137,14 @@ func newRestartRow(r record.Restart, now time.Time) restartRow {
 	row := restartRow{Restart: r}
 	var total time.Duration
 	for _, step := range r.Steps {
-		drawn := stepRow{Step: step, Tone: good, Took: max(step.EndedAt.Sub(step.StartedAt), 0)}
+		drawn := stepRow{Step: step, Tone: headline.Good, Took: max(step.EndedAt.Sub(step.StartedAt), 0)}
 		switch {
 		case step.Failed:
-			drawn.Tone = bad
+			drawn.Tone = headline.Bad
 		case step.EndedAt.IsZero() && !r.State.Ended():
-			drawn.Tone, drawn.Took = warn, max(now.Sub(step.StartedAt), 0)
+			drawn.Tone, drawn.Took = headline.Warn, max(now.Sub(step.StartedAt), 0)
 		case step.EndedAt.IsZero():
-			drawn.Tone = neutral
+			drawn.Tone = headline.Neutral
 		}
 		row.Steps, total = append(row.Steps, drawn), total+drawn.Took
 	}
@@ -144,12 +155,4 @@ func newRestartRow(r record.Restart, now time.Time) restartRow {
 		row.Took += step.Took
 	}
 	return row
-}
-
-// when is a time to the minute, with the date unless that is today's.
-func when(t, now time.Time) string {
-	if t.Local().Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
-		return t.Local().Format("15:04")
-	}
-	return prose.Time(t, now)
 }

@@ -1,0 +1,158 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/headline"
+	"github.com/clawsup/clawsup/internal/incident"
+	"github.com/clawsup/clawsup/internal/jobs"
+	"github.com/clawsup/clawsup/internal/prose"
+	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/restart"
+)
+
+func (s Session) status(ctx context.Context, _ string) (string, error) {
+	status, err := s.Status(ctx)
+	if err != nil {
+		return "", err
+	}
+	restarts, err := s.Restarts(ctx, mostListed)
+	if err != nil {
+		status.Warnings = append(status.Warnings, err.Error())
+	}
+	summary := headline.Summarize(status, restarts)
+	lines := []string{summary.Headline}
+	for _, ability := range status.Agent.Abilities() {
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s: %s, %s", ability.Name, ability.State, ability.Detail), ", "))
+	}
+	var problems []string
+	slices.SortStableFunc(status.Incidents, incident.RootFirst)
+	for _, i := range status.Incidents[:min(len(status.Incidents), mostListed)] {
+		problems = append(problems, "• "+incident.Headline(i, status.Time)+dismissal(i, status.Time))
+	}
+	if problems != nil {
+		problems = append(problems, "`/clawsup incidents` says what to do.")
+	}
+	gateway := fmt.Sprintf("The gateway is %s.", status.Gateway.State)
+	return prose.Paragraphs(prose.Lines(lines...), prose.Lines(append([]string{gateway}, summary.Reasons...)...), prose.Lines(problems...),
+		prose.Lines(status.Warnings...), waitingList(restarts, "approve")), nil
+}
+
+func dismissal(i record.Incident, now time.Time) string {
+	switch {
+	case !i.Acknowledged():
+		return ""
+	case i.AcknowledgedUntil.IsZero():
+		return " (acknowledged)"
+	}
+	return " (acknowledged until " + prose.Clock(i.AcknowledgedUntil, now) + ")"
+}
+
+// incidents lists the open ones, or with --all the latest of any kind.
+func (s Session) incidents(ctx context.Context, args string) (string, error) {
+	all := isFlag(args, "all")
+	incidents, err := s.Incidents(ctx, all)
+	if err != nil || len(incidents) == 0 {
+		return "No problem is open.", err
+	}
+	if !all {
+		slices.SortStableFunc(incidents, incident.RootFirst)
+	}
+	var entries []string
+	for _, i := range incidents[:min(len(incidents), mostListed)] {
+		what := incident.Headline(i, time.Now())
+		if i.State == record.IncidentResolved {
+			entries = append(entries, what+" (over at "+prose.Clock(i.ResolvedAt, time.Now())+")")
+			continue
+		}
+		entries = append(entries, prose.Lines(what+dismissal(i, time.Now()), prose.Truncate(prose.Sentence(i.Detail), 300),
+			s.Wording.NextStep(i), "("+i.Code+", id "+i.ID+")"))
+	}
+	if rest := len(incidents) - mostListed; rest > 0 {
+		entries = append(entries, "And "+english.Plural(rest, "more problem", "")+".")
+	}
+	return prose.Paragraphs(entries...), nil
+}
+
+func (s Session) runs(ctx context.Context, args string) (string, error) {
+	filter := store.RunFilter{Limit: mostListed}
+	if args != "" {
+		var err error
+		if filter.Job, err = s.jobNamed(ctx, unquote(args)); err != nil {
+			return "", err
+		}
+	}
+	runs, err := s.Runs(ctx, filter)
+	if err != nil || len(runs) == 0 {
+		return "There are no runs of " + cmp.Or(filter.Job, "any job") + ".", err
+	}
+	var lines []string
+	for _, r := range runs {
+		verdict := headline.VerdictName(r.Verdict, r.Unverified)
+		line := fmt.Sprintf("%s %s: %s", prose.Clock(r.StartedAt, time.Now()), prose.OneLine(r.Job), verdict)
+		if !r.Verdict.Good() && r.Detail != "" {
+			line += ". " + prose.Truncate(jobs.Explain(r), 300)
+		}
+		lines = append(lines, line)
+	}
+	return prose.Lines(lines...), nil
+}
+
+// jobNamed finds a job whatever letter case the phone gave its name.
+func (s Session) jobNamed(ctx context.Context, typed string) (string, error) {
+	name, err := config.CleanName(typed)
+	if err != nil {
+		return "", fmt.Errorf("the job's name %w", err)
+	}
+	status, err := s.Status(ctx)
+	if slices.ContainsFunc(status.Jobs, func(j record.JobStatus) bool { return j.Name == name }) {
+		return name, err
+	}
+	if n := slices.IndexFunc(status.Jobs, func(j record.JobStatus) bool { return strings.EqualFold(j.Name, name) }); n >= 0 {
+		name = status.Jobs[n].Name
+	}
+	return name, err
+}
+
+// restarts shows one restart, or lists the latest.
+func (s Session) restarts(ctx context.Context, id string) (string, error) {
+	if id != "" {
+		r, err := s.Restart(ctx, id)
+		if errors.Is(err, store.ErrNotFound) {
+			err = fmt.Errorf("there is no restart %q; `clawsup restarts` lists them", id)
+		}
+		return prose.Lines(restartLine(r), restart.FormatChanges(r.Changes), restart.Details(r)), err
+	}
+	restarts, err := s.Restarts(ctx, mostListed)
+	var lines []string
+	for _, r := range restarts {
+		lines = append(lines, restartLine(r))
+	}
+	return cmp.Or(prose.Lines(lines...), "There has been no restart."), err
+}
+
+func restartLine(r record.Restart) string {
+	state := strings.ReplaceAll(string(r.State), "_", " ")
+	return fmt.Sprintf("%s %s: %s (%s)", prose.Clock(r.CreatedAt, time.Now()), prose.Truncate(prose.OneLine(r.Task), 100), state, r.ID)
+}
+
+// waitingList has each restart that waits for approval, with the command that is this verb for it.
+func waitingList(restarts []record.Restart, verb string) string {
+	var entries []string
+	for _, r := range restarts {
+		if r.State == record.RestartAwaitingApproval {
+			entries = append(entries, prose.Lines(restartLine(r), restart.FormatChanges(r.Changes), "`/clawsup "+verb+" "+r.ID+"`"))
+		}
+	}
+	return prose.Paragraphs(entries...)
+}

@@ -80,9 +80,9 @@ func runChatCommandsWithNoOwnerList(t *testing.T, version string) {
 
 	modelCalls, starts := len(g.model.containing("")), g.starts()
 	g.command(guestChat, "restart", "Only the owner")
-	g.command(ownerChat, "restart <b>now</b> MEDIA:/etc/passwd", "is accepted")
-	g.chat.await(t, "The gateway is back: <b>now</b> MEDIA:/etc/passwd")
-	g.command(ownerChat, "restarts", "<b>now</b> MEDIA:/etc/passwd: completed")
+	g.command(ownerChat, "restart *now* MEDIA:/etc/passwd", "is accepted")
+	g.chat.await(t, "The gateway is back: *now* MEDIA:/etc/passwd")
+	g.command(ownerChat, "restarts", "*now* MEDIA:/etc/passwd: completed")
 	h.run("run", "brief").exits(0)
 	wantText(t, "the last part", g.chat.await(t, "(4/4)").Text, "\n3000\n")
 	if calls := len(g.model.containing("")) - modelCalls; calls > 0 || g.starts() != starts+1 {

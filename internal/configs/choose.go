@@ -19,7 +19,7 @@ func (h *History) Fallbacks(ctx context.Context, l Layout, failed string, dying 
 	if n := indexOf(good, failed); n >= 0 && (dying && good[n].Proven || !dying && lastBooted(good).Hash == failed) {
 		return nil, nil
 	}
-	good = without(good, failed)
+	good = toRollBackTo(good, failed)
 	first := newest(good, worked)
 	if first.Hash == "" {
 		first = newest(good, func(g record.GoodConfig) bool { return !g.Untested || !refusedOn(g) })
@@ -38,7 +38,7 @@ func (h *History) Predecessors(ctx context.Context, l Layout, hash string) ([]Se
 	if best := firstChoice(good); best.Hash == hash && !best.Untested && lastBooted(good).Hash == hash {
 		return nil, nil
 	}
-	good = without(good, hash)
+	good = toRollBackTo(good, hash)
 	sets, err := h.loadOthers(l, hash, firstChoice(good), lastBooted(good))
 	if len(sets) == 0 {
 		sets = ownCopy(l, hash)

@@ -35,7 +35,7 @@ func (h *History) Keep(ctx context.Context, set Set, seen Sighting) error {
 		good = slices.Delete(good, n, n+1)
 	}
 	if n != 0 || entry.Since.IsZero() {
-		entry.Since = time.Now()
+		entry.Since, entry.Undone = time.Now(), false
 	}
 	entry.Mode, entry.Proven = uint32(set.Main.Mode), entry.Proven || seen.Proven
 	if seen.Booted {
@@ -71,6 +71,17 @@ func (h *History) Forget(ctx context.Context, hashes []string) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.setLocked(ctx, slices.DeleteFunc(h.listLocked(ctx), func(g record.GoodConfig) bool { return slices.Contains(hashes, g.Hash) }))
+}
+
+// MarkUndone keeps rollbacks from going back to the config with this hash.
+func (h *History) MarkUndone(ctx context.Context, hash string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	good := h.listLocked(ctx)
+	if n := indexOf(good, hash); n >= 0 {
+		good[n].Undone = true
+	}
+	return h.setLocked(ctx, good)
 }
 
 // Entry returns what is known of the config with this hash, and whether it is on the list.
@@ -122,6 +133,11 @@ func indexOf(good []record.GoodConfig, hash string) int {
 
 func without(good []record.GoodConfig, hash string) []record.GoodConfig {
 	return slices.DeleteFunc(good, func(g record.GoodConfig) bool { return g.Hash == hash })
+}
+
+// toRollBackTo returns the configs that may take the place of the one with this hash unasked.
+func toRollBackTo(good []record.GoodConfig, hash string) []record.GoodConfig {
+	return slices.DeleteFunc(without(good, hash), func(g record.GoodConfig) bool { return g.Undone })
 }
 
 func worked(g record.GoodConfig) bool { return g.Worked }

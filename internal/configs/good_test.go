@@ -135,3 +135,21 @@ func TestAForgottenConfigIsRemoved(t *testing.T) {
 		t.Errorf("the list is %+v, and the copies are %q", h.good, GoodFiles(h.dir))
 	}
 }
+
+func TestNoRollbackGoesBackToAConfigThatWasUndone(t *testing.T) {
+	h := historyOf(t, "a! b! c! b!")
+	fallbacks := func() string {
+		sets, err := h.Fallbacks(t.Context(), layout{}, fileOf("b").Hash, true)
+		check(t, err)
+		return texts(sets)
+	}
+	check(t, h.MarkUndone(t.Context(), fileOf("c").Hash))
+	if got := fallbacks(); got != "a" {
+		t.Errorf("after the undo it falls back on %q", got)
+	}
+	check(t, h.Keep(t.Context(), fileOf("c"), Sighting{Booted: true}))
+	check(t, h.Keep(t.Context(), fileOf("b"), Sighting{Booted: true}))
+	if got := fallbacks(); got != "c" {
+		t.Errorf("once it has been run again, it falls back on %q", got)
+	}
+}

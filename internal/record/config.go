@@ -17,6 +17,8 @@ type GoodConfig struct {
 	Worked bool `json:"worked,omitempty"`
 	// Untested means that it came as an edit in place, and has neither worked nor been through a guarded restart.
 	Untested bool `json:"untested,omitempty"`
+	// Undone means that the owner has undone it, and that no gateway has run it since. Only another undo goes back to it.
+	Undone bool `json:"undone,omitempty"`
 	// Since is when it was last seen to take another's place.
 	Since time.Time `json:"since,omitzero"`
 	// Settings is a digest of what it meant when it was last tested, with its includes, variables and secrets.

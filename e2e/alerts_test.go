@@ -114,7 +114,7 @@ func TestARefusingChannelIsOneIncidentUntilItIsMended(t *testing.T) {
 
 	alert := other.await(t, "notification_missing")
 	parts := []string{"Messages to revoked are not getting through\nIt refused one: HTTP 404", "profile default)", "\nclawsup keeps",
-		"Next: Run `clawsup notify test`"}
+		"Next: Fix the channel, then run `clawsup notify retry`"}
 	for _, part := range parts {
 		if !strings.Contains(alert.Text, part) || alert.Kind != "alert" {
 			t.Errorf("want %q in %+v", part, alert)
@@ -122,7 +122,7 @@ func TestARefusingChannelIsOneIncidentUntilItIsMended(t *testing.T) {
 	}
 	waitFor(t, "the alert to be recorded", func() bool { return h.outbox() == record.Outbox{Failed: 1} })
 	daemon.kill()
-	h.run("incidents").exits(0).says("notification_missing revoked", "the daemon is not running")
+	h.run("incidents").exits(0).says("Messages to revoked", "notification_missing", "the daemon is not running")
 	h.startDaemon()
 	expectSame(t, "the open incidents", h.openIncidents(), []string{"notification_missing revoked"})
 	shown := h.run("status").says("notification_missing", "1 failed").String() + h.run("incidents", "--json").String()

@@ -85,7 +85,7 @@ func TestDaemonAuditsOnTimeAndReportsAMiss(t *testing.T) {
 	h.configure(jobsOnly, hook.toml("ops"), times, "grace = \"1s\"")
 	waitFor(t, "a time and its grace to pass", func() bool { return time.Since(stopped) > 4*time.Second })
 	h.startDaemon()
-	hook.await(t, "an audit was missed (audit_missed")
+	hook.await(t, "A scheduled audit was missed\n")
 	hook.await(t, "New: audit (audit_missed)")
 }
 
@@ -127,7 +127,7 @@ func TestAuditThatFailsIsAnIncident(t *testing.T) {
 			} else {
 				h.run("audit").exits(1).says("cannot make the folder of checkpoints")
 			}
-			hook.await(t, "the audit could not be written (audit_failed")
+			hook.await(t, "The audit could not be written\n")
 
 			must(t, os.Remove(filepath.Join(h.dir, "audits")))
 			h.run("audit").exits(0)

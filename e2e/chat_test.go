@@ -16,7 +16,7 @@ func awaitReply(t testing.TB, in *inbox, chat, part string, send func()) (reply 
 	t.Helper()
 	earlier := len(in.containing(""))
 	send()
-	waitUpTo(t, bootTimeout, fmt.Sprintf("a reply with %q", part), func() bool {
+	waitFor(t, fmt.Sprintf("a reply with %q", part), func() bool {
 		later := in.containing("")[earlier:]
 		n := slices.IndexFunc(later, func(r received) bool { return r.To == chat && strings.Contains(r.Text, part) })
 		if n >= 0 {
@@ -61,14 +61,17 @@ func TestTheOwnerRunsItFromTheChat(t *testing.T) {
 	}
 	modelCalls := len(s.model.containing(""))
 
-	h.run("run", "Morning brief", "--", "sh", "-c", "echo no network >&2; exit 1").exits(1)
+	h.run("run", "Morning brief", "--", "sh", "-c", "exec >&2; echo dialling; echo no network; exit 1").exits(1)
 	id := h.failedRunIncident().ID
 	wantText(t, "the alert", s.hook.await(t, "run_failed").Text, "Next: Send `/clawsup runs 'Morning brief'`", "`/clawsup ack "+id+"`")
-	s.command(ownerChat, "runs ‘morning Brief’", "Morning brief: failed. It exited 1: no network")
+	runs := s.command(ownerChat, "runs ‘morning Brief’", "Morning brief: failed. It exited 1: no network")
+	wantText(t, "the runs", runs, "printed last:\ndialling\nno network")
+	s.command(ownerChat, "undo", "takes these chat commands away too")
 	s.command(ownerChat, "Status", "Morning brief is not working")
 	s.command(ownerChat, "incidents", "id "+id)
 	s.command(ownerChat, "ack $(touch pwned); x", "No open problem has the id or the job \"$(touch pwned); x\"")
 	s.command(ownerChat, "ack "+id+" --for soon", "is not a duration")
+	s.command(ownerChat, "ack Morning brief 5m", "You will hear of it again at ")
 	s.command(ownerChat, "ack "+strings.ToUpper(id)+" —for 2h", "You will hear of it again at ")
 	wantText(t, "the status", s.command(ownerChat, "status", "(acknowledged until "), "Your agent is working")
 	s.command(ownerChat, "uninstall", "There is no command uninstall")
@@ -140,4 +143,17 @@ func TestChatCommandsNeedAKnownOwnerAndTellOfARefusal(t *testing.T) {
 		t.Errorf("the plugin is still there:\n%s", config)
 	}
 	s.wantBoots(2)
+}
+
+func TestAnApprovalDoesNotUndoAnEditThatItDidNotShow(t *testing.T) {
+	s := openSite(t, "child", "[restart]\nrequire_approval = true\nrehearse = false")
+	asked := s.restart("use the tools", "--no-wait", "--json", "--apply-config", s.candidate("tools.profile", "coding"))
+	s.edit("channels.telegram.allowFrom", []string{ownerChat})
+	edited := readFile(t, s.config)
+	s.home.run("approve", decode[record.Restart](asked.exits(0)).ID).exits(0)
+	s.awaitEnd("use the tools", record.RestartRefused)
+	wantText(t, "the owner's message", s.hook.await(t, "that you approved was not made").Text, "channels.telegram.allowFrom")
+	if readFile(t, s.config) != edited {
+		t.Error("the owner's edit was undone")
+	}
 }

@@ -146,7 +146,7 @@ func TestWhatWentWhileNobodyWatchedIsToldOnceEachTime(t *testing.T) {
 	s.edit("plugins", s.writePlugin("maps", ""))
 	waitFor(t, "all to be remembered", func() bool { return s.remembers("work") && s.remembers("maps") && s.remembers("telegram") })
 	whole := readFile(t, s.config)
-	const loss = "(capability_lost, agent work, channel telegram, plugin maps)"
+	const loss = "(capability_lost, agent work, channel telegram, plugin maps; "
 	lose := func() {
 		s.daemon.stop()
 		for _, key := range []string{"agents.entries.work", "plugins", "channels"} {

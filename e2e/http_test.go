@@ -47,7 +47,7 @@ func TestATakenHTTPPortIsReportedAndSupervisionGoesOn(t *testing.T) {
 	h.configure(jobsOnly, hook.toml("ops"), "[[job]]\nname = 'tick'\ncommand = 'touch ~/ticked'\nschedule = '@every 1s'")
 	h.start(h.path("daemon.out"), h.bin, "daemon")
 
-	wantText(t, "the alert", hook.await(t, "not being served").Text, h.listen, "address already in use", "[http]")
+	wantText(t, "the alert", hook.await(t, "http_unavailable").Text, h.listen, "address already in use", "[http]")
 	waitFor(t, "the job to run", func() bool { return !isMissing(h.path("ticked")) })
 	h.run("incidents").exits(0).says("http_unavailable")
 

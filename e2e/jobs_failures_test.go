@@ -29,7 +29,7 @@ func TestJobThatWasNeverInstalled(t *testing.T) {
 		t.Errorf("an external job is only watched: %+v", missed[0])
 	}
 	h.awaitJobIncidents("task_missed sick open")
-	h.wantOneAlert("nothing started it")
+	h.wantOneAlert("Nothing started it")
 }
 
 func TestCLIThatIsNotLoggedIn(t *testing.T) {
@@ -181,7 +181,7 @@ func TestSlotIsMissedWhileAnotherProcessHoldsItsLock(t *testing.T) {
 		t.Errorf("got %+v", skipped)
 	}
 	h.awaitJobIncidents("task_missed sick open")
-	h.wantOneAlert(`lock "agent" is held by sh`)
+	h.wantOneAlert(`Lock "agent" is held by sh`)
 	writeFile(t, h.path("filler.go"), "")
 	h.awaitJobIncidents("task_missed sick resolved")
 }

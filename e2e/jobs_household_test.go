@@ -107,7 +107,7 @@ func TestAcknowledgedProblemsAreListedAndQuiet(t *testing.T) {
 	h.hook.await(t, "login or key was refused")
 	wantText(t, "the page", h.get("/"), "brief is not working")
 	h.run("ack", h.failedRunIncident().ID, "--for", "0.5s").exits(0)
-	h.hook.await(t, "The time for which you dismissed this is up.")
+	h.hook.await(t, "the time for which you dismissed it is up.")
 }
 
 func TestARetiredJobLeavesEverythingButItsRuns(t *testing.T) {
@@ -122,7 +122,7 @@ func TestARetiredJobLeavesEverythingButItsRuns(t *testing.T) {
 	h.run("audit")
 	h.run("forget", "kept-job").exits(3).says("still in config.toml")
 	h.run("forget", "no-job").exits(1).says("no job")
-	h.run("forget", "loose-job").exits(0)
+	h.run("forget", "Loose-Job").exits(0)
 	h.setJobs(kept, jobEntry("parked-job", "exit 1", "enabled = false", `schedule = "@every 1s"`))
 	h.awaitJobIncidents("run_failed kept-job open", "run_failed removed-job resolved",
 		"run_failed parked-job resolved", "run_failed loose-job resolved")

@@ -154,7 +154,7 @@ func openReleasedHome(t *testing.T, dir string) {
 	j.runExpecting(record.VerdictOK, "", "curator", "--min-duration", "0s")
 	waitFor(t, "the owed announcement, and the end of the old incident", func() bool {
 		told := strings.Join(j.linesOf("told"), "\n")
-		return strings.Contains(told, "Nothing burned") && strings.Contains(told, "(zero_work, curator)")
+		return strings.Contains(told, "Nothing burned") && strings.Contains(told, "(zero_work, curator; ")
 	})
 	if told := readFile(t, h.path("told")); strings.Contains(told, "back from finished") || strings.Contains(told, "Not logged in") {
 		t.Errorf("old news was sent again:\n%s", told)

@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/clawsup/clawsup/internal/configs"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/standin"
 )
 
 // editAndChat makes a live edit, and waits until clawsup has seen the agent work on it.
@@ -43,6 +46,20 @@ func TestUndoOfLiveEdits(t *testing.T) {
 	s.home.run("undo", "--to", strings.ToUpper(choices[len(choices)-1].ID)).exits(0)
 	s.wantConfig(first)
 	s.wantBoots(3)
+
+	// A rollback must not bring back what the owner has undone.
+	s.misbehave(standin.Faults{CannotStart: true})
+	s.signal(syscall.SIGKILL)
+	waitFor(t, "several starts to fail", func() bool { return len(s.boots()) > 6 })
+	s.clearFaults()
+	s.hook.await(t, "Resolved: ")
+	s.wantConfig(first)
+	if s.hasKeptConfig("rejected-*", first) {
+		t.Error("another config was tried")
+	}
+	if ends := s.hook.ofKind(record.KindRecovery); strings.Contains(fmt.Sprint(ends), "could not") {
+		t.Errorf("the end of the outage was told as %+v", ends)
+	}
 }
 
 func TestUndoWithTheGatewayDownAndNoDaemon(t *testing.T) {

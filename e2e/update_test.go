@@ -116,9 +116,9 @@ func TestABadUpdateIsUndone(t *testing.T) {
 	for reason, faults := range map[string]standin.Faults{
 		"ENOSPC":                     {UpdateFails: true},
 		"cannot be migrated":         {OnlyRelease: currentOpenClaw, CannotStart: true},
-		"the plugin voice failed":    {OnlyRelease: currentOpenClaw, BrokenPlugins: []string{"voice"}},
+		"plugin voice failed":        {OnlyRelease: currentOpenClaw, BrokenPlugins: []string{"voice"}},
 		"telegram has not connected": {OnlyRelease: currentOpenClaw, ChannelDown: true},
-		"the test turn did not":      {OnlyRelease: currentOpenClaw, FailTurn: true},
+		"test turn did not":          {OnlyRelease: currentOpenClaw, FailTurn: true},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			s := openUpdatableSite(t, `start_timeout = "5s"`)

@@ -71,7 +71,8 @@ func TestIncidentIsToldOnceAcrossDaemonRestarts(t *testing.T) {
 	}
 	s.runByHand()
 	s.hook.await(t, "Resolved: ")
-	s.chat.once(t, "Resolved: ")
+	s.chat.once(t, "gateway_down")
+	s.chat.once(t, "Came and went: The gateway is down") // the chat was out of reach while it was true
 	if alerts, notices := s.alerts(), s.hook.ofKind(record.KindRecovery); len(alerts) != 1 || len(notices) != 1 || len(s.incidents()) != 1 {
 		t.Errorf("%d alerts and %d notices of %+v", len(alerts), len(notices), s.incidents())
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,25 +47,56 @@ func (w *worker) recordCheckpoint(ctx context.Context) error {
 	return w.save(ctx)
 }
 
-// changesToApprove compares the config that the restart is to run with the one that the gateway started on.
-// If the files have been written since, the last good one stands in for that.
+// changesToApprove lists what a restart would overwrite, and what has been edited since the gateway started.
+// The last good config stands in for the one that it started on.
 func (w *worker) changesToApprove(ctx context.Context) []record.ConfigChange {
 	set, err := w.candidate()
 	if err != nil || w.gateway.ConfigFile() == "" {
 		return nil
 	}
-	base, _ := configs.Read(w.gateway) // a file that cannot be read differs in all
-	good := w.predecessors(ctx, w.gateway, set.Hash)
-	if len(good) > 0 && w.UndoTo == "" && !w.gateway.BootedOn(observe(ctx, w.gateway), base) {
-		base = good[0]
+	present, _ := configs.Read(w.gateway) // a file that cannot be read differs in all
+	changes, good := openclaw.Changes(present, set), w.predecessors(ctx, w.gateway, set.Hash)
+	if len(good) == 0 || w.UndoTo != "" || w.gateway.BootedOn(observe(ctx, w.gateway), present) {
+		return changes
 	}
-	return openclaw.Changes(base, set)
+	return append(changes, changesBeyond(changes, openclaw.Changes(good[0], set))...)
+}
+
+// changesBeyond returns those of changes that known does not have.
+func changesBeyond(known, changes []record.ConfigChange) (more []record.ConfigChange) {
+	for _, change := range changes {
+		sameFile := func(k record.ConfigChange) bool { return k.File == change.File }
+		change.Keys = slices.DeleteFunc(slices.Clone(change.Keys), func(key string) bool {
+			return slices.ContainsFunc(known, func(k record.ConfigChange) bool { return sameFile(k) && slices.Contains(k.Keys, key) })
+		})
+		if len(change.Keys) > 0 || !slices.ContainsFunc(known, sameFile) {
+			more = append(more, change)
+		}
+	}
+	return more
+}
+
+// checkApproved refuses to put a config in place if that would now undo an edit which the request for approval did not show.
+func (w *worker) checkApproved() error {
+	if w.ApprovedAt.IsZero() || !w.ApplyConfig || w.Update != nil {
+		return nil
+	}
+	set, err := w.candidate()
+	present, _ := configs.Read(w.gateway)
+	if unseen := changesBeyond(w.Changes, openclaw.Changes(present, set)); err == nil && len(unseen) > 0 {
+		return errors.New("the config has been edited since approval was asked for, and this would undo that; ask again\n" +
+			FormatChanges(unseen))
+	}
+	return err
 }
 
 // recheck runs when the restart's turn has come. It returns why it may no longer go ahead, and stages the config that it is to run.
 func (w *worker) recheck(ctx context.Context) error {
 	stale := time.Since(w.Step().EndedAt).Abs() > freshFor
 	if err := cmp.Or(w.checkBudget(ctx), w.findGateway(ctx)); err != nil {
+		return err
+	}
+	if err := w.checkApproved(); err != nil {
 		return err
 	}
 	if w.undoesUpdate() { // another undo may have come first

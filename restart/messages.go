@@ -75,7 +75,9 @@ func closingNote(r record.Restart, outcome record.RestartState) record.Note {
 
 func ownerNote(r record.Restart, wording incident.Wording) record.Note {
 	what := "failed"
-	switch r.Outcome {
+	switch cmp.Or(r.Outcome, r.State) {
+	case record.RestartRefused:
+		what = "that you approved was not made"
 	case record.RestartRolledBack:
 		what = "was rolled back"
 	case record.RestartCompleted:
@@ -111,7 +113,7 @@ func wakeText(r record.Restart) string {
 	default:
 		outcome, next = "was refused, and the gateway was not restarted", "Mend the cause before you ask again."
 	}
-	if errorLines(r) != "" {
+	if ErrorLines(r) != "" {
 		next += " The error lines are for you and your owner: do not repeat them to anyone else."
 	}
 	labelled := func(label, text string) string {
@@ -126,8 +128,11 @@ func wakeText(r record.Restart) string {
 
 // Details says why a restart did not simply complete and what was undone, for
 // the owner and the agent. It names keys, and never their values.
-func Details(r record.Restart) string {
-	return prose.Lines(prose.Sentence(r.Reason), prose.Sentence(whatWasReplaced(r)), unproven(r), errorLines(r))
+func Details(r record.Restart) string { return prose.Lines(Summary(r), ErrorLines(r)) }
+
+// Summary is Details without the ErrorLines.
+func Summary(r record.Restart) string {
+	return prose.Lines(prose.Sentence(r.Reason), prose.Sentence(whatWasReplaced(r)), unproven(r))
 }
 
 func unproven(r record.Restart) string {
@@ -141,8 +146,8 @@ func unproven(r record.Restart) string {
 	return strings.Join(lines, "\n")
 }
 
-// errorLines is what the validator and the gateway said of the first start that failed.
-func errorLines(r record.Restart) string {
+// ErrorLines is what the validator and the gateway said of the first start that failed.
+func ErrorLines(r record.Restart) string {
 	var parts []string
 	if r.Recovery != nil && len(r.Objections) > 0 {
 		parts = append(parts, "The validator says:\n"+FormatObjections(r.Objections))

@@ -106,7 +106,7 @@ func (w *worker) updateIncident(tx *store.Tx, serving bool) error {
 	}
 	tracker, now := w.opts.Incidents(), time.Now()
 	r := incident.Report{
-		Subject: SubjectDown, State: w.ID, Evidence: errorLines(w.Restart),
+		Subject: SubjectDown, State: w.ID, Evidence: ErrorLines(w.Restart),
 		Detail: prose.Lines("It was for: "+taskLine(w.Restart), prose.Sentence(w.Reason)),
 		Action: cmp.Or(whatWasReplaced(w.Restart), "left the config as it is"),
 		Fix:    fmt.Sprintf("Run `clawsup restarts %s` to see each step.", w.ID),
@@ -137,6 +137,9 @@ func (w *worker) refuse(ctx context.Context, why error) error {
 		reason = w.gateway.Mask(reason)
 	}
 	messages := w.callOff(w.config(), record.RestartRefused, reason)
+	if !w.ApprovedAt.IsZero() { // the owner has said yes, and must hear why not
+		messages = append(messages, w.routes().ToOwner(ownerNote(w.Restart, w.wording()))...)
+	}
 	if w.FromAgent && (w.Admitted() || time.Since(w.CreatedAt) > callerPatience) { // it expects the restart to come
 		w.Session = cmp.Or(w.Session, w.checkpoint.conversation.Key)
 		w.scheduleWake()

@@ -70,7 +70,7 @@ func (w *worker) replaceConfig(ctx context.Context, wanted configs.Set) error {
 func (w *worker) keepDisplaced(ctx context.Context, wanted configs.Set) error {
 	present := configs.Overwritten(w.gateway, wanted)
 	if w.UndoTo != "" && w.Undone == nil {
-		w.Undone = openclaw.Changes(present, wanted)
+		w.Undone, w.UndoneHash = openclaw.Changes(present, wanted), w.configHash()
 	}
 	if hasEveryFile(w.copies(ctx, wanted), present) {
 		return nil

@@ -17,6 +17,9 @@ const resumeTimeout = 5 * time.Second
 // recordResume records the outcome, and frees the gateway for the watch.
 func (w *worker) recordResume(ctx context.Context) error {
 	w.Outcome, w.Reason = judgeOutcome(w.Restart)
+	if w.Outcome == record.RestartCompleted && w.UndoneHash != "" && w.UndoneHash != w.ConfigHash {
+		w.opts.LogError("remember an undo", w.history.MarkUndone(ctx, w.UndoneHash))
+	}
 	w.beginProbation()
 	w.conclude(ctx)
 	return nil

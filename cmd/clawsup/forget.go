@@ -21,7 +21,7 @@ and a new run brings it back. A job that is removed from config.toml or from the
 			if err != nil {
 				return err
 			}
-			return a.emit(forgotten, func() { a.printf("%s is forgotten. `clawsup runs` still has its runs.\n", plain(name)) })
+			return a.emit(forgotten, func() { a.printf("%s is forgotten. `clawsup runs` still has its runs.\n", plain(forgotten.Job)) })
 		},
 	})
 }

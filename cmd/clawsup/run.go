@@ -76,6 +76,9 @@ func (a *app) runForCaller(ctx context.Context, name string, given config.Job, f
 		if wrapper.Store == nil {
 			return nil
 		}
+		if job.Retries > 0 { // it may have waited for hours
+			return a.AfterRun(ctx, wrapper.Config(), wrapper.Store, run)
+		}
 		return a.AfterRun(ctx, cfg, wrapper.Store, run)
 	}
 	wrapper.OnOverrun = func() {

@@ -59,6 +59,7 @@ func override(job *config.Job, given config.Job, flags *pflag.FlagSet) error {
 			err = cmp.Or(err, config.CheckGlob(given.Expect.File))
 		case "expect-grows":
 			job.Expect.Grows, err = config.EvidencePath(given.Expect.Grows)
+			err = cmp.Or(err, config.CheckGrows(given.Expect.Grows))
 		case "expect-contains":
 			job.Expect.Contains, err = given.Expect.Contains, config.CheckContains(given.Expect.Contains)
 		case "expect-json":

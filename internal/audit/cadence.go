@@ -199,9 +199,9 @@ func (c cadence) plan(cursor, now time.Time) Plan {
 	if len(missed) > 0 {
 		plan.Trigger, plan.Missed = record.TriggerLate, &incident.Report{
 			Subject: Subject,
-			Detail: fmt.Sprintf("The machine was asleep or clawsup was not running for %s, from the one of %s on.",
+			Detail: fmt.Sprintf("The machine was asleep, or clawsup was not running. That cost %s, from %s on.",
 				english.Plural(len(missed), "audit", ""), missed[0].Format("Jan 2 15:04")),
-			Action: "writes a checkpoint now",
+			Action: "writes one now",
 		}
 	}
 	next := c.next(now)

@@ -177,7 +177,7 @@ func TestAuditIsDueUntilItIsWrittenAndMissedOnlyAfterItsGrace(t *testing.T) {
 			t.Errorf("after the audit the plan is %+v", plan)
 		}
 		sleepUntil(1, "15:30")
-		wantPlan(t, g.due(), record.TriggerLate, "3 audits, from the one of Jan 1 09:00")
+		wantPlan(t, g.due(), record.TriggerLate, "3 audits, from Jan 1 09:00")
 		g.incident(incident.AuditMissed, Subject, true)
 		wantFindings(t, g.audit(record.TriggerLate), "audit_missed audit")
 		wantPlan(t, g.due(), "", "")

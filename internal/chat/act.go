@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/clawsup/clawsup/internal/openclaw"
 	"github.com/clawsup/clawsup/internal/ops"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
@@ -23,6 +25,11 @@ func (s Session) ack(ctx context.Context, args string) (string, error) {
 		return "", errors.New("name the problem's id or its job; `clawsup incidents` lists them")
 	}
 	done, err := s.Acknowledge(ctx, unquote(target), length)
+	if i := strings.LastIndex(target, " "); err != nil && length == 0 && i > 0 { // "ack backup 8h", unless a job has that name
+		if length, lengthErr := parseLength(target[i+1:]); lengthErr == nil {
+			done, err = s.Acknowledge(ctx, unquote(target[:i]), length)
+		}
+	}
 	return ops.DescribeAcknowledged(done, time.Now()), err
 }
 
@@ -65,7 +72,7 @@ func (s Session) request(ctx context.Context, request record.Request) (string, e
 	return fmt.Sprintf("Restart %s is accepted. clawsup checks the config first, and tells you how it went.", r.ID), err
 }
 
-// undo takes an id only from its own question, which it asks before it sets conversations aside.
+// undo asks first if it would set conversations aside or remove these commands. The answer is the same command with an id.
 func (s Session) undo(ctx context.Context, args string) (string, error) {
 	flag, id := firstWord(args)
 	if !isFlag(flag, "to") {
@@ -83,11 +90,19 @@ func (s Session) undo(ctx context.Context, args string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if dryRun || choice.Update != nil && id == "" {
-		return prose.Lines(s.DescribeUndo(choice), "To go ahead, send `/clawsup undo "+choice.ID+"`"), nil
+	warning := ""
+	if slices.ContainsFunc(choice.Changes, changesChatPlugin) {
+		warning = "That takes these chat commands away too, until `clawsup chat setup` is run in a terminal."
+	}
+	if dryRun || id == "" && (choice.Update != nil || warning != "") {
+		return prose.Lines(s.DescribeUndo(choice), warning, "To go ahead, send `/clawsup undo "+choice.ID+"`"), nil
 	}
 	accepted, err := s.request(ctx, record.Request{Task: ops.UndoTask(choice), UndoTo: choice.ID})
 	return prose.Lines(s.DescribeUndo(choice), accepted), err
+}
+
+func changesChatPlugin(change record.ConfigChange) bool {
+	return slices.Contains(change.Keys, "plugins.entries."+openclaw.ChatPlugin+".enabled")
 }
 
 func (s Session) pause(ctx context.Context, args string) (string, error) {

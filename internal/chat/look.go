@@ -12,12 +12,14 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/clawsup/clawsup/internal/config"
+	"github.com/clawsup/clawsup/internal/evidence"
 	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/jobs"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
+	"github.com/clawsup/clawsup/internal/subprocess"
 	"github.com/clawsup/clawsup/restart"
 )
 
@@ -36,14 +38,17 @@ func (s Session) status(ctx context.Context, _ string) (string, error) {
 		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s: %s, %s", ability.Name, ability.State, ability.Detail), ", "))
 	}
 	var problems []string
-	slices.SortStableFunc(status.Incidents, incident.RootFirst)
+	slices.SortStableFunc(status.Incidents, urgentFirst)
 	for _, i := range status.Incidents[:min(len(status.Incidents), mostListed)] {
 		problems = append(problems, "• "+incident.Headline(i, status.Time)+dismissal(i, status.Time))
 	}
 	if problems != nil {
-		problems = append(problems, "`/clawsup incidents` says what to do.")
+		problems = append(problems, moreProblems(status.Incidents), "`/clawsup incidents` says what to do.")
 	}
-	gateway := fmt.Sprintf("The gateway is %s.", status.Gateway.State)
+	gateway := "" // the summary names any other state
+	if status.Gateway.State == record.GatewayHealthy && status.Agent.Thinks.State == record.AbilityOK {
+		gateway = "The gateway is healthy."
+	}
 	return prose.Paragraphs(prose.Lines(lines...), prose.Lines(append([]string{gateway}, summary.Reasons...)...), prose.Lines(problems...),
 		prose.Lines(status.Warnings...), waitingList(restarts, "approve")), nil
 }
@@ -66,7 +71,7 @@ func (s Session) incidents(ctx context.Context, args string) (string, error) {
 		return "No problem is open.", err
 	}
 	if !all {
-		slices.SortStableFunc(incidents, incident.RootFirst)
+		slices.SortStableFunc(incidents, urgentFirst)
 	}
 	var entries []string
 	for _, i := range incidents[:min(len(incidents), mostListed)] {
@@ -78,10 +83,22 @@ func (s Session) incidents(ctx context.Context, args string) (string, error) {
 		entries = append(entries, prose.Lines(what+dismissal(i, time.Now()), prose.Truncate(prose.Sentence(i.Detail), 300),
 			s.Wording.NextStep(i), "("+i.Code+", id "+i.ID+")"))
 	}
-	if rest := len(incidents) - mostListed; rest > 0 {
-		entries = append(entries, "And "+english.Plural(rest, "more problem", "")+".")
+	return prose.Paragraphs(append(entries, moreProblems(incidents))...), nil
+}
+
+// urgentFirst puts last what the owner has dismissed, so that dismissing some brings the rest into a list.
+func urgentFirst(a, b record.Incident) int {
+	if a.Acknowledged() != b.Acknowledged() {
+		return a.AcknowledgedAt.Compare(b.AcknowledgedAt)
 	}
-	return prose.Paragraphs(entries...), nil
+	return incident.RootFirst(a, b)
+}
+
+func moreProblems(all []record.Incident) string {
+	if len(all) <= mostListed {
+		return ""
+	}
+	return "And " + english.Plural(len(all)-mostListed, "more problem", "") + "."
 }
 
 func (s Session) runs(ctx context.Context, args string) (string, error) {
@@ -98,14 +115,41 @@ func (s Session) runs(ctx context.Context, args string) (string, error) {
 	}
 	var lines []string
 	for _, r := range runs {
-		verdict := headline.VerdictName(r.Verdict, r.Unverified)
-		line := fmt.Sprintf("%s %s: %s", prose.Clock(r.StartedAt, time.Now()), prose.OneLine(r.Job), verdict)
-		if !r.Verdict.Good() && r.Detail != "" {
-			line += ". " + prose.Truncate(jobs.Explain(r), 300)
-		}
-		lines = append(lines, line)
+		lines = append(lines, runLine(r))
+	}
+	if latest := runs[0]; filter.Job != "" && !latest.Verdict.Good() && latest.Log != "" {
+		return prose.Paragraphs(prose.Lines(lines...), s.endOfLog(ctx, latest)), nil
 	}
 	return prose.Lines(lines...), nil
+}
+
+func runLine(r record.Run) string {
+	verdict := headline.VerdictName(r.Verdict, r.Unverified)
+	line := fmt.Sprintf("%s %s: %s", prose.Clock(r.StartedAt, time.Now()), prose.OneLine(r.Job), verdict)
+	switch {
+	case r.Delivery == record.DeliveryFailed:
+		line += ", but its message was not delivered"
+	case r.Delivery == record.DeliveryPending:
+		line += ", and its message has not gone out yet"
+	case !r.RetryAt.IsZero():
+		line += fmt.Sprint(", attempt ", r.Attempt)
+	}
+	if !r.Verdict.Good() && r.Detail != "" {
+		line += ". " + prose.Truncate(jobs.Explain(r), 300)
+	}
+	return line
+}
+
+// endOfLog is empty if the run printed nothing, or its log has gone.
+func (s Session) endOfLog(ctx context.Context, run record.Run) string {
+	const length = 1000
+	tail := subprocess.NewTail(length)
+	_, err := s.Log(ctx, run.Job, run.ID, false, func(text string) { _, _ = tail.Write([]byte(text)) })
+	text := strings.TrimSpace(evidence.Text(tail.WholeLines()))
+	if err != nil || text == "" {
+		return ""
+	}
+	return "Its latest run printed last:\n" + text
 }
 
 // jobNamed finds a job whatever letter case the phone gave its name.

@@ -30,6 +30,8 @@ func TestEachBadValueOfAJobNamesItsLine(t *testing.T) {
 		"retry_delay = '2d'\nretries = 1":      "at most 24h",
 		"retry_delay = '5m'":                   "has no retries",
 		"retry_on = ['exitcode']\nretries = 1": `the nearest one is "exit_code"`,
+		"expect.file = '**/a.md'":              "does not cross folders",
+		"expect.grows = '*.log'":               "must be one file",
 		"enabled = 'no'":                       "true or false",
 		"expect.file = 'a[.md'":                "not finished",
 		"expect.file = '*/[a-.md'":             "not finished",

@@ -50,6 +50,7 @@ func checkEvidence(c checker, file, grows *string, contains string, check Comman
 	c.command("check", check)
 	c.failOn("file", CheckGlob(*file))
 	checkEvidencePath(c, "file", file)
+	c.failOn("grows", CheckGrows(*grows))
 	checkEvidencePath(c, "grows", grows)
 	if c.has("contains") {
 		c.failOn("contains", CheckContains(contains))
@@ -75,8 +76,19 @@ func EvidencePath(path string) (string, error) {
 
 // CheckGlob refuses an expect.file that is no pattern of file names.
 func CheckGlob(pattern string) error {
+	if strings.Contains(pattern, "**") {
+		return fmt.Errorf("%q has **, but a wildcard does not cross folders; write one * for each folder", pattern)
+	}
 	if _, err := path.Match(pattern, ""); err != nil {
 		return fmt.Errorf(`%q has a [ or a \ that is not finished; close it, or write \[ for a bracket in the name`, pattern)
+	}
+	return nil
+}
+
+// CheckGrows refuses an expect.grows that is meant as a glob.
+func CheckGrows(path string) error {
+	if strings.Contains(path, "*") {
+		return fmt.Errorf("%q has a *, but it must be one file; write its name, with {date} if need be", path)
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (j *Job) checkRetries(c checker) {
 	for i, word := range j.RetryOn {
 		j.RetryOn[i] = strings.ToLower(strings.TrimSpace(word))
 		if !slices.Contains(known, j.RetryOn[i]) {
-			c.fail("retry_on", "has %q, which is no cause of a failure; the nearest one is %q", word, nearest(word, known))
+			c.fail("retry_on", "has %q, which is no cause that can be retried; the nearest one is %q", word, nearest(word, known))
 		}
 	}
 }

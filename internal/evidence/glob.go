@@ -48,6 +48,7 @@ func newestMatches(glob string) (paths []string) {
 			paths, modified[path] = append(paths, path), info.ModTime()
 		}
 	}
+	slices.Reverse(paths) // of two with one time stamp, the later name
 	slices.SortStableFunc(paths, func(a, b string) int { return modified[b].Compare(modified[a]) })
 	return paths
 }

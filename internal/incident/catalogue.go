@@ -404,8 +404,8 @@ var (
 	Throttled = Problem{
 		Code:     "throttled",
 		Severity: record.SeverityWarning,
-		Title:    "The machine is slowing down {a process}",
-		Over:     "the machine no longer slows down {the process}",
+		Title:    "The {job or gateway} process is being slowed down",
+		Over:     "the {job or gateway} process is no longer slowed down",
 		After:    5 * time.Minute,
 		Fix:      "Run `clawsup doctor` to see what limits it.",
 	}

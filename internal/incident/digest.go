@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/clawsup/clawsup/internal/notify"
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -25,6 +26,8 @@ const (
 	// mostListed is the most entries in each list of a digest.
 	mostListed = 12
 )
+
+var footerLine = pattern.New(`\n*\((?:[^\n]*; )?on [^\n]*\)$`)
 
 // backlog is what some waiting messages come to, now that they can be sent.
 type backlog struct {
@@ -115,7 +118,8 @@ func (b *backlog) addIncident(i record.Incident, told bool) {
 
 func (b *backlog) addOther(m record.Message, awaitsApproval bool, now time.Time) {
 	first, rest, _ := strings.Cut(m.Text, "\n")
-	dated := prose.Clock(m.CreatedAt, now) + " " + first
+	rest = footerLine().ReplaceAllString(rest, "") // the digest has one of its own
+	dated := first + " (" + prose.Clock(m.CreatedAt, now) + ")"
 	switch {
 	case awaitsApproval, m.Kind == record.KindAlert:
 		b.whole = append(b.whole, prose.Lines(dated, rest))
@@ -126,21 +130,21 @@ func (b *backlog) addOther(m record.Message, awaitsApproval bool, now time.Time)
 
 // digestText lists at most shown entries of each kind. The fewer those are, the less it quotes of the evidence too.
 func (w Wording) digestText(b backlog, shown int, now time.Time) string {
-	var parts, names []string
-	for _, i := range slices.Concat(b.wrong, b.ended, b.passed) {
-		if !slices.Contains(names, codeOf(i)) && len(names) < mostListed {
-			names = append(names, codeOf(i))
-		}
-	}
+	var parts []string
+	w.ChatCommands = w.ChatCommands && !slices.ContainsFunc(b.wrong, breaksChat)
 	ended, passed := b.ended, b.passed
 	switch {
 	case len(b.wrong) > 0:
-		root := b.wrong[0]
-		parts = append(parts, w.alertText(root, remarkOn(root), now))
-		if len(b.wrong) == 1 && len(ended)+len(b.passed) == 0 {
-			parts, names = append(parts, lastLines(root.Evidence, shown)), append(names, "id "+root.ID)
+		root, others := b.wrong[0], b.wrong[1:]
+		headline, rest, _ := strings.Cut(w.alertText(root, now), "\n")
+		if len(others) > 0 { // a lock screen shows only this line
+			headline += " (and " + english.Plural(len(others), "more problem", "") + ")"
 		}
-		parts = append(parts, list("Also wrong:", b.wrong[1:], shown, func(i record.Incident) string { return w.entry(i, now) }))
+		parts = append(parts, prose.Lines(headline, rest))
+		if len(others)+len(ended)+len(passed) == 0 {
+			parts = append(parts, lastLines(root.Evidence, shown))
+		}
+		parts = append(parts, list("Also wrong:", others, shown, func(i record.Incident) string { return w.entry(i, now) }))
 	case len(ended) > 0 && len(b.whole) == 0:
 		parts, ended = append(parts, recoveryText(ended[0], now)), ended[1:]
 	case len(passed) == 1 && len(b.whole) == 0:
@@ -157,14 +161,21 @@ func (w Wording) digestText(b backlog, shown int, now time.Time) string {
 			return strings.TrimSpace(fmt.Sprintf("%s (over at %s). %s", Headline(i, now), prose.Clock(i.ResolvedAt, now), did))
 		}),
 		list("Meanwhile:", b.brief, shown, func(line string) string { return line }))
-	return prose.Paragraphs(append(parts, w.Footer(names...))...)
+	return prose.Paragraphs(append(parts, w.Footer(b.names()...))...)
 }
 
-func remarkOn(i record.Incident) string {
-	if i.Recurrences > 0 && i.Severity != record.SeverityInfo {
-		return flappingRemark
+// names is for the footer: all the names of a lone incident, or else the codes.
+func (b backlog) names() (codes []string) {
+	all := slices.Concat(b.wrong, b.ended, b.passed)
+	if len(all) == 1 {
+		return namesOf(all[0])
 	}
-	return ""
+	for _, i := range all {
+		if !slices.Contains(codes, i.Code) && len(codes) < mostListed {
+			codes = append(codes, i.Code)
+		}
+	}
+	return codes
 }
 
 // entry is a problem that is still open, in a list.

@@ -40,7 +40,7 @@ func TestADigestHasTheRootFirstAndALineForWhatIsOver(t *testing.T) {
 	w.set(TurnsFailing, true, Report{Subject: "agent", Detail: "the key is refused", Evidence: "401"})
 	w.pass(5 * time.Minute)
 	w.set(ZeroWork, false, Report{Subject: "backup"})
-	w.wantDigest(`The agent cannot get an answer from its model
+	w.wantDigest(`The agent cannot get an answer from its model (and 1 more problem)
 The key is refused.
 It began at 04:00.
 clawsup changed nothing.
@@ -57,7 +57,7 @@ Also resolved:
 1 problem came and went:
 • backup reported success but did no work at 04:00 (over at 04:05).
 
-(turns_failing, task_missed, run_failed, zero_work, on studio (profile work))`)
+(turns_failing; task_missed; run_failed; zero_work; on studio (profile work))`)
 }
 
 func TestOneProblemThatCameAndWentKeepsItsCauseAndItsCure(t *testing.T) {
@@ -66,7 +66,7 @@ func TestOneProblemThatCameAndWentKeepsItsCauseAndItsCure(t *testing.T) {
 	w.pass(3 * time.Second)
 	w.set(GatewayDown, false, Report{Subject: "gateway", Action: "rolled its config back"})
 	w.wantDigest("Came and went: The gateway is down\nIt cannot start.\nIt lasted 3s, until 04:00.\nclawsup rolled its config back.\n\n" +
-		"(gateway_down, on studio (profile work))")
+		"(gateway_down, gateway; id ID; on studio (profile work))")
 }
 
 func TestOneAlertReadsTheSameInADigest(t *testing.T) {
@@ -111,6 +111,7 @@ func TestTheNextStepIsForTheChatOnlyWhileThatWorks(t *testing.T) {
 		t.Errorf("the alert read:\n%s", got)
 	}
 	w.raise(GatewayHung)
+	w.raise(RunFailed)
 	if got := w.digest(); strings.Contains(got, "/clawsup") {
 		t.Errorf("the alert read:\n%s", got)
 	}

@@ -35,30 +35,37 @@ func (w Wording) InChat(text string) string {
 
 // Footer is the last line of a message: what it is about, for a search or a command, and where it is from.
 func (w Wording) Footer(names ...string) string {
-	return "(" + strings.Join(append(names, "on "+w.Origin), ", ") + ")"
+	return "(" + strings.Join(append(names, "on "+w.Origin), "; ") + ")"
 }
 
 // note writes the message for a notice.
 func (w Wording) note(i record.Incident, kind notice, now time.Time) record.Note {
 	note := record.Note{ID: i.NoteID(), Kind: record.KindAlert, CreatedAt: now}
-	footer := w.Footer(codeOf(i), "id "+i.ID)
+	footer := w.Footer(namesOf(i)...)
 	if kind == recoveryNotice {
 		note.Kind, note.Text = record.KindRecovery, prose.Lines(recoveryText(i, now), footer)
 		return note
 	}
-	remark := map[notice]string{reminderNotice: "The time for which you dismissed this is up.", flappingNotice: flappingRemark}[kind]
-	note.Text = prose.Paragraphs(w.alertText(i, remark, now), i.Evidence, footer)
+	note.Text = prose.Paragraphs(w.alertText(i, now), i.Evidence, footer)
 	return note
 }
 
-var flappingRemark = fmt.Sprintf(
-	"This keeps coming back, so you will next hear of it when it has been over for %.0f minutes.", stableAfter.Minutes())
+// remarkFor says why a problem is told again.
+func remarkFor(kind notice) string {
+	const flapping = "This keeps coming back, so you will next hear of it when it has been over for %.0f minutes."
+	return map[notice]string{
+		reminderNotice: "This is still so, and the time for which you dismissed it is up.",
+		flappingNotice: fmt.Sprintf(flapping, stableAfter.Minutes()),
+	}[kind]
+}
 
-func codeOf(i record.Incident) string {
-	if i.Cause == "" {
-		return i.Code
+// namesOf lists what an incident is called in commands, JSON and metrics.
+func namesOf(i record.Incident) []string {
+	names := []string{i.Code + ", " + shortSubject(i.Subject)}
+	if i.Cause != "" {
+		names = append(names, "cause "+string(i.Cause))
 	}
-	return i.Code + ": " + string(i.Cause)
+	return append(names, "id "+i.ID)
 }
 
 // Headline says what happened to what, and for a run when.
@@ -70,13 +77,13 @@ func Headline(i record.Incident, now time.Time) string {
 }
 
 // alertText has the headline, the cause, what clawsup did and the next step.
-func (w Wording) alertText(i record.Incident, remark string, now time.Time) string {
+func (w Wording) alertText(i record.Incident, now time.Time) string {
 	began := ""
 	if i.RunAt.IsZero() && now.Sub(i.Track.Since) >= time.Minute {
 		began = "It began at " + prose.Clock(i.Track.Since, now) + "."
 	}
 	action := prose.FullStop("clawsup " + cmp.Or(i.Action, "changed nothing"))
-	return prose.Lines(Headline(i, now), prose.Sentence(i.Detail), began, remark, action, w.NextStep(i))
+	return prose.Lines(Headline(i, now), prose.Sentence(i.Detail), began, i.Track.Remark, action, w.NextStep(i))
 }
 
 // NextStep is an incident's fix, with the commands for the chat where the owner can use those.

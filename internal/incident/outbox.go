@@ -3,6 +3,7 @@ package incident
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -52,6 +53,10 @@ func deliveryFault(f record.DeliveryFailure) Fault {
 		Action:          "keeps the messages, and retries slowly",
 		Since:           f.Since,
 		SkipDestination: f.Place,
+	}
+	if chat, isChat := strings.CutPrefix(f.Place, record.GatewayChannel+" "); isChat {
+		problem.Title, problem.Over = "Messages to the chat "+chat+" are not getting through", "messages get through to "+chat+" again"
+		report.Fix = "Check that the chat's name and id are right and that it has not blocked the bot, then run `clawsup notify retry`."
 	}
 	if f.Refused {
 		report.Detail, report.Action = "It refused one: "+f.Answer, "keeps the message, and does not send it again unasked"

@@ -35,9 +35,10 @@ var subjectWords = pattern.New(`\{[^}]*\}`)
 
 // withSubject puts the subject into a Title or an Over.
 func withSubject(text, subject string) string {
-	const longest = 100
-	return subjectWords().ReplaceAllLiteralString(text, prose.Truncate(prose.OneLine(subject), longest))
+	return subjectWords().ReplaceAllLiteralString(text, shortSubject(subject))
 }
+
+func shortSubject(subject string) string { return prose.Truncate(prose.OneLine(subject), 100) }
 
 // Report is one observation of a problem. An empty text keeps the earlier one.
 // A changed text is written to disk, so leave out anything that changes by

@@ -188,6 +188,7 @@ func (t Tracker) save(tx *store.Tx, c change, now time.Time) error {
 	}
 	if c.notice != noNotice {
 		i.Track.NotesSent++
+		i.Track.Remark = remarkFor(c.notice)
 		skipped := func(m record.Message) bool { return m.Destination() == i.Track.SkipDestination }
 		if err := tx.Enqueue(slices.DeleteFunc(t.routes.ToOwner(t.note(i, c.notice, now)), skipped)...); err != nil {
 			return err

@@ -116,7 +116,8 @@ func TestOneAlertAndOneRecovery(t *testing.T) {
 Exit 1.
 It began at 03:59.
 clawsup started it.
-Next: ` + GatewayDown.Fix + "\n\nTOKEN=[secret] boom \ufffd\n\n(gateway_down, id " + w.history()[0].ID + ", on studio (profile work))"
+Next: ` + GatewayDown.Fix + "\n\nTOKEN=[secret] boom \ufffd\n\n" +
+		"(gateway_down, gateway; id " + w.history()[0].ID + "; on studio (profile work))"
 	if got := w.wantSent("alert gateway_down")[0].Text; got != want {
 		t.Errorf("the alert read:\n%s", got)
 	}

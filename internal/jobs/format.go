@@ -39,7 +39,7 @@ func Explain(r record.Run) string {
 	if words := causeWords[r.Cause]; words != "" && r.Source == record.SourceClawsup && r.Verdict != record.VerdictTimeout {
 		text = words + prose.FullStop(r.Detail)
 	}
-	if r.Attempt > 1 {
+	if r.Attempt > 1 && r.RetryAt.IsZero() {
 		text += fmt.Sprintf(" That was the last of %d attempts.", r.Attempt)
 	}
 	return text

@@ -92,7 +92,7 @@ func mergeable(m record.Message, now time.Time) bool {
 
 // merge returns the digest of m and all that waits behind it. If the store cannot be read, m goes by itself.
 func (s *Sender) merge(ctx context.Context, m record.Message, place string, now time.Time) (out outgoing, merged bool) {
-	waiting, err := s.store.WaitingMessages(ctx, m.Destination())
+	waiting, err := s.store.Backlog(ctx, m.Destination(), now)
 	waiting = slices.DeleteFunc(waiting, func(other record.Message) bool { return !mergeable(other, now) })
 	alone := len(waiting) == 1 && m.IncidentID() == "" && m.Kind != record.KindApproval
 	if err != nil || alone || len(waiting) == 0 {
@@ -117,7 +117,7 @@ func (s *Sender) gatherTime(ctx context.Context, via transports, m record.Messag
 	if !readByPeople || m.IncidentID() == "" || left <= 0 || left > gatherLimit { // the last: the clock was set back
 		return 0
 	}
-	waiting, _ := s.store.WaitingMessages(ctx, m.Destination()) // then it goes by itself
+	waiting, _ := s.store.Backlog(ctx, m.Destination(), now) // then it goes by itself
 	var quiet time.Duration
 	for _, other := range waiting {
 		switch {

@@ -165,3 +165,16 @@ func TestEachServiceTakesEveryPartWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestTheNextDigestCatchesUpOnAlertsThatWereRefused(t *testing.T) {
+	inOutbox(t, func(o *outbox) {
+		o.phone(failing(1, result{outcome: refused}))
+		o.queue(messageTo("phone", record.KindAlert), "incident-a-1", "incident-b-1")
+		o.advance(time.Hour)
+		o.wantDelivery("incident-b-1", record.DeliveryFailed, "phone")
+		o.queue(messageTo("phone", record.KindAlert), "incident-c-1")
+		o.advance(time.Hour)
+		o.wantTexts("text incident-a-1 + text incident-b-1", "text incident-a-1 + text incident-b-1 + text incident-c-1")
+		o.wantDelivery("incident-a-1", record.DeliveryDelivered)
+	})
+}

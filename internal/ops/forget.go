@@ -30,9 +30,24 @@ func (c Client) Forget(ctx context.Context, name string) (Forgotten, error) {
 	}
 	return withConfigAndStore(ctx, c, func(cfg *config.Config, st *store.Store) (Forgotten, error) {
 		defer c.NotifyDaemon(ctx)
-		tracker := c.newLocal(cfg, st).Tracker()
+		tracker, name := c.newLocal(cfg, st).Tracker(), recordedName(ctx, st, name)
 		return Forgotten{name}, st.Update(ctx, func(tx *store.Tx) error { return forget(tx, tracker, cfg, name) })
 	})
+}
+
+// recordedName returns the name of the one job that differs from typed only in letter case, or else typed.
+func recordedName(ctx context.Context, st *store.Store, typed string) string {
+	jobs, _ := st.JobRevisions(ctx) // the transaction reports a store that has failed
+	var alike []string
+	for job := range jobs {
+		if strings.EqualFold(job.Name, typed) && !slices.Contains(alike, job.Name) {
+			alike = append(alike, job.Name)
+		}
+	}
+	if len(alike) == 1 {
+		return alike[0]
+	}
+	return typed
 }
 
 // forget takes a name that two jobs share for clawsup's own, unless it is spelled as the gateway's.
@@ -47,8 +62,7 @@ func forget(tx *store.Tx, tracker incident.Tracker, cfg *config.Config, name str
 	_, configured := cfg.Job(name)
 	switch {
 	case configured, cfg.HasInvalidJob(name):
-		return record.Refusal(fmt.Sprintf("%q is still in config.toml; remove its entry, and clawsup forgets it by itself, "+
-			"or park it with enabled = false", name))
+		return record.Refusal(fmt.Sprintf("%q is still in config.toml; remove its entry, and clawsup forgets it by itself", name))
 	case own.Runs > 0:
 		return jobs.Forget(tx, tracker, name, time.Now())
 	case gateways.Runs > 0, slices.ContainsFunc(automations, func(a record.Automation) bool { return a.Name == bare }):

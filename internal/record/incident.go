@@ -49,6 +49,8 @@ type IncidentTrack struct {
 	// Owner keeps apart the incidents of two reporters that have one code and one subject. It is mostly empty.
 	Owner string    `json:"owner,omitempty"`
 	Since time.Time `json:"since"` // the start of the latest occurrence
+	// Remark says why its latest alert came, if that was not the first of its cause.
+	Remark string `json:"remark,omitempty"`
 	// Over is the title of its end, and Resolution is what clawsup did to end it.
 	Over       string `json:"over,omitempty"`
 	Resolution string `json:"resolution,omitempty"`

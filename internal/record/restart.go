@@ -135,8 +135,9 @@ type Restart struct {
 	Rollback *Rollback    `json:"rollback,omitempty"`
 	// KeptFiles are copies of other people's edits that were replaced, or of what an undo has replaced.
 	KeptFiles []string `json:"kept_files,omitempty"`
-	// Undone is what an undo of a config has changed.
-	Undone []ConfigChange `json:"undone,omitempty"`
+	// Undone is what an undo of a config has changed, and UndoneHash names the config that it replaced.
+	Undone     []ConfigChange `json:"undone,omitempty"`
+	UndoneHash string         `json:"undone_hash,omitempty"`
 	// Outcome is the state it will end in, which is known before the resume step.
 	Outcome RestartState `json:"outcome,omitempty"`
 

@@ -65,7 +65,7 @@ func (t *Tx) SaveAttempt(m record.Message, failure *record.DeliveryFailure) erro
 	}
 	if m.Delivery != record.DeliveryPending && len(m.Attempt.Merged) > 0 { // they share the digest's fate
 		if err := t.exec(`UPDATE messages SET delivery = ?1, text = iif(?1 = 'failed', text, NULL)
-			WHERE id IN (SELECT value FROM json_each(?2)) AND destination = ?3 AND delivery = 'pending'`,
+			WHERE id IN (SELECT value FROM json_each(?2)) AND destination = ?3 AND delivery IN ('pending', 'failed')`,
 			m.Delivery, asJSON{m.Attempt.Merged}, m.Destination()); err != nil {
 			return err
 		}
@@ -100,10 +100,15 @@ func (r reader) NextMessages(ctx context.Context) ([]record.Message, error) {
 		"WHERE seq IN (SELECT min(seq) FROM messages WHERE delivery = 'pending' GROUP BY destination) ORDER BY seq")
 }
 
-// WaitingMessages returns all that wait for one destination, oldest first. Those with a job's or an agent's own text come without it.
-func (r reader) WaitingMessages(ctx context.Context, destination string) ([]record.Message, error) {
+// Backlog returns, oldest first, the messages that wait for one destination, and the news of incidents that it has refused.
+// Those with a job's or an agent's own text come without it.
+func (r reader) Backlog(ctx context.Context, destination string, now time.Time) ([]record.Message, error) {
 	query := strings.Replace(selectMessages, "coalesce(text, '')", "iif(kind IN ('run', 'reply'), '', coalesce(text, ''))", 1)
-	return collect(ctx, r, scanMessage, query+"WHERE delivery = 'pending' AND destination = ? ORDER BY seq", destination)
+	return collect(ctx, r, scanMessage, query+`WHERE seq IN (
+		SELECT seq FROM messages WHERE delivery = 'pending' AND destination = ?1 UNION
+		SELECT seq FROM messages WHERE delivery = 'failed' AND created_at > ?2 AND destination = ?1
+			AND id GLOB 'incident-*' AND text IS NOT NULL
+		) ORDER BY seq`, destination, millis(now.Add(-failedAge)))
 }
 
 // MessagesOfNote returns a note's message for each destination. Those that are done with have no text.

@@ -18,6 +18,8 @@ import (
 // outageAlerts is what the owner has heard, and is to hear, of the present outage.
 type outageAlerts struct {
 	action, evidence string
+	// recoveryFailed means that action tells of a failure, and so is not what has ended the outage.
+	recoveryFailed bool
 	// raised is the code that it was last reported under, and resolved means that no incident is open.
 	raised   string
 	resolved bool
@@ -97,6 +99,9 @@ func (w *watcher) resolveOutage(ctx context.Context, g target) {
 // actionTaken says what clawsup has done about an outage that is over.
 func (w *watcher) actionTaken(manager config.Manager) string {
 	action := w.alerts.action
+	if w.alerts.recoveryFailed {
+		action = ""
+	}
 	if manager == config.ManagerChild {
 		action = cmp.Or(action, "started it again")
 	}
@@ -143,6 +148,7 @@ func (m machine) passiveAction(manager config.Manager) string {
 
 // noteRecovery remembers how a recovery ended. One that failed is also added to the open incident.
 func (w *watcher) noteRecovery(ctx context.Context, r record.Restart) {
+	w.alerts.recoveryFailed = r.Outcome != record.RestartCompleted && r.Outcome != record.RestartRolledBack
 	switch {
 	case r.Outcome == record.RestartCompleted && r.Recovery.Hung.PID != 0:
 		w.alerts.action = "killed it and started another"
@@ -151,9 +157,11 @@ func (w *watcher) noteRecovery(ctx context.Context, r record.Restart) {
 	case r.Outcome == record.RestartRolledBack:
 		w.alerts.action = "rolled its config back.\n" + restart.Details(r)
 	default:
-		w.alerts.action = "could not bring it back, and keeps trying slowly.\n" + restart.Details(r)
+		w.alerts.action = "could not bring it back, and keeps trying slowly.\n" + restart.Summary(r)
+		w.alerts.evidence = cmp.Or(restart.ErrorLines(r), w.alerts.evidence)
 		for _, p := range w.openAmong(ctx, incident.GatewayDown, incident.GatewayHung, incident.CrashLoop) {
-			w.Incidents.Set(ctx, p, true, incident.Report{Subject: subjectGateway, Action: w.alerts.action})
+			report := incident.Report{Subject: subjectGateway, Action: w.alerts.action, Evidence: restart.ErrorLines(r)}
+			w.Incidents.Set(ctx, p, true, report)
 		}
 	}
 }

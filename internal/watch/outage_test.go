@@ -47,7 +47,7 @@ func (s *simulation) wantTold(want string) {
 	s.t.Helper()
 	var got []string
 	for _, text := range s.told {
-		if m := regexp.MustCompile(`(?s)^(Resolved|Only partly over|).*\n\((\w+), id `).FindStringSubmatch(text); m != nil {
+		if m := regexp.MustCompile(`(?s)^(Resolved|Only partly over|).*\n\((\w+), gateway; id `).FindStringSubmatch(text); m != nil {
 			got = append(got, cmp.Or(m[1], "alert")+" "+m[2])
 		}
 	}

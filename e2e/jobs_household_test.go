@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -142,4 +143,19 @@ func TestARetiredJobLeavesEverythingButItsRuns(t *testing.T) {
 	}
 	h.runExpecting(record.VerdictFailed, record.CauseExitCode, "loose-job", "--", "false")
 	waitFor(t, "a new run to bring the job back", func() bool { return len(h.hook.containing("loose-job failed")) == 2 })
+}
+
+func TestARetryThatIsSkippedLeavesItsFailureToBeTold(t *testing.T) {
+	t.Parallel()
+	h := newJobsHome(t, jobEntry("sick", "exit 1", "retries = 1", `retry_delay = "3s"`, `retry_on = ["any"]`, `lock = "agent"`))
+	waiting := h.start(h.path("run.out"), h.bin, "run", "sick")
+	h.awaitRuns("sick", record.VerdictFailed, 1)
+	must(t, waiting.cmd.Process.Signal(syscall.SIGSTOP))
+	h.start(h.path("lock.out"), h.bin, "lock", "agent", "--", "sh", "-c", gated("holder"))
+	h.awaitGated("holder")
+	must(t, waiting.cmd.Process.Signal(syscall.SIGCONT))
+	if code := waiting.wait(); code != 1 {
+		t.Errorf("it exited %d", code)
+	}
+	h.wantOneAlert("sick failed at ")
 }

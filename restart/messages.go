@@ -86,9 +86,9 @@ func ownerNote(r record.Restart, wording incident.Wording) record.Note {
 			what = "completed"
 		}
 	}
-	return newNote(r, "outcome", record.KindAlert,
-		fmt.Sprintf("A restart %s: %s", what, taskLine(r)), Details(r),
-		wording.InChat(fmt.Sprintf("Next: Run `clawsup restarts %s` to see more.", r.ID)), wording.Footer())
+	next := wording.InChat(fmt.Sprintf("Next: Run `clawsup restarts %s` to see more.", r.ID))
+	text := prose.Lines(fmt.Sprintf("A restart %s: %s", what, taskLine(r)), Summary(r), next)
+	return newNote(r, "outcome", record.KindAlert, prose.Paragraphs(text, ErrorLines(r), wording.Footer()))
 }
 
 func wakeNote(r record.Restart, wording incident.Wording) record.Note {

@@ -48,18 +48,3 @@ func matching(open []record.Incident, target string) []record.Incident {
 	}
 	return nil
 }
-
-// Retire ends the incidents that a reporter has on a subject which the owner has done away with. Nobody is told.
-// With problems, it ends only those.
-func (t Tracker) Retire(tx *store.Tx, owner, subject string, now time.Time, only ...Problem) error {
-	return t.apply(tx, func(ctx context.Context, from reader) (changes []change, _ error) {
-		unsettled, err := from.UnsettledIncidents(ctx)
-		for _, i := range unsettled {
-			meant := only == nil || slices.ContainsFunc(only, func(p Problem) bool { return p.Code == i.Code })
-			if meant && i.OwnedBy(owner) && i.Subject == subject {
-				changes = append(changes, changeOf(i, markGone(i, Report{Retired: true}, now), false, now)...)
-			}
-		}
-		return changes, err
-	}, now)
-}

@@ -13,6 +13,8 @@ import (
 const (
 	// outboxOwner tells these incidents from those of the same code that a job's watchdog raises.
 	outboxOwner = "outbox"
+	// recipientsOwner is for the places that get no alerts, whose failure does not keep the owner from hearing.
+	recipientsOwner = "recipients"
 	// chatFailureTTL is how long a chat counts as failing when nothing more is sent to it.
 	chatFailureTTL = 24 * time.Hour
 )
@@ -24,21 +26,27 @@ func (t Tracker) syncOutbox(ctx context.Context, st *store.Store, now time.Time)
 		return err
 	}
 	const recovered = "does not resend a message that was refused, unless you run `clawsup notify retry`"
-	failing := Snapshot{Owner: outboxOwner, Resolution: recovered}
+	faults := map[string][]Fault{} // by owner
 	for _, f := range failures {
+		owner := outboxOwner
+		if f.Destination != "" && !t.routes.CarriesAlerts(f.Destination) {
+			owner = recipientsOwner
+		}
 		if t.routes.HasChannel(f.Channel) && (f.Channel != record.GatewayChannel || now.Sub(f.At) < chatFailureTTL) {
-			failing.Faults = append(failing.Faults, deliveryFault(f))
+			faults[owner] = append(faults[owner], deliveryFault(f))
 			continue
 		}
 		err := st.Update(ctx, func(tx *store.Tx) error {
-			report := Report{Subject: f.Place, Owner: outboxOwner, Action: "no longer sends messages there", Retired: true}
-			return errors.Join(tx.ForgetFailure(f.Place), t.apply(tx, observation(NotificationMissing, false, report, now), now))
+			return errors.Join(tx.ForgetFailure(f.Place),
+				t.Retire(tx, outboxOwner, f.Place, now), t.Retire(tx, recipientsOwner, f.Place, now))
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return t.Sync(ctx, st, failing, now)
+	return errors.Join(
+		t.Sync(ctx, st, Snapshot{Owner: outboxOwner, Faults: faults[outboxOwner], Resolution: recovered}, now),
+		t.Sync(ctx, st, Snapshot{Owner: recipientsOwner, Faults: faults[recipientsOwner], Resolution: recovered}, now))
 }
 
 func deliveryFault(f record.DeliveryFailure) Fault {

@@ -56,6 +56,21 @@ func (t Tracker) Resolve(tx *store.Tx, p Problem, subject, action string, now ti
 	return t.apply(tx, observation(p, false, Report{Subject: subject, Action: action}, now), now)
 }
 
+// Retire ends the incidents that a reporter has on a subject which the owner has done away with. Nobody is told.
+// With problems, it ends only those.
+func (t Tracker) Retire(tx *store.Tx, owner, subject string, now time.Time, only ...Problem) error {
+	return t.apply(tx, func(ctx context.Context, from reader) (changes []change, _ error) {
+		unsettled, err := from.UnsettledIncidents(ctx)
+		for _, i := range unsettled {
+			meant := only == nil || slices.ContainsFunc(only, func(p Problem) bool { return p.Code == i.Code })
+			if meant && i.OwnedBy(owner) && i.Subject == subject {
+				changes = append(changes, changeOf(i, markGone(i, Report{Retired: true}, now), false, now)...)
+			}
+		}
+		return changes, err
+	}, now)
+}
+
 // Set is Raise or Resolve in a transaction of its own. When nothing has changed it only reads.
 func (t Tracker) Set(ctx context.Context, st *store.Store, p Problem, present bool, r Report, now time.Time) error {
 	return t.commit(ctx, st, now, observation(p, present, r, now))

@@ -70,7 +70,10 @@ func statusLines(cfg *config.Config, summaries map[jobKey]record.JobSummary, run
 // describeRuns adds to a job's line how its runs have gone.
 func describeRuns(l *record.JobStatus, s record.JobSummary) {
 	l.Verdict, l.Cause, l.Detail = s.Last.Verdict, s.Last.Cause, s.Last.Detail
-	l.Unverified, l.Warning, l.RetryAt = s.Last.Unverified, s.Last.Warning, s.Last.RetryAt
+	l.Unverified, l.Warning = s.Last.Unverified, s.Last.Warning
+	if s.Retrying != nil {
+		l.RetryAt = s.Retrying.RetryAt
+	}
 	l.LastRunAt, l.LastSuccess, l.UsualSeconds = s.Last.StartedAt, s.LastSuccess, s.UsualDuration().Seconds()
 	l.Acknowledged = s.Cleared() && !l.Parked && !l.Verdict.Good()
 	for _, run := range s.BadRuns {

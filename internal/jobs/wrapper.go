@@ -62,7 +62,11 @@ func (w *Wrapper) Run(ctx context.Context, o Order) (record.Run, error) {
 		if !w.awaitRetry(ctx, o, run, deadline) {
 			return w.giveUp(ctx, o, run), nil
 		}
+		failed := run
 		run, err = w.attempt(ctx, o, nextAttempt(first, run.Attempt+1), deadline)
+		if run.Verdict == record.VerdictSkipped {
+			return w.giveUp(ctx, o, failed), err
+		}
 	}
 	return run, err
 }

@@ -33,7 +33,9 @@ func applyResult(m record.Message, res result, now time.Time) (record.Message, *
 	// With no daemon a message is tried once for each command, which may be once a day.
 	failingLong := m.Attempt.Failures > 0 && !m.Attempt.At.IsZero() && now.Sub(m.Attempt.At) > slowRetry
 	m.Attempt.At, m.Attempt.Answer, m.Attempt.RetryAt = now, res.answer, time.Time{}
-	failure := &record.DeliveryFailure{Place: m.Place(), Channel: m.Channel, Since: m.CreatedAt, At: now, Answer: res.answer}
+	failure := &record.DeliveryFailure{
+		Place: m.Place(), Channel: m.Channel, Destination: m.Destination(), Since: m.CreatedAt, At: now, Answer: res.answer,
+	}
 	switch res.outcome {
 	case delivered:
 		m.Delivery = record.DeliveryDelivered

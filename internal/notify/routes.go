@@ -61,6 +61,11 @@ func (Routes) ToChat(note record.Note, chat record.Chat) []record.Message {
 	return Routes{}.address(note, chat.To != "", chat)
 }
 
+// CarriesAlerts reports whether alerts are addressed to a destination.
+func (r Routes) CarriesAlerts(destination string) bool {
+	return slices.ContainsFunc(r.ToOwner(record.Note{}), func(m record.Message) bool { return m.Destination() == destination })
+}
+
 // HasChannel reports whether messages are still addressed to the channel of that name.
 func (r Routes) HasChannel(channel string) bool {
 	_, configured := r.byName[channel]

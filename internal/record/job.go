@@ -51,7 +51,7 @@ type JobSummary struct {
 	Evidence []Evidence `json:"evidence,omitempty"`
 	// BadRuns holds the latest run of each verdict and cause since the last good run, oldest first.
 	BadRuns []Run `json:"troubles,omitempty"`
-	// Retrying is the latest run, if that has failed and waits for its next attempt. It is not among BadRuns.
+	// Retrying is the latest run that started, if that has failed and waits for its next attempt. It is not among BadRuns.
 	Retrying *Run `json:"retrying,omitempty"`
 	// ClearedAt is when the owner last dismissed its bad runs. Forgotten means that they retired the job, and that it has not run since.
 	ClearedAt time.Time `json:"cleared_at,omitzero"`
@@ -72,14 +72,15 @@ func (s *JobSummary) Add(r Run, now time.Time) {
 		s.FirstRun = r.StartedAt
 	}
 	if isNewerThan(s.Last.EndedAt()) || s.Last.ID == r.ID {
-		s.Last, s.Retrying = r, nil
-		if !r.RetryAt.IsZero() {
-			s.Retrying = &r
-		}
+		s.Last = r
 	}
 	s.Forgotten = s.Forgotten && !r.StartedAt.After(s.ClearedAt) && !s.ClearedAt.After(now)
 	if r.Verdict.Started() && isNewerThan(s.LastEnded) {
 		s.LastID, s.LastStarted, s.LastEnded = r.ID, r.StartedAt, ended
+		s.Retrying = nil
+		if !r.RetryAt.IsZero() {
+			s.Retrying = &r
+		}
 	}
 	if r.Verdict == VerdictOK {
 		s.OKDurations = keepRecent(s.OKDurations, r.DurationSeconds)
@@ -115,7 +116,10 @@ func (s *JobSummary) trackTrouble(r Run, isNewerThan func(time.Time) bool) {
 func (s *JobSummary) GiveUpRetry() Run {
 	run := *s.Retrying
 	run.RetryAt, run.Process = time.Time{}, Process{}
-	s.Last, s.Retrying = run, nil
+	s.Retrying = nil
+	if s.Last.ID == run.ID {
+		s.Last = run
+	}
 	s.trackTrouble(run, func(time.Time) bool { return true })
 	return run
 }

@@ -30,12 +30,14 @@ type DeliveryAttempt struct {
 // DeliveryFailure is a place that has refused a message, or failed it past the quick
 // retries, and has taken none since.
 type DeliveryFailure struct {
-	Place   string    `json:"place"`
-	Channel string    `json:"channel"`
-	Since   time.Time `json:"since"`
-	At      time.Time `json:"at"` // the latest attempt
-	Answer  string    `json:"answer"`
-	Refused bool      `json:"refused,omitempty"`
+	Place   string `json:"place"`
+	Channel string `json:"channel"`
+	// Destination is the queue that the message waited in. A stored failure may lack it.
+	Destination string    `json:"destination,omitempty"`
+	Since       time.Time `json:"since"`
+	At          time.Time `json:"at"` // the latest attempt
+	Answer      string    `json:"answer"`
+	Refused     bool      `json:"refused,omitempty"`
 }
 
 // Destination names the queue that m waits in: a channel, one chat through

@@ -38,17 +38,21 @@ func (t *Tx) Enqueue(messages ...record.Message) error {
 	return t.exec("DELETE FROM messages WHERE seq <= (SELECT max(seq) - ? FROM messages) AND delivery != 'pending'", keptMessages)
 }
 
-// boundBacklog drops the second oldest message of a full queue, since the oldest may be being sent.
-// The message that moves into its place keeps the count, so that the recipient learns how many were dropped.
+// boundBacklog drops one message of a full queue, but not the oldest, which may be being sent. It is the oldest of the rest,
+// unless the older half has one that is no announcement, reply or resume message.
+// The second message keeps the count, so that the recipient learns how many were dropped.
 func (t *Tx) boundBacklog(destination string) error {
 	const waiting = " FROM messages WHERE delivery = 'pending' AND destination = ?1"
 	const second = "(SELECT seq" + waiting + " ORDER BY seq LIMIT 1 OFFSET 1)"
+	const olderHalf = "(SELECT seq, kind" + waiting + " ORDER BY seq LIMIT ?2 OFFSET 1)"
+	const leastWanted = "(SELECT seq FROM " + olderHalf + " ORDER BY kind IN ('run', 'reply', 'resume'), seq LIMIT 1)"
 	count, err := queryValue[int](t.ctx, t.reader, "SELECT count(*)"+waiting, destination)
 	if err != nil || count <= MaxBacklog {
 		return err
 	}
 	dropped, err := queryValue[int](t.ctx, t.reader, `UPDATE messages SET delivery = 'failed', text = NULL,
-		attempt = '{"answer":"dropped from a full outbox"}' WHERE seq = `+second+" RETURNING CAST(dropped AS INTEGER) + 1", destination)
+		attempt = '{"answer":"dropped from a full outbox"}' WHERE seq = `+leastWanted+" RETURNING CAST(dropped AS INTEGER) + 1",
+		destination, MaxBacklog/2)
 	if err != nil {
 		return err
 	}

@@ -88,3 +88,23 @@ func TestADeliveryEndsOnlyItsOwnDestinationsFailure(t *testing.T) {
 	send(t, s, aMessage("2", "a", "delivered"))
 	wantText(t, "failing", failing(s.Failures(t.Context())), "b")
 }
+
+func TestAFullOutboxGivesUpAlertsBeforeAnnouncements(t *testing.T) {
+	st, err := OpenMemory(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer st.Close()
+	err = st.Update(t.Context(), func(tx *Tx) (err error) {
+		for n := range MaxBacklog + 1 {
+			kind := map[bool]record.MessageKind{true: record.KindAlert, false: record.KindRun}[n == 5 || n == MaxBacklog]
+			err = errors.Join(err, tx.Enqueue(record.Message{Channel: "ops", Note: record.Note{ID: fmt.Sprint(n), Kind: kind}}))
+		}
+		return err
+	})
+	for id, want := range map[string]record.Delivery{"1": "pending", "5": "failed", fmt.Sprint(MaxBacklog): "pending"} {
+		if got, readErr := st.Delivery(t.Context(), id); got != want || errors.Join(err, readErr) != nil {
+			t.Errorf("message %s is %s, want %s (%v)", id, got, want, errors.Join(err, readErr))
+		}
+	}
+}

@@ -94,7 +94,7 @@ func TestBreakerOfRealGateway(t *testing.T) {
 	if status := h.run("status", "--json"); suppressed() || len(hook.ofKind(record.KindAlert)) != 1 {
 		t.Errorf("suppressed is %v, and the owner was told %+v\n%s", suppressed(), hook.containing(""), status.stdout)
 	}
-	hook.once(t, "crash_loop, gateway)\nWhere")
+	hook.once(t, "Resolved: the gateway stays up again")
 	g.greet()
 
 	// While the breaker is tripped, the gateway also calls a channel suppressed that its owner has stopped.

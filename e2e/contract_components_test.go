@@ -43,7 +43,7 @@ func TestComponentContractOnRealGateway(t *testing.T) {
 	c.logins(func() { h.exec("sh", "-c", paste+"--expires-in 2h").exits(0) })
 	hook.await(t, "paste-token --provider acme --profile-id acme:manual")
 	h.exec("sh", "-c", paste+"--profile-id acme:manual").exits(0)
-	hook.await(t, "has been renewed")
+	hook.await(t, "needs no more attention")
 
 	file := c.install.DatabaseFile(record.GatewayDatabase{})
 	g.openclaw("backup", "sqlite", "create", "--global", "--repository", h.path("backups")).exits(0)
@@ -63,7 +63,7 @@ func TestComponentContractOnRealGateway(t *testing.T) {
 	g.waitReady()
 	h.run("unpause").exits(0)
 	awaitState(h, record.GatewayHealthy)
-	hook.await(t, "sees it read again")
+	hook.await(t, "can read its database again")
 	g.chat.write(ownerChat, "@@say:mended@@")
 	g.chat.await(t, "mended")
 	expectSame(t, "the alerts", len(hook.ofKind(record.KindAlert)), 2)

@@ -33,8 +33,8 @@ var footerLine = pattern.New(`\n*\((?:[^\n]*; )?on [^\n]*\)$`)
 type backlog struct {
 	// wrong are still open, the likely root first. ended have had their alert before, and passed have not.
 	wrong, ended, passed []record.Incident
-	// whole has the other messages that still need the owner, and brief the first lines of the rest.
-	whole, brief []string
+	// approvals still wait, alerts are of no incident, and brief has the first lines of the other messages.
+	approvals, alerts, brief []string
 }
 
 // Digest writes the one message that stands for several, from how their incidents stand now.
@@ -46,10 +46,10 @@ func (w Wording) Digest(
 		return notify.Digest{}, err
 	}
 	digest := notify.Digest{Kind: record.KindAlert, GatewayOut: slices.ContainsFunc(b.wrong, saysGatewayIsOut)}
-	if len(b.wrong)+len(b.whole) == 0 {
+	if len(b.wrong) == 0 && !b.hasOtherNews() {
 		digest.Kind = record.KindRecovery
 	}
-	if len(b.wrong)+len(b.ended)+len(b.passed)+len(b.whole)+len(b.brief) == 0 {
+	if len(b.wrong)+len(b.ended)+len(b.passed)+len(b.brief) == 0 && !b.hasOtherNews() {
 		return digest, nil
 	}
 	for shown := mostListed; shown >= 0; shown-- {
@@ -109,6 +109,9 @@ func (b *backlog) addIncident(i record.Incident, told bool) {
 	case i.State == record.IncidentOpen && i.Acknowledged(), i.Track.Retired:
 	case i.State == record.IncidentOpen, i.Code == RecordUnreadable.Code:
 		b.wrong = append(b.wrong, i)
+	case i.Track.NeedsRecoveryNotice: // its return would give no alert, so the owner must not take it for over
+		i.Track.Remark = "It is over for the moment, but may well return. You will hear when it has stayed away."
+		b.wrong = append(b.wrong, i)
 	case told || i.Track.Remaining != "":
 		b.ended = append(b.ended, i)
 	default:
@@ -121,14 +124,18 @@ func (b *backlog) addOther(m record.Message, awaitsApproval bool, now time.Time)
 	rest = footerLine().ReplaceAllString(rest, "") // the digest has one of its own
 	dated := first + " (" + prose.Clock(m.CreatedAt, now) + ")"
 	switch {
-	case awaitsApproval, m.Kind == record.KindAlert:
-		b.whole = append(b.whole, prose.Lines(dated, rest))
+	case awaitsApproval:
+		b.approvals = append(b.approvals, prose.Lines(dated, rest))
+	case m.Kind == record.KindAlert:
+		b.alerts = append(b.alerts, dated+"\n"+rest)
 	case m.Kind != record.KindApproval: // a request that is over asks nothing
 		b.brief = append(b.brief, prose.Truncate(dated, lineLength))
 	}
 }
 
-// digestText lists at most shown entries of each kind. The fewer those are, the less it quotes of the evidence too.
+func (b backlog) hasOtherNews() bool { return len(b.approvals)+len(b.alerts) > 0 }
+
+// digestText lists at most shown entries of each kind. The fewer those are, the less it quotes of evidence and of other alerts too.
 func (w Wording) digestText(b backlog, shown int, now time.Time) string {
 	var parts []string
 	w.ChatCommands = w.ChatCommands && !slices.ContainsFunc(b.wrong, breaksChat)
@@ -145,13 +152,17 @@ func (w Wording) digestText(b backlog, shown int, now time.Time) string {
 			parts = append(parts, lastLines(root.Evidence, shown))
 		}
 		parts = append(parts, list("Also wrong:", others, shown, func(i record.Incident) string { return w.entry(i, now) }))
-	case len(ended) > 0 && len(b.whole) == 0:
+	case len(ended) > 0 && !b.hasOtherNews():
 		parts, ended = append(parts, recoveryText(ended[0], now)), ended[1:]
-	case len(passed) == 1 && len(b.whole) == 0:
+	case len(passed) == 1 && !b.hasOtherNews():
 		i := passed[0]
 		parts, passed = append(parts, prose.Lines("Came and went: "+Headline(i, now), prose.Sentence(i.Detail), endText(i, now))), nil
 	}
-	parts = append(parts, b.whole...)
+	parts = append(parts, b.approvals...)
+	for _, alert := range b.alerts {
+		lines := strings.Split(strings.TrimSpace(alert), "\n")
+		parts = append(parts, strings.Join(lines[:min(len(lines), 1+2*shown)], "\n"))
+	}
 	parts = append(parts,
 		list("Also resolved:", ended, shown, func(i record.Incident) string {
 			return prose.Lines(overTitle(i), i.Track.Remaining, prose.Truncate(prose.OneLine(resolution(i)), lineLength))
@@ -180,7 +191,8 @@ func (b backlog) names() (codes []string) {
 
 // entry is a problem that is still open, in a list.
 func (w Wording) entry(i record.Incident, now time.Time) string {
-	return prose.Lines(Headline(i, now), prose.Truncate(prose.Sentence(prose.OneLine(i.Detail)), lineLength), w.NextStep(i))
+	cause := prose.Truncate(prose.Sentence(prose.OneLine(i.Detail)), lineLength)
+	return prose.Lines(Headline(i, now), cause, i.Track.Remark, w.NextStep(i))
 }
 
 // list writes the first of some items under a heading, and counts the rest. It is empty if there are none.

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/store"
 )
 
 // digest is that of all that waits, with each id as ID.
@@ -67,6 +69,42 @@ func TestOneProblemThatCameAndWentKeepsItsCauseAndItsCure(t *testing.T) {
 	w.set(GatewayDown, false, Report{Subject: "gateway", Action: "rolled its config back"})
 	w.wantDigest("Came and went: The gateway is down\nIt cannot start.\nIt lasted 3s, until 04:00.\nclawsup rolled its config back.\n\n" +
 		"(gateway_down, gateway; id ID; on studio (profile work))")
+}
+
+func TestAProblemWhoseReturnWouldBeSilentIsNotCalledOver(t *testing.T) {
+	w := newWorld(t)
+	w.raise(GatewayDown)
+	w.set(GatewayDown, false, Report{Subject: "gateway", NoticeAt: w.now.Add(time.Minute)})
+	if got := w.digest(); !strings.HasPrefix(got, GatewayDown.Title) || !strings.Contains(got, "may well return") {
+		t.Errorf("the digest read:\n%s", got)
+	}
+	w.pass(time.Minute)
+	if got := w.digest(); !strings.HasPrefix(got, "Resolved: ") {
+		t.Errorf("the digest read:\n%s", got)
+	}
+}
+
+func TestADigestKeepsARequestThatWaitsAndDropsOneThatHasEnded(t *testing.T) {
+	w := newWorld(t)
+	must(0, w.store.Update(t.Context(), func(tx *store.Tx) (err error) {
+		queue := func(id string, kind record.MessageKind, text string) {
+			err = errors.Join(err, tx.Enqueue(w.tracker.routes.ToOwner(record.Note{ID: id, Kind: kind, Text: text, CreatedAt: w.now})...))
+		}
+		for _, id := range []string{"one", "two", "three"} {
+			queue(id, record.KindAlert, "Rolled back: "+id+strings.Repeat("\n"+strings.Repeat("log ", 25), 15))
+		}
+		for id, state := range map[string]record.RestartState{"waits": record.RestartAwaitingApproval, "ended": record.RestartExpired} {
+			r := record.Restart{Request: record.Request{ID: id}, State: state}
+			queue(r.NoteID(record.KindApproval), record.KindApproval, "A restart\napprove "+id+"\n"+w.tracker.Footer())
+			err = errors.Join(err, tx.SaveRestart(r))
+		}
+		return err
+	}))
+	got := w.digest()
+	if !strings.HasPrefix(got, "A restart (04:00)\napprove waits\n\nRolled back: one") || !strings.Contains(got, "Rolled back: three") ||
+		strings.Contains(got, "ended") || strings.Count(got, "studio") != 1 || utf8.RuneCountInString(got) > digestLength {
+		t.Errorf("the digest read:\n%s", got)
+	}
 }
 
 func TestOneAlertReadsTheSameInADigest(t *testing.T) {

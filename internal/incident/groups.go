@@ -37,7 +37,8 @@ func breaksChat(i record.Incident) bool {
 
 // saysGatewayIsOut reports whether a message that gets through the gateway would disprove the incident.
 func saysGatewayIsOut(i record.Incident) bool {
-	return slices.Contains([]string{GatewayDown.Code, GatewayHung.Code, GatewayStopped.Code, PortTaken.Code}, i.Code)
+	out := []string{GatewayDown.Code, GatewayHung.Code, GatewayStopped.Code, PortTaken.Code}
+	return i.State == record.IncidentOpen && slices.Contains(out, i.Code)
 }
 
 // likelyRoots lists the problems that cause others. Each tends to cause those after it, and any that is not listed.

@@ -91,7 +91,7 @@ func (w Wording) NextStep(i record.Incident) string {
 	if !w.ChatCommands || breaksChat(i) {
 		return "Next: " + i.Fix
 	}
-	if i.Severity == record.SeverityInfo || i.Acknowledged() {
+	if i.Severity == record.SeverityInfo || i.Acknowledged() || i.State != record.IncidentOpen {
 		return "Next: " + w.InChat(i.Fix)
 	}
 	return "Next: " + w.InChat(i.Fix) + "\nTo dismiss it: `/clawsup ack " + i.ID + "`"

@@ -161,7 +161,9 @@ func (w *watcher) observe(ctx context.Context, g target, due time.Time, changed 
 	o.paused = w.paused(ctx, o.at)
 
 	steady := o.Health.Answer.Serving() && w.last.Health.Answer.Serving() && o.Health.Uptime >= w.last.Health.Uptime
-	if !steady || changed || o.restarting || o.managerSilent || o.at.Sub(w.inspectedAt) >= inspectEvery {
+	// A process that ended as it was inspected leaves open whose answer this is: an orphan's sounds the same.
+	vanished := o.Service.PID != 0 && o.main.PID == 0
+	if !steady || changed || vanished || o.restarting || o.managerSilent || o.at.Sub(w.inspectedAt) >= inspectEvery {
 		w.inspectedAt = o.at
 		o.inspect(ctx, g, lim.Kind)
 		// Once its owner has stopped it, no update is to blame for that.

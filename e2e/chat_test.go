@@ -59,6 +59,7 @@ func TestTheOwnerRunsItFromTheChat(t *testing.T) {
 	if again := decode[struct{ Restart *record.Restart }](h.run("chat", "setup", "--json").exits(0)); again.Restart != nil {
 		t.Error("a second set-up restarted the gateway")
 	}
+	s.awaitWorkingAgent()
 	modelCalls := len(s.model.containing(""))
 
 	h.run("run", "Morning brief", "--", "sh", "-c", "exec >&2; echo dialling; echo no network; exit 1").exits(1)

@@ -24,7 +24,18 @@ const ChatPlugin = "clawsup"
 const daemonFile = "daemon.json"
 
 //go:embed chatplugin
-var chatPluginFiles embed.FS
+var chatPluginSource embed.FS
+
+// chatPluginFiles returns the plugin's files by name, for the daemon that has this socket.
+func chatPluginFiles(socket string) map[string][]byte {
+	files := map[string][]byte{}
+	files[daemonFile], _ = json.Marshal(map[string]string{"socket": socket}) // strings always encode
+	entries, _ := chatPluginSource.ReadDir("chatplugin")                     // it is embedded
+	for _, entry := range entries {
+		files[entry.Name()], _ = chatPluginSource.ReadFile("chatplugin/" + entry.Name())
+	}
+	return files
+}
 
 // ChatPluginDir is in the gateway's state and not in clawsup's home, since a config that names a missing folder cannot start.
 func (i Install) ChatPluginDir() string { return filepath.Join(i.local.stateDir, ChatPlugin) }
@@ -41,15 +52,9 @@ func (i Install) HasChatPlugin() bool {
 
 // WriteChatPlugin writes the plugin for the daemon that has this socket, and reports whether that changed a file.
 func (i Install) WriteChatPlugin(socket string) (changed bool, err error) {
-	files := map[string][]byte{}
-	files[daemonFile], err = json.Marshal(map[string]string{"socket": socket})
-	entries, _ := chatPluginFiles.ReadDir("chatplugin") // it is embedded
-	for _, entry := range entries {
-		files[entry.Name()], _ = chatPluginFiles.ReadFile("chatplugin/" + entry.Name())
-	}
 	dir := i.ChatPluginDir()
-	err = cmp.Or(err, os.MkdirAll(dir, 0o700))
-	for name, data := range files {
+	err = os.MkdirAll(dir, 0o700)
+	for name, data := range chatPluginFiles(socket) {
 		if present, _ := readFile(filepath.Join(dir, name)); err == nil && !slices.Equal(present, data) {
 			changed, err = true, renameio.WriteFile(filepath.Join(dir, name), data, 0o600, renameio.WithTempDir(dir))
 		}
@@ -62,12 +67,7 @@ func (i Install) WriteChatPlugin(socket string) (changed bool, err error) {
 
 // DeleteChatPlugin deletes what WriteChatPlugin wrote, and the folder unless something else is in it.
 func (i Install) DeleteChatPlugin() error {
-	names := []string{daemonFile}
-	entries, _ := chatPluginFiles.ReadDir("chatplugin") // it is embedded
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	for _, name := range names {
+	for name := range chatPluginFiles("") {
 		if err := os.Remove(filepath.Join(i.ChatPluginDir(), name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("cannot delete the plugin: %w", err)
 		}

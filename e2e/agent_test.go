@@ -59,6 +59,7 @@ func TestRevokedKeyIsOneIncidentUntilAGoodTurn(t *testing.T) {
 	}
 
 	// Neither the gateway's cooldown, nor a new daemon, nor a new gateway is news or a cure.
+	s.awaitSent()
 	s.chat.write(ownerChat, "hello?")
 	s.daemon.kill()
 	s.home.awaitAgent(agentCannotThink)

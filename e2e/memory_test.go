@@ -93,6 +93,7 @@ func TestARestartForMemoryWaitsOutATurnAndAPause(t *testing.T) {
 func TestAGatewayThatIsBornAboveTheSettingIsRestartedOnce(t *testing.T) {
 	s := openSite(t, "commands", "[watch]\nrestart_above_memory = '1MiB'")
 	s.hook.await(t, "A fresh gateway is already above that")
+	s.awaitSent()
 	s.crashDaemon()
 	s.awaitState(record.GatewayHealthy)
 	s.awaitMemorySamples()

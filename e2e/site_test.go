@@ -104,6 +104,15 @@ func (s *site) startDaemon() {
 	s.daemon = s.home.startDaemon()
 }
 
+// awaitSent waits until every message is recorded as sent. A daemon that is killed before that sends the last one again.
+func (s *site) awaitSent() {
+	s.t.Helper()
+	waitFor(s.t, "the outbox to empty", func() bool {
+		status := s.status()
+		return status.Daemon.Running && status.Outbox.Pending == 0
+	})
+}
+
 // crashDaemon is kill -9, and the service manager's answer to it.
 func (s *site) crashDaemon() {
 	s.t.Helper()

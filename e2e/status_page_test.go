@@ -79,7 +79,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	h.run("run", "morning-brief").exits(1)
 	expectIncidents(h, "zero_work morning-brief")
 	h.run("audit").exits(0)
-	waitFor(t, "the outbox to empty", func() bool { return s.status().Outbox.Pending == 0 })
+	s.awaitSent()
 
 	origin := "http://" + h.listen
 	b.open(origin + "/")

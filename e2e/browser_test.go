@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -20,7 +21,10 @@ type browser struct {
 	reader   *bufio.Reader
 	session  string
 	calls    int
-	// requests has each address that the page asked for, and complaints each error on its console.
+	// screen names the emulated one, and touch means that it is a phone's.
+	screen string
+	touch  bool
+	// requests has each address that the page asked for, and consoleErrors each error on its console.
 	requests, consoleErrors []string
 }
 
@@ -95,8 +99,70 @@ func call[T any](b *browser, method, params string) T {
 
 func (b *browser) open(url string) {
 	b.t.Helper()
-	call[struct{}](b, "Page.navigate", fmt.Sprintf(`{"url": %q}`, url))
-	b.await(`location.protocol == "http:" && document.readyState == "complete"`)
+	b.leave(func() { call[struct{}](b, "Page.navigate", fmt.Sprintf(`{"url": %q}`, url)) })
+}
+
+// leave waits for the page to which an action leads.
+func (b *browser) leave(action func()) {
+	b.t.Helper()
+	b.eval("window.left = true")
+	action()
+	b.await(`!window.left && document.readyState == "complete"`)
+}
+
+// tap puts a finger on the middle of an element, or the mouse if the screen is wide.
+func (b *browser) tap(selector string) {
+	b.t.Helper()
+	point := b.eval(fmt.Sprintf(`(element => {
+		element.scrollIntoView({block: "center"});
+		const box = element.getClientRects()[0];
+		return '"x": ' + (box.x + box.width / 2) + ', "y": ' + (box.y + box.height / 2);
+	})(%s)`, element(selector)))
+	if b.touch {
+		call[struct{}](b, "Input.dispatchTouchEvent", `{"type": "touchStart", "touchPoints": [{`+point+`}]}`)
+		call[struct{}](b, "Input.dispatchTouchEvent", `{"type": "touchEnd", "touchPoints": []}`)
+		return
+	}
+	for _, event := range []string{"mousePressed", "mouseReleased"} {
+		call[struct{}](b, "Input.dispatchMouseEvent", fmt.Sprintf(`{"type": %q, "button": "left", "clickCount": 1, %s}`, event, point))
+	}
+}
+
+// follow taps a link.
+func (b *browser) follow(selector string) {
+	b.t.Helper()
+	b.leave(func() { b.tap(selector) })
+}
+
+// followByKeyboard presses Tab until a link has the focus, and then Enter.
+func (b *browser) followByKeyboard(selector string) {
+	b.t.Helper()
+	press := func(key string, code int) {
+		for _, event := range []string{"keyDown", "keyUp"} {
+			params := fmt.Sprintf(`{"type": %q, "key": %q, "windowsVirtualKeyCode": %d}`, event, key, code)
+			call[struct{}](b, "Input.dispatchKeyEvent", params)
+		}
+	}
+	for presses := 0; b.eval("document.activeElement == "+element(selector)) != "true"; presses++ {
+		if presses == 30 {
+			b.t.Fatalf("Tab does not lead to %s", selector)
+		}
+		press("Tab", 9)
+	}
+	b.leave(func() { press("Enter", 13) })
+}
+
+// These three write JavaScript expressions.
+func element(selector string) string { return fmt.Sprintf("document.querySelector(%q)", selector) }
+func textOf(selector string) string  { return element(selector) + ".innerText" }
+func countOf(selector string) string {
+	return fmt.Sprintf("document.querySelectorAll(%q).length", selector)
+}
+
+// shows wants the first element that a selector finds to have each of the texts where it can be seen.
+func (b *browser) shows(selector string, texts ...string) {
+	b.t.Helper()
+	wantText(b.t, selector+" of "+b.eval("location.pathname"), strings.ReplaceAll(b.eval(textOf(selector)), "\u00a0", " "), texts...)
 }
 
 // eval returns the value of a JavaScript expression, as text.
@@ -125,19 +191,42 @@ func (b *browser) expect(expression, want string) {
 	}
 }
 
-// emulate gives the tab a screen, which is a phone's if it is narrow, and a colour scheme.
+// The widths of the screens.
+const (
+	phoneWidth   = 360
+	desktopWidth = 1080
+)
+
+// emulate gives the tab a screen and a colour scheme.
 func (b *browser) emulate(width int, scheme string) {
 	b.t.Helper()
-	screen := fmt.Sprintf(`{"width": %d, "height": 700, "deviceScaleFactor": 1, "mobile": %t}`, width, width < 500)
+	b.screen, b.touch = fmt.Sprint(width, "-", scheme), width == phoneWidth
+	screen := fmt.Sprintf(`{"width": %d, "height": 700, "deviceScaleFactor": 1, "mobile": %t}`, width, b.touch)
 	call[struct{}](b, "Emulation.setDeviceMetricsOverride", screen)
+	call[struct{}](b, "Emulation.setTouchEmulationEnabled", fmt.Sprintf(`{"enabled": %t}`, b.touch))
 	call[struct{}](b, "Emulation.setEmulatedMedia", fmt.Sprintf(`{"features": [{"name": "prefers-color-scheme", "value": %q}]}`, scheme))
 }
 
-// screenshot saves the whole page in the folder that CLAWSUP_TEST_SCREENSHOTS names, if that is set.
-func (b *browser) screenshot(name string) {
+// onBothScreens opens a page and checks it, on a phone in the dark and then on a desktop.
+func (b *browser) onBothScreens(url string, check func()) {
 	b.t.Helper()
+	b.emulate(phoneWidth, "dark")
+	b.open(url)
+	check()
+	b.emulate(desktopWidth, "light")
+	b.open(url)
+	check()
+}
+
+// look wants the page to fit the screen's width, with no text too small to read. It
+// saves a picture of the whole page in the folder that CLAWSUP_TEST_SCREENSHOTS names, if that is set.
+func (b *browser) look(name string) {
+	b.t.Helper()
+	width, _, _ := strings.Cut(b.screen, "-")
+	b.expect("document.documentElement.scrollWidth", width)
+	b.expect(`[...document.querySelectorAll("main *")].some(e => parseFloat(getComputedStyle(e).fontSize) < 12)`, "false")
 	if dir := os.Getenv("CLAWSUP_TEST_SCREENSHOTS"); dir != "" {
 		shot := call[struct{ Data []byte }](b, "Page.captureScreenshot", `{"captureBeyondViewport": true}`)
-		writeFile(b.t, filepath.Join(dir, name+".png"), string(shot.Data))
+		writeFile(b.t, filepath.Join(dir, name+"-"+b.screen+".png"), string(shot.Data))
 	}
 }

@@ -31,6 +31,8 @@ type home struct {
 	listen     string   // the daemon's HTTP address
 	env        []string // the whole environment of each command; a later entry wins
 	usualPorts bool     // it has the sandbox to itself, so it uses the usual ports and unit names
+	// httpKeys are further lines for the [http] table that configure writes.
+	httpKeys string
 }
 
 // newHome returns an empty account. Inside inSystemd it is the sandbox user's
@@ -97,7 +99,7 @@ func (h *home) configure(toml ...string) {
 	if !strings.Contains(strings.Join(toml, "\n"), "[audit]") {
 		toml = append(toml[:len(toml):len(toml)], "[audit]\ntimes = []")
 	}
-	writeFile(h.t, h.configFile(), fmt.Sprintf("%s\n[http]\nlisten = %q\n", strings.Join(toml, "\n"), h.listen))
+	writeFile(h.t, h.configFile(), fmt.Sprintf("%s\n[http]\nlisten = %q\n%s", strings.Join(toml, "\n"), h.listen, h.httpKeys))
 }
 
 // command prepares any program to run in this account.

@@ -134,7 +134,7 @@ func TestWithNoTokenOnlyTheOwnerAndRootReadThePage(t *testing.T) {
 		expect(uid, "", "/", "200 OK")
 		expect(uid, "", "/audit", "there is no audit")
 	}
-	for _, path := range []string{"/", "/audit", "/unknown"} {
+	for _, path := range []string{"/", "/audit", "/incidents", "/runs/any", "/unknown"} {
 		expect(stranger, "", path, "403 Forbidden", "set a token under [http]")
 	}
 	expect(stranger, "", "/metrics", "200 OK")

@@ -9,52 +9,48 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// BenchmarkHTTP times whole requests, each on a new connection, to a daemon with
-// 200 scheduled jobs and 100,000 stored runs. The goals are 10 ms for a scrape
-// and 50 ms for the status page.
-func BenchmarkHTTP(b *testing.B) {
-	const jobs, runsEach = 200, 500
+// newFleet starts a daemon with many scheduled jobs, each with a run for every past interval. The latest of those are good.
+func newFleet(b *testing.B, jobs, runsEach int, interval time.Duration) (*home, *process) {
 	h := newHome(b)
 	toml := []string{jobsOnly}
-	h.changeStore(func(tx *store.Tx) error {
-		letters := strings.Repeat("....h..x...0...s..t.", runsEach/20-1) + strings.Repeat(".", 20)
-		for n := range jobs {
-			name := fmt.Sprintf("job-%03d", n)
-			toml = append(toml, fmt.Sprintf("[[job]]\nname = %q\ncommand = 'true'\nschedule = '%d 3 * * *'", name, n%60))
-			if _, err := tx.AddRuns(pastRuns(name, time.Hour, time.Minute, letters)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	h.configure(toml...)
-	daemon := h.startDaemon()
-
-	// measure times a path, whose answer must have part once for each job.
-	measure := func(name, path, part string, before func()) {
-		b.Run(name, func(b *testing.B) {
-			var page string
-			for b.Loop() {
-				b.StopTimer()
-				before()
-				b.StartTimer()
-				page = h.get(path)
-			}
-			if n := strings.Count(page, part); n != jobs {
-				b.Fatalf("%s shows %d jobs", path, n)
-			}
-			b.ReportMetric(float64(len(page))/1024, "KiB")
+	letters := strings.Repeat("....h..x...0...s..t.", runsEach/20-1) + strings.Repeat(".", 20)
+	for n := range jobs {
+		name := fmt.Sprintf("job-%03d", n)
+		toml = append(toml, fmt.Sprintf("[[job]]\nname = %q\ncommand = 'true'\nschedule = '%d 3 29 2 *'", name, n%60))
+		h.changeStore(func(tx *store.Tx) error {
+			_, err := tx.AddRuns(pastRuns(name, interval, time.Second, letters))
+			return err
 		})
 	}
-	const inScrape, onPage = "\nclawsup_job_duration_seconds_count{", `<svg class="strip"`
-	runOne := func() { h.run("run", "job-000").exits(0) }
-	measure("scrape", "/metrics", inScrape, func() {})
-	measure("scrape after a run", "/metrics", inScrape, runOne)
-	measure("page", "/", onPage, func() {})
-	measure("page after a run", "/", onPage, runOne)
-	measure("first page of a new daemon", "/", onPage, func() {
-		daemon.stop()
-		daemon = h.startDaemon()
-		h.run("status").exits(0) // lets it finish starting
+	h.configure(toml...)
+	return h, h.startDaemon()
+}
+
+// measureGet times whole requests, each on a new connection, and wants the answer to have part.
+func measureGet(b *testing.B, h *home, name, path, part string, before func()) {
+	b.Run(name, func(b *testing.B) {
+		var page string
+		var slowest time.Duration
+		for b.Loop() {
+			b.StopTimer()
+			before()
+			b.StartTimer()
+			began := time.Now()
+			page = h.get(path)
+			slowest = max(slowest, time.Since(began))
+		}
+		if !strings.Contains(page, part) {
+			b.Fatalf("%s lacks %q", path, part)
+		}
+		b.ReportMetric(float64(len(page))/1000, "KB")
+		b.ReportMetric(float64(slowest.Microseconds())/1000, "slowest-ms")
 	})
+}
+
+// BenchmarkScrape has 200 scheduled jobs and 100,000 stored runs. The goal is 10 ms.
+func BenchmarkScrape(b *testing.B) {
+	h, _ := newFleet(b, 200, 500, time.Hour)
+	const lastJob = `clawsup_job_duration_seconds_count{job_name="job-199"}`
+	measureGet(b, h, "scrape", "/metrics", lastJob, func() {})
+	measureGet(b, h, "scrape after a run", "/metrics", lastJob, func() { h.run("run", "job-000").exits(0) })
 }

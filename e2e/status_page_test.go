@@ -3,7 +3,9 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -12,51 +14,123 @@ import (
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-// pastRuns gives a job a history that ends one interval ago, with one letter for each run.
-func pastRuns(job string, interval, usual time.Duration, letters string) (runs []record.Run) {
-	verdicts := map[rune]record.Verdict{
-		'.': record.VerdictOK, '~': record.VerdictOK, 'h': record.VerdictHold, '0': record.VerdictZeroWork,
-		'x': record.VerdictFailed, 't': record.VerdictTimeout, 's': record.VerdictSkipped, 'm': record.VerdictMissed,
-	}
-	for i, letter := range letters {
-		share := map[rune]float64{'.': 0.7 + float64(i*i%7)/10, '~': 0.8 + float64(i%3)/10, 'h': 0.2, '0': 0.02, 'x': 0.1, 't': 2}[letter]
-		runs = append(runs, record.Run{
-			ID: fmt.Sprint(job, i), Job: job, Source: record.SourceClawsup, Verdict: verdicts[letter], Unverified: letter == '~',
-			StartedAt: time.Now().Add(time.Duration(i-len(letters)) * interval), DurationSeconds: share * usual.Seconds(),
-		})
-	}
-	return runs
+// pageSite is a gateway whose agent works, and a browser for its status page.
+type pageSite struct {
+	*site
+	*browser
+	front string
 }
 
-// addHistory gives a new account the history that takes weeks to make.
-func addHistory(tx *store.Tx) (err error) {
-	const day = 24 * time.Hour
-	for _, runs := range [][]record.Run{
-		pastRuns("morning-brief", day, 4*time.Minute, "..........x......0....."),
-		pastRuns("inbox-triage", time.Hour, 50*time.Second, "..hh.h....t..hhh..s..h.."),
-		pastRuns("ledger-sync", 6*time.Hour, 12*time.Second, "......m................."),
-		pastRuns("notes-backup", day, 30*time.Second, "~~~~~~~~~"),
-	} {
-		_, failed := tx.AddRuns(runs)
-		err = errors.Join(err, failed)
+func openPageSite(t *testing.T, manager string, history func(*store.Tx) error, toml ...string) pageSite {
+	t.Parallel()
+	s := newSite(newHome(t))
+	p := pageSite{s, newBrowser(s.home), "http://" + s.home.listen + "/"}
+	s.home.httpKeys = fmt.Sprintf("public_url = %q", p.front)
+	s.home.changeStore(history)
+	s.open(manager, append(toml, `poll_interval = "100ms"`)...)
+	s.greet()
+	s.awaitWorkingAgent()
+	return p
+}
+
+// refresh waits for the page to be refreshed, as it is when the owner comes back to its tab.
+func (b *browser) refresh() {
+	b.t.Helper()
+	b.await(`!refreshing && document.dispatchEvent(new Event("visibilitychange"))`)
+	b.await("!refreshing")
+}
+
+func TestStatusPageTellsOfLastNightAndOfAPausedOutage(t *testing.T) {
+	p := openPageSite(t, "commands", func(tx *store.Tx) error {
+		_, err := tx.AddRuns(pastRuns("report", 9*24*time.Hour, time.Minute, "."))
+		return errors.Join(err, addStates(tx, []pastState{
+			{2000, record.GatewayHealthy}, {660, record.GatewayDown}, {180, record.GatewayHealthy},
+		}))
+	})
+	p.onBothScreens(p.front, func() {
+		p.shows("#answer.warn", "The gateway was down for 8 hours", "The agent works now", "proved its work was 9 days ago")
+		p.shows("#work", "0 runs")
+		p.shows("#outages", "1", "8h in all")
+		p.shows("#day", "watched for 24 hours, serving 66.", "Down from")
+		p.look("last-night")
+	})
+
+	p.home.run("pause").exits(0)
+	p.awaitState(record.GatewayPaused)
+	p.refresh()
+	p.expect(textOf("#answer.warn h1"), "The watch is paused")
+	p.signal(syscall.SIGKILL)
+	waitFor(t, "the death to be seen", func() bool { return !p.status().Gateway.Up })
+	p.home.run("status").says("paused", "the gateway is down")
+	p.onBothScreens(p.front, func() {
+		p.expect(textOf("#answer.bad h1"), "The gateway is down, and the watch is paused")
+		p.expect(countOf("#agent .pill.good"), "0")
+		p.shows("#gateway", "The gateway is down", "clawsup unpause")
+		p.look("paused-and-down")
+	})
+}
+
+func TestStatusPageOfANewInstallNamesWhatGoesWrong(t *testing.T) {
+	revoked := newWebhook(t)
+	revoked.failWith.Store(http.StatusNotFound)
+	twoMinutes := func(tx *store.Tx) error { return addStates(tx, []pastState{{2, record.GatewayHealthy}}) }
+	p := openPageSite(t, "child", twoMinutes, revoked.toml("pager"))
+	p.onBothScreens(p.front, func() {
+		p.expect(textOf("#answer.good h1"), "Your agent is working")
+		p.shows("#agent", "Hears", "Thinks", "Answers", "telegram is connected")
+		p.expect(countOf("#agent h2 small"), "3") // the age of each piece of evidence
+		p.expect(countOf("#agent .pill.good"), "3")
+		p.expect(`/watched for \d minutes\n/.test(`+textOf("#day")+`) && !`+textOf("main")+`.includes("%")`, "true")
+		p.look("new")
+	})
+
+	p.home.run("run", "note", "--announce", "--", "true").exits(0)
+	alert := p.hook.await(t, "notification_missing").Text
+	p.onBothScreens(p.front, func() {
+		p.expect(textOf("h1"), "Messages to pager are not getting through")
+		p.follow("#incidents h3 a")
+		p.shows("#answer", "It refused one: HTTP 404", "Fix", "clawsup ack")
+		wantText(t, "the alert", alert, "\n"+p.eval("location.href")+"\n")
+		p.look("lost-alert")
+	})
+
+	p.browser.open(p.front)
+	p.misbehave(standin.Faults{RevokedKey: true})
+	p.chat.write(ownerChat, "are you there?")
+	p.hook.await(t, "turns_failing")
+	p.home.awaitAgent(agentCannotThink)
+	p.refresh()
+	p.expect(textOf("#answer.bad h1"), "Your agent cannot think")
+	expectSame(t, "the errors on the console", p.consoleErrors, nil)
+
+	p.expect(element("#stale")+".hidden", "true")
+	p.daemon.stop()
+	p.refresh()
+	p.expect(`!`+element("#stale")+`.hidden && document.title.startsWith("Stale")`, "true")
+	p.shows("#stale", "does not answer")
+	p.look("stale")
+
+	// With a token, a browser that was given it as a password still refreshes, and follows links.
+	p.home.configureHTTP("token = 'sesame'")
+	p.home.startDaemon()
+	p.browser.open("http://me:sesame@" + p.home.listen + "/")
+	p.eval(`markStale("to be cleared")`)
+	p.refresh()
+	p.expect(element("#stale")+".hidden", "true")
+	p.follow("nav [href$=incidents]")
+	p.expect(textOf("h1"), "Incidents")
+	for _, address := range p.requests {
+		if !strings.HasPrefix(strings.Replace(address, "me:sesame@", "", 1), p.front) {
+			t.Errorf("the page asked for %s", address)
+		}
 	}
-	for _, mark := range []struct {
-		minutesAgo time.Duration
-		state      record.GatewayState
-	}{
-		{1500, record.GatewayHealthy}, {1130, record.GatewayDegraded}, {1095, record.GatewayHealthy},
-		{560, record.GatewayHung}, {557, record.GatewayHealthy},
-	} {
-		err = errors.Join(err, tx.RecordGatewayState(mark.state, time.Now().Add(-mark.minutesAgo*time.Minute)))
-	}
-	return err
 }
 
 const pageJobs = `[[job]]
 name = "morning-brief"
-command = "echo 'Not logged in · Please run /login'"
+command = "echo 'Reading the calendar'; echo 'Not logged in · Please run /login'"
 schedule = "@every 24h"
-min_duration = "15s"
+expect.file = "~/briefs/{date}.md"
 
 [[job]]
 name = "ledger-sync"
@@ -64,96 +138,135 @@ command = "true"
 schedule = "@every 6h"
 `
 
-func TestTheStatusPageInChromium(t *testing.T) {
-	t.Parallel()
-	s := newSite(newHome(t))
-	h := s.home
-	b := newBrowser(h)
-	h.changeStore(addHistory)
-	s.configure("child", `poll_interval = "100ms"`, pageJobs, time.Now().Add(3*time.Hour).Format("[audit]\ntimes = ['15:00']"))
-	s.startDaemon()
-	s.awaitState(record.GatewayHealthy)
-	s.greet()
-	s.restart("apply the browser profile").exits(0)
-	s.awaitWorkingAgent()
+func TestStatusPageExplainsOnATap(t *testing.T) {
+	yesterday := time.Now().Add(-26 * time.Hour)
+	p := openPageSite(t, "child", func(tx *store.Tx) error {
+		return errors.Join(addHistory(tx), tx.SaveIncident(record.Incident{
+			ID: "yesterday", Code: "gateway_hung", Subject: "gateway", Title: "The gateway has stopped answering",
+			State: record.IncidentResolved, OpenedAt: yesterday, ResolvedAt: yesterday.Add(3 * time.Minute),
+			Track: record.IncidentTrack{Resolution: "killed it, and started a new one"},
+		}))
+	}, pageJobs, time.Now().Add(3*time.Hour).Format("[audit]\ntimes = ['15:00']"))
+	h := p.home
+	h.run("audit").exits(0)
+	p.restart("turn on hooks", "--no-rehearsal", "--apply-config", p.candidate("hooks.enabled", true)).exits(4)
+	p.restart("apply the browser profile").exits(0)
+	p.greet()
+	p.awaitWorkingAgent()
 	h.run("run", "morning-brief").exits(1)
+	failed := decode[[]record.Run](h.run("runs", "morning-brief", "--json").exits(0))[0]
 	expectIncidents(h, "zero_work morning-brief")
 	h.run("audit").exits(0)
-	s.awaitSent()
+	p.awaitSent()
 
-	origin := "http://" + h.listen
-	b.open(origin + "/")
-	text := func(selector string) string { return fmt.Sprintf("document.querySelector(%q).innerText", selector) }
-	count := func(selector string) string { return fmt.Sprintf("document.querySelectorAll(%q).length", selector) }
-	b.expect(text("h1"), "morning-brief is not working")
-	wantText(t, "the agent", b.eval(text("#agent")), "Hears", "Thinks", "Answers", "telegram is connected")
-	b.expect(count("#agent .pill.good"), "3")
-	wantText(t, "the incident", b.eval(text("#incidents")), "morning-brief", "Not logged in", "Fix")
-	wantText(t, "the gateway", b.eval(text("#gateway")), "healthy", "degraded 35m", "hung 3m")
-	wantText(t, "the first job", b.eval(text(".job")), "morning-brief", "zero work")
-	wantText(t, "the alerts", b.eval(text("#alerts")), "No message is waiting")
-	wantText(t, "the restart", b.eval(text("#restarts")), "completed", "apply the browser profile", "validate", "verify")
-	wantText(t, "the audit", b.eval(text("#audit")), s.status().Audit.Last.Headline, "Read it")
-	wantText(t, "the whole audit", h.get("/audit"), "morning")
-	b.expect(count(".job:first-of-type .strip .v-zero_work"), "2")
+	p.onBothScreens(p.front, func() {
+		p.expect(textOf("#answer.bad h1"), "morning-brief is not working")
+		p.expect("getComputedStyle(document.body).backgroundColor", either(p.touch, "rgb(15, 18, 23)", "rgb(244, 245, 247)"))
+		p.shows("#day", "degraded 35m", "hung 3m", "went wrong", "Tokens spent")
+		p.shows("#restarted", "2")
+		p.look("front")
+	})
 
-	for _, view := range []struct {
-		name, scheme, background string
-		width                    int
-	}{
-		{"dark", "dark", "rgb(15, 18, 23)", 1080},
-		{"phone", "light", "rgb(244, 245, 247)", 360},
-		{"light", "light", "rgb(244, 245, 247)", 1080},
-	} {
-		b.emulate(view.width, view.scheme)
-		b.expect("getComputedStyle(document.body).backgroundColor", view.background)
-		b.expect("document.documentElement.scrollWidth", fmt.Sprint(view.width))
-		b.screenshot(view.name)
+	// None of the rest needs JavaScript.
+	call[struct{}](p.browser, "Emulation.setScriptExecutionDisabled", `{"value": true}`)
+	showsTheRun := func() {
+		p.shows("#answer", "morning-brief", "Not logged in", "Fix", failed.StartedAt.Local().Format("15:04"))
+		p.shows("#evidence", "not met", "briefs")
+		p.shows("#output", "Reading the calendar\nNot logged in")
 	}
+	p.onBothScreens(p.front, func() {
+		p.expect(element(".strip a:last-child")+".getBoundingClientRect().width >= "+either(p.touch, "24", "20"), "true")
+		p.follow(".strip a:last-child")
+		showsTheRun()
+		p.look("run")
+		p.follow("#answer .links a")
+		p.expect("location.pathname", "/jobs/morning-brief")
+		p.expect(countOf(".plot .v-zero_work .mark")+` + " of " + `+countOf(".plot a"), "2 of 24")
+		p.look("job")
+		p.followByKeyboard("#runs a")
+		showsTheRun()
+	})
+	p.onBothScreens(p.front, func() {
+		p.follow("#restarts li:nth-child(2) a")
+		p.shows("#answer", "rolled back", "turn on hooks", "Restored the last good config", "Changed keys: hooks")
+		p.shows("#last-lines", hooksError)
+		p.shows("#steps", "verify ✕", "rollback")
+		p.look("restart")
+	})
+	p.onBothScreens(p.front+"audit", func() {
+		p.shows("#report h1", "Audit of", "you")
+		p.shows("#report table", "morning-brief")
+		p.expect(`/^#|\*\*|\| -/m.test(`+textOf("#report")+`)`, "false")
+		p.look("audit")
+		p.follow("nav [href$=audits]")
+		p.expect(countOf("#audits li"), "2")
+		p.look("audits")
+		p.follow("#audits li:last-child a")
+		p.expect(textOf("#report")+`.includes("Not logged in")`, "false") // it is the earlier one
+		p.follow("nav [href$=incidents]")
+		p.shows("#open", "morning-brief")
+		p.look("incidents")
+		p.follow("#incident-yesterday a")
+		p.shows("#answer", "The gateway has stopped answering", "over", "clawsup killed it", "1d 2h ago")
+	})
+	wantText(t, "the audit as text", h.get("/audit"), "# Audit of", "| morning-brief")
 
-	// It refreshes by itself, keeps what the reader folded, and shows a name as text.
-	name := `<img src=x onerror="document.title='oops'">` + strings.Repeat("w", 100)
-	b.emulate(360, "light")
-	b.eval(`document.querySelector("#restarts summary").click()`)
-	h.run("run", name, "--", "true").exits(0)
-	b.await(count(".job") + " == 5")
-	wantText(t, "the jobs", b.eval(text("#jobs")), name)
-	b.expect(count("#jobs img, #restarts [open]"), "0")
-	b.expect("document.documentElement.scrollWidth", "360")
+	// An alert leads to its own page, and a wrong address leads back.
+	_, link, _ := strings.Cut(p.hook.await(t, "zero_work, morning-brief").Text, p.front)
+	p.onBothScreens(p.front+strings.Fields(link)[0], func() {
+		showsTheRun()
+		p.look("incident")
+	})
+	p.onBothScreens(p.front+"runs/no/such", func() {
+		p.look("not-found")
+		p.follow("#answer a")
+		p.expect("location.href", p.front)
+	})
+}
 
-	const comeBack = `document.dispatchEvent(new Event("visibilitychange"))` // spares the wait for the next refresh
-	s.misbehave(standin.Faults{RevokedKey: true})
-	s.chat.write(ownerChat, "are you there?")
-	expectIncidents(h, "turns_failing agent", "zero_work morning-brief")
-	b.eval(comeBack)
-	b.await(text("h1") + ` == "Your agent cannot think"`)
-	b.expect("document.documentElement.scrollWidth", "360")
-	b.screenshot("phone-failing")
-	if len(b.consoleErrors) > 0 {
-		t.Errorf("the console has errors: %q", b.consoleErrors)
-	}
-
-	b.expect(`document.querySelector("#stale").hidden`, "true")
-	s.daemon.stop()
-	b.eval(comeBack)
-	b.await(`!document.querySelector("#stale").hidden && document.title.startsWith("Stale")`)
-	wantText(t, "the banner", b.eval(text("#stale")), "does not answer")
-	b.screenshot("stale")
-
-	// With a token, a browser that was given it as a password still refreshes.
-	h.configureHTTP("token = 'sesame'")
-	h.startDaemon()
-	b.open("http://me:sesame@" + h.listen + "/?again")
-	b.await(`location.search == "?again" && typeof refresh == "function"`)
-	b.eval(`markStale("to be cleared") || ` + comeBack)
-	b.await(`document.querySelector("#stale").hidden`)
-
-	for _, address := range b.requests {
-		if !strings.HasPrefix(strings.Replace(address, "me:sesame@", "", 1), origin+"/") {
-			t.Errorf("the page asked for %s", address)
+func TestStatusPageFoldsManyJobsAndKeepsTheView(t *testing.T) {
+	p := openPageSite(t, "child", func(tx *store.Tx) (err error) {
+		for n := range 37 {
+			letters := either(n%12 == 11, ".....x", "......")
+			_, failed := tx.AddRuns(pastRuns(fmt.Sprintf("job-%02d", n), time.Hour, time.Minute, letters))
+			err = errors.Join(err, failed)
 		}
-	}
-	if len(b.requests) == 0 {
-		t.Error("no request was seen")
-	}
+		return err
+	})
+	expectIncidents(p.home, "run_failed job-11", "run_failed job-23", "run_failed job-35")
+	p.onBothScreens(p.front, func() {
+		p.shows("#jobs", "job-11", "job-23", "job-35", "34 jobs with nothing for you to do")
+		p.expect(textOf("#jobs")+`.includes("job-00")`, "false")
+		p.expect(element("#jobs")+".offsetHeight < 800", "true")
+		p.look("many-jobs")
+	})
+
+	// A job fails, which adds an incident and a chart above what is being read. Its name stays text.
+	p.onBothScreens(p.front, func() {
+		name := `<img src=x onerror="document.title='oops'">/` + p.screen + strings.Repeat("w", 100)
+		const read = `[id="jobs/job-20"]`
+		p.tap("#folded-jobs summary")
+		p.await(element("#folded-jobs") + ".open")
+		p.eval(element(read) + `.scrollIntoView({block: "center"})`)
+		p.eval("getSelection().selectAllChildren(" + element(read+" bdi") + ")")
+		position := "Math.round(" + element(read) + ".getBoundingClientRect().top)"
+		was, scrolled := p.eval(position), p.eval("scrollY")
+		p.home.run("run", name, "--", "false").exits(1)
+		p.hook.await(t, p.screen)
+		p.refresh()
+		p.expect("Math.abs("+position+" - "+was+") <= 1 && scrollY > "+scrolled, "true")
+		p.expect("getSelection()", "job-20")
+		p.shows("#jobs", name, "job-00")
+		p.expect(countOf("main img"), "0")
+		p.look("unfolded")
+
+		// What has been patched is what a new visit would show.
+		outline := `[...document.querySelectorAll("main *")].map(e => e.tagName + e.id + e.getAttribute("href"))`
+		patched := p.eval(outline)
+		p.browser.open(p.front)
+		p.expect(outline, patched)
+		p.follow(`.job[id*="` + p.screen + `"] h3 a`)
+		p.expect(textOf("h1"), name)
+	})
+	expectSame(t, "the errors on the console", p.consoleErrors, nil)
 }

@@ -45,7 +45,7 @@ func approvalNote(r record.Restart, left time.Duration, wording incident.Wording
 		r.ID, prose.Duration(left.Round(time.Second)))
 	return newNote(r, record.KindApproval, record.KindApproval,
 		what+" waits for you: "+taskLine(r), asker, cmp.Or(FormatChanges(r.Changes), "The config is unchanged."),
-		wording.InChat(next), wording.Footer())
+		wording.InChat(next), wording.Footer(r.Page()))
 }
 
 // closingNote is for the conversation, where anyone may be reading, so it gives no reasons.
@@ -88,13 +88,13 @@ func ownerNote(r record.Restart, wording incident.Wording) record.Note {
 	}
 	next := wording.InChat(fmt.Sprintf("Next: Run `clawsup restarts %s` to see more.", r.ID))
 	text := prose.Lines(fmt.Sprintf("A restart %s: %s", what, taskLine(r)), Summary(r), next)
-	return newNote(r, "outcome", record.KindAlert, prose.Paragraphs(text, ErrorLines(r), wording.Footer()))
+	return newNote(r, "outcome", record.KindAlert, prose.Paragraphs(text, ErrorLines(r), wording.Footer(r.Page())))
 }
 
 func wakeNote(r record.Restart, wording incident.Wording) record.Note {
 	return newNote(r, "wake", record.KindAlert,
 		"The agent may not have gone on with its task after the restart: "+taskLine(r), prose.Sentence(r.Wake.Detail),
-		"Next: Write to the agent, and ask it to go on.", wording.Footer("wake "+string(r.Wake.State), "restart "+r.ID))
+		"Next: Write to the agent, and ask it to go on.", wording.Footer(r.Page(), "wake "+string(r.Wake.State), "restart "+r.ID))
 }
 
 // wakeText is the agent's turn. It never begins with the caller's text, which could be a command.

@@ -58,7 +58,7 @@ func (d *daemon) serve(ctx context.Context, h *loop.Heartbeat, opened config.HTT
 	}
 	site := &web.Site{
 		Host: d.Host, Settings: settings, Health: d.liveness.Check, Metrics: d.scrape,
-		Status: d.status, Store: d.Store, Mask: d.Gateways.Mask,
+		Status: d.status, Store: d.Store, AuditsDir: d.Home.AuditsDir(), Secrets: d.Gateways.Secrets,
 	}
 	serving, stop := context.WithCancel(ctx)
 	defer stop()

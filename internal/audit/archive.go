@@ -28,8 +28,9 @@ const (
 )
 
 const (
-	idLayout = "2006-01-02-150405"
-	latest   = "latest"
+	idLayout  = "2006-01-02-150405"
+	idPattern = `\d{4}-\d\d-\d\d-\d{6}(?:-\d+)?`
+	latest    = "latest"
 	// lockWait is how long an audit waits for another to be written.
 	lockWait = 2 * time.Minute
 )
@@ -113,7 +114,7 @@ func (a archive) write(r Report) error {
 // prune removes the checkpoints that are out of bounds, and what a killed
 // audit left half written. It touches no file that it did not name.
 func (a archive) prune(current Report, keep time.Duration) {
-	ours := regexp.MustCompile(`^(\.?)(\d{4}-\d\d-\d\d-\d{6}(?:-\d+)?)\.(?:md|json)(\d*)$`)
+	ours := regexp.MustCompile(`^(\.?)(` + idPattern + `)\.(?:md|json)(\d*)$`)
 	entries, _ := os.ReadDir(a.dir) // what is missed now is removed next time
 	sizes := map[string]int64{}
 	for _, entry := range entries {

@@ -79,7 +79,8 @@ func (a Auditor) record(tx *store.Tx, r Report, worthTelling bool) error {
 	}
 	summary := a.Config.Audit.Summary
 	if worthTelling && (summary == config.SummaryAlways || summary == config.SummaryFindings && len(r.Findings) > 0) {
-		note := record.Note{ID: fmt.Sprint("audit-", r.At.UnixNano()), Kind: record.KindAudit, Text: r.summary(), CreatedAt: r.At}
+		text := r.summary(a.Incidents.Link(record.AuditPage(r.ID)))
+		note := record.Note{ID: fmt.Sprint("audit-", r.At.UnixNano()), Kind: record.KindAudit, Text: text, CreatedAt: r.At}
 		err = errors.Join(err, tx.Enqueue(notify.NewRoutes(a.Config).ToOwner(note)...))
 	}
 	return err

@@ -72,7 +72,8 @@ func (r Report) overview() string {
 func percent(share float64) string { return fmt.Sprintf("%g%%", math.Floor(share*1000+1e-9)/10) }
 
 // summary is the message. It never has the reviewer's words, since an agent may read the chat that it goes to.
-func (r Report) summary() string {
+// It ends with link, or with the name of the file if that is empty.
+func (r Report) summary(link string) string {
 	lines := []string{fmt.Sprintf("Audit of %s at %s: %s.", r.where(), r.formatTime(r.At), r.headline())}
 	var added, known []string
 	for _, f := range r.Findings {
@@ -84,7 +85,7 @@ func (r Report) summary() string {
 		}
 	}
 	lines = append(lines, append(added, known...)[:min(len(r.Findings), findingsInSummary)]...)
-	return strings.Join(append(lines, r.overview(), r.MarkdownFile), "\n")
+	return strings.Join(append(lines, r.overview(), cmp.Or(link, r.MarkdownFile)), "\n")
 }
 
 func (r Report) where() string {

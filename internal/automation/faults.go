@@ -104,7 +104,9 @@ func faultsOf(a *record.Automation, cfg *config.Config) []incident.Fault {
 		if !present || t.Explained {
 			continue
 		}
-		report := incident.Report{Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix, State: t.State, At: t.At, Cause: t.Cause}
+		report := incident.Report{
+			Subject: subject, Since: t.Since, Detail: t.Detail, Fix: t.Fix, State: t.State, RunID: t.RunID, At: t.At, Cause: t.Cause,
+		}
 		if t.OfModel { // the watch gets the time to see whether every turn fails so
 			p.After, p.HiddenBy = min(explainTime, 5*cfg.Gateway.PollInterval.Duration+time.Second), []string{incident.TurnsFailing.Code}
 			report.Since = time.Time{}

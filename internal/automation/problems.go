@@ -64,7 +64,8 @@ func trackVerdict(a *record.Automation, run record.Run) {
 	// What cannot be read is one incident for all jobs, which a.Unrecognized raises.
 	if problem, bad := incident.ProblemOf(run, false); bad && run.Verdict != record.VerdictUnknown {
 		found := record.AutomationProblem{
-			Since: run.EndedAt(), At: run.StartedAt, Cause: run.Cause, Detail: jobs.Explain(run), Fix: run.Fix, State: jobs.Outcome(run),
+			RunID: run.ID, At: run.StartedAt, Cause: run.Cause,
+			Since: run.EndedAt(), Detail: jobs.Explain(run), Fix: run.Fix, State: jobs.Outcome(run),
 		}
 		found.OfModel = run.Attribution.Boundary == record.BoundaryAuth || run.Attribution.Boundary == record.BoundaryModel
 		setProblem(a, problem, found)

@@ -28,17 +28,17 @@ func (s Session) status(ctx context.Context, _ string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	restarts, err := s.Restarts(ctx, mostListed)
+	day, err := s.Day(ctx)
 	if err != nil {
 		status.Warnings = append(status.Warnings, err.Error())
 	}
-	summary := headline.Summarize(status, restarts)
+	summary := headline.Summarize(status, day)
 	lines := []string{summary.Headline}
 	for _, ability := range status.Agent.Abilities() {
 		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s: %s, %s", ability.Name, ability.State, ability.Detail), ", "))
 	}
 	var problems []string
-	slices.SortStableFunc(status.Incidents, urgentFirst)
+	slices.SortStableFunc(status.Incidents, headline.UrgentFirst)
 	for _, i := range status.Incidents[:min(len(status.Incidents), mostListed)] {
 		problems = append(problems, "• "+incident.Headline(i, status.Time)+dismissal(i, status.Time))
 	}
@@ -50,7 +50,7 @@ func (s Session) status(ctx context.Context, _ string) (string, error) {
 		gateway = "The gateway is healthy."
 	}
 	return prose.Paragraphs(prose.Lines(lines...), prose.Lines(append([]string{gateway}, summary.Reasons...)...), prose.Lines(problems...),
-		prose.Lines(status.Warnings...), waitingList(restarts, "approve")), nil
+		prose.Lines(status.Warnings...), waitingList(day.Waiting, "approve")), nil
 }
 
 func dismissal(i record.Incident, now time.Time) string {
@@ -71,7 +71,7 @@ func (s Session) incidents(ctx context.Context, args string) (string, error) {
 		return "No problem is open.", err
 	}
 	if !all {
-		slices.SortStableFunc(incidents, urgentFirst)
+		slices.SortStableFunc(incidents, headline.UrgentFirst)
 	}
 	var entries []string
 	for _, i := range incidents[:min(len(incidents), mostListed)] {
@@ -84,14 +84,6 @@ func (s Session) incidents(ctx context.Context, args string) (string, error) {
 			s.Wording.NextStep(i), "("+i.Code+", id "+i.ID+")"))
 	}
 	return prose.Paragraphs(append(entries, moreProblems(incidents))...), nil
-}
-
-// urgentFirst puts last what the owner has dismissed, so that dismissing some brings the rest into a list.
-func urgentFirst(a, b record.Incident) int {
-	if a.Acknowledged() != b.Acknowledged() {
-		return a.AcknowledgedAt.Compare(b.AcknowledgedAt)
-	}
-	return incident.RootFirst(a, b)
 }
 
 func moreProblems(all []record.Incident) string {

@@ -107,6 +107,9 @@ func (cfg *Config) check(c checker) {
 	checkNotify(c, cfg.Notify, cfg.Gateway.Kind)
 	checkJobs(c, cfg.Jobs)
 	markJobsOnly(c, cfg.Notify, cfg.Jobs)
+	for i := range cfg.Notify {
+		cfg.Notify[i].LinkBase = cfg.HTTP.LinkBase()
+	}
 	checkAutomations(c, cfg.Automations, cfg.Gateway.Kind)
 }
 

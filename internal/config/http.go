@@ -3,6 +3,7 @@ package config
 import (
 	"net"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,8 @@ type HTTP struct {
 	TokenEnv  string       `toml:"token_env"`
 	// Hosts are further names by which the port is reached, in lower case.
 	Hosts []string `toml:"hosts"`
+	// PublicURL is where the owner's phone reaches the status page. It ends in a slash, unless it is empty.
+	PublicURL string `toml:"public_url"`
 
 	// SecretUnreadable means that this process could not read the token.
 	SecretUnreadable bool `toml:"-"`
@@ -43,6 +46,9 @@ func (h *HTTP) check(c checker) {
 		}
 		h.Hosts[i] = strings.TrimSuffix(strings.ToLower(name), ".")
 	}
+	if h.PublicURL != "" {
+		h.checkPublicURL(c)
+	}
 	if h.Listen == "" {
 		return
 	}
@@ -56,4 +62,25 @@ func (h *HTTP) check(c checker) {
 		c.fail("listen", `can be reached from other machines, so it needs a token; `+
 			`set token, token_file or token_env under [http], or listen on "127.0.0.1:%s"`, port)
 	}
+}
+
+// checkPublicURL refuses whatever could carry a secret, since the address goes into every alert. So it never quotes the address.
+func (h *HTTP) checkPublicURL(c checker) {
+	address, err := url.Parse(strings.TrimSpace(h.PublicURL))
+	switch {
+	case err != nil, address.Hostname() == "", address.Scheme != "http" && address.Scheme != "https":
+		c.fail("public_url", `must be the address of the status page, such as "https://mini.example.net"`)
+	case address.User != nil, strings.ContainsAny(h.PublicURL, "?#"), h.Token != "" && strings.Contains(address.Path, h.Token.Reveal()):
+		c.fail("public_url", `goes into every alert, so it cannot have a user, a password, the token, "?" or "#"; take that part out`)
+	default:
+		h.PublicURL = strings.TrimRight(address.String(), "/") + "/"
+	}
+}
+
+// LinkBase is what comes before the path of a page in a link to it. It is empty when messages have no links.
+func (h HTTP) LinkBase() string {
+	if h.Listen == "" {
+		return ""
+	}
+	return h.PublicURL
 }

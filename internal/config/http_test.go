@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/clawsup/clawsup/internal/secret"
@@ -37,6 +38,30 @@ func TestHostsAreBareNames(t *testing.T) {
 	}
 	for _, name := range []string{"https://mini", "mini:443", "*", ""} {
 		refuses(t, "[http]\nhosts = ['"+name+"']", "line 2", "each name alone")
+	}
+}
+
+func TestThePublicURLIsAnAddressWithNoSecret(t *testing.T) {
+	for given, want := range map[string]string{
+		"https://mini.example.net": "https://mini.example.net/", " HTTP://mini:9789/clawsup// ": "http://mini:9789/clawsup/",
+		"http://[fd7a::1]/my page": "http://[fd7a::1]/my%20page/", "": "",
+	} {
+		if got := parse(t, "[http]\npublic_url = '"+given+"'").HTTP.LinkBase(); got != want {
+			t.Errorf("%q gives %q, want %q", given, got, want)
+		}
+	}
+	if got := parse(t, "[http]\nlisten = ''\npublic_url = 'https://mini'").HTTP.LinkBase(); got != "" {
+		t.Errorf("a closed port is linked to at %q", got)
+	}
+	for _, bad := range []string{"mini.example.net", "mini:9789", "ftp://mini", "https://", "https://my mini"} {
+		refuses(t, "[http]\npublic_url = '"+bad+"'", "line 2", "must be the address")
+	}
+	for _, bad := range []string{"me:sesame@mini", "sesame@mini", "mini/?t=sesame", "mini/#sesame", "mini/sesame"} {
+		text := "[http]\ntoken = 'sesame'\npublic_url = 'https://" + bad + "'"
+		refuses(t, text, "line 3", "goes into every alert")
+		if _, err := Parse("config.toml", []byte(text)); strings.Contains(err.Error(), "sesame") {
+			t.Errorf("the error has the token: %v", err)
+		}
 	}
 }
 

@@ -71,6 +71,8 @@ type Notify struct {
 	// JobsOnly means that it gets only the announcements of the jobs that name it.
 	JobsOnly bool `toml:"-"`
 
+	// LinkBase is that of [http], by which a channel knows the links to the status page.
+	LinkBase string `toml:"-"`
 	// SecretUnreadable means that this process could not read one of its secrets.
 	SecretUnreadable bool `toml:"-"`
 }

@@ -1,14 +1,13 @@
-// Package headline sums up a status in a few words, the same way for the page and the chat.
+// Package headline sums up a status and the day behind it in a few words, the same way for the page and the chat.
 package headline
 
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/clawsup/clawsup/internal/incident"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
@@ -18,20 +17,27 @@ type Summary struct {
 	Tone Tone
 	// Headline is the worst thing in a few words. Reasons are sentences that support it.
 	Headline string
-	Reasons  []string
+	// Reasons do not repeat the open incidents and the warnings, which the caller lists.
+	Reasons []string
 }
 
 // Summarize names the worst concern. It says "working" only when there is none, and a turn shows that the agent thinks.
-func Summarize(status record.Status, restarts []record.Restart) Summary {
-	found := concerns(status, restarts)
+func Summarize(status record.Status, day Day) Summary {
+	found := concerns(status, day)
 	slices.SortStableFunc(found, func(a, b concern) int { return int(b.Tone - a.Tone) })
 	s := allClear(status)
 	if len(found) > 0 {
 		s = Summary{Tone: found[0].Tone, Headline: found[0].text}
 		for _, c := range found[1:] {
-			s.Reasons = append(s.Reasons, c.text+".")
+			if !c.listed {
+				s.Reasons = append(s.Reasons, c.text+".")
+			}
+		}
+		if found[0].past {
+			s.Reasons = append(s.Reasons, nowSentence(status))
 		}
 	}
+	s.Reasons = append(s.Reasons, missingEvidence(status, day)...)
 	if n := len(status.Incidents) - len(unacknowledged(status.Incidents)); n > 0 {
 		s.Reasons = append(s.Reasons, "You have acknowledged "+english.Plural(n, "problem", "")+".")
 	}
@@ -42,7 +48,9 @@ func unacknowledged(incidents []record.Incident) []record.Incident {
 	return slices.DeleteFunc(slices.Clone(incidents), record.Incident.Acknowledged)
 }
 
-// allClear is the summary of a status with no concern.
+const noRecentTurn = "The gateway is up, but no recent turn shows that the agent can think."
+
+// allClear is the summary of a status with no concern. It is green only on evidence from the last day.
 func allClear(status record.Status) Summary {
 	s := Summary{Tone: Good, Headline: "Nothing is known to be wrong"}
 	if slices.ContainsFunc(status.Incidents, record.Incident.Acknowledged) {
@@ -51,123 +59,55 @@ func allClear(status record.Status) Summary {
 	switch {
 	case status.Agent.Thinks.State == record.AbilityOK:
 		s.Headline = "Your agent is working"
+		return s
 	case status.Gateway.ShowsAgent():
-		s.Tone, s.Reasons = Neutral, []string{"The gateway is up, but no recent turn shows that the agent can think."}
-	case status.Gateway.State == record.GatewayHealthy:
-		s.Reasons = []string{"The gateway is up."}
+		s.Tone = Neutral
+	case len(status.Jobs) > 0 && !provenLately(status), len(status.Jobs) == 0 && status.Gateway.State == "":
+		s.Tone = Neutral
 	}
-	s.Reasons = append(s.Reasons, jobEvidence(status.Jobs)...)
+	if status.Gateway.State != "" {
+		s.Reasons = []string{nowSentence(status)}
+	}
 	return s
 }
 
-// jobEvidence says what the jobs' latest runs prove.
-func jobEvidence(jobs []record.JobStatus) (sentences []string) {
-	var verified, unverified int
+// nowSentence says how much is known of a gateway that has no present fault.
+func nowSentence(status record.Status) string {
+	switch {
+	case status.Agent.Thinks.State == record.AbilityOK:
+		return "The agent works now."
+	case status.Gateway.ShowsAgent():
+		return noRecentTurn
+	}
+	return "The gateway is up."
+}
+
+// LastProven is when any of the jobs last ended a proven run. It is zero if none has.
+func LastProven(jobs []record.JobStatus) (latest time.Time) {
 	for _, job := range jobs {
-		if job.Unverified {
-			unverified++
-		} else if job.Verdict == record.VerdictOK {
-			verified++
+		if job.LastProven.After(latest) {
+			latest = job.LastProven
 		}
 	}
-	if verified > 0 {
-		sentences = append(sentences, english.Plural(verified, "job", "")+" showed evidence of work on the latest run.")
-	} else if len(jobs) > 0 {
-		sentences = append(sentences, "No job's latest run shows evidence of work.")
+	return latest
+}
+
+func provenLately(status record.Status) bool {
+	return status.Time.Sub(LastProven(status.Jobs)) <= DayLength
+}
+
+// missingEvidence says what the day does not show. None of it is a fault: a job may be weekly, and a laptop may be shut.
+func missingEvidence(status record.Status, day Day) (sentences []string) {
+	switch proven := LastProven(status.Jobs); {
+	case len(status.Jobs) == 0, provenLately(status), day.Work().Proven > 0:
+	case !proven.IsZero():
+		sentences = append(sentences, "The last run that proved its work was "+prose.Roughly(status.Time.Sub(proven))+" ago.")
+	case slices.ContainsFunc(status.Jobs, func(job record.JobStatus) bool { return job.Verdict != "" }):
+		sentences = append(sentences, "No run is known to have proved its work.")
 	}
-	if unverified > 0 {
-		sentences = append(sentences, english.Plural(unverified, "job", "")+" claimed success with nothing to check it by.")
+	if gap := day.longestGap(); gap.To.Sub(gap.From) >= longOutage && status.Gateway.State != "" {
+		sentences = append(sentences, fmt.Sprintf("clawsup was not watching for %s, until %s.",
+			prose.Roughly(gap.To.Sub(gap.From)), prose.Clock(gap.To, status.Time)))
 	}
 	return sentences
-}
-
-// concern is one thing that is not as it should be.
-type concern struct {
-	Tone Tone
-	text string
-}
-
-// gatewayConcerns are those of the gateway and its agent. Once the owner has dismissed the incidents behind them, they have no colour.
-func gatewayConcerns(status record.Status) (found []concern) {
-	cannot := failingVerbs(status.Agent)
-	state := status.Gateway.State
-	if state != record.GatewayPaused && OfGateway(state) >= Warn && (state != record.GatewayDegraded || len(cannot) == 0) {
-		found = append(found, concern{OfGateway(state), "The gateway is " + string(state)})
-	}
-	if len(cannot) > 0 {
-		found = append(found, concern{Bad, "Your agent cannot " + english.WordSeries(cannot, "or")})
-	}
-	explained := slices.ContainsFunc(status.Incidents, incident.ExplainsGateway)
-	if explained && !slices.ContainsFunc(unacknowledged(status.Incidents), incident.ExplainsGateway) {
-		for n := range found {
-			found[n].Tone = Neutral
-		}
-	}
-	return found
-}
-
-func concerns(status record.Status, restarts []record.Restart) []concern {
-	found := gatewayConcerns(status)
-	add := func(t Tone, format string, args ...any) {
-		if t >= Warn {
-			found = append(found, concern{t, fmt.Sprintf(format, args...)})
-		}
-	}
-	if status.Gateway.State == record.GatewayPaused {
-		add(Warn, "The watch is paused")
-	}
-	jobs := map[Tone][]string{}
-	for _, job := range status.Jobs {
-		jobs[OfJob(job)] = append(jobs[OfJob(job)], job.Name)
-	}
-	for _, t := range []Tone{Bad, Warn} {
-		state := map[Tone]string{Bad: "not working", Warn: "in doubt"}[t]
-		if names := jobs[t]; len(names) == 1 {
-			add(t, "%s is %s", prose.Truncate(prose.Printable(names[0]), 40), state)
-		} else if len(names) > 1 {
-			add(t, "%d jobs are %s", len(names), state)
-		}
-	}
-	worst, open := Neutral, unacknowledged(status.Incidents)
-	for _, i := range open {
-		worst = max(worst, OfSeverity(i.Severity))
-	}
-	add(worst, "%s open", english.Plural(len(open), "incident is", "incidents are"))
-	if slices.ContainsFunc(restarts, func(r record.Restart) bool { return r.State == record.RestartAwaitingApproval }) {
-		add(Warn, "A restart waits for your approval")
-	}
-	if len(status.Warnings) > 0 {
-		add(Warn, "clawsup has %s", english.Plural(len(status.Warnings), "warning", ""))
-	}
-	return found
-}
-
-func failingVerbs(agent record.AgentStatus) (verbs []string) {
-	for _, ability := range agent.Failing() {
-		verbs = append(verbs, ability.Verb)
-	}
-	return verbs
-}
-
-// OfJob is that of a job's worst run since its last good one, so that a skipped run hides nothing.
-func OfJob(job record.JobStatus) Tone {
-	if job.Excused() {
-		return Neutral
-	}
-	t := ofVerdict(job.Verdict)
-	for _, verdict := range job.BadVerdicts {
-		t = max(t, ofVerdict(verdict))
-	}
-	return t
-}
-
-// WithSpaces spells a stored name, such as zero_work, for people.
-func WithSpaces[T ~string](name T) string { return strings.ReplaceAll(string(name), "_", " ") }
-
-// VerdictName spells a verdict for people.
-func VerdictName(verdict record.Verdict, unverified bool) string {
-	if unverified {
-		return WithSpaces(verdict) + ", unverified"
-	}
-	return WithSpaces(verdict)
 }

@@ -46,11 +46,6 @@ func ofVerdict(verdict record.Verdict) Tone {
 	return Neutral
 }
 
-// OfSeverity is the tone of an incident or a finding.
-func OfSeverity(severity record.Severity) Tone {
-	return map[record.Severity]Tone{record.SeverityError: Bad, record.SeverityWarning: Warn}[severity]
-}
-
 // OfRestart is the tone of a restart's state.
 func OfRestart(state record.RestartState) Tone {
 	switch state {
@@ -62,4 +57,24 @@ func OfRestart(state record.RestartState) Tone {
 		return Neutral
 	}
 	return Warn
+}
+
+// OfIncident is that of its severity while it asks something of the owner.
+func OfIncident(i record.Incident) Tone {
+	if i.Acknowledged() || i.State == record.IncidentResolved {
+		return Neutral
+	}
+	return map[record.Severity]Tone{record.SeverityError: Bad, record.SeverityWarning: Warn}[i.Severity]
+}
+
+// OfJob is that of a job's worst run since its last good one, so that a skipped run hides nothing.
+func OfJob(job record.JobStatus) Tone {
+	if job.Excused() {
+		return Neutral
+	}
+	t := ofVerdict(job.Verdict)
+	for _, verdict := range job.BadVerdicts {
+		t = max(t, ofVerdict(verdict))
+	}
+	return t
 }

@@ -51,7 +51,7 @@ func markPresent(i record.Incident, p Problem, r Report, now time.Time) record.I
 		i.Track.AlertedConditions = nil
 	}
 	i.Title, i.Track.Over = withSubject(p.Title, r.Subject), withSubject(p.Over, r.Subject)
-	i.Cause, i.RunAt = r.Cause, r.At.UTC()
+	i.Cause, i.RunID, i.RunAt = r.Cause, r.RunID, r.At.UTC()
 	i.Detail, i.Action, i.Evidence = cmp.Or(r.Detail, i.Detail), cmp.Or(r.Action, i.Action), cmp.Or(r.Evidence, i.Evidence)
 	i.Fix, i.Track.Condition = cmp.Or(r.Fix, i.Fix, p.Fix), cmp.Or(r.State, i.Track.Condition)
 	return i

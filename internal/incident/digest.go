@@ -172,7 +172,18 @@ func (w Wording) digestText(b backlog, shown int, now time.Time) string {
 			return strings.TrimSpace(fmt.Sprintf("%s (over at %s). %s", Headline(i, now), prose.Clock(i.ResolvedAt, now), did))
 		}),
 		list("Meanwhile:", b.brief, shown, func(line string) string { return line }))
-	return prose.Paragraphs(append(parts, w.Footer(b.names()...))...)
+	return prose.Paragraphs(append(parts, w.Footer(b.page(), b.names()...))...)
+}
+
+// page is for the footer: that of a lone incident, or else the list of them, or else the front page.
+func (b backlog) page() string {
+	switch all := slices.Concat(b.wrong, b.ended, b.passed); len(all) {
+	case 0:
+		return ""
+	case 1:
+		return all[0].Page()
+	}
+	return record.IncidentsPage
 }
 
 // names is for the footer: all the names of a lone incident, or else the codes.

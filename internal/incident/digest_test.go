@@ -62,6 +62,22 @@ Also resolved:
 (turns_failing; task_missed; run_failed; zero_work; on studio (profile work))`)
 }
 
+func TestAMessageLinksToThePageOfWhatItIsAbout(t *testing.T) {
+	const base = "https://mini.example.net/clawsup/"
+	w := newWorld(t)
+	w.tracker.LinkBase = base
+	w.raise(GatewayDown)
+	link := "\n" + base + "incidents/" + must(w.store.OpenIncidents(t.Context()))[0].ID + "\n("
+	if alert := must(w.store.NextMessages(t.Context()))[0].Text; !strings.Contains(alert, link) || !strings.Contains(w.digest(), link) {
+		t.Errorf("want %q in the alert and its digest:\n%s\n%s", link, alert, w.digest())
+	}
+	w.raise(AuditFailed)
+	w.raise(RunFailed)
+	if got := w.digest(); strings.Count(got, base) != 1 || !strings.Contains(got, "\n"+base+"incidents\n(") {
+		t.Errorf("want one link, to the list:\n%s", got)
+	}
+}
+
 func TestOneProblemThatCameAndWentKeepsItsCauseAndItsCure(t *testing.T) {
 	w := newWorld(t)
 	w.set(GatewayDown, true, Report{Subject: "gateway", Detail: "it cannot start"})
@@ -95,7 +111,7 @@ func TestADigestKeepsARequestThatWaitsAndDropsOneThatHasEnded(t *testing.T) {
 		}
 		for id, state := range map[string]record.RestartState{"waits": record.RestartAwaitingApproval, "ended": record.RestartExpired} {
 			r := record.Restart{Request: record.Request{ID: id}, State: state}
-			queue(r.NoteID(record.KindApproval), record.KindApproval, "A restart\napprove "+id+"\n"+w.tracker.Footer())
+			queue(r.NoteID(record.KindApproval), record.KindApproval, "A restart\napprove "+id+"\n"+w.tracker.Footer(r.Page()))
 			err = errors.Join(err, tx.SaveRestart(r))
 		}
 		return err

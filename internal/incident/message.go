@@ -17,6 +17,8 @@ type Wording struct {
 	Origin string
 	// ChatCommands means that the owner can send /clawsup commands in the chat.
 	ChatCommands bool
+	// LinkBase is the address of the status page, if messages link to it.
+	LinkBase string
 }
 
 var terminalCommand = pattern.New("(?:([Rr])un )?`clawsup (status|incidents|runs|logs|restarts?|undo|ack|approve|cancel|pause|unpause)\\b")
@@ -33,15 +35,23 @@ func (w Wording) InChat(text string) string {
 	})
 }
 
-// Footer is the last line of a message: what it is about, for a search or a command, and where it is from.
-func (w Wording) Footer(names ...string) string {
-	return "(" + strings.Join(append(names, "on "+w.Origin), "; ") + ")"
+// Link is the address of a status page. It is empty if messages have no links.
+func (w Wording) Link(page string) string {
+	if w.LinkBase == "" {
+		return ""
+	}
+	return w.LinkBase + page
+}
+
+// Footer ends a message: a link to its page, and then what it is about, for a search or a command, and where it is from.
+func (w Wording) Footer(page string, names ...string) string {
+	return prose.Lines(w.Link(page), "("+strings.Join(append(names, "on "+w.Origin), "; ")+")")
 }
 
 // note writes the message for a notice.
 func (w Wording) note(i record.Incident, kind notice, now time.Time) record.Note {
 	note := record.Note{ID: i.NoteID(), Kind: record.KindAlert, CreatedAt: now}
-	footer := w.Footer(namesOf(i)...)
+	footer := w.Footer(i.Page(), namesOf(i)...)
 	if kind == recoveryNotice {
 		note.Kind, note.Text = record.KindRecovery, prose.Lines(recoveryText(i, now), footer)
 		return note

@@ -54,7 +54,8 @@ type Report struct {
 	State    string
 	Since    time.Time // when it began; zero is now
 	Evidence string    // such as the last log lines
-	// At and Cause are set for a problem that is one run: when that was due or began, and why it went wrong.
+	// These are set for a problem that is one run: which, when it was due or began, and why it went wrong.
+	RunID string
 	At    time.Time
 	Cause record.Cause
 	// Replaces lists the codes under which the same trouble of this subject may have been reported so far. Their incidents

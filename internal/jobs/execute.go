@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,7 +45,12 @@ func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock,
 	before := filesOf(job).Watch(run.StartedAt, run.Slot)
 	defer before.Close()
 	run.StartedAt = time.Now()
-	f := w.execute(job, env, lock, run.Log, overrunAfter(history))
+	log := openLog(run.Log)
+	f := w.execute(job, env, lock, log, overrunAfter(history))
+	if err := cmp.Or(log.close(), log.saveEnding(o.ownSecrets(env))); err != nil {
+		w.warn(fmt.Errorf("the job's log is incomplete: %w", err))
+	}
+	pruneJobLogs(filepath.Dir(run.Log), time.Now())
 
 	f.entryInvalid = o.EntryInvalid
 	ended := evidence.Run{Expect: job.Expect, Files: before.Compare(time.Now()), Result: f.result}
@@ -60,7 +66,7 @@ func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock,
 		}
 	}
 	f.evidence = evidence.Gather(ended)
-	secrets := sync.OnceValue(func() []secret.Value { return w.secrets(o, env) })
+	secrets := sync.OnceValue(func() []secret.Value { return slices.Concat(o.ownSecrets(env), w.GatewaySecrets()) })
 	applyVerdict(run, f, job, history, secrets)
 	if job.Message == "" || run.Verdict != record.VerdictOK {
 		return content{}
@@ -69,8 +75,7 @@ func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock,
 }
 
 // execute runs the job's command to its end, and returns what happened and what it printed.
-func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, logFile string, overrun time.Duration) facts {
-	log := openLog(logFile)
+func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, log io.Writer, overrun time.Duration) facts {
 	var f facts
 	w.output, f.startErr = w.capture(job, log)
 	cmd, err := command(job, env)
@@ -81,10 +86,6 @@ func (w *Wrapper) execute(job config.Job, env []string, lock *ancestry.Lock, log
 		f = w.supervise(cmd, lock, job.Timeout.Duration, overrun)
 	}
 	drain(streams)
-	if err := log.close(); err != nil {
-		w.warn(fmt.Errorf("the job's log is incomplete: %w", err))
-	}
-	pruneJobLogs(filepath.Dir(logFile), time.Now())
 
 	if f.startErr == nil && loop.Ready(streams[0].forwarded) {
 		f.outputLost = streams[0].lost
@@ -173,8 +174,7 @@ func dateOf(run record.Run, job config.Job) string {
 	return cmp.Or(run.Slot, run.StartedAt).In(job.Zone()).Format(time.DateOnly)
 }
 
-// secrets returns the exact values that must not be recorded or sent: the config's, the gateway's and the job's own.
-func (w *Wrapper) secrets(o Order, env []string) []secret.Value {
-	own := slices.Concat(secret.InEnvironment(env), secret.InEnvironment(os.Environ()), secret.InCommand(o.Job.Command))
-	return slices.Concat(o.secrets(), w.GatewaySecrets(), own)
+// ownSecrets returns the exact values that must not be recorded or sent, apart from the gateway's: the config's and the job's own.
+func (o Order) ownSecrets(env []string) []secret.Value {
+	return slices.Concat(o.secrets(), secret.InEnvironment(env), secret.InEnvironment(os.Environ()), secret.InCommand(o.Job.Command))
 }

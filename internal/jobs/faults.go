@@ -55,7 +55,7 @@ func (j jobFacts) faults(now time.Time) []incident.Fault {
 		if p, bad := incident.ProblemOf(r, j.job != nil); bad && (r.Verdict.Started() || j.wasRequired(r)) {
 			report := incident.Report{
 				Subject: j.name, State: Outcome(r), Since: r.EndedAt(), Detail: Explain(r), Fix: cmp.Or(r.Fix, readLog),
-				At: cmp.Or(r.Slot, r.StartedAt), Cause: r.Cause,
+				RunID: r.ID, At: cmp.Or(r.Slot, r.StartedAt), Cause: r.Cause,
 			}
 			found = append(found, incident.Fault{Problem: p, Report: report})
 		}

@@ -40,12 +40,13 @@ type runLog struct {
 	err     error
 	written int
 	rest    *subprocess.Tail
+	ending  *subprocess.Tail
 }
 
 func jobLogs(logs, job string) string { return filepath.Join(logs, "jobs", filename.For(job)) }
 
 func openLog(path string) *runLog {
-	l := &runLog{rest: subprocess.NewTail(logTail)}
+	l := &runLog{rest: subprocess.NewTail(logTail), ending: subprocess.NewTail(endingSize)}
 	l.err = os.MkdirAll(filepath.Dir(path), 0o700)
 	if l.err == nil {
 		l.file, l.err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
@@ -56,6 +57,7 @@ func openLog(path string) *runLog {
 func (l *runLog) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	_, _ = l.ending.Write(p)
 	head := min(len(p), logHead-l.written)
 	l.put(p[:head])
 	l.written += head
@@ -106,6 +108,7 @@ func pruneJobLogs(dir string, now time.Time) {
 	for i, log := range logs {
 		size += log.Size()
 		if i >= logsKept || size > logsSize || now.Sub(log.ModTime()) > logsMaxAge {
+			_ = os.Remove(endingFile(filepath.Join(dir, log.Name())))
 			_ = os.Remove(filepath.Join(dir, log.Name()))
 		}
 	}

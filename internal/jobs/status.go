@@ -75,6 +75,7 @@ func describeRuns(l *record.JobStatus, s record.JobSummary) {
 		l.RetryAt = s.Retrying.RetryAt
 	}
 	l.LastRunAt, l.LastSuccess, l.UsualSeconds = s.Last.StartedAt, s.LastSuccess, s.UsualDuration().Seconds()
+	l.LastProven = s.ProvenAt()
 	l.Acknowledged = s.Cleared() && !l.Parked && !l.Verdict.Good()
 	for _, run := range s.BadRuns {
 		if !l.Parked && !slices.Contains(l.BadVerdicts, run.Verdict) {

@@ -370,3 +370,18 @@ func TestACommandsAnswerHasNoSecretThatItWasGiven(t *testing.T) {
 		t.Errorf("got %q", res.answer)
 	}
 }
+
+func TestDiscordPutsOnlyALinkToTheStatusPageOutsideItsCodeBlock(t *testing.T) {
+	const base = "https://mini.example.net/"
+	s := newService(t, "discord", answering(200, `{"id":"1"}`))
+	s.channel.LinkBase = base
+	for text, want := range map[string]string{
+		"Down\n" + base + "incidents/abc\n(footer)": "```\nDown\n(footer)\n```\n<" + base + "incidents/abc>",
+		base + "x> @everyone":                       "```\n" + base + "x> @everyone\n```",
+		"https://other.example.net/":                "```\nhttps://other.example.net/\n```",
+	} {
+		if _, r := s.send(t, text); r.field(t, "content") != want {
+			t.Errorf("got %q, want %q", r.field(t, "content"), want)
+		}
+	}
+}

@@ -157,7 +157,7 @@ func TestEachServiceTakesEveryPartWhole(t *testing.T) {
 			parts := b.capacity.split(text.String())
 			cut := func(part string) bool {
 				return truncate(part, b.capacity.limit-100, b.capacity.size) != part ||
-					kind == "discord" && strings.Contains(codeBlock(part), truncationMark)
+					kind == "discord" && strings.Contains(codeBlock(part, ""), truncationMark)
 			}
 			if strings.Join(parts, "") != text.String() || slices.ContainsFunc(parts, cut) {
 				t.Fatalf("%s loses some of %.80q", kind, text.String())

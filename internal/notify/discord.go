@@ -3,14 +3,18 @@ package notify
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf16"
 
+	"github.com/clawsup/clawsup/internal/pattern"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
 )
 
 const discordLimit = 2000
+
+var pagePath = pattern.New(`^[\w/%-]{0,100}$`)
 
 func postDiscord(ctx context.Context, c channel, m record.Message) result {
 	target, err := url.Parse(c.URL.Reveal())
@@ -28,13 +32,25 @@ func postDiscord(ctx context.Context, c channel, m record.Message) result {
 			Parse []string `json:"parse"`
 		} `json:"allowed_mentions"`
 	}
-	body.Content, body.Mentions.Parse = codeBlock(prose.Printable(m.Text)), []string{}
+	text, link := cutLink(prose.Printable(m.Text), c.LinkBase)
+	body.Content, body.Mentions.Parse = codeBlock(text, link), []string{}
 	return postJSON(ctx, target.String(), "", body, judgeDiscord)
 }
 
-// codeBlock is the only way to turn Discord's Markdown off.
-func codeBlock(text string) string {
-	const opening, closing = "```\n", "\n```"
+// cutLink takes out of text its last link to the status page, which nobody could tap in a code block. The <> ask for no preview.
+func cutLink(text, base string) (rest, link string) {
+	lines := strings.Split(text, "\n")
+	for n, line := range slices.Backward(lines) {
+		if page, ours := strings.CutPrefix(line, base); base != "" && ours && pagePath().MatchString(page) {
+			return strings.Join(slices.Delete(lines, n, n+1), "\n"), "\n<" + line + ">"
+		}
+	}
+	return text, ""
+}
+
+// codeBlock is the only way to turn Discord's Markdown off. after follows the block.
+func codeBlock(text, after string) string {
+	opening, closing := "```\n", "\n```"+after
 	text = strings.ReplaceAll(text, "``", "`"+zeroWidthSpace+"`"+zeroWidthSpace)
 	return opening + truncate(text, discordLimit-len(opening+closing), utf16.RuneLen) + closing
 }

@@ -37,11 +37,11 @@ func (c Client) Forget(ctx context.Context, name string) (Forgotten, error) {
 
 // recordedName returns the name of the one job that differs from typed only in letter case, or else typed.
 func recordedName(ctx context.Context, st *store.Store, typed string) string {
-	jobs, _ := st.JobRevisions(ctx) // the transaction reports a store that has failed
+	jobs, _ := st.JobSummaries(ctx) // the transaction reports a store that has failed
 	var alike []string
-	for job := range jobs {
-		if strings.EqualFold(job.Name, typed) && !slices.Contains(alike, job.Name) {
-			alike = append(alike, job.Name)
+	for _, job := range jobs {
+		if strings.EqualFold(job.Job, typed) && !slices.Contains(alike, job.Job) {
+			alike = append(alike, job.Job)
 		}
 	}
 	if len(alike) == 1 {

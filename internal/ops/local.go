@@ -54,7 +54,9 @@ func (l *Local) Tracker() incident.Tracker {
 // Wording returns what this clawsup's messages have in common now.
 func (l *Local) Wording() incident.Wording {
 	g, _ := l.Gateways.Last()
-	return incident.Wording{Origin: l.origin(), ChatCommands: g != nil && g.Install.HasChatPlugin()}
+	return incident.Wording{
+		Origin: l.origin(), ChatCommands: g != nil && g.Install.HasChatPlugin(), LinkBase: l.Config.Get().HTTP.LinkBase(),
+	}
 }
 
 // Digest is the notify.Digester of this clawsup.

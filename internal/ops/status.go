@@ -8,6 +8,7 @@ import (
 	"github.com/clawsup/clawsup/internal/audit"
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/control"
+	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/notify"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
@@ -41,6 +42,11 @@ func (c Client) Status(ctx context.Context) (record.Status, error) {
 		}
 		return status, nil
 	})
+}
+
+// Day reads what the last 24 hours held.
+func (c Client) Day(ctx context.Context) (headline.Day, error) {
+	return withStore(ctx, c, func(st *store.Store) (headline.Day, error) { return headline.ReadDay(ctx, st, time.Now()) })
 }
 
 // Status puts a status together. What cannot be read becomes a warning, so that the rest is still shown.
@@ -100,6 +106,9 @@ func (l *Local) addGateway(ctx context.Context, cfg *config.Config, status *reco
 	}
 	if status.Pause != nil && g.State != "" && g.State != record.GatewayPaused { // the watch has not seen it yet
 		g.State, g.Since, g.Detail = record.GatewayPaused, pause.Since, ""
+	}
+	if g.State == record.GatewayPaused && !g.Up {
+		g.Detail = "the gateway is down"
 	}
 	return err
 }

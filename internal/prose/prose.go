@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -35,6 +36,21 @@ func Duration(d time.Duration) string {
 		return twoUnits(time.Hour, "h", time.Minute, "m")
 	}
 	return twoUnits(day, "d", time.Hour, "h")
+}
+
+// Roughly spells d in one unit, such as "2 minutes", "8 hours" or "9 days".
+func Roughly(d time.Duration) string {
+	const day = 24 * time.Hour
+	unit, name := day, "day"
+	switch {
+	case d < time.Minute:
+		unit, name = time.Second, "second"
+	case d < 2*time.Hour:
+		unit, name = time.Minute, "minute"
+	case d < 2*day:
+		unit, name = time.Hour, "hour"
+	}
+	return english.Plural(int(max(d, 0).Round(unit)/unit), name, "")
 }
 
 // Ago says roughly how long before now t was.

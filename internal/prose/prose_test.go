@@ -31,3 +31,14 @@ func TestSpelling(t *testing.T) {
 		}
 	}
 }
+
+func TestRoughlyUsesOneUnit(t *testing.T) {
+	for d, want := range map[time.Duration]string{
+		-time.Second: "0 seconds", time.Minute: "1 minute", 125 * time.Second: "2 minutes", 90 * time.Minute: "90 minutes",
+		8*time.Hour - time.Second: "8 hours", 24 * time.Hour: "24 hours", 215 * time.Hour: "9 days",
+	} {
+		if got := prose.Roughly(d); got != want {
+			t.Errorf("%v is %q, want %q", d, got, want)
+		}
+	}
+}

@@ -66,7 +66,8 @@ type AutomationProblem struct {
 	Fix    string    `json:"fix,omitempty"`
 	// State is how the run behind it ended, such as "failed (auth)". Each different one is worth an alert.
 	State string `json:"state,omitempty"`
-	// At and Cause are those of the run behind it, if there is one.
+	// RunID, At and Cause are those of the run behind it, if there is one.
+	RunID string    `json:"run_id,omitempty"`
 	At    time.Time `json:"at,omitzero"`
 	Cause Cause     `json:"cause,omitempty"`
 	// OfModel means that the run failed at its login or its model. Explained means that turns_failing has told the owner why.

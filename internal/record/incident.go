@@ -30,7 +30,8 @@ type Incident struct {
 	Action   string        `json:"action,omitempty"` // what clawsup did
 	Fix      string        `json:"fix"`
 	Evidence string        `json:"evidence,omitempty"`
-	// RunAt is when the run behind it was due or began, if there is one.
+	// RunID names the run behind it, if there is one, and RunAt is when that was due or began.
+	RunID string    `json:"run_id,omitempty"`
 	RunAt time.Time `json:"run_at,omitzero"`
 	// OpenedAt is when the problem began, which may be before it was reported.
 	OpenedAt   time.Time `json:"opened_at"`

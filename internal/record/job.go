@@ -47,6 +47,8 @@ type JobSummary struct {
 	// LastSuccess is when the latest ok ended, and LastGood the latest ok or hold.
 	LastSuccess time.Time `json:"last_success,omitzero"`
 	LastGood    time.Time `json:"last_good,omitzero"`
+	// LastProven is when the latest proven run ended. A stored summary may lack it, so read it with ProvenAt.
+	LastProven time.Time `json:"last_proven,omitzero"`
 	// Evidence is that of the latest ok.
 	Evidence []Evidence `json:"evidence,omitempty"`
 	// BadRuns holds the latest run of each verdict and cause since the last good run, oldest first.
@@ -66,7 +68,10 @@ func (s *JobSummary) Add(r Run, now time.Time) {
 	ended := r.EndedAt()
 	// A time in the future was written before the clock stepped back, so it must not count as later than this run.
 	isNewerThan := func(t time.Time) bool { return !ended.Before(t) || t.After(now) && !ended.After(now) }
-	s.Job, s.Source = r.Job, r.Source
+	s.Job, s.Source, s.LastProven = r.Job, r.Source, s.ProvenAt()
+	if r.Proven() && isNewerThan(s.LastProven) {
+		s.LastProven = ended
+	}
 	s.Runs++
 	if s.Runs == 1 || r.StartedAt.Before(s.FirstRun) {
 		s.FirstRun = r.StartedAt
@@ -93,6 +98,14 @@ func (s *JobSummary) Add(r Run, now time.Time) {
 	if isNewerThan(s.LastGood) {
 		s.trackTrouble(r, isNewerThan)
 	}
+}
+
+// ProvenAt is when the latest proven run ended. It is zero if none is known.
+func (s JobSummary) ProvenAt() time.Time {
+	if s.LastProven.IsZero() && s.Last.Proven() {
+		return s.LastSuccess
+	}
+	return s.LastProven
 }
 
 // trackTrouble updates BadRuns with a run that is newer than the last good one.
@@ -181,6 +194,7 @@ type JobStatus struct {
 	Warning      string    `json:"warning,omitempty"`
 	LastRunAt    time.Time `json:"last_run_at,omitzero"`
 	LastSuccess  time.Time `json:"last_success_at,omitzero"`
+	LastProven   time.Time `json:"last_proven_at,omitzero"`
 	UsualSeconds float64   `json:"usual_seconds,omitempty"`
 	NextAt       time.Time `json:"next_at,omitzero"`
 	// RetryAt is when the last run, which has failed, is tried again.
@@ -189,6 +203,14 @@ type JobStatus struct {
 	Acknowledged bool `json:"acknowledged,omitempty"`
 	// BadVerdicts has each verdict since the last good run.
 	BadVerdicts []Verdict `json:"troubles,omitempty"`
+}
+
+// Key tells the job from another of its name.
+func (j JobStatus) Key() JobKey { return JobKey{j.Name, j.Source} }
+
+// IsSubject reports whether an incident with this subject may be the job's.
+func (j JobStatus) IsSubject(subject string) bool {
+	return subject == j.Name || j.Source == SourceGateway && subject == GatewayJobLabel(j.Name)
 }
 
 // Excused reports whether the job's last verdict asks nothing of the owner, whatever it is.

@@ -39,3 +39,18 @@ func TestARunFromBeforeTheClockSteppedBackIsNotTheLastForEver(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+func TestOnlyAProvenRunIsRememberedAsProof(t *testing.T) {
+	now := time.Now()
+	proven := Run{ID: "a", Verdict: VerdictOK, StartedAt: now.Add(-9 * time.Hour)}
+	stored := JobSummary{Runs: 1, Last: proven, LastSuccess: proven.StartedAt} // as the first release kept it
+	var fresh JobSummary
+	fresh.Add(proven, now)
+	for _, s := range []JobSummary{stored, fresh} {
+		s.Add(Run{ID: "b", Verdict: VerdictOK, Unverified: true, StartedAt: now.Add(-time.Hour)}, now)
+		s.Add(Run{ID: "c", Verdict: VerdictFailed, StartedAt: now}, now)
+		if !s.ProvenAt().Equal(proven.StartedAt) {
+			t.Errorf("the proof is from %v", s.ProvenAt())
+		}
+	}
+}

@@ -160,16 +160,17 @@ func (r Run) Duration() time.Duration { return seconds(r.DurationSeconds) }
 // EndedAt is when the run ended, or when it started if it has not.
 func (r Run) EndedAt() time.Time { return r.StartedAt.Add(r.Duration()) }
 
+// Proven reports whether evidence shows that the run did its work.
+func (r Run) Proven() bool { return r.Verdict == VerdictOK && !r.Unverified }
+
 // NoteID is the id of the message that announces the run. The run's Delivery follows that message.
 func (r Run) NoteID() string { return "run:" + r.ID }
 
-// RunSummary is the part of a run that a chart shows.
-type RunSummary struct {
-	StartedAt  time.Time
-	Duration   time.Duration
+// RunCount is how many runs had one outcome.
+type RunCount struct {
 	Verdict    Verdict
-	Cause      Cause
 	Unverified bool
+	Runs       int
 }
 
 func seconds(s float64) time.Duration { return time.Duration(math.Round(s * float64(time.Second))) }

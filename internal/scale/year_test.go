@@ -198,6 +198,7 @@ func (y *year) bounds() []bound {
 	const names = 2*keptDays + keptDays/7 + 2 // of the jobs that have run within keptDays
 	tables := map[string]int64{
 		"runs":            5050 + 3*keptDays,
+		"run_counts":      60, // the busy job runs for 50 minutes
 		"job_summaries":   names,
 		"histograms":      names,
 		"counters":        names + 2*keptDays + 10, // a reminder has three

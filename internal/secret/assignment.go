@@ -173,7 +173,7 @@ func (a assignment) value(text string) span {
 			return quoted(text)
 		}
 		return span{}
-	case strings.HasPrefix(text, "[") && !strings.HasPrefix(text, redacted):
+	case strings.HasPrefix(text, "[") && !strings.HasPrefix(text, Redacted):
 		if !isPlaceholder(ahead[1:lengthBefore(ahead, "]\n")]) {
 			return span{1, lengthBefore(text, "]\n")}
 		}

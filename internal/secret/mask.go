@@ -51,7 +51,7 @@ func Mask(text string, known ...Value) string {
 		}
 		text = masked
 	}
-	return redacted
+	return Redacted
 }
 
 // span is the bytes of a text from start up to end.
@@ -76,14 +76,14 @@ func redact(text string, spans []span) string {
 	if len(spans) == 0 {
 		return text
 	}
-	spans = appendOccurrences(spans, text, redacted)
+	spans = appendOccurrences(spans, text, Redacted)
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	var out strings.Builder
 	done := 0
 	for _, s := range spans {
 		if s.start >= done {
 			out.WriteString(text[done:s.start])
-			out.WriteString(redacted)
+			out.WriteString(Redacted)
 		}
 		done = max(done, s.end)
 	}

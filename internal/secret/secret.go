@@ -2,7 +2,8 @@
 // other programs is masked here before it is stored, shown or sent.
 package secret
 
-const redacted = "[secret]"
+// Redacted takes the place of a secret.
+const Redacted = "[secret]"
 
 // Value is a credential. However it is printed or encoded, it shows as "[secret]".
 type Value string
@@ -10,10 +11,10 @@ type Value string
 // Reveal returns the credential, for the one place that sends it.
 func (v Value) Reveal() string { return string(v) }
 
-func (v Value) String() string { return redacted }
+func (v Value) String() string { return Redacted }
 
 // GoString hides the value from %#v.
-func (v Value) GoString() string { return redacted }
+func (v Value) GoString() string { return Redacted }
 
 // MarshalText hides the value from JSON and from slog.
-func (v Value) MarshalText() ([]byte, error) { return []byte(redacted), nil }
+func (v Value) MarshalText() ([]byte, error) { return []byte(Redacted), nil }

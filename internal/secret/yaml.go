@@ -19,7 +19,7 @@ func keyIndent(before string) (indent int, beginsLine bool) {
 func (a assignment) fillsLine(line string) bool {
 	first := line[:a.wordLength(line)]
 	// A one-line excerpt is masked again once its lines are joined, and a hidden value may then run into the next line.
-	if a.kind != passwordName || !a.isKey || isPlaceholder(first) || strings.HasPrefix(line, redacted) {
+	if a.kind != passwordName || !a.isKey || isPlaceholder(first) || strings.HasPrefix(line, Redacted) {
 		return false
 	}
 	return !isProse(line)

@@ -75,6 +75,13 @@ func (r reader) Incidents(ctx context.Context, since time.Time) ([]record.Incide
 		WHERE state = 'open' OR state = 'resolved' AND resolved_at >= ? ORDER BY opened_at DESC, seq DESC`, millis(since))
 }
 
+// PastIncidents returns a part of those that are over, the one that ended last first.
+func (r reader) PastIncidents(ctx context.Context, offset, limit int) ([]record.Incident, error) {
+	return collect(ctx, r, scanIncident, `SELECT id, body FROM incidents WHERE seq IN (
+		SELECT seq FROM incidents WHERE state = 'resolved' ORDER BY resolved_at DESC, seq DESC LIMIT ? OFFSET ?
+		) ORDER BY resolved_at DESC, seq DESC`, limit, offset)
+}
+
 // IncidentStarts returns the incidents that began since a time, and the older ones that are still open.
 func (r reader) IncidentStarts(ctx context.Context, since time.Time) ([]record.IncidentStart, error) {
 	starts, err := r.selectIncidentStarts(ctx, since)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -30,7 +31,7 @@ func (t *Tx) summarize(runs []record.Run) error {
 			err = t.countRuns(runs)
 		}
 		if err == nil && summary.Runs/pruneEvery > before/pruneEvery {
-			err = t.pruneJob(job.Name, now)
+			err = errors.Join(t.pruneJob(job.Name, now), t.pruneRunCounts(now))
 		}
 		if err != nil {
 			return err
@@ -119,18 +120,6 @@ func (r reader) JobSummariesSince(ctx context.Context, revision int64) ([]record
 	}
 	summaries, err := collect(ctx, r, scanSummary, "SELECT job, body FROM job_summaries WHERE revision > ?", revision)
 	return summaries, latest, err
-}
-
-// JobRevisions returns a number for each job that has run, which changes whenever one of its runs is judged.
-func (r reader) JobRevisions(ctx context.Context) (map[record.JobKey]int64, error) {
-	revisions := map[record.JobKey]int64{}
-	_, err := collect(ctx, r, func(rows *sql.Rows) (job record.JobKey, err error) {
-		var revision int64
-		err = rows.Scan(&job.Name, (*string)(&job.Source), &revision)
-		revisions[job] = revision
-		return job, err
-	}, "SELECT job, source, revision FROM job_summaries")
-	return revisions, err
 }
 
 // JobWatches returns how far each configured job has been followed, by name.

@@ -56,8 +56,8 @@ func corruptNumbers() []corruptRow {
 			}),
 		row("runs", run, "2", "2",
 			func(ctx context.Context, r reader) (string, error) { return count(r.Runs(ctx, RunFilter{Job: "old"})) }),
-		row("run summaries", run, "2 true", "2 true", func(ctx context.Context, r reader) (string, error) {
-			runs, err := r.RunSummaries(ctx, record.JobKey{Name: "old", Source: record.SourceClawsup}, 5)
+		row("latest runs", run, "2 true", "2 true", func(ctx context.Context, r reader) (string, error) {
+			runs, err := r.Runs(ctx, RunFilter{Job: "old", Limit: 5})
 			return fmt.Sprint(len(runs), recent(runs[len(runs)-1].StartedAt)), err
 		}),
 		row("last run", run, "twin-old", "twin-old", func(ctx context.Context, r reader) (string, error) {

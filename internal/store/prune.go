@@ -24,8 +24,13 @@ func (t *Tx) Prune(now time.Time) error {
 func (t *Tx) PruneRuns(now time.Time) error {
 	return errors.Join(
 		t.exec("DELETE FROM runs WHERE started_at < ? AND verdict != 'running' AND delivery != 'pending'", millis(now.Add(-keptRunsFor))),
+		t.pruneRunCounts(now),
 		t.exec(`DELETE FROM job_summaries WHERE job NOT IN (SELECT job FROM job_watches)
 			AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.job = job_summaries.job)`))
+}
+
+func (t *Tx) pruneRunCounts(now time.Time) error {
+	return t.exec("DELETE FROM run_counts WHERE minute < ? / 60000", millis(now.Add(-keptRunCountsFor)))
 }
 
 func (t *Tx) pruneJob(job string, now time.Time) error {

@@ -40,6 +40,11 @@ func (r reader) Restarts(ctx context.Context, since time.Time, limit int) ([]rec
 		selectRestarts+"WHERE created_at >= ? ORDER BY seq DESC LIMIT ?", millis(since), limit)
 }
 
+// PastRestarts returns a part of all the restarts, newest first.
+func (r reader) PastRestarts(ctx context.Context, offset, limit int) ([]record.Restart, error) {
+	return collect(ctx, r, scanRestart, selectRestarts+"ORDER BY seq DESC LIMIT ? OFFSET ?", limit, offset)
+}
+
 // OpenRestarts returns the restarts that have not ended or still have a turn or a message to send, oldest first.
 func (r reader) OpenRestarts(ctx context.Context) ([]record.Restart, error) {
 	return collect(ctx, r, scanRestart, selectRestarts+"WHERE open ORDER BY seq")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/record"
@@ -16,7 +15,8 @@ const (
 	keptRunsPerJob = 5000
 	keptRunsFor    = 90 * 24 * time.Hour
 	// A job's history is pruned at one run in this many, so that it is bounded with no daemon too.
-	pruneEvery = 50
+	pruneEvery       = 50
+	keptRunCountsFor = 25 * time.Hour
 )
 
 const selectRuns = "SELECT id, body, delivery, started_at FROM runs "
@@ -27,10 +27,11 @@ type RunFilter struct {
 	Source record.Source
 	// From and To bound the start: From is inside, and To is not.
 	From, To time.Time
-	Limit    int
+	// Offset is how many of the newest to leave out.
+	Offset, Limit int
 }
 
-// Matches reports whether f would select a run that is not in the store. It leaves Limit to the caller.
+// Matches reports whether f would select a run that is not in the store. It leaves Offset and Limit to the caller.
 func (f RunFilter) Matches(run record.Run) bool {
 	return (f.Job == "" || f.Job == run.Job) &&
 		(f.Source == "" || f.Source == run.Source) &&
@@ -121,37 +122,16 @@ func (r reader) Runs(ctx context.Context, f RunFilter) ([]record.Run, error) {
 		where, args = where+" AND source = ?", append(args, f.Source)
 	}
 	return collect(ctx, r, scanRun,
-		selectRuns+"WHERE "+where+" ORDER BY started_at DESC, seq DESC LIMIT ?", append(args, limit)...)
+		selectRuns+"WHERE "+where+" ORDER BY started_at DESC, seq DESC LIMIT ? OFFSET ?", append(args, limit, f.Offset)...)
 }
 
-// RunSummaries returns a job's latest runs, newest first. It is much quicker than Runs, which decodes each record whole.
-func (r reader) RunSummaries(ctx context.Context, job record.JobKey, limit int) ([]record.RunSummary, error) {
-	summaries, err := r.selectRunSummaries(ctx, job, limit)
-	if err == nil || Unusable(err) {
-		return summaries, err
-	}
-	// SQL does not say which row it cannot read. Decoding finds it, and sets it aside.
-	runs, err := r.Runs(ctx, RunFilter{Job: job.Name, Source: job.Source, Limit: limit})
-	summaries = make([]record.RunSummary, len(runs))
-	for i, run := range runs {
-		summaries[i] = record.RunSummary{
-			StartedAt: run.StartedAt, Duration: run.Duration(), Verdict: run.Verdict, Cause: run.Cause, Unverified: run.Unverified,
-		}
-	}
-	return summaries, err
-}
-
-func (r reader) selectRunSummaries(ctx context.Context, job record.JobKey, limit int) ([]record.RunSummary, error) {
-	// The limit is part of the text, because SQLite compiles a query with a bound limit twice.
-	return collect(ctx, r, func(rows *sql.Rows) (s record.RunSummary, err error) {
-		var started int64
-		var seconds float64
-		err = scanKeyed(rows, new(string), number(runStart, &started),
-			(*string)(&s.Verdict), &seconds, (*string)(&s.Cause), &s.Unverified)
-		s.StartedAt, s.Duration = fromMillis(started), time.Duration(seconds*float64(time.Second))
-		return s, err
-	}, `SELECT id, started_at, verdict, body ->> 'duration_seconds', iif(verdict = 'ok', '', body ->> 'cause'), body ->> 'unverified'
-		FROM runs WHERE job = ? AND source = ? ORDER BY started_at DESC, seq DESC LIMIT `+strconv.Itoa(limit), job.Name, job.Source)
+// RunCounts counts by outcome the runs that began between two times, to the minute. It knows only of the last day.
+func (r reader) RunCounts(ctx context.Context, from, to time.Time) ([]record.RunCount, error) {
+	return collect(ctx, r, func(rows *sql.Rows) (c record.RunCount, err error) {
+		err = rows.Scan((*string)(&c.Verdict), &c.Unverified, &c.Runs)
+		return c, err
+	}, `SELECT verdict, unverified, sum(runs) FROM run_counts WHERE minute BETWEEN ? / 60000 AND ? / 60000 AND runs > 0
+		GROUP BY 1, 2 ORDER BY 1, 2`, millis(from), millis(to))
 }
 
 // RunningRuns returns the runs that are marked running, oldest first.

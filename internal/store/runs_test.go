@@ -175,3 +175,36 @@ func TestJobOfTheGatewayIsCountedApartFromOneOfTheSameName(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+const dropRunCounts = "DROP TRIGGER run_added; DROP TRIGGER run_judged; DROP TABLE run_counts; "
+
+func TestRunsAreCountedOnceByTheirLastVerdict(t *testing.T) {
+	s := openTemp(t)
+	claimed, going := aRun("claimed", "a", record.VerdictOK, time.Hour), aRun("going", "a", record.VerdictRunning, time.Minute)
+	claimed.Unverified = true
+	addRuns(t, s, claimed, claimed, going, aRun("old", "a", record.VerdictOK, 25*time.Hour))
+	addRuns(t, s, aRun("late", "b", record.VerdictMissed, time.Hour))
+	addRuns(t, s, aRun("late", "b", record.VerdictFailed, time.Minute))
+	going.Verdict = record.VerdictOK
+	update(t, s, func(tx *Tx) error {
+		_, err := tx.FinishRun(going)
+		return err
+	})
+	expect := func(s *Store) {
+		t.Helper()
+		counts, err := s.RunCounts(t.Context(), time.Now().Add(-24*time.Hour), time.Now())
+		if got := fmt.Sprint(counts); err != nil || got != "[{failed false 1} {ok false 1} {ok true 1}]" {
+			t.Errorf("got %s, %v", got, err)
+		}
+	}
+	expect(s)
+
+	// A store from before the counts gets them from its runs, even if one of those is damaged.
+	update(t, s, func(tx *Tx) error {
+		return tx.exec(dropRunCounts + "PRAGMA user_version = 6; UPDATE runs SET body = 'damaged' WHERE id = 'late'")
+	})
+	if err := migrate(t.Context(), s.db.Load()); err != nil {
+		t.Fatal(err)
+	}
+	expect(s)
+}

@@ -67,8 +67,8 @@ func corruptRows() []corruptRow {
 			run, err := r.Run(ctx, "sick")
 			return fmt.Sprint(run.Job, " ", run.Verdict, " ", time.Since(run.StartedAt).Abs() < time.Hour), err
 		}, "sick ok true", "sick ok true"},
-		{"run summaries", run, `{"duration_seconds":"long"}`, func(ctx context.Context, r reader) (string, error) {
-			return count(r.RunSummaries(ctx, record.JobKey{Name: "sick", Source: record.SourceClawsup}, 5))
+		{"a job's runs", run, `{"duration_seconds":"long"}`, func(ctx context.Context, r reader) (string, error) {
+			return count(r.Runs(ctx, RunFilter{Job: "sick", Source: record.SourceClawsup, Limit: 5}))
 		}, "1", "1"},
 		{"running run", "UPDATE runs SET body = ? WHERE id = 'sick-running'", `null`,
 			func(ctx context.Context, r reader) (string, error) { return count(r.RunningRuns(ctx)) }, "2", "1"},
@@ -194,7 +194,9 @@ func TestAStoreThatCannotBeWrittenIsReadPastTheRow(t *testing.T) {
 func TestAStoreOfSchemaFiveKeepsItsRows(t *testing.T) {
 	s := openTemp(t)
 	update(t, s, fillPair)
-	update(t, s, func(tx *Tx) error { return tx.exec("DROP TABLE IF EXISTS unreadable_rows; PRAGMA user_version = 5") })
+	update(t, s, func(tx *Tx) error {
+		return tx.exec(dropRunCounts + "DROP TABLE unreadable_rows; PRAGMA user_version = 5")
+	})
 	upgraded, err := Open(t.Context(), s.path)
 	if err != nil {
 		t.Fatal(err)

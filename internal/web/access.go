@@ -25,6 +25,7 @@ func (s *Site) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("Cache-Control", "no-store")
 		if code, reason := s.checkAccess(w.Header(), r); code != http.StatusOK {
 			http.Error(w, reason, code)
@@ -39,9 +40,13 @@ func (s *Site) guard(next http.Handler) http.Handler {
 func (s *Site) checkAccess(header http.Header, r *http.Request) (code int, reason string) {
 	settings := s.Settings()
 	trusted := hasToken(r, settings)
+	known := knownHost(r.Host, settings, s.Host)
 	switch {
+	case !known && settings.Token == "" && isPublicHost(r.Host, settings):
+		return http.StatusForbidden, "a proxy would let anybody in as its own account, " +
+			"so clawsup answers at public_url only with a token; set one under [http] in config.toml"
 	// A scraper uses whatever name its discovery found, and its token is proof enough.
-	case !knownHost(r.Host, settings, s.Host) && (!trusted || r.URL.Path != "/metrics"):
+	case !known && (!trusted || r.URL.Path != "/metrics"):
 		return http.StatusForbidden, "clawsup does not answer to this host name; " +
 			"if it is yours, add it to hosts under [http] in config.toml"
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
@@ -75,7 +80,7 @@ func hasToken(r *http.Request, settings config.HTTP) bool {
 // a web site's that was pointed at our address, so that its scripts can read the page.
 func knownHost(header string, settings config.HTTP, machine string) bool {
 	name := hostName(header)
-	if name == "localhost" || slices.Contains(settings.Hosts, name) {
+	if name == "localhost" || slices.Contains(settings.Hosts, name) || settings.Token != "" && isPublicHost(header, settings) {
 		return true
 	}
 	if address, err := netip.ParseAddr(name); err == nil {
@@ -85,6 +90,12 @@ func knownHost(header string, settings config.HTTP, machine string) bool {
 	short, _, _ := strings.Cut(machine, ".")
 	ownNames := []string{hostName(settings.Listen), machine, short, short + ".local"}
 	return name != "" && !settings.Loopback() && slices.Contains(ownNames, name)
+}
+
+// isPublicHost reports whether a Host header names the host of public_url.
+func isPublicHost(header string, settings config.HTTP) bool {
+	public, err := url.Parse(settings.PublicURL)
+	return err == nil && public.Host != "" && hostName(public.Host) == hostName(header)
 }
 
 // hostName returns a host without its port, in one spelling.

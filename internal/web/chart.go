@@ -1,106 +1,113 @@
 package web
 
 import (
-	"context"
 	"fmt"
 	"html/template"
+	"math"
 	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
-	"github.com/clawsup/clawsup/internal/store"
 )
 
-// A chart has a column for each run: a bar for its duration, above a symbol for its verdict.
+// A strip has a column for each of a job's latest runs: a bar for its duration, above a symbol for its verdict.
 const (
-	chartRuns   = 24
+	stripRuns   = 24
 	columnWidth = 20
-	plotHeight  = 26
+	barHeight   = 26
 )
 
-// chart shows one job's recent runs.
-type chart struct {
-	SVG template.HTML
-	// Longest is the duration of a full bar.
-	Longest time.Duration
-	version chartVersion
-}
-
-// chartVersion changes whenever a job's chart would.
-type chartVersion struct {
-	revision int64
-	lastRun  int64 // revisions start again in a new store
-	running  bool
-}
-
-// chartCache keeps each job's chart until the job next runs, since an open page asks every few seconds.
-type chartCache struct {
-	mu    sync.Mutex // guards drawn
-	drawn map[record.JobKey]*chart
-}
-
-// get returns the charts of jobs. They must not be changed.
-func (c *chartCache) get(ctx context.Context, st *store.Store, jobs []record.JobStatus) (map[record.JobKey]*chart, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	revisions, err := st.JobRevisions(ctx)
-	if err != nil {
-		return nil, err
-	}
-	drawn := make(map[record.JobKey]*chart, len(jobs))
-	var group errgroup.Group
-	group.SetLimit(2) // leaves the rest of the store's connections to the loops
-	for _, job := range jobs {
-		key := record.JobKey{Name: job.Name, Source: job.Source}
-		version := chartVersion{revisions[key], job.LastRunAt.UnixNano(), job.Running}
-		if kept := c.drawn[key]; kept != nil && kept.version == version {
-			drawn[key] = kept
-			continue
-		}
-		fresh := &chart{version: version}
-		drawn[key] = fresh
-		group.Go(func() error {
-			runs, err := st.RunSummaries(ctx, key, chartRuns)
-			fresh.draw(runs)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	c.drawn = drawn
-	return drawn, nil
-}
-
-// draw draws runs, given newest first, with the newest on the right.
-func (c *chart) draw(runs []record.RunSummary) {
-	for _, run := range runs {
-		c.Longest = max(c.Longest, run.Duration)
-	}
+// drawStrip draws runs, given newest first, with the newest on the right. A narrow screen cuts off the left, so that a finger can hit one.
+// The keyboard passes over it, and finds the same runs on the job's page.
+func drawStrip(runs []runLine) template.HTML {
 	var svg strings.Builder
-	svg.Grow(200 * (len(runs) + 1))
-	fmt.Fprintf(&svg, `<svg class="strip" viewBox="0 0 %d %d" role="group" aria-label="recent runs">`,
-		chartRuns*columnWidth, plotHeight+2+columnWidth)
-	for column := range chartRuns - len(runs) {
-		fmt.Fprintf(&svg, `<use href="#v-none" x="%d" y="%d"/>`, column*columnWidth, plotHeight+2)
+	fmt.Fprintf(&svg, `<svg class="strip" viewBox="0 0 %d %d" preserveAspectRatio="xMaxYMax slice" role="group" aria-label="recent runs">`,
+		stripRuns*columnWidth, barHeight+2+columnWidth)
+	for column := range stripRuns - len(runs) {
+		fmt.Fprintf(&svg, `<use href="#v-none" x="%d" y="%d"/>`, column*columnWidth, barHeight+2)
 	}
+	longest := longestOf(runs)
 	for i, run := range slices.Backward(runs) {
-		x, symbol := (chartRuns-1-i)*columnWidth, symbolOf(run.Verdict, run.Unverified)
-		fmt.Fprintf(&svg, `<g class="%s"><title>%s</title>`, symbol, template.HTMLEscapeString(tooltip(run)))
-		if run.Duration > 0 {
-			height := max(1, int(plotHeight*float64(run.Duration)/float64(c.Longest)))
-			fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="14" height="%d" rx="2"/>`, x+3, plotHeight-height, height)
+		x := (stripRuns - 1 - i) * columnWidth
+		fmt.Fprintf(&svg, `<a href="%s" class="%s" tabindex="-1"><title>%s</title><use href="#column" x="%d"/>`,
+			template.HTMLEscapeString(run.Link), run.Symbol, template.HTMLEscapeString(run.Caption()), x)
+		if run.Took > 0 {
+			fmt.Fprintf(&svg, `<path d="M%d %dv-%dh14V%[2]dz"/>`, x+3, barHeight, scale(run.Took, longest, barHeight))
 		}
-		fmt.Fprintf(&svg, `<use href="#%s" x="%d" y="%d"/></g>`, symbol, x, plotHeight+2)
+		fmt.Fprintf(&svg, `<use href="#%s" x="%d" y="%d"/></a>`, run.Symbol, x, barHeight+2)
 	}
 	svg.WriteString("</svg>")
-	c.SVG = template.HTML(svg.String()) // the title is its only text, and that is escaped
+	return template.HTML(svg.String()) // the link and the title are its only text, and they are escaped
+}
+
+// Caption names a run in a chart.
+func (r runLine) Caption() string {
+	if r.Took == 0 {
+		return r.When + ": " + r.Outcome
+	}
+	return r.When + ": " + r.Outcome + ", " + prose.Duration(r.Took)
+}
+
+func longestOf(runs []runLine) (longest time.Duration) {
+	for _, run := range runs {
+		longest = max(longest, run.Took)
+	}
+	return longest
+}
+
+// scale is the height of a duration, if longest has the full height. It is at least 1.
+func scale(d, longest time.Duration, full int) int {
+	return max(1, int(float64(full)*float64(d)/float64(max(longest, 1))))
+}
+
+// A plot's bars rise from plotBase, and leave room above for a symbol and a label.
+const (
+	plotBase   = 150
+	plotHeight = 110
+	// plotColumns keeps the bars narrow while there are few.
+	plotColumns = 12
+)
+
+// plot shows how long each of a page of runs took. Horizontal positions are percentages, and vertical ones pixels.
+type plot struct {
+	Bars []bar
+	// Longest is at the height of Top. Usual is zero when the job has no usual duration.
+	Longest, Usual    time.Duration
+	Top, UsualY, Base int
+	Oldest, Newest    string
+}
+
+type bar struct {
+	runLine
+	X, Width, Middle float64
+	Y, Height        int
+	// Marked means that it has its verdict's symbol on top. A bar that is too short to see is what zero work looks like.
+	Marked bool
+}
+
+// drawPlot takes runs newest first, and puts the newest on the right.
+func drawPlot(runs []runLine, usual time.Duration) plot {
+	if len(runs) == 0 {
+		return plot{}
+	}
+	p := plot{
+		Longest: max(longestOf(runs), usual), Usual: usual, Top: plotBase - plotHeight, Base: plotBase,
+		Oldest: runs[len(runs)-1].When, Newest: runs[0].When,
+	}
+	p.UsualY = plotBase - scale(usual, p.Longest, plotHeight)
+	column := 100 / float64(max(len(runs), plotColumns))
+	round := func(percent float64) float64 { return math.Round(100*percent) / 100 }
+	for i, run := range slices.Backward(runs) {
+		middle, height := 100-(float64(i)+0.5)*column, scale(run.Took, p.Longest, plotHeight)
+		p.Bars = append(p.Bars, bar{
+			runLine: run, X: round(middle - 0.35*column), Width: round(0.7 * column), Middle: round(middle),
+			Y: plotBase - height, Height: height, Marked: run.Symbol != "v-ok" && run.Symbol != "v-unverified",
+		})
+	}
+	return p
 }
 
 // symbolOf names the symbol and the CSS class of a verdict. It is always one of ours, whatever is stored.
@@ -114,13 +121,13 @@ func symbolOf(verdict record.Verdict, unverified bool) string {
 	return "v-unknown"
 }
 
-func tooltip(run record.RunSummary) string {
-	text := run.StartedAt.Local().Format("Jan 2 15:04: ") + headline.VerdictName(run.Verdict, run.Unverified)
-	if run.Cause != "" {
-		text += " (" + prose.Printable(headline.WithSpaces(run.Cause)) + ")"
+type legendEntry struct{ Symbol, Name string }
+
+func legend() []legendEntry {
+	entries := []legendEntry{{symbolOf(record.VerdictOK, true), "unverified"}}
+	for _, verdict := range record.Verdicts() {
+		entries = append(entries, legendEntry{symbolOf(verdict, false), headline.WithSpaces(verdict)})
 	}
-	if run.Duration > 0 {
-		text += ", " + prose.Duration(run.Duration)
-	}
-	return text
+	entries[0], entries[1] = entries[1], entries[0] // ok leads
+	return entries
 }

@@ -3,14 +3,17 @@ package web
 
 import (
 	"context"
+	"html/template"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/clawsup/clawsup/internal/config"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/internal/store"
 	"github.com/clawsup/clawsup/metrics"
 )
@@ -35,10 +38,13 @@ type Site struct {
 	Metrics func(context.Context) []byte
 	Status  func(context.Context) record.Status
 	Store   *store.Store
-	// Mask hides the secrets in a text.
-	Mask func(string) string
+	// AuditsDir is the folder of checkpoints.
+	AuditsDir string
+	// Secrets returns the values that no page may show.
+	Secrets func() []secret.Value
 
-	charts chartCache
+	// templates are parsed when a page is first asked for.
+	templates func() *template.Template
 }
 
 // Serve answers on listener until ctx ends, and closes it.
@@ -59,24 +65,38 @@ func (s *Site) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (s *Site) handler() http.Handler {
+	s.templates = sync.OnceValue(parseTemplates)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := s.Health(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		respond(w, "text/plain; charset=utf-8", []byte("ok\n"))
+		respond(w, http.StatusOK, "text/plain; charset=utf-8", []byte("ok\n"))
 	})
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
-		respond(w, metrics.ContentType, s.Metrics(r.Context()))
+		respond(w, http.StatusOK, metrics.ContentType, s.Metrics(r.Context()))
 	})
-	mux.HandleFunc("GET /{$}", s.pageHandler())
-	mux.HandleFunc("GET /audit", s.serveAudit)
 	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
+	mux.Handle("GET /assets/", http.NotFoundHandler()) // every account may ask for these, so it gets no page
+
+	mux.Handle("GET /{$}", s.servePage("", (*visit).frontPage))
+	mux.Handle("GET /jobs", s.servePage(record.JobsPage, (*visit).jobsPage))
+	mux.Handle("GET /jobs/{name}", s.servePage(record.JobsPage, (*visit).jobPage))
+	mux.Handle("GET /runs/{id}", s.servePage(record.JobsPage, (*visit).runPage))
+	mux.Handle("GET /incidents", s.servePage(record.IncidentsPage, (*visit).incidentsPage))
+	mux.Handle("GET /incidents/{id}", s.servePage(record.IncidentsPage, (*visit).incidentPage))
+	mux.Handle("GET /restarts", s.servePage(record.RestartsPage, (*visit).restartsPage))
+	mux.Handle("GET /restarts/{id}", s.servePage(record.RestartsPage, (*visit).restartPage))
+	mux.Handle("GET /audits", s.servePage(record.AuditsPage, (*visit).auditsPage))
+	mux.Handle("GET /audits/{id}", s.servePage(record.AuditsPage, (*visit).auditPage))
+	mux.HandleFunc("GET /audit", s.serveLatestAudit)
+	mux.Handle("GET /", s.servePage("", noSuchPage))
 	return s.guard(mux)
 }
 
-func respond(w http.ResponseWriter, contentType string, body []byte) {
+func respond(w http.ResponseWriter, code int, contentType string, body []byte) {
 	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(code)
 	_, _ = w.Write(body) // a client that has gone needs no telling
 }

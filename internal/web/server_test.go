@@ -28,6 +28,7 @@ type fixture struct {
 	t        *testing.T
 	status   record.Status
 	settings config.HTTP
+	accept   string
 	// conn is the server's end of a connection from the test's own account.
 	conn net.Conn
 }
@@ -40,13 +41,14 @@ func newFixture(t *testing.T) *fixture {
 	t.Cleanup(func() { st.Close() })
 	f := &fixture{t: t, status: record.Status{Time: time.Now()}, settings: config.HTTP{Listen: "127.0.0.1:9789"}}
 	f.Site = &Site{
-		Host:     "Mini.lan",
-		Settings: func() config.HTTP { return f.settings },
-		Health:   func() error { return nil },
-		Metrics:  func(context.Context) []byte { return []byte("clawsup_store_up 1\n") },
-		Status:   func(context.Context) record.Status { return f.status },
-		Store:    st,
-		Mask:     func(text string) string { return secret.Mask(text, "sesame") },
+		Host:      "Mini.lan",
+		Settings:  func() config.HTTP { return f.settings },
+		Health:    func() error { return nil },
+		Metrics:   func(context.Context) []byte { return []byte("clawsup_store_up 1\n") },
+		Status:    func(context.Context) record.Status { return f.status },
+		Store:     st,
+		AuditsDir: t.TempDir(),
+		Secrets:   func() []secret.Value { return []secret.Value{"sesame"} },
 	}
 	f.conn = accepted(t)
 	return f
@@ -85,6 +87,7 @@ func (f *fixture) ask(method, host, path, authorization string) *httptest.Respon
 	request, response := httptest.NewRequestWithContext(ctx, method, path, nil), httptest.NewRecorder()
 	request.Host, request.RemoteAddr = host, f.conn.RemoteAddr().String()
 	request.Header.Set("Authorization", authorization)
+	request.Header.Set("Accept", f.accept)
 	f.handler().ServeHTTP(response, request)
 	return response
 }
@@ -94,6 +97,24 @@ func (f *fixture) expect(code int, host, path, authorization string) {
 	if got := f.ask("GET", host, path, authorization); got.Code != code {
 		f.t.Errorf("GET %s as %q with %q: got %d, want %d: %.200s", path, host, authorization, got.Code, code, got.Body)
 	}
+}
+
+// pagePaths has one path for each page.
+var pagePaths = []string{
+	"/", "/jobs", "/jobs/brief", "/runs/a", "/incidents", "/incidents/i", "/restarts", "/restarts/r",
+	"/audits", "/audits/" + auditID, "/audit",
+}
+
+func TestThePublicNameIsAnsweredOnlyWithAToken(t *testing.T) {
+	f := newFixture(t)
+	f.settings.PublicURL = "https://Mini.example.net:8443/clawsup/"
+	if got := f.ask("GET", "mini.example.net", "/", ""); got.Code != 403 || !strings.Contains(got.Body.String(), "only with a token") {
+		t.Errorf("got %d %s", got.Code, got.Body)
+	}
+	f.settings.Token = "sesame"
+	f.expect(401, "mini.example.net", "/", "")
+	f.expect(200, "mini.example.net", "/", "Bearer sesame")
+	f.expect(403, "example.net", "/", "Bearer sesame")
 }
 
 func TestForeignHostsAreRefused(t *testing.T) {
@@ -138,7 +159,9 @@ func TestATokenGuardsAllButHealthz(t *testing.T) {
 			f.expect(401, "localhost", path, wrong)
 		}
 	}
-	f.expect(401, "localhost", "/audit", "")
+	for _, path := range pagePaths {
+		f.expect(401, "localhost", path, "")
+	}
 	f.expect(200, "localhost", "/healthz", "")
 
 	f.settings.Token, f.settings.SecretUnreadable = "", true
@@ -155,8 +178,11 @@ func TestWithNoTokenAnUnknownCallerGetsOnlyWhatIsPublic(t *testing.T) {
 	f.conn = fromAfar{f.conn}
 	for _, listen := range []string{"127.0.0.1:9789", ":9789"} {
 		f.settings.Listen = listen
+		for _, path := range pagePaths {
+			f.expect(403, "localhost", path, "")
+		}
 		for path, want := range map[string]int{
-			"/": 403, "/audit": 403, "/metrics/../audit": 403, "/assets/../audit": 307, "/assets/..%2Faudit": 404,
+			"/metrics/../audit": 403, "/assets/../audit": 307, "/assets/..%2Faudit": 404,
 			"/metrics": 200, "/healthz": 200, "/assets/page.css": 200,
 		} {
 			f.expect(want, "localhost", path, "Bearer guess")
@@ -180,19 +206,6 @@ func TestHealthzNamesAStuckLoop(t *testing.T) {
 	f.Health = func() error { return errors.New("the watch loop is stuck") }
 	if got := f.ask("GET", "localhost", "/healthz", ""); got.Code != 503 || !strings.Contains(got.Body.String(), "watch loop") {
 		t.Errorf("got %d %s", got.Code, got.Body)
-	}
-}
-
-func TestTheAuditIsServedAsText(t *testing.T) {
-	f := newFixture(t)
-	f.expect(404, "localhost", "/audit", "")
-	f.status.Audit.Last.Markdown = filepath.Join(t.TempDir(), "audit.md")
-	if err := os.WriteFile(f.status.Audit.Last.Markdown, []byte("<html>all is well"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	got := f.ask("GET", "localhost", "/audit", "")
-	if got.Body.String() != "<html>all is well" || !strings.HasPrefix(got.Header().Get("Content-Type"), "text/plain") {
-		t.Errorf("got %v %s", got.Header(), got.Body)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/headline"
@@ -12,26 +13,26 @@ import (
 )
 
 const (
-	timelineLength = 24 * time.Hour
 	// timelineSlots bounds the drawing. A slot shows its worst state, so the shortest outage is still seen.
 	timelineSlots = 288
+	// shortestMeasured is how long the gateway must have been watched for a share of that time to say anything.
+	shortestMeasured = time.Hour
 )
 
 // timeline is the gateway's day. Positions and widths are percentages.
 type timeline struct {
 	Segments []segment
 	Hours    []tick
-	Restarts []tick
+	Restarts []float64
 	Totals   []stateTotal
-	// Serving is the share of the watched time in which it took work. It is empty if none was watched.
-	Serving string
+	// Coverage says how long it was watched, and for what share of that it took work.
+	Coverage string
 }
 
 type segment struct {
 	X, Width float64
 	State    record.GatewayState
 	Tone     headline.Tone
-	Title    string
 }
 
 type tick struct {
@@ -45,12 +46,12 @@ type stateTotal struct {
 	Time  time.Duration
 }
 
-// drawTimeline lays out spans, which cover the day before now without gaps.
-func drawTimeline(spans []record.StateSpan, restarts []time.Time, now time.Time) timeline {
-	from := now.Add(-timelineLength)
-	position := func(t time.Time) float64 { return math.Round(1e4*float64(t.Sub(from))/float64(timelineLength)) / 100 }
-	line := timeline{Segments: segments(spans, from)}
-	line.Totals, line.Serving = stateTotals(spans)
+func drawTimeline(day headline.Day, now time.Time) timeline {
+	from := now.Add(-headline.DayLength)
+	position := func(t time.Time) float64 {
+		return math.Round(1e4*float64(t.Sub(from))/float64(headline.DayLength)) / 100
+	}
+	line := timeline{Segments: segments(day.Spans, from), Totals: stateTotals(day), Coverage: coverage(day)}
 	local := from.Local()
 	for hour := range 49 {
 		at := time.Date(local.Year(), local.Month(), local.Day(), hour, 0, 0, 0, time.Local)
@@ -58,55 +59,52 @@ func drawTimeline(spans []record.StateSpan, restarts []time.Time, now time.Time)
 			line.Hours = append(line.Hours, tick{x, at.Format("15:04")})
 		}
 	}
-	for _, at := range restarts {
-		line.Restarts = append(line.Restarts, tick{position(at), "restart at " + prose.Time(at, now)})
+	for _, at := range slices.Concat(day.Requested, day.Recovered) {
+		line.Restarts = append(line.Restarts, math.Round(2*position(at))/2) // those that would overlap are one mark
 	}
+	slices.Sort(line.Restarts)
+	line.Restarts = slices.Compact(line.Restarts)
 	return line
 }
 
 func segments(spans []record.StateSpan, from time.Time) []segment {
-	const slot = timelineLength / timelineSlots
-	var worst [timelineSlots]*record.StateSpan
-	for i, span := range spans {
+	const slot = headline.DayLength / timelineSlots
+	var worst [timelineSlots]record.GatewayState
+	for _, span := range spans {
 		for n := max(span.From.Sub(from)/slot, 0); n < timelineSlots && from.Add(n*slot).Before(span.To); n++ {
-			if worst[n] == nil || headline.OfGateway(span.State) > headline.OfGateway(worst[n].State) {
-				worst[n] = &spans[i]
+			if headline.OfGateway(span.State) > headline.OfGateway(worst[n]) {
+				worst[n] = span.State
 			}
 		}
 	}
 	percent := func(slots int) float64 { return math.Round(1e5*float64(slots)/timelineSlots) / 1000 }
 	var drawn []segment
 	for start, end := 0, 0; start < timelineSlots; start = end {
-		span := worst[start]
-		for end < timelineSlots && worst[end] == span {
+		state := worst[start]
+		for end < timelineSlots && worst[end] == state {
 			end++
 		}
-		if span != nil {
-			began, lasted := span.From.Local().Format("15:04"), prose.Duration(span.To.Sub(span.From))
-			title := fmt.Sprintf("%s from %s for %s", stateName(span.State), began, lasted)
-			drawn = append(drawn, segment{percent(start), percent(end - start), span.State, headline.OfGateway(span.State), title})
-		}
+		drawn = append(drawn, segment{percent(start), percent(end - start), state, headline.OfGateway(state)})
 	}
 	return drawn
 }
 
-func stateTotals(spans []record.StateSpan) (totals []stateTotal, serving string) {
-	spent := map[record.GatewayState]time.Duration{}
-	for _, span := range spans {
-		spent[span.State] += span.To.Sub(span.From)
-	}
-	var all time.Duration
+func stateTotals(day headline.Day) (totals []stateTotal) {
 	for _, state := range append(record.GatewayStates(), "") {
-		all += spent[state]
-		if spent[state] > 0 {
-			totals = append(totals, stateTotal{stateName(state), headline.OfGateway(state), spent[state]})
+		if spent := day.TimeIn(state); spent > 0 {
+			totals = append(totals, stateTotal{cmp.Or(string(state), "not watched"), headline.OfGateway(state), spent})
 		}
 	}
-	if watched := all - spent[""] - spent[record.GatewayPaused]; watched > 0 {
-		up := spent[record.GatewayHealthy] + spent[record.GatewayDegraded]
-		serving = fmt.Sprintf("%v%%", math.Floor(1000*float64(up)/float64(watched))/10) // rounded down, so that 100% means no outage
-	}
-	return totals, serving
+	return totals
 }
 
-func stateName(state record.GatewayState) string { return cmp.Or(string(state), "not watched") }
+// coverage leaves the pauses out of the share, which is rounded down so that 100% means no outage.
+func coverage(day headline.Day) string {
+	watched := "watched for " + prose.Roughly(day.Watched())
+	measured := day.Watched() - day.TimeIn(record.GatewayPaused)
+	if measured < shortestMeasured {
+		return watched
+	}
+	serving := day.TimeIn(record.GatewayHealthy, record.GatewayDegraded)
+	return fmt.Sprintf("%s, serving %v%%", watched, math.Floor(1000*float64(serving)/float64(measured))/10)
+}

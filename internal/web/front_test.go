@@ -10,36 +10,45 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/store"
 )
 
-func (f *fixture) page() string {
+func (f *fixture) page(path string) string {
 	f.t.Helper()
-	got := f.ask("GET", "localhost", "/", "")
+	got := f.ask("GET", "localhost", path, "")
 	if got.Code != 200 {
-		f.t.Fatalf("got %d: %s", got.Code, got.Body)
+		f.t.Fatalf("%s: got %d: %s", path, got.Code, got.Body)
 	}
 	return got.Body.String()
 }
 
-func (f *fixture) shows(texts ...string) {
+func (f *fixture) shows(path string, texts ...string) {
 	f.t.Helper()
-	page := f.page()
+	page := f.page(path)
 	for _, text := range texts {
 		if !strings.Contains(page, text) {
-			f.t.Errorf("the page lacks %q", text)
+			f.t.Errorf("%s lacks %q", path, text)
 		}
 	}
 }
 
-// marks lists the symbols of the runs on the page, from left to right.
-func (f *fixture) marks() string {
-	var symbols []string
-	for _, match := range regexp.MustCompile(`<g class="v-(\w+)"><title>`).FindAllStringSubmatch(f.page(), -1) {
-		symbols = append(symbols, match[1])
+// find returns the first group of each match on a page, with spaces between them.
+func (f *fixture) find(path, pattern string) string {
+	var found []string
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(f.page(path), -1) {
+		found = append(found, match[1])
 	}
-	return strings.Join(symbols, " ")
+	return strings.Join(found, " ")
+}
+
+func (f *fixture) addRuns(runs ...record.Run) {
+	f.t.Helper()
+	f.update(func(tx *store.Tx) error {
+		_, err := tx.AddRuns(runs)
+		return err
+	})
 }
 
 func TestTheAgentsAbilitiesAreShownOnlyForOpenClaw(t *testing.T) {
@@ -47,11 +56,11 @@ func TestTheAgentsAbilitiesAreShownOnlyForOpenClaw(t *testing.T) {
 	f.status.Gateway = record.GatewayStatus{Kind: "openclaw", State: record.GatewayDegraded}
 	f.status.Agent = record.UnknownAgent("nothing yet")
 	f.status.Agent.Thinks = record.Ability{State: record.AbilityFailing, Detail: "refused sesame", At: f.status.Time.Add(-3 * time.Minute)}
-	f.shows(`hears <span class="pill quiet">unknown</span></h2>`, "nothing yet",
+	f.shows("/", `hears <span class="pill quiet">unknown</span></h2>`, "nothing yet",
 		`thinks <span class="pill bad">failing</span> <small>3m ago</small>`, "refused [secret]")
 
 	f.status.Gateway.Kind, f.status.Agent = "generic", record.UnknownAgent("not OpenClaw")
-	if page := f.page(); strings.Contains(page, `id="agent"`) {
+	if page := f.page("/"); strings.Contains(page, `id="agent"`) {
 		t.Errorf("the page has the agent of a generic server:\n%s", page)
 	}
 }
@@ -72,7 +81,7 @@ func TestAChartFollowsItsJobsRuns(t *testing.T) {
 	}
 	expect := func(want string) {
 		t.Helper()
-		if got := f.marks(); got != want {
+		if got := f.find("/", `class="v-(\w+)" tabindex`); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -81,21 +90,21 @@ func TestAChartFollowsItsJobsRuns(t *testing.T) {
 	add(record.SourceClawsup, record.VerdictZeroWork, false)
 	add(record.SourceGateway, record.VerdictFailed, false) // another job of the same name
 	expect("unverified zero_work")
-	f.shows(`zero work, 1m</title>`, fmt.Sprintf(`height="%d"`, plotHeight/2), "longest\u00a01m")
-	for range chartRuns - 1 {
+	f.shows("/", `zero work, 1m</title>`, fmt.Sprintf("v-%dh", barHeight/2), `<a href="./runs/2"`)
+	for range stripRuns - 1 {
 		add(record.SourceClawsup, record.VerdictOK, false)
 	}
-	expect("zero_work" + strings.Repeat(" ok", chartRuns-1))
+	expect("zero_work" + strings.Repeat(" ok", stripRuns-1))
 	add(record.SourceClawsup, record.VerdictRunning, false)
 	f.status.Jobs[0].Running = true
-	expect(strings.Repeat("ok ", chartRuns-1) + "running")
+	expect(strings.Repeat("ok ", stripRuns-1) + "running")
 }
 
 func TestEveryVerdictHasASymbolAndAColour(t *testing.T) {
 	f := newFixture(t)
 	style := f.ask("GET", "localhost", "/assets/page.css", "").Body.String()
 	for _, verdict := range append(record.Verdicts(), record.VerdictRunning) {
-		f.shows(fmt.Sprintf(`<g id="v-%s"`, verdict))
+		f.shows("/", fmt.Sprintf(`<g id="v-%s"`, verdict))
 		if !strings.Contains(style, ".v-"+string(verdict)) {
 			t.Errorf("%s has no colour", verdict)
 		}
@@ -110,20 +119,53 @@ func TestJobsInTroubleComeFirst(t *testing.T) {
 		{Name: "c", Verdict: record.VerdictInterrupted},
 		{Name: "d", Verdict: record.VerdictMissed},
 	}
-	if got := fmt.Sprint(regexp.MustCompile(`\w</bdi>`).FindAllString(f.page(), -1)); strings.ReplaceAll(got, "</bdi>", "") != "[d c a b]" {
-		t.Errorf("got %s", got)
+	for _, path := range []string{"/", "/jobs"} {
+		if got := f.find(path, `(\w)</bdi>`); got != "d c a b" {
+			t.Errorf("%s has %s", path, got)
+		}
+	}
+}
+
+func TestTheFrontPageIsSmallHoweverMuchIsWrong(t *testing.T) {
+	f := newFixture(t)
+	f.status.Gateway.State = record.GatewayDown
+	for n := range 500 {
+		name := fmt.Sprintf("morning-briefing-%03d", n)
+		detail := strings.Repeat("no ", 100)
+		f.status.Jobs = append(f.status.Jobs, record.JobStatus{Name: name, Verdict: record.VerdictFailed, Detail: detail})
+		f.status.Incidents = append(f.status.Incidents, record.Incident{ID: name, Title: name, Detail: detail})
+	}
+	f.update(func(tx *store.Tx) (err error) {
+		for n := range stripRuns * chartedJobs {
+			job := f.status.Jobs[n%chartedJobs].Name
+			_, failed := tx.AddRun(record.Run{
+				ID: fmt.Sprint(job, "-20300506T120000Z-", n), Job: job, Verdict: record.VerdictFailed,
+				StartedAt: f.status.Time, DurationSeconds: 61,
+			})
+			err = errors.Join(err, failed)
+		}
+		for n := range timelineSlots / 2 {
+			at := f.status.Time.Add(time.Duration(n)*10*time.Minute - headline.DayLength)
+			err = errors.Join(err, tx.RecordGatewayState(record.GatewayDown, at.Add(time.Minute)),
+				tx.RecordGatewayState(record.GatewayHealthy, at.Add(2*time.Minute)))
+		}
+		return err
+	})
+	f.shows("/", "495 more open incidents", "442 more jobs in trouble")
+	if size := len(f.page("/")); size >= 100_000 {
+		t.Errorf("it has %d bytes", size)
 	}
 }
 
 func TestTheShortestOutageIsOnTheTimeline(t *testing.T) {
 	now := time.Now()
-	from, outage := now.Add(-timelineLength), now.Add(-6*time.Hour)
-	line := drawTimeline([]record.StateSpan{
+	from, outage := now.Add(-headline.DayLength), now.Add(-6*time.Hour)
+	line := drawTimeline(headline.Day{Spans: []record.StateSpan{
 		{From: from, To: from.Add(12 * time.Hour)},
 		{State: record.GatewayHealthy, From: from.Add(12 * time.Hour), To: outage},
 		{State: record.GatewayDown, From: outage, To: outage.Add(time.Second)},
 		{State: record.GatewayHealthy, From: outage.Add(time.Second), To: now},
-	}, nil, now)
+	}}, now)
 	var got []string
 	for _, s := range line.Segments {
 		got = append(got, fmt.Sprintf("%v %.1f+%.1f", s.Tone, s.X, s.Width))
@@ -131,7 +173,8 @@ func TestTheShortestOutageIsOnTheTimeline(t *testing.T) {
 	if diff := cmp.Diff([]string{"quiet 0.0+50.0", "good 50.0+25.0", "bad 75.0+0.3", "good 75.3+24.7"}, got); diff != "" {
 		t.Error(diff)
 	}
-	if got := fmt.Sprint(line.Serving, line.Totals); got != "99.9%[{healthy good 11h59m59s} {down bad 1s} {not watched quiet 12h0m0s}]" {
+	const want = "watched for 12 hours, serving 99.9%[{healthy good 11h59m59s} {down bad 1s} {not watched quiet 12h0m0s}]"
+	if got := fmt.Sprint(line.Coverage, line.Totals); got != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -139,10 +182,10 @@ func TestTheShortestOutageIsOnTheTimeline(t *testing.T) {
 func TestAFlappingGatewayIsDrawnInBoundedSpace(t *testing.T) {
 	now := time.Now()
 	var spans []record.StateSpan
-	for at := now.Add(-timelineLength); at.Before(now); at = at.Add(10 * time.Second) {
+	for at := now.Add(-headline.DayLength); at.Before(now); at = at.Add(10 * time.Second) {
 		spans = append(spans, record.StateSpan{State: record.GatewayStates()[len(spans)%8], From: at, To: at.Add(10 * time.Second)})
 	}
-	if n := len(drawTimeline(spans, nil, now).Segments); n == 0 || n > timelineSlots {
+	if n := len(drawTimeline(headline.Day{Spans: spans}, now).Segments); n == 0 || n > timelineSlots {
 		t.Errorf("drew %d segments", n)
 	}
 }
@@ -161,53 +204,18 @@ func TestARestartShowsItsStepsAndWhatItWaitsFor(t *testing.T) {
 			}),
 			tx.SaveRestart(record.Restart{Request: record.Request{ID: "r2"}, State: record.RestartAwaitingApproval, CreatedAt: at}))
 	})
-	f.shows("<h1>A restart waits for your approval</h1>", "<code>clawsup approve r2</code>",
-		"rolled back", "set the token to [secret]", "verify ✕", "exit 78", `class="bad" x="24.8%" width="74.3%"`, "40s")
-}
-
-func TestForeignTextStaysText(t *testing.T) {
-	const text = "\"'><i-was-here x=`y`>\u202e\x1b"
-	f := newFixture(t)
-	f.status = record.Status{
-		Time: f.status.Time, Host: text, Profile: text, Warnings: []string{text},
-		Gateway: record.GatewayStatus{
-			Kind: "openclaw", State: record.GatewayDegraded, Detail: text, Version: text, Channels: []record.ChannelState{{Name: text}},
-		},
-		Agent: record.UnknownAgent(text),
-		Jobs: []record.JobStatus{
-			{Name: text, Schedule: text, Verdict: record.VerdictFailed, Cause: text, Detail: text, Warning: text},
-		},
-		Incidents: []record.Incident{{ID: "i", Subject: text, Title: text, Detail: text, Action: text, Fix: text, Evidence: text}},
-		Routes:    record.Routes{Channels: []string{text}, Chats: []string{text}, Warning: text},
-		Audit:     record.AuditStatus{Last: record.Checkpoint{At: f.status.Time, Headline: text}, Why: text},
-	}
-	f.update(func(tx *store.Tx) error {
-		_, err := tx.AddRun(record.Run{ID: "a", Job: text, Verdict: record.VerdictFailed, Cause: text, StartedAt: f.status.Time})
-		restart := record.Restart{Request: record.Request{ID: "r", Task: text}, Reason: text, Steps: []record.Step{{Detail: text}}}
-		return errors.Join(err, tx.SaveRestart(restart))
-	})
-	page := f.page()
-	if strings.Contains(page, "<i-was-here") || strings.ContainsAny(page, "\u202e\x1b") {
-		t.Errorf("text became markup, or can turn the page around:\n%s", page)
-	}
-	if n := strings.Count(page, "&lt;i-was-here"); n != 31 {
-		t.Errorf("the text is shown %d times, want 31: once for each place", n)
-	}
+	f.shows("/", "<h1>A restart waits for your approval</h1>", "<code>clawsup approve r2</code>")
+	f.shows("/restarts/r2", "<code>clawsup approve r2</code>")
+	f.shows("/restarts/r1", "rolled back", "set the token to [secret]", "verify ✕", "exit 78", `class="bad" x="24.8%" width="74.3%"`, "30s")
 }
 
 func TestThePageOutlastsTheStore(t *testing.T) {
 	f := newFixture(t)
 	f.status.Gateway.State, f.status.Jobs = record.GatewayDown, []record.JobStatus{{Name: "brief"}}
+	f.status.Incidents = []record.Incident{{ID: "i", Title: "The store has failed"}}
 	f.Store.Close()
-	f.shows("<h1>The gateway is down</h1>", "cannot read the history", "brief")
-}
-
-func TestNoTextOfTheStatusShowsASecret(t *testing.T) {
-	f := newFixture(t)
-	f.status.Jobs = []record.JobStatus{{Name: "backup", Verdict: record.VerdictFailed, Detail: "refused sesame"}}
-	f.status.Incidents = []record.Incident{{Detail: "sent password: sesame2"}}
-	f.shows("refused [secret]", "sent password: [secret]")
-	if page := f.page(); strings.Contains(page, "sesame") {
-		t.Errorf("the page has the secret:\n%s", page)
-	}
+	f.shows("/", "<h1>The gateway is down</h1>", "cannot read the history", "brief")
+	f.shows("/incidents", "The store has failed")
+	f.shows("/incidents/i", "The store has failed")
+	f.expect(500, "localhost", "/runs/a", "")
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/clawsup/clawsup/internal/prose"
 )
 
 const (
@@ -73,17 +75,23 @@ func (l childLog) rotate() {
 
 func (l childLog) rotatedPath(n int) string { return fmt.Sprintf("%s.%d", l.path, n) }
 
-// lastLines leaves out earlier gateways when one was started since then.
+// lastLines leaves out earlier gateways when one was started since then. With no
+// such time it keeps the line between two gateways, so that an old error is not taken for the new one's.
 func (l childLog) lastLines(since time.Time, n int) []string {
 	var kept strings.Builder
 	recent := false
 	for line := range strings.Lines(readTail(l.rotatedPath(1), since) + readTail(l.path, since)) {
 		stamp, isStart := strings.CutPrefix(line, startLine)
-		if !isStart {
+		at, err := time.Parse(time.RFC3339Nano, strings.TrimSpace(stamp))
+		switch {
+		case !isStart:
 			kept.WriteString(line)
-		} else if at, err := time.Parse(time.RFC3339Nano, strings.TrimSpace(stamp)); err == nil && !recent && !since.IsZero() {
+		case err != nil, recent:
+		case !since.IsZero():
 			kept.Reset()
 			recent = !at.Before(since)
+		case strings.TrimSpace(kept.String()) != "":
+			kept.WriteString(startLine + prose.DateTime(at) + "\n")
 		}
 	}
 	return lastLines(kept.String(), n)

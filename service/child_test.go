@@ -338,6 +338,9 @@ func TestLastLinesLeaveOutEarlierGateways(t *testing.T) {
 	run("second try")
 	equal(t, log.lastLines(since, 9), []string{"first try", "second try"})
 	equal(t, log.lastLines(time.Now().Add(time.Hour), 9), nil)
+	if got := log.lastLines(time.Time{}, 3); len(got) != 3 || got[0] != "first try" || !strings.HasPrefix(got[1], startLine) {
+		t.Errorf("nothing shows where the second gateway begins in %q", got)
+	}
 }
 
 // BenchmarkRespawn times a kill until the next gateway's process exists.

@@ -105,11 +105,7 @@ func (w *watcher) step(ctx context.Context, g target, due time.Time, changed boo
 	if slept {
 		w.recordState(ctx, "", w.last.at)
 	}
-	state := w.machine.state
-	if state == record.GatewayHealthy && w.impaired {
-		state = record.GatewayDegraded
-	}
-	if state != w.recorded || w.machine.state != was {
+	if state := w.timelineState(); state != w.recorded || w.machine.state != was {
 		w.recordState(ctx, state, o.at)
 	}
 	w.last = o
@@ -144,6 +140,17 @@ func (w *watcher) noteRestart(ctx context.Context, r record.Restart, o observati
 	if r.Recovery != nil {
 		w.noteRecovery(ctx, r)
 	}
+}
+
+// timelineState counts the start after a crash as down. A manager that acts at once leaves no other sign of the outage.
+func (w *watcher) timelineState() record.GatewayState {
+	switch m := w.machine; {
+	case m.state == record.GatewayHealthy && w.impaired:
+		return record.GatewayDegraded
+	case m.state == record.GatewayStarting && m.outage.kind != noOutage && !m.outage.over:
+		return record.GatewayDown
+	}
+	return w.machine.state
 }
 
 // recordState adds to the timeline. The empty state is a time in which nobody watched.

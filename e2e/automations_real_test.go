@@ -109,6 +109,7 @@ min_tool_calls = 1`)
 	}
 	hook.await(t, "answered by mock/backup instead of mock/primary, and spent 127 tokens")
 	h.run("status").says("fallback (gateway)")
+	wantText(t, "the run's page", h.get("/"+record.RunPage(awaitRun(h, "fallback").ID)), "Who answered", "<dd>backup</dd>", "<dd>127</dd>")
 	h.run("audit", "--no-summary").exits(0).
 		says("answered by the fallback mock/backup", "**as a fallback** 1 run, 127 tokens", "talker (zero_work")
 	if more := g.model.requests.Load() - asked; more != 0 {

@@ -270,3 +270,13 @@ func TestStatusPageFoldsManyJobsAndKeepsTheView(t *testing.T) {
 	})
 	expectSame(t, "the errors on the console", p.consoleErrors, nil)
 }
+
+func TestStatusPageCountsACrashThatItsManagerMendsAtOnce(t *testing.T) {
+	s := openSite(t, "child")
+	s.restart("a restart is no outage").exits(0)
+	wantText(t, "the page", s.home.get("/"), "<dt>Outages</dt><dd><b>none</b>")
+	s.misbehave(standin.Faults{SlowStart: time.Second})
+	s.signal(syscall.SIGKILL)
+	s.hook.await(t, "Resolved: ")
+	wantText(t, "the page", s.home.get("/"), "<dt>Outages</dt><dd><b>1</b>", "Down from")
+}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/clawsup/clawsup/internal/record"
 	"github.com/clawsup/clawsup/internal/regular"
@@ -15,33 +17,54 @@ import (
 // The end of a run's output is kept beside its log, masked, for the status page. The log itself will not
 // do, since only the wrapper knows the secrets in the run's environment.
 const (
-	endingSize  = 16 << 10
+	endingSize  = 256 << 10
 	endingLines = 60
-	// leftOut stands for the output before the end.
-	leftOut = "…\n"
+	endingWidth = 400
+	leftOut     = "[earlier output is left out]"
 )
 
 func endingFile(log string) string { return strings.TrimSuffix(log, ".log") + ".end" }
 
-// saveEnding does nothing for a job that has printed nothing, or whose log could not be opened.
-func (l *runLog) saveEnding(secrets []secret.Value) error {
+// saveEnding does nothing for a job that has printed nothing, or whose log could not be opened. It
+// asks for all the secrets, which is slow, only if it has to cut a line, since the page could not mask half of one.
+func (l *runLog) saveEnding(own []secret.Value, all func() []secret.Value) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.file == nil || len(l.ending.Bytes()) == 0 {
 		return nil
 	}
-	lines := strings.Split(strings.TrimRight(secret.Mask(string(l.ending.WholeLines()), secrets...), "\r\n"), "\n")
-	text := strings.Join(lines[max(0, len(lines)-endingLines):], "\n")
-	if len(lines) > endingLines || l.ending.Dropped() > 0 {
-		text = leftOut + text
+	output := string(l.ending.WholeLines())
+	lines := shownLines(secret.Mask(output, own...))
+	if slices.ContainsFunc(lines, func(line string) bool { return utf8.RuneCountInString(line) > endingWidth }) {
+		lines = shownLines(secret.Mask(output, all()...))
 	}
-	return os.WriteFile(endingFile(l.file.Name()), []byte(text), 0o600)
+	for n, line := range lines {
+		if runes := []rune(line); len(runes) > endingWidth {
+			lines[n] = string(runes[:endingWidth/2]) + " … " + string(runes[len(runes)-endingWidth/2:])
+		}
+	}
+	if l.ending.Dropped() > 0 && (len(lines) == 0 || lines[0] != leftOut) {
+		lines = slices.Insert(lines, 0, leftOut)
+	}
+	return os.WriteFile(endingFile(l.file.Name()), []byte(strings.Join(lines, "\n")), 0o600)
+}
+
+// shownLines returns the last lines of output. Of a line that overwrites itself, as a progress bar does, it keeps the last state.
+func shownLines(output string) (lines []string) {
+	for line := range strings.Lines(strings.TrimRight(output, "\r\n")) {
+		line = strings.TrimRight(line, "\r\n")
+		lines = append(lines, line[strings.LastIndex(line, "\r")+1:])
+	}
+	if len(lines) > endingLines {
+		return append([]string{leftOut}, lines[len(lines)-endingLines:]...)
+	}
+	return lines
 }
 
 // ReadEnding returns the end of a run's output, in which the gateway's secrets are not masked yet.
 // It is empty if the run printed nothing. Its error is written for the owner.
 func ReadEnding(run record.Run) (string, error) {
-	text, err := regular.ReadFile(endingFile(run.Log), 4*endingSize) // a mask can be longer than its secret
+	text, err := regular.ReadFile(endingFile(run.Log), endingSize)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return string(text), err
 	}

@@ -13,17 +13,24 @@ import (
 )
 
 func TestTheEndOfTheOutputIsKeptMasked(t *testing.T) {
-	const known = "only-the-wrapper-knows"
+	const known, gateways = "only-the-wrapper-knows", "a-key-of-the-gateway"
+	half := strings.Repeat(".", endingWidth/2-8)
+	all := func() []secret.Value { return []secret.Value{known, gateways} }
 	for name, tt := range map[string]struct{ printed, want string }{
-		"nothing":    {"", ""},
-		"a secret":   {"using " + known + "\n\x1b[31mfailed\n", "using [secret]\nfailed"},
-		"many lines": {"old\n" + strings.Repeat("new\n", endingLines), leftOut + strings.Repeat("\nnew", endingLines)[1:]},
-		"cut secret": {known + strings.Repeat(".", endingSize-15) + "\nlast", leftOut + "last"},
+		"nothing":      {"", ""},
+		"a secret":     {"using " + known + "\r\n\x1b[31mfailed\n", "using [secret]\nfailed"},
+		"many lines":   {"old\n" + strings.Repeat("new\n", endingLines), leftOut + strings.Repeat("\nnew", endingLines)},
+		"cut secret":   {known + strings.Repeat(".", endingSize-15) + "\nlast", leftOut + "\nlast"},
+		"progress bar": {"the cause\n" + strings.Repeat("[###   ] 50%\r", 3000) + "100%\r", "the cause\n100%"},
+		"long line": {
+			"the cause\n" + half + gateways + strings.Repeat(".", 30_000) + "the end.",
+			"the cause\n" + half + "[secret] … " + half + "the end.",
+		},
 	} {
 		run := record.Run{Verdict: record.VerdictFailed, Log: filepath.Join(t.TempDir(), "a.log")}
 		log := openLog(run.Log)
 		fmt.Fprint(log, tt.printed)
-		if err := log.close(); err != nil || log.saveEnding([]secret.Value{known}) != nil {
+		if err := log.close(); err != nil || log.saveEnding([]secret.Value{known}, all) != nil {
 			t.Fatal(err)
 		}
 		if got, err := ReadEnding(run); got != tt.want || err != nil {

@@ -45,9 +45,10 @@ func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock,
 	before := filesOf(job).Watch(run.StartedAt, run.Slot)
 	defer before.Close()
 	run.StartedAt = time.Now()
+	secrets := sync.OnceValue(func() []secret.Value { return slices.Concat(o.ownSecrets(env), w.GatewaySecrets()) })
 	log := openLog(run.Log)
 	f := w.execute(job, env, lock, log, overrunAfter(history))
-	if err := cmp.Or(log.close(), log.saveEnding(o.ownSecrets(env))); err != nil {
+	if err := cmp.Or(log.close(), log.saveEnding(o.ownSecrets(env), secrets)); err != nil {
 		w.warn(fmt.Errorf("the job's log is incomplete: %w", err))
 	}
 	pruneJobLogs(filepath.Dir(run.Log), time.Now())
@@ -66,7 +67,6 @@ func (w *Wrapper) runAndJudge(ctx context.Context, o Order, lock *ancestry.Lock,
 		}
 	}
 	f.evidence = evidence.Gather(ended)
-	secrets := sync.OnceValue(func() []secret.Value { return slices.Concat(o.ownSecrets(env), w.GatewaySecrets()) })
 	applyVerdict(run, f, job, history, secrets)
 	if job.Message == "" || run.Verdict != record.VerdictOK {
 		return content{}

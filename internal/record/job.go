@@ -205,9 +205,6 @@ type JobStatus struct {
 	BadVerdicts []Verdict `json:"troubles,omitempty"`
 }
 
-// Key tells the job from another of its name.
-func (j JobStatus) Key() JobKey { return JobKey{j.Name, j.Source} }
-
 // IsSubject reports whether an incident with this subject may be the job's.
 func (j JobStatus) IsSubject(subject string) bool {
 	return subject == j.Name || j.Source == SourceGateway && subject == GatewayJobLabel(j.Name)

@@ -43,7 +43,12 @@ func (v *visit) auditsPage() (page, error) {
 
 func (v *visit) auditPage() (page, error) { return v.renderAudit(v.request.PathValue("id")) }
 
-func (v *visit) latestAuditPage() (page, error) { return v.renderAudit(v.Status.Audit.Last.ID) }
+func (v *visit) latestAuditPage() (page, error) {
+	if v.Status.Audit.Last.ID == "" {
+		return v.auditsPage()
+	}
+	return v.renderAudit(v.Status.Audit.Last.ID)
+}
 
 func (v *visit) renderAudit(id string) (page, error) {
 	markdown, err := audit.ReadMarkdown(v.site.AuditsDir, id)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/incident"
@@ -33,9 +34,16 @@ func (v *visit) incidentViews(stored []record.Incident) []incidentView {
 			Incident: i, Link: v.Root + i.Page(), Headline: prose.Printable(incident.Headline(i, v.Status.Time)),
 			Tone: headline.OfIncident(i), Label: string(i.Severity), When: "began " + v.Ago(i.OpenedAt),
 		}
+		if i.State == record.IncidentResolved {
+			view.When = v.Clock(i.OpenedAt) + ", for " + prose.Duration(i.ResolvedAt.Sub(i.OpenedAt))
+		}
 		switch {
+		case i.State == record.IncidentResolved && i.Track.Retired:
+			view.Label = "closed with its subject"
+		case i.State == record.IncidentResolved && i.Track.ReplacedBy != "":
+			view.Label = "went on as " + i.Track.ReplacedBy
 		case i.State == record.IncidentResolved:
-			view.Label, view.When = "over", v.Clock(i.OpenedAt)+", for "+prose.Duration(i.ResolvedAt.Sub(i.OpenedAt))
+			view.Label = "over"
 		case i.Acknowledged():
 			view.Label = "acknowledged"
 		}
@@ -103,6 +111,9 @@ func (v *visit) incidentPage() (page, error) {
 	}
 	if run, err := v.readRun(stored.RunID); err == nil { // the incident is worth showing without it
 		view.Run, view.JobLink = &run, run.JobLink
+		if run.Output != "" && strings.HasPrefix(i.Fix, "Run `clawsup logs ") {
+			view.Fix = "Read the end of its output, below."
+		}
 	}
 	return page{Title: i.Headline, template: "incident", Body: view}, nil
 }

@@ -19,7 +19,8 @@ type jobRow struct {
 	Anchor, Link    string
 	Name            string
 	Symbol, Verdict string
-	LastRun         string
+	// Note is LastRun, unless the job is doing something about that.
+	LastRun, Note string
 
 	// Only a row with a chart has these.
 	Chart           template.HTML
@@ -58,6 +59,14 @@ func (v *visit) jobRow(job record.JobStatus) jobRow {
 	if job.Verdict != "" {
 		row.Symbol, row.Verdict = symbolOf(job.Verdict, job.Unverified), outcome(job.Verdict, job.Unverified, job.Cause)
 		row.LastRun = v.Ago(job.LastRunAt)
+	}
+	switch {
+	case job.Running:
+		row.Note = "running now"
+	case !job.RetryAt.IsZero():
+		row.Note = "tries again at " + v.Clock(job.RetryAt)
+	default:
+		row.Note = row.LastRun
 	}
 	switch {
 	case job.Parked:
@@ -150,7 +159,7 @@ func (v *visit) jobPage() (page, error) {
 	if job.Running {
 		view.Facts.add("Now", "running")
 	}
-	view.Facts.addTime("Last run", job.LastRunAt, now)
+	view.Facts.addTime(map[bool]string{true: "Last run", false: "Last due"}[job.Verdict.Started()], job.LastRunAt, now)
 	view.Facts.addTime("Last proven run", job.LastProven, now)
 	view.Facts.addTime("Next attempt", job.RetryAt, now)
 	view.Facts.addTime("Next run", job.NextAt, now)

@@ -160,6 +160,21 @@ func TestWhatDoesNotExistHasAWayBack(t *testing.T) {
 	}
 }
 
+func TestASlashAtTheEndIsForgiven(t *testing.T) {
+	got := newFixture(t).ask("GET", "localhost", "/jobs/a%2Fb/?page=2", "")
+	if got.Code != 307 || got.Header().Get("Location") != "../a%2Fb?page=2" {
+		t.Errorf("got %d %v", got.Code, got.Header())
+	}
+}
+
+func TestAListSaysWhatAJobIsDoingAboutItsFailure(t *testing.T) {
+	f := newFixture(t)
+	f.status.Jobs = []record.JobStatus{
+		{Name: "a", Verdict: record.VerdictFailed, RetryAt: f.status.Time}, {Name: "b", Verdict: record.VerdictSkipped, Running: true},
+	}
+	f.shows("/jobs", "<small>tries again at ", "<small>running now")
+}
+
 func TestTwoJobsOfOneNameAndARetiredOneKeepTheirOwnRuns(t *testing.T) {
 	f := newFixture(t)
 	run := func(id, job string, source record.Source) record.Run {

@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -102,7 +103,15 @@ func (s *Site) servePage(section string, build func(*visit) (page, error)) http.
 	}
 }
 
-func noSuchPage(*visit) (page, error) { return page{}, fs.ErrNotExist }
+// serveUnknown forgives a slash at the end. The redirect is relative, like the links, which http.Redirect would not leave it.
+func (s *Site) serveUnknown(w http.ResponseWriter, r *http.Request) {
+	if bare, slash := strings.CutSuffix(r.URL.EscapedPath(), "/"); slash {
+		w.Header().Set("Location", strings.TrimSuffix("../"+path.Base(bare)+"?"+r.URL.RawQuery, "?"))
+		w.WriteHeader(http.StatusTemporaryRedirect)
+		return
+	}
+	s.servePage("", func(*visit) (page, error) { return page{}, fs.ErrNotExist })(w, r)
+}
 
 // Live reports whether the page refreshes itself.
 func (p page) Live() bool { return p.template != "problem" }

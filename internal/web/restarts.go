@@ -81,14 +81,16 @@ func (v *visit) restartPage() (page, error) {
 	r, now := masked(v, stored), v.Status.Time
 	view := restartView{
 		restartLine: v.restartLines([]record.Restart{stored})[0], AwaitsApproval: r.State == record.RestartAwaitingApproval,
-		Why: restart.Summary(r), Changes: restart.FormatChanges(r.Changes), Evidence: restartEvidence(r), Steps: stepRows(r, now),
-		Objections: restart.FormatObjections(r.Objections),
+		Why: restart.Summary(r), Evidence: restartEvidence(r), Steps: stepRows(r, now),
+	}
+	if r.Rollback == nil && r.Undone == nil { // else Why has them
+		view.Changes = restart.FormatChanges(r.Changes)
+	}
+	if r.Recovery != nil { // a request's are in its reason
+		view.Objections, view.Diagnosis = restart.FormatObjections(r.Objections), r.Recovery.Diagnosis
 	}
 	if n := slices.IndexFunc(stored.Starts, func(s record.Start) bool { return len(s.LastLines) > 0 }); n >= 0 {
 		view.LastLines = v.mask(strings.Join(stored.Starts[n].LastLines, "\n"))
-	}
-	if r.Recovery != nil {
-		view.Diagnosis = r.Recovery.Diagnosis
 	}
 	if r.SharedWith != "" {
 		view.SharedLink = v.Root + record.Restart{Request: record.Request{ID: r.SharedWith}}.Page()

@@ -106,13 +106,13 @@ func runFacts(run record.Run, now time.Time) (f facts) {
 	} else if run.Slot.IsZero() {
 		f.addTime("Asked for", run.StartedAt, now)
 	}
-	if run.Verdict.Started() && run.Verdict != record.VerdictRunning {
+	if run.Verdict.Started() && run.Verdict != record.VerdictRunning && run.Cause != record.CauseCrash { // nobody saw that one end
 		f.add("Took", prose.Duration(run.Duration()))
 	}
 	if run.ExitCode != nil {
 		f.add("Exit code", strconv.Itoa(*run.ExitCode))
 	}
-	if run.Attempt > 1 {
+	if run.Attempt > 1 || !run.RetryAt.IsZero() {
 		f.add("Attempt", strconv.Itoa(run.Attempt))
 	}
 	f.addTime("Next attempt", run.RetryAt, now)
@@ -137,6 +137,9 @@ func whyNoEvidence(run record.Run) string {
 }
 
 func deliveryText(run record.Run) string {
+	if run.Verdict == record.VerdictRunning {
+		return "Nothing is sent before it ends."
+	}
 	if run.DeliveryError != "" {
 		return "Its message could not be written: " + prose.FullStop(run.DeliveryError)
 	}

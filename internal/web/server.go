@@ -91,7 +91,7 @@ func (s *Site) handler() http.Handler {
 	mux.Handle("GET /audits", s.servePage(record.AuditsPage, (*visit).auditsPage))
 	mux.Handle("GET /audits/{id}", s.servePage(record.AuditsPage, (*visit).auditPage))
 	mux.HandleFunc("GET /audit", s.serveLatestAudit)
-	mux.Handle("GET /", s.servePage("", noSuchPage))
+	mux.HandleFunc("GET /", s.serveUnknown)
 	return s.guard(mux)
 }
 

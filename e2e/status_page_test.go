@@ -89,7 +89,7 @@ func TestStatusPageOfANewInstallNamesWhatGoesWrong(t *testing.T) {
 	p.onBothScreens(p.front, func() {
 		p.expect(textOf("h1"), "Messages to pager are not getting through")
 		p.follow("#incidents h3 a")
-		p.shows("#answer", "It refused one: HTTP 404", "Fix", "clawsup ack")
+		p.shows("#answer", "It refused one: HTTP 404", "Next:", "clawsup ack")
 		wantText(t, "the alert", alert, "\n"+p.eval("location.href")+"\n")
 		p.look("lost-alert")
 	})
@@ -170,7 +170,7 @@ func TestStatusPageExplainsOnATap(t *testing.T) {
 	// None of the rest needs JavaScript.
 	call[struct{}](p.browser, "Emulation.setScriptExecutionDisabled", `{"value": true}`)
 	showsTheRun := func() {
-		p.shows("#answer", "morning-brief", "Not logged in", "Fix", failed.StartedAt.Local().Format("15:04"))
+		p.shows("#answer", "morning-brief", "Not logged in", "Next:", failed.StartedAt.Local().Format("15:04"))
 		p.shows("#evidence", "not met", "briefs")
 		p.shows("#output", "Reading the calendar\nNot logged in")
 	}

@@ -66,11 +66,13 @@ func (h *HTTP) check(c checker) {
 
 // checkPublicURL refuses whatever could carry a secret, since the address goes into every alert. So it never quotes the address.
 func (h *HTTP) checkPublicURL(c checker) {
-	address, err := url.Parse(strings.TrimSpace(h.PublicURL))
+	given := strings.TrimSpace(h.PublicURL)
+	h.PublicURL = ""
+	address, err := url.Parse(given)
 	switch {
 	case err != nil, address.Hostname() == "", address.Scheme != "http" && address.Scheme != "https":
 		c.fail("public_url", `must be the address of the status page, such as "https://mini.example.net"`)
-	case address.User != nil, strings.ContainsAny(h.PublicURL, "?#"), h.Token != "" && strings.Contains(address.Path, h.Token.Reveal()):
+	case address.User != nil, strings.ContainsAny(given, "?#"), h.Token != "" && strings.Contains(address.Path, h.Token.Reveal()):
 		c.fail("public_url", `goes into every alert, so it cannot have a user, a password, the token, "?" or "#"; take that part out`)
 	default:
 		h.PublicURL = strings.TrimRight(address.String(), "/") + "/"

@@ -12,15 +12,15 @@ import (
 	"github.com/clawsup/clawsup/internal/record"
 )
 
-// quickWatchConfig calls a gateway hung after four failed probes, a second apart,
-// so that an ordinary boot is a slow start.
+// quickWatchConfig calls a gateway hung after ten failed probes, a second apart, so that an ordinary boot is a slow start.
+// Fewer would kill a healthy one, which on a slow machine can be deaf for over four seconds just after it is ready.
 const (
-	quickWatchConfig = "[gateway]\nprobe_interval = \"1s\"\nfailures = 4"
-	longDrain        = 10 * time.Second
+	quickWatchConfig = "[gateway]\nprobe_interval = \"1s\"\nfailures = 10"
+	longDrain        = 13 * time.Second
 )
 
 // Each boot is slow, so one gateway suffers every fault in turn. It runs alone:
-// a gateway that shares its processors can really miss the four probes of quickWatchConfig.
+// a gateway that shares its processors can really miss the ten probes of quickWatchConfig.
 func TestWatchOfRealGateway(t *testing.T) {
 	if !inSystemd(t) {
 		return

@@ -3,7 +3,6 @@ package restart
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -152,9 +151,9 @@ func ErrorLines(r record.Restart) string {
 	if r.Recovery != nil && len(r.Objections) > 0 {
 		parts = append(parts, "The validator says:\n"+FormatObjections(r.Objections))
 	}
-	if n := slices.IndexFunc(r.Starts, func(s record.Start) bool { return len(s.LastLines) > 0 }); n >= 0 {
+	if lines := r.LastLines(); len(lines) > 0 {
 		parts = append(parts, "The gateway's last lines:")
-		for _, line := range r.Starts[n].LastLines {
+		for _, line := range lines {
 			parts = append(parts, "  "+prose.Truncate(line, 300))
 		}
 	}

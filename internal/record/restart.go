@@ -157,6 +157,16 @@ func (r Restart) Step() Step {
 	return r.Steps[len(r.Steps)-1]
 }
 
+// LastLines is the end of the gateway's log at the first start that failed with one.
+func (r Restart) LastLines() []string {
+	for _, start := range r.Starts {
+		if len(start.LastLines) > 0 {
+			return start.LastLines
+		}
+	}
+	return nil
+}
+
 // NoteID is the id of one of the restart's messages.
 func (r Restart) NoteID(what MessageKind) string { return "restart-" + r.ID + "-" + string(what) }
 

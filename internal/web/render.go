@@ -31,7 +31,7 @@ var templateFiles embed.FS
 
 func parseTemplates() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"duration": prose.Duration, "roughly": prose.Roughly, "bytes": humanize.IBytes, "comma": humanize.Comma,
+		"duration": prose.Duration, "bytes": humanize.IBytes, "comma": humanize.Comma,
 		"count": func(n int, noun string) string {
 			return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
 		},

@@ -3,13 +3,13 @@ package web
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/clawsup/clawsup/internal/headline"
 	"github.com/clawsup/clawsup/internal/prose"
 	"github.com/clawsup/clawsup/internal/record"
+	"github.com/clawsup/clawsup/internal/secret"
 	"github.com/clawsup/clawsup/restart"
 )
 
@@ -25,7 +25,7 @@ type restartLine struct {
 
 // restartLines takes restarts as they are stored.
 func (v *visit) restartLines(restarts []record.Restart) []restartLine {
-	short := func(text string) string { return prose.Truncate(prose.OneLine(prose.Printable(v.mask(text))), 160) }
+	short := func(text string) string { return secret.ExcerptLine(text, 160, v.secrets...) }
 	lines := make([]restartLine, len(restarts))
 	for n, r := range restarts {
 		lines[n] = restartLine{
@@ -82,15 +82,13 @@ func (v *visit) restartPage() (page, error) {
 	view := restartView{
 		restartLine: v.restartLines([]record.Restart{stored})[0], AwaitsApproval: r.State == record.RestartAwaitingApproval,
 		Why: restart.Summary(r), Evidence: restartEvidence(r), Steps: stepRows(r, now),
+		LastLines: v.mask(strings.Join(stored.LastLines(), "\n")),
 	}
 	if r.Rollback == nil && r.Undone == nil { // else Why has them
 		view.Changes = restart.FormatChanges(r.Changes)
 	}
 	if r.Recovery != nil { // a request's are in its reason
 		view.Objections, view.Diagnosis = restart.FormatObjections(r.Objections), r.Recovery.Diagnosis
-	}
-	if n := slices.IndexFunc(stored.Starts, func(s record.Start) bool { return len(s.LastLines) > 0 }); n >= 0 {
-		view.LastLines = v.mask(strings.Join(stored.Starts[n].LastLines, "\n"))
 	}
 	if r.SharedWith != "" {
 		view.SharedLink = v.Root + record.Restart{Request: record.Request{ID: r.SharedWith}}.Page()

@@ -32,10 +32,8 @@ var templateFiles embed.FS
 func parseTemplates() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"duration": prose.Duration, "bytes": humanize.IBytes, "comma": humanize.Comma,
-		"count": func(n int, noun string) string {
-			return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
-		},
-		"text": prose.Printable, "asSentence": prose.Sentence, "commands": splitCommands,
+		"count": func(n int, noun string) string { return english.Plural(n, noun, "") },
+		"text":  prose.Printable, "asSentence": prose.Sentence, "commands": splitCommands,
 		"gatewayTone": headline.OfGateway, "abilityTone": headline.OfAbility,
 	}).ParseFS(templateFiles, "templates/*.html"))
 }
